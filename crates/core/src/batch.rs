@@ -1,0 +1,252 @@
+//! A request: one operation of one scheme over many items.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::{Column, Hash, Key, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat};
+
+/// One operation of one scheme over many items, cheap to clone.
+///
+/// `K` is what stands for a key: the key itself for an engine, its name for a server. A batch is
+/// checked when it is run.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Batch<K = Key> {
+    pub(crate) request: Request,
+    pub(crate) keys: KeySet<K>,
+}
+
+/// What is signed or verified.
+#[derive(Clone, Debug)]
+pub struct Inputs {
+    hash: Hash,
+    hashed: bool,
+    column: Column,
+}
+
+/// The keys of a batch. One key converts with `into`, by reference.
+#[derive(Clone, Debug)]
+pub struct Keys<K = Key>(KeySet<K>);
+
+/// The ways in which items find their keys.
+#[derive(Clone, Debug)]
+pub enum KeySet<K> {
+    /// All use the same.
+    One(K),
+    /// Each has an index into a list.
+    Indexed(Arc<[K]>, Arc<[u32]>),
+    /// Each brings its own, raw and not yet validated.
+    PerItem(Column),
+}
+
+/// All of a batch but its keys.
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// What to do.
+    pub operation: Operation,
+    /// With which algorithm.
+    pub scheme: Scheme,
+    /// The digests or messages.
+    pub inputs: Option<Inputs>,
+    /// The signatures to check.
+    pub signatures: Option<Column>,
+    /// How to do it.
+    pub options: Options,
+}
+
+/// The settings of a batch.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// How signatures are read or written.
+    pub signature_format: SignatureFormat,
+    /// Whether nonces follow RFC 6979.
+    pub deterministic: bool,
+    /// When results stop being of use.
+    pub deadline: Option<Instant>,
+    /// Whose share of the engine it uses.
+    pub tenant: u64,
+}
+
+impl<K> Batch<K> {
+    /// Signs each input. Each value of the results is a signature.
+    pub fn sign(scheme: Scheme, keys: impl Into<Keys<K>>, inputs: Inputs) -> Self {
+        Self::new(Operation::Sign, scheme, keys.into(), Some(inputs), None)
+    }
+
+    /// Checks each signature. An item's status is [`Ok`](crate::Status::Ok) only if it is valid.
+    pub fn verify(
+        scheme: Scheme,
+        keys: impl Into<Keys<K>>,
+        inputs: Inputs,
+        signatures: impl Into<Column>,
+    ) -> Self {
+        Self::new(Operation::Verify, scheme, keys.into(), Some(inputs), Some(signatures.into()))
+    }
+
+    /// Derives the public key of each raw private key.
+    pub fn public_keys(scheme: Scheme, private_keys: impl Into<Column>) -> Self {
+        Self::new(Operation::PublicKey, scheme, Keys::per_item(private_keys), None, None)
+    }
+
+    fn new(
+        operation: Operation,
+        scheme: Scheme,
+        keys: Keys<K>,
+        inputs: Option<Inputs>,
+        signatures: Option<Column>,
+    ) -> Self {
+        let request = Request { operation, scheme, inputs, signatures, options: Options::default() };
+        Self { request, keys: keys.0 }
+    }
+
+    /// Reads or writes signatures in this format, rather than [`SignatureFormat::Fixed`].
+    pub fn signature_format(mut self, format: SignatureFormat) -> Self {
+        self.request.options.signature_format = format;
+        self
+    }
+
+    /// Derives nonces by RFC 6979, so that equal inputs give equal signatures.
+    pub fn deterministic(mut self, deterministic: bool) -> Self {
+        self.request.options.deterministic = deterministic;
+        self
+    }
+
+    /// Items that have not started by then are [`Expired`](crate::Status::Expired).
+    pub fn deadline(mut self, deadline: Instant) -> Self {
+        self.request.options.deadline = Some(deadline);
+        self
+    }
+
+    /// Batches with the same number share one fair part of an engine. The default is 0. A server
+    /// sets this itself.
+    pub fn tenant(mut self, tenant: u64) -> Self {
+        self.request.options.tenant = tenant;
+        self
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        let inputs = self.request.inputs.as_ref().map(|inputs| inputs.column.len());
+        inputs.or(self.keys.items()).unwrap_or(1)
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[doc(hidden)]
+    pub fn from_parts(request: Request, keys: KeySet<K>) -> Self {
+        Self { request, keys }
+    }
+
+    #[doc(hidden)]
+    pub fn parts(&self) -> (&Request, &KeySet<K>) {
+        (&self.request, &self.keys)
+    }
+
+    #[doc(hidden)]
+    pub fn into_parts(self) -> (Request, KeySet<K>) {
+        (self.request, self.keys)
+    }
+}
+
+impl Inputs {
+    /// Digests that `hash` made. One of another length fails alone.
+    pub fn digests(hash: Hash, digests: impl Into<Column>) -> Self {
+        Self { hash, hashed: true, column: digests.into() }
+    }
+
+    /// Messages, to be hashed with `hash`.
+    pub fn messages(hash: Hash, messages: impl Into<Column>) -> Self {
+        Self { hash, hashed: false, column: messages.into() }
+    }
+
+    /// The hash.
+    pub fn hash(&self) -> Hash {
+        self.hash
+    }
+
+    /// Whether these are digests rather than messages.
+    pub fn is_hashed(&self) -> bool {
+        self.hashed
+    }
+
+    /// The digests or messages.
+    pub fn column(&self) -> &Column {
+        &self.column
+    }
+
+    pub(crate) fn slice(&self, range: std::ops::Range<usize>) -> Self {
+        Self { column: self.column.slice(range), ..*self }
+    }
+}
+
+impl<K> Keys<K> {
+    /// One key for all items.
+    pub fn one(key: impl Into<K>) -> Self {
+        Self(KeySet::One(key.into()))
+    }
+
+    /// Item `i` uses `keys[indices[i]]`.
+    pub fn indexed(
+        keys: impl IntoIterator<Item = impl Into<K>>,
+        indices: impl Into<Arc<[u32]>>,
+    ) -> Self {
+        Self(KeySet::Indexed(keys.into_iter().map(Into::into).collect(), indices.into()))
+    }
+
+    /// A raw key for each item: private to sign, public to verify. A bad one fails alone.
+    pub fn per_item(keys: impl Into<Column>) -> Self {
+        Self(KeySet::PerItem(keys.into()))
+    }
+}
+
+impl<K> KeySet<K> {
+    /// The keys that items share.
+    pub fn shared(&self) -> &[K] {
+        match self {
+            Self::One(key) => std::slice::from_ref(key),
+            Self::Indexed(keys, _) => keys,
+            Self::PerItem(_) => &[],
+        }
+    }
+
+    /// The same set with each shared key replaced.
+    pub fn try_map<T, E>(&self, mut map: impl FnMut(&K) -> Result<T, E>) -> Result<KeySet<T>, E> {
+        Ok(match self {
+            Self::One(key) => KeySet::One(map(key)?),
+            Self::Indexed(keys, indices) => {
+                KeySet::Indexed(keys.iter().map(map).collect::<Result<_, E>>()?, indices.clone())
+            }
+            Self::PerItem(column) => KeySet::PerItem(column.clone()),
+        })
+    }
+
+    /// The number of items that it serves, unless any number will do.
+    pub fn items(&self) -> Option<usize> {
+        match self {
+            Self::One(_) => None,
+            Self::Indexed(_, indices) => Some(indices.len()),
+            Self::PerItem(column) => Some(column.len()),
+        }
+    }
+}
+
+impl<K: Clone> From<&K> for Keys<K> {
+    fn from(key: &K) -> Self {
+        Self::one(key.clone())
+    }
+}
+
+impl From<&PrivateKey> for Keys<Key> {
+    fn from(key: &PrivateKey) -> Self {
+        Self::one(key.clone())
+    }
+}
+
+impl From<&PublicKey> for Keys<Key> {
+    fn from(key: &PublicKey) -> Self {
+        Self::one(key.clone())
+    }
+}

@@ -1,0 +1,125 @@
+//! Weierstrass curves: their sizes and identifiers, and the arithmetic that keys need.
+
+use std::marker::PhantomData;
+
+use der::asn1::ObjectIdentifier;
+use elliptic_curve::group::{Curve as _, Group};
+use elliptic_curve::point::DecompressPoint;
+use elliptic_curve::sec1::{FromSec1Point, ModulusSize, ToSec1Point};
+use elliptic_curve::{CurveArithmetic, FieldBytes, FieldBytesSize, PublicKey, SecretKey};
+
+/// The widest scalar or coordinate of any curve, in bytes.
+pub const MAX_WIDTH: usize = 48;
+
+/// A curve of prime order, whose scalars and coordinates have the same width.
+pub struct Curve {
+    /// The name of its entry file in `kernels/entry`, and the prefix of its kernels.
+    pub name: &'static str,
+    /// The bytes in a scalar or a coordinate.
+    pub width: usize,
+    /// The bits in its order.
+    pub bits: u32,
+    /// Its prime, in hexadecimal.
+    pub prime: &'static str,
+    /// Its order, in hexadecimal.
+    pub order: &'static str,
+    pub(crate) oid: ObjectIdentifier,
+    pub(crate) jwk_name: &'static str,
+    library: &'static dyn Library,
+}
+
+pub(crate) static P256: Curve = Curve {
+    name: "p256",
+    width: 32,
+    bits: 256,
+    prime: "ffffffff00000001000000000000000000000000ffffffffffffffffffffffff",
+    order: "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551",
+    oid: ObjectIdentifier::new_unwrap("1.2.840.10045.3.1.7"),
+    jwk_name: "P-256",
+    library: &RustCrypto::<p256::NistP256>(PhantomData),
+};
+
+impl Curve {
+    /// The length of an uncompressed point.
+    pub const fn point_len(&self) -> usize {
+        1 + 2 * self.width
+    }
+
+    /// Whether the tag and the length are those of a compressed or an uncompressed point.
+    pub fn is_point_encoding(&self, point: &[u8]) -> bool {
+        match point.first() {
+            Some(2 | 3) => point.len() == 1 + self.width,
+            Some(4) => point.len() == self.point_len(),
+            _ => false,
+        }
+    }
+
+    /// The uncompressed form of a point, if it lies on the curve.
+    pub fn decompress(&self, point: &[u8]) -> Option<Vec<u8>> {
+        self.is_point_encoding(point).then(|| self.library.decompress(point))?
+    }
+
+    /// `scalar` times the generator, uncompressed, if `scalar` is a valid private key.
+    pub fn multiply_base(&self, scalar: &[u8]) -> Option<Vec<u8>> {
+        self.library.multiply(scalar, None)
+    }
+
+    /// `scalar` times `point`, uncompressed, if both are valid keys.
+    pub fn multiply(&self, scalar: &[u8], point: &[u8]) -> Option<Vec<u8>> {
+        self.is_point_encoding(point).then(|| self.library.multiply(scalar, Some(point)))?
+    }
+
+    /// The sum of two points, uncompressed, if they are valid and it is finite.
+    pub fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>> {
+        self.library.add(a, b)
+    }
+}
+
+trait Library: Sync {
+    fn decompress(&self, point: &[u8]) -> Option<Vec<u8>>;
+    fn multiply(&self, scalar: &[u8], point: Option<&[u8]>) -> Option<Vec<u8>>;
+    fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>>;
+}
+
+struct RustCrypto<C>(PhantomData<C>);
+
+impl<C> RustCrypto<C>
+where
+    C: CurveArithmetic,
+    C::AffinePoint: FromSec1Point<C> + ToSec1Point<C> + DecompressPoint<C>,
+    FieldBytesSize<C>: ModulusSize,
+{
+    fn decode(point: &[u8]) -> Option<C::ProjectivePoint> {
+        Some(PublicKey::<C>::from_sec1_bytes(point).ok()?.to_projective())
+    }
+
+    fn encode(point: C::ProjectivePoint) -> Option<Vec<u8>> {
+        let finite = PublicKey::<C>::from_affine(point.to_affine()).ok()?;
+        Some(finite.to_sec1_point(false).as_bytes().to_vec())
+    }
+}
+
+impl<C> Library for RustCrypto<C>
+where
+    C: CurveArithmetic,
+    C::AffinePoint: FromSec1Point<C> + ToSec1Point<C> + DecompressPoint<C>,
+    FieldBytesSize<C>: ModulusSize,
+{
+    fn decompress(&self, point: &[u8]) -> Option<Vec<u8>> {
+        let key = PublicKey::<C>::from_sec1_bytes(point).ok()?;
+        Some(key.to_sec1_point(false).as_bytes().to_vec())
+    }
+
+    fn multiply(&self, scalar: &[u8], point: Option<&[u8]>) -> Option<Vec<u8>> {
+        let key = SecretKey::<C>::from_bytes(<&FieldBytes<C>>::try_from(scalar).ok()?).ok()?;
+        let scalar = zeroize::Zeroizing::new(*key.to_nonzero_scalar());
+        Self::encode(match point {
+            Some(point) => Self::decode(point)? * *scalar,
+            None => C::ProjectivePoint::mul_by_generator(&scalar),
+        })
+    }
+
+    fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>> {
+        Self::encode(Self::decode(a)? + Self::decode(b)?)
+    }
+}

@@ -1,0 +1,113 @@
+//! Hash functions.
+
+use aws_lc_rs::digest;
+use sm3::Digest as _;
+
+use crate::Error;
+use crate::names::named_enum;
+
+named_enum! {
+    /// The hash that made a digest, or that is to be applied to a message.
+    Hash: u8, "hash" {
+        /// No hash is named: an ECDSA digest of any length but zero.
+        None = 0, "none";
+        /// SHA-1, for verifying only.
+        Sha1 = 1, "sha1";
+        /// SHA-224.
+        Sha224 = 2, "sha224" | "sha2-224";
+        /// SHA-256.
+        Sha256 = 3, "sha256" | "sha2-256";
+        /// SHA-384.
+        Sha384 = 4, "sha384" | "sha2-384";
+        /// SHA-512.
+        Sha512 = 5, "sha512" | "sha2-512";
+        /// SM3.
+        Sm3 = 6, "sm3";
+    }
+}
+
+impl Hash {
+    /// The length of a digest in bytes, if it has a fixed one.
+    pub const fn digest_len(self) -> Option<usize> {
+        match self {
+            Self::None => None,
+            Self::Sha1 => Some(20),
+            Self::Sha224 => Some(28),
+            Self::Sha256 | Self::Sm3 => Some(32),
+            Self::Sha384 => Some(48),
+            Self::Sha512 => Some(64),
+        }
+    }
+
+    /// Starts hashing a message that comes in pieces. Fails for [`Hash::None`].
+    pub fn hasher(self) -> Result<Hasher, Error> {
+        let algorithm = match self {
+            Self::None => {
+                return Err(Error::Unsupported("a message needs a hash other than none".into()));
+            }
+            Self::Sm3 => return Ok(Hasher(State::Sm3(sm3::Sm3::new()))),
+            Self::Sha1 => &digest::SHA1_FOR_LEGACY_USE_ONLY,
+            Self::Sha224 => &digest::SHA224,
+            Self::Sha256 => &digest::SHA256,
+            Self::Sha384 => &digest::SHA384,
+            Self::Sha512 => &digest::SHA512,
+        };
+        Ok(Hasher(State::Sha(digest::Context::new(algorithm))))
+    }
+
+    /// Hashes a whole message. Fails for [`Hash::None`].
+    pub fn digest(self, message: &[u8]) -> Result<Vec<u8>, Error> {
+        let mut hasher = self.hasher()?;
+        hasher.update(message);
+        Ok(hasher.finish())
+    }
+}
+
+/// A running hash. It is also a [`Write`](std::io::Write), for use with [`std::io::copy`].
+#[derive(Clone)]
+pub struct Hasher(State);
+
+#[derive(Clone)]
+enum State {
+    Sha(digest::Context),
+    Sm3(sm3::Sm3),
+}
+
+impl Hasher {
+    /// Takes the next piece of the message.
+    pub fn update(&mut self, piece: &[u8]) {
+        match &mut self.0 {
+            State::Sha(state) => state.update(piece),
+            State::Sm3(state) => state.update(piece),
+        }
+    }
+
+    /// The digest.
+    pub fn finish(self) -> Vec<u8> {
+        self.finish_with(<[u8]>::to_vec)
+    }
+
+    pub(crate) fn finish_with<T>(self, take: impl FnOnce(&[u8]) -> T) -> T {
+        match self.0 {
+            State::Sha(state) => take(state.finish().as_ref()),
+            State::Sm3(state) => take(&state.finalize()),
+        }
+    }
+}
+
+impl std::io::Write for Hasher {
+    fn write(&mut self, piece: &[u8]) -> std::io::Result<usize> {
+        self.update(piece);
+        Ok(piece.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Hasher {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Hasher").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,231 @@
+//! Keys. A value of these types is always valid, and cheap to clone.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+
+use zeroize::Zeroizing;
+
+use crate::{Curve, Error, KeyType};
+
+/// A private key with its public half. Its bytes are wiped when the last clone is dropped.
+#[derive(Clone)]
+pub struct PrivateKey(Arc<Private>);
+
+/// A public key.
+#[derive(Clone)]
+pub struct PublicKey(Arc<Public>);
+
+/// A key of either kind, as a key file holds it.
+#[derive(Clone, Debug)]
+pub enum Key {
+    /// A private key.
+    Private(PrivateKey),
+    /// A public key.
+    Public(PublicKey),
+}
+
+type Prepared = OnceLock<Box<dyn Any + Send + Sync>>;
+
+struct Private {
+    secret: Zeroizing<Vec<u8>>,
+    public: PublicKey,
+    prepared: Prepared,
+}
+
+struct Public {
+    key_type: KeyType,
+    bytes: Vec<u8>,
+    prepared: Prepared,
+    uses: AtomicU64,
+}
+
+impl PrivateKey {
+    /// A new key from the operating system's randomness.
+    pub fn generate(key_type: KeyType) -> Result<Self, Error> {
+        let mut secret = Zeroizing::new(vec![0; Curve::of(key_type).width]);
+        loop {
+            fill_random(&mut secret)?;
+            if let Ok(key) = Self::from_bytes(key_type, &secret) {
+                return Ok(key);
+            }
+        }
+    }
+
+    /// A key from its raw form: a big-endian scalar of the curve's width.
+    pub fn from_bytes(key_type: KeyType, secret: &[u8]) -> Result<Self, Error> {
+        let curve = Curve::of(key_type);
+        let point = curve.multiply_base(secret).ok_or_else(|| {
+            Error::InvalidKey(format!(
+                "a {key_type} private key is a number of {} bytes, above zero and below the order",
+                curve.width
+            ))
+        })?;
+        Ok(Self(Arc::new(Private {
+            secret: Zeroizing::new(secret.to_vec()),
+            public: PublicKey::from_valid(key_type, point),
+            prepared: Prepared::new(),
+        })))
+    }
+
+    /// Its kind.
+    pub fn key_type(&self) -> KeyType {
+        self.0.public.key_type()
+    }
+
+    /// Its public half.
+    pub fn public_key(&self) -> &PublicKey {
+        &self.0.public
+    }
+
+    /// The secret itself, as [`from_bytes`](Self::from_bytes) takes it.
+    pub fn danger_secret_bytes(&self) -> &[u8] {
+        &self.0.secret
+    }
+
+    /// The CPU tier's own form of this key, made on first use.
+    #[doc(hidden)]
+    pub fn prepared<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
+        self.0.prepared.get_or_init(|| Box::new(make())).downcast_ref()
+    }
+}
+
+impl PublicKey {
+    /// A key from its raw form: a SEC 1 point, compressed or not.
+    pub fn from_bytes(key_type: KeyType, bytes: &[u8]) -> Result<Self, Error> {
+        let point = Curve::of(key_type).decompress(bytes).ok_or_else(|| {
+            Error::InvalidKey(format!("the public key is not a point of the curve {key_type}"))
+        })?;
+        Ok(Self::from_valid(key_type, point))
+    }
+
+    fn from_valid(key_type: KeyType, bytes: Vec<u8>) -> Self {
+        Self(Arc::new(Public { key_type, bytes, prepared: Prepared::new(), uses: 0.into() }))
+    }
+
+    /// Its kind.
+    pub fn key_type(&self) -> KeyType {
+        self.0.key_type
+    }
+
+    /// Its raw form: an uncompressed SEC 1 point.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0.bytes
+    }
+
+    /// The CPU tier's own form of this key, made on first use.
+    #[doc(hidden)]
+    pub fn prepared<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
+        self.0.prepared.get_or_init(|| Box::new(make())).downcast_ref()
+    }
+
+    /// How many signatures a GPU has checked with this key and without a table.
+    #[doc(hidden)]
+    pub fn uses(&self) -> &AtomicU64 {
+        &self.0.uses
+    }
+}
+
+impl Key {
+    /// Its kind.
+    pub fn key_type(&self) -> KeyType {
+        self.public_key().key_type()
+    }
+
+    /// The key itself, or its public half.
+    pub fn public_key(&self) -> &PublicKey {
+        match self {
+            Self::Private(key) => key.public_key(),
+            Self::Public(key) => key,
+        }
+    }
+
+    /// The key, if it is private.
+    pub fn private_key(&self) -> Option<&PrivateKey> {
+        match self {
+            Self::Private(key) => Some(key),
+            Self::Public(_) => None,
+        }
+    }
+}
+
+impl From<PrivateKey> for Key {
+    fn from(key: PrivateKey) -> Self {
+        Self::Private(key)
+    }
+}
+
+impl From<PublicKey> for Key {
+    fn from(key: PublicKey) -> Self {
+        Self::Public(key)
+    }
+}
+
+impl PartialEq for PublicKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.key_type() == other.key_type() && self.as_bytes() == other.as_bytes()
+    }
+}
+
+impl Eq for PublicKey {}
+
+impl std::hash::Hash for PublicKey {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.as_bytes().hash(state);
+    }
+}
+
+impl fmt::Debug for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PublicKey({}, ", self.key_type())?;
+        self.as_bytes().iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+        f.write_str(")")
+    }
+}
+
+impl fmt::Debug for PrivateKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PrivateKey").field(self.public_key()).finish()
+    }
+}
+
+/// Fills `bytes` from the operating system's randomness.
+pub fn fill_random(bytes: &mut [u8]) -> Result<(), Error> {
+    getrandom::fill(bytes)
+        .map_err(|cause| Error::System(format!("the system gave no randomness: {cause}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scalar_must_be_in_range_and_of_full_width() {
+        let order = hex::decode(Curve::of(KeyType::P256).order).unwrap();
+        for bad in [&[0; 32][..], &order, &[0xff; 32], &[1; 31], &[1; 33], &[]] {
+            assert!(PrivateKey::from_bytes(KeyType::P256, bad).is_err());
+        }
+    }
+
+    #[test]
+    fn only_compressed_and_uncompressed_points_are_keys() {
+        let key = PrivateKey::generate(KeyType::P256).unwrap();
+        let point = key.public_key().as_bytes();
+        let compressed = [&[2 + point[64] % 2], &point[1..33]].concat();
+        assert_eq!(&PublicKey::from_bytes(KeyType::P256, &compressed).unwrap(), key.public_key());
+
+        let hybrid = [&[6 + point[64] % 2], &point[1..]].concat();
+        let compact = [&[5], &point[1..33]].concat();
+        for bad in [&hybrid[..], &compact, &[0], &point[1..]] {
+            assert!(PublicKey::from_bytes(KeyType::P256, bad).is_err());
+        }
+    }
+
+    #[test]
+    fn debug_output_has_no_secret() {
+        let key = PrivateKey::from_bytes(KeyType::P256, &[0x5a; 32]).unwrap();
+        let text = format!("{key:?}");
+        assert!(!text.contains("5a5a5a") && !text.contains("90, 90"), "{text}");
+    }
+}

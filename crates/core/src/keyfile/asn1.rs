@@ -1,0 +1,158 @@
+//! Keys in DER.
+
+use der::asn1::{AnyRef, BitStringRef, ObjectIdentifier, OctetStringRef, UintRef};
+use der::{Decode, Encode};
+use pkcs8::{
+    AlgorithmIdentifierRef, EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef,
+};
+use sec1::EcPrivateKey;
+use x509_cert::certificate::{CertificateInner, Raw};
+use zeroize::Zeroizing;
+
+use super::invalid;
+use crate::{Curve, Error, Key, KeyType, PrivateKey, PublicKey};
+
+const EC_PUBLIC_KEY: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10045.2.1");
+
+/// Algorithms and curves that are recognised only to say what a refused key is.
+const OTHERS: &[(&str, &str)] = &[
+    ("1.2.840.113549.1.1.1", "RSA"),
+    ("1.2.840.113549.1.1.10", "RSA-PSS"),
+    ("1.2.840.10040.4.1", "DSA"),
+    ("1.3.101.110", "X25519"),
+    ("1.3.101.111", "X448"),
+    ("1.3.101.112", "Ed25519"),
+    ("1.3.101.113", "Ed448"),
+    ("1.3.132.0.33", "P-224"),
+    ("1.3.132.0.34", "P-384"),
+    ("1.3.132.0.35", "P-521"),
+    ("1.3.132.0.10", "secp256k1"),
+    ("1.2.156.10197.1.301", "SM2"),
+    ("1.3.36.3.3.2.8.1.1.7", "brainpoolP256r1"),
+];
+
+/// The key, or why it is refused; nothing if `der` is none of the known structures.
+pub(super) fn read(der: &[u8], passphrase: Option<&[u8]>) -> Option<Result<Key, Error>> {
+    if let Ok(info) = PrivateKeyInfoRef::from_der(der) {
+        return Some(read_pkcs8(&info));
+    }
+    if let Ok(key) = EcPrivateKey::from_der(der) {
+        let curve = key.parameters.and_then(|parameters| parameters.named_curve());
+        return Some(curve_type(curve).and_then(|key_type| read_sec1(key_type, &key)));
+    }
+    if let Ok(info) = SubjectPublicKeyInfoRef::from_der(der) {
+        return Some(read_public(&info));
+    }
+    if let Ok(info) = EncryptedPrivateKeyInfoRef::from_der(der) {
+        return Some(decrypt(&info, passphrase));
+    }
+    if let Ok(certificate) = CertificateInner::<Raw>::from_der(der) {
+        return read(&certificate.tbs_certificate().subject_public_key_info().to_der().ok()?, None);
+    }
+    // PKCS#1 is a bare list of integers: two in a public key, nine in a private one.
+    let integers = Vec::<UintRef<'_>>::from_der(der).ok()?;
+    let modulus = integers.iter().map(|integer| integer.as_bytes().len()).max()?;
+    (matches!(integers.len(), 2 | 9) && modulus >= 64).then(|| Err(unsupported("RSA")))
+}
+
+/// Why something that [`read`] did not recognise is no key.
+pub(super) fn unreadable(der: &[u8]) -> Error {
+    invalid(match der.first() {
+        Some(0x30) => {
+            "the key is damaged, or in a form that is not read (explicit curve parameters, \
+             PKCS#12, an old cipher); `openssl pkey -ec_param_enc named_curve` rewrites most"
+        }
+        _ => "no key found: expected PEM, DER or a JWK",
+    })
+}
+
+pub(super) fn unsupported(name: &str) -> Error {
+    let known: Vec<_> = KeyType::ALL.iter().map(|key_type| key_type.name()).collect();
+    Error::Unsupported(format!("{name:.40} keys are not supported; supported: {}", known.join(", ")))
+}
+
+fn decrypt(info: &EncryptedPrivateKeyInfoRef<'_>, passphrase: Option<&[u8]>) -> Result<Key, Error> {
+    if info.encryption_algorithm.pbes2().is_none() {
+        return Err(invalid("the key has PBES1 encryption; convert it with `openssl pkcs8 -topk8`"));
+    }
+    let plain = info.decrypt(passphrase.ok_or(Error::PassphraseNeeded)?);
+    let plain = plain.map_err(|_| Error::WrongPassphrase)?;
+    read_pkcs8(&PrivateKeyInfoRef::from_der(plain.as_bytes()).map_err(|_| Error::WrongPassphrase)?)
+}
+
+fn read_pkcs8(info: &PrivateKeyInfoRef<'_>) -> Result<Key, Error> {
+    let key_type = key_type(&info.algorithm)?;
+    let der = info.private_key.as_bytes();
+    read_sec1(key_type, &EcPrivateKey::from_der(der).map_err(|_| unreadable(der))?)
+}
+
+fn read_sec1(key_type: KeyType, stored: &EcPrivateKey<'_>) -> Result<Key, Error> {
+    private_key(key_type, stored.private_key, stored.public_key)
+}
+
+/// Some writers drop a scalar's leading zeros, and some add one.
+pub(super) fn private_key(
+    key_type: KeyType,
+    scalar: &[u8],
+    public: Option<&[u8]>,
+) -> Result<Key, Error> {
+    let width = Curve::of(key_type).width;
+    let scalar = scalar.strip_prefix(&[0]).filter(|_| scalar.len() > width).unwrap_or(scalar);
+    let mut padded = Zeroizing::new(Vec::with_capacity(width.max(scalar.len())));
+    padded.resize(width.saturating_sub(scalar.len()), 0);
+    padded.extend_from_slice(scalar);
+
+    let key = PrivateKey::from_bytes(key_type, &padded)?;
+    match public.map(|point| PublicKey::from_bytes(key_type, point)).transpose()? {
+        Some(public) if public != *key.public_key() => {
+            Err(invalid("the public key in the file does not belong to its private key"))
+        }
+        _ => Ok(key.into()),
+    }
+}
+
+fn read_public(info: &SubjectPublicKeyInfoRef<'_>) -> Result<Key, Error> {
+    let point = info.subject_public_key.as_bytes().unwrap_or_default();
+    Ok(PublicKey::from_bytes(key_type(&info.algorithm)?, point)?.into())
+}
+
+fn key_type(algorithm: &AlgorithmIdentifierRef<'_>) -> Result<KeyType, Error> {
+    match algorithm.oid {
+        EC_PUBLIC_KEY => curve_type(algorithm.parameters_oid().ok()),
+        other => Err(unsupported_oid(other)),
+    }
+}
+
+fn curve_type(curve: Option<ObjectIdentifier>) -> Result<KeyType, Error> {
+    let oid = curve.ok_or_else(|| {
+        invalid("the key does not name its curve; use `openssl pkey -ec_param_enc named_curve`")
+    })?;
+    let known = KeyType::ALL.iter().find(|key_type| Curve::of(**key_type).oid == oid);
+    known.copied().ok_or_else(|| unsupported_oid(oid))
+}
+
+fn unsupported_oid(oid: ObjectIdentifier) -> Error {
+    let dotted = oid.to_string();
+    unsupported(OTHERS.iter().find(|(other, _)| *other == dotted).map_or(&dotted, |(_, name)| name))
+}
+
+fn algorithm(key_type: KeyType) -> AlgorithmIdentifierRef<'static> {
+    let curve = AnyRef::from(&Curve::of(key_type).oid);
+    AlgorithmIdentifierRef { oid: EC_PUBLIC_KEY, parameters: Some(curve) }
+}
+
+pub(super) fn write_private(key: &PrivateKey) -> der::Result<Zeroizing<Vec<u8>>> {
+    let inner = EcPrivateKey {
+        private_key: key.danger_secret_bytes(),
+        parameters: None,
+        public_key: Some(key.public_key().as_bytes()),
+    };
+    let inner = Zeroizing::new(inner.to_der()?);
+    let info = PrivateKeyInfoRef::new(algorithm(key.key_type()), OctetStringRef::new(&inner)?);
+    info.to_der().map(Zeroizing::new)
+}
+
+pub(super) fn write_public(key: &PublicKey) -> der::Result<Vec<u8>> {
+    let subject_public_key = BitStringRef::from_bytes(key.as_bytes())?;
+    SubjectPublicKeyInfoRef { algorithm: algorithm(key.key_type()), subject_public_key }.to_der()
+}

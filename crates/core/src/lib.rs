@@ -1,0 +1,27 @@
+//! Schemes, keys, batches, encodings and errors, with no I/O.
+//!
+//! This crate is internal. Only what `warpseal` and `warpseal-client` re-export is kept stable.
+
+mod batch;
+mod column;
+mod curve;
+mod error;
+mod hash;
+mod key;
+mod keyfile;
+mod names;
+mod results;
+mod scheme;
+mod signature;
+mod work;
+
+pub use batch::{Batch, Inputs, KeySet, Keys, Options, Request};
+pub use column::Column;
+pub use curve::{Curve, MAX_WIDTH};
+pub use error::Error;
+pub use hash::{Hash, Hasher};
+pub use key::{Key, PrivateKey, PublicKey, fill_random};
+pub use results::{Results, Status, Tier};
+pub use scheme::{KeyType, Operation, Scheme};
+pub use signature::SignatureFormat;
+pub use work::{Kind, Part, Work};

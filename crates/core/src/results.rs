@@ -1,0 +1,156 @@
+//! What a batch gives back: a status and a value for each item, in order.
+
+use std::fmt;
+
+use bytes::Bytes;
+
+use crate::Column;
+use crate::names::named_enum;
+
+/// What became of one item. Where several failures apply, the first in this order is given:
+/// the input, the signature's encoding, the key, the signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(u8)]
+pub enum Status {
+    /// Done. A signature that was checked is valid.
+    Ok = 0,
+    /// The signature is well formed, and wrong.
+    InvalidSignature = 1,
+    /// The signature is not in the stated format.
+    MalformedSignature = 2,
+    /// The public key is not a point of the curve.
+    InvalidPublicKey = 3,
+    /// The private key is out of range, or of the wrong length.
+    InvalidPrivateKey = 4,
+    /// The digest's length does not match its hash.
+    InvalidDigest = 5,
+    /// The deadline passed before the item was started.
+    Expired = 6,
+    /// It failed for a reason that this release has no name for.
+    Failed = 254,
+}
+
+impl Status {
+    /// Its number in the native protocol.
+    pub const fn code(self) -> u8 {
+        self as u8
+    }
+
+    /// The status that has this number. An unknown one is [`Failed`](Self::Failed).
+    pub const fn from_code(code: u8) -> Self {
+        match code {
+            0 => Self::Ok,
+            1 => Self::InvalidSignature,
+            2 => Self::MalformedSignature,
+            3 => Self::InvalidPublicKey,
+            4 => Self::InvalidPrivateKey,
+            5 => Self::InvalidDigest,
+            6 => Self::Expired,
+            _ => Self::Failed,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Ok => "ok",
+            Self::InvalidSignature => "the signature is invalid",
+            Self::MalformedSignature => "the signature is not in the expected format",
+            Self::InvalidPublicKey => "the public key is not a point of the curve",
+            Self::InvalidPrivateKey => "the private key is out of range or of the wrong length",
+            Self::InvalidDigest => "the digest's length does not match its hash",
+            Self::Expired => "the deadline passed",
+            Self::Failed => "the item failed",
+        })
+    }
+}
+
+impl std::error::Error for Status {}
+
+named_enum! {
+    /// Where a batch was computed.
+    Tier: u8, "tier" {
+        /// On the CPU, wholly or in part.
+        Cpu = 1, "cpu";
+        /// On a GPU.
+        Gpu = 2, "gpu";
+        /// Finished on the CPU, from nonces computed ahead of time.
+        Presigned = 3, "presigned";
+    }
+}
+
+/// A status and a value for each item of a batch, in order.
+#[derive(Clone)]
+pub struct Results {
+    statuses: Bytes,
+    values: Column,
+    tier: Tier,
+}
+
+impl Results {
+    #[doc(hidden)]
+    pub fn new(statuses: Bytes, values: Column, tier: Tier) -> Self {
+        assert_eq!(statuses.len(), values.len());
+        Self { statuses, values, tier }
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.statuses.len()
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.statuses.is_empty()
+    }
+
+    /// Whether every item is done, and every signature that was checked is valid.
+    pub fn all_ok(&self) -> bool {
+        self.statuses.iter().fold(0, |any, code| any | code) == 0
+    }
+
+    /// An item's value, or why it has none. A valid signature's value is empty.
+    ///
+    /// # Panics
+    /// If there is no such item, as with a slice.
+    pub fn item(&self, index: usize) -> Result<&[u8], Status> {
+        match Status::from_code(self.statuses[index]) {
+            Status::Ok => Ok(self.values.item(index)),
+            failure => Err(failure),
+        }
+    }
+
+    /// Each [`item`](Self::item) in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Result<&[u8], Status>> {
+        (0..self.len()).map(|index| self.item(index))
+    }
+
+    /// The status of each item.
+    pub fn statuses(&self) -> impl ExactSizeIterator<Item = Status> {
+        self.statuses.iter().copied().map(Status::from_code)
+    }
+
+    /// The [code](Status::code) of each item's status.
+    pub fn status_codes(&self) -> &[u8] {
+        &self.statuses
+    }
+
+    /// All values. That of a failed item is zeros where the width is fixed, and else empty.
+    pub fn values(&self) -> &Column {
+        &self.values
+    }
+
+    /// Where the batch was computed.
+    pub fn tier(&self) -> Tier {
+        self.tier
+    }
+}
+
+impl fmt::Debug for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let failed = self.statuses().filter(|status| *status != Status::Ok).count();
+        write!(f, "Results({} items, {failed} failed, {})", self.len(), self.tier)
+    }
+}

@@ -1,0 +1,113 @@
+//! The two encodings of a pair of integers.
+
+use der::asn1::UintRef;
+use der::{Decode, Encode, Sequence};
+
+use crate::names::named_enum;
+use crate::{Column, MAX_WIDTH, Status};
+
+named_enum! {
+    /// How a signature's two integers are written.
+    #[derive(Default)]
+    SignatureFormat: u8, "signature format" {
+        /// r then s, big-endian, each of the curve's width (IEEE P1363, JWS).
+        #[default]
+        Fixed = 0, "fixed";
+        /// Strict ASN.1 DER, as in X.509 and OpenSSL.
+        Der = 1, "der";
+    }
+}
+
+#[derive(Sequence)]
+struct Pair<'a> {
+    r: UintRef<'a>,
+    s: UintRef<'a>,
+}
+
+impl SignatureFormat {
+    /// Writes `signature` to `fixed` in the fixed format. An integer too wide for it is as wrong as
+    /// any other above the order, and is written as zero.
+    #[doc(hidden)]
+    pub fn decode(self, signature: &[u8], fixed: &mut [u8]) -> Result<(), Status> {
+        match self {
+            Self::Fixed if signature.len() == fixed.len() => fixed.copy_from_slice(signature),
+            Self::Fixed => return Err(Status::MalformedSignature),
+            Self::Der => {
+                let pair = Pair::from_der(signature).map_err(|_| Status::MalformedSignature)?;
+                fixed.fill(0);
+                let width = fixed.len() / 2;
+                for (half, integer) in fixed.chunks_mut(width).zip([pair.r, pair.s]) {
+                    if let Some(start) = width.checked_sub(integer.as_bytes().len()) {
+                        half[start..].copy_from_slice(integer.as_bytes());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Rewrites signatures that are in the fixed format. Failed items have no DER.
+    #[doc(hidden)]
+    pub fn encode(self, fixed: Column, statuses: &[u8]) -> Column {
+        if self == Self::Fixed {
+            return fixed;
+        }
+        let mut bytes = Vec::with_capacity(fixed.as_bytes().len() + 8 * fixed.len());
+        let mut offsets = Vec::with_capacity(fixed.len() + 1);
+        offsets.push(0);
+        let mut buffer = [0; 2 * MAX_WIDTH + 9];
+        for (signature, status) in fixed.iter().zip(statuses) {
+            if *status == Status::Ok.code() {
+                let der = to_der(signature, &mut buffer).expect("the buffer fits any pair");
+                bytes.extend_from_slice(der);
+            }
+            offsets.push(bytes.len());
+        }
+        Column::from_offsets(offsets, bytes.into())
+    }
+}
+
+fn to_der<'a>(fixed: &[u8], buffer: &'a mut [u8]) -> der::Result<&'a [u8]> {
+    let (r, s) = fixed.split_at(fixed.len() / 2);
+    Pair { r: UintRef::new(r)?, s: UintRef::new(s)? }.encode_to_slice(buffer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decode(der: &str) -> Result<[u8; 4], Status> {
+        let mut fixed = [0xee; 4];
+        SignatureFormat::Der.decode(&hex::decode(der).unwrap(), &mut fixed).map(|()| fixed)
+    }
+
+    #[test]
+    fn der_is_minimal_both_ways() {
+        let der = SignatureFormat::Der.encode(vec![[0, 1, 0x80, 0], [9; 4]].into(), &[0, 6]);
+        assert_eq!(hex::encode(der.get(0).unwrap()), "30080201010203008000");
+        assert_eq!(der.get(1), Some(&[][..]));
+        assert_eq!(decode("30080201010203008000"), Ok([0, 1, 0x80, 0]));
+    }
+
+    #[test]
+    fn a_wide_integer_is_not_cut_to_fit() {
+        assert_eq!(decode("30080203010005020107"), Ok([0, 0, 0, 7]));
+    }
+
+    #[test]
+    fn anything_but_der_is_malformed() {
+        for (ber, what) in [
+            ("308106020101020102", "long length"),
+            ("30800201010201020000", "indefinite length"),
+            ("300702020001020102", "leading zero"),
+            ("3006020181020102", "negative"),
+            ("300602010102010200", "bytes after"),
+            ("3009020101020102020103", "a third integer"),
+            ("30050200020102", "empty integer"),
+            ("3006020101", "cut short"),
+            ("", "nothing"),
+        ] {
+            assert_eq!(decode(ber), Err(Status::MalformedSignature), "{what}");
+        }
+    }
+}

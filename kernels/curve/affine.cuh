@@ -1,0 +1,50 @@
+// Affine points of a curve y^2 = x^3 - 3x + b of prime order.
+//
+// A curve C is a struct with the residue types `Field` and `Scalar`, of equal width, and the
+// integers `b()`, `generator_x()` and `generator_y()`. Its order is below its prime.
+#pragma once
+
+#include "field/residue.cuh"
+#include "limbs/memory.cuh"
+
+namespace warpseal {
+
+// Invariant: on the curve, and so never infinity. The order is odd, so y is never zero.
+template <class C>
+struct Affine {
+  using F = typename C::Field;
+  static constexpr int N = F::LIMBS;
+  static constexpr int WORDS = 2 * N;
+
+  F x, y;
+
+  static DEVICE Affine generator() {
+    constexpr auto x = C::generator_x(), y = C::generator_y();
+    return {F::from_integer(x), F::from_integer(y)};
+  }
+
+  static DEVICE Affine load_from(const u32* at) {
+    return {F::from_montgomery(load<N>(at)), F::from_montgomery(load<N>(at + N))};
+  }
+
+  DEVICE void store_to(u32* at) const {
+    store(at, x.montgomery());
+    store(at + N, y.montgomery());
+  }
+
+  DEVICE Affine negated_if(Mask mask) const { return {x, y.negated_if(mask)}; }
+
+  // x^3 + ax + b.
+  static DEVICE F y_squared(const F& x) {
+    constexpr auto b = C::b();
+    return x.squared() * x - x - x - x + F::from_integer(b);
+  }
+
+  // (3 x^2 + a z^4) / 2, given zz = z^2: the numerator of the tangent's slope.
+  static DEVICE F half_tangent(const F& x, const F& zz) {
+    const F product = (x - zz) * (x + zz);
+    return product + product.halved();
+  }
+};
+
+}  // namespace warpseal

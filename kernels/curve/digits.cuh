@@ -1,0 +1,58 @@
+// A scalar as signed odd digits, so that no digit is zero and every window costs one addition.
+//
+// An odd k < 2^(wW) is the sum of d_i 2^(wi) with d_i = 2 b_i - (2^w - 1), where the b_i are the
+// W plain w-bit digits of (k >> 1) + 2^(wW - 1). An even k is written as -(n - k).
+#pragma once
+
+#include "field/residue.cuh"
+
+namespace warpseal {
+
+// The digit +-(2 index + 1).
+struct Digit {
+  u32 index;
+  Mask negative;
+};
+
+template <class Scalar>
+CONSTEXPR u32 window_count(u32 window) {
+  return (Scalar::Modulus::BITS + window - 1) / window;
+}
+
+// Constant time in the scalar. Use either `at` or `next` on one object.
+template <class Scalar>
+class Digits {
+ public:
+  // k < n; 2 <= window <= 24.
+  DEVICE Digits(const typename Scalar::Integer& k, u32 window)
+      : window_(window), count_(window_count<Scalar>(window)), negated_(~Mask::from_bit(k[0])) {
+    auto complement = Scalar::modulus();
+    subtract_from(complement, k);
+    half_ = shift_right(select(negated_, complement, k), 1);
+  }
+
+  DEVICE u32 count() const { return count_; }
+
+  DEVICE Digit at(u32 position) const {
+    return digit(bits_from(half_, position * window_), position);
+  }
+
+  // Cheaper than `at`, for positions 0, 1, 2 and so on.
+  DEVICE Digit next(u32 position) {
+    const u32 bits = half_[0];
+    half_ = shift_right(half_, window_);
+    return digit(bits, position);
+  }
+
+ private:
+  DEVICE Digit digit(u32 bits, u32 position) const {
+    const Mask negative = ~Mask::from_bit(bits >> (window_ - 1) | (position + 1 == count_));
+    return {(bits ^ negative.word()) & ((1u << (window_ - 1)) - 1), negative ^ negated_};
+  }
+
+  u32 window_, count_;
+  Mask negated_;
+  typename Scalar::Integer half_;
+};
+
+}  // namespace warpseal

@@ -1,0 +1,60 @@
+// Jacobian coordinates, (x / z^2, y / z^3): the cheapest doubling. Infinity has z = 0.
+#pragma once
+
+#include "curve/affine.cuh"
+
+namespace warpseal {
+
+// The part of an addition that every coordinate system shares. The first point is (x1, y1) and the
+// second (x1 + h, y1 + r), over the same denominators. The sum's are theirs times h^2 and h^3.
+template <class F>
+struct Chord {
+  F hh, hhh;  // h^2 and h^3
+  F v, w;     // the first point over the new denominators
+  F x, y;     // the sum
+
+  DEVICE Chord(const F& x1, const F& y1, const F& h, const F& r) {
+    hh = h.squared();
+    hhh = hh * h;
+    v = x1 * hh;
+    w = y1 * hhh;
+    x = r.squared() - hhh - v - v;
+    y = r * (v - x) - w;
+  }
+};
+
+template <class C>
+struct Jacobian {
+  using F = typename C::Field;
+
+  F x, y, z;
+
+  static DEVICE Jacobian from(const Affine<C>& p) { return {p.x, p.y, F::one()}; }
+
+  // 4M + 4S, for any point. The usual result is scaled by 1/2, which trades its small multiples
+  // for one halving.
+  DEVICE Jacobian doubled() const {
+    const F slope = Affine<C>::half_tangent(x, z.squared());
+    const F yy = y.squared(), t = x * yy;
+    const F x3 = slope.squared() - t - t;
+    return {x3, slope * (t - x3) - yy.squared(), y * z};
+  }
+
+  // 8M + 3S, for any two points.
+  DEVICE Jacobian plus_vartime(const Affine<C>& q) const {
+    if (z.is_zero().declassify()) return from(q);
+    const F zz = z.squared();
+    const F h = q.x * zz - x, r = q.y * (zz * z) - y;
+    if ((h.is_zero() & r.is_zero()).declassify()) return doubled();
+    const Chord<F> sum(x, y, h, r);
+    return {sum.x, sum.y, z * h};
+  }
+
+  // Not for infinity.
+  DEVICE Affine<C> to_affine() const {
+    const F inverse = z.inverse(), square = inverse.squared();
+    return {x * square, y * (square * inverse)};
+  }
+};
+
+}  // namespace warpseal

@@ -1,0 +1,89 @@
+// Multiplication of a fixed point by a secret scalar, from a table in shared memory.
+#pragma once
+
+#include "curve/table.cuh"
+
+namespace warpseal {
+
+constexpr u32 BANKS = 32;
+
+// The only read whose address depends on a secret. `row` starts at bank 0, and every thread of the
+// warp passes the same one: each word of it lies in a bank of its own, so no choice of `bank`
+// causes a conflict.
+DEVICE u32 read_secret_bank(const u32* row, u32 bank) { return row[bank]; }
+
+// A copy of a table with windows of up to 7 bits. A window is one or two pages of 32 entries, and
+// a page has a row for each word of an entry. `select` reads every page, and keeps one.
+template <class C>
+class SecretTable {
+ public:
+  // Every thread of the block takes part.
+  DEVICE explicit SecretTable(const Table& table)
+      : words_(shared_memory()), window_(table.window), pages_(table.window > 6 ? 2 : 1) {
+    const u32 total = window_count<typename C::Scalar>(window_) * table.window_size();
+    for (u32 at = thread_in_block(); at < total; at += block_size()) {
+      const u32 position = at >> (window_ - 1), index = at & (table.window_size() - 1);
+      const auto entry = load<WORDS>(table.entry<C>(position, index));
+      u32* page = words_ + (position * pages_ + index / BANKS) * PAGE;
+      UNROLLED
+      for (int i = 0; i < WORDS; i++) page[i * BANKS + index % BANKS] = entry[i];
+    }
+    block_barrier();
+  }
+
+  DEVICE u32 window() const { return window_; }
+
+  DEVICE Affine<C> select(u32 position, const Digit& digit) const {
+    using F = typename C::Field;
+    const u32* first = words_ + position * pages_ * PAGE;
+    const u32* last = first + (pages_ - 1) * PAGE;
+    const Mask in_last = Mask::from_bit(digit.index / BANKS);
+    Limbs<WORDS> entry;
+    UNROLLED
+    for (int i = 0; i < WORDS; i++) {
+      entry[i] = in_last.select(read_secret_bank(last + i * BANKS, digit.index % BANKS),
+                                read_secret_bank(first + i * BANKS, digit.index % BANKS));
+    }
+    const Affine<C> point = {F::from_montgomery(entry.template slice<F::LIMBS>(0)),
+                             F::from_montgomery(entry.template slice<F::LIMBS>(F::LIMBS))};
+    return point.negated_if(digit.negative);
+  }
+
+ private:
+  static constexpr int WORDS = Affine<C>::WORDS;
+  static constexpr u32 PAGE = WORDS * BANKS;
+
+  u32* words_;
+  u32 window_, pages_;
+};
+
+// A sum whose last addition is left to the caller, which may need only half of it.
+template <class C>
+struct LastAddition {
+  Xyzz<C> sum;
+  Affine<C> term;
+
+  DEVICE Xyzz<C> finish() const { return sum.plus(term); }
+};
+
+// k P for k < n, from a table of three windows or more.
+//
+// Before window i the sum is an odd multiple of P below 2^(wi) in size, and the term an even one
+// below 2^(w (i + 1)). Their sum and difference are thus non-zero, and below n in size in every
+// window but the last. Only there can the two points be equal.
+template <class C>
+DEVICE LastAddition<C> multiply_fixed(const SecretTable<C>& table,
+                                      const typename C::Scalar::Integer& k) {
+  Digits<typename C::Scalar> digits(k, table.window());
+  const auto term = [&](u32 position) { return table.select(position, digits.next(position)); };
+  const u32 last = digits.count() - 1;
+  CHECK(last >= 2);
+
+  const Affine<C> first = term(0);
+  auto sum = Xyzz<C>::sum_of_distinct(first, term(1));
+  ROLLED
+  for (u32 position = 2; position < last; position++) sum = sum.plus_distinct(term(position));
+  return {sum, term(last)};
+}
+
+}  // namespace warpseal

@@ -1,0 +1,69 @@
+// Tables of a fixed point P in global memory: entry j of window i is (2j + 1) 2^(wi) P.
+#pragma once
+
+#include "curve/digits.cuh"
+#include "curve/xyzz.cuh"
+
+namespace warpseal {
+
+// 2^window < n, so that no entry is infinity.
+struct Table {
+  u32* entries;
+  u32 window;
+
+  DEVICE u32 window_size() const { return 1u << (window - 1); }
+
+  template <class C>
+  DEVICE u32* entry(u32 position, u32 index) const {
+    return entries + (size_t{position} * window_size() + index) * Affine<C>::WORDS;
+  }
+};
+
+// Fills entry 0 of every window.
+template <class C>
+DEVICE void build_window_bases_vartime(const Table& table, const Affine<C>& point) {
+  const u32 windows = window_count<typename C::Scalar>(table.window);
+  ROLLED
+  for (u32 position = thread_index(); position < windows; position += thread_count()) {
+    auto base = Jacobian<C>::from(point);
+    ROLLED
+    for (u32 i = 0; i < position * table.window; i++) base = base.doubled();
+    base.to_affine().store_to(table.entry<C>(position, 0));
+  }
+}
+
+// Fills the other entries from entry 0.
+template <class C>
+DEVICE void build_window_entries_vartime(const Table& table) {
+  const u32 total = window_count<typename C::Scalar>(table.window) * table.window_size();
+  ROLLED
+  for (u32 at = thread_index(); at < total; at += thread_count()) {
+    const u32 position = at / table.window_size(), index = at % table.window_size();
+    if (index == 0) continue;
+    const auto base = Affine<C>::load_from(table.entry<C>(position, 0));
+    auto multiple = Jacobian<C>::from(base);
+    multiple.z = C::Field::zero();
+    ROLLED
+    for (int bit = table.window - 1; bit >= 0; bit--) {
+      multiple = multiple.doubled();
+      if ((2 * index + 1) >> bit & 1) multiple = multiple.plus_vartime(base);
+    }
+    multiple.to_affine().store_to(table.entry<C>(position, index));
+  }
+}
+
+// sum + k P, for any sum and any public k < n.
+template <class C>
+DEVICE Xyzz<C> add_multiple_vartime(Xyzz<C> sum, const Table& table,
+                                    const typename C::Scalar::Integer& k) {
+  Digits<typename C::Scalar> digits(k, table.window);
+  ROLLED
+  for (u32 position = 0; position < digits.count(); position++) {
+    const Digit digit = digits.next(position);
+    const auto entry = Affine<C>::load_from(table.entry<C>(position, digit.index));
+    sum = sum.plus_vartime(entry.negated_if(digit.negative));
+  }
+  return sum;
+}
+
+}  // namespace warpseal

@@ -1,0 +1,68 @@
+// XYZZ coordinates, (x / zz, y / zzz) with zz^3 = zzz^2: the cheapest addition of an affine point.
+// Infinity has zz = zzz = 0.
+#pragma once
+
+#include "curve/jacobian.cuh"
+
+namespace warpseal {
+
+template <class C>
+struct Xyzz {
+  using F = typename C::Field;
+
+  F x, y, zz, zzz;
+
+  static DEVICE Xyzz infinity() { return {F::zero(), F::zero(), F::zero(), F::zero()}; }
+  static DEVICE Xyzz from(const Affine<C>& p) { return {p.x, p.y, F::one(), F::one()}; }
+
+  static DEVICE Xyzz from(const Jacobian<C>& p) {
+    const F zz = p.z.squared();
+    return {p.x, p.y, zz, zz * p.z};
+  }
+
+  static DEVICE Xyzz twice(const Affine<C>& p) {
+    const F slope = Affine<C>::half_tangent(p.x, F::one());
+    const F yy = p.y.squared(), t = p.x * yy;
+    const F x3 = slope.squared() - t - t;
+    return {x3, slope * (t - x3) - yy.squared(), yy, yy * p.y};
+  }
+
+  // 4M + 2S. p is neither q nor -q.
+  static DEVICE Xyzz sum_of_distinct(const Affine<C>& p, const Affine<C>& q) {
+    CHECK(!p.x.equals(q.x).declassify());
+    const Chord<F> sum(p.x, p.y, q.x - p.x, q.y - p.y);
+    return {sum.x, sum.y, sum.hh, sum.hhh};
+  }
+
+  // 8M + 2S. This point is neither infinity nor q.
+  DEVICE Xyzz plus_distinct(const Affine<C>& q) const {
+    const F h = q.x * zz - x, r = q.y * zzz - y;
+    CHECK(!(zz.is_zero() | (h.is_zero() & r.is_zero())).declassify());
+    return along_chord(h, r);
+  }
+
+  // This point is not infinity.
+  DEVICE Xyzz plus(const Affine<C>& q) const {
+    const F h = q.x * zz - x, r = q.y * zzz - y;
+    const Mask same = h.is_zero() & r.is_zero();
+    const Xyzz sum = along_chord(h, r), doubled = twice(q);
+    return {F::select(same, doubled.x, sum.x), F::select(same, doubled.y, sum.y),
+            F::select(same, doubled.zz, sum.zz), F::select(same, doubled.zzz, sum.zzz)};
+  }
+
+  // For any two points.
+  DEVICE Xyzz plus_vartime(const Affine<C>& q) const {
+    if (zz.is_zero().declassify()) return from(q);
+    const F h = q.x * zz - x, r = q.y * zzz - y;
+    if ((h.is_zero() & r.is_zero()).declassify()) return twice(q);
+    return along_chord(h, r);
+  }
+
+ private:
+  DEVICE Xyzz along_chord(const F& h, const F& r) const {
+    const Chord<F> sum(x, y, h, r);
+    return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};
+  }
+};
+
+}  // namespace warpseal

@@ -1,0 +1,145 @@
+// Arithmetic modulo an odd prime. Everything here is constant time.
+#pragma once
+
+#include "field/divsteps.cuh"
+#include "field/modulus.cuh"
+
+namespace warpseal {
+
+// The residue x, held as x R mod m. Invariant: that integer is below m, so equal residues have
+// equal limbs.
+template <class M>
+class Residue {
+ public:
+  using Modulus = M;
+  static constexpr int LIMBS = M::LIMBS;
+  using Integer = Limbs<LIMBS>;
+
+  Residue() = default;
+
+  static DEVICE Residue zero() { return from_montgomery({}); }
+  static DEVICE Residue one() { return from_montgomery(radix_power<1>()); }
+  static DEVICE Integer modulus() {
+    constexpr Integer m = M::value();
+    return m;
+  }
+
+  static DEVICE Mask is_reduced(const Integer& x) { return is_less(x, modulus()); }
+
+  // x < m.
+  static DEVICE Residue from_integer(const Integer& x) {
+    return from_montgomery(x) * from_montgomery(radix_power<2>());
+  }
+
+  // Takes back what `montgomery` gave.
+  static DEVICE Residue from_montgomery(const Integer& limbs) {
+    CHECK(is_reduced(limbs).declassify());
+    Residue residue;
+    residue.limbs_ = limbs;
+    return residue;
+  }
+
+  // Any x, modulo m.
+  static DEVICE Integer reduce(Integer x) {
+    if constexpr (M::BITS == 32 * LIMBS) {
+      const Mask negative = subtract_from(x, modulus());
+      return add_modulus_if<M>(negative, x);
+    } else {
+      return montgomery_reduce<M>(wide_product(x, radix_power<1>()));
+    }
+  }
+
+  // Any x of up to twice the width, modulo m.
+  template <int WIDTH>
+  static DEVICE Integer reduce_wide(const Limbs<WIDTH>& x) {
+    static_assert(WIDTH <= 2 * LIMBS);
+    const Residue high = from_integer(reduce(x.template slice<LIMBS>(LIMBS)));
+    return add(high.limbs_, reduce(x.template slice<LIMBS>(0)));
+  }
+
+  // a + b mod m, for a, b < m.
+  static DEVICE Integer add(Integer a, const Integer& b) {
+    const u32 carry = add_to(a, b);
+    const Mask borrow = subtract_from(a, modulus());
+    return add_modulus_if<M>(Mask::from_word(borrow.word() + carry), a);
+  }
+
+  // a - b mod m, for a, b < m.
+  static DEVICE Integer subtract(Integer a, const Integer& b) {
+    const Mask negative = subtract_from(a, b);
+    return add_modulus_if<M>(negative, a);
+  }
+
+  DEVICE Integer to_integer() const { return M::reduce(limbs_.template slice<2 * LIMBS>(0)); }
+  DEVICE const Integer& montgomery() const { return limbs_; }
+
+  // The integer this * x mod m, for x < m: one multiplication and no conversion.
+  DEVICE Integer times(const Integer& x) const { return (*this * from_montgomery(x)).limbs_; }
+
+  DEVICE Residue operator+(const Residue& b) const {
+    return from_montgomery(add(limbs_, b.limbs_));
+  }
+  DEVICE Residue operator-(const Residue& b) const {
+    return from_montgomery(subtract(limbs_, b.limbs_));
+  }
+  DEVICE Residue operator-() const { return zero() - *this; }
+  DEVICE Residue operator*(const Residue& b) const {
+    return from_montgomery(M::reduce(wide_product(limbs_, b.limbs_)));
+  }
+  DEVICE Residue squared() const { return from_montgomery(M::reduce(wide_square(limbs_))); }
+
+  DEVICE Residue halved() const {
+    Integer even = limbs_;
+    const u32 carry = add_to(even, masked(Mask::from_bit(limbs_[0]), modulus()));
+    return from_montgomery(shift_right(even, 1, carry));
+  }
+
+  // This residue is not zero, which lets m - x stand unreduced.
+  DEVICE Residue negated_if(Mask mask) const {
+    Integer negated = modulus();
+    subtract_from(negated, limbs_);
+    return from_montgomery(warpseal::select(mask, negated, limbs_));
+  }
+
+  // Zero for zero.
+  DEVICE Residue inverse() const {
+    return from_montgomery(divide<M>(radix_power<2>(), limbs_));
+  }
+
+  // Constant time in this residue; the exponent is public.
+  DEVICE Residue power(const Integer& exponent) const {
+    Residue result = one();
+    ROLLED
+    for (int bit = M::BITS - 1; bit >= 0; bit--) {
+      result = result.squared();
+      if (bits_from(exponent, bit) & 1) result = result * *this;
+    }
+    return result;
+  }
+
+  // A square root if there is one; the caller squares it to find out.
+  DEVICE Residue root_candidate() const {
+    static_assert(M::value()[0] % 4 == 3);
+    Integer exponent = shift_right(modulus(), 2);
+    add_to(exponent, {{1}});
+    return power(exponent);
+  }
+
+  DEVICE Mask is_zero() const { return warpseal::is_zero(limbs_); }
+  DEVICE Mask equals(const Residue& b) const { return is_equal(limbs_, b.limbs_); }
+
+  static DEVICE Residue select(Mask mask, const Residue& if_set, const Residue& if_clear) {
+    return from_montgomery(warpseal::select(mask, if_set.limbs_, if_clear.limbs_));
+  }
+
+ private:
+  template <int EXPONENT>
+  static DEVICE Integer radix_power() {
+    constexpr Integer power = power_of_two(32 * LIMBS * EXPONENT, M::value());
+    return power;
+  }
+
+  Integer limbs_;
+};
+
+}  // namespace warpseal

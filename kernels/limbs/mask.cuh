@@ -1,0 +1,36 @@
+// A condition that may be secret.
+#pragma once
+
+#include "limbs/platform.cuh"
+
+namespace warpseal {
+
+// All ones or all zeros. It selects values; only `declassify` lets it steer a branch.
+class Mask {
+ public:
+  // `word` is 0 or 0xffffffff.
+  static DEVICE Mask from_word(u32 word) { return Mask(word); }
+  // Set if the lowest bit is.
+  static DEVICE Mask from_bit(u32 word) { return Mask(opaque(0 - (word & 1))); }
+  static DEVICE Mask if_zero(u32 word) { return Mask(opaque((u64{word} - 1) >> 32)); }
+
+  DEVICE u32 word() const { return word_; }
+  DEVICE u32 select(u32 if_set, u32 if_clear) const {
+    return (if_set & word_) | (if_clear & ~word_);
+  }
+
+  DEVICE Mask operator~() const { return Mask(~word_); }
+  DEVICE Mask operator&(Mask other) const { return Mask(word_ & other.word_); }
+  DEVICE Mask operator|(Mask other) const { return Mask(word_ | other.word_); }
+  DEVICE Mask operator^(Mask other) const { return Mask(word_ ^ other.word_); }
+
+  // For conditions on public values, and for those that the caller learns anyway.
+  DEVICE bool declassify() const { return word_ != 0; }
+
+ private:
+  DEVICE explicit Mask(u32 word) : word_(word) {}
+
+  u32 word_;
+};
+
+}  // namespace warpseal

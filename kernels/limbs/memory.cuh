@@ -1,0 +1,72 @@
+// Integers in global memory: big-endian in a batch's columns, native in tables and scratch space.
+#pragma once
+
+#include "limbs/limbs.cuh"
+
+namespace warpseal {
+
+// `at` is aligned to 16 bytes if N is a multiple of 4, else to 4.
+template <int N>
+DEVICE Limbs<N> load(const u32* at) {
+  Limbs<N> value;
+  UNROLLED
+  for (int i = 0; i < N; i += N % 4 ? 1 : 4) {
+    if constexpr (N % 4 == 0) {
+      const Quad quad = *reinterpret_cast<const Quad*>(at + i);
+      UNROLLED
+      for (int j = 0; j < 4; j++) value[i + j] = quad.word[j];
+    } else {
+      value[i] = at[i];
+    }
+  }
+  return value;
+}
+
+// `at` is aligned as for `load`.
+template <int N>
+DEVICE void store(u32* at, const Limbs<N>& value) {
+  UNROLLED
+  for (int i = 0; i < N; i += N % 4 ? 1 : 4) {
+    if constexpr (N % 4 == 0) {
+      *reinterpret_cast<Quad*>(at + i) = {{value[i], value[i + 1], value[i + 2], value[i + 3]}};
+    } else {
+      at[i] = value[i];
+    }
+  }
+}
+
+template <int N>
+DEVICE Limbs<N> reverse_bytes(const Limbs<N>& value) {
+  Limbs<N> reversed;
+  UNROLLED
+  for (int i = 0; i < N; i++) reversed[i] = swap_bytes(value[N - 1 - i]);
+  return reversed;
+}
+
+// Integer number `index` of an aligned column of big-endian integers.
+template <int N>
+DEVICE Limbs<N> read_integer(const u8* column, u32 index) {
+  return reverse_bytes(load<N>(reinterpret_cast<const u32*>(column) + size_t{index} * N));
+}
+
+template <int N>
+DEVICE void write_integer(u8* column, u32 index, const Limbs<N>& value) {
+  store(reinterpret_cast<u32*>(column) + size_t{index} * N, reverse_bytes(value));
+}
+
+// A big-endian integer at any address.
+template <int N>
+DEVICE Limbs<N> read_unaligned(const u8* at) {
+  Limbs<N> value{};
+  UNROLLED
+  for (int i = 0; i < 4 * N; i++) value[i / 4] |= u32{at[4 * N - 1 - i]} << (i % 4 * 8);
+  return value;
+}
+
+template <int N>
+DEVICE void write_unaligned(u8* at, const Limbs<N>& value) {
+  UNROLLED
+  for (int i = 0; i < 4 * N; i++) at[4 * N - 1 - i] = value[i / 4] >> (i % 4 * 8);
+}
+
+}  // namespace warpseal

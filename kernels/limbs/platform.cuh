@@ -1,0 +1,90 @@
+// What differs between the card and the emulated device, apart from carry chains: qualifiers,
+// launch indices, the barrier, shared memory and a few single instructions.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define DEVICE __device__ __forceinline__
+#define CONSTEXPR __host__ __device__ __forceinline__ constexpr
+#define CONSTANT_MEMORY __constant__ const
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#define CHECK(condition) ((void)0)
+#define KERNEL(name, threads, blocks) \
+  extern "C" __global__ void __launch_bounds__(threads, blocks) name(const warpseal::Launch launch)
+#else
+#include "emulator/emulator.h"
+#define DEVICE inline
+#define CONSTEXPR constexpr
+#define CONSTANT_MEMORY inline constexpr
+#define UNROLLED
+#define ROLLED
+// The emulated device is the checking build: a broken contract fails the launch.
+#define CHECK(condition) ((condition) ? (void)0 : warpseal::emulator::trap(#condition))
+#define KERNEL(name, threads, blocks)                                               \
+  static void name(const warpseal::Launch& launch);                                 \
+  static const warpseal::emulator::Registration name##_entry(#name, name, threads); \
+  static void name(const warpseal::Launch& launch)
+#endif
+
+namespace warpseal {
+
+using u8 = uint8_t;
+using u32 = uint32_t;
+using u64 = uint64_t;
+using i32 = int32_t;
+using i64 = int64_t;
+
+// The widest unit that a thread moves in one instruction.
+struct alignas(16) Quad {
+  u32 word[4];
+};
+
+#ifdef __CUDACC__
+
+DEVICE u32 thread_in_block() { return threadIdx.x; }
+DEVICE u32 block_size() { return blockDim.x; }
+DEVICE u32 block_index() { return blockIdx.x; }
+DEVICE u32 block_count() { return gridDim.x; }
+DEVICE void block_barrier() { __syncthreads(); }
+
+DEVICE u32* shared_memory() {
+  extern __shared__ u32 shared_words[];
+  return shared_words;
+}
+
+DEVICE u32 swap_bytes(u32 x) { return __byte_perm(x, 0, 0x0123); }
+
+// The low word of (high:low) >> shift, for shift < 32.
+DEVICE u32 funnel_right(u32 low, u32 high, u32 shift) { return __funnelshift_r(low, high, shift); }
+
+// Hides a value from the optimiser, which could otherwise turn a mask back into a branch.
+DEVICE u32 opaque(u32 x) {
+  asm("" : "+r"(x));
+  return x;
+}
+
+#else
+
+inline u32 thread_in_block() { return emulator::place().thread; }
+inline u32 block_size() { return emulator::place().threads; }
+inline u32 block_index() { return emulator::place().block; }
+inline u32 block_count() { return emulator::place().blocks; }
+inline void block_barrier() { emulator::barrier(); }
+inline u32* shared_memory() { return emulator::place().shared; }
+inline u32 swap_bytes(u32 x) { return __builtin_bswap32(x); }
+inline u32 funnel_right(u32 low, u32 high, u32 shift) { return (u64{high} << 32 | low) >> shift; }
+
+inline u32 opaque(u32 x) {
+  asm("" : "+r"(x));
+  return x;
+}
+
+#endif
+
+DEVICE u32 thread_index() { return block_index() * block_size() + thread_in_block(); }
+DEVICE u32 thread_count() { return block_count() * block_size(); }
+
+}  // namespace warpseal

@@ -1,0 +1,106 @@
+// The one argument of every kernel. `Launch` in crates/gpu/src/driver.rs has the same layout.
+//
+// An operation is a short sequence of kernels over the same items. Light ones, which belong to a
+// scheme, stand before and after a heavy one, which belongs to the curve. They pass values on in
+// the planes of a workspace. Each thread takes every `thread_count()`-th item.
+#pragma once
+
+#include "curve/table.cuh"
+
+namespace warpseal {
+
+// The codes of `Status` in crates/core, and REDO, which asks the host to compute the item.
+enum Status : u8 {
+  DONE = 0,
+  INVALID_SIGNATURE = 1,
+  INVALID_PUBLIC_KEY = 3,
+  INVALID_PRIVATE_KEY = 4,
+  REDO = 255,
+};
+
+// A plane holds one integer an item. Signing needs only the first four.
+enum Plane : u32 { SCALAR, X, ZZ, PREFIX, Y, ZZZ, SECOND_SCALAR };
+
+enum Flag : u32 { NEEDS_Y = 1 };
+
+struct Launch {
+  u32 items, flags;
+
+  // The batch's columns. Integers are big-endian, and a column starts at a multiple of 16 bytes.
+  const u8* inputs;
+  const u8* signatures;
+  const u8* keys;
+  const u32* key_indices;  // or null: see `key_of`
+  u32* const* key_tables;  // for each key its table's entries or null; or null
+  const u8* seed;          // 32 secret bytes
+  u8* outputs;
+  u8* statuses;
+
+  u32* workspace;
+  u32* scratch;  // room that a heavy kernel divides among its threads
+  Table table;
+  u32 key_window;
+  u32 key_stride;
+  u32 scheme;
+
+  // Without indices there is one key (stride 0) or a key for each item (stride 1).
+  DEVICE u32 key_of(u32 item) const { return key_indices ? key_indices[item] : item * key_stride; }
+
+  DEVICE u32* key_table_of(u32 item) const {
+    return key_tables ? key_tables[key_of(item)] : nullptr;
+  }
+
+  template <int N>
+  DEVICE u32* plane(Plane plane, u32 item = 0) const {
+    return workspace + (size_t{plane} * items + item) * N;
+  }
+
+  template <int N>
+  DEVICE Limbs<N> integer(Plane from, u32 item) const {
+    return load<N>(plane<N>(from, item));
+  }
+
+  template <class F>
+  DEVICE F residue(Plane from, u32 item) const {
+    return F::from_montgomery(integer<F::LIMBS>(from, item));
+  }
+
+  template <int N>
+  DEVICE void put(Plane to, u32 item, const Limbs<N>& value) const {
+    store(plane<N>(to, item), value);
+  }
+
+  template <class M>
+  DEVICE void put(Plane to, u32 item, const Residue<M>& value) const {
+    put(to, item, value.montgomery());
+  }
+
+  template <class Body>
+  DEVICE void for_each_item(Body body) const {
+    ROLLED
+    for (u32 item = thread_index(); item < items; item += thread_count()) body(item);
+  }
+};
+
+static_assert(sizeof(Launch) == 120);
+
+// 0 < x < n.
+template <class Scalar>
+DEVICE Mask is_valid_scalar(const typename Scalar::Integer& x) {
+  return ~is_zero(x) & Scalar::is_reduced(x);
+}
+
+// An item's private key. One that is out of range counts as 1, and the item must then fail.
+template <class Scalar>
+struct PrivateScalar {
+  typename Scalar::Integer value;
+  Mask valid;
+
+  DEVICE PrivateScalar(const Launch& launch, u32 item)
+      : value(read_integer<Scalar::LIMBS>(launch.keys, launch.key_of(item))),
+        valid(is_valid_scalar<Scalar>(value)) {
+    value = select(valid, value, {{1}});
+  }
+};
+
+}  // namespace warpseal

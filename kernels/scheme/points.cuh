@@ -1,0 +1,123 @@
+// The steps that every scheme on a curve shares: scalar multiplications and the way back to
+// affine coordinates.
+#pragma once
+
+#include "curve/sec1.cuh"
+#include "curve/secret_table.cuh"
+#include "curve/variable_base.cuh"
+#include "field/shared_inverse.cuh"
+#include "scheme/launch.cuh"
+
+namespace warpseal {
+
+// Writes X and ZZ, and Y and ZZZ if the launch needs them. `point()` is expanded on both sides of
+// the branch, so that the compiler drops the work for y on one.
+template <class Point>
+DEVICE void put_point(const Launch& launch, u32 item, Point point) {
+  if (launch.flags & NEEDS_Y) {
+    const auto p = point();
+    launch.put(X, item, p.x);
+    launch.put(ZZ, item, p.zz);
+    launch.put(Y, item, p.y);
+    launch.put(ZZZ, item, p.zzz);
+  } else {
+    const auto p = point();
+    launch.put(X, item, p.x);
+    launch.put(ZZ, item, p.zz);
+  }
+}
+
+// The point becomes SCALAR G, for a secret SCALAR < n.
+template <class C>
+DEVICE void multiply_base(const Launch& launch) {
+  const SecretTable<C> table(launch.table);
+  launch.for_each_item([&](u32 item) {
+    const auto last = multiply_fixed(table, launch.integer<C::Scalar::LIMBS>(SCALAR, item));
+    put_point(launch, item, [&] { return last.finish(); });
+  });
+}
+
+// The point becomes SCALAR G + SECOND_SCALAR Q, for public scalars below n. Q is the item's key:
+// its table if it has one, else the affine point in X and Y. Items that have failed are skipped.
+template <class C>
+DEVICE void multiply_twice_vartime(const Launch& launch) {
+  using F = typename C::Field;
+  launch.for_each_item([&](u32 item) {
+    if (launch.statuses[item] != DONE) return;
+    const auto scalar = [&](Plane plane) { return launch.integer<F::LIMBS>(plane, item); };
+    const Table key_table = {launch.key_table_of(item), launch.key_window};
+
+    auto sum = Xyzz<C>::infinity();
+    if (!key_table.entries) {
+      const Affine<C> key = {launch.residue<F>(X, item), launch.residue<F>(Y, item)};
+      sum = Xyzz<C>::from(multiply_vartime(key, scalar(SECOND_SCALAR), launch.scratch));
+    }
+    // One copy of the addition serves both tables.
+    ROLLED
+    for (int of_key = key_table.entries != nullptr; of_key >= 0; of_key--) {
+      sum = add_multiple_vartime(sum, of_key ? key_table : launch.table,
+                                 scalar(of_key ? SECOND_SCALAR : SCALAR));
+    }
+    put_point(launch, item, [&] { return sum; });
+  });
+}
+
+// X, and Y if the launch needs it, become the point's affine coordinates as plain integers. They
+// mean nothing if ZZ is zero.
+template <class C>
+DEVICE void normalize(const Launch& launch) {
+  using F = typename C::Field;
+  const bool needs_y = launch.flags & NEEDS_Y;
+  const auto denominator = [&](u32 item) { return launch.residue<F>(needs_y ? ZZZ : ZZ, item); };
+  for_each_inverse<F>(launch.items, launch.plane<F::LIMBS>(PREFIX), denominator,
+                      [&](u32 item, F inverse) {
+                        if (needs_y) {
+                          launch.put(Y, item, (launch.residue<F>(Y, item) * inverse).to_integer());
+                          inverse = (launch.residue<F>(ZZ, item) * inverse).squared();
+                        }
+                        launch.put(X, item, (launch.residue<F>(X, item) * inverse).to_integer());
+                      });
+}
+
+// Puts an item's public key where `multiply_twice_vartime` finds it; false if it is no point.
+template <class C>
+DEVICE bool load_public_key_vartime(const Launch& launch, u32 item) {
+  if (launch.key_table_of(item)) return true;
+  Affine<C> key;
+  if (!decode_point_vartime(launch.keys + size_t{launch.key_of(item)} * POINT_SLOT<C>, key)) {
+    return false;
+  }
+  launch.put(X, item, key.x);
+  launch.put(Y, item, key.y);
+  return true;
+}
+
+// The first step of building `launch.table`, for the valid key in `keys` or else for G.
+template <class C>
+DEVICE void table_bases(const Launch& launch) {
+  auto point = Affine<C>::generator();
+  if (launch.keys && !decode_point_vartime(launch.keys, point)) return;
+  build_window_bases_vartime(launch.table, point);
+}
+
+// The first step of deriving public keys: SCALAR becomes the private key.
+template <class C>
+DEVICE void load_private_keys(const Launch& launch) {
+  launch.for_each_item([&](u32 item) {
+    const PrivateScalar<typename C::Scalar> key(launch, item);
+    launch.put(SCALAR, item, key.value);
+    launch.statuses[item] = key.valid.select(DONE, INVALID_PRIVATE_KEY);
+  });
+}
+
+// Writes the normalized points out, uncompressed.
+template <class C>
+DEVICE void encode_points(const Launch& launch) {
+  constexpr int N = C::Field::LIMBS;
+  launch.for_each_item([&](u32 item) {
+    encode_point(launch.outputs + size_t{item} * POINT_SLOT<C>, launch.integer<N>(X, item),
+                 launch.integer<N>(Y, item));
+  });
+}
+
+}  // namespace warpseal
