@@ -64,8 +64,8 @@ class SubChain {
 class PortableChain {
  protected:
   u32 take_flag() {
-    CHECK(!started_ || owner_ == this);
-    owner_ = this;
+    CHECK(!started_ || last_step_ == steps_);
+    last_step_ = ++steps_;
     started_ = true;
     return flag_;
   }
@@ -73,7 +73,8 @@ class PortableChain {
   u32 flag_ = 0;
 
  private:
-  static inline thread_local const void* owner_ = nullptr;
+  static inline thread_local u64 steps_ = 0;
+  u64 last_step_ = 0;
   bool started_ = false;
 };
 

@@ -37,14 +37,15 @@ DEVICE void ecdsa_sign(const Launch& launch) {
   });
 }
 
-// The last step of presigning: writes r, and the secret R / k. An unusable entry is all zero.
+// The last step of presigning: writes the entries that crates/cpu/src/presigned.rs describes.
 template <class C>
 DEVICE void ecdsa_presign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   using Integer = typename Scalar::Integer;
   for_each_ecdsa_nonce<C>(launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
     write_integer(launch.outputs, 2 * item, masked(usable, r));
-    write_integer(launch.outputs, 2 * item + 1, masked(usable, inverse.montgomery()));
+    constexpr auto host_radix = power_of_two((Scalar::LIMBS + 1) / 2 * 64, Scalar::Modulus::value());
+    write_integer(launch.outputs, 2 * item + 1, masked(usable, inverse.times(host_radix)));
     launch.statuses[item] = DONE;
   });
 }

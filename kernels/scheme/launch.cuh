@@ -42,6 +42,7 @@ struct Launch {
   u32 key_window;
   u32 key_stride;
   u32 scheme;
+  u32 limbs;  // of an integer, for the kernels that serve every curve
 
   // Without indices there is one key (stride 0) or a key for each item (stride 1).
   DEVICE u32 key_of(u32 item) const { return key_indices ? key_indices[item] : item * key_stride; }

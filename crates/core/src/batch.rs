@@ -95,7 +95,8 @@ impl<K> Batch<K> {
         inputs: Option<Inputs>,
         signatures: Option<Column>,
     ) -> Self {
-        let request = Request { operation, scheme, inputs, signatures, options: Options::default() };
+        let request =
+            Request { operation, scheme, inputs, signatures, options: Options::default() };
         Self { request, keys: keys.0 }
     }
 

@@ -1,8 +1,8 @@
 //! The table of key types and schemes. Everything else reads it.
 
+use crate::Hash;
 use crate::curve::{self, Curve};
 use crate::names::named_enum;
-use crate::Hash;
 
 named_enum! {
     /// What a batch does to each of its items.

@@ -185,6 +185,14 @@ impl Work {
         }
     }
 
+    /// The raw keys that these items bring, if they do.
+    pub fn own_keys(&self, items: Range<usize>) -> Option<Column> {
+        match &self.keys {
+            KeySet::PerItem(column) => Some(column.slice(items)),
+            _ => None,
+        }
+    }
+
     /// The half of a shared key that the operation needs.
     pub fn raw<'a>(&self, key: &'a Key) -> &'a [u8] {
         match key {
@@ -227,7 +235,8 @@ impl Work {
     pub fn ready_signatures(&self, items: Range<usize>) -> Option<&[u8]> {
         let signatures = self.request.signatures.as_ref()?;
         let fixed = self.options().signature_format == SignatureFormat::Fixed;
-        (fixed && signatures.width() == Some(2 * self.curve().width)).then(|| signatures.span(items))
+        (fixed && signatures.width() == Some(2 * self.curve().width))
+            .then(|| signatures.span(items))
     }
 
     /// The work of checking the signatures that some items were given. Items that bring their own

@@ -68,12 +68,17 @@ pub(super) fn unreadable(der: &[u8]) -> Error {
 
 pub(super) fn unsupported(name: &str) -> Error {
     let known: Vec<_> = KeyType::ALL.iter().map(|key_type| key_type.name()).collect();
-    Error::Unsupported(format!("{name:.40} keys are not supported; supported: {}", known.join(", ")))
+    Error::Unsupported(format!(
+        "{name:.40} keys are not supported; supported: {}",
+        known.join(", ")
+    ))
 }
 
 fn decrypt(info: &EncryptedPrivateKeyInfoRef<'_>, passphrase: Option<&[u8]>) -> Result<Key, Error> {
     if info.encryption_algorithm.pbes2().is_none() {
-        return Err(invalid("the key has PBES1 encryption; convert it with `openssl pkcs8 -topk8`"));
+        return Err(invalid(
+            "the key has PBES1 encryption; convert it with `openssl pkcs8 -topk8`",
+        ));
     }
     let plain = info.decrypt(passphrase.ok_or(Error::PassphraseNeeded)?);
     let plain = plain.map_err(|_| Error::WrongPassphrase)?;

@@ -38,7 +38,8 @@ pub(super) fn read(text: &str) -> Option<Result<Key, Error>> {
 fn to_key(jwk: &Jwk<'_>) -> Result<Key, Error> {
     let name = jwk.crv.or(jwk.kty).unwrap_or("unnamed");
     let known = KeyType::ALL.iter().find(|key_type| Curve::of(**key_type).jwk_name == name);
-    let key_type = *known.filter(|_| jwk.kty == Some("EC")).ok_or_else(|| asn1::unsupported(name))?;
+    let key_type =
+        *known.filter(|_| jwk.kty == Some("EC")).ok_or_else(|| asn1::unsupported(name))?;
 
     let mut point = vec![4];
     for (name, coordinate) in [("x", jwk.x), ("y", jwk.y)] {

@@ -26,14 +26,17 @@ pub(super) fn key_block(text: &str) -> Result<Option<Zeroizing<Vec<u8>>>, Error>
     let find = |endings: &[&str]| {
         blocks.iter().find(|(label, _)| endings.iter().any(|ending| label.ends_with(ending)))
     };
-    let Some((label, rest)) = find(&["PRIVATE KEY"]).or(find(&["PUBLIC KEY", "CERTIFICATE"])) else {
+    let Some((label, rest)) = find(&["PRIVATE KEY"]).or(find(&["PUBLIC KEY", "CERTIFICATE"]))
+    else {
         return match blocks.first() {
             Some((label, _)) => Err(invalid(format!("the file holds {label:.40}, but no key"))),
             None => Ok(None),
         };
     };
     let Some((body, _)) = rest.split_once("-----END ") else {
-        return Err(invalid(format!("the {label:.40} block has no END line: the file is cut short")));
+        return Err(invalid(format!(
+            "the {label:.40} block has no END line: the file is cut short"
+        )));
     };
     if label.starts_with("OPENSSH") {
         return Err(invalid("OpenSSH keys are not read; convert with `ssh-keygen -p -m pkcs8`"));

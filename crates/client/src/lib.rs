@@ -1,0 +1,36 @@
+//! The client of a Warpseal server. It blocks, and starts no thread or runtime.
+//!
+//! ```no_run
+//! use warpseal_client::{Batch, Client, Config, Hash, Inputs, Keys, Scheme};
+//!
+//! let config = Config::new("tls://signer.example:7420".parse()?).token("...");
+//! let mut client = Client::connect(&config)?;
+//! let digests = Inputs::digests(Hash::Sha256, vec![[1_u8; 32], [2; 32]]);
+//! let reply = client.run(&Batch::sign(Scheme::EcdsaP256, Keys::one("payments"), digests))?;
+//! for signature in reply.results.iter() {
+//!     println!("{:02x?}", signature?);
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod client;
+mod config;
+mod connection;
+mod error;
+
+pub use client::{Client, Reply};
+pub use config::Config;
+#[doc(hidden)]
+pub use connection::Connection;
+pub use error::Error;
+pub use warpseal_core::{
+    Column, Hash, Inputs, KeyType, Operation, PublicKey, Results, Scheme, SignatureFormat, Status,
+    Tier,
+};
+pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal};
+
+/// A batch whose keys are named.
+pub type Batch = warpseal_core::Batch<KeyName>;
+
+/// The keys of a [`Batch`]: names, or a public key for each item.
+pub type Keys = warpseal_core::Keys<KeyName>;

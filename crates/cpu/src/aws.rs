@@ -1,0 +1,75 @@
+//! ECDSA by AWS-LC.
+
+use aws_lc_rs::digest::{self, Digest};
+use aws_lc_rs::signature::{
+    self, EcdsaKeyPair, EcdsaSigningAlgorithm, EcdsaVerificationAlgorithm, ParsedPublicKey,
+};
+use der::Encode;
+use warpseal_core::{Key, Status};
+use zeroize::Zeroizing;
+
+use crate::{Item, Signatures};
+
+pub(crate) struct Ecdsa {
+    signing: &'static EcdsaSigningAlgorithm,
+    verifying: &'static EcdsaVerificationAlgorithm,
+    /// A hash as wide as the curve. Every digest has been cut to that width, and passes as its.
+    hash: &'static digest::Algorithm,
+    curve: der::asn1::ObjectIdentifier,
+}
+
+pub(crate) static P256: Ecdsa = Ecdsa {
+    signing: &signature::ECDSA_P256_SHA256_FIXED_SIGNING,
+    verifying: &signature::ECDSA_P256_SHA256_FIXED,
+    hash: &digest::SHA256,
+    curve: der::asn1::ObjectIdentifier::new_unwrap("1.2.840.10045.3.1.7"),
+};
+
+impl Ecdsa {
+    fn key_pair(&self, scalar: &[u8]) -> Option<EcdsaKeyPair> {
+        let key = sec1::EcPrivateKey {
+            private_key: Some(scalar).filter(|scalar| scalar.len() == self.hash.output_len())?,
+            parameters: Some(self.curve.into()),
+            public_key: None,
+        };
+        EcdsaKeyPair::from_private_key_der(self.signing, &Zeroizing::new(key.to_der().ok()?)).ok()
+    }
+
+    fn digest(&self, digest: &[u8]) -> Result<Digest, Status> {
+        Digest::import_less_safe(digest, self.hash).map_err(|_| Status::InvalidDigest)
+    }
+}
+
+impl Signatures for Ecdsa {
+    fn sign(&self, item: Item<'_>, digest: &[u8], signature: &mut [u8]) -> Result<(), Status> {
+        let make = || self.key_pair(item.work.raw_key(item.index));
+        let own;
+        let pair = match item.work.shared_key(item.index).and_then(Key::private_key) {
+            Some(key) => key.prepared(make).and_then(Option::as_ref),
+            None => {
+                own = make();
+                own.as_ref()
+            }
+        };
+        let signed = pair.ok_or(Status::InvalidPrivateKey)?.sign_digest(&self.digest(digest)?);
+        signature.copy_from_slice(signed.map_err(|_| Status::Failed)?.as_ref());
+        Ok(())
+    }
+
+    fn verify(&self, item: Item<'_>, digest: &[u8], signature: &[u8]) -> Result<(), Status> {
+        item.with_public_key(|point| {
+            let make = || ParsedPublicKey::new(self.verifying, point).ok();
+            let own;
+            let key = match item.work.shared_key(item.index) {
+                Some(key) => key.public_key().prepared(make).and_then(Option::as_ref),
+                None => {
+                    own = make();
+                    own.as_ref()
+                }
+            };
+            let key = key.ok_or(Status::InvalidPublicKey)?;
+            let verdict = key.verify_digest_sig(&self.digest(digest)?, signature);
+            verdict.map_err(|_| Status::InvalidSignature)
+        })
+    }
+}

@@ -1,0 +1,138 @@
+//! The CPU tier, on established libraries, and the host's handling of secret memory.
+//!
+//! This crate is internal.
+
+mod aws;
+mod os;
+mod portable;
+mod presigned;
+
+pub use os::{ForkGuard, SecretPages, forbid_core_dumps};
+pub use presigned::{entry_len, finish_presigned};
+use warpseal_core::{MAX_WIDTH, Operation, Part, Scheme, Status, Work};
+
+use crate::portable::Portable;
+
+/// Signing and verifying on one curve. Digests are integers of the curve's width, and signatures
+/// are in the fixed format.
+trait Signatures: Sync {
+    fn sign(&self, item: Item<'_>, digest: &[u8], signature: &mut [u8]) -> Result<(), Status>;
+    fn verify(&self, item: Item<'_>, digest: &[u8], signature: &[u8]) -> Result<(), Status>;
+}
+
+#[derive(Clone, Copy)]
+struct Item<'a> {
+    work: &'a Work,
+    index: usize,
+}
+
+/// The implementations of a scheme.
+struct Libraries {
+    /// The fastest, which does the work.
+    fastest: &'static dyn Signatures,
+    /// RustCrypto's, for what the fastest lacks and for a second opinion.
+    portable: &'static dyn portable::WithNonce,
+}
+
+fn libraries(scheme: Scheme) -> Libraries {
+    match scheme {
+        Scheme::EcdsaP256 => {
+            Libraries { fastest: &aws::P256, portable: &Portable::<p256::NistP256>::NEW }
+        }
+        _ => unreachable!("every scheme has a row here"),
+    }
+}
+
+/// Computes every item of `part` on this thread.
+pub fn run(part: &mut Part<'_>) {
+    let work = part.work;
+    let libraries = libraries(work.scheme());
+    part.fill(|index, value| compute(&libraries, libraries.fastest, Item { work, index }, value));
+}
+
+/// Whether an item's status and value are right, by the fastest library.
+pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
+    confirm_by(libraries(work.scheme()).fastest, Item { work, index }, status, value)
+}
+
+/// As [`confirm`], by a library that shares no code with either tier's usual path.
+pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
+    confirm_by(libraries(work.scheme()).portable, Item { work, index }, status, value)
+}
+
+/// Signs an item with the given nonce.
+#[cfg(feature = "testing")]
+pub fn danger_sign_with_nonce(work: &Work, index: usize, nonce: &[u8]) -> Result<Vec<u8>, Status> {
+    let (mut digest, mut signature) = (vec![0; work.curve().width], vec![0; work.value_len()]);
+    work.digest(index, &mut digest)?;
+    let portable = libraries(work.scheme()).portable;
+    portable.sign_with_nonce(work.raw_key(index), nonce, &digest, &mut signature)?;
+    Ok(signature)
+}
+
+fn compute(
+    libraries: &Libraries,
+    chosen: &dyn Signatures,
+    item: Item<'_>,
+    value: &mut [u8],
+) -> Result<(), Status> {
+    let Item { work, index } = item;
+    let width = work.curve().width;
+    let digest = &mut [0; MAX_WIDTH][..width];
+    match work.operation() {
+        Operation::Sign => {
+            work.digest(index, digest)?;
+            match work.kind().nonce_hash {
+                Some(hash) => {
+                    libraries.portable.sign_rfc6979(hash, work.raw_key(index), digest, value)
+                }
+                None => chosen.sign(item, digest, value),
+            }
+        }
+        Operation::Verify => {
+            let signature = &mut [0; 2 * MAX_WIDTH][..2 * width];
+            work.digest(index, digest)?;
+            work.signature(index, signature)?;
+            chosen.verify(item, digest, signature)
+        }
+        Operation::PublicKey => {
+            let point = work.curve().multiply_base(work.raw_key(index));
+            value.copy_from_slice(&point.ok_or(Status::InvalidPrivateKey)?);
+            Ok(())
+        }
+        _ => Err(Status::Failed),
+    }
+}
+
+fn confirm_by(library: &dyn Signatures, item: Item<'_>, status: Status, value: &[u8]) -> bool {
+    let Item { work, index } = item;
+    let random = work.operation() == Operation::Sign && !work.options().deterministic;
+    if random && status == Status::Ok {
+        let digest = &mut [0; MAX_WIDTH][..work.curve().width];
+        return work
+            .digest(index, digest)
+            .and_then(|()| library.verify(item, digest, value))
+            .is_ok();
+    }
+    let mut expected = zeroize::Zeroizing::new(vec![0; work.value_len()]);
+    match compute(&libraries(work.scheme()), library, item, &mut expected) {
+        Ok(()) => status == Status::Ok && *expected == value,
+        Err(failure) => status == failure && value.iter().all(|byte| *byte == 0),
+    }
+}
+
+impl Item<'_> {
+    /// Gives `take` the item's public key, in a valid encoding but perhaps off the curve. A signing
+    /// item that brings its own key has it derived.
+    fn with_public_key(self, take: impl FnOnce(&[u8]) -> Result<(), Status>) -> Result<(), Status> {
+        let (curve, raw) = (self.work.curve(), self.work.raw_key(self.index));
+        match self.work.shared_key(self.index) {
+            Some(key) => take(key.public_key().as_bytes()),
+            None if self.work.has_private_keys() => {
+                take(&curve.multiply_base(raw).ok_or(Status::InvalidPrivateKey)?)
+            }
+            None if curve.is_point_encoding(raw) => take(raw),
+            None => Err(Status::InvalidPublicKey),
+        }
+    }
+}

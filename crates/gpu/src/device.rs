@@ -1,0 +1,57 @@
+//! One GPU, and what its lanes share.
+
+use std::sync::Arc;
+
+use warpseal_core::PublicKey;
+
+use crate::cuda::{self, Cuda};
+use crate::driver::{DeviceInfo, Driver, Error};
+use crate::tables::Tables;
+
+/// The settings of a device.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The most bytes that the tables of known keys may take. At most a quarter of the card's.
+    pub key_table_memory: usize,
+}
+
+/// One GPU.
+pub struct Device {
+    pub(crate) driver: Arc<dyn Driver>,
+    pub(crate) tables: Tables,
+}
+
+impl Device {
+    /// Every visible GPU, or why there is none.
+    pub fn list() -> Result<Vec<DeviceInfo>, Error> {
+        (0..cuda::count()?).map(cuda::describe).collect()
+    }
+
+    /// Opens one of those that [`list`](Self::list) gave.
+    pub fn open(info: &DeviceInfo, settings: Settings) -> Result<Arc<Self>, Error> {
+        if info.architecture < 80 {
+            return Err(Error(format!("{} is older than compute capability 8.0", info.name)));
+        }
+        Ok(Self::on(Arc::new(Cuda::open(info.index)?), settings))
+    }
+
+    pub(crate) fn on(driver: Arc<dyn Driver>, settings: Settings) -> Arc<Self> {
+        Arc::new(Self { tables: Tables::new(driver.clone(), settings), driver })
+    }
+
+    /// Its facts.
+    pub fn info(&self) -> &DeviceInfo {
+        self.driver.info()
+    }
+
+    /// Builds a table for `key` now, rather than once it has earned one. Returns false if the cache
+    /// has no room even after evicting every idle table.
+    pub fn register(&self, key: &PublicKey) -> Result<bool, Error> {
+        self.tables.register(key)
+    }
+
+    /// Whether each of `keys` has a table.
+    pub fn knows<'a>(&self, keys: impl IntoIterator<Item = &'a PublicKey>) -> bool {
+        self.tables.knows(keys)
+    }
+}

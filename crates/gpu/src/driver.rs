@@ -1,0 +1,172 @@
+//! The launch interface, behind which stands a card or the emulated device.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::time::Duration;
+
+/// What went wrong on a device. It is taken out of service after any of these.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+/// The facts of a GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// Its number among the visible GPUs.
+    pub index: usize,
+    /// Its product name.
+    pub name: String,
+    /// Its compute capability, such as 90.
+    pub architecture: u32,
+    /// How many multiprocessors it has.
+    pub multiprocessors: usize,
+    /// Its memory in bytes.
+    pub memory: usize,
+    /// The most shared memory that one block can have, in bytes.
+    pub shared_memory: usize,
+    /// Whether its memory corrects errors.
+    pub ecc: bool,
+}
+
+/// An address that kernels can use. Zero is null.
+pub(crate) type Address = u64;
+
+/// The argument of every kernel, laid out and explained as in `kernels/scheme/launch.cuh`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Launch {
+    pub items: u32,
+    pub flags: u32,
+    pub inputs: Address,
+    pub signatures: Address,
+    pub keys: Address,
+    pub key_indices: Address,
+    pub key_tables: Address,
+    pub seed: Address,
+    pub outputs: Address,
+    pub statuses: Address,
+    pub workspace: Address,
+    pub scratch: Address,
+    pub table: TableRef,
+    pub key_window: u32,
+    pub key_stride: u32,
+    pub scheme: u32,
+    pub limbs: u32,
+}
+
+const _: () = assert!(size_of::<Launch>() == 120);
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct TableRef {
+    pub entries: Address,
+    pub window: u32,
+}
+
+/// The kernel `{module}_{step}` of the entry file `{module}.cu`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Kernel {
+    pub module: &'static str,
+    pub step: &'static str,
+}
+
+impl Kernel {
+    /// A step of `module`, unless it names another, as in `module/step`.
+    pub fn named(module: &'static str, step: &'static str) -> Self {
+        let (module, step) = step.split_once('/').unwrap_or((module, step));
+        Self { module, step }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Grid {
+    pub blocks: u32,
+    pub threads: u32,
+    pub shared_bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Device,
+    PageLocked,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    KernelsStart,
+    KernelsEnd,
+}
+
+pub(crate) trait Driver: Send + Sync {
+    fn info(&self) -> &DeviceInfo;
+    fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, Error>;
+
+    /// The memory is aligned to 256 bytes, and holds anything.
+    fn allocate(&self, place: Place, len: usize) -> Result<Address, Error>;
+
+    /// # Safety
+    /// The arguments are those of one `allocate`, and no stream still uses the memory.
+    unsafe fn free(&self, place: Place, address: Address, len: usize);
+}
+
+/// Commands that run in order, some time before the next `wait` returns.
+///
+/// # Safety
+/// For every unsafe method: all memory that the command touches is allocated, and the host leaves
+/// it alone until `wait` has returned. If `wait` fails, it may be touched for ever.
+pub(crate) trait Stream: Send {
+    unsafe fn upload(&mut self, to: Address, from: Address, len: usize) -> Result<(), Error>;
+    unsafe fn download(&mut self, to: Address, from: Address, len: usize) -> Result<(), Error>;
+    unsafe fn zero(&mut self, address: Address, len: usize) -> Result<(), Error>;
+    unsafe fn launch(&mut self, kernel: Kernel, grid: Grid, launch: &Launch) -> Result<(), Error>;
+    fn mark(&mut self, mark: Mark) -> Result<(), Error>;
+    fn wait(&mut self) -> Result<(), Error>;
+
+    /// The time between the two marks, after `wait`.
+    fn kernel_time(&self) -> Duration;
+}
+
+/// Memory of a driver, freed on drop.
+pub(crate) struct Buffer {
+    driver: Arc<dyn Driver>,
+    place: Place,
+    address: Address,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn new(driver: &Arc<dyn Driver>, place: Place, len: usize) -> Result<Self, Error> {
+        let len = len.max(1);
+        let address = driver.allocate(place, len)?;
+        if place == Place::PageLocked {
+            // SAFETY: the host's memory was just allocated with this length.
+            unsafe { std::ptr::write_bytes(address as *mut u8, 0, len) };
+        }
+        Ok(Self { driver: driver.clone(), place, address, len })
+    }
+
+    pub fn address(&self) -> Address {
+        self.address
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The bytes of a page-locked buffer.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        assert_eq!(self.place, Place::PageLocked);
+        // SAFETY: `new` allocated and initialised them, and they are borrowed exclusively. Whoever
+        // gives them to a stream promises not to come here before it has finished.
+        unsafe { std::slice::from_raw_parts_mut(self.address as *mut u8, self.len) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: these are the arguments of `new`. Every user of a stream waits for it before
+        // letting a buffer go, and a driver frees nothing once a wait has failed.
+        unsafe { self.driver.free(self.place, self.address, self.len) }
+    }
+}

@@ -1,0 +1,170 @@
+//! The emulated device: the kernel source, compiled for the host. It is for tests only.
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, alloc, dealloc};
+use std::ffi::{CStr, CString, c_char};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::driver::{
+    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Stream,
+};
+use crate::testing::{Emulation, Fault};
+
+/// What fresh memory holds, and the bytes after it, which no kernel may change.
+const POISON: u8 = 0xa5;
+const GUARD: usize = 4096;
+
+unsafe extern "C" {
+    fn warpseal_emulate(
+        name: *const c_char,
+        blocks: u32,
+        threads: u32,
+        shared_bytes: u32,
+        launch: *const Launch,
+    ) -> *const c_char;
+}
+
+pub(crate) struct Emulated {
+    info: DeviceInfo,
+    emulation: Arc<Emulation>,
+}
+
+impl Emulated {
+    pub fn new(index: usize, emulation: Arc<Emulation>) -> Self {
+        let info = DeviceInfo {
+            index,
+            name: "emulated device".into(),
+            architecture: 0,
+            multiprocessors: 2,
+            memory: 64 << 20,
+            shared_memory: if emulation.small_card { 99 << 10 } else { 227 << 10 },
+            ecc: !emulation.small_card,
+        };
+        Self { info, emulation }
+    }
+}
+
+fn layout(len: usize) -> Layout {
+    Layout::from_size_align(len + GUARD, 256).expect("buffers are far below the limit")
+}
+
+impl Driver for Emulated {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, Error> {
+        Ok(Box::new(EmulatedStream { device: self, marks: [Instant::now(); 2] }))
+    }
+
+    fn allocate(&self, _: Place, len: usize) -> Result<Address, Error> {
+        // SAFETY: the layout is not empty, and the write stays within it.
+        unsafe {
+            let start = alloc(layout(len));
+            assert!(!start.is_null(), "out of memory");
+            start.write_bytes(POISON, len + GUARD);
+            self.emulation.buffers.lock().push((start as Address, len));
+            Ok(start as Address)
+        }
+    }
+
+    unsafe fn free(&self, _: Place, address: Address, len: usize) {
+        self.emulation.buffers.lock().retain(|(start, _)| *start != address);
+        // SAFETY: the caller's promise.
+        unsafe { dealloc(address as *mut u8, layout(len)) }
+    }
+}
+
+impl Emulation {
+    /// Whether `bytes` stand in any buffer of the device. No launch may be running.
+    pub fn holds(&self, bytes: &[u8]) -> bool {
+        self.buffers.lock().iter().any(|(start, len)| {
+            // SAFETY: the list holds live, initialised buffers, and freeing one takes its lock.
+            let memory = unsafe { std::slice::from_raw_parts(*start as *const u8, *len) };
+            memory.windows(bytes.len()).any(|window| window == bytes)
+        })
+    }
+
+    fn guards_are_whole(&self) -> bool {
+        self.buffers.lock().iter().all(|(start, len)| {
+            // SAFETY: as in `holds`; each buffer is followed by its guard.
+            let guard =
+                unsafe { std::slice::from_raw_parts((*start as *const u8).add(*len), GUARD) };
+            guard == [POISON; GUARD]
+        })
+    }
+}
+
+/// Every command runs at once.
+struct EmulatedStream {
+    device: Arc<Emulated>,
+    marks: [Instant; 2],
+}
+
+impl Stream for EmulatedStream {
+    unsafe fn upload(&mut self, to: Address, from: Address, len: usize) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to as *mut u8, len) };
+        Ok(())
+    }
+
+    unsafe fn download(&mut self, to: Address, from: Address, len: usize) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        let results = unsafe {
+            self.upload(to, from, len)?;
+            std::slice::from_raw_parts_mut(to as *mut u8, len)
+        };
+        if *self.device.emulation.fault.lock() == Some(Fault::WrongResults) {
+            results
+                .iter_mut()
+                .skip(7)
+                .step_by(16)
+                .filter(|byte| **byte > 8)
+                .for_each(|byte| *byte ^= 1);
+        }
+        Ok(())
+    }
+
+    unsafe fn zero(&mut self, address: Address, len: usize) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { (address as *mut u8).write_bytes(0, len) };
+        Ok(())
+    }
+
+    unsafe fn launch(&mut self, kernel: Kernel, grid: Grid, launch: &Launch) -> Result<(), Error> {
+        let emulation = &self.device.emulation;
+        drop(emulation.gate.read());
+        if *emulation.fault.lock() == Some(Fault::LaunchError) {
+            return Err(Error("an injected launch error".into()));
+        }
+        if grid.shared_bytes as usize > self.device.info.shared_memory {
+            return Err(Error(format!("{kernel:?} asks for too much shared memory")));
+        }
+        let name = CString::new(format!("{}_{}", kernel.module, kernel.step)).unwrap_or_default();
+        // SAFETY: the caller's promise. A fault is a static string.
+        let fault = unsafe {
+            let Grid { blocks, threads, shared_bytes } = grid;
+            let fault = warpseal_emulate(name.as_ptr(), blocks, threads, shared_bytes, launch);
+            (!fault.is_null()).then(|| CStr::from_ptr(fault))
+        };
+        match fault {
+            Some(fault) => Err(Error(format!("{name:?} failed: {fault:?}"))),
+            None if emulation.guards_are_whole() => Ok(()),
+            None => Err(Error(format!("{name:?} wrote beyond a buffer"))),
+        }
+    }
+
+    fn mark(&mut self, mark: Mark) -> Result<(), Error> {
+        self.marks[mark as usize] = Instant::now();
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn kernel_time(&self) -> Duration {
+        self.marks[1].saturating_duration_since(self.marks[0])
+    }
+}

@@ -1,0 +1,205 @@
+//! A stream with buffers of its own. It runs one launch at a time, and several lanes overlap.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use warpseal_core::{Curve, Kind, MAX_WIDTH, Operation, Part, Scheme, Work, fill_random};
+
+use crate::device::Device;
+use crate::driver::{Buffer, Error, Kernel, Launch, Mark, Place, Stream};
+use crate::plan::{self, Family, Limits, PLANES, Plan, SCRATCH_INTEGERS, Shape};
+use crate::staging::{self, Staging};
+
+const SEED_LEN: usize = 32;
+
+/// Runs launches on a device. After an error it must not be used again.
+pub struct Lane {
+    host: Buffer,
+    pub(crate) card: Card,
+    #[cfg(feature = "testing")]
+    pub(crate) fixed: Option<crate::testing::Fixed>,
+}
+
+/// All of a lane but the page-locked buffer, which a [`Staging`] borrows beside it.
+pub(crate) struct Card {
+    pub device: Arc<Device>,
+    stream: Box<dyn Stream>,
+    host_address: u64,
+    mirror: Buffer,
+    workspace: Buffer,
+    scratch: Buffer,
+}
+
+impl Lane {
+    /// The status with which a kernel asks the host to compute an item: its nonce gave a zero.
+    pub const REDO: u8 = 255;
+
+    /// Allocates a lane's buffers.
+    pub fn new(device: &Arc<Device>) -> Result<Self, Error> {
+        let (driver, wave) = (&device.driver, plan::wave(device.info()));
+        let limits = Limits { wave };
+        let staged = limits.staged_bytes() + staging::OVERHEAD;
+        let host = Buffer::new(driver, Place::PageLocked, staged)?;
+        let card = Card {
+            device: device.clone(),
+            stream: driver.clone().stream()?,
+            host_address: host.address(),
+            mirror: Buffer::new(driver, Place::Device, staged)?,
+            workspace: Buffer::new(driver, Place::Device, limits.workspace_bytes())?,
+            scratch: Buffer::new(driver, Place::Device, wave * SCRATCH_INTEGERS * MAX_WIDTH)?,
+        };
+        Ok(Self {
+            host,
+            card,
+            #[cfg(feature = "testing")]
+            fixed: None,
+        })
+    }
+
+    /// Its device.
+    pub fn device(&self) -> &Arc<Device> {
+        &self.card.device
+    }
+
+    /// The sizes of its launches.
+    pub fn limits(&self) -> Limits {
+        Limits { wave: plan::wave(self.device().info()) }
+    }
+
+    /// Computes `parts` in one launch, and returns the time its kernels took. They are all of
+    /// `kind`, none is empty, and together they are within its [capacity](Limits::capacity).
+    pub fn run(&mut self, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
+        let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
+        assert!(
+            (1..=self.limits().capacity(kind)).contains(&items),
+            "{items} items do not fit a launch"
+        );
+        let plan = Plan::of(kind).expect("a kind with a capacity has a plan");
+        let family = Family::from(parts[0].work.curve());
+        #[cfg(feature = "testing")]
+        let (fixed, mut plan) = (self.fixed.take(), plan);
+
+        let (mut staging, card) = self.stage();
+        let mut launch = start(&mut staging, &plan, kind.scheme, items)?;
+        #[cfg(feature = "testing")]
+        crate::testing::apply(fixed, &mut staging, &mut plan, &mut launch);
+        staging::pack_keys(&mut staging, parts, &mut launch);
+
+        let (tables, width) = (&card.device.tables, family.width);
+        let mut held = Vec::new();
+        parts.iter_mut().for_each(|part| part.statuses.fill(0));
+        if kind.operation != Operation::PublicKey {
+            launch.inputs =
+                staging::pack_column(&mut staging, parts, width, Work::ready_digests, Work::digest);
+        }
+        if kind.operation == Operation::Verify {
+            let (ready, convert) = (Work::ready_signatures, Work::signature);
+            launch.signatures =
+                staging::pack_column(&mut staging, parts, 2 * width, ready, convert);
+            held = staging::pack_key_tables(&mut staging, parts, tables, &mut launch)?;
+            launch.key_window = tables.key_window(family);
+        }
+
+        let inputs = staging.used();
+        launch.outputs = staging.column(items * kind.value_len()).0;
+        launch.statuses = staging.column(items).0;
+        let time = card.execute(family, &plan, launch, &staging, inputs)?;
+        drop(held);
+        let values = staging.read(launch.outputs, items * kind.value_len());
+        staging::unpack(parts, values, staging.read(launch.statuses, items));
+        Ok(time)
+    }
+
+    /// Fills each of `pages` with presigning entries. Together they hold at least one, and at most
+    /// the capacity for signing.
+    pub fn presign(&mut self, scheme: Scheme, pages: &mut [&mut [u8]]) -> Result<Duration, Error> {
+        let family = Family::from(Curve::of(scheme.key_type()));
+        let len: usize = pages.iter().map(|page| page.len()).sum();
+        let items = len / (2 * family.width);
+        assert!((1..=self.limits().capacity(Kind::new(scheme, Operation::Sign))).contains(&items));
+
+        let (plan, (mut staging, card)) = (Plan::presigning(), self.stage());
+        let mut launch = start(&mut staging, &plan, scheme, items)?;
+        let inputs = staging.used();
+        launch.outputs = staging.secret_column(len).0;
+        launch.statuses = staging.column(items).0;
+        let time = card.execute(family, &plan, launch, &staging, inputs)?;
+        let mut entries = staging.read(launch.outputs, len);
+        for page in pages {
+            page.copy_from_slice(entries.split_off(..page.len()).expect("the pages were counted"));
+        }
+        Ok(time)
+    }
+
+    pub(crate) fn stage(&mut self) -> (Staging<'_>, &mut Card) {
+        (Staging::new(self.host.bytes(), self.card.mirror.address()), &mut self.card)
+    }
+}
+
+/// Begins a launch, with a seed fresh from the operating system if it makes nonces.
+fn start(
+    staging: &mut Staging<'_>,
+    plan: &Plan,
+    scheme: Scheme,
+    items: usize,
+) -> Result<Launch, Error> {
+    let mut launch =
+        Launch { items: items as u32, scheme: scheme.code().into(), ..Launch::default() };
+    if plan.needs_seed {
+        let (address, seed) = staging.secret_column(SEED_LEN);
+        fill_random(seed).map_err(|error| Error(error.to_string()))?;
+        launch.seed = address;
+    }
+    Ok(launch)
+}
+
+impl Card {
+    /// Uploads the first `inputs` bytes, runs the plan, downloads the rest, and wipes the secrets.
+    pub fn execute(
+        &mut self,
+        family: Family,
+        plan: &Plan,
+        mut launch: Launch,
+        staging: &Staging<'_>,
+        inputs: usize,
+    ) -> Result<Duration, Error> {
+        let generator = self.device.tables.generator(family)?;
+        let (items, info) = (launch.items as usize, self.device.info());
+        assert!(items * PLANES * family.width <= self.workspace.len());
+        launch.flags |= plan.flags;
+        launch.limbs = family.width as u32 / 4;
+        launch.workspace = self.workspace.address();
+        launch.scratch = self.scratch.address();
+
+        let (stream, host, mirror) = (&mut self.stream, self.host_address, self.mirror.address());
+        let outputs = staging.span(launch.outputs, 0).start;
+        let secret_workspace = plan.secret_planes * items * family.width;
+        // SAFETY: both buffers are as long as the staging, whose columns were sized for `items`, as
+        // the workspace was; no grid has more threads than the scratch has room for. The staging is
+        // borrowed, and the tables held, until after the wait.
+        let queued = unsafe {
+            let mut compute = || {
+                stream.upload(mirror, host, inputs)?;
+                stream.mark(Mark::KernelsStart)?;
+                for &(step, shape) in &plan.steps {
+                    launch.table = match shape {
+                        Shape::SecretTable => generator.secret.reference(),
+                        Shape::Plain | Shape::Inverting => generator.public.reference(),
+                    };
+                    let grid = shape.grid(info, items, generator.shared_bytes);
+                    stream.launch(Kernel::named(family.module, step), grid, &launch)?;
+                }
+                stream.mark(Mark::KernelsEnd)?;
+                let at = outputs as u64;
+                stream.download(host + at, mirror + at, staging.used() - outputs)
+            };
+            let computed = compute();
+            let secrets = [(mirror, staging.secret_len()), (launch.workspace, secret_workspace)];
+            let mut secrets = secrets.into_iter().filter(|(_, len)| *len > 0);
+            computed.and(secrets.try_for_each(|(address, len)| stream.zero(address, len)))
+        };
+        stream.wait().and(queued)?;
+        Ok(stream.kernel_time())
+    }
+}

@@ -1,0 +1,21 @@
+//! Devices, lanes, page-locked buffers, tables and launches.
+//!
+//! This crate is internal. A [`Device`] owns what launches share, and each [`Lane`] on it runs one
+//! launch at a time.
+
+mod cuda;
+mod device;
+mod driver;
+#[cfg(feature = "testing")]
+mod emulated;
+mod lane;
+mod plan;
+mod staging;
+mod tables;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+pub use device::{Device, Settings};
+pub use driver::{DeviceInfo, Error};
+pub use lane::Lane;
+pub use plan::{Limits, supports};

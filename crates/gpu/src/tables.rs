@@ -1,0 +1,229 @@
+//! Tables of multiples on a device: two of each curve's generator, and a bounded cache of keys'.
+#![allow(unsafe_code)]
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::Mutex;
+use warpseal_core::{Curve, PublicKey};
+
+use crate::device::Settings;
+use crate::driver::{Buffer, Driver, Error, Kernel, Launch, Place, Stream, TableRef};
+use crate::plan::{Family, Shape};
+
+/// Entry j of window i is (2j + 1) 2^(wi) times the point.
+pub(crate) struct Table {
+    buffer: Buffer,
+    window: u32,
+}
+
+pub(crate) struct GeneratorTables {
+    /// Narrow enough for shared memory.
+    pub secret: Table,
+    /// The shared memory that a copy of it takes.
+    pub shared_bytes: usize,
+    /// For public scalars.
+    pub public: Table,
+}
+
+pub(crate) struct Tables {
+    driver: Arc<dyn Driver>,
+    key_budget: usize,
+    generators: Mutex<HashMap<Family, Arc<GeneratorTables>>>,
+    keys: Mutex<KeyCache>,
+    /// Held while a key's table is built, which `keys` is not: every request asks that.
+    builder: Mutex<Option<Builder>>,
+}
+
+#[derive(Default)]
+struct KeyCache {
+    /// Each table, and the clock at its last use. A launch holds a clone while it runs.
+    tables: HashMap<PublicKey, (Arc<Table>, u64)>,
+    clock: u64,
+}
+
+struct Builder {
+    stream: Box<dyn Stream>,
+    host: Buffer,
+    point: Buffer,
+}
+
+impl Table {
+    pub fn reference(&self) -> TableRef {
+        TableRef { entries: self.buffer.address(), window: self.window }
+    }
+}
+
+impl Family {
+    fn windows(&self, window: u32) -> usize {
+        self.bits.div_ceil(window) as usize
+    }
+
+    fn entries(&self, window: u32) -> usize {
+        self.windows(window) << (window - 1)
+    }
+
+    fn table_bytes(&self, window: u32) -> usize {
+        self.entries(window) * 2 * self.width
+    }
+
+    /// As `SecretTable` lays it out, in pages of 32 entries.
+    fn shared_bytes(&self, window: u32) -> usize {
+        self.windows(window) * (1_usize << (window - 1)).max(32) * 2 * self.width
+    }
+
+    /// The widest window up to `widest` that leaves three windows and `fits`.
+    fn window(&self, widest: u32, fits: impl Fn(u32) -> bool) -> u32 {
+        (2..=widest).rfind(|window| self.windows(*window) >= 3 && fits(*window)).unwrap_or(2)
+    }
+}
+
+impl Tables {
+    pub fn new(driver: Arc<dyn Driver>, settings: Settings) -> Self {
+        Self {
+            key_budget: settings.key_table_memory.min(driver.info().memory / 4),
+            driver,
+            generators: Mutex::default(),
+            keys: Mutex::default(),
+            builder: Mutex::default(),
+        }
+    }
+
+    /// A curve's generator tables, built on first use.
+    pub fn generator(&self, family: Family) -> Result<Arc<GeneratorTables>, Error> {
+        let mut generators = self.generators.lock();
+        if let Some(tables) = generators.get(&family) {
+            return Ok(tables.clone());
+        }
+        let info = self.driver.info();
+        let secret = family.window(7, |window| family.shared_bytes(window) <= info.shared_memory);
+        let room = (info.memory / 128).min(448 << 20);
+        let public = family.window(20, |window| family.table_bytes(window) <= room);
+
+        let builder = &mut self.builder.lock();
+        let mut build = |window| self.build(builder, family, self.allocate(family, window)?, None);
+        let tables = GeneratorTables {
+            secret: build(secret)?,
+            shared_bytes: family.shared_bytes(secret),
+            public: build(public)?,
+        };
+        Ok(generators.entry(family).or_insert(Arc::new(tables)).clone())
+    }
+
+    /// The window of every key's table on this curve: 16 bits and 32 MiB for P-256 on a large card.
+    pub fn key_window(&self, family: Family) -> u32 {
+        let room = (self.driver.info().memory / 256).min(32 << 20);
+        family.window(16, |window| family.table_bytes(window) <= room)
+    }
+
+    pub fn knows<'a>(&self, keys: impl IntoIterator<Item = &'a PublicKey>) -> bool {
+        let cache = self.keys.lock();
+        keys.into_iter().all(|key| cache.tables.contains_key(key))
+    }
+
+    /// The table of a key that is about to verify `uses` signatures.
+    ///
+    /// A key earns one once it has spent, without it, about what building it costs. However keys
+    /// come and go, tables then at most double the work.
+    pub fn for_key(&self, key: &PublicKey, uses: usize) -> Result<Option<Arc<Table>>, Error> {
+        if let Some(table) = self.lookup(key) {
+            return Ok(Some(table));
+        }
+        let family = Family::from(Curve::of(key.key_type()));
+        let price = family.entries(self.key_window(family)) as u64 / 8;
+        if key.uses().fetch_add(uses as u64, Ordering::Relaxed) + (uses as u64) < price {
+            return Ok(None);
+        }
+        key.uses().store(0, Ordering::Relaxed);
+        self.register(key)?;
+        Ok(self.lookup(key))
+    }
+
+    pub fn register(&self, key: &PublicKey) -> Result<bool, Error> {
+        let builder = &mut self.builder.lock();
+        if self.lookup(key).is_some() {
+            return Ok(true);
+        }
+        let family = Family::from(Curve::of(key.key_type()));
+        let Some(room) = self.make_room(family) else { return Ok(false) };
+        let table = self.build(builder, family, room, Some(key.as_bytes()))?;
+        let cache = &mut *self.keys.lock();
+        cache.tables.insert(key.clone(), (Arc::new(table), cache.clock));
+        Ok(true)
+    }
+
+    fn lookup(&self, key: &PublicKey) -> Option<Arc<Table>> {
+        let cache = &mut *self.keys.lock();
+        cache.clock += 1;
+        let (table, used) = cache.tables.get_mut(key)?;
+        *used = cache.clock;
+        Some(table.clone())
+    }
+
+    /// Evicts the idle tables that were used longest ago. Their memory is used again if it fits,
+    /// since freeing it waits for the whole device. A full card only means no table.
+    fn make_room(&self, family: Family) -> Option<Table> {
+        let window = self.key_window(family);
+        let bytes = family.table_bytes(window);
+        loop {
+            let mut cache = self.keys.lock();
+            let held: usize = cache.tables.values().map(|(table, _)| table.buffer.len()).sum();
+            if held + bytes <= self.key_budget {
+                drop(cache);
+                return self.allocate(family, window).ok();
+            }
+            let idle = cache.tables.iter().filter(|(_, (table, _))| Arc::strong_count(table) == 1);
+            let oldest = idle.min_by_key(|(_, (_, used))| *used)?.0.clone();
+            let evicted = Arc::into_inner(cache.tables.remove(&oldest)?.0)?;
+            drop(cache);
+            if evicted.buffer.len() == bytes {
+                return Some(Table { window, ..evicted });
+            }
+        }
+    }
+
+    pub(crate) fn allocate(&self, family: Family, window: u32) -> Result<Table, Error> {
+        let buffer = Buffer::new(&self.driver, Place::Device, family.table_bytes(window))?;
+        Ok(Table { buffer, window })
+    }
+
+    /// Fills `table` for a valid uncompressed point, or else for the generator.
+    fn build(
+        &self,
+        builder: &mut Option<Builder>,
+        family: Family,
+        table: Table,
+        point: Option<&[u8]>,
+    ) -> Result<Table, Error> {
+        const POINT_ROOM: usize = 256;
+        let Builder { stream, host, point: on_device } = match builder {
+            Some(builder) => builder,
+            None => builder.insert(Builder {
+                stream: self.driver.clone().stream()?,
+                host: Buffer::new(&self.driver, Place::PageLocked, POINT_ROOM)?,
+                point: Buffer::new(&self.driver, Place::Device, POINT_ROOM)?,
+            }),
+        };
+        let mut launch = Launch { table: table.reference(), ..Launch::default() };
+        if let Some(point) = point {
+            host.bytes()[..point.len()].copy_from_slice(point);
+            launch.keys = on_device.address();
+        }
+        let (windows, entries) = (family.windows(table.window), family.entries(table.window));
+        // SAFETY: the kernels read the point and write `entries` entries, for which the table was
+        // allocated. All buffers outlive the wait.
+        let queued = unsafe {
+            stream.upload(on_device.address(), host.address(), POINT_ROOM).and_then(|()| {
+                [("table_bases", windows), ("table_entries", entries)].iter().try_for_each(
+                    |&(step, items)| {
+                        let grid = Shape::Plain.grid(self.driver.info(), items, 0);
+                        stream.launch(Kernel::named(family.module, step), grid, &launch)
+                    },
+                )
+            })
+        };
+        stream.wait().and(queued)?;
+        Ok(table)
+    }
+}

@@ -1,0 +1,135 @@
+//! What only tests may do: emulate a device, break it, fix its randomness, and run bare kernels.
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::driver::{Address, Error, Launch};
+use crate::emulated::Emulated;
+pub use crate::plan::Family;
+use crate::plan::{PLANES, Plan, Shape};
+use crate::staging::Staging;
+use crate::{Device, Lane, Settings};
+
+/// The controls of an emulated device.
+#[derive(Debug, Default)]
+pub struct Emulation {
+    /// Whether it has a consumer card's shared memory, and no ECC.
+    pub small_card: bool,
+    /// What goes wrong from now on.
+    pub fault: Mutex<Option<Fault>>,
+    /// No kernel starts while this is locked for writing.
+    pub gate: RwLock<()>,
+    pub(crate) buffers: Mutex<Vec<(Address, usize)>>,
+}
+
+/// A way for an emulated device to fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Launches fail.
+    LaunchError,
+    /// Values come back with bits changed.
+    WrongResults,
+}
+
+impl Emulation {
+    /// A device with a consumer card's limits.
+    pub fn small_card() -> Self {
+        Self { small_card: true, ..Self::default() }
+    }
+
+    /// Opens the device that these controls govern.
+    pub fn open(self: &Arc<Self>, index: usize, settings: Settings) -> Arc<Device> {
+        Device::on(Arc::new(Emulated::new(index, self.clone())), settings)
+    }
+}
+
+/// The randomness of a lane's next launch.
+#[derive(Clone, Debug)]
+pub enum Fixed {
+    /// The seed of the nonces' PRF.
+    Seed([u8; 32]),
+    /// The nonces themselves, big-endian and back to back.
+    Nonces(Vec<u8>),
+}
+
+/// The columns of a bare launch. An empty one is null.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Columns<'a> {
+    /// `Launch::inputs`.
+    pub inputs: &'a [u8],
+    /// `Launch::signatures`.
+    pub signatures: &'a [u8],
+    /// `Launch::keys`, one for each item.
+    pub keys: &'a [u8],
+    /// `Launch::seed`.
+    pub seed: &'a [u8],
+    /// `Launch::flags`.
+    pub flags: u32,
+}
+
+impl Lane {
+    /// Fixes the randomness of the next [`run`](Self::run).
+    pub fn danger_fix(&mut self, fixed: Fixed) {
+        self.fixed = Some(fixed);
+    }
+
+    /// Runs `steps` of a family over `items`, and returns `value_len` bytes and a status for each.
+    /// The kernels must read no more than `columns` hold.
+    pub fn run_bare(
+        &mut self,
+        family: Family,
+        steps: &[&'static str],
+        items: usize,
+        columns: Columns<'_>,
+        value_len: usize,
+    ) -> Result<(Vec<u8>, Vec<u8>), Error> {
+        let shape =
+            |step| if step == "multiply_base" { Shape::SecretTable } else { Shape::Inverting };
+        let steps = steps.iter().map(|step| (*step, shape(*step))).collect();
+        let plan = Plan { steps, flags: 0, secret_planes: PLANES, needs_seed: false, depth: 0 };
+
+        let (mut staging, card) = self.stage();
+        let mut put = |bytes: &[u8]| {
+            let (address, column) = staging.column(bytes.len());
+            column.copy_from_slice(bytes);
+            if bytes.is_empty() { 0 } else { address }
+        };
+        let mut launch = Launch {
+            items: items as u32,
+            flags: columns.flags,
+            inputs: put(columns.inputs),
+            signatures: put(columns.signatures),
+            keys: put(columns.keys),
+            seed: put(columns.seed),
+            key_stride: 1,
+            ..Launch::default()
+        };
+        let inputs = staging.used();
+        launch.outputs = staging.column(items * value_len).0;
+        launch.statuses = staging.column(items).0;
+        card.execute(family, &plan, launch, &staging, inputs)?;
+        let values = staging.read(launch.outputs, items * value_len).to_vec();
+        Ok((values, staging.read(launch.statuses, items).to_vec()))
+    }
+}
+
+/// The kernel `given_nonces` is compiled only with this feature, and reads them as the seed.
+pub(crate) fn apply(
+    fixed: Option<Fixed>,
+    staging: &mut Staging<'_>,
+    plan: &mut Plan,
+    launch: &mut Launch,
+) {
+    let bytes = match &fixed {
+        None => return,
+        Some(Fixed::Seed(seed)) => &seed[..],
+        Some(Fixed::Nonces(nonces)) => {
+            plan.steps[0].0 = "testing/given_nonces";
+            nonces
+        }
+    };
+    let (address, column) = staging.secret_column(bytes.len());
+    column.copy_from_slice(bytes);
+    launch.seed = address;
+}

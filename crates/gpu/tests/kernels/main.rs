@@ -1,0 +1,54 @@
+//! The kernels against a big-integer model, on the emulated device and on every real GPU.
+
+mod field;
+mod nonces;
+mod points;
+mod tables;
+mod tiny;
+
+use std::sync::Arc;
+
+use warpseal_core::{Batch, Part, Results, Tier, Work};
+use warpseal_gpu::testing::{Emulation, Family};
+use warpseal_gpu::{Device, Lane, Settings};
+use warpseal_testkit::model::Curve;
+
+const SETTINGS: Settings = Settings { key_table_memory: 1 << 30 };
+
+fn emulated(emulation: Emulation) -> Lane {
+    Lane::new(&Arc::new(emulation).open(0, SETTINGS)).unwrap()
+}
+
+/// A lane on the emulated device, and one on each real GPU.
+fn lanes() -> Vec<Lane> {
+    let cards = Device::list().map_err(warpseal_testkit::skip_gpu).unwrap_or_default();
+    let real = cards.iter().map(|card| Lane::new(&Device::open(card, SETTINGS).unwrap()).unwrap());
+    real.chain([emulated(Emulation::default())]).collect()
+}
+
+fn family(curve: &Curve) -> Family {
+    Family { module: curve.name, width: curve.width, bits: curve.n.bits() as u32 }
+}
+
+/// The name of a kernel of `kernels/testing/probes.cuh`.
+fn probe(curve: &Curve, step: &str) -> &'static str {
+    let suffix = if curve.name == "tiny" { "" } else { "_probe" };
+    format!("{}{suffix}/{step}", curve.name).leak()
+}
+
+/// Runs batches of one kind in a single launch.
+fn run_together(lane: &mut Lane, batches: Vec<Batch>) -> Vec<Results> {
+    let works: Vec<_> = batches.into_iter().map(|batch| Work::new(batch).unwrap()).collect();
+    let room = |work: &Work| (vec![0xee; work.len()], vec![0xee; work.len() * work.value_len()]);
+    let mut outputs: Vec<_> = works.iter().map(room).collect();
+    let parts = works.iter().zip(&mut outputs);
+    let parts = parts.map(|(work, (statuses, values))| Part { work, start: 0, statuses, values });
+    lane.run(works[0].kind(), &mut parts.collect::<Vec<_>>()).unwrap();
+    let done = works.iter().zip(outputs);
+    done.map(|(work, (statuses, values))| work.results(statuses.into(), values.into(), Tier::Gpu))
+        .collect()
+}
+
+fn run(lane: &mut Lane, batch: Batch) -> Results {
+    run_together(lane, vec![batch]).remove(0)
+}

@@ -1,0 +1,136 @@
+use num_bigint::BigUint;
+use warpseal_gpu::Lane;
+use warpseal_gpu::testing::{Columns, Emulation};
+use warpseal_testkit::model::{Curve, Point, below, bytes, carry_pattern, integer};
+
+use crate::{emulated, family, lanes, probe};
+
+const NEEDS_Y: u32 = 1;
+
+/// Checks every formula on P, with the limbs of a z to scale it by, and Q.
+pub fn check_formulas(lane: &mut Lane, curve: &Curve, cases: &[(Point, BigUint, Point)]) {
+    let (p, width) = (&curve.p, curve.width);
+    let radix = BigUint::from(1_u8) << (8 * width);
+    let radix_inverse = radix.modinv(p).unwrap();
+    for cases in cases.chunks(1024) {
+        let mut inputs = Vec::new();
+        for (first, z, second) in cases {
+            let z = z * &radix_inverse;
+            let jacobian = match first {
+                Some((x, y)) => [x * z.pow(2), y * z.pow(3), z],
+                None => [z.clone(), z, 0_u8.into()],
+            };
+            let (x, y) = second.clone().unwrap();
+            for coordinate in jacobian.into_iter().chain([x, y]) {
+                inputs.extend(bytes(&(coordinate * &radix % p), width));
+            }
+        }
+        let columns = Columns { inputs: &inputs, ..Columns::default() };
+        let steps = [probe(curve, "points")];
+        let (values, _) =
+            lane.run_bare(family(curve), &steps, cases.len(), columns, 14 * width).unwrap();
+
+        for ((first, _, second), found) in cases.iter().zip(values.chunks(14 * width)) {
+            let v: Vec<_> =
+                found.chunks(width).map(|limbs| integer(limbs) * &radix_inverse).collect();
+            let affine = |at: usize, zz: &BigUint, zzz: &BigUint| {
+                Some((&v[at] * zz.modinv(p)? % p, &v[at + 1] * zzz.modinv(p)? % p))
+            };
+            let jacobian = |at: usize| affine(at, &v[at + 2].pow(2), &v[at + 2].pow(3));
+            let xyzz = |at: usize| affine(at, &v[at + 2], &v[at + 3]);
+            assert_eq!(jacobian(0), curve.add(first, first), "twice {first:x?}");
+            let sum = curve.add(first, second);
+            for found in [jacobian(3), xyzz(6), xyzz(10)] {
+                assert_eq!(found, sum, "{first:x?} + {second:x?}");
+            }
+        }
+    }
+}
+
+/// The encoding of k G for each k.
+pub fn multiply_base(lane: &mut Lane, curve: &Curve, scalars: &[BigUint]) -> Vec<Vec<u8>> {
+    let keys: Vec<_> = scalars.iter().flat_map(|k| bytes(k, curve.width)).collect();
+    let columns = Columns { keys: &keys, flags: NEEDS_Y, ..Columns::default() };
+    let steps = ["load_private_keys", "multiply_base", "normalize", "encode_points"];
+    let len = 1 + 2 * curve.width;
+    let (values, statuses) =
+        lane.run_bare(family(curve), &steps, scalars.len(), columns, len).unwrap();
+    assert!(statuses.iter().all(|status| *status == 0));
+    values.chunks(len).map(Vec::from).collect()
+}
+
+/// The encoding of u G + v Q for each (u, v, Q), where that is finite.
+pub fn combine(
+    lane: &mut Lane,
+    curve: &Curve,
+    cases: &[(BigUint, BigUint, Point)],
+) -> Vec<Vec<u8>> {
+    let scalars = cases.iter().flat_map(|(u, v, _)| [u, v]);
+    let inputs: Vec<_> = scalars.flat_map(|k| bytes(k, curve.width)).collect();
+    let keys: Vec<_> = cases.iter().flat_map(|(_, _, q)| curve.encode(q)).collect();
+    let columns = Columns { inputs: &inputs, keys: &keys, flags: NEEDS_Y, ..Columns::default() };
+    let steps =
+        [probe(curve, "load_combination"), "multiply_twice_vartime", "normalize", "encode_points"];
+    let len = 1 + 2 * curve.width;
+    let (values, _) = lane.run_bare(family(curve), &steps, cases.len(), columns, len).unwrap();
+    values.chunks(len).map(Vec::from).collect()
+}
+
+/// Scalars near both ends, and those whose last addition is a doubling at a window of 5 to 7 bits.
+fn edge_scalars(curve: &Curve) -> Vec<BigUint> {
+    let (n, random) = (&curve.n, &mut fastrand::Rng::with_seed(2));
+    let mut scalars: Vec<BigUint> = [1_u8, 2, 3, 30, 34, 127, 128].map(Into::into).into();
+    for window in 5..=7 {
+        let top = (n.bits() - 1) / window * window;
+        let digit = (n >> top) | BigUint::from(1_u8);
+        scalars.push((digit << (top + 1)) % n);
+    }
+    scalars.extend((0..4).map(|_| carry_pattern(random, curve.width) % (n - 1_u8) + 1_u8));
+    scalars.extend((0..4).map(|_| below(random, n)));
+    scalars.iter().flat_map(|k| [k.clone(), n - k]).collect()
+}
+
+#[test]
+fn p256_formulas_agree_with_the_model() {
+    let (curve, random) = (Curve::named("p256"), &mut fastrand::Rng::with_seed(3));
+    let step = curve.multiply_base(&below(random, &curve.n));
+    let (mut point, mut cases) = (step.clone(), Vec::new());
+    for _ in 0..300 {
+        let next = curve.add(&point, &step);
+        for first in [point, next.clone(), curve.negate(&next), None] {
+            let z = carry_pattern(random, curve.width) % (&curve.p - 1_u8) + 1_u8;
+            cases.push((first, z, next.clone()));
+        }
+        point = next;
+    }
+    for lane in &mut lanes() {
+        check_formulas(lane, &curve, &cases);
+    }
+}
+
+#[test]
+fn p256_multiples_agree_with_the_model() {
+    let curve = Curve::named("p256");
+    let scalars = edge_scalars(&curve);
+    let multiples: Vec<_> = scalars.iter().map(|k| curve.multiply_base(k)).collect();
+    let encoded: Vec<_> = multiples.iter().map(|point| curve.encode(point)).collect();
+
+    // u G + v G for every pair, which meets both exceptions of addition.
+    let pairs = || (0..scalars.len()).flat_map(|i| (0..scalars.len()).map(move |j| (i, j)));
+    let cases: Vec<_> = pairs()
+        .map(|(i, j)| (scalars[i].clone(), scalars[j].clone(), curve.generator.clone()))
+        .collect();
+
+    for lane in lanes().iter_mut().chain([&mut emulated(Emulation::small_card())]) {
+        assert_eq!(multiply_base(lane, &curve, &scalars), encoded);
+        for ((i, j), found) in pairs().zip(combine(lane, &curve, &cases)) {
+            let sum = curve.add(&multiples[i], &multiples[j]);
+            assert!(
+                sum.is_none() || found == curve.encode(&sum),
+                "{:x} + {:x}",
+                scalars[i],
+                scalars[j]
+            );
+        }
+    }
+}

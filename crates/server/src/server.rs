@@ -1,0 +1,195 @@
+//! The threads of a server. One accepts; each of the others has a runtime to itself and keeps the
+//! connections that it is dealt, so that no request crosses a thread unless the engine takes it.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::io::BufReader;
+use tokio::net::{TcpStream, UnixStream};
+use tokio::runtime::Runtime;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout_at};
+use tokio_rustls::TlsAcceptor;
+use warpseal_wire::{Address, Code, Refusal};
+
+use crate::budget::{Budget, Grant};
+use crate::connection::{Context, serve};
+use crate::listener::{Listener, Transport};
+use crate::{Error, Service, Settings};
+
+/// rustls reads 4 KiB at a time, and would otherwise make a system call for each.
+const TLS_READ_BUFFER: usize = 64 << 10;
+const TLS_WRITE_BUFFER: usize = 256 << 10;
+
+/// A running server. Dropping it stops it: it takes no new work, answers all that it has accepted,
+/// and closes its connections.
+pub struct Server {
+    context: Arc<Context>,
+    addresses: Vec<Address>,
+    stop: watch::Sender<bool>,
+    threads: Vec<JoinHandle<()>>,
+}
+
+struct Arrival {
+    socket: OwnedFd,
+    transport: Transport,
+    _seat: Grant,
+}
+
+impl Server {
+    /// Listens, and serves from threads of its own.
+    pub fn start(service: Service, settings: Settings) -> Result<Self, Error> {
+        if !(1..=1024).contains(&settings.threads) {
+            return Err(Error(format!("{} network threads; 1 to 1024 will do", settings.threads)));
+        }
+        let accepting = runtime()?;
+        let bound = {
+            let _within = accepting.enter();
+            settings
+                .listen
+                .iter()
+                .map(|address| Listener::bind(address, &settings))
+                .collect::<Result<Vec<_>, _>>()?
+        };
+        let (listeners, addresses): (Vec<_>, _) = bound.into_iter().unzip();
+        let context = Arc::new(Context { memory: Budget::new(settings.memory), service, settings });
+        let (stop, stopped) = watch::channel(false);
+        let mut server = Self { context: context.clone(), addresses, stop, threads: Vec::new() };
+
+        let mut workers = Vec::new();
+        for _ in 0..context.settings.threads {
+            let (worker, arrivals) = mpsc::unbounded_channel();
+            server.spawn(runtime()?, work(context.clone(), arrivals))?;
+            workers.push(worker);
+        }
+        server
+            .spawn(accepting, accept(listeners, workers, context.settings.connections, stopped))?;
+        Ok(server)
+    }
+
+    /// Where it listens, with the ports that it got.
+    pub fn addresses(&self) -> &[Address] {
+        &self.addresses
+    }
+
+    /// Its service.
+    pub fn service(&self) -> &Service {
+        &self.context.service
+    }
+
+    fn spawn(
+        &mut self,
+        runtime: Runtime,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<(), Error> {
+        let thread = std::thread::Builder::new().name("warpseal-net".into());
+        let thread = thread.spawn(move || runtime.block_on(task));
+        self.threads.push(thread.map_err(|why| Error(format!("cannot start a thread: {why}")))?);
+        Ok(())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop.send_replace(true);
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
+    }
+}
+
+fn runtime() -> Result<Runtime, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.map_err(|why| Error(format!("cannot start a runtime: {why}")))
+}
+
+/// Deals connections round the workers until told to stop. The seats bound their channels.
+async fn accept(
+    listeners: Vec<Listener>,
+    workers: Vec<mpsc::UnboundedSender<Arrival>>,
+    most: usize,
+    mut stopped: watch::Receiver<bool>,
+) {
+    let seats = Budget::new(most);
+    let deal = async |listener: &Listener| {
+        for worker in workers.iter().cycle() {
+            match (listener.accept().await, seats.take(1)) {
+                (Ok((socket, transport)), Some(_seat)) => {
+                    drop(worker.send(Arrival { socket, transport, _seat }))
+                }
+                (Ok((socket, transport)), None) => turn_away(&socket, transport, most),
+                (Err(why), _) => {
+                    tracing::warn!("cannot accept a connection: {why}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    };
+    tokio::select! {
+        _ = join_all(listeners.iter().map(|listener| deal(listener))) => {}
+        _ = stopped.wait_for(|stopped| *stopped) => {}
+    }
+}
+
+/// Says why, unless that would take a TLS handshake.
+fn turn_away(socket: &OwnedFd, transport: Transport, most: usize) {
+    if transport != Transport::Tls {
+        let mut frame = Vec::new();
+        Refusal::new(Code::Busy, format!("busy: the limit is {most} connections"))
+            .encode(&mut frame, 0);
+        let _ = rustix::net::send(socket, &frame, rustix::net::SendFlags::NOSIGNAL);
+    }
+}
+
+/// Serves what arrives until the acceptor has stopped, then sees its connections out.
+async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
+    let (stop, _) = watch::channel(false);
+    while let Some(arrival) = arrivals.recv().await {
+        let (context, stopped) = (context.clone(), stop.subscribe());
+        tokio::spawn(async move {
+            if let Err(why) = welcome(&context, arrival, stopped).await {
+                tracing::debug!("a connection ended: {why}");
+            }
+        });
+    }
+    stop.send_replace(true);
+    stop.closed().await;
+}
+
+async fn welcome(
+    context: &Context,
+    arrival: Arrival,
+    mut stopped: watch::Receiver<bool>,
+) -> io::Result<()> {
+    let greet_by = Instant::now() + context.settings.greeting_time;
+    match (arrival.transport, &context.settings.tls) {
+        (Transport::Unix, _) => {
+            serve(context, UnixStream::from_std(arrival.socket.into())?, greet_by, stopped).await
+        }
+        (Transport::Tcp, _) => {
+            serve(context, TcpStream::from_std(arrival.socket.into())?, greet_by, stopped).await
+        }
+        (Transport::Tls, None) => Ok(()),
+        // Boxed, so that plain connections do not carry room for the state of TLS.
+        (Transport::Tls, Some(tls)) => {
+            Box::pin(async move {
+                let stream = BufReader::with_capacity(
+                    TLS_READ_BUFFER,
+                    TcpStream::from_std(arrival.socket.into())?,
+                );
+                let handshake = TlsAcceptor::from(tls.clone())
+                    .accept_with(stream, |tls| tls.set_buffer_limit(Some(TLS_WRITE_BUFFER)));
+                let stream = tokio::select! {
+                    stream = timeout_at(greet_by, handshake) => stream??,
+                    _ = stopped.wait_for(|stopped| *stopped) => return Ok(()),
+                };
+                serve(context, stream, greet_by, stopped).await
+            })
+            .await
+        }
+    }
+}

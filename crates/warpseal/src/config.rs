@@ -1,0 +1,138 @@
+//! The settings of an engine.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use warpseal_core::{Error, Scheme};
+
+/// Which tiers an engine may use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Whichever answers sooner, and the CPU alone if there is no GPU.
+    #[default]
+    Auto,
+    /// GPUs only. It never falls back: without one, or for work that none can do, it fails.
+    Gpu,
+    /// The CPU only.
+    Cpu,
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name.to_ascii_lowercase().as_str() {
+            "auto" => Ok(Self::Auto),
+            "gpu" => Ok(Self::Gpu),
+            "cpu" => Ok(Self::Cpu),
+            _ => Err(Error::InvalidConfig("the backend is auto, gpu or cpu".into())),
+        }
+    }
+}
+
+/// The settings of an [`Engine`](crate::Engine).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Config {
+    pub(crate) backend: Backend,
+    pub(crate) cpu_threads: usize,
+    pub(crate) lanes: usize,
+    pub(crate) queue_time: Duration,
+    pub(crate) key_table_memory: usize,
+    pub(crate) verify_signatures: bool,
+    pub(crate) presign: Vec<(Scheme, usize)>,
+    #[cfg(feature = "testing")]
+    pub(crate) emulated: Vec<std::sync::Arc<warpseal_gpu::testing::Emulation>>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            backend: Backend::Auto,
+            cpu_threads: std::thread::available_parallelism().map_or(1, usize::from),
+            lanes: 4,
+            queue_time: Duration::from_secs(1),
+            key_table_memory: 1 << 30,
+            verify_signatures: false,
+            presign: Vec::new(),
+            #[cfg(feature = "testing")]
+            emulated: Vec::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Which tiers to use. `CUDA_VISIBLE_DEVICES` chooses among the GPUs.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.backend = backend;
+        self
+    }
+
+    /// The threads of the CPU tier. The default is one for each core.
+    pub fn cpu_threads(mut self, threads: usize) -> Self {
+        self.cpu_threads = threads;
+        self
+    }
+
+    /// How many launches each GPU may have under way. The default, 4, keeps a card busy while
+    /// others copy and check; each lane has a thread and buffers of its own.
+    pub fn lanes(mut self, lanes: usize) -> Self {
+        self.lanes = lanes;
+        self
+    }
+
+    /// How much work may wait, as the time it would take; tenants share it equally. One whose share
+    /// is full is [busy](Error::Busy), and until then may add a batch of any size. Default: 1 s.
+    pub fn queue_time(mut self, time: Duration) -> Self {
+        self.queue_time = time;
+        self
+    }
+
+    /// The most memory on each GPU for the tables of keys that verify often. The default is 1 GiB,
+    /// which holds 32 P-256 keys.
+    pub fn key_table_memory(mut self, bytes: usize) -> Self {
+        self.key_table_memory = bytes;
+        self
+    }
+
+    /// Verifies every signature from a GPU before releasing it, rather than a sample, and leaves
+    /// presigning unused. Deterministic signatures from a card without ECC memory always are.
+    pub fn verify_signatures(mut self, verify: bool) -> Self {
+        self.verify_signatures = verify;
+        self
+    }
+
+    /// Has the GPUs keep this many nonces ready, so that small batches are signed at once.
+    ///
+    /// The danger: such a nonce cannot depend on the digest. If the process's memory is ever cloned,
+    /// as by a virtual machine's snapshot, both copies use the same nonces and reveal the keys.
+    /// A `fork` is safe.
+    pub fn danger_presign(mut self, scheme: Scheme, entries: usize) -> Self {
+        self.presign.retain(|(known, _)| *known != scheme);
+        self.presign.extend((entries > 0).then_some((scheme, entries)));
+        self
+    }
+
+    /// Adds an emulated device. With any, real ones are not used.
+    #[cfg(feature = "testing")]
+    #[doc(hidden)]
+    pub fn emulate(mut self, emulation: std::sync::Arc<warpseal_gpu::testing::Emulation>) -> Self {
+        self.emulated.push(emulation);
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let largest_pool = self.presign.iter().map(|(_, entries)| *entries).max();
+        for (name, value, most) in [
+            ("the number of CPU threads", self.cpu_threads, 4096),
+            ("the number of lanes", self.lanes, 64),
+            ("the number of presigned nonces", largest_pool.unwrap_or(1), 1 << 25),
+        ] {
+            if !(1..=most).contains(&value) {
+                return Err(Error::InvalidConfig(format!("{name} is {value}, not 1 to {most}")));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! What work costs on this machine, and which tier would answer sooner. Times are in nanoseconds.
+
+use std::time::Instant;
+
+use warpseal_core::{Kind, Tier};
+
+/// The guesses that stand until a kind has been timed. A GPU's first launch of a scheme builds its
+/// tables and tests it, so only a real backlog should be sent there.
+const GUESS: Cost = Cost { cpu_each: 100e3, gpu_latency: 50e6, gpu_each: 100.0 };
+
+/// The most work that a CPU thread takes at a time, and that a caller's thread does itself.
+pub(crate) const CPU_SLICE: f64 = 250e3;
+
+/// The time over which demand is averaged.
+const DEMAND_TIME: f64 = 20e6;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cost {
+    /// An item on one core.
+    pub cpu_each: f64,
+    /// A launch of a few items, from packing to release.
+    pub gpu_latency: f64,
+    /// An item of a full launch.
+    pub gpu_each: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Measure {
+    CpuEach,
+    GpuLatency,
+    GpuEach,
+}
+
+/// There are a few dozen kinds at most, and a search is quicker than a hash.
+#[derive(Default)]
+pub(crate) struct Costs(Vec<(Kind, [Option<f64>; 3])>);
+
+impl Costs {
+    /// A kind that has not been timed borrows from the plain form of its operation.
+    pub fn of(&self, kind: Kind) -> Cost {
+        let timed = |kind| self.0.iter().find(|(known, _)| *known == kind).map(|(_, times)| times);
+        let (own, plain) = (timed(kind), timed(Kind::new(kind.scheme, kind.operation)));
+        let get =
+            |measure: Measure| [own, plain].into_iter().find_map(|times| times?[measure as usize]);
+        Cost {
+            cpu_each: get(Measure::CpuEach).unwrap_or(GUESS.cpu_each),
+            gpu_latency: get(Measure::GpuLatency).unwrap_or(GUESS.gpu_latency),
+            gpu_each: get(Measure::GpuEach).unwrap_or(GUESS.gpu_each),
+        }
+    }
+
+    /// Noise only ever adds time, so an estimate falls quickly and rises slowly.
+    pub fn observe(&mut self, kind: Kind, measure: Measure, time: f64) {
+        let index = self.0.iter().position(|(known, _)| *known == kind).unwrap_or_else(|| {
+            self.0.push((kind, [None; 3]));
+            self.0.len() - 1
+        });
+        let (estimate, time) = (&mut self.0[index].1[measure as usize], time.max(0.1));
+        *estimate = Some(match *estimate {
+            None => time,
+            Some(old) if time < old => (old + time).min(4.0 * time) / 2.0,
+            Some(old) => old + (time.min(2.0 * old) - old) / 64.0,
+        });
+    }
+}
+
+/// The state of both tiers. A backlog is the cost of what waits and what runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Load {
+    pub cpu_threads: f64,
+    pub cpu_backlog: f64,
+    pub gpus: f64,
+    pub gpu_backlog: f64,
+}
+
+/// How many cores the recent small batches would keep busy, wherever they went.
+#[derive(Default)]
+pub(crate) struct Demand {
+    cost: f64,
+    at: Option<Instant>,
+}
+
+impl Demand {
+    fn add(&mut self, cost: f64, now: Instant) -> f64 {
+        let elapsed = self.at.map_or(0.0, |at| now.saturating_duration_since(at).as_nanos() as f64);
+        self.cost = self.cost * (-elapsed / DEMAND_TIME).exp() + cost;
+        self.at = self.at.max(Some(now));
+        self.cost / DEMAND_TIME
+    }
+}
+
+/// The tier that would finish `items` sooner.
+///
+/// Judging each batch alone would keep the CPU's queue exactly as long as a launch: every core busy,
+/// for no gain, while the threads that feed the GPU go short. So once small batches arrive faster
+/// than the CPU could ever serve them, they all go to the GPU.
+pub(crate) fn choose(
+    cost: Cost,
+    items: usize,
+    load: Load,
+    demand: &mut Demand,
+    now: Instant,
+) -> Tier {
+    let work = cost.cpu_each * items as f64;
+    let cpu_alone = (work / load.cpu_threads).max(work.min(CPU_SLICE));
+    let gpu_alone = cost.gpu_latency + cost.gpu_each * items as f64 / load.gpus;
+    let outruns_cpu = cpu_alone < gpu_alone && demand.add(work, now) > load.cpu_threads;
+
+    let cpu = cpu_alone + load.cpu_backlog / load.cpu_threads;
+    let gpu = gpu_alone + load.gpu_backlog / load.gpus;
+    if outruns_cpu || gpu < cpu { Tier::Gpu } else { Tier::Cpu }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use warpseal_core::{Operation, Scheme};
+
+    use super::*;
+
+    const VERIFY: Cost = Cost { cpu_each: 80e3, gpu_latency: 1e6, gpu_each: 40.0 };
+    const IDLE: Load = Load { cpu_threads: 16.0, cpu_backlog: 0.0, gpus: 1.0, gpu_backlog: 0.0 };
+
+    fn once(items: usize, load: Load) -> Tier {
+        choose(VERIFY, items, load, &mut Demand::default(), Instant::now())
+    }
+
+    #[test]
+    fn size_and_backlog_decide() {
+        assert_eq!(
+            [1, 100, 300, 1 << 20].map(|items| once(items, IDLE)),
+            [Tier::Cpu, Tier::Cpu, Tier::Gpu, Tier::Gpu]
+        );
+        assert_eq!(once(1, Load { cpu_backlog: 20e6, ..IDLE }), Tier::Gpu);
+        assert_eq!(once(300, Load { gpu_backlog: 20e6, ..IDLE }), Tier::Cpu);
+    }
+
+    #[test]
+    fn a_flood_of_lone_items_leaves_the_cpu_until_it_ebbs() {
+        let (demand, mut now) = (&mut Demand::default(), Instant::now());
+        let mut after = |count, gap_us, items| {
+            let tiers = (0..count).map(|_| {
+                now += Duration::from_micros(gap_us);
+                choose(VERIFY, items, IDLE, demand, now)
+            });
+            tiers.fold(Tier::Presigned, |_, last| last)
+        };
+        assert_eq!(after(20_000, 10, 1), Tier::Cpu);
+        assert_eq!(after(20_000, 1, 1), Tier::Gpu);
+        assert_eq!(after(1, 200_000, 1), Tier::Cpu);
+        // Bulk work is the GPU's anyway, and does not drive lone items there.
+        assert_eq!(after(1000, 10, 4096), Tier::Gpu);
+        assert_eq!(after(1, 10, 1), Tier::Cpu);
+    }
+
+    #[test]
+    fn one_slow_run_barely_moves_an_estimate() {
+        let (mut costs, kind) = (Costs::default(), Kind::new(Scheme::EcdsaP256, Operation::Verify));
+        for time in [900.0, 100.0, 100.0, 100.0, 1e9] {
+            costs.observe(kind, Measure::CpuEach, time);
+        }
+        let borrowed = costs.of(Kind { known_keys: true, ..kind });
+        assert!((100.0..130.0).contains(&borrowed.cpu_each), "{borrowed:?}");
+    }
+}

@@ -1,0 +1,259 @@
+//! The engine: its threads, and the calls that give it work.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use bytes::Bytes;
+use warpseal_core::{Batch, Error, Key, Kind, Operation, PublicKey, Results, Scheme, Tier, Work};
+use warpseal_cpu::ForkGuard;
+
+use crate::checks::{self, Sampler};
+use crate::config::{Backend, Config};
+use crate::gpu::{self, DeviceStatus, Gpu};
+use crate::job::Pending;
+use crate::pool::Pool;
+use crate::recycle::Recycler;
+use crate::scheduler::{Admission, Inline, Scheduler};
+use crate::selftest;
+
+/// Runs batches on the CPU and on every visible GPU.
+///
+/// Make one for the process and share it: small batches from all threads then merge into common
+/// launches. Dropping it finishes what it has accepted. A forked child must start its own.
+pub struct Engine {
+    shared: Arc<Shared>,
+    threads: Vec<JoinHandle<()>>,
+    fork_guard: ForkGuard,
+}
+
+pub(crate) struct Shared {
+    pub config: Config,
+    pub scheduler: Scheduler,
+    pub gpus: Vec<Gpu>,
+    pub pools: Vec<Pool>,
+    pub sampler: Sampler,
+    recycler: Arc<Recycler>,
+}
+
+impl Engine {
+    /// Starts the CPU threads, and opens the GPUs.
+    pub fn new(config: Config) -> Result<Self, Error> {
+        config.check()?;
+        let (gpus, no_gpu) = match config.backend {
+            Backend::Cpu => (Vec::new(), "the backend is cpu".into()),
+            Backend::Auto | Backend::Gpu => gpu::open_all(&config),
+        };
+        if config.backend == Backend::Gpu && gpus.is_empty() {
+            return Err(Error::NoGpu(no_gpu));
+        }
+        let presign =
+            config.presign.iter().filter(|_| !gpus.is_empty() && !config.verify_signatures);
+        let pools = presign.map(|&(scheme, entries)| Pool::new(scheme, entries));
+        let shared = Arc::new(Shared {
+            pools: pools.collect::<Result<_, _>>()?,
+            scheduler: Scheduler::new(&config, gpus.len(), no_gpu),
+            sampler: Sampler::new(),
+            recycler: Arc::default(),
+            config,
+            gpus,
+        });
+
+        let mut engine =
+            Self { shared: shared.clone(), threads: Vec::new(), fork_guard: ForkGuard::new() };
+        for _ in 0..shared.config.cpu_threads {
+            engine.spawn("cpu", |shared| shared.scheduler.work_on_cpu())?;
+        }
+        for gpu in 0..shared.gpus.len() {
+            let lanes = shared.config.lanes;
+            for lane in 0..lanes {
+                engine.spawn("lane", move |shared| shared.gpus[gpu].work(shared, lane))?;
+            }
+            for pool in 0..shared.pools.len() {
+                engine.spawn("pool", move |shared| {
+                    shared.pools[pool].fill_from(
+                        shared,
+                        &shared.gpus[gpu],
+                        lanes - 1 - pool % lanes,
+                    );
+                })?;
+            }
+        }
+        Ok(engine)
+    }
+
+    /// Computes a batch and returns its results. If the queue is full, it waits for room.
+    pub fn run(&self, batch: Batch) -> Result<Results, Error> {
+        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: None })?.wait()
+    }
+
+    /// Accepts a batch without blocking, or fails with [`Error::Busy`].
+    ///
+    /// ```
+    /// # use warpseal::*;
+    /// # async fn example(engine: &Engine, batch: Batch) -> Result<(), Error> {
+    /// let results = engine.submit(batch)?.await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn submit(&self, batch: Batch) -> Result<Pending, Error> {
+        self.admit(batch, Admission { wait: false, inline: Inline::Never, tier: None })
+    }
+
+    /// As [`submit`](Self::submit), for a caller that has nothing else to do. If the CPU tier is
+    /// idle, this thread computes a batch of up to about 250 µs itself, and saves two wake-ups.
+    pub fn submit_eagerly(&self, batch: Batch) -> Result<Pending, Error> {
+        self.admit(batch, Admission { wait: false, inline: Inline::IfIdle, tier: None })
+    }
+
+    /// Builds a scheme's tables, runs its short self-test on every GPU, and times both tiers.
+    ///
+    /// Otherwise that happens with the first batch that a GPU takes, which waits some tens of
+    /// milliseconds for it. A GPU that fails leaves service; with [`Backend::Gpu`], so does this call
+    /// if none is left.
+    pub fn prepare(&self, scheme: Scheme) -> Result<(), Error> {
+        self.check_process()?;
+        for (_, batch) in selftest::lone_items(scheme).map_err(Error::SelfTest)? {
+            for _ in 0..4 {
+                self.run_on(Tier::Cpu, batch.clone())?;
+            }
+        }
+        for gpu in &self.shared.gpus {
+            // A failure is logged, and shows in `devices`.
+            let _ = gpu.with_lane(&self.shared, 0, scheme, |_| Ok(()));
+        }
+        match self.why_no_gpu() {
+            Some(why) if self.shared.config.backend == Backend::Gpu => Err(Error::NoGpu(why)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Has each GPU build a table for a key that will verify many signatures, which makes that about
+    /// eight times as fast. A key that is used often earns one anyway. The cache is
+    /// [bounded](Config::key_table_memory), and drops the table that was used longest ago.
+    pub fn register(&self, key: &PublicKey) -> Result<(), Error> {
+        self.check_process()?;
+        for gpu in self.shared.gpus.iter().filter(|gpu| gpu.in_service()) {
+            if let Err(why) = gpu.device.register(key) {
+                gpu.retire(&self.shared, &why.to_string());
+            }
+        }
+        Ok(())
+    }
+
+    /// Tests a scheme on the CPU tier and on each GPU: known answers, constructed edge cases, and
+    /// random batches of awkward sizes. `passed` hears of each stage. It takes seconds.
+    pub fn self_test(&self, scheme: Scheme, mut passed: impl FnMut(&str)) -> Result<(), Error> {
+        self.check_process()?;
+        let on = |tier| move |batch| self.run_on(tier, batch).map_err(|error| error.to_string());
+        let failed = |place: &str, why| Error::SelfTest(format!("{scheme} on {place}: {why}"));
+        let mut report =
+            |place: &str, stage: &str| passed(&format!("{scheme} on {place}: {stage}"));
+
+        selftest::full(scheme, &mut on(Tier::Cpu), &mut |_| Ok(()), &mut |stage| {
+            report("the CPU", stage)
+        })
+        .map_err(|why| failed("the CPU", why))?;
+        for gpu in &self.shared.gpus {
+            let place = &format!("GPU {}", gpu.device.info().index);
+            gpu.with_lane(&self.shared, 0, scheme, |lane| {
+                let register = &mut |key: &_| {
+                    gpu.device.register(key).map(drop).map_err(|why| why.to_string())
+                };
+                let run = &mut |batch| checks::run_batch(lane, batch);
+                selftest::full(scheme, run, register, &mut |stage| report(place, stage))
+            })
+            .map_err(|why| failed(place, why))?;
+        }
+        if let Some(gpu) = self.shared.gpus.first() {
+            let limits = gpu.lanes[0].lock().limits();
+            let stage = selftest::large(scheme, &mut on(Tier::Gpu), |kind| limits.capacity(kind));
+            report("all GPUs", &stage.map_err(|why| failed("all GPUs", why))?);
+        }
+        // The work of a GPU that failed on the way was redone on the CPU, and looked right.
+        let failure = self.devices().into_iter().find_map(|device| device.failure);
+        failure.map_or(Ok(()), |why| Err(Error::SelfTest(why)))
+    }
+
+    /// The GPUs that it opened, in service or not.
+    pub fn devices(&self) -> Vec<DeviceStatus> {
+        self.shared.gpus.iter().map(Gpu::status).collect()
+    }
+
+    /// Why no GPU is in service, if none is.
+    pub fn why_no_gpu(&self) -> Option<String> {
+        self.shared.scheduler.no_gpu()
+    }
+
+    /// About how many presigned nonces are ready for a scheme.
+    pub fn presigned(&self, scheme: Scheme) -> usize {
+        self.shared.pools.iter().filter(|pool| pool.scheme() == scheme).map(Pool::ready).sum()
+    }
+
+    fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
+        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: Some(tier) })?
+            .wait()
+    }
+
+    fn admit(&self, batch: Batch, how: Admission) -> Result<Pending, Error> {
+        self.check_process()?;
+        let (shared, work) = (&*self.shared, Work::new(batch)?);
+        if work.is_empty() {
+            let tier = if shared.config.backend == Backend::Gpu { Tier::Gpu } else { Tier::Cpu };
+            return Ok(Pending::ready(work.results(Bytes::new(), Bytes::new(), tier)));
+        }
+        let in_time = || work.options().deadline.is_none_or(|end| end > std::time::Instant::now());
+        let mut pools = shared.pools.iter().filter(|_| how.tier.is_none() && in_time());
+        if let Some(results) = pools.find_map(|pool| pool.sign(&work)) {
+            return Ok(Pending::ready(results));
+        }
+        let gpu_kind = self.gpu_kind(&work);
+        let (pending, piece) = Pending::start(work, &shared.recycler);
+        shared.scheduler.admit(piece, gpu_kind, how)?;
+        pending.settled()
+    }
+
+    fn gpu_kind(&self, work: &Work) -> Option<Kind> {
+        let gpu = self.shared.gpus.iter().find(|gpu| gpu.in_service())?;
+        let (mut kind, keys) = (work.kind(), work.keys().shared());
+        kind.known_keys = kind.operation == Operation::Verify
+            && !keys.is_empty()
+            && gpu.device.knows(keys.iter().map(Key::public_key));
+        warpseal_gpu::supports(kind).then_some(kind)
+    }
+
+    fn check_process(&self) -> Result<(), Error> {
+        if self.fork_guard.has_forked() { Err(Error::Forked) } else { Ok(()) }
+    }
+
+    fn spawn(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&Shared) + Send + 'static,
+    ) -> Result<(), Error> {
+        let (shared, builder) = (self.shared.clone(), std::thread::Builder::new());
+        let thread = builder.name(format!("warpseal-{name}")).spawn(move || work(&shared));
+        self.threads
+            .push(thread.map_err(|why| Error::System(format!("cannot start a thread: {why}")))?);
+        Ok(())
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        let threads = std::mem::take(&mut self.threads);
+        if self.fork_guard.has_forked() {
+            // They do not exist here, and may have held any lock. Their share of `shared` keeps it.
+            return std::mem::forget(threads);
+        }
+        self.shared.scheduler.close();
+        self.shared.pools.iter().for_each(Pool::close);
+        for thread in threads {
+            let _ = thread.join();
+        }
+    }
+}
+
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine").field("devices", &self.devices()).finish_non_exhaustive()
+    }
+}

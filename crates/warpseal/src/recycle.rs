@@ -1,0 +1,85 @@
+//! Keeps large result buffers for reuse. Fresh ones come from the kernel page by page, and at a
+//! GPU's rate those faults cost more than the copy that fills them.
+
+use std::sync::{Arc, Weak};
+
+use bytes::{Bytes, BytesMut};
+use parking_lot::Mutex;
+
+/// Below this the allocator reuses memory by itself.
+const LARGE: usize = 128 << 10;
+const MOST_BYTES: usize = 256 << 20;
+
+#[derive(Default)]
+pub(crate) struct Recycler(Mutex<Kept>);
+
+#[derive(Default)]
+struct Kept {
+    buffers: Vec<BytesMut>,
+    bytes: usize,
+}
+
+struct Lent {
+    buffer: BytesMut,
+    home: Weak<Recycler>,
+}
+
+impl Recycler {
+    /// `len` bytes that may hold earlier results, so the caller overwrites them all.
+    pub fn take(&self, len: usize) -> BytesMut {
+        if len >= LARGE {
+            let mut kept = self.0.lock();
+            let fits = |buffer: &BytesMut| (len..2 * len).contains(&buffer.capacity());
+            if let Some(index) = kept.buffers.iter().rposition(fits) {
+                let mut buffer = kept.buffers.remove(index);
+                kept.bytes -= buffer.capacity();
+                drop(kept);
+                buffer.resize(len, 0);
+                return buffer;
+            }
+        }
+        BytesMut::zeroed(len)
+    }
+
+    /// Freezes a buffer that holds no secret. It comes back here when its last user drops it.
+    pub fn lend(self: &Arc<Self>, buffer: BytesMut) -> Bytes {
+        match buffer.len() {
+            LARGE..=MOST_BYTES => Bytes::from_owner(Lent { buffer, home: Arc::downgrade(self) }),
+            _ => buffer.freeze(),
+        }
+    }
+}
+
+impl AsRef<[u8]> for Lent {
+    fn as_ref(&self) -> &[u8] {
+        &self.buffer
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        let Some(home) = self.home.upgrade() else { return };
+        let kept = &mut *home.0.lock();
+        kept.bytes += self.buffer.capacity();
+        kept.buffers.push(std::mem::take(&mut self.buffer));
+        while kept.bytes > MOST_BYTES {
+            kept.bytes -= kept.buffers.remove(0).capacity();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_returns_only_after_its_last_user() {
+        let recycler = Arc::new(Recycler::default());
+        let mut buffer = recycler.take(LARGE);
+        buffer.fill(7);
+        let slice = recycler.lend(buffer).slice(5..6);
+        assert_eq!(recycler.take(LARGE)[0], 0);
+        drop(slice);
+        assert_eq!(recycler.take(LARGE)[0], 7);
+    }
+}

@@ -1,0 +1,351 @@
+//! Admits batches to a tier's queue, hands their pieces to workers, and runs the CPU tier.
+
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use warpseal_core::{Error, Kind, Tier};
+
+use crate::config::{Backend, Config};
+use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure};
+use crate::job::Piece;
+use crate::queue::Queue;
+
+/// What a batch costs before its first item, so that tiny ones also fill a queue, and what hashing
+/// a byte costs, both in nanoseconds.
+const BATCH_COST: f64 = 200.0;
+const BYTE_COST: f64 = 1.0;
+
+pub(crate) struct Scheduler {
+    backend: Backend,
+    cpu_threads: f64,
+    queue_time: f64,
+    state: Mutex<State>,
+    work_for_cpu: Condvar,
+    work_for_gpu: Condvar,
+    room: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    cpu: Side,
+    gpu: Side,
+    gpus: usize,
+    /// Why there is no GPU, while `gpus` is zero.
+    no_gpu: String,
+    costs: Costs,
+    demand: Demand,
+    closed: bool,
+}
+
+#[derive(Default)]
+struct Side {
+    queue: Queue,
+    /// The shifts under way, and their cost.
+    shifts: usize,
+    running: f64,
+}
+
+/// How a caller wants its batch admitted.
+#[derive(Clone, Copy)]
+pub(crate) struct Admission {
+    /// Whether to wait for room rather than be busy.
+    pub wait: bool,
+    pub inline: Inline,
+    /// The tier, if it is not the scheduler's to choose.
+    pub tier: Option<Tier>,
+}
+
+/// When the calling thread computes a short batch itself.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Inline {
+    Never,
+    /// Only if the CPU tier has nothing else. A busy caller would hide its other work from us.
+    IfIdle,
+    Always,
+}
+
+/// Pieces of one kind that a worker has taken. They count as backlog until this is dropped.
+pub(crate) struct Shift<'a> {
+    scheduler: &'a Scheduler,
+    tier: Tier,
+    cost: f64,
+    measured: Option<(Measure, f64)>,
+    pub kind: Kind,
+    pub pieces: Vec<Piece>,
+}
+
+impl Scheduler {
+    pub fn new(config: &Config, gpus: usize, no_gpu: String) -> Self {
+        Self {
+            backend: config.backend,
+            cpu_threads: config.cpu_threads as f64,
+            queue_time: config.queue_time.as_nanos() as f64,
+            state: Mutex::new(State { gpus, no_gpu, ..State::default() }),
+            work_for_cpu: Condvar::new(),
+            work_for_gpu: Condvar::new(),
+            room: Condvar::new(),
+        }
+    }
+
+    /// Queues a whole job, or computes it. `gpu_kind` is what a GPU would run it as, if one can.
+    pub fn admit(
+        &self,
+        mut piece: Piece,
+        gpu_kind: Option<Kind>,
+        how: Admission,
+    ) -> Result<(), Error> {
+        let cpu_kind = piece.work().kind();
+        let mut state = self.state.lock();
+        loop {
+            let now = Instant::now();
+            let tier = match how.tier {
+                Some(Tier::Gpu) if state.gpus == 0 => {
+                    return Err(Error::NoGpu(state.no_gpu.clone()));
+                }
+                Some(tier) => tier,
+                None => self.choose(&mut state, &piece, gpu_kind, now)?,
+            };
+            if piece.is_stale(now) {
+                drop(state);
+                piece.expire(tier);
+                return Ok(());
+            }
+            let kind = gpu_kind.filter(|_| tier == Tier::Gpu).unwrap_or(cpu_kind);
+            state.price(&mut piece, kind, tier);
+
+            let idle = state.cpu.shifts == 0 && state.cpu.queue.is_empty();
+            let may_inline = how.inline == Inline::Always || how.inline == Inline::IfIdle && idle;
+            if tier == Tier::Cpu && may_inline && piece.cost() <= CPU_SLICE {
+                let shift = self.begin(&mut state, tier, kind, vec![piece]);
+                drop(state);
+                run_on_cpu(shift);
+                return Ok(());
+            }
+            if self.has_room(&mut state, tier, piece.work().options().tenant) {
+                state.side(tier).queue.push(kind, piece);
+                drop(state);
+                self.work_for(tier).notify_one();
+                return Ok(());
+            }
+            if !how.wait {
+                return Err(Error::Busy);
+            }
+            self.room.wait(&mut state);
+        }
+    }
+
+    fn choose(
+        &self,
+        state: &mut State,
+        piece: &Piece,
+        kind: Option<Kind>,
+        now: Instant,
+    ) -> Result<Tier, Error> {
+        match (self.backend, kind) {
+            (Backend::Gpu, _) if state.gpus == 0 => Err(Error::NoGpu(state.no_gpu.clone())),
+            (Backend::Gpu, Some(_)) => Ok(Tier::Gpu),
+            (Backend::Gpu, None) => Err(Error::Unsupported(
+                "only the CPU tier does this, and the backend is gpu".into(),
+            )),
+            (_, Some(kind)) if state.gpus > 0 => {
+                let load = Load {
+                    cpu_threads: self.cpu_threads,
+                    cpu_backlog: state.cpu.running + state.cpu.queue.cost(),
+                    gpus: state.gpus as f64,
+                    gpu_backlog: state.gpu.running + state.gpu.queue.cost(),
+                };
+                Ok(costs::choose(state.costs.of(kind), piece.len(), load, &mut state.demand, now))
+            }
+            _ => Ok(Tier::Cpu),
+        }
+    }
+
+    fn has_room(&self, state: &mut State, tier: Tier, tenant: u64) -> bool {
+        let workers = if tier == Tier::Gpu { state.gpus as f64 } else { self.cpu_threads };
+        let (queue, limit) = (&state.side(tier).queue, self.queue_time * workers);
+        queue.cost() <= limit || {
+            let (own, tenants) = queue.share_of(tenant);
+            own <= limit / tenants as f64
+        }
+    }
+
+    /// Waits for work. Returns nothing once the queue is closed and empty, or `retired` says so.
+    pub fn next_shift(
+        &self,
+        tier: Tier,
+        capacity: impl Fn(Kind, &Costs) -> usize,
+        retired: impl Fn() -> bool,
+    ) -> Option<Shift<'_>> {
+        let mut state = self.state.lock();
+        let kind = loop {
+            // A failing GPU hands its work to the CPU, so that tier leaves last.
+            let gpu_done = state.gpu.shifts == 0 && state.gpu.queue.is_empty();
+            match state.side(tier).queue.next_kind() {
+                _ if retired() => return None,
+                Some(kind) => break kind,
+                None if state.closed && (tier == Tier::Gpu || gpu_done) => return None,
+                None => self.work_for(tier).wait(&mut state),
+            }
+        };
+        let room = capacity(kind, &state.costs);
+        let pieces = state.side(tier).queue.take(room);
+        let more = !state.side(tier).queue.is_empty();
+        let mut shift = self.begin(&mut state, tier, kind, pieces);
+        drop(state);
+        if more {
+            self.work_for(tier).notify_one();
+        }
+        self.room.notify_all();
+
+        let now = Instant::now();
+        shift
+            .pieces
+            .extract_if(.., |piece| piece.is_stale(now))
+            .for_each(|piece| piece.expire(tier));
+        Some(shift)
+    }
+
+    fn begin(&self, state: &mut State, tier: Tier, kind: Kind, pieces: Vec<Piece>) -> Shift<'_> {
+        let (cost, side) = (pieces.iter().map(Piece::cost).sum(), state.side(tier));
+        side.shifts += 1;
+        side.running += cost;
+        Shift { scheduler: self, tier, cost, measured: None, kind, pieces }
+    }
+
+    /// The loop of a CPU thread.
+    pub fn work_on_cpu(&self) {
+        let capacity = |kind, costs: &Costs| (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
+        while let Some(shift) = self.next_shift(Tier::Cpu, capacity, || false) {
+            run_on_cpu(shift);
+        }
+    }
+
+    pub fn observe(&self, kind: Kind, measure: Measure, time: Duration) {
+        self.state.lock().costs.observe(kind, measure, time.as_nanos() as f64);
+    }
+
+    /// Counts a GPU out. With the last, all that waits for one is redone.
+    pub fn remove_gpu(&self, why: &str) {
+        let mut state = self.state.lock();
+        state.gpus -= 1;
+        state.no_gpu = why.into();
+        let mut waiting = Vec::new();
+        while state.gpus == 0 && !state.gpu.queue.is_empty() {
+            waiting.extend(state.gpu.queue.take(usize::MAX));
+        }
+        // The lock is held until they are queued again, or CPU threads could take the engine for done.
+        self.redo_locked(state, waiting, why);
+    }
+
+    /// Gives the CPU what a GPU failed at, or fails it if the backend forbids that.
+    pub fn redo(&self, pieces: Vec<Piece>, why: &str) {
+        self.redo_locked(self.state.lock(), pieces, why);
+    }
+
+    fn redo_locked(
+        &self,
+        mut state: parking_lot::MutexGuard<'_, State>,
+        mut pieces: Vec<Piece>,
+        why: &str,
+    ) {
+        if self.backend != Backend::Gpu {
+            for mut piece in pieces.drain(..) {
+                let kind = piece.work().kind();
+                state.price(&mut piece, kind, Tier::Cpu);
+                state.cpu.queue.push(kind, piece);
+            }
+        }
+        drop(state);
+        pieces.into_iter().for_each(|piece| piece.fail(Error::NoGpu(why.into())));
+        self.wake_all();
+    }
+
+    /// Why no GPU is in service, if none is.
+    pub fn no_gpu(&self) -> Option<String> {
+        let state = self.state.lock();
+        (state.gpus == 0).then(|| state.no_gpu.clone())
+    }
+
+    /// Lets the workers leave once all that was accepted is done.
+    pub fn close(&self) {
+        self.state.lock().closed = true;
+        self.wake_all();
+    }
+
+    fn wake_all(&self) {
+        for waiting in [&self.work_for_cpu, &self.work_for_gpu, &self.room] {
+            waiting.notify_all();
+        }
+    }
+
+    fn work_for(&self, tier: Tier) -> &Condvar {
+        if tier == Tier::Gpu { &self.work_for_gpu } else { &self.work_for_cpu }
+    }
+}
+
+impl State {
+    fn side(&mut self, tier: Tier) -> &mut Side {
+        if tier == Tier::Gpu { &mut self.gpu } else { &mut self.cpu }
+    }
+
+    fn price(&self, piece: &mut Piece, kind: Kind, tier: Tier) {
+        let (cost, work) = (self.costs.of(kind), piece.work());
+        let shared = (BATCH_COST + BYTE_COST * work.message_bytes() as f64) / work.len() as f64;
+        piece.cost_each = shared + if tier == Tier::Gpu { cost.gpu_each } else { cost.cpu_each };
+    }
+}
+
+impl Shift<'_> {
+    pub fn items(&self) -> usize {
+        self.pieces.iter().map(Piece::len).sum()
+    }
+
+    /// Records what the shift shows of its kind's cost, unless hashing blurs that.
+    pub fn measure(&mut self, measure: Measure, nanoseconds: f64) {
+        let short = |piece: &Piece| piece.work().message_bytes() <= 1024 * piece.work().len();
+        self.measured = self.pieces.iter().all(short).then_some((measure, nanoseconds));
+    }
+
+    /// Releases every piece. The backlog falls first, or a caller's next batch would find it there.
+    pub fn finish(mut self) {
+        let (pieces, tier) = (std::mem::take(&mut self.pieces), self.tier);
+        drop(self);
+        pieces.into_iter().for_each(|piece| piece.finish(tier));
+    }
+}
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        let mut state = self.scheduler.state.lock();
+        let side = state.side(self.tier);
+        side.shifts -= 1;
+        side.running = if side.shifts == 0 { 0.0 } else { side.running - self.cost };
+        if let Some((measure, time)) = self.measured {
+            state.costs.observe(self.kind, measure, time);
+        }
+        let closed = state.closed;
+        drop(state);
+        if closed {
+            self.scheduler.wake_all();
+        }
+        // Pieces are left only by a panic. Their callers must not wait for ever.
+        for piece in self.pieces.drain(..) {
+            piece.fail(Error::System("a worker of the engine panicked".into()));
+        }
+    }
+}
+
+fn run_on_cpu(mut shift: Shift<'_>) {
+    let (start, items) = (Instant::now(), shift.items());
+    let mut computed = items > 0;
+    for piece in &mut shift.pieces {
+        let part = &mut piece.part();
+        warpseal_cpu::run(part);
+        // An item that is refused at once says nothing of the cost of the others.
+        computed &= part.statuses.iter().all(|status| *status == 0);
+    }
+    if computed {
+        shift.measure(Measure::CpuEach, start.elapsed().as_nanos() as f64 / items as f64);
+    }
+    shift.finish();
+}

@@ -1,0 +1,93 @@
+//! The checks that a tier must pass: a short form before a GPU's first launch, and a full one.
+
+mod ecdsa;
+mod random;
+
+use warpseal_core::{Batch, Key, Kind, PublicKey, Results, Scheme, Status, Work};
+
+pub(crate) use random::{large, lone_items};
+
+/// Computes a batch on the tier under test.
+pub(crate) type Run<'a> = dyn FnMut(Batch) -> Result<Results, String> + 'a;
+
+/// A batch, and what is due for each of its items.
+struct Trial {
+    batch: Batch,
+    due: Vec<Due>,
+}
+
+struct Due {
+    what: String,
+    status: Status,
+    /// The value, where it is known beforehand. The CPU confirms it in any case.
+    value: Option<Vec<u8>>,
+}
+
+impl Due {
+    fn new(what: impl Into<String>, status: Status) -> Self {
+        Self { what: what.into(), status, value: None }
+    }
+}
+
+/// Known answers, and a random batch of each operation.
+pub(crate) fn short(scheme: Scheme, run: &mut Run<'_>) -> Result<(), String> {
+    ecdsa::known_answers(scheme).iter().try_for_each(|trial| trial.check(run).map(drop))?;
+    random::round_trip(scheme, run, 33, 4).map(drop)
+}
+
+/// `register` gives a key a table, if the tier has such things.
+pub(crate) fn full(
+    scheme: Scheme,
+    run: &mut Run<'_>,
+    register: &mut dyn FnMut(&PublicKey) -> Result<(), String>,
+    passed: &mut dyn FnMut(&str),
+) -> Result<(), String> {
+    let mut check_all = |trials: &[Trial]| -> Result<usize, String> {
+        trials.iter().map(|trial| trial.check(run)).sum()
+    };
+    passed(&format!("{} known answers", check_all(&ecdsa::known_answers(scheme))?));
+
+    let edges = ecdsa::edge_cases(scheme);
+    let mut cases = check_all(&edges)?;
+    for trial in edges.iter().filter(|trial| !trial.batch.parts().1.shared().is_empty()) {
+        trial.batch.parts().1.shared().iter().map(Key::public_key).try_for_each(&mut *register)?;
+        cases += trial.check(run)?;
+    }
+    passed(&format!("{cases} constructed cases"));
+
+    let sizes = [0, 1, 31, 32, 33, 127, 129, 513];
+    let confirmed = sizes.iter().map(|items| random::round_trip(scheme, run, *items, *items));
+    let confirmed: usize = confirmed.sum::<Result<_, _>>()?;
+    passed(&format!("random batches of {sizes:?} items, {confirmed} results confirmed"));
+    Ok(())
+}
+
+impl Trial {
+    /// Returns the number of items.
+    fn check(&self, run: &mut Run<'_>) -> Result<usize, String> {
+        let results = run(self.batch.clone())?;
+        if results.len() != self.due.len() {
+            return Err(format!("{} results for {} items", results.len(), self.due.len()));
+        }
+        let work = work(&self.batch)?;
+        for (index, (due, status)) in self.due.iter().zip(results.statuses()).enumerate() {
+            if status != due.status {
+                return Err(format!("{}: got {status:?}, not {:?}", due.what, due.status));
+            }
+            let value = results.values().get(index).unwrap_or_default();
+            let as_known = due.value.as_ref().is_none_or(|known| known == value);
+            if !as_known || !warpseal_cpu::confirm_independently(&work, index, status, value) {
+                return Err(format!("{}: the result is wrong", due.what));
+            }
+        }
+        Ok(results.len())
+    }
+}
+
+fn work(batch: &Batch) -> Result<Work, String> {
+    Work::new(batch.clone()).map_err(|error| error.to_string())
+}
+
+fn kind(batch: &Batch) -> Result<Kind, String> {
+    Ok(work(batch)?.kind())
+}

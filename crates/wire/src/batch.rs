@@ -1,0 +1,318 @@
+//! The frames of a batch and of its results.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use bytes::{BufMut, Bytes};
+use warpseal_core::{
+    Batch, Hash, Inputs, KeySet, Operation, Options, Request, Results, Scheme, SignatureFormat,
+    Tier,
+};
+
+use crate::fields::{Field, Fields, numbers, put_column, put_field, put_field_with};
+use crate::frame::{Code, FrameType, Refusal, put_frame};
+
+const OPERATION: u16 = 1;
+const SCHEME: u16 = 2;
+const ITEMS: u16 = 3;
+const HASH: u16 = 4;
+const DIGESTS: u16 = 5;
+const MESSAGES: u16 = 6;
+const SIGNATURES: u16 = 7;
+const SIGNATURE_FORMAT: u16 = 8;
+const KEYS: u16 = 9;
+const KEY_INDICES: u16 = 10;
+const ITEM_KEYS: u16 = 11;
+const DETERMINISTIC: u16 = 12;
+const TIMEOUT: u16 = 13;
+
+const STATUSES: u16 = 1;
+const VALUES: u16 = 2;
+const TIER: u16 = 3;
+const KEY_VERSIONS: u16 = 4;
+
+/// A key that a server holds.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct KeyName {
+    /// UTF-8.
+    name: Bytes,
+    version: u32,
+}
+
+impl KeyName {
+    /// The latest version of the key with this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into().into(), version: 0 }
+    }
+
+    /// That version of it, counted from 1; 0 is the latest.
+    #[must_use]
+    pub fn with_version(self, version: u32) -> Self {
+        Self { version, ..self }
+    }
+
+    /// The name.
+    pub fn name(&self) -> &str {
+        str::from_utf8(&self.name).unwrap_or_default()
+    }
+
+    /// The version, or 0 for the latest.
+    pub fn version(&self) -> u32 {
+        self.version
+    }
+
+    pub(crate) fn put_all(out: &mut Vec<u8>, tag: u16, keys: &[Self]) {
+        put_field_with(out, tag, |out| {
+            for key in keys {
+                out.put_u32_le(key.version);
+                out.put_u32_le(key.name.len() as u32);
+                out.put_slice(&key.name);
+            }
+        });
+    }
+
+    pub(crate) fn take(field: &mut Field) -> Result<Self, Refusal> {
+        let (version, len) = (field.next_u32()?, field.next_u32()?);
+        let name = field.split(len as usize)?;
+        str::from_utf8(&name).map_err(|_| field.malformed("has a name that is not UTF-8"))?;
+        Ok(Self { name, version })
+    }
+}
+
+impl From<&str> for KeyName {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}
+
+impl fmt::Debug for KeyName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.name().chars().take(128).collect::<String>())?;
+        if self.version == 0 { Ok(()) } else { write!(f, " version {}", self.version) }
+    }
+}
+
+/// Appends a batch. Its deadline goes as the time that is left; its tenant does not go.
+pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
+    let (Request { operation, scheme, inputs, signatures, options }, keys) = batch.parts();
+    put_frame(out, FrameType::BATCH, id, |out| {
+        put_field(out, OPERATION, &[operation.code()]);
+        put_field(out, SCHEME, &scheme.code().to_le_bytes());
+        put_field(out, ITEMS, &u32::try_from(batch.len()).unwrap_or(u32::MAX).to_le_bytes());
+        if let Some(inputs) = inputs {
+            put_field(out, HASH, &[inputs.hash().code()]);
+            put_column(out, if inputs.is_hashed() { DIGESTS } else { MESSAGES }, inputs.column());
+        }
+        if let Some(signatures) = signatures {
+            put_column(out, SIGNATURES, signatures);
+        }
+        if has_signatures(*operation) {
+            put_field(out, SIGNATURE_FORMAT, &[options.signature_format.code()]);
+        }
+        match keys {
+            KeySet::PerItem(column) => put_column(out, ITEM_KEYS, column),
+            _ => KeyName::put_all(out, KEYS, keys.shared()),
+        }
+        if let KeySet::Indexed(_, indices) = keys {
+            put_field_with(out, KEY_INDICES, |out| indices.iter().for_each(|i| out.put_u32_le(*i)));
+        }
+        if options.deterministic {
+            put_field(out, DETERMINISTIC, &[1]);
+        }
+        if let Some(deadline) = options.deadline {
+            let left = deadline.saturating_duration_since(Instant::now()).as_micros();
+            put_field(out, TIMEOUT, &u64::try_from(left).unwrap_or(u64::MAX).to_le_bytes());
+        }
+    });
+}
+
+fn has_signatures(operation: Operation) -> bool {
+    matches!(operation, Operation::Sign | Operation::Verify)
+}
+
+/// Reads a batch of at most `most_items`. Its columns share the frame's memory.
+pub fn decode_batch(body: Bytes, most_items: usize) -> Result<Batch<KeyName>, Refusal> {
+    let fields = &mut Fields::of_request(body)?;
+    let items = u32::from_le_bytes(fields.require(ITEMS, "items")?.number()?) as usize;
+    if items > most_items {
+        return Err(Refusal::new(
+            Code::TooLarge,
+            format!("{items} items; the limit is {most_items}"),
+        ));
+    }
+    let [operation] = fields.require(OPERATION, "operation")?.number()?;
+    let operation = known("operation", operation, Operation::from_code)?;
+    let scheme = u16::from_le_bytes(fields.require(SCHEME, "scheme")?.number()?);
+    let request = Request {
+        operation,
+        scheme: known("scheme", scheme, Scheme::from_code)?,
+        inputs: decode_inputs(fields, items)?,
+        signatures: fields.take(SIGNATURES, "signatures").map(|f| f.column(items)).transpose()?,
+        options: decode_options(fields, operation)?,
+    };
+    let batch = Batch::from_parts(request, decode_keys(fields, items, most_items)?);
+    fields.finish()?;
+    match batch.len() == items {
+        true => Ok(batch),
+        false => Err(Refusal::malformed(format!("no column holds the {items} items"))),
+    }
+}
+
+fn known<C: Copy + fmt::Display, T>(
+    what: &str,
+    code: C,
+    find: fn(C) -> Option<T>,
+) -> Result<T, Refusal> {
+    find(code).ok_or_else(|| Refusal::new(Code::Unsupported, format!("{what} {code} is not known")))
+}
+
+fn decode_inputs(fields: &mut Fields, items: usize) -> Result<Option<Inputs>, Refusal> {
+    let (make, field): (fn(Hash, _) -> Inputs, _) =
+        match (fields.take(DIGESTS, "digests"), fields.take(MESSAGES, "messages")) {
+            (Some(digests), None) => (Inputs::digests, digests),
+            (None, Some(messages)) => (Inputs::messages, messages),
+            (None, None) => return Ok(None),
+            _ => return Err(Refusal::malformed("a batch has digests or messages, not both")),
+        };
+    let [hash] = fields.require(HASH, "hash")?.number()?;
+    Ok(Some(make(known("hash", hash, Hash::from_code)?, field.column(items)?)))
+}
+
+fn decode_options(fields: &mut Fields, operation: Operation) -> Result<Options, Refusal> {
+    let mut options = Options::default();
+    if has_signatures(operation) {
+        let [format] = fields.require(SIGNATURE_FORMAT, "signature format")?.number()?;
+        options.signature_format = known("signature format", format, SignatureFormat::from_code)?;
+    }
+    if let Some(field) = fields.take(DETERMINISTIC, "deterministic") {
+        options.deterministic = field.flag()?;
+    }
+    if let Some(field) = fields.take(TIMEOUT, "timeout") {
+        let timeout = Duration::from_micros(u64::from_le_bytes(field.number()?));
+        options.deadline = Instant::now().checked_add(timeout);
+    }
+    Ok(options)
+}
+
+fn decode_keys(
+    fields: &mut Fields,
+    items: usize,
+    most_keys: usize,
+) -> Result<KeySet<KeyName>, Refusal> {
+    let names = fields.take(KEYS, "keys");
+    match (names, fields.take(KEY_INDICES, "key indices"), fields.take(ITEM_KEYS, "item keys")) {
+        (None, None, Some(column)) => Ok(KeySet::PerItem(column.column(items)?)),
+        (Some(mut names), None, None) => {
+            let key = KeyName::take(&mut names)?;
+            let several = || names.malformed("names several keys, but there are no key indices");
+            if names.bytes.is_empty() { Ok(KeySet::One(key)) } else { Err(several()) }
+        }
+        (Some(mut names), Some(indices), None) => {
+            if indices.bytes.len() != 4 * items {
+                return Err(indices.malformed("must have 4 bytes for each item"));
+            }
+            let mut keys = Vec::new();
+            while !names.bytes.is_empty() {
+                if keys.len() == most_keys {
+                    return Err(Refusal::new(
+                        Code::TooLarge,
+                        format!("more than {most_keys} keys"),
+                    ));
+                }
+                keys.push(KeyName::take(&mut names)?);
+            }
+            Ok(KeySet::Indexed(keys.into(), numbers(&indices.bytes).collect()))
+        }
+        _ => Err(Refusal::malformed("a batch has either keys, perhaps with indices, or item keys")),
+    }
+}
+
+/// Appends a batch's results, and the version that each of its named keys had.
+pub fn encode_results(out: &mut Vec<u8>, id: u64, results: &Results, key_versions: &[u32]) {
+    put_frame(out, FrameType::RESULTS, id, |out| {
+        put_field(out, STATUSES, results.status_codes());
+        put_column(out, VALUES, results.values());
+        put_field(out, TIER, &[results.tier().code()]);
+        put_field_with(out, KEY_VERSIONS, |out| {
+            key_versions.iter().for_each(|v| out.put_u32_le(*v))
+        });
+    });
+}
+
+/// Reads what [`encode_results`] wrote. A tier that this release does not know counts as the CPU.
+pub fn decode_results(body: Bytes) -> Result<(Results, Vec<u32>), Refusal> {
+    let mut fields = Fields::of_reply(body)?;
+    let statuses = fields.require(STATUSES, "statuses")?.bytes;
+    let values = fields.require(VALUES, "values")?.column(statuses.len())?;
+    let [tier] = fields.require(TIER, "tier")?.number()?;
+    let versions = numbers(&fields.require(KEY_VERSIONS, "key versions")?.bytes).collect();
+    Ok((Results::new(statuses, values, Tier::from_code(tier).unwrap_or(Tier::Cpu)), versions))
+}
+
+#[cfg(test)]
+mod tests {
+    use warpseal_core::{Column, Keys};
+
+    use super::*;
+    use crate::HEADER_LEN;
+
+    fn bodies() -> Vec<Vec<u8>> {
+        let uneven: Column = ["a", "", "bcd"].into_iter().collect();
+        let (scheme, digests) = (Scheme::EcdsaP256, Inputs::digests(Hash::None, vec![[7; 4]; 3]));
+        let indexed =
+            Keys::indexed([KeyName::new("é"), KeyName::new("b").with_version(3)], [1, 0, 1]);
+        let batches = [
+            Batch::sign(scheme, Keys::one("key"), Inputs::messages(Hash::Sha384, uneven.clone())),
+            Batch::sign(scheme, indexed, digests.clone()).deterministic(true),
+            Batch::verify(scheme, Keys::per_item(uneven.clone()), digests, uneven)
+                .signature_format(SignatureFormat::Der),
+        ];
+        batches.iter().map(body).collect()
+    }
+
+    fn body(batch: &Batch<KeyName>) -> Vec<u8> {
+        let mut frame = Vec::new();
+        encode_batch(&mut frame, 1, batch);
+        frame.split_off(HEADER_LEN)
+    }
+
+    #[test]
+    fn batches_read_back() {
+        for bytes in bodies() {
+            assert_eq!(body(&decode_batch(bytes.clone().into(), 3).unwrap()), bytes);
+            assert_eq!(decode_batch(bytes.into(), 2).unwrap_err().code, Code::TooLarge);
+        }
+    }
+
+    #[test]
+    fn an_unknown_field_is_refused_unless_it_is_optional() {
+        let with = |tag| {
+            let mut bytes = bodies().remove(0);
+            put_field(&mut bytes, tag, b"new");
+            decode_batch(bytes.into(), 3).map(drop).map_err(|refusal| refusal.code)
+        };
+        let (unsupported, malformed) = (Err(Code::Unsupported), Err(Code::Malformed));
+        assert_eq!(
+            [31, 700, 0x8001, SCHEME].map(with),
+            [unsupported, unsupported, Ok(()), malformed]
+        );
+    }
+
+    #[test]
+    fn a_damaged_batch_is_refused_or_still_consistent() {
+        let (random, mut refused) = (&mut fastrand::Rng::with_seed(6), 0);
+        for original in bodies() {
+            for _ in 0..20_000 {
+                let mut bytes = original.clone();
+                bytes[random.usize(..original.len())] =
+                    [0, 1, 0xff, random.u8(..)][random.usize(..4)];
+                bytes.truncate(random.usize(..8 * original.len()));
+                match decode_batch(bytes.into(), 1000) {
+                    Ok(batch) => assert!(decode_batch(body(&batch).into(), 1000).is_ok()),
+                    Err(_) => refused += 1,
+                }
+            }
+        }
+        assert!(refused > 20_000);
+    }
+}

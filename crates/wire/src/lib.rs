@@ -1,0 +1,14 @@
+//! The frames of the native protocol, as docs/protocol.md describes them.
+//!
+//! This crate is internal; the protocol is what is kept stable.
+
+mod address;
+mod batch;
+mod fields;
+mod frame;
+mod message;
+
+pub use address::Address;
+pub use batch::{KeyName, decode_batch, decode_results, encode_batch, encode_results};
+pub use frame::{Code, FrameType, HEADER_LEN, Header, Refusal, VERSION};
+pub use message::{KeyInfo, Limits, decode_get_key, decode_hello, encode_get_key, encode_hello};
