@@ -13,12 +13,16 @@ struct Chord {
   F v, w;     // the first point over the new denominators
   F x, y;     // the sum
 
-  DEVICE Chord(const F& x1, const F& y1, const F& h, const F& r) {
+  DEVICE Chord(const F& x1, const F& y1, const F& h, const F& r)
+      : Chord(x1, y1, h, r, Mask::from_word(0)) {}
+
+  // Where `tangent` is set, the second point is the first again, and r / h is the slope there.
+  DEVICE Chord(const F& x1, const F& y1, const F& h, const F& r, Mask tangent) {
     hh = h.squared();
     hhh = hh * h;
     v = x1 * hh;
     w = y1 * hhh;
-    x = r.squared() - hhh - v - v;
+    x = r.squared() - F::select(tangent, F::zero(), hhh) - v - v;
     y = r * (v - x) - w;
   }
 };

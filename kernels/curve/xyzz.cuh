@@ -22,9 +22,8 @@ struct Xyzz {
 
   static DEVICE Xyzz twice(const Affine<C>& p) {
     const F slope = Affine<C>::half_tangent(p.x, F::one());
-    const F yy = p.y.squared(), t = p.x * yy;
-    const F x3 = slope.squared() - t - t;
-    return {x3, slope * (t - x3) - yy.squared(), yy, yy * p.y};
+    const Chord<F> sum(p.x, p.y, p.y, slope, Mask::from_word(~0u));
+    return {sum.x, sum.y, sum.hh, sum.hhh};
   }
 
   // 4M + 2S. p is neither q nor -q.
@@ -41,13 +40,14 @@ struct Xyzz {
     return along_chord(h, r);
   }
 
-  // This point is not infinity.
+  // 9M + 2S. This point is not infinity. If it is q, the same steps follow the tangent at q.
   DEVICE Xyzz plus(const Affine<C>& q) const {
     const F h = q.x * zz - x, r = q.y * zzz - y;
     const Mask same = h.is_zero() & r.is_zero();
-    const Xyzz sum = along_chord(h, r), doubled = twice(q);
-    return {F::select(same, doubled.x, sum.x), F::select(same, doubled.y, sum.y),
-            F::select(same, doubled.zz, sum.zz), F::select(same, doubled.zzz, sum.zzz)};
+    const auto pick = [&](const F& at_q, const F& usual) { return F::select(same, at_q, usual); };
+    const Chord<F> sum(pick(q.x, x), pick(q.y, y), pick(q.y, h),
+                       pick(Affine<C>::half_tangent(q.x, F::one()), r), same);
+    return {sum.x, sum.y, pick(F::one(), zz) * sum.hh, pick(F::one(), zzz) * sum.hhh};
   }
 
   // For any two points.

@@ -113,7 +113,8 @@ extern "C" const char* warpseal_emulate(const char* name, uint32_t blocks, uint3
                                         uint32_t shared_bytes, const Launch* launch) {
   const auto found = kernels().find(name);
   if (found == kernels().end()) return "no such kernel";
-  if (blocks == 0 || threads == 0 || threads > found->second.most_threads) return "bad launch shape";
+  if (blocks == 0 || threads == 0 || threads > found->second.most_threads)
+    return "bad launch shape";
   for (uint32_t index = 0; index < blocks; index++) {
     std::vector<uint32_t> shared(shared_bytes / 4 + GUARD_WORDS, POISON);
     Block block({0, threads, index, blocks, shared.data()}, found->second, *launch);

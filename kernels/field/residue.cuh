@@ -102,9 +102,7 @@ class Residue {
   }
 
   // Zero for zero.
-  DEVICE Residue inverse() const {
-    return from_montgomery(divide<M>(radix_power<2>(), limbs_));
-  }
+  DEVICE Residue inverse() const { return from_montgomery(divide<M>(radix_power<2>(), limbs_)); }
 
   // Constant time in this residue; the exponent is public.
   DEVICE Residue power(const Integer& exponent) const {

@@ -60,7 +60,8 @@ struct Hasher {
     typename H::Block block;
     UNROLLED
     for (int i = 0; i < 16; i++) {
-      block[i] = PER_WORD == 1 ? words[i] : u64{words[PER_WORD * i]} << 32 | words[PER_WORD * (i + 1) - 1];
+      block[i] =
+          PER_WORD == 1 ? words[i] : u64{words[PER_WORD * i]} << 32 | words[PER_WORD * (i + 1) - 1];
     }
     H::compress(state, block);
   }
@@ -76,7 +77,8 @@ struct Hasher {
 
   // Hashes `message`, less its last UNUSED bytes, which are zero. `state` has taken `blocks`.
   template <int UNUSED = 0, int COUNT>
-  static DEVICE Digest finish(const Bytes<COUNT>& message, State state = H::initial(), u32 blocks = 0) {
+  static DEVICE Digest finish(const Bytes<COUNT>& message, State state = H::initial(),
+                              u32 blocks = 0) {
     constexpr int LENGTH = 4 * COUNT - UNUSED;
     constexpr int TOTAL = ((LENGTH / 4 + 2 * PER_WORD) / BLOCK_WORDS + 1) * BLOCK_WORDS;
     auto padded = message + Bytes<TOTAL - COUNT>{};

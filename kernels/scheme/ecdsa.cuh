@@ -13,12 +13,12 @@ DEVICE void for_each_ecdsa_nonce(const Launch& launch, Use use) {
   // Reading k as it stands gives the residue k / R, whose inverse is R / k. Its plain integer is
   // 1 / k in Montgomery's form: one reduction, where converting k would take two multiplications.
   const auto scaled = [&](u32 item) { return launch.residue<Scalar>(SCALAR, item); };
-  for_each_inverse<Scalar>(
-      launch.items, launch.plane<N>(PREFIX), scaled, [&](u32 item, const Scalar& inverse) {
-        const auto r = Scalar::reduce(launch.integer<N>(X, item));
-        use(item, r, Scalar::from_montgomery(inverse.to_integer()),
-            ~(scaled(item).is_zero() | is_zero(r)));
-      });
+  for_each_inverse<Scalar>(launch.items, launch.plane<N>(PREFIX), scaled,
+                           [&](u32 item, const Scalar& inverse) {
+                             const auto r = Scalar::reduce(launch.integer<N>(X, item));
+                             use(item, r, Scalar::from_montgomery(inverse.to_integer()),
+                                 ~(scaled(item).is_zero() | is_zero(r)));
+                           });
 }
 
 // The last step of signing: writes r and s = (z + r d) / k.
@@ -26,15 +26,16 @@ template <class C>
 DEVICE void ecdsa_sign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   using Integer = typename Scalar::Integer;
-  for_each_ecdsa_nonce<C>(launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
-    const PrivateScalar<Scalar> key(launch, item);
-    const auto z = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
-    const auto s = inverse.times(Scalar::add(z, Scalar::from_integer(r).times(key.value)));
-    usable = usable & ~is_zero(s);
-    write_integer(launch.outputs, 2 * item, masked(usable & key.valid, r));
-    write_integer(launch.outputs, 2 * item + 1, masked(usable & key.valid, s));
-    launch.statuses[item] = key.valid.select(usable.select(DONE, REDO), INVALID_PRIVATE_KEY);
-  });
+  for_each_ecdsa_nonce<C>(
+      launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
+        const PrivateScalar<Scalar> key(launch, item);
+        const auto z = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
+        const auto s = inverse.times(Scalar::add(z, Scalar::from_integer(r).times(key.value)));
+        usable = usable & ~is_zero(s);
+        write_integer(launch.outputs, 2 * item, masked(usable & key.valid, r));
+        write_integer(launch.outputs, 2 * item + 1, masked(usable & key.valid, s));
+        launch.statuses[item] = key.valid.select(usable.select(DONE, REDO), INVALID_PRIVATE_KEY);
+      });
 }
 
 // The last step of presigning: writes the entries that crates/cpu/src/presigned.rs describes.
@@ -42,12 +43,14 @@ template <class C>
 DEVICE void ecdsa_presign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   using Integer = typename Scalar::Integer;
-  for_each_ecdsa_nonce<C>(launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
-    write_integer(launch.outputs, 2 * item, masked(usable, r));
-    constexpr auto host_radix = power_of_two((Scalar::LIMBS + 1) / 2 * 64, Scalar::Modulus::value());
-    write_integer(launch.outputs, 2 * item + 1, masked(usable, inverse.times(host_radix)));
-    launch.statuses[item] = DONE;
-  });
+  for_each_ecdsa_nonce<C>(
+      launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
+        write_integer(launch.outputs, 2 * item, masked(usable, r));
+        constexpr auto host_radix =
+            power_of_two((Scalar::LIMBS + 1) / 2 * 64, Scalar::Modulus::value());
+        write_integer(launch.outputs, 2 * item + 1, masked(usable, inverse.times(host_radix)));
+        launch.statuses[item] = DONE;
+      });
 }
 
 // The first step of verifying: validates the key and the ranges, and finds z / s and r / s.
@@ -55,14 +58,19 @@ template <class C>
 DEVICE void ecdsa_verify_scalars(const Launch& launch) {
   using Scalar = typename C::Scalar;
   constexpr int N = Scalar::LIMBS;
-  const auto part = [&](u32 item, u32 i) { return read_integer<N>(launch.signatures, 2 * item + i); };
-  const auto scaled = [&](u32 item) { return Scalar::from_montgomery(Scalar::reduce(part(item, 1))); };
+  const auto part = [&](u32 item, u32 i) {
+    return read_integer<N>(launch.signatures, 2 * item + i);
+  };
+  const auto scaled = [&](u32 item) {
+    return Scalar::from_montgomery(Scalar::reduce(part(item, 1)));
+  };
   for_each_inverse<Scalar>(
       launch.items, launch.plane<N>(PREFIX), scaled, [&](u32 item, const Scalar& inverse) {
         const auto r = part(item, 0);
         const Mask in_range = is_valid_scalar<Scalar>(r) & is_valid_scalar<Scalar>(part(item, 1));
         const bool has_key = load_public_key_vartime<C>(launch, item);
-        launch.statuses[item] = has_key ? in_range.select(DONE, INVALID_SIGNATURE) : u32{INVALID_PUBLIC_KEY};
+        launch.statuses[item] =
+            has_key ? in_range.select(DONE, INVALID_SIGNATURE) : u32{INVALID_PUBLIC_KEY};
         if (!in_range.declassify()) return;
         const auto w = Scalar::from_montgomery(inverse.to_integer());  // as for the nonces
         launch.put(SCALAR, item, w.times(Scalar::reduce(read_integer<N>(launch.inputs, item))));
@@ -86,11 +94,12 @@ DEVICE bool has_x_vartime(const Launch& launch, u32 item, typename C::Scalar::In
 // The last step of verifying.
 template <class C>
 DEVICE void ecdsa_verify_point(const Launch& launch) {
-  launch.for_each_item([&](u32 item) {
-    if (launch.statuses[item] != DONE) return;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    if (launch.statuses[item] != DONE) continue;
     const auto r = read_integer<C::Scalar::LIMBS>(launch.signatures, 2 * item);
     if (!has_x_vartime<C>(launch, item, r)) launch.statuses[item] = INVALID_SIGNATURE;
-  });
+  }
 }
 
 }  // namespace warpseal

@@ -23,6 +23,17 @@ enum Plane : u32 { SCALAR, X, ZZ, PREFIX, Y, ZZZ, SECOND_SCALAR };
 
 enum Flag : u32 { NEEDS_Y = 1 };
 
+// The items of one thread, as a range that is its own iterator.
+struct Share {
+  u32 item, items;
+
+  DEVICE Share begin() const { return *this; }
+  DEVICE u32 end() const { return items; }
+  DEVICE bool operator!=(u32 limit) const { return item < limit; }
+  DEVICE void operator++() { item += thread_count(); }
+  DEVICE u32 operator*() const { return item; }
+};
+
 struct Launch {
   u32 items, flags;
 
@@ -76,11 +87,7 @@ struct Launch {
     put(to, item, value.montgomery());
   }
 
-  template <class Body>
-  DEVICE void for_each_item(Body body) const {
-    ROLLED
-    for (u32 item = thread_index(); item < items; item += thread_count()) body(item);
-  }
+  DEVICE Share share() const { return {thread_index(), items}; }
 };
 
 static_assert(sizeof(Launch) == 120);

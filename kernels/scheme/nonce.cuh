@@ -14,7 +14,8 @@ template <class C>
 DEVICE void random_nonces(const Launch& launch) {
   using Scalar = typename C::Scalar;
   constexpr int N = Scalar::LIMBS;
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     Limbs<N> key = {}, digest = {};
     if (launch.keys) {
       key = read_integer<N>(launch.keys, launch.key_of(item));
@@ -24,7 +25,7 @@ DEVICE void random_nonces(const Launch& launch) {
                          Bytes<2>{{launch.scheme, item}} + to_bytes(key) + to_bytes(digest);
     const auto wide = leading_integer<N + 2>(Hasher<Sha512>::finish(message));
     launch.put(SCALAR, item, Scalar::reduce_wide(wide));
-  });
+  }
 }
 
 // RFC 6979, section 3.2, for an order that fills its limbs; z is the digest modulo n.
@@ -67,10 +68,12 @@ template <class C, class H>
 DEVICE void rfc6979_nonces(const Launch& launch) {
   using Scalar = typename C::Scalar;
   static_assert(Scalar::Modulus::BITS == 32 * Scalar::LIMBS);
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     const auto z = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
-    launch.put(SCALAR, item, rfc6979_nonce<Scalar, H>(PrivateScalar<Scalar>(launch, item).value, z));
-  });
+    launch.put(SCALAR, item,
+               rfc6979_nonce<Scalar, H>(PrivateScalar<Scalar>(launch, item).value, z));
+  }
 }
 
 }  // namespace warpseal

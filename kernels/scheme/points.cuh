@@ -10,31 +10,34 @@
 
 namespace warpseal {
 
-// Writes X and ZZ, and Y and ZZZ if the launch needs them. `point()` is expanded on both sides of
-// the branch, so that the compiler drops the work for y on one.
-template <class Point>
-DEVICE void put_point(const Launch& launch, u32 item, Point point) {
-  if (launch.flags & NEEDS_Y) {
-    const auto p = point();
-    launch.put(X, item, p.x);
-    launch.put(ZZ, item, p.zz);
-    launch.put(Y, item, p.y);
-    launch.put(ZZZ, item, p.zzz);
-  } else {
-    const auto p = point();
-    launch.put(X, item, p.x);
-    launch.put(ZZ, item, p.zz);
-  }
+template <class C>
+DEVICE void put_x(const Launch& launch, u32 item, const Xyzz<C>& point) {
+  launch.put(X, item, point.x);
+  launch.put(ZZ, item, point.zz);
+}
+
+template <class C>
+DEVICE void put_point(const Launch& launch, u32 item, const Xyzz<C>& point) {
+  put_x(launch, item, point);
+  if (!(launch.flags & NEEDS_Y)) return;
+  launch.put(Y, item, point.y);
+  launch.put(ZZZ, item, point.zzz);
 }
 
 // The point becomes SCALAR G, for a secret SCALAR < n.
 template <class C>
 DEVICE void multiply_base(const Launch& launch) {
   const SecretTable<C> table(launch.table);
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     const auto last = multiply_fixed(table, launch.integer<C::Scalar::LIMBS>(SCALAR, item));
-    put_point(launch, item, [&] { return last.finish(); });
-  });
+    // On the second side the compiler drops the work for y.
+    if (launch.flags & NEEDS_Y) {
+      put_point(launch, item, last.finish());
+    } else {
+      put_x(launch, item, last.finish());
+    }
+  }
 }
 
 // The point becomes SCALAR G + SECOND_SCALAR Q, for public scalars below n. Q is the item's key:
@@ -42,8 +45,9 @@ DEVICE void multiply_base(const Launch& launch) {
 template <class C>
 DEVICE void multiply_twice_vartime(const Launch& launch) {
   using F = typename C::Field;
-  launch.for_each_item([&](u32 item) {
-    if (launch.statuses[item] != DONE) return;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    if (launch.statuses[item] != DONE) continue;
     const auto scalar = [&](Plane plane) { return launch.integer<F::LIMBS>(plane, item); };
     const Table key_table = {launch.key_table_of(item), launch.key_window};
 
@@ -58,8 +62,8 @@ DEVICE void multiply_twice_vartime(const Launch& launch) {
       sum = add_multiple_vartime(sum, of_key ? key_table : launch.table,
                                  scalar(of_key ? SECOND_SCALAR : SCALAR));
     }
-    put_point(launch, item, [&] { return sum; });
-  });
+    put_point(launch, item, sum);
+  }
 }
 
 // X, and Y if the launch needs it, become the point's affine coordinates as plain integers. They
@@ -103,21 +107,23 @@ DEVICE void table_bases(const Launch& launch) {
 // The first step of deriving public keys: SCALAR becomes the private key.
 template <class C>
 DEVICE void load_private_keys(const Launch& launch) {
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     const PrivateScalar<typename C::Scalar> key(launch, item);
     launch.put(SCALAR, item, key.value);
     launch.statuses[item] = key.valid.select(DONE, INVALID_PRIVATE_KEY);
-  });
+  }
 }
 
 // Writes the normalized points out, uncompressed.
 template <class C>
 DEVICE void encode_points(const Launch& launch) {
   constexpr int N = C::Field::LIMBS;
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     encode_point(launch.outputs + size_t{item} * POINT_SLOT<C>, launch.integer<N>(X, item),
                  launch.integer<N>(Y, item));
-  });
+  }
 }
 
 }  // namespace warpseal

@@ -26,7 +26,8 @@ struct Output {
 template <class F>
 DEVICE void probe_field(const Launch& launch) {
   constexpr int N = F::LIMBS;
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     const F a = F::from_montgomery(read_integer<N>(launch.inputs, 2 * item));
     const F b = F::from_montgomery(read_integer<N>(launch.inputs, 2 * item + 1));
     Output<N> output(launch, item, 9);
@@ -39,7 +40,7 @@ DEVICE void probe_field(const Launch& launch) {
     output(a.to_integer());
     output(F::from_integer(a.montgomery()));
     output(F::reduce_wide(read_integer<2 * N>(launch.signatures, item)));
-  });
+  }
 }
 
 // An item is the limbs of a Jacobian P and of an affine Q. Writes 2P and P + Q in Jacobian
@@ -47,7 +48,8 @@ DEVICE void probe_field(const Launch& launch) {
 template <class C>
 DEVICE void probe_points(const Launch& launch) {
   using F = typename C::Field;
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     const auto part = [&](u32 i) {
       return F::from_montgomery(read_integer<F::LIMBS>(launch.inputs, 5 * item + i));
     };
@@ -63,31 +65,33 @@ DEVICE void probe_points(const Launch& launch) {
         output(result.z);
       } else {
         const auto start = Xyzz<C>::from(p);
-        const auto result = i == 2 || p.z.is_zero().declassify() ? start.plus_vartime(q) : start.plus(q);
+        const auto result =
+            i == 2 || p.z.is_zero().declassify() ? start.plus_vartime(q) : start.plus(q);
         output(result.x);
         output(result.y);
         output(result.zz);
         output(result.zzz);
       }
     }
-  });
+  }
 }
 
 // Readies `multiply_twice_vartime`: an item is two scalars, and a key.
 template <class C>
 DEVICE void load_combination(const Launch& launch) {
   constexpr int N = C::Scalar::LIMBS;
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     launch.put(SCALAR, item, read_integer<N>(launch.inputs, 2 * item));
     launch.put(SECOND_SCALAR, item, read_integer<N>(launch.inputs, 2 * item + 1));
     launch.statuses[item] = load_public_key_vartime<C>(launch, item) ? DONE : INVALID_PUBLIC_KEY;
-  });
+  }
 }
 
 }  // namespace warpseal
 
-#define PROBE_KERNELS(module, C)                     \
-  STEP(module##_field, probe_field<C::Field>)        \
-  STEP(module##_scalars, probe_field<C::Scalar>)     \
-  STEP(module##_points, probe_points<C>)             \
+#define PROBE_KERNELS(module, C)                 \
+  STEP(module##_field, probe_field<C::Field>)    \
+  STEP(module##_scalars, probe_field<C::Scalar>) \
+  STEP(module##_points, probe_points<C>)         \
   STEP(module##_load_combination, load_combination<C>)

@@ -5,10 +5,11 @@ KERNEL(testing_given_nonces, 128, 4) {
   using namespace warpseal;
   const u32 limbs = launch.limbs;
   const u32* given = reinterpret_cast<const u32*>(launch.seed);
-  launch.for_each_item([&](u32 item) {
+  ROLLED
+  for (const u32 item : launch.share()) {
     static_assert(SCALAR == 0);
     for (u32 i = 0; i < limbs; i++) {
       launch.workspace[item * limbs + i] = swap_bytes(given[(item + 1) * limbs - 1 - i]);
     }
-  });
+  }
 }

@@ -1,0 +1,136 @@
+//! `batch`: a row out for each row in, in order.
+//!
+//! One thread cuts the input into chunks of lines and deals them round the workers, and this one
+//! collects from the workers in the same order. Each hand-over holds one chunk, which bounds memory.
+
+mod compute;
+mod item;
+mod lines;
+mod row;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use warpseal::{Hash, Operation, Scheme, SignatureFormat};
+
+use self::compute::Tally;
+use self::lines::Chunks;
+use self::row::Encoding;
+use crate::files::{self, Output};
+use crate::runner::{Runner, Target};
+use crate::{Outcome, note};
+
+#[derive(Args)]
+pub struct Batch {
+    #[command(flatten)]
+    task: Task,
+    /// JSON Lines, or - for standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Where to write the rows [default: standard output]
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    /// One key for all rows, in place of their own: a key file, or with --server a key's name
+    #[arg(long, value_name = "KEYFILE")]
+    key: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+}
+
+/// What is done to every row.
+#[derive(Args, Clone, Copy)]
+struct Task {
+    /// sign, verify or pubkey
+    operation: Operation,
+    /// The scheme, such as ecdsa-p256
+    #[arg(long)]
+    scheme: Scheme,
+    /// The hash of rows that name none [default: the scheme's usual one]
+    #[arg(long)]
+    hash: Option<Hash>,
+    /// fixed or der [default: write fixed; read fixed if it has that length, else der]
+    #[arg(long, value_name = "FORMAT")]
+    signature_format: Option<SignatureFormat>,
+    /// Derive nonces by RFC 6979
+    #[arg(long)]
+    deterministic: bool,
+    /// How bytes are written in the rows
+    #[arg(long, value_enum, ignore_case = true, default_value = "hex")]
+    encoding: Encoding,
+}
+
+impl Batch {
+    pub fn run(self) -> Result<Outcome> {
+        let (start, task) = (Instant::now(), self.task);
+        if let Some(key) = &self.key {
+            files::ensure_distinct(self.output.as_deref(), key)?;
+        }
+        // Rows lose their private keys on the way through.
+        files::ensure_distinct(self.output.as_deref(), &self.input)?;
+        let runner = Arc::new(self.target.open(self.key.as_deref())?);
+        task.check(&runner)?;
+        let chunks = Chunks::new(files::as_utf8(files::open(&self.input)?));
+        let mut output = Output::create(self.output.as_deref())?;
+
+        // The threads are not joined: after an error, the reader may be blocked for ever.
+        let (mut inboxes, mut outboxes) = (Vec::new(), Vec::new());
+        for _ in 0..crate::cores().min(32) {
+            let ((inbox, chunks), (done, outbox)) = (sync_channel(1), sync_channel(1));
+            let (runner, input) = (runner.clone(), self.input.clone());
+            std::thread::Builder::new().spawn(move || {
+                let process = |chunk: std::io::Result<_>| {
+                    let chunk =
+                        chunk.with_context(|| format!("cannot read {}", input.display()))?;
+                    compute::process(&task, &runner, &chunk)
+                };
+                let all_sent =
+                    chunks.into_iter().try_for_each(|chunk| done.send(Some(process(chunk))));
+                all_sent.and_then(|()| done.send(None)).is_ok()
+            })?;
+            inboxes.push(inbox);
+            outboxes.push(outbox);
+        }
+        std::thread::Builder::new().spawn(move || {
+            chunks.zip(inboxes.iter().cycle()).all(|(chunk, inbox)| inbox.send(chunk).is_ok())
+        })?;
+
+        let mut tally = Tally::default();
+        for outbox in outboxes.iter().cycle() {
+            let Some(done) = outbox.recv().context("a worker stopped")? else { break };
+            let (rows, counted) = done?;
+            output.write(&rows)?;
+            tally.add(&counted);
+        }
+        output.finish()?;
+        note!("{} in {:.2} s", tally.summary(task.operation), start.elapsed().as_secs_f64());
+        Ok(Outcome::of(tally.all_well()))
+    }
+}
+
+impl Task {
+    /// Refuses at once what would fail every row.
+    fn check(&self, runner: &Runner) -> Result<()> {
+        let Self { operation, scheme, .. } = *self;
+        ensure!(scheme.operations().contains(&operation), "{scheme} has no operation {operation}");
+        ensure!(
+            !self.deterministic || operation == Operation::Sign,
+            "--deterministic is for signing"
+        );
+        match runner.key_type() {
+            Some(key_type) if key_type != scheme.key_type() => {
+                bail!("{scheme} cannot use a {key_type} key")
+            }
+            Some(_) if operation == Operation::Sign && !runner.has_private_key() => {
+                bail!("--key is a public key, and signing needs the private one")
+            }
+            None if runner.is_remote() && operation != Operation::Verify => {
+                bail!("private keys are not sent to a server: name one of its keys with --key")
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Random inputs for benchmarks and loads.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use warpseal::{Batch, Column, Engine, Inputs, Keys, Results, Scheme, Status};
+use warpseal_core::{Curve, fill_random};
+
+/// One signature in this many is wrong, so that a verifier that accepts everything is caught.
+/// Finding that out is as much work as accepting one.
+const WRONG_EVERY: usize = 16;
+
+/// Signatures to verify.
+pub struct Signed {
+    pub inputs: Inputs,
+    pub signatures: Column,
+    /// One for each item, if each has its own key.
+    pub public_keys: Column,
+}
+
+pub fn digests(scheme: Scheme, items: usize) -> Result<Inputs> {
+    let hash = warpseal::Hash::Sha256;
+    let hash = if scheme.default_hash().digest_len() == hash.digest_len() {
+        scheme.default_hash()
+    } else {
+        hash
+    };
+    Ok(Inputs::digests(hash, Column::fixed(32, random_bytes(32 * items)?)?))
+}
+
+/// The status codes that are due when these items of a [`Signed`] are verified.
+pub fn verdicts(items: Range<usize>) -> Vec<u8> {
+    let verdict = |item| {
+        if item % WRONG_EVERY == WRONG_EVERY - 1 { Status::InvalidSignature } else { Status::Ok }
+    };
+    items.map(|item| verdict(item).code()).collect()
+}
+
+impl Signed {
+    pub fn with_own_keys(engine: &Engine, scheme: Scheme, items: usize) -> Result<Self> {
+        let width = Curve::of(scheme.key_type()).width;
+        let mut scalars = random_bytes(width * items)?;
+        scalars.iter_mut().step_by(width).for_each(|top| *top &= 0x7f);
+        let scalars = Column::fixed(width, scalars)?;
+        let public_keys = values(engine.run(Batch::public_keys(scheme, scalars.clone()))?)?;
+        Ok(Self { public_keys, ..Self::by(engine, scheme, Keys::per_item(scalars), items)? })
+    }
+
+    pub fn by(engine: &Engine, scheme: Scheme, keys: Keys, items: usize) -> Result<Self> {
+        let signed = digests(scheme, items)?;
+        let signatures = values(engine.run(Batch::sign(scheme, keys, signed.clone()))?)?;
+        let mut altered = signed.column().as_bytes().to_vec();
+        altered
+            .chunks_mut(32)
+            .skip(WRONG_EVERY - 1)
+            .step_by(WRONG_EVERY)
+            .for_each(|digest| digest[0] ^= 1);
+        let inputs = Inputs::digests(signed.hash(), Column::fixed(32, altered)?);
+        Ok(Self { inputs, signatures, public_keys: Column::default() })
+    }
+}
+
+fn values(results: Results) -> Result<Column> {
+    ensure!(results.all_ok(), "preparing the inputs failed: {results:?}");
+    Ok(results.values().clone())
+}
+
+fn random_bytes(len: usize) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; len];
+    fill_random(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,87 @@
+//! `devices` and `selftest`.
+
+use anyhow::Result;
+use clap::Args;
+use warpseal::{Backend, Config, Engine, Error, Scheme};
+
+use crate::runner::BackendChoice;
+use crate::{Outcome, note, say};
+
+#[derive(Args)]
+pub struct Devices {
+    /// Print one JSON object for each GPU
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+pub struct Selftest {
+    /// The schemes to test [default: all]
+    #[arg(value_name = "SCHEME")]
+    schemes: Vec<Scheme>,
+    #[command(flatten)]
+    backend: BackendChoice,
+}
+
+impl Devices {
+    pub fn run(self) -> Result<Outcome> {
+        let gpus = warpseal::devices();
+        if !self.json {
+            say!("CPU: {} cores", crate::cores())?;
+        }
+        match gpus {
+            Err(Error::NoGpu(why)) if self.json => note!("no GPU: {why}"),
+            Err(Error::NoGpu(why)) => say!("no GPU: {why}; everything runs on the CPU")?,
+            gpus => {
+                for gpu in gpus? {
+                    let capability = format!("{}.{}", gpu.architecture / 10, gpu.architecture % 10);
+                    if self.json {
+                        let object = serde_json::json!({
+                            "index": gpu.index, "name": gpu.name, "compute_capability": capability,
+                            "multiprocessors": gpu.multiprocessors, "memory_bytes": gpu.memory, "ecc": gpu.ecc,
+                        });
+                        say!("{object}")?;
+                        continue;
+                    }
+                    let (gibibytes, ecc) =
+                        (gpu.memory >> 30, if gpu.ecc { "with" } else { "without" });
+                    say!(
+                        "GPU {}: {}, compute capability {capability}, {} multiprocessors, {gibibytes} GiB {ecc} ECC",
+                        gpu.index,
+                        gpu.name,
+                        gpu.multiprocessors
+                    )?;
+                }
+            }
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+impl Selftest {
+    pub fn run(self) -> Result<Outcome> {
+        let backend = self.backend.backend;
+        let engine = Engine::new(Config::default().backend(backend))?;
+        let tested = engine.devices().len();
+        for device in engine.devices() {
+            say!("GPU {}: {}", device.info.index, device.info.name)?;
+        }
+        let mut all_well = true;
+        if backend != Backend::Cpu && tested < warpseal::devices().map_or(0, |gpus| gpus.len()) {
+            say!("FAILED  a GPU is visible but could not be opened")?;
+            all_well = false;
+        }
+        for scheme in if self.schemes.is_empty() { Scheme::ALL } else { &self.schemes } {
+            if let Err(error) = engine.self_test(*scheme, |stage| drop(say!("ok      {stage}"))) {
+                say!("FAILED  {error}")?;
+                all_well = false;
+            }
+        }
+        match engine.why_no_gpu().filter(|_| tested == 0) {
+            _ if !all_well => say!("the self-test failed")?,
+            Some(why) => say!("the CPU tier passed; NO GPU WAS TESTED: {why}")?,
+            None => say!("all passed")?,
+        }
+        Ok(Outcome::of(all_well))
+    }
+}

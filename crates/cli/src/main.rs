@@ -1,0 +1,128 @@
+//! The `warpseal` command.
+
+mod batch;
+mod bench;
+mod devices;
+mod files;
+mod keys;
+mod load;
+mod runner;
+mod serve;
+mod signatures;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Signs and verifies in bulk on GPUs, and on the CPU without one.
+#[derive(Parser)]
+#[command(name = "warpseal", version, after_help = EXIT_STATUS)]
+enum Command {
+    /// Make a private key
+    Keygen(keys::Keygen),
+    /// Print the public key of a key file or certificate
+    Pubkey(keys::Pubkey),
+    /// Sign a file, as `openssl dgst -sign` does
+    Sign(signatures::Sign),
+    /// Check a file's signature
+    Verify(signatures::Verify),
+    /// Sign, verify or derive keys for each row of a JSON Lines file
+    Batch(batch::Batch),
+    /// Run a signing server
+    Serve(serve::Serve),
+    /// List the GPUs
+    Devices(devices::Devices),
+    /// Check the CPU tier and every GPU against known answers and each other
+    Selftest(devices::Selftest),
+    /// Put a server under load, and check its replies
+    Load(load::Load),
+    /// Measure this machine
+    Bench(bench::Bench),
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 all done and valid; 1 a signature was invalid, or a row \
+    or a test failed; 2 wrong usage or unreadable input.";
+
+/// How a command ended that could run at all.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Done,
+    Failed,
+}
+
+impl Outcome {
+    fn of(all_well: bool) -> Self {
+        if all_well { Self::Done } else { Self::Failed }
+    }
+}
+
+/// Prints a line of results. A closed pipe is an error, where `println!` would panic.
+macro_rules! say {
+    ($($argument:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stdout(), $($argument)*)
+    }};
+}
+pub(crate) use say;
+
+/// Prints a line of progress or warning.
+macro_rules! note {
+    ($($argument:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($argument)*);
+    }};
+}
+pub(crate) use note;
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    let level = std::env::var("WARPSEAL_LOG").ok().and_then(|level| level.parse().ok());
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    log.with_max_level(level.unwrap_or(tracing::Level::INFO)).init();
+
+    let outcome =
+        run(command).and_then(|outcome| Ok(std::io::stdout().flush().map(|()| outcome)?));
+    match outcome {
+        Ok(Outcome::Done) => ExitCode::SUCCESS,
+        Ok(Outcome::Failed) => ExitCode::from(1),
+        Err(error) => {
+            let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
+            if kind != Some(ErrorKind::BrokenPipe) {
+                note!("error: {error:#}");
+            }
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<Outcome> {
+    // The others hold no user's key, and profilers need to attach to them.
+    if !matches!(command, Command::Selftest(_) | Command::Load(_) | Command::Bench(_)) {
+        warpseal_cpu::forbid_core_dumps()?;
+    }
+    match command {
+        Command::Keygen(command) => command.run(),
+        Command::Pubkey(command) => command.run(),
+        Command::Sign(command) => command.run(),
+        Command::Verify(command) => command.run(),
+        Command::Batch(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Devices(command) => command.run(),
+        Command::Selftest(command) => command.run(),
+        Command::Load(command) => command.run(),
+        Command::Bench(command) => command.run(),
+    }
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Raises the limit on open files as far as it may go, and returns it.
+fn raise_file_limit() -> u64 {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}

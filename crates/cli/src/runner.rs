@@ -1,0 +1,191 @@
+//! Where a command computes: in this process, or on a server.
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+use warpseal::{Backend, Batch, Config, Engine, Error, Key, KeyType, Keys, Results};
+use warpseal_client::{Address, Client, KeyName};
+
+use crate::files;
+use crate::keys::Passphrase;
+
+/// Opening a GPU takes longer than the CPU needs for fewer items than this.
+const WORTH_A_GPU: usize = 20_000;
+
+/// How long a request is tried again while the server is busy.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Args)]
+pub struct BackendChoice {
+    /// Where to compute: auto, gpu or cpu. gpu never falls back
+    #[arg(long, default_value = "auto")]
+    pub backend: Backend,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub struct ServerChoice {
+    /// The server: HOST:PORT, tls://HOST:PORT or unix:PATH. --key then names one of its keys
+    #[arg(long, value_name = "ADDR")]
+    pub server: Option<Address>,
+    /// The token; other users can see a command's arguments, but not its environment
+    #[arg(long, env = "WARPSEAL_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// A file whose first line is the token
+    #[arg(long, value_name = "FILE", requires = "server")]
+    token_file: Option<PathBuf>,
+    /// PEM certificates to trust, in place of the system's
+    #[arg(long, value_name = "FILE", requires = "server")]
+    ca: Option<PathBuf>,
+    /// Allow plain TCP to another machine, which shows the token to the network
+    #[arg(long, requires = "server")]
+    danger_allow_plaintext: bool,
+}
+
+#[derive(Args)]
+pub struct Target {
+    #[command(flatten)]
+    backend: BackendChoice,
+    #[command(flatten)]
+    passphrase: Passphrase,
+    #[command(flatten)]
+    server: ServerChoice,
+}
+
+/// Stands in a batch for the key that the command was given.
+#[derive(Clone, Copy)]
+pub struct TheKey;
+
+impl From<TheKey> for Keys<TheKey> {
+    fn from(key: TheKey) -> Self {
+        Self::one(key)
+    }
+}
+
+pub struct Runner {
+    /// The command's key, or its public half if a server has it.
+    key: Option<Key>,
+    place: Place,
+}
+
+enum Place {
+    Local { backend: Backend, cpu: LazyEngine, full: LazyEngine, items: Mutex<usize> },
+    Remote { config: warpseal_client::Config, key: KeyName, idle: Mutex<Vec<Client>> },
+}
+
+type LazyEngine = OnceLock<Result<Engine, Error>>;
+
+impl ServerChoice {
+    pub fn config(&self, address: Address) -> Result<warpseal_client::Config> {
+        let mut config = warpseal_client::Config::new(address)
+            .danger_allow_plaintext(self.danger_allow_plaintext);
+        config = match &self.token_file {
+            Some(file) => config.token(tokens(&files::read_text(file)?).next().unwrap_or_default()),
+            None => config.token(self.token.as_deref().unwrap_or_default().trim()),
+        };
+        Ok(match &self.ca {
+            Some(file) => config.trust(files::read_text(file)?.as_bytes()),
+            None => config,
+        })
+    }
+}
+
+/// The tokens in a file: one a line, apart from blank lines and those that begin with `#`.
+pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+impl Target {
+    /// Reads the key, or connects and looks it up.
+    pub fn open(&self, key: Option<&Path>) -> Result<Runner> {
+        let backend = self.backend.backend;
+        let Some(address) = &self.server.server else {
+            let key = key.map(|path| self.passphrase.read_key(path)).transpose()?;
+            let full = OnceLock::new();
+            if backend != Backend::Auto {
+                full.get_or_init(|| Engine::new(Config::default().backend(backend)))
+                    .as_ref()
+                    .map_err(Error::clone)?;
+            }
+            return Ok(Runner {
+                key,
+                place: Place::Local { backend, cpu: OnceLock::new(), full, items: 0.into() },
+            });
+        };
+        ensure!(backend == Backend::Auto, "with --server, the server chooses the backend");
+        let config = self.server.config(address.clone())?;
+        let mut client = Client::connect(&config)?;
+        let name = KeyName::new(key.map(Path::to_string_lossy).unwrap_or_default());
+        let info = key.map(|_| client.key(name.clone())).transpose()?;
+        // All rows use one version, even if the key is rotated meanwhile.
+        let name = name.with_version(info.as_ref().map_or(0, |info| info.version));
+        let place = Place::Remote { config, key: name, idle: vec![client].into() };
+        Ok(Runner { key: info.map(|info| info.public_key.into()), place })
+    }
+}
+
+impl Runner {
+    pub fn key(&self) -> Option<&Key> {
+        self.key.as_ref()
+    }
+
+    pub fn key_type(&self) -> Option<KeyType> {
+        self.key().map(Key::key_type)
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.place, Place::Remote { .. })
+    }
+
+    /// Whether the command's key can sign.
+    pub fn has_private_key(&self) -> bool {
+        self.key().is_some_and(|key| self.is_remote() || key.private_key().is_some())
+    }
+
+    pub fn run(&self, batch: Batch<TheKey>) -> Result<Results> {
+        let (len, (request, keys)) = (batch.len(), batch.into_parts());
+        match &self.place {
+            Place::Local { backend, cpu, full, items } => {
+                let keys =
+                    keys.try_map(|_| self.key.clone().ok_or_else(|| anyhow!("no key was given")))?;
+                let so_far = {
+                    let mut items = items.lock().unwrap_or_else(PoisonError::into_inner);
+                    *items += len;
+                    *items
+                };
+                let (engine, backend) = match backend {
+                    Backend::Auto if so_far < WORTH_A_GPU => (cpu, Backend::Cpu),
+                    _ => (full, *backend),
+                };
+                let engine = engine.get_or_init(|| Engine::new(Config::default().backend(backend)));
+                Ok(engine.as_ref().map_err(Error::clone)?.run(Batch::from_parts(request, keys))?)
+            }
+            Place::Remote { config, key, idle } => {
+                let Ok(keys) = keys.try_map(|_| Ok::<_, Infallible>(key.clone()));
+                let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
+                let spare = idle().pop();
+                let mut client = spare.map_or_else(|| Client::connect(config), Ok)?;
+                let results = run_patiently(&mut client, &Batch::from_parts(request, keys))?;
+                idle().push(client);
+                Ok(results)
+            }
+        }
+    }
+}
+
+fn run_patiently(client: &mut Client, batch: &warpseal_client::Batch) -> Result<Results> {
+    let (start, mut pause) = (Instant::now(), Duration::from_millis(5));
+    loop {
+        match client.run(batch) {
+            Err(error) if error.is_busy() && start.elapsed() < PATIENCE => {
+                std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64()));
+                pause = (2 * pause).min(Duration::from_millis(500));
+            }
+            reply => return Ok(reply?.results),
+        }
+    }
+}
