@@ -50,6 +50,10 @@ fn build() -> Result<()> {
                 Job::new(card_command(&nvcc, &architectures), entry, &kernels, &cache, "fatbin")?;
             let name = entry.file_stem().unwrap_or_default();
             images += &format!("({name:?}, &Aligned(*include_bytes!({:?}))),", job.output);
+            // A steady name, for tools that read the machine code.
+            let latest = cache.join(name).with_extension("fatbin");
+            let _ = fs::remove_file(&latest);
+            let _ = std::os::unix::fs::symlink(&job.output, latest);
             jobs.push(job);
         }
     }

@@ -106,9 +106,9 @@ DEVICE u32 bits_from(const Limbs<N>& a, u32 position) {
   u32 low = 0, high = 0;
   UNROLLED
   for (int i = 0; i < N; i++) {
-    const bool here = position / 32 == u32(i);
-    low = here ? a[i] : low;
-    high = here ? a.or_zero(i + 1) : high;
+    const Mask here = Mask::if_zero(position / 32 ^ i);
+    low = here.select(a[i], low);
+    high = here.select(a.or_zero(i + 1), high);
   }
   return funnel_right(low, high, position % 32);
 }

@@ -49,6 +49,7 @@ DEVICE u32 block_size() { return blockDim.x; }
 DEVICE u32 block_index() { return blockIdx.x; }
 DEVICE u32 block_count() { return gridDim.x; }
 DEVICE void block_barrier() { __syncthreads(); }
+DEVICE void fail_launch() { __trap(); }
 
 DEVICE u32* shared_memory() {
   extern __shared__ u32 shared_words[];
@@ -73,6 +74,7 @@ inline u32 block_size() { return emulator::place().threads; }
 inline u32 block_index() { return emulator::place().block; }
 inline u32 block_count() { return emulator::place().blocks; }
 inline void block_barrier() { emulator::barrier(); }
+inline void fail_launch() { emulator::trap("the kernel gave up"); }
 inline u32* shared_memory() { return emulator::place().shared; }
 inline u32 swap_bytes(u32 x) { return __builtin_bswap32(x); }
 inline u32 funnel_right(u32 low, u32 high, u32 shift) { return (u64{high} << 32 | low) >> shift; }

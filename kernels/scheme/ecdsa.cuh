@@ -70,7 +70,7 @@ DEVICE void ecdsa_verify_scalars(const Launch& launch) {
         const Mask in_range = is_valid_scalar<Scalar>(r) & is_valid_scalar<Scalar>(part(item, 1));
         const bool has_key = load_public_key_vartime<C>(launch, item);
         launch.statuses[item] =
-            has_key ? in_range.select(DONE, INVALID_SIGNATURE) : u32{INVALID_PUBLIC_KEY};
+            has_key ? in_range.select(UNDECIDED, INVALID_SIGNATURE) : u32{INVALID_PUBLIC_KEY};
         if (!in_range.declassify()) return;
         const auto w = Scalar::from_montgomery(inverse.to_integer());  // as for the nonces
         launch.put(SCALAR, item, w.times(Scalar::reduce(read_integer<N>(launch.inputs, item))));
@@ -96,9 +96,9 @@ template <class C>
 DEVICE void ecdsa_verify_point(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    if (launch.statuses[item] != DONE) continue;
+    if (launch.statuses[item] != UNDECIDED) continue;
     const auto r = read_integer<C::Scalar::LIMBS>(launch.signatures, 2 * item);
-    if (!has_x_vartime<C>(launch, item, r)) launch.statuses[item] = INVALID_SIGNATURE;
+    launch.statuses[item] = has_x_vartime<C>(launch, item, r) ? DONE : INVALID_SIGNATURE;
   }
 }
 

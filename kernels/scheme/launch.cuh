@@ -9,12 +9,14 @@
 
 namespace warpseal {
 
-// The codes of `Status` in crates/core, and REDO, which asks the host to compute the item.
+// The codes of `Status` in crates/core, and REDO, which asks the host to compute the item. An item
+// is UNDECIDED between the kernels of a verification, and the host reads that as a failure.
 enum Status : u8 {
   DONE = 0,
   INVALID_SIGNATURE = 1,
   INVALID_PUBLIC_KEY = 3,
   INVALID_PRIVATE_KEY = 4,
+  UNDECIDED = 254,
   REDO = 255,
 };
 
@@ -48,8 +50,9 @@ struct Launch {
   u8* statuses;
 
   u32* workspace;
-  u32* scratch;  // room that a heavy kernel divides among its threads
-  Table table;
+  u32* scratch;        // room that a heavy kernel divides among its threads
+  Table table;         // of G for public scalars, or the one that is being built
+  Table secret_table;  // of G
   u32 key_window;
   u32 key_stride;
   u32 scheme;
@@ -90,7 +93,7 @@ struct Launch {
   DEVICE Share share() const { return {thread_index(), items}; }
 };
 
-static_assert(sizeof(Launch) == 120);
+static_assert(sizeof(Launch) == 136);
 
 // 0 < x < n.
 template <class Scalar>

@@ -27,7 +27,7 @@ DEVICE void put_point(const Launch& launch, u32 item, const Xyzz<C>& point) {
 // The point becomes SCALAR G, for a secret SCALAR < n.
 template <class C>
 DEVICE void multiply_base(const Launch& launch) {
-  const SecretTable<C> table(launch.table);
+  const SecretTable<C> table(launch.secret_table);
   ROLLED
   for (const u32 item : launch.share()) {
     const auto last = multiply_fixed(table, launch.integer<C::Scalar::LIMBS>(SCALAR, item));
@@ -40,6 +40,24 @@ DEVICE void multiply_base(const Launch& launch) {
   }
 }
 
+// Fails the launch if the secret table has been damaged, as it can be on a card without ECC. A bad
+// entry would spoil exactly the signatures whose nonces have its digit, and so reveal that digit.
+template <class C>
+DEVICE void check_secret_table(const Launch& launch) {
+  using F = typename C::Field;
+  const Table table = launch.secret_table;
+  const u32 total = window_count<typename C::Scalar>(table.window) * table.window_size();
+  ROLLED
+  for (const u32 at : Share{thread_index(), total}) {
+    const u32* entry = table.entry<C>(0, at);
+    const Mask reduced =
+        F::is_reduced(load<F::LIMBS>(entry)) & F::is_reduced(load<F::LIMBS>(entry + F::LIMBS));
+    if (!reduced.declassify()) fail_launch();
+    const auto point = Affine<C>::load_from(entry);
+    if (!point.y.squared().equals(Affine<C>::y_squared(point.x)).declassify()) fail_launch();
+  }
+}
+
 // The point becomes SCALAR G + SECOND_SCALAR Q, for public scalars below n. Q is the item's key:
 // its table if it has one, else the affine point in X and Y. Items that have failed are skipped.
 template <class C>
@@ -47,7 +65,7 @@ DEVICE void multiply_twice_vartime(const Launch& launch) {
   using F = typename C::Field;
   ROLLED
   for (const u32 item : launch.share()) {
-    if (launch.statuses[item] != DONE) continue;
+    if (launch.statuses[item] != UNDECIDED) continue;
     const auto scalar = [&](Plane plane) { return launch.integer<F::LIMBS>(plane, item); };
     const Table key_table = {launch.key_table_of(item), launch.key_window};
 
@@ -59,8 +77,9 @@ DEVICE void multiply_twice_vartime(const Launch& launch) {
     // One copy of the addition serves both tables.
     ROLLED
     for (int of_key = key_table.entries != nullptr; of_key >= 0; of_key--) {
-      sum = add_multiple_vartime(sum, of_key ? key_table : launch.table,
-                                 scalar(of_key ? SECOND_SCALAR : SCALAR));
+      Table table = launch.table;
+      if (of_key) table = key_table;
+      sum = add_multiple_vartime(sum, table, scalar(of_key ? SECOND_SCALAR : SCALAR));
     }
     put_point(launch, item, sum);
   }
@@ -102,6 +121,11 @@ DEVICE void table_bases(const Launch& launch) {
   auto point = Affine<C>::generator();
   if (launch.keys && !decode_point_vartime(launch.keys, point)) return;
   build_window_bases_vartime(launch.table, point);
+}
+
+template <class C>
+DEVICE void table_entries(const Launch& launch) {
+  build_window_entries_vartime<C>(launch.table);
 }
 
 // The first step of deriving public keys: SCALAR becomes the private key.

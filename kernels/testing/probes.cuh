@@ -84,7 +84,8 @@ DEVICE void load_combination(const Launch& launch) {
   for (const u32 item : launch.share()) {
     launch.put(SCALAR, item, read_integer<N>(launch.inputs, 2 * item));
     launch.put(SECOND_SCALAR, item, read_integer<N>(launch.inputs, 2 * item + 1));
-    launch.statuses[item] = load_public_key_vartime<C>(launch, item) ? DONE : INVALID_PUBLIC_KEY;
+    launch.statuses[item] =
+        load_public_key_vartime<C>(launch, item) ? UNDECIDED : INVALID_PUBLIC_KEY;
   }
 }
 

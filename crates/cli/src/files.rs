@@ -2,8 +2,11 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
@@ -16,12 +19,25 @@ pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
-    if is_standard(path) {
-        return Ok(Box::new(io::stdin()));
-    }
-    ensure!(!path.is_dir(), "{} is a folder, not a file", path.display());
-    Ok(Box::new(File::open(path).with_context(|| format!("cannot read {}", path.display()))?))
+/// The device and inode of each file that has been opened, which no output may replace.
+static INPUTS: Mutex<Vec<(u64, u64)>> = Mutex::new(Vec::new());
+
+pub fn open(path: &Path) -> Result<File> {
+    static STDIN_TAKEN: AtomicBool = AtomicBool::new(false);
+    let file = if is_standard(path) {
+        ensure!(
+            !STDIN_TAKEN.swap(true, Ordering::Relaxed),
+            "standard input can stand for only one file"
+        );
+        io::stdin().as_fd().try_clone_to_owned().map(File::from)
+    } else {
+        File::open(path)
+    };
+    let file = file.with_context(|| format!("cannot read {}", path.display()))?;
+    let facts = file.metadata()?;
+    ensure!(!facts.is_dir(), "{} is a folder, not a file", path.display());
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).push((facts.dev(), facts.ino()));
+    Ok(file)
 }
 
 /// All of a small file, which may be secret.
@@ -51,14 +67,6 @@ pub fn as_utf8<R: Read>(reader: R) -> impl Read {
         .build(reader)
 }
 
-/// Refuses an output that would replace one of a command's other files.
-pub fn ensure_distinct(output: Option<&Path>, input: &Path) -> Result<()> {
-    let real = output.and_then(|output| output.canonicalize().ok());
-    let same = real.is_some_and(|real| real.is_file() && Some(real) == input.canonicalize().ok());
-    ensure!(!same, "the output would replace {}", input.display());
-    Ok(())
-}
-
 /// Where results go. A file appears under its name only once it is whole.
 pub enum Output {
     Stream(Box<dyn Write>),
@@ -66,13 +74,25 @@ pub enum Output {
 }
 
 impl Output {
+    /// Call it once the inputs are open: it refuses to replace any of them.
     pub fn create(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path.filter(|path| !is_standard(path)) else {
             return Ok(Self::Stream(Box::new(io::stdout())));
         };
         let failed = || format!("cannot write {}", path.display());
         let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|file| !file.is_file()) || path.starts_with("/dev") {
+        let inputs = INPUTS.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_input =
+            |file: &fs::Metadata| file.is_file() && inputs.contains(&(file.dev(), file.ino()));
+        ensure!(
+            !existing.as_ref().is_some_and(is_input),
+            "the output would replace {}, which is an input",
+            path.display()
+        );
+        let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+        if existing.as_ref().is_some_and(|file| !file.is_file())
+            || descriptors.iter().any(|name| path.starts_with(name))
+        {
             return Ok(Self::Stream(Box::new(
                 File::options().append(true).open(path).with_context(failed)?,
             )));

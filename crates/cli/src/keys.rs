@@ -65,7 +65,6 @@ impl Keygen {
 
 impl Pubkey {
     pub fn run(self) -> Result<Outcome> {
-        files::ensure_distinct(self.output.as_deref(), &self.key)?;
         let key = self.passphrase.read_key(&self.key)?;
         let key = key.public_key();
         let bytes = match self.format {

@@ -15,6 +15,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// Requests are allocated on one thread and freed on another, which the C library's allocator does
+/// under a lock.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Signs and verifies in bulk on GPUs, and on the CPU without one.
 #[derive(Parser)]
 #[command(name = "warpseal", version, after_help = EXIT_STATUS)]

@@ -168,8 +168,8 @@ impl Runner {
                 let Ok(keys) = keys.try_map(|_| Ok::<_, Infallible>(key.clone()));
                 let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
                 let spare = idle().pop();
-                let mut client = spare.map_or_else(|| Client::connect(config), Ok)?;
-                let results = run_patiently(&mut client, &Batch::from_parts(request, keys))?;
+                let (client, results) =
+                    run_patiently(spare, config, &Batch::from_parts(request, keys))?;
                 idle().push(client);
                 Ok(results)
             }
@@ -177,15 +177,29 @@ impl Runner {
     }
 }
 
-fn run_patiently(client: &mut Client, batch: &warpseal_client::Batch) -> Result<Results> {
+/// Tries again while the server is busy, and once more if a connection that had been idle is gone.
+fn run_patiently(
+    mut spare: Option<Client>,
+    config: &warpseal_client::Config,
+    batch: &warpseal_client::Batch,
+) -> Result<(Client, Results)> {
     let (start, mut pause) = (Instant::now(), Duration::from_millis(5));
     loop {
-        match client.run(batch) {
-            Err(error) if error.is_busy() && start.elapsed() < PATIENCE => {
-                std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64()));
-                pause = (2 * pause).min(Duration::from_millis(500));
+        let was_idle = spare.is_some();
+        let client = spare.take().map_or_else(|| Client::connect(config), Ok);
+        let error = match client.map(|mut client| (client.run(batch), client)) {
+            Ok((Ok(reply), client)) => return Ok((client, reply.results)),
+            Ok((Err(error), client)) if error.is_busy() => {
+                spare = Some(client);
+                error
             }
-            reply => return Ok(reply?.results),
+            Ok((Err(_), _)) if was_idle => continue,
+            Ok((Err(error), _)) | Err(error) => error,
+        };
+        if !error.is_busy() || start.elapsed() > PATIENCE {
+            return Err(error.into());
         }
+        std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64()));
+        pause = (2 * pause).min(Duration::from_millis(500));
     }
 }

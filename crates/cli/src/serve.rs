@@ -115,10 +115,16 @@ impl Serve {
                 _ = async { tokio::task::spawn_blocking(stdin).await }, if self.stop_with_stdin => {}
             }
         });
-        tracing::info!("stopping: finishing what was accepted");
-        drop(server);
+        tracing::info!("stopping: finishing what was accepted, unless a second signal comes");
+        let finished = runtime.block_on(async {
+            tokio::select! {
+                _ = tokio::task::spawn_blocking(|| drop(server)) => true,
+                _ = terminate.recv() => false,
+                _ = interrupt.recv() => false,
+            }
+        });
         runtime.shutdown_background();
-        Ok(Outcome::Done)
+        Ok(Outcome::of(finished))
     }
 
     fn settings(&self) -> Result<Settings> {

@@ -64,8 +64,6 @@ impl Sign {
             path.is_some() || !std::io::stdout().is_terminal(),
             "a signature is binary: name a file with -o"
         );
-        files::ensure_distinct(path, &subject.key)?;
-        files::ensure_distinct(path, &subject.file)?;
         let runner = self.target.open(Some(&subject.key))?;
         ensure!(
             runner.has_private_key(),
@@ -73,8 +71,8 @@ impl Sign {
             subject.key.display()
         );
 
-        let mut output = Output::create(path)?;
         let (scheme, inputs) = subject.read(&runner)?;
+        let mut output = Output::create(path)?;
         let batch = Batch::sign(scheme, TheKey, inputs).signature_format(self.signature_format);
         output.write(runner.run(batch.deterministic(self.deterministic))?.item(0)?)?;
         output.finish().map(|()| Outcome::Done)

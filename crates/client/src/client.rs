@@ -27,6 +27,8 @@ pub struct Client {
     in_flight: HashMap<u64, usize>,
     /// Replies that came while another was awaited, or while sending.
     arrived: VecDeque<(Header, Bytes)>,
+    /// What the server said as it closed the connection.
+    farewell: Option<Bytes>,
     broken: bool,
 }
 
@@ -52,6 +54,7 @@ impl Client {
             last_id: 0,
             in_flight: HashMap::new(),
             arrived: VecDeque::new(),
+            farewell: None,
             broken: false,
         };
         let id = client.request(0, |out, id| wire::encode_hello(out, id, &config.token))?;
@@ -154,12 +157,17 @@ impl Client {
         }
     }
 
+    fn check_open(&self) -> Result<(), Error> {
+        self.farewell.clone().map_or(Ok(()), |body| Err(refusal(body)))
+    }
+
     fn check_usable(&self) -> Result<(), Error> {
         if self.process != std::process::id() {
             return Err(Error::Usage(
                 "this client was connected before a fork; connect anew".into(),
             ));
         }
+        self.check_open()?;
         match self.broken {
             true => {
                 Err(io::Error::new(io::ErrorKind::NotConnected, "the connection has failed").into())
@@ -182,13 +190,18 @@ impl Client {
                 self.broken = false;
                 return Ok(());
             }
+            self.check_open()?;
             self.wait_for_socket(matches!(sent, Ok(true)))?;
             self.connection.receive(&mut self.scratch)?;
             while let Some(frame) = self.connection.next_frame()? {
-                if frame.0.id == 0 {
-                    return body(frame, FrameType::REFUSAL).map(drop);
+                match (frame.0.id, frame.0.frame_type) {
+                    (0, FrameType::REFUSAL) => self.farewell = Some(frame.1),
+                    _ => self.arrived.push_back(frame),
                 }
-                self.arrived.push_back(frame);
+            }
+            if !self.connection.is_sending() && done(self) {
+                self.broken = false;
+                return Ok(());
             }
         }
     }
@@ -210,14 +223,16 @@ impl Client {
 /// The body of a reply that should be of the given type, or the refusal that came in its place.
 fn body((header, body): (Header, Bytes), expected: FrameType) -> Result<Bytes, Error> {
     match header.frame_type {
-        FrameType::REFUSAL => {
-            Err(Refusal::decode(body).map_or_else(Error::unreadable, Error::Refused))
-        }
+        FrameType::REFUSAL => Err(refusal(body)),
         found if found == expected => Ok(body),
         FrameType(found) => {
             Err(Error::Protocol(format!("a frame of type {found} was not expected")))
         }
     }
+}
+
+fn refusal(body: Bytes) -> Error {
+    Refusal::decode(body).map_or_else(Error::unreadable, Error::Refused)
 }
 
 impl std::fmt::Debug for Client {

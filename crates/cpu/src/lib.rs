@@ -13,6 +13,9 @@ use warpseal_core::{MAX_WIDTH, Operation, Part, Scheme, Status, Work};
 
 use crate::portable::Portable;
 
+/// More stack than any of the libraries uses for one item.
+const LIBRARY_STACK: usize = 32 << 10;
+
 /// Signing and verifying on one curve. Digests are integers of the curve's width, and signatures
 /// are in the fixed format.
 trait Signatures: Sync {
@@ -47,12 +50,17 @@ fn libraries(scheme: Scheme) -> Libraries {
 pub fn run(part: &mut Part<'_>) {
     let work = part.work;
     let libraries = libraries(work.scheme());
-    part.fill(|index, value| compute(&libraries, libraries.fastest, Item { work, index }, value));
+    leaving_no_trace::<LIBRARY_STACK, _>(|| {
+        part.fill(|index, value| {
+            compute(&libraries, libraries.fastest, Item { work, index }, value)
+        });
+    });
 }
 
 /// Whether an item's status and value are right, by the fastest library.
 pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
-    confirm_by(libraries(work.scheme()).fastest, Item { work, index }, status, value)
+    let (library, item) = (libraries(work.scheme()).fastest, Item { work, index });
+    leaving_no_trace::<LIBRARY_STACK, _>(|| confirm_by(library, item, status, value))
 }
 
 /// As [`confirm`], by a library that shares no code with either tier's usual path.
@@ -68,6 +76,18 @@ pub fn danger_sign_with_nonce(work: &Work, index: usize, nonce: &[u8]) -> Result
     let portable = libraries(work.scheme()).portable;
     portable.sign_with_nonce(work.raw_key(index), nonce, &digest, &mut signature)?;
     Ok(signature)
+}
+
+/// Runs `work` in frames of its own, then wipes `STACK` bytes of them. The libraries leave copies of
+/// keys and nonces there.
+fn leaving_no_trace<const STACK: usize, T>(work: impl FnOnce() -> T) -> T {
+    #[inline(never)]
+    fn apart<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    let result = apart(work);
+    zeroize::zeroize_stack::<STACK>();
+    result
 }
 
 fn compute(

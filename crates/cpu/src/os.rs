@@ -38,6 +38,21 @@ impl SecretPages {
         }
         Ok(pages)
     }
+
+    /// Keeps the pages out of swap. A machine that has none needs no such right.
+    pub fn locked(self) -> Result<Self, Error> {
+        // SAFETY: the range is our own mapping, and locking does not change it.
+        if unsafe { libc::mlock(self.start.as_ptr().cast(), self.len) } == 0 {
+            return Ok(self);
+        }
+        let why = std::io::Error::last_os_error();
+        match std::fs::read_to_string("/proc/swaps").map(|swaps| swaps.lines().count()) {
+            Ok(..=1) => Ok(self),
+            _ => Err(Error::System(format!(
+                "cannot keep nonces out of swap: {why}; raise `ulimit -l`"
+            ))),
+        }
+    }
 }
 
 impl Deref for SecretPages {

@@ -11,7 +11,7 @@ use crypto_bigint::{NonZero, Odd, Uint, Word};
 use warpseal_core::{Curve, Key, KeySet, KeyType, MAX_WIDTH, Part, Scheme, Status};
 use zeroize::Zeroizing;
 
-use crate::{Item, compute, libraries};
+use crate::{Item, LIBRARY_STACK, compute, leaving_no_trace, libraries};
 
 const _: () = assert!(Word::BITS == 64, "pool entries assume 64-bit words");
 
@@ -23,10 +23,10 @@ pub fn entry_len(scheme: Scheme) -> usize {
 /// Signs the items of `part`, which share their keys, with an entry each. The caller wipes them.
 pub fn finish_presigned(part: &mut Part<'_>, entries: &[u8]) {
     static P256: LazyLock<Order<4>> = LazyLock::new(|| Order::of(KeyType::P256));
-    match part.work.scheme() {
+    leaving_no_trace::<4096, _>(|| match part.work.scheme() {
         Scheme::EcdsaP256 => P256.finish(part, entries),
         _ => unreachable!("every scheme that presigns has a row here"),
-    }
+    });
 }
 
 struct Order<const WORDS: usize>(FixedMontyParams<WORDS>);
@@ -61,7 +61,10 @@ impl<const WORDS: usize> Order<WORDS> {
             let s = self.s(key, read(r), read(factor), read(digest));
             if s.cmp_vartime(&Uint::ZERO).is_eq() || r.iter().all(|byte| *byte == 0) {
                 let libraries = libraries(work.scheme());
-                return compute(&libraries, libraries.fastest, Item { work, index }, signature);
+                let item = Item { work, index };
+                return leaving_no_trace::<LIBRARY_STACK, _>(|| {
+                    compute(&libraries, libraries.fastest, item, signature)
+                });
             }
             signature[..width].copy_from_slice(r);
             for (bytes, word) in signature[width..].rchunks_mut(8).zip(s.as_words()) {

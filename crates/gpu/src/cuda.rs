@@ -258,7 +258,9 @@ impl Stream for CudaStream {
         loop {
             // SAFETY: the stream is this one's own.
             match unsafe { sys::cuStreamQuery(self.stream) } {
-                sys::CUresult::CUDA_ERROR_NOT_READY if start.elapsed() < HANG => {
+                sys::CUresult::CUDA_ERROR_NOT_READY
+                    if start.elapsed() < HANG && !self.cuda.stuck.load(Ordering::Relaxed) =>
+                {
                     std::thread::sleep(POLL.max(start.elapsed() / 32));
                 }
                 sys::CUresult::CUDA_ERROR_NOT_READY => {

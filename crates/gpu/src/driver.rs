@@ -49,13 +49,14 @@ pub(crate) struct Launch {
     pub workspace: Address,
     pub scratch: Address,
     pub table: TableRef,
+    pub secret_table: TableRef,
     pub key_window: u32,
     pub key_stride: u32,
     pub scheme: u32,
     pub limbs: u32,
 }
 
-const _: () = assert!(size_of::<Launch>() == 120);
+const _: () = assert!(size_of::<Launch>() == 136);
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]

@@ -4,6 +4,7 @@
 use std::alloc::{Layout, alloc, dealloc};
 use std::ffi::{CStr, CString, c_char};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crate::driver::{
@@ -86,6 +87,14 @@ impl Emulation {
         })
     }
 
+    /// Flips a bit in the middle of each buffer of exactly `len` bytes. No launch may be running.
+    pub fn damage(&self, len: usize) {
+        for (start, _) in self.buffers.lock().iter().filter(|(_, known)| *known == len) {
+            // SAFETY: as in `holds`.
+            unsafe { *(*start as *mut u8).add(len / 2) ^= 4 };
+        }
+    }
+
     fn guards_are_whole(&self) -> bool {
         self.buffers.lock().iter().all(|(start, len)| {
             // SAFETY: as in `holds`; each buffer is followed by its guard.
@@ -115,13 +124,12 @@ impl Stream for EmulatedStream {
             self.upload(to, from, len)?;
             std::slice::from_raw_parts_mut(to as *mut u8, len)
         };
-        if *self.device.emulation.fault.lock() == Some(Fault::WrongResults) {
-            results
-                .iter_mut()
-                .skip(7)
-                .step_by(16)
-                .filter(|byte| **byte > 8)
-                .for_each(|byte| *byte ^= 1);
+        // Small bytes are left alone, so that statuses stay plausible.
+        let values = results.iter_mut().filter(|byte| **byte > 8);
+        match *self.device.emulation.fault.lock() {
+            Some(Fault::WrongResults) => values.step_by(16).for_each(|byte| *byte ^= 1),
+            Some(Fault::OneWrongByte) => values.skip(len / 2).take(1).for_each(|byte| *byte ^= 1),
+            _ => {}
         }
         Ok(())
     }
@@ -134,7 +142,9 @@ impl Stream for EmulatedStream {
 
     unsafe fn launch(&mut self, kernel: Kernel, grid: Grid, launch: &Launch) -> Result<(), Error> {
         let emulation = &self.device.emulation;
+        emulation.at_gate.fetch_add(1, Ordering::SeqCst);
         drop(emulation.gate.read());
+        emulation.at_gate.fetch_sub(1, Ordering::SeqCst);
         if *emulation.fault.lock() == Some(Fault::LaunchError) {
             return Err(Error("an injected launch error".into()));
         }

@@ -4,11 +4,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpseal_core::{Curve, Kind, MAX_WIDTH, Operation, Part, Scheme, Work, fill_random};
+use warpseal_core::{Curve, Kind, Operation, Part, Scheme, Work, fill_random};
 
 use crate::device::Device;
 use crate::driver::{Buffer, Error, Kernel, Launch, Mark, Place, Stream};
-use crate::plan::{self, Family, Limits, PLANES, Plan, SCRATCH_INTEGERS, Shape};
+use crate::plan::{self, Family, Limits, PLANES, Plan};
 use crate::staging::{self, Staging};
 
 const SEED_LEN: usize = 32;
@@ -47,7 +47,7 @@ impl Lane {
             host_address: host.address(),
             mirror: Buffer::new(driver, Place::Device, staged)?,
             workspace: Buffer::new(driver, Place::Device, limits.workspace_bytes())?,
-            scratch: Buffer::new(driver, Place::Device, wave * SCRATCH_INTEGERS * MAX_WIDTH)?,
+            scratch: Buffer::new(driver, Place::Device, limits.scratch_bytes())?,
         };
         Ok(Self {
             host,
@@ -132,6 +132,18 @@ impl Lane {
         Ok(time)
     }
 
+    /// Wipes what a failed launch or check left behind, as far as the device still obeys: a faulty
+    /// signature can reveal its key.
+    pub fn wipe(&mut self) {
+        let Card { stream, mirror, workspace, .. } = &mut self.card;
+        for buffer in [mirror, workspace] {
+            // SAFETY: the range is one whole buffer, which outlives the wait.
+            let _ = unsafe { stream.zero(buffer.address(), buffer.len()) };
+        }
+        let _ = stream.wait();
+        self.host.bytes().fill(0);
+    }
+
     pub(crate) fn stage(&mut self) -> (Staging<'_>, &mut Card) {
         (Staging::new(self.host.bytes(), self.card.mirror.address()), &mut self.card)
     }
@@ -167,10 +179,13 @@ impl Card {
         let generator = self.device.tables.generator(family)?;
         let (items, info) = (launch.items as usize, self.device.info());
         assert!(items * PLANES * family.width <= self.workspace.len());
+        assert!(family.width <= plan::USUAL_WIDTH, "the scratch space is too small");
         launch.flags |= plan.flags;
         launch.limbs = family.width as u32 / 4;
         launch.workspace = self.workspace.address();
         launch.scratch = self.scratch.address();
+        launch.table = generator.public.reference();
+        launch.secret_table = generator.secret.reference();
 
         let (stream, host, mirror) = (&mut self.stream, self.host_address, self.mirror.address());
         let outputs = staging.span(launch.outputs, 0).start;
@@ -182,11 +197,7 @@ impl Card {
             let mut compute = || {
                 stream.upload(mirror, host, inputs)?;
                 stream.mark(Mark::KernelsStart)?;
-                for &(step, shape) in &plan.steps {
-                    launch.table = match shape {
-                        Shape::SecretTable => generator.secret.reference(),
-                        Shape::Plain | Shape::Inverting => generator.public.reference(),
-                    };
+                for (step, shape) in plan.steps(info) {
                     let grid = shape.grid(info, items, generator.shared_bytes);
                     stream.launch(Kernel::named(family.module, step), grid, &launch)?;
                 }

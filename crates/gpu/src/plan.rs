@@ -14,12 +14,15 @@ pub(crate) const PLANES: usize = 7;
 const SIGNING_PLANES: usize = 4;
 const NEEDS_Y: u32 = 1;
 
-/// The integers that a thread needs for its multiples of a point, as in `OddMultiples`.
-pub(crate) const SCRATCH_INTEGERS: usize = 16 * 3;
+/// The width that a lane's buffers are sized for.
+pub(crate) const USUAL_WIDTH: usize = 32;
 
-/// The most items in a launch, for each thread that the card runs at once. A launch then lasts a
-/// few milliseconds, and a thread's inversions are shared widely enough to cost a few percent.
-pub(crate) const DEEPEST: usize = 8;
+/// The integers that a thread needs for its multiples of a point, as in `OddMultiples`.
+const SCRATCH_INTEGERS: usize = 16 * 3;
+
+/// The most items in a launch, for each thread that the card runs at once. Deeper launches share
+/// inversions more widely, and gain a few percent; shallower ones let more lanes copy at once.
+const DEEPEST: usize = 3;
 
 /// What the host knows of a curve's kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -106,6 +109,12 @@ impl Plan {
         })
     }
 
+    /// The steps for this card. Without ECC, the secret table is checked after each use.
+    pub fn steps(&self, info: &DeviceInfo) -> impl Iterator<Item = Step> {
+        let at_risk = !info.ecc && self.steps.iter().any(|(_, shape)| *shape == Shape::SecretTable);
+        self.steps.iter().copied().chain(at_risk.then_some(("check_secret_table", Shape::Plain)))
+    }
+
     pub fn presigning() -> Self {
         Self::signing("random_nonces", "ecdsa_presign")
     }
@@ -146,13 +155,17 @@ impl Limits {
         self.wave * Plan::of(kind).map_or(0, |plan| plan.depth).min(fitting / self.wave)
     }
 
-    /// Both buffers hold the deepest launch that signs on a 256-bit curve.
+    /// Both buffers hold the deepest launch on a 256-bit curve, with a key for each item.
     pub(crate) fn staged_bytes(self) -> usize {
-        self.wave * DEEPEST * 136
+        self.wave * DEEPEST * 176
     }
 
     pub(crate) fn workspace_bytes(self) -> usize {
-        self.wave * DEEPEST * PLANES * 32
+        self.wave * DEEPEST * PLANES * USUAL_WIDTH
+    }
+
+    pub(crate) fn scratch_bytes(self) -> usize {
+        self.wave * SCRATCH_INTEGERS * USUAL_WIDTH
     }
 }
 
@@ -164,8 +177,12 @@ pub(crate) fn wave(info: &DeviceInfo) -> usize {
 impl Shape {
     /// Threads get equal shares of the items. What that leaves of the card serves other lanes.
     pub fn grid(self, info: &DeviceInfo, items: usize, shared_bytes: usize) -> Grid {
-        let tune = std::env::var("WS_INV").ok().and_then(|v| v.parse().ok()).unwrap_or(256);
-        let most = info.multiprocessors * if self == Self::Inverting { tune } else { FULL };
+        let most = info.multiprocessors
+            * match self {
+                Self::Plain => FULL,
+                Self::Inverting => 256,
+                Self::SecretTable => 384,
+            };
         let threads = items.div_ceil(items.div_ceil(most));
         let (block, shared_bytes) = match self {
             Self::Plain | Self::Inverting => (BLOCK, 0),

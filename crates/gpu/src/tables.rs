@@ -124,8 +124,8 @@ impl Tables {
 
     /// The table of a key that is about to verify `uses` signatures.
     ///
-    /// A key earns one once it has spent, without it, about what building it costs. However keys
-    /// come and go, tables then at most double the work.
+    /// A key earns one after about as many signatures as would cost what building it does, so keys
+    /// that come and go cannot keep the card building.
     pub fn for_key(&self, key: &PublicKey, uses: usize) -> Result<Option<Arc<Table>>, Error> {
         if let Some(table) = self.lookup(key) {
             return Ok(Some(table));

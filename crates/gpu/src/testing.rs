@@ -1,6 +1,7 @@
 //! What only tests may do: emulate a device, break it, fix its randomness, and run bare kernels.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 
@@ -20,6 +21,7 @@ pub struct Emulation {
     pub fault: Mutex<Option<Fault>>,
     /// No kernel starts while this is locked for writing.
     pub gate: RwLock<()>,
+    pub(crate) at_gate: AtomicUsize,
     pub(crate) buffers: Mutex<Vec<(Address, usize)>>,
 }
 
@@ -30,12 +32,19 @@ pub enum Fault {
     LaunchError,
     /// Values come back with bits changed.
     WrongResults,
+    /// One byte in the middle of each launch's results comes back changed.
+    OneWrongByte,
 }
 
 impl Emulation {
     /// A device with a consumer card's limits.
     pub fn small_card() -> Self {
         Self { small_card: true, ..Self::default() }
+    }
+
+    /// Whether a launch is waiting at the gate.
+    pub fn is_held(&self) -> bool {
+        self.at_gate.load(Ordering::SeqCst) > 0
     }
 
     /// Opens the device that these controls govern.

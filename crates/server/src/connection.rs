@@ -6,45 +6,63 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::os::fd::RawFd;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{self, Poll, ready};
-use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::sync::watch;
-use tokio::time::{Instant, Sleep, sleep_until, timeout};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::time::{Instant, Sleep, sleep_until};
 use warpseal::Results;
 use warpseal_wire::{self as wire, Code, FrameType, HEADER_LEN, Header, Refusal};
 
 use crate::budget::{Budget, Grant};
+use crate::output::{Output, UNSENT, see_out};
 use crate::service::{Accepted, Caller};
 use crate::{Service, Settings};
 
 /// A frame up to this size needs no grant to be read. Before the token, none may be longer.
 const SMALL_FRAME: usize = 4096;
 
-/// Replies are gathered until this much is unsent; then neither requests nor results are taken.
-const UNSENT: usize = 64 << 10;
-
-/// An emptied reply buffer is kept only up to this size, unless more replies are due.
-const KEPT: usize = 16 << 10;
-
 /// The memory of a waiting batch beyond its frame, and of each item beyond its value: offsets into
 /// up to three columns, a key's handle and index, and a status.
 const BATCH_BYTES: usize = 1024;
 const ITEM_BYTES: usize = 48;
 
-/// How long a closing connection reads on, so that the kernel does not answer unread requests with
-/// a reset, which would destroy replies that the client has not read yet.
-const LINGER: Duration = Duration::from_secs(1);
+/// The most frames that a connection handles before the others on its thread have their turn.
+const FRAMES_A_TURN: usize = 32;
+
+/// The most TLS connections that may hold buffers without having shown a token. Others wait.
+const HANDSHAKES: usize = 2048;
 
 pub(crate) struct Context {
     pub service: Service,
     pub settings: Settings,
-    pub memory: Arc<Budget>,
+    pub handshakes: Semaphore,
+    /// Each tenant's.
+    memory: Vec<Arc<Budget>>,
+}
+
+impl Context {
+    pub fn new(service: Service, settings: Settings) -> Self {
+        let whole = Budget::new(settings.memory);
+        let memory = match service.tenant_count() {
+            1 => vec![whole],
+            tenants => (0..tenants).map(|_| whole.share(settings.memory / 2)).collect(),
+        };
+        Self { service, settings, handshakes: Semaphore::new(HANDSHAKES), memory }
+    }
+}
+
+/// A connection until it has shown a token.
+pub(crate) struct Greeting<'a> {
+    pub by: Instant,
+    /// The socket, if it is TCP's.
+    pub socket: Option<RawFd>,
+    pub turn: Option<SemaphorePermit<'a>>,
 }
 
 struct Connection<'a, S> {
@@ -57,7 +75,8 @@ struct Connection<'a, S> {
     output: Output,
     /// When the frame that is being read began, or else when the last one ended.
     since: Instant,
-    greet_by: Instant,
+    greeting: Greeting<'a>,
+    frames_left: usize,
     stopping: bool,
 }
 
@@ -69,16 +88,6 @@ enum Reading {
     Skipping(usize),
     /// Nothing more is read. The connection closes once all that was accepted is answered.
     Finished,
-}
-
-#[derive(Default)]
-struct Output {
-    bytes: Vec<u8>,
-    sent: usize,
-    /// What the replies in `bytes` were granted.
-    grants: Vec<Grant>,
-    /// When the client last had all its replies.
-    blocked_since: Option<Instant>,
 }
 
 struct Waiting {
@@ -113,9 +122,10 @@ impl Future for Waiting {
 pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
     context: &Context,
     stream: S,
-    greet_by: Instant,
+    greeting: Greeting<'_>,
     mut stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
+    let (greet_by, socket) = (greeting.by, greeting.socket);
     let mut connection = Connection {
         context,
         stream,
@@ -125,7 +135,8 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
         waiting: FuturesUnordered::new(),
         output: Output::default(),
         since: Instant::now(),
-        greet_by,
+        greeting,
+        frames_left: 0,
         stopping: false,
     };
     let (mut alarm, mut stop) =
@@ -138,12 +149,7 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
     })
     .await?;
 
-    let Connection { mut stream, .. } = connection;
-    let see_out = async {
-        stream.shutdown().await?;
-        tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
-    };
-    timeout(LINGER, see_out).await?.map(drop)
+    see_out(connection.stream, socket, context.settings.frame_time).await
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
@@ -152,6 +158,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         cx: &mut task::Context<'_>,
         mut alarm: Pin<&mut Sleep>,
     ) -> Poll<io::Result<()>> {
+        self.frames_left = FRAMES_A_TURN;
         loop {
             let mut progress = self.take_frames();
             while !self.output.is_full()
@@ -164,6 +171,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             let flushed =
                 self.output.poll_flush(cx, &mut self.stream, !self.waiting.is_empty())?.is_ready();
             progress |= was_full && flushed;
+            if self.frames_left == 0 {
+                let _ = pin!(tokio::task::yield_now()).poll(cx);
+                return Poll::Pending;
+            }
 
             if flushed && self.waiting.is_empty() {
                 match self.reading {
@@ -215,7 +226,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     /// Handles the frames that have arrived. Returns whether there was any.
     fn take_frames(&mut self) -> bool {
         let mut any = false;
-        while self.wants_frames() {
+        while self.wants_frames() && self.frames_left > 0 {
             match std::mem::replace(&mut self.reading, Reading::Header) {
                 Reading::Header => match Header::peek(&self.input) {
                     Ok(Some(header)) => self.admit(header),
@@ -230,8 +241,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                     }
                     self.handle(header, body, grant);
                     (any, self.since) = (true, Instant::now());
+                    self.frames_left -= 1;
                 }
-                Reading::Skipping(left) if self.input.len() >= left => self.input.advance(left),
+                Reading::Skipping(left) if self.input.len() >= left => {
+                    self.input.advance(left);
+                    self.since = Instant::now();
+                }
                 Reading::Skipping(left) => {
                     self.reading = Reading::Skipping(left - self.input.len());
                     self.input.clear();
@@ -258,8 +273,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             let why = format!("a frame of {len} bytes; the limit is {limit}");
             return self.close(id, Refusal::new(Code::TooLarge, why));
         }
-        let grant =
-            if len > SMALL_FRAME { self.context.memory.take(len) } else { Some(Grant::default()) };
+        let grant = match self.caller {
+            Some(caller) if len > SMALL_FRAME => self.context.memory[caller.tenant()].take(len),
+            _ => Some(Grant::default()),
+        };
         self.reading = match grant {
             Some(grant) => Reading::Body(header, grant),
             None => {
@@ -273,7 +290,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         let Context { service, settings, .. } = self.context;
         let Some(caller) = self.caller else {
             match wire::decode_hello(body).and_then(|token| service.authenticate(&token)) {
-                Ok(caller) => self.caller = Some(caller),
+                Ok(caller) => (self.caller, self.greeting.turn) = (Some(caller), None),
                 Err(refusal) => return self.close(id, refusal),
             }
             return settings.limits.encode(&mut self.output.bytes, id);
@@ -305,7 +322,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         body: Bytes,
         frame_grant: Grant,
     ) -> Result<(), Refusal> {
-        let Context { service, settings, memory } = self.context;
+        let Context { service, settings, memory, .. } = self.context;
         let batch = wire::decode_batch(body, settings.limits.items as usize)?;
         let (request, keys) = batch.parts();
         // A value stands in the results, perhaps again as DER, and then in the reply.
@@ -313,7 +330,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             + 2 * warpseal_core::Kind::new(request.scheme, request.operation).value_len();
         let needed =
             SMALL_FRAME + BATCH_BYTES + batch.len() * each + keys.shared().len() * ITEM_BYTES;
-        let grants = [frame_grant, memory.take(needed).ok_or_else(out_of_memory)?];
+        let grants = [frame_grant, memory[caller.tenant()].take(needed).ok_or_else(out_of_memory)?];
 
         let alone = self.input.is_empty() && self.waiting.is_empty();
         let Accepted { pending, key_versions } = service.submit(caller, batch, alone)?;
@@ -355,7 +372,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         let between_frames = self.input.is_empty() && matches!(self.reading, Reading::Header);
         let (deadline, why) = match self.output.blocked_since {
             Some(since) => (since + frame_time, None),
-            None if self.caller.is_none() => (self.greet_by, Some("no hello came in time")),
+            None if self.caller.is_none() => (self.greeting.by, Some("no hello came in time")),
             // The wait is the server's own.
             None if !self.wants_frames()
                 || self.stopping
@@ -389,41 +406,4 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
 
 fn out_of_memory() -> Refusal {
     Refusal::new(Code::Busy, "busy: requests hold all the memory that they may")
-}
-
-impl Output {
-    fn is_full(&self) -> bool {
-        self.bytes.len() >= UNSENT
-    }
-
-    fn poll_flush<S: AsyncWrite + Unpin>(
-        &mut self,
-        cx: &mut task::Context<'_>,
-        stream: &mut S,
-        more_due: bool,
-    ) -> Poll<io::Result<()>> {
-        if self.bytes.is_empty() {
-            return Poll::Ready(Ok(()));
-        }
-        let mut write = || {
-            while self.sent < self.bytes.len() {
-                match ready!(Pin::new(&mut *stream).poll_write(cx, &self.bytes[self.sent..]))? {
-                    0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
-                    written => self.sent += written,
-                }
-            }
-            Pin::new(&mut *stream).poll_flush(cx)
-        };
-        if write()?.is_pending() {
-            self.blocked_since.get_or_insert_with(Instant::now);
-            return Poll::Pending;
-        }
-        self.bytes.clear();
-        self.grants.clear();
-        (self.sent, self.blocked_since) = (0, None);
-        if !more_due && self.bytes.capacity() > KEPT {
-            self.bytes = Vec::new();
-        }
-        Poll::Ready(Ok(()))
-    }
 }

@@ -5,6 +5,7 @@
 mod budget;
 mod connection;
 mod listener;
+mod output;
 mod server;
 mod service;
 mod settings;

@@ -2,7 +2,7 @@
 //! connections that it is dealt, so that no request crosses a thread unless the engine takes it.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -17,7 +17,7 @@ use tokio_rustls::TlsAcceptor;
 use warpseal_wire::{Address, Code, Refusal};
 
 use crate::budget::{Budget, Grant};
-use crate::connection::{Context, serve};
+use crate::connection::{Context, Greeting, serve};
 use crate::listener::{Listener, Transport};
 use crate::{Error, Service, Settings};
 
@@ -56,7 +56,7 @@ impl Server {
                 .collect::<Result<Vec<_>, _>>()?
         };
         let (listeners, addresses): (Vec<_>, _) = bound.into_iter().unzip();
-        let context = Arc::new(Context { memory: Budget::new(settings.memory), service, settings });
+        let context = Arc::new(Context::new(service, settings));
         let (stop, stopped) = watch::channel(false);
         let mut server = Self { context: context.clone(), addresses, stop, threads: Vec::new() };
 
@@ -157,7 +157,7 @@ async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<Arriv
         });
     }
     stop.send_replace(true);
-    stop.closed().await;
+    let _ = tokio::time::timeout(context.settings.drain_time, stop.closed()).await;
 }
 
 async fn welcome(
@@ -165,29 +165,37 @@ async fn welcome(
     arrival: Arrival,
     mut stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
-    let greet_by = Instant::now() + context.settings.greeting_time;
+    let socket = arrival.socket;
+    let mut greeting = Greeting {
+        by: Instant::now() + context.settings.greeting_time,
+        socket: (arrival.transport != Transport::Unix).then(|| socket.as_raw_fd()),
+        turn: None,
+    };
     match (arrival.transport, &context.settings.tls) {
         (Transport::Unix, _) => {
-            serve(context, UnixStream::from_std(arrival.socket.into())?, greet_by, stopped).await
+            serve(context, UnixStream::from_std(socket.into())?, greeting, stopped).await
         }
         (Transport::Tcp, _) => {
-            serve(context, TcpStream::from_std(arrival.socket.into())?, greet_by, stopped).await
+            serve(context, TcpStream::from_std(socket.into())?, greeting, stopped).await
         }
         (Transport::Tls, None) => Ok(()),
         // Boxed, so that plain connections do not carry room for the state of TLS.
         (Transport::Tls, Some(tls)) => {
             Box::pin(async move {
-                let stream = BufReader::with_capacity(
-                    TLS_READ_BUFFER,
-                    TcpStream::from_std(arrival.socket.into())?,
-                );
-                let handshake = TlsAcceptor::from(tls.clone())
-                    .accept_with(stream, |tls| tls.set_buffer_limit(Some(TLS_WRITE_BUFFER)));
+                let (stream, by) = (TcpStream::from_std(socket.into())?, greeting.by);
+                let handshake = async {
+                    stream.readable().await?;
+                    greeting.turn = context.handshakes.acquire().await.ok();
+                    let stream = BufReader::with_capacity(TLS_READ_BUFFER, stream);
+                    TlsAcceptor::from(tls.clone())
+                        .accept_with(stream, |tls| tls.set_buffer_limit(Some(TLS_WRITE_BUFFER)))
+                        .await
+                };
                 let stream = tokio::select! {
-                    stream = timeout_at(greet_by, handshake) => stream??,
+                    stream = timeout_at(by, handshake) => stream??,
                     _ = stopped.wait_for(|stopped| *stopped) => return Ok(()),
                 };
-                serve(context, stream, greet_by, stopped).await
+                serve(context, stream, greeting, stopped).await
             })
             .await
         }

@@ -52,12 +52,20 @@ pub struct Service {
     keyring: Keyring,
     /// By SHA-256. How long a look-up takes can only tell about a hash, which gives no token away.
     tenants: HashMap<[u8; 32], u64>,
+    tenant_count: usize,
 }
 
 /// The proof that a connection has presented a valid token. Every request demands it.
 #[derive(Clone, Copy)]
 pub(crate) struct Caller {
+    /// Counted from 0.
     tenant: u64,
+}
+
+impl Caller {
+    pub fn tenant(self) -> usize {
+        self.tenant as usize
+    }
 }
 
 /// A batch that the engine has taken.
@@ -75,13 +83,17 @@ impl Service {
         if tokens.iter().any(|token| !(1..=LONGEST_TOKEN).contains(&token.len())) {
             return Err(Error(format!("a token has 1 to {LONGEST_TOKEN} bytes")));
         }
-        let tenants = tokens.iter().map(|token| hash(token.as_bytes())).zip(1..).collect();
-        Ok(Self { engine, keyring, tenants })
+        let tenants = tokens.iter().map(|token| hash(token.as_bytes())).zip(0..).collect();
+        Ok(Self { engine, keyring, tenants, tenant_count: tokens.len() })
     }
 
     /// Its engine.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    pub(crate) fn tenant_count(&self) -> usize {
+        self.tenant_count
     }
 
     pub(crate) fn authenticate(&self, token: &[u8]) -> Result<Caller, Refusal> {

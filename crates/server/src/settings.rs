@@ -29,7 +29,8 @@ pub struct Settings {
     pub limits: Limits,
     /// The most connections at once.
     pub connections: usize,
-    /// The most bytes of requests and replies that all connections together may hold.
+    /// The most bytes of requests and replies that all connections together may hold. With several
+    /// tokens, each may hold half of it.
     pub memory: usize,
     /// The time for a client to finish the handshake and present its token.
     pub greeting_time: Duration,
@@ -37,6 +38,8 @@ pub struct Settings {
     pub frame_time: Duration,
     /// The time after which a silent connection is closed.
     pub idle_time: Duration,
+    /// The time after which a server that is stopping gives up on clients that read slowly.
+    pub drain_time: Duration,
 }
 
 impl Default for Settings {
@@ -53,6 +56,7 @@ impl Default for Settings {
             greeting_time: Duration::from_secs(10),
             frame_time: Duration::from_secs(30),
             idle_time: Duration::from_secs(600),
+            drain_time: Duration::from_secs(60),
         }
     }
 }

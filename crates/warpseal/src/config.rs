@@ -51,7 +51,7 @@ impl Default for Config {
         Self {
             backend: Backend::Auto,
             cpu_threads: std::thread::available_parallelism().map_or(1, usize::from),
-            lanes: 4,
+            lanes: 8,
             queue_time: Duration::from_secs(1),
             key_table_memory: 1 << 30,
             verify_signatures: false,
@@ -75,7 +75,7 @@ impl Config {
         self
     }
 
-    /// How many launches each GPU may have under way. The default, 4, keeps a card busy while
+    /// How many launches each GPU may have under way. The default, 8, keeps a card busy while
     /// others copy and check; each lane has a thread and buffers of its own.
     pub fn lanes(mut self, lanes: usize) -> Self {
         self.lanes = lanes;

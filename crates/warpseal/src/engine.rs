@@ -16,6 +16,9 @@ use crate::recycle::Recycler;
 use crate::scheduler::{Admission, Inline, Scheduler};
 use crate::selftest;
 
+/// From this many items on, making room for the results costs more than asking the queue first.
+const LARGE_BATCH: usize = 1024;
+
 /// Runs batches on the CPU and on every visible GPU.
 ///
 /// Make one for the process and share it: small batches from all threads then merge into common
@@ -206,6 +209,9 @@ impl Engine {
             return Ok(Pending::ready(results));
         }
         let gpu_kind = self.gpu_kind(&work);
+        if !how.wait && work.len() >= LARGE_BATCH {
+            shared.scheduler.check_room(&work, gpu_kind)?;
+        }
         let (pending, piece) = Pending::start(work, &shared.recycler);
         shared.scheduler.admit(piece, gpu_kind, how)?;
         pending.settled()

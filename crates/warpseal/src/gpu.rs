@@ -120,6 +120,7 @@ impl Gpu {
             healthy().and_then(|()| self.prepare(shared, lane, scheme)).and_then(|()| work(lane));
         if let Err(why) = &outcome {
             self.retire(shared, why);
+            lane.wipe();
         }
         healthy().and(outcome)
     }
@@ -168,7 +169,10 @@ impl Gpu {
             match self.with_lane(shared, lane, scheme, |lane| self.launch(shared, lane, &mut shift))
             {
                 Ok(()) => shift.finish(),
-                Err(why) => shared.scheduler.redo(std::mem::take(&mut shift.pieces), &why),
+                Err(why) => {
+                    shift.pieces.iter_mut().for_each(|piece| piece.part().values.fill(0));
+                    shared.scheduler.redo(std::mem::take(&mut shift.pieces), &why);
+                }
             }
         }
     }

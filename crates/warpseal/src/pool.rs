@@ -1,6 +1,6 @@
 //! The presigning pool. GPUs fill pages of entries; a caller's thread signs with them.
 //!
-//! An entry is used once and wiped. Pages are left out of core dumps, and a forked child finds them
+//! An entry is used once and wiped. Pages are kept out of swap and core dumps, and a forked child finds them
 //! all zero, which is no entry.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -50,7 +50,8 @@ struct Desk(Mutex<Option<(SecretPages, usize)>>);
 impl Pool {
     pub fn new(scheme: Scheme, entries: usize) -> Result<Self, Error> {
         let pages = entries.div_ceil(PAGE_ENTRIES);
-        let empty = (0..pages).map(|_| SecretPages::new(PAGE_ENTRIES * entry_len(scheme)));
+        let empty =
+            (0..pages).map(|_| SecretPages::new(PAGE_ENTRIES * entry_len(scheme))?.locked());
         Ok(Self {
             scheme,
             refill_at: pages.div_ceil(8),
@@ -171,10 +172,8 @@ impl Pool {
         let r = entry[..len / 2].to_vec();
         let signature = spend(&work, entry);
         let signature = signature.values().as_bytes();
-        // An unusable entry is passed over in silence, and the signature would not show it.
-        match r.iter().any(|byte| *byte != 0)
-            && warpseal_cpu::confirm(&work, 0, Status::Ok, signature)
-        {
+        // An unusable entry is passed over in silence, which only another r shows.
+        match signature.starts_with(&r) && warpseal_cpu::confirm(&work, 0, Status::Ok, signature) {
             true => Ok(()),
             false => Err("the CPU found a wrong presigned nonce".into()),
         }

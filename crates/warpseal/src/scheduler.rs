@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use warpseal_core::{Error, Kind, Tier};
+use warpseal_core::{Error, Kind, Tier, Work};
 
 use crate::config::{Backend, Config};
 use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure};
@@ -103,7 +103,7 @@ impl Scheduler {
                     return Err(Error::NoGpu(state.no_gpu.clone()));
                 }
                 Some(tier) => tier,
-                None => self.choose(&mut state, &piece, gpu_kind, now)?,
+                None => self.choose(&mut state, piece.len(), gpu_kind, now)?,
             };
             if piece.is_stale(now) {
                 drop(state);
@@ -134,10 +134,17 @@ impl Scheduler {
         }
     }
 
+    /// Whether a large batch would be admitted now, asked before memory is taken for its results.
+    pub fn check_room(&self, work: &Work, gpu_kind: Option<Kind>) -> Result<(), Error> {
+        let state = &mut *self.state.lock();
+        let tier = self.choose(state, work.len(), gpu_kind, Instant::now())?;
+        if self.has_room(state, tier, work.options().tenant) { Ok(()) } else { Err(Error::Busy) }
+    }
+
     fn choose(
         &self,
         state: &mut State,
-        piece: &Piece,
+        items: usize,
         kind: Option<Kind>,
         now: Instant,
     ) -> Result<Tier, Error> {
@@ -154,7 +161,7 @@ impl Scheduler {
                     gpus: state.gpus as f64,
                     gpu_backlog: state.gpu.running + state.gpu.queue.cost(),
                 };
-                Ok(costs::choose(state.costs.of(kind), piece.len(), load, &mut state.demand, now))
+                Ok(costs::choose(state.costs.of(kind), items, load, &mut state.demand, now))
             }
             _ => Ok(Tier::Cpu),
         }

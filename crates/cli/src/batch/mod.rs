@@ -66,11 +66,6 @@ struct Task {
 impl Batch {
     pub fn run(self) -> Result<Outcome> {
         let (start, task) = (Instant::now(), self.task);
-        if let Some(key) = &self.key {
-            files::ensure_distinct(self.output.as_deref(), key)?;
-        }
-        // Rows lose their private keys on the way through.
-        files::ensure_distinct(self.output.as_deref(), &self.input)?;
         let runner = Arc::new(self.target.open(self.key.as_deref())?);
         task.check(&runner)?;
         let chunks = Chunks::new(files::as_utf8(files::open(&self.input)?));

@@ -14,6 +14,9 @@ use crate::{Curve, Error, Key, KeyType, PrivateKey, PublicKey};
 
 const EC_PUBLIC_KEY: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10045.2.1");
 
+const MOST_SCRYPT_BYTES: u128 = 1 << 30;
+const MOST_ITERATIONS: u32 = 20_000_000;
+
 /// Algorithms and curves that are recognised only to say what a refused key is.
 const OTHERS: &[(&str, &str)] = &[
     ("1.2.840.113549.1.1.1", "RSA"),
@@ -58,7 +61,7 @@ pub(super) fn read(der: &[u8], passphrase: Option<&[u8]>) -> Option<Result<Key, 
 /// Why something that [`read`] did not recognise is no key.
 pub(super) fn unreadable(der: &[u8]) -> Error {
     invalid(match der.first() {
-        Some(0x30) => {
+        Some(0x30) if str::from_utf8(der).is_err() => {
             "the key is damaged, or in a form that is not read (explicit curve parameters, \
              PKCS#12, an old cipher); `openssl pkey -ec_param_enc named_curve` rewrites most"
         }
@@ -75,9 +78,19 @@ pub(super) fn unsupported(name: &str) -> Error {
 }
 
 fn decrypt(info: &EncryptedPrivateKeyInfoRef<'_>, passphrase: Option<&[u8]>) -> Result<Key, Error> {
-    if info.encryption_algorithm.pbes2().is_none() {
+    let scheme = info.encryption_algorithm.pbes2().ok_or_else(|| {
+        invalid("the key has PBES1 encryption; convert it with `openssl pkcs8 -topk8`")
+    })?;
+    let too_costly = match (scheme.kdf.scrypt(), scheme.kdf.pbkdf2()) {
+        (Some(scrypt), _) => {
+            let blocks = u128::from(scrypt.cost_parameter) * u128::from(scrypt.block_size);
+            128 * blocks * u128::from(scrypt.parallelization) > MOST_SCRYPT_BYTES
+        }
+        (_, pbkdf2) => pbkdf2.is_some_and(|pbkdf2| pbkdf2.iteration_count > MOST_ITERATIONS),
+    };
+    if too_costly {
         return Err(invalid(
-            "the key has PBES1 encryption; convert it with `openssl pkcs8 -topk8`",
+            "the key's passphrase hashing would take over 1 GiB or 20 million rounds",
         ));
     }
     let plain = info.decrypt(passphrase.ok_or(Error::PassphraseNeeded)?);

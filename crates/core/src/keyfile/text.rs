@@ -21,8 +21,8 @@ pub(super) fn decode(file: &[u8]) -> Zeroizing<String> {
 /// This only chooses a block and takes the white space out of it. The PEM library wants one clean
 /// block, and decodes it in constant time.
 pub(super) fn key_block(text: &str) -> Result<Option<Zeroizing<Vec<u8>>>, Error> {
-    let blocks: Vec<(&str, &str)> =
-        text.split("-----BEGIN ").skip(1).filter_map(|block| block.split_once("-----")).collect();
+    let blocks =
+        text.split("-----BEGIN ").skip(1).map(split_label).collect::<Result<Vec<_>, _>>()?;
     let find = |endings: &[&str]| {
         blocks.iter().find(|(label, _)| endings.iter().any(|ending| label.ends_with(ending)))
     };
@@ -59,6 +59,14 @@ pub(super) fn key_block(text: &str) -> Result<Option<Zeroizing<Vec<u8>>>, Error>
     let (_, der) = der::pem::decode_vec(&clean)
         .map_err(|_| invalid(format!("the {label:.40} block is not valid Base64")))?;
     Ok(Some(Zeroizing::new(der)))
+}
+
+/// Messages quote the label, so a broken BEGIN line must not let it run on into the key.
+fn split_label(block: &str) -> Result<(&str, &str), Error> {
+    let is_label =
+        |text: &str| text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'0'..=b'9' | b' '));
+    let split = block.split_once("-----").filter(|(label, _)| is_label(label));
+    split.ok_or_else(|| invalid("a PEM block's BEGIN line is damaged"))
 }
 
 pub(super) fn write_pem(label: &str, der: &[u8]) -> String {

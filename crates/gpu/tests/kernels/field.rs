@@ -12,7 +12,7 @@ pub fn check(lane: &mut Lane, curve: &Curve, step: &str, m: &BigUint, cases: &[O
     let width = curve.width;
     let radix = BigUint::from(1_u8) << (8 * width);
     let radix_inverse = radix.modinv(m).unwrap();
-    for cases in cases.chunks(2048) {
+    for cases in cases.chunks(1024) {
         let pairs = cases.iter().flat_map(|(a, b, _)| [bytes(a, width), bytes(b, width)].concat());
         let wide = cases.iter().flat_map(|(_, _, wide)| bytes(wide, 2 * width));
         let (inputs, signatures): (Vec<_>, Vec<_>) = (pairs.collect(), wide.collect());

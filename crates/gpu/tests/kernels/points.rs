@@ -12,7 +12,7 @@ pub fn check_formulas(lane: &mut Lane, curve: &Curve, cases: &[(Point, BigUint, 
     let (p, width) = (&curve.p, curve.width);
     let radix = BigUint::from(1_u8) << (8 * width);
     let radix_inverse = radix.modinv(p).unwrap();
-    for cases in cases.chunks(1024) {
+    for cases in cases.chunks(512) {
         let mut inputs = Vec::new();
         for (first, z, second) in cases {
             let z = z * &radix_inverse;

@@ -1,1 +1,120 @@
-fn main() {}
+//! The engine through its public interface: on the CPU, the emulated device and every real GPU.
+
+mod failures;
+mod presigning;
+mod scheduling;
+mod vectors;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use warpseal::{
+    Backend, Batch, Column, Config, Engine, Error, Hash, Inputs, KeyType, Keys, PrivateKey,
+    Results, Scheme, SignatureFormat, Status,
+};
+use warpseal_gpu::testing::Emulation;
+
+const SCHEME: Scheme = Scheme::EcdsaP256;
+
+fn emulating(config: Config) -> (Engine, Arc<Emulation>) {
+    let emulation = Arc::new(Emulation::default());
+    (Engine::new(config.emulate(emulation.clone())).unwrap(), emulation)
+}
+
+fn on_gpu() -> Config {
+    Config::default().backend(Backend::Gpu)
+}
+
+fn on_cpu() -> Engine {
+    Engine::new(Config::default().backend(Backend::Cpu)).unwrap()
+}
+
+/// An engine that has only the CPU, one with only the emulated device, and one with the real GPUs.
+fn tiers() -> Vec<Engine> {
+    let real = Engine::new(on_gpu()).map_err(warpseal_testkit::skip_gpu);
+    [on_cpu(), emulating(on_gpu()).0].into_iter().chain(real).collect()
+}
+
+fn key() -> PrivateKey {
+    PrivateKey::generate(KeyType::P256).unwrap()
+}
+
+fn digests(count: usize) -> Inputs {
+    let random = &mut fastrand::Rng::with_seed(count as u64);
+    let digest = |_| std::array::from_fn(|_| random.u8(..));
+    Inputs::digests(Hash::Sha256, (0..count).map(digest).collect::<Vec<[u8; 32]>>())
+}
+
+fn sign(key: &PrivateKey, count: usize) -> Batch {
+    Batch::sign(SCHEME, key, digests(count))
+}
+
+/// Checks the results of [`sign`] on the CPU.
+#[track_caller]
+fn assert_signed(key: &PrivateKey, count: usize, results: &Results) {
+    assert!(results.all_ok() && results.len() == count, "{results:?}");
+    let check = Batch::verify(SCHEME, key, digests(count), results.values().clone());
+    assert!(on_cpu().run(check).unwrap().all_ok());
+}
+
+#[track_caller]
+fn wait_until(condition: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+#[test]
+fn the_self_test_passes_on_every_tier() {
+    for engine in tiers() {
+        let mut stages = Vec::new();
+        engine.self_test(SCHEME, |stage| stages.push(stage.to_owned())).unwrap();
+        let gpus = engine.devices().len();
+        assert_eq!(stages.len(), 3 + 3 * gpus + gpus.min(1), "{stages:#?}");
+    }
+}
+
+#[test]
+fn der_signatures_round_trip_and_a_failed_item_has_none() {
+    let (key, mut all) = (key(), vec![vec![0x33; 48]; 40]);
+    all[7].pop();
+    let inputs = Inputs::digests(Hash::Sha384, all.iter().collect::<Column>());
+    for engine in tiers() {
+        let der = |batch: Batch| engine.run(batch.signature_format(SignatureFormat::Der)).unwrap();
+        let signed = der(Batch::sign(SCHEME, &key, inputs.clone()));
+        assert_eq!(signed.values().get(7), Some(&[][..]));
+        let verdicts = der(Batch::verify(SCHEME, &key, inputs.clone(), signed.values().clone()));
+        for results in [signed, verdicts] {
+            let due = |index| if index == 7 { Status::InvalidDigest } else { Status::Ok };
+            assert!(results.statuses().eq((0..40).map(due)), "{results:?}");
+        }
+    }
+}
+
+#[test]
+fn a_batch_whose_parts_do_not_fit_is_refused_by_name() {
+    let (key, engine) = (key(), on_cpu());
+    let messages = |hash| Inputs::messages(hash, vec![[0; 3]]);
+    for (batch, cause) in [
+        (Batch::sign(SCHEME, key.public_key(), digests(1)), "needs a private key"),
+        (Batch::sign(SCHEME, Keys::indexed([key.clone()], [0, 1]), digests(2)), "key index 1"),
+        (Batch::sign(SCHEME, Keys::indexed([key.clone()], [0]), digests(2)), "1 keys for 2 items"),
+        (Batch::verify(SCHEME, &key, digests(2), vec![[0; 64]]), "1 signatures for 2 items"),
+        (Batch::sign(SCHEME, &key, messages(Hash::Sha1)), "sha1"),
+        (Batch::sign(SCHEME, &key, messages(Hash::None)), "needs a hash"),
+    ] {
+        let message = engine.run(batch).unwrap_err().to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+    assert!(matches!(Engine::new(Config::default().lanes(0)), Err(Error::InvalidConfig(_))));
+}
+
+#[test]
+fn the_gpu_backend_refuses_what_only_the_cpu_does() {
+    let batch =
+        Batch::sign(SCHEME, &key(), Inputs::messages(Hash::Sm3, vec![[0; 3]])).deterministic(true);
+    assert!(matches!(emulating(on_gpu()).0.run(batch.clone()), Err(Error::Unsupported(_))));
+    assert!(emulating(Config::default()).0.run(batch).unwrap().all_ok());
+}

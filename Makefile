@@ -1,0 +1,35 @@
+# Everything that is fetched goes to .tools/, and everything that is built to target/.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo test test-full lint format setup
+
+build: setup
+	cargo build --release --locked -p warpseal-cli
+
+demo: build
+	scripts/demo target/release/warpseal
+
+test: setup
+	cargo test --workspace --locked
+
+test-full: test demo
+	cargo test --workspace --locked --test nonce_soak
+	scripts/check-architectures
+
+KERNELS = $(shell find kernels -type f)
+
+lint: setup
+	scripts/setup lint
+	cargo fmt --all --check
+	clang-format --dry-run --Werror $(KERNELS)
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --locked -p warpseal -p warpseal-client
+	scripts/check-spills
+
+format:
+	scripts/setup lint
+	cargo fmt --all
+	clang-format -i $(KERNELS)
+
+setup:
+	scripts/setup
