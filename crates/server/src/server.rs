@@ -130,7 +130,7 @@ async fn accept(
         }
     };
     tokio::select! {
-        _ = join_all(listeners.iter().map(|listener| deal(listener))) => {}
+        _ = join_all(listeners.iter().map(&deal)) => {}
         _ = stopped.wait_for(|stopped| *stopped) => {}
     }
 }

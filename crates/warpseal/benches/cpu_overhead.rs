@@ -28,7 +28,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &key.to_pkcs8_der())?;
     let digest = |item| Digest::import_less_safe(digests.get(item).unwrap(), &SHA256).unwrap();
-    let sign_directly = |item| drop(black_box(pair.sign_digest(&digest(item)).unwrap()));
+    let sign_directly = |item| _ = black_box(pair.sign_digest(&digest(item)).unwrap());
     let verify_directly = |item| {
         let key = ParsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, point).unwrap();
         key.verify_digest_sig(&digest(item), signatures.get(item).unwrap()).unwrap();
