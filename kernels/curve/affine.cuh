@@ -1,13 +1,17 @@
-// Affine points of a curve y^2 = x^3 - 3x + b of prime order.
+// Affine points of a curve y^2 = x^3 + ax + b of prime order.
 //
-// A curve C is a struct with the residue types `Field` and `Scalar`, of equal width, and the
-// integers `b()`, `generator_x()` and `generator_y()`. Its order is below its prime.
+// A curve C is a struct with the residue types `Field` and `Scalar`, of equal width, the form `A`
+// of its a, and the integers `b()`, `generator_x()` and `generator_y()`. Its order is below its
+// prime.
 #pragma once
 
 #include "field/residue.cuh"
 #include "limbs/memory.cuh"
 
 namespace warpseal {
+
+// Each has its own doubling. With ANY, the curve also has `a()`.
+enum class Coefficient { MINUS_THREE, ZERO, ANY };
 
 // Invariant: on the curve, and so never infinity. The order is odd, so y is never zero.
 template <class C>
@@ -37,13 +41,34 @@ struct Affine {
   // x^3 + ax + b.
   static DEVICE F y_squared(const F& x) {
     constexpr auto b = C::b();
-    return x.squared() * x - x - x - x + F::from_integer(b);
+    const F without_a = x.squared() * x + F::from_integer(b);
+    if constexpr (C::A == Coefficient::MINUS_THREE) {
+      return without_a - x - x - x;
+    } else if constexpr (C::A == Coefficient::ZERO) {
+      return without_a;
+    } else {
+      return without_a + a() * x;
+    }
   }
 
   // (3 x^2 + a z^4) / 2, given zz = z^2: the numerator of the tangent's slope.
   static DEVICE F half_tangent(const F& x, const F& zz) {
-    const F product = (x - zz) * (x + zz);
-    return product + product.halved();
+    if constexpr (C::A == Coefficient::MINUS_THREE) {
+      const F product = (x - zz) * (x + zz);
+      return product + product.halved();
+    } else if constexpr (C::A == Coefficient::ZERO) {
+      const F square = x.squared();
+      return square + square.halved();
+    } else {
+      const F square = x.squared();
+      return square + (square + a() * zz.squared()).halved();
+    }
+  }
+
+ private:
+  static DEVICE F a() {
+    constexpr auto a = times_power_of_two(C::a(), F::Modulus::RADIX_BITS, F::Modulus::value());
+    return F::from_montgomery(a);
   }
 };
 

@@ -35,13 +35,22 @@ struct Jacobian {
 
   static DEVICE Jacobian from(const Affine<C>& p) { return {p.x, p.y, F::one()}; }
 
-  // 4M + 4S, for any point. The usual result is scaled by 1/2, which trades its small multiples
-  // for one halving.
+  // 4M + 4S where a = -3, for any point. The usual result is scaled by 1/2, which trades its small
+  // multiples for one halving.
   DEVICE Jacobian doubled() const {
     const F slope = Affine<C>::half_tangent(x, z.squared());
     const F yy = y.squared(), t = x * yy;
     const F x3 = slope.squared() - t - t;
     return {x3, slope * (t - x3) - yy.squared(), y * z};
+  }
+
+  // 8M + 3S. This point is neither infinity nor q.
+  DEVICE Jacobian plus_distinct(const Affine<C>& q) const {
+    const F zz = z.squared();
+    const F h = q.x * zz - x, r = q.y * (zz * z) - y;
+    CHECK(!(z.is_zero() | (h.is_zero() & r.is_zero())).declassify());
+    const Chord<F> sum(x, y, h, r);
+    return {sum.x, sum.y, z * h};
   }
 
   // 8M + 3S, for any two points.

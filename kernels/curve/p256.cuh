@@ -1,8 +1,8 @@
 // NIST P-256 (FIPS 186-5, SP 800-186).
 #pragma once
 
+#include "curve/affine.cuh"
 #include "field/p256.cuh"
-#include "field/residue.cuh"
 
 namespace warpseal {
 
@@ -17,6 +17,7 @@ struct P256 {
   using Field = Residue<P256Prime>;
   using Scalar = Residue<P256Order>;
 
+  static constexpr Coefficient A = Coefficient::MINUS_THREE;
   static CONSTEXPR Limbs<8> b() {
     return hex<8>("5ac635d8aa3a93e7b3ebbd55769886bc651d06b0cc53b0f63bce3c3e27d2604b");
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "curve/affine.cuh"
+#include "field/root.cuh"
 
 namespace warpseal {
 
@@ -24,7 +25,7 @@ DEVICE bool decode_point_vartime(const u8* slot, Affine<C>& point) {
     if (!F::is_reduced(y).declassify()) return false;
     point.y = F::from_integer(y);
   } else {
-    point.y = square.root_candidate();
+    point.y = root_candidate_vartime(square);
     if ((point.y.to_integer()[0] ^ tag) & 1) point.y = -point.y;
   }
   return point.y.squared().equals(square).declassify();

@@ -12,21 +12,19 @@ constexpr u32 BANKS = 32;
 // causes a conflict.
 DEVICE u32 read_secret_bank(const u32* row, u32 bank) { return row[bank]; }
 
-// A copy of a table with windows of up to 7 bits. A window is one or two pages of 32 entries, and
-// a page has a row for each word of an entry. `select` reads every page, and keeps one.
+// A copy of a table with windows of up to 7 bits. Its entries run on through pages of 32, and a
+// page has a row for each word of an entry. A window is two pages, or all or part of one: `select`
+// reads its first and its last page, and keeps one.
 template <class C>
 class SecretTable {
  public:
   // Every thread of the block takes part.
-  DEVICE explicit SecretTable(const Table& table)
-      : words_(shared_memory()), window_(table.window), pages_(table.window > 6 ? 2 : 1) {
+  DEVICE explicit SecretTable(const Table& table) : words_(shared_memory()), window_(table.window) {
     const u32 total = window_count<typename C::Scalar>(window_) * table.window_size();
     for (u32 at = thread_in_block(); at < total; at += block_size()) {
-      const u32 position = at >> (window_ - 1), index = at & (table.window_size() - 1);
-      const auto entry = load<WORDS>(table.entry<C>(position, index));
-      u32* page = words_ + (position * pages_ + index / BANKS) * PAGE;
+      const auto entry = load<WORDS>(table.entry<C>(0, at));
       UNROLLED
-      for (int i = 0; i < WORDS; i++) page[i * BANKS + index % BANKS] = entry[i];
+      for (int i = 0; i < WORDS; i++) words_[at / BANKS * PAGE + i * BANKS + at % BANKS] = entry[i];
     }
     block_barrier();
   }
@@ -35,14 +33,16 @@ class SecretTable {
 
   DEVICE Affine<C> select(u32 position, const Digit& digit) const {
     using F = typename C::Field;
-    const u32* first = words_ + position * pages_ * PAGE;
-    const u32* last = first + (pages_ - 1) * PAGE;
+    const u32 start = position << (window_ - 1), end = (position + 1) << (window_ - 1);
+    const u32* first = words_ + start / BANKS * PAGE;
+    const u32* last = words_ + (end - 1) / BANKS * PAGE;
+    const u32 bank = (start + digit.index) % BANKS;
     const Mask in_last = Mask::from_bit(digit.index / BANKS);
     Limbs<WORDS> entry;
     UNROLLED
     for (int i = 0; i < WORDS; i++) {
-      entry[i] = in_last.select(read_secret_bank(last + i * BANKS, digit.index % BANKS),
-                                read_secret_bank(first + i * BANKS, digit.index % BANKS));
+      entry[i] = in_last.select(read_secret_bank(last + i * BANKS, bank),
+                                read_secret_bank(first + i * BANKS, bank));
     }
     const Affine<C> point = {F::from_montgomery(entry.template slice<F::LIMBS>(0)),
                              F::from_montgomery(entry.template slice<F::LIMBS>(F::LIMBS))};
@@ -54,7 +54,7 @@ class SecretTable {
   static constexpr u32 PAGE = WORDS * BANKS;
 
   u32* words_;
-  u32 window_, pages_;
+  u32 window_;
 };
 
 // A sum whose last addition is left to the caller, which may need only half of it.

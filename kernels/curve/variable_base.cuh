@@ -2,26 +2,28 @@
 #pragma once
 
 #include "curve/digits.cuh"
-#include "curve/jacobian.cuh"
+#include "curve/xyzz.cuh"
 
 namespace warpseal {
 
-// P, 3P, 5P and so on, affine, in a thread's own part of global memory. Local memory would
-// interleave the threads word by word, and scatter each entry over many sectors.
+// P, 3P, 5P and so on, affine, in global memory: three integers an entry, with those of a launch's
+// threads side by side. Local memory would interleave them word by word, and scatter a coordinate
+// over many sectors.
 template <class C, u32 WINDOW>
 class OddMultiples {
  public:
   static constexpr u32 COUNT = 1u << (WINDOW - 1);
-  static constexpr u32 WORDS = COUNT * 3 * C::Field::LIMBS;
 
   // Each multiple is the last one plus 2P, with both over the same z, which makes the addition
   // 4M + 2S and leaves 2P over the new z. One inversion of the last z, and the ratios of
   // successive ones, then make them all affine. n > 2^WINDOW + 1, so no addition is exceptional.
-  DEVICE OddMultiples(u32* scratch, const Affine<C>& p) : words_(scratch) {
+  DEVICE OddMultiples(u32* scratch, const Affine<C>& p)
+      : words_(scratch + size_t{thread_index()} * N) {
     Jacobian<C> twice = Jacobian<C>::from(p).doubled();
     const F zz = twice.z.squared();
     F x = p.x * zz, y = p.y * (zz * twice.z);
-    p.store_to(entry(0));
+    put(0, 0, p.x);
+    put(0, 1, p.y);
     ROLLED
     for (u32 i = 1; i < COUNT; i++) {
       const F h = x - twice.x;
@@ -29,41 +31,61 @@ class OddMultiples {
       twice = {sum.v, sum.w, twice.z * h};
       x = sum.x;
       y = sum.y;
-      store(entry(i), x.montgomery());
-      store(entry(i) + N, y.montgomery());
-      store(entry(i) + 2 * N, h.montgomery());
+      put(i, 0, x);
+      put(i, 1, y);
+      put(i, 2, h);
     }
     F inverse = twice.z.inverse();
     ROLLED
     for (u32 i = COUNT - 1; i > 0; i--) {
-      const auto part = [&](int n) { return F::from_montgomery(load<N>(entry(i) + n * N)); };
       const F square = inverse.squared();
-      Affine<C>{part(0) * square, part(1) * (square * inverse)}.store_to(entry(i));
-      inverse = inverse * part(2);
+      put(i, 0, get(i, 0) * square);
+      put(i, 1, get(i, 1) * (square * inverse));
+      inverse = inverse * get(i, 2);
     }
   }
 
   DEVICE Affine<C> at_vartime(const Digit& digit) const {
-    return Affine<C>::load_from(entry(digit.index)).negated_if(digit.negative);
+    return Affine<C>{get(digit.index, 0), get(digit.index, 1)}.negated_if(digit.negative);
+  }
+
+  // Reads every entry, and keeps one.
+  DEVICE Affine<C> select(const Digit& digit) const {
+    Affine<C> chosen = {get(0, 0), get(0, 1)};
+    ROLLED
+    for (u32 i = 1; i < COUNT; i++) {
+      const Mask here = Mask::if_zero(digit.index ^ i);
+      chosen = {F::select(here, get(i, 0), chosen.x), F::select(here, get(i, 1), chosen.y)};
+    }
+    return chosen.negated_if(digit.negative);
   }
 
  private:
   using F = typename C::Field;
   static constexpr int N = F::LIMBS;
 
-  DEVICE u32* entry(u32 index) const { return words_ + index * 3 * N; }
+  DEVICE u32* place(u32 index, u32 part) const {
+    return words_ + size_t{(3 * index + part) * thread_count()} * N;
+  }
+  DEVICE F get(u32 index, u32 part) const {
+    return F::from_montgomery(load<N>(place(index, part)));
+  }
+  DEVICE void put(u32 index, u32 part, const F& value) {
+    store(place(index, part), value.montgomery());
+  }
 
   u32* words_;
 };
 
+// A secret digit costs a pass over the whole table, so that table is half as large.
+constexpr u32 SECRET_WINDOW = 4;
 constexpr u32 PUBLIC_WINDOW = 5;
 
 // k P for a public k < n. `scratch` has room for the odd multiples of every thread.
 template <class C>
 DEVICE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar::Integer& k,
                                     u32* scratch) {
-  using Multiples = OddMultiples<C, PUBLIC_WINDOW>;
-  const Multiples multiples(scratch + size_t{thread_index()} * Multiples::WORDS, p);
+  const OddMultiples<C, PUBLIC_WINDOW> multiples(scratch, p);
   const Digits<typename C::Scalar> digits(k, PUBLIC_WINDOW);
 
   auto sum = Jacobian<C>::from(multiples.at_vartime(digits.at(digits.count() - 1)));
@@ -74,6 +96,26 @@ DEVICE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar
     sum = sum.plus_vartime(multiples.at_vartime(digits.at(position)));
   }
   return sum;
+}
+
+// k P for a public P and a secret k < n.
+//
+// Before each addition the sum is a positive even multiple of P, and the term an odd one. Only in
+// the last can the sum come near enough to n for the two to be the same point.
+template <class C>
+DEVICE Xyzz<C> multiply(const Affine<C>& p, const typename C::Scalar::Integer& k, u32* scratch) {
+  const OddMultiples<C, SECRET_WINDOW> multiples(scratch, p);
+  const Digits<typename C::Scalar> digits(k, SECRET_WINDOW);
+
+  auto sum = Jacobian<C>::from(multiples.select(digits.at(digits.count() - 1)));
+  ROLLED
+  for (u32 position = digits.count() - 2;; position--) {
+    ROLLED
+    for (u32 i = 0; i < SECRET_WINDOW; i++) sum = sum.doubled();
+    const Affine<C> term = multiples.select(digits.at(position));
+    if (position == 0) return Xyzz<C>::from(sum).plus(term);
+    sum = sum.plus_distinct(term);
+  }
 }
 
 }  // namespace warpseal

@@ -1,17 +1,17 @@
 // What a field needs to know of its modulus, and the reduction that works for any odd one.
 //
-// A modulus is a struct with `LIMBS`, `BITS` and `value()`, and `reduce(t)`, which returns
-// t / R mod m in [0, m). R is 2^(32 LIMBS), and t is a product of two residues.
+// A modulus is a struct with `LIMBS`, `BITS`, `RADIX_BITS` and `value()`, and `reduce(t)`, which
+// returns t / R mod m in [0, m). R is 2^RADIX_BITS: 2^(32 LIMBS) for Montgomery's reduction, or 1.
+// t is a product of two residues.
 #pragma once
 
 #include "limbs/product.cuh"
 
 namespace warpseal {
 
-// 2^exponent mod m, at compile time.
+// power 2^exponent mod m, at compile time.
 template <int N>
-CONSTEXPR Limbs<N> power_of_two(int exponent, const Limbs<N>& m) {
-  Limbs<N> power{{1}};
+CONSTEXPR Limbs<N> times_power_of_two(Limbs<N> power, int exponent, const Limbs<N>& m) {
   for (int step = 0; step < exponent; step++) {
     Limbs<N> doubled{}, reduced{};
     u64 carry = 0, borrow = 0;
@@ -26,6 +26,11 @@ CONSTEXPR Limbs<N> power_of_two(int exponent, const Limbs<N>& m) {
     power = carry < borrow ? doubled : reduced;
   }
   return power;
+}
+
+template <int N>
+CONSTEXPR Limbs<N> power_of_two(int exponent, const Limbs<N>& m) {
+  return times_power_of_two(Limbs<N>{{1}}, exponent, m);
 }
 
 // 1 / odd modulo 2^32. Each of Newton's steps doubles the three bits that are right at first.
@@ -68,7 +73,7 @@ DEVICE Limbs<M::LIMBS> montgomery_reduce(const Limbs<2 * M::LIMBS>& t) {
 // The base of a modulus that has no useful shape.
 template <class M, int N>
 struct AnyModulus {
-  static constexpr int LIMBS = N;
+  static constexpr int LIMBS = N, RADIX_BITS = 32 * N;
   static DEVICE Limbs<N> reduce(const Limbs<2 * N>& t) { return montgomery_reduce<M>(t); }
 };
 

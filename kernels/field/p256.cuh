@@ -6,7 +6,7 @@
 namespace warpseal {
 
 struct P256Prime {
-  static constexpr int LIMBS = 8, BITS = 256;
+  static constexpr int LIMBS = 8, BITS = 256, RADIX_BITS = 256;
   static CONSTEXPR Limbs<8> value() {
     return hex<8>("ffffffff00000001000000000000000000000000ffffffffffffffffffffffff");
   }

@@ -1,6 +1,8 @@
 // Arithmetic modulo an odd prime. Everything here is constant time.
 #pragma once
 
+#include <type_traits>
+
 #include "field/divsteps.cuh"
 #include "field/modulus.cuh"
 
@@ -53,8 +55,9 @@ class Residue {
   template <int WIDTH>
   static DEVICE Integer reduce_wide(const Limbs<WIDTH>& x) {
     static_assert(WIDTH <= 2 * LIMBS);
-    const Residue high = from_integer(reduce(x.template slice<LIMBS>(LIMBS)));
-    return add(high.limbs_, reduce(x.template slice<LIMBS>(0)));
+    constexpr Integer limb_radix = power_of_two(32 * LIMBS + M::RADIX_BITS, M::value());
+    const Integer high = from_montgomery(limb_radix).times(reduce(x.template slice<LIMBS>(LIMBS)));
+    return add(high, reduce(x.template slice<LIMBS>(0)));
   }
 
   // a + b mod m, for a, b < m.
@@ -84,9 +87,19 @@ class Residue {
   }
   DEVICE Residue operator-() const { return zero() - *this; }
   DEVICE Residue operator*(const Residue& b) const {
-    return from_montgomery(M::reduce(wide_product(limbs_, b.limbs_)));
+    if constexpr (IS_LONG) {
+      return from_montgomery(call_product(limbs_, b.limbs_));
+    } else {
+      return from_montgomery(M::reduce(wide_product(limbs_, b.limbs_)));
+    }
   }
-  DEVICE Residue squared() const { return from_montgomery(M::reduce(wide_square(limbs_))); }
+  DEVICE Residue squared() const {
+    if constexpr (IS_LONG) {
+      return from_montgomery(call_square(limbs_));
+    } else {
+      return from_montgomery(M::reduce(wide_square(limbs_)));
+    }
+  }
 
   DEVICE Residue halved() const {
     Integer even = limbs_;
@@ -115,14 +128,6 @@ class Residue {
     return result;
   }
 
-  // A square root if there is one; the caller squares it to find out.
-  DEVICE Residue root_candidate() const {
-    static_assert(M::value()[0] % 4 == 3);
-    Integer exponent = shift_right(modulus(), 2);
-    add_to(exponent, {{1}});
-    return power(exponent);
-  }
-
   DEVICE Mask is_zero() const { return warpseal::is_zero(limbs_); }
   DEVICE Mask equals(const Residue& b) const { return is_equal(limbs_, b.limbs_); }
 
@@ -131,9 +136,18 @@ class Residue {
   }
 
  private:
+  // A long multiplication is called, not inlined. Inlined, the compiler overlaps several of them
+  // and spills registers, and a point's formula outgrows the instruction cache.
+  static constexpr bool IS_LONG = LIMBS > 8 || std::is_base_of_v<AnyModulus<M, LIMBS>, M>;
+
+  static OUT_OF_LINE Integer call_product(Integer a, Integer b) {
+    return M::reduce(wide_product(a, b));
+  }
+  static OUT_OF_LINE Integer call_square(Integer a) { return M::reduce(wide_square(a)); }
+
   template <int EXPONENT>
   static DEVICE Integer radix_power() {
-    constexpr Integer power = power_of_two(32 * LIMBS * EXPONENT, M::value());
+    constexpr Integer power = power_of_two(M::RADIX_BITS * EXPONENT, M::value());
     return power;
   }
 

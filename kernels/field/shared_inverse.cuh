@@ -11,7 +11,7 @@ namespace warpseal {
 // `value` is asked twice for each. Zero counts as one, so that it cannot spoil the other items.
 // `prefixes` has room for one integer an item.
 template <class F, class Value, class Use>
-DEVICE void for_each_inverse(u32 items, u32* prefixes, Value value, Use use) {
+KERNEL_BODY void for_each_inverse(u32 items, u32* prefixes, Value value, Use use) {
   constexpr int N = F::LIMBS;
   const auto unit = [&](u32 item) {
     const F x = value(item);

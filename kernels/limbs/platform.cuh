@@ -6,7 +6,11 @@
 #include <cstdint>
 
 #ifdef __CUDACC__
-#define DEVICE __device__ __forceinline__
+// Forcing every function inline doubles the time to compile, and gives the same code. Only a
+// kernel's body is too large for the compiler to inline by itself.
+#define DEVICE __device__ inline
+#define KERNEL_BODY __device__ __forceinline__
+#define OUT_OF_LINE __device__ __noinline__
 #define CONSTEXPR __host__ __device__ __forceinline__ constexpr
 #define CONSTANT_MEMORY __constant__ const
 #define UNROLLED _Pragma("unroll")
@@ -17,6 +21,8 @@
 #else
 #include "emulator/emulator.h"
 #define DEVICE inline
+#define KERNEL_BODY inline
+#define OUT_OF_LINE __attribute__((noinline))
 #define CONSTEXPR constexpr
 #define CONSTANT_MEMORY inline constexpr
 #define UNROLLED

@@ -5,9 +5,15 @@
 
 namespace warpseal {
 
+// Whether the launch wants a low s, and this one is not.
+template <class Scalar>
+DEVICE Mask is_too_high(const Launch& launch, const typename Scalar::Integer& s) {
+  return Mask::from_bit(launch.flags / LOW_S) & is_less(shift_right(Scalar::modulus(), 1), s);
+}
+
 // Calls `use(item, r, 1 / k, usable)` for the nonces in SCALAR, whose points are normalized.
 template <class C, class Use>
-DEVICE void for_each_ecdsa_nonce(const Launch& launch, Use use) {
+KERNEL_BODY void for_each_ecdsa_nonce(const Launch& launch, Use use) {
   using Scalar = typename C::Scalar;
   constexpr int N = Scalar::LIMBS;
   // Reading k as it stands gives the residue k / R, whose inverse is R / k. Its plain integer is
@@ -23,14 +29,15 @@ DEVICE void for_each_ecdsa_nonce(const Launch& launch, Use use) {
 
 // The last step of signing: writes r and s = (z + r d) / k.
 template <class C>
-DEVICE void ecdsa_sign(const Launch& launch) {
+KERNEL_BODY void ecdsa_sign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   using Integer = typename Scalar::Integer;
   for_each_ecdsa_nonce<C>(
       launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
         const PrivateScalar<Scalar> key(launch, item);
         const auto z = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
-        const auto s = inverse.times(Scalar::add(z, Scalar::from_integer(r).times(key.value)));
+        auto s = inverse.times(Scalar::add(z, Scalar::from_integer(r).times(key.value)));
+        s = select(is_too_high<Scalar>(launch, s), Scalar::subtract({}, s), s);
         usable = usable & ~is_zero(s);
         write_integer(launch.outputs, 2 * item, masked(usable & key.valid, r));
         write_integer(launch.outputs, 2 * item + 1, masked(usable & key.valid, s));
@@ -40,7 +47,7 @@ DEVICE void ecdsa_sign(const Launch& launch) {
 
 // The last step of presigning: writes the entries that crates/cpu/src/presigned.rs describes.
 template <class C>
-DEVICE void ecdsa_presign(const Launch& launch) {
+KERNEL_BODY void ecdsa_presign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   using Integer = typename Scalar::Integer;
   for_each_ecdsa_nonce<C>(
@@ -55,7 +62,7 @@ DEVICE void ecdsa_presign(const Launch& launch) {
 
 // The first step of verifying: validates the key and the ranges, and finds z / s and r / s.
 template <class C>
-DEVICE void ecdsa_verify_scalars(const Launch& launch) {
+KERNEL_BODY void ecdsa_verify_scalars(const Launch& launch) {
   using Scalar = typename C::Scalar;
   constexpr int N = Scalar::LIMBS;
   const auto part = [&](u32 item, u32 i) {
@@ -67,7 +74,8 @@ DEVICE void ecdsa_verify_scalars(const Launch& launch) {
   for_each_inverse<Scalar>(
       launch.items, launch.plane<N>(PREFIX), scaled, [&](u32 item, const Scalar& inverse) {
         const auto r = part(item, 0);
-        const Mask in_range = is_valid_scalar<Scalar>(r) & is_valid_scalar<Scalar>(part(item, 1));
+        const Mask in_range = is_valid_scalar<Scalar>(r) & is_valid_scalar<Scalar>(part(item, 1)) &
+                              ~is_too_high<Scalar>(launch, part(item, 1));
         const bool has_key = load_public_key_vartime<C>(launch, item);
         launch.statuses[item] =
             has_key ? in_range.select(UNDECIDED, INVALID_SIGNATURE) : u32{INVALID_PUBLIC_KEY};
@@ -93,7 +101,7 @@ DEVICE bool has_x_vartime(const Launch& launch, u32 item, typename C::Scalar::In
 
 // The last step of verifying.
 template <class C>
-DEVICE void ecdsa_verify_point(const Launch& launch) {
+KERNEL_BODY void ecdsa_verify_point(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     if (launch.statuses[item] != UNDECIDED) continue;

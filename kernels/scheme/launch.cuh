@@ -23,7 +23,8 @@ enum Status : u8 {
 // A plane holds one integer an item. Signing needs only the first four.
 enum Plane : u32 { SCALAR, X, ZZ, PREFIX, Y, ZZZ, SECOND_SCALAR };
 
-enum Flag : u32 { NEEDS_Y = 1 };
+// With LOW_S, signing gives the lower of s and n - s, and verifying refuses the higher.
+enum Flag : u32 { NEEDS_Y = 1, LOW_S = 2 };
 
 // The items of one thread, as a range that is its own iterator.
 struct Share {

@@ -11,7 +11,7 @@ namespace warpseal {
 // modulo n. The scheme's code and the item's index take 4 bytes each. Every part has a fixed
 // length, and up to 256 bits all fit one block. For presigning, key and digest are zero.
 template <class C>
-DEVICE void random_nonces(const Launch& launch) {
+KERNEL_BODY void random_nonces(const Launch& launch) {
   using Scalar = typename C::Scalar;
   constexpr int N = Scalar::LIMBS;
   ROLLED
@@ -65,7 +65,7 @@ DEVICE Limbs<N> rfc6979_nonce(const Limbs<N>& key, const Limbs<N>& z) {
 }
 
 template <class C, class H>
-DEVICE void rfc6979_nonces(const Launch& launch) {
+KERNEL_BODY void rfc6979_nonces(const Launch& launch) {
   using Scalar = typename C::Scalar;
   static_assert(Scalar::Modulus::BITS == 32 * Scalar::LIMBS);
   ROLLED

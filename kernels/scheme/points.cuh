@@ -26,7 +26,7 @@ DEVICE void put_point(const Launch& launch, u32 item, const Xyzz<C>& point) {
 
 // The point becomes SCALAR G, for a secret SCALAR < n.
 template <class C>
-DEVICE void multiply_base(const Launch& launch) {
+KERNEL_BODY void multiply_base(const Launch& launch) {
   const SecretTable<C> table(launch.secret_table);
   ROLLED
   for (const u32 item : launch.share()) {
@@ -40,10 +40,21 @@ DEVICE void multiply_base(const Launch& launch) {
   }
 }
 
+// X and ZZ become those of SCALAR P, for a secret SCALAR < n and the affine P in X and Y.
+template <class C>
+KERNEL_BODY void multiply_point(const Launch& launch) {
+  using F = typename C::Field;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    const Affine<C> point = {launch.residue<F>(X, item), launch.residue<F>(Y, item)};
+    put_x(launch, item, multiply(point, launch.integer<F::LIMBS>(SCALAR, item), launch.scratch));
+  }
+}
+
 // Fails the launch if the secret table has been damaged, as it can be on a card without ECC. A bad
 // entry would spoil exactly the signatures whose nonces have its digit, and so reveal that digit.
 template <class C>
-DEVICE void check_secret_table(const Launch& launch) {
+KERNEL_BODY void check_secret_table(const Launch& launch) {
   using F = typename C::Field;
   const Table table = launch.secret_table;
   const u32 total = window_count<typename C::Scalar>(table.window) * table.window_size();
@@ -61,7 +72,7 @@ DEVICE void check_secret_table(const Launch& launch) {
 // The point becomes SCALAR G + SECOND_SCALAR Q, for public scalars below n. Q is the item's key:
 // its table if it has one, else the affine point in X and Y. Items that have failed are skipped.
 template <class C>
-DEVICE void multiply_twice_vartime(const Launch& launch) {
+KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
   using F = typename C::Field;
   ROLLED
   for (const u32 item : launch.share()) {
@@ -88,7 +99,7 @@ DEVICE void multiply_twice_vartime(const Launch& launch) {
 // X, and Y if the launch needs it, become the point's affine coordinates as plain integers. They
 // mean nothing if ZZ is zero.
 template <class C>
-DEVICE void normalize(const Launch& launch) {
+KERNEL_BODY void normalize(const Launch& launch) {
   using F = typename C::Field;
   const bool needs_y = launch.flags & NEEDS_Y;
   const auto denominator = [&](u32 item) { return launch.residue<F>(needs_y ? ZZZ : ZZ, item); };
@@ -117,20 +128,20 @@ DEVICE bool load_public_key_vartime(const Launch& launch, u32 item) {
 
 // The first step of building `launch.table`, for the valid key in `keys` or else for G.
 template <class C>
-DEVICE void table_bases(const Launch& launch) {
+KERNEL_BODY void table_bases(const Launch& launch) {
   auto point = Affine<C>::generator();
   if (launch.keys && !decode_point_vartime(launch.keys, point)) return;
   build_window_bases_vartime(launch.table, point);
 }
 
 template <class C>
-DEVICE void table_entries(const Launch& launch) {
+KERNEL_BODY void table_entries(const Launch& launch) {
   build_window_entries_vartime<C>(launch.table);
 }
 
 // The first step of deriving public keys: SCALAR becomes the private key.
 template <class C>
-DEVICE void load_private_keys(const Launch& launch) {
+KERNEL_BODY void load_private_keys(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     const PrivateScalar<typename C::Scalar> key(launch, item);
@@ -141,7 +152,7 @@ DEVICE void load_private_keys(const Launch& launch) {
 
 // Writes the normalized points out, uncompressed.
 template <class C>
-DEVICE void encode_points(const Launch& launch) {
+KERNEL_BODY void encode_points(const Launch& launch) {
   constexpr int N = C::Field::LIMBS;
   ROLLED
   for (const u32 item : launch.share()) {

@@ -24,7 +24,7 @@ struct Output {
 
 // An item is a and b, which are taken as they stand for residues' limbs, and any wide integer.
 template <class F>
-DEVICE void probe_field(const Launch& launch) {
+KERNEL_BODY void probe_field(const Launch& launch) {
   constexpr int N = F::LIMBS;
   ROLLED
   for (const u32 item : launch.share()) {
@@ -46,7 +46,7 @@ DEVICE void probe_field(const Launch& launch) {
 // An item is the limbs of a Jacobian P and of an affine Q. Writes 2P and P + Q in Jacobian
 // coordinates, then P + Q in XYZZ: in variable time, and in constant time if P is finite.
 template <class C>
-DEVICE void probe_points(const Launch& launch) {
+KERNEL_BODY void probe_points(const Launch& launch) {
   using F = typename C::Field;
   ROLLED
   for (const u32 item : launch.share()) {
@@ -78,7 +78,7 @@ DEVICE void probe_points(const Launch& launch) {
 
 // Readies `multiply_twice_vartime`: an item is two scalars, and a key.
 template <class C>
-DEVICE void load_combination(const Launch& launch) {
+KERNEL_BODY void load_combination(const Launch& launch) {
   constexpr int N = C::Scalar::LIMBS;
   ROLLED
   for (const u32 item : launch.share()) {

@@ -14,6 +14,7 @@ struct Tiny {
   using Field = Residue<TinyModulus<239>>;
   using Scalar = Residue<TinyModulus<211>>;
 
+  static constexpr Coefficient A = Coefficient::MINUS_THREE;
   static CONSTEXPR Limbs<1> b() { return {{176}}; }
   static CONSTEXPR Limbs<1> generator_x() { return {{1}}; }
   static CONSTEXPR Limbs<1> generator_y() { return {{37}}; }

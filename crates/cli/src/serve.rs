@@ -1,12 +1,13 @@
 //! `serve`.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
-use warpseal::{Config, Engine, KeyType, PrivateKey, Scheme};
-use warpseal_server::{Keyring, Server, Service, Settings, tls_config};
+use warpseal::{Config, Engine, KeyType, Operation, PrivateKey, Scheme};
+use warpseal_server::{Keyring, Purpose, Server, Service, Settings, tls_config};
 use warpseal_wire::Address;
 use zeroize::Zeroizing;
 
@@ -23,7 +24,7 @@ const SPARE_FILES: usize = 128;
 
 #[derive(Args)]
 pub struct Serve {
-    /// For trying it out: loopback only, with a new key of each type in memory, named after its type
+    /// For trying it out: loopback only, with new keys in memory, named as in p256 and p256-agree
     #[arg(long)]
     dev: bool,
     /// The token of --dev [default: a random one, which is printed]
@@ -32,9 +33,12 @@ pub struct Serve {
     /// Where to listen: HOST:PORT, tls://HOST:PORT or unix:PATH; may be repeated
     #[arg(long, value_name = "ADDR", default_value = USUAL_ADDRESS)]
     listen: Vec<Address>,
-    /// A key to serve; may be repeated. Without NAME=, the file's name less its extension
+    /// A key to sign or verify with; may be repeated. Without NAME=, the file's name less its extension
     #[arg(long = "key", value_name = "[NAME=]FILE")]
     keys: Vec<String>,
+    /// A key for key agreement alone, named as with --key; may be repeated
+    #[arg(long = "agree-key", value_name = "[NAME=]FILE")]
+    agree_keys: Vec<String>,
     /// Serve every file of this folder as a key, named as with --key
     #[arg(long, value_name = "DIR")]
     key_dir: Option<PathBuf>,
@@ -71,7 +75,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> Result<Outcome> {
-        let (settings, keyring) = (self.settings()?, self.keyring()?);
+        let (settings, (keyring, schemes)) = (self.settings()?, self.keyring()?);
         let file =
             self.token_file.as_deref().map(files::read_text).transpose()?.unwrap_or_default();
         let mut all: Vec<&str> = tokens(&file).collect();
@@ -90,7 +94,7 @@ impl Serve {
         let (mut terminate, mut interrupt) =
             (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
 
-        let (keys, engine) = (keyring.keys().len(), self.engine(&keyring)?);
+        let (keys, engine) = (keyring.schemes().count(), self.engine(&schemes)?);
         let server = Server::start(Service::new(engine, keyring, &all)?, settings)?;
         for address in server.addresses() {
             say!("listening {address}")?;
@@ -157,15 +161,18 @@ impl Serve {
         })
     }
 
-    fn keyring(&self) -> Result<Keyring> {
+    /// The keys, and the schemes to be ready for: those of the key files, or else P-256.
+    fn keyring(&self) -> Result<(Keyring, HashSet<Scheme>)> {
         let stem =
             |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let mut named: Vec<(String, PathBuf)> = Vec::new();
-        for argument in &self.keys {
-            named.push(match argument.split_once('=') {
-                Some((name, file)) => (name.into(), file.into()),
-                None => (stem(argument.as_ref()), argument.into()),
-            });
+        let mut named: Vec<(String, PathBuf, Purpose)> = Vec::new();
+        for (arguments, purpose) in
+            [(&self.keys, Purpose::Sign), (&self.agree_keys, Purpose::Agree)]
+        {
+            named.extend(arguments.iter().map(|argument| match argument.split_once('=') {
+                Some((name, file)) => (name.into(), file.into(), purpose),
+                None => (stem(argument.as_ref()), argument.into(), purpose),
+            }));
         }
         if let Some(folder) = &self.key_dir {
             for entry in
@@ -173,36 +180,43 @@ impl Serve {
             {
                 let path = entry?.path();
                 if path.is_file() && !stem(&path).starts_with('.') {
-                    named.push((stem(&path), path));
+                    named.push((stem(&path), path, Purpose::Sign));
                 }
             }
         }
 
         let mut keyring = Keyring::default();
-        for (name, path) in &named {
-            keyring.add(name, self.passphrase.read_key(path)?)?;
+        for (name, path, purpose) in &named {
+            keyring.add(name, self.passphrase.read_key(path)?, *purpose)?;
         }
+        let schemes =
+            keyring.schemes().chain(named.is_empty().then_some(Scheme::EcdsaP256)).collect();
         for key_type in KeyType::ALL.iter().filter(|_| self.dev) {
-            if named.iter().all(|(name, _)| name != key_type.name()) {
-                keyring.add(key_type.name(), PrivateKey::generate(*key_type)?.into())?;
+            for (name, purpose) in [
+                (key_type.to_string(), Purpose::Sign),
+                (format!("{key_type}-agree"), Purpose::Agree),
+            ] {
+                if key_type.scheme_for(purpose.operation()).is_some()
+                    && named.iter().all(|(other, ..)| *other != name)
+                {
+                    keyring.add(&name, PrivateKey::generate(*key_type)?.into(), purpose)?;
+                }
             }
         }
-        Ok(keyring)
+        Ok((keyring, schemes))
     }
 
-    /// An engine whose GPUs have passed the short self-test.
-    fn engine(&self, keyring: &Keyring) -> Result<Engine> {
-        let signs = |scheme: &&Scheme| {
-            keyring.keys().any(|key| key.key_type().signing_scheme() == Some(**scheme))
-        };
+    /// An engine whose GPUs have passed the short self-test of `schemes`. Any other scheme passes it
+    /// when a GPU first takes it, so that a card holds only the tables that are used.
+    fn engine(&self, schemes: &HashSet<Scheme>) -> Result<Engine> {
         let mut config = Config::default()
             .backend(self.backend.backend)
             .verify_signatures(self.verify_signatures);
-        for scheme in Scheme::ALL.iter().filter(signs) {
+        for scheme in schemes.iter().filter(|scheme| scheme.offers(Operation::Sign)) {
             config = config.danger_presign(*scheme, self.danger_presign);
         }
         let engine = Engine::new(config)?;
-        Scheme::ALL.iter().try_for_each(|scheme| engine.prepare(*scheme))?;
+        schemes.iter().try_for_each(|scheme| engine.prepare(*scheme))?;
         if let Some(why) = engine.why_no_gpu() {
             tracing::info!("running on the CPU: {why}");
             if self.danger_presign > 0 {

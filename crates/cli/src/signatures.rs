@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use warpseal::{Batch, Column, Hash, Inputs, Scheme, SignatureFormat, Status};
+use warpseal::{Batch, Column, Hash, Inputs, Operation, Scheme, SignatureFormat, Status};
 
 use crate::files::{self, Output};
 use crate::runner::{Runner, Target, TheKey};
@@ -24,6 +24,9 @@ struct Subject {
     /// The hash, or none if the file is a digest already [default: the scheme's usual one]
     #[arg(long)]
     hash: Option<Hash>,
+    /// Sign with the lower of s and n - s; or take the higher for invalid
+    #[arg(long)]
+    low_s: bool,
 }
 
 #[derive(Args)]
@@ -74,7 +77,9 @@ impl Sign {
         let (scheme, inputs) = subject.read(&runner)?;
         let mut output = Output::create(path)?;
         let batch = Batch::sign(scheme, TheKey, inputs).signature_format(self.signature_format);
-        output.write(runner.run(batch.deterministic(self.deterministic))?.item(0)?)?;
+        output.write(
+            runner.run(batch.deterministic(self.deterministic).low_s(subject.low_s))?.item(0)?,
+        )?;
         output.finish().map(|()| Outcome::Done)
     }
 }
@@ -86,7 +91,7 @@ impl Verify {
         let (scheme, inputs) = self.subject.read(&runner)?;
         let format = self.signature_format.unwrap_or(guess_format(scheme, &signature));
         let batch = Batch::verify(scheme, TheKey, inputs, one(&signature)).signature_format(format);
-        match runner.run(batch)?.item(0) {
+        match runner.run(batch.low_s(self.subject.low_s))?.item(0) {
             Ok(_) => say!("valid")?,
             Err(Status::InvalidSignature) => return Ok(say!("invalid").map(|()| Outcome::Failed)?),
             Err(Status::MalformedSignature) => {
@@ -105,8 +110,9 @@ impl Verify {
 impl Subject {
     /// Hashes the file as it streams by.
     fn read(&self, runner: &Runner) -> Result<(Scheme, Inputs)> {
-        let usual = runner.key_type().and_then(|key_type| key_type.signing_scheme());
-        let scheme = self.scheme.or(usual).context("this kind of key does not sign")?;
+        let usual = runner.key_type().and_then(|key_type| key_type.scheme_for(Operation::Sign));
+        let scheme = self.scheme.or(usual).context("no scheme signs with this kind of key")?;
+        ensure!(scheme.offers(Operation::Sign), "{scheme} has no signatures");
         let hash = self.hash.unwrap_or(scheme.default_hash());
         let digest = match hash {
             Hash::None => files::read_small(&self.file)?.to_vec(),
@@ -130,7 +136,7 @@ fn one(bytes: &[u8]) -> Column {
 
 /// The length of a scheme's signatures in the fixed format.
 pub fn fixed_len(scheme: Scheme) -> usize {
-    warpseal_core::Kind::new(scheme, warpseal::Operation::Sign).value_len()
+    warpseal_core::Kind::new(scheme, Operation::Sign).value_len()
 }
 
 /// Only the command line guesses.

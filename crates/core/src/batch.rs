@@ -50,6 +50,8 @@ pub struct Request {
     pub inputs: Option<Inputs>,
     /// The signatures to check.
     pub signatures: Option<Column>,
+    /// The public keys to agree with.
+    pub peers: Option<Column>,
     /// How to do it.
     pub options: Options,
 }
@@ -61,6 +63,8 @@ pub struct Options {
     pub signature_format: SignatureFormat,
     /// Whether nonces follow RFC 6979.
     pub deterministic: bool,
+    /// Whether only the lower of s and n - s is given, or accepted.
+    pub low_s: bool,
     /// When results stop being of use.
     pub deadline: Option<Instant>,
     /// Whose share of the engine it uses.
@@ -83,6 +87,15 @@ impl<K> Batch<K> {
         Self::new(Operation::Verify, scheme, keys.into(), Some(inputs), Some(signatures.into()))
     }
 
+    /// Agrees with each peer's public key: a SEC 1 point, compressed or not. Each value of the
+    /// results is a shared secret. An engine's results are wiped when their last clone is dropped; a
+    /// client's are not.
+    pub fn agree(scheme: Scheme, keys: impl Into<Keys<K>>, peers: impl Into<Column>) -> Self {
+        let mut batch = Self::new(Operation::Agree, scheme, keys.into(), None, None);
+        batch.request.peers = Some(peers.into());
+        batch
+    }
+
     /// Derives the public key of each raw private key.
     pub fn public_keys(scheme: Scheme, private_keys: impl Into<Column>) -> Self {
         Self::new(Operation::PublicKey, scheme, Keys::per_item(private_keys), None, None)
@@ -95,8 +108,14 @@ impl<K> Batch<K> {
         inputs: Option<Inputs>,
         signatures: Option<Column>,
     ) -> Self {
-        let request =
-            Request { operation, scheme, inputs, signatures, options: Options::default() };
+        let request = Request {
+            operation,
+            scheme,
+            inputs,
+            signatures,
+            peers: None,
+            options: Options::default(),
+        };
         Self { request, keys: keys.0 }
     }
 
@@ -109,6 +128,13 @@ impl<K> Batch<K> {
     /// Derives nonces by RFC 6979, so that equal inputs give equal signatures.
     pub fn deterministic(mut self, deterministic: bool) -> Self {
         self.request.options.deterministic = deterministic;
+        self
+    }
+
+    /// Signing gives the lower of s and n - s, as it always does on secp256k1. Verifying takes the
+    /// higher for invalid, as Bitcoin does; by default it accepts both, as OpenSSL does.
+    pub fn low_s(mut self, low_s: bool) -> Self {
+        self.request.options.low_s = low_s;
         self
     }
 
@@ -128,7 +154,7 @@ impl<K> Batch<K> {
     /// The number of items.
     pub fn len(&self) -> usize {
         let inputs = self.request.inputs.as_ref().map(|inputs| inputs.column.len());
-        inputs.or(self.keys.items()).unwrap_or(1)
+        inputs.or(self.request.peers.as_ref().map(Column::len)).or(self.keys.items()).unwrap_or(1)
     }
 
     /// Whether there are no items.
@@ -197,7 +223,7 @@ impl<K> Keys<K> {
         Self(KeySet::Indexed(keys.into_iter().map(Into::into).collect(), indices.into()))
     }
 
-    /// A raw key for each item: private to sign, public to verify. A bad one fails alone.
+    /// A raw key for each item: public to verify, else private. A bad one fails alone.
     pub fn per_item(keys: impl Into<Column>) -> Self {
         Self(KeySet::PerItem(keys.into()))
     }

@@ -7,6 +7,7 @@ use elliptic_curve::group::{Curve as _, Group};
 use elliptic_curve::point::DecompressPoint;
 use elliptic_curve::sec1::{FromSec1Point, ModulusSize, ToSec1Point};
 use elliptic_curve::{CurveArithmetic, FieldBytes, FieldBytesSize, PublicKey, SecretKey};
+use hex_literal::hex;
 
 /// The widest scalar or coordinate of any curve, in bytes.
 pub const MAX_WIDTH: usize = 48;
@@ -19,24 +20,86 @@ pub struct Curve {
     pub width: usize,
     /// The bits in its order.
     pub bits: u32,
-    /// Its prime, in hexadecimal.
-    pub prime: &'static str,
-    /// Its order, in hexadecimal.
-    pub order: &'static str,
-    pub(crate) oid: ObjectIdentifier,
+    /// Its prime, big-endian.
+    pub prime: &'static [u8],
+    /// Its order, big-endian.
+    pub order: &'static [u8],
+    /// The identifier that key files give it.
+    pub oid: ObjectIdentifier,
     pub(crate) jwk_name: &'static str,
     library: &'static dyn Library,
 }
+
+pub(crate) static P224: Curve = Curve {
+    name: "p224",
+    width: 28,
+    bits: 224,
+    prime: &hex!("ffffffffffffffffffffffffffffffff000000000000000000000001"),
+    order: &hex!("ffffffffffffffffffffffffffff16a2e0b8f03e13dd29455c5c2a3d"),
+    oid: ObjectIdentifier::new_unwrap("1.3.132.0.33"),
+    jwk_name: "P-224",
+    library: &RustCrypto::<p224::NistP224>(PhantomData),
+};
 
 pub(crate) static P256: Curve = Curve {
     name: "p256",
     width: 32,
     bits: 256,
-    prime: "ffffffff00000001000000000000000000000000ffffffffffffffffffffffff",
-    order: "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551",
+    prime: &hex!("ffffffff00000001000000000000000000000000ffffffffffffffffffffffff"),
+    order: &hex!("ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551"),
     oid: ObjectIdentifier::new_unwrap("1.2.840.10045.3.1.7"),
     jwk_name: "P-256",
     library: &RustCrypto::<p256::NistP256>(PhantomData),
+};
+
+pub(crate) static P384: Curve = Curve {
+    name: "p384",
+    width: 48,
+    bits: 384,
+    prime: &hex!(
+        "ffffffffffffffffffffffffffffffffffffffffffffffff"
+        "fffffffffffffffeffffffff0000000000000000ffffffff"
+    ),
+    order: &hex!(
+        "ffffffffffffffffffffffffffffffffffffffffffffffff"
+        "c7634d81f4372ddf581a0db248b0a77aecec196accc52973"
+    ),
+    oid: ObjectIdentifier::new_unwrap("1.3.132.0.34"),
+    jwk_name: "P-384",
+    library: &RustCrypto::<p384::NistP384>(PhantomData),
+};
+
+pub(crate) static SECP256K1: Curve = Curve {
+    name: "secp256k1",
+    width: 32,
+    bits: 256,
+    prime: &hex!("fffffffffffffffffffffffffffffffffffffffffffffffffffffffefffffc2f"),
+    order: &hex!("fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141"),
+    oid: ObjectIdentifier::new_unwrap("1.3.132.0.10"),
+    jwk_name: "secp256k1",
+    library: &RustCrypto::<k256::Secp256k1>(PhantomData),
+};
+
+pub(crate) static BRAINPOOL_P256R1: Curve = Curve {
+    name: "brainpoolp256r1",
+    width: 32,
+    bits: 256,
+    prime: &hex!("a9fb57dba1eea9bc3e660a909d838d726e3bf623d52620282013481d1f6e5377"),
+    order: &hex!("a9fb57dba1eea9bc3e660a909d838d718c397aa3b561a6f7901e0e82974856a7"),
+    oid: ObjectIdentifier::new_unwrap("1.3.36.3.3.2.8.1.1.7"),
+    jwk_name: "BP-256",
+    library: &RustCrypto::<bp256::BrainpoolP256r1>(PhantomData),
+};
+
+pub(crate) static SM2: Curve = Curve {
+    name: "sm2",
+    width: 32,
+    bits: 256,
+    prime: &hex!("fffffffeffffffffffffffffffffffffffffffff00000000ffffffffffffffff"),
+    order: &hex!("fffffffeffffffffffffffffffffffff7203df6b21c6052b53bbf40939d54123"),
+    oid: ObjectIdentifier::new_unwrap("1.2.156.10197.1.301"),
+    jwk_name: "SM2",
+    library: &RustCrypto::<sm2::Sm2>(PhantomData),
 };
 
 impl Curve {

@@ -202,8 +202,8 @@ mod tests {
 
     #[test]
     fn a_scalar_must_be_in_range_and_of_full_width() {
-        let order = hex::decode(Curve::of(KeyType::P256).order).unwrap();
-        for bad in [&[0; 32][..], &order, &[0xff; 32], &[1; 31], &[1; 33], &[]] {
+        let order = Curve::of(KeyType::P256).order;
+        for bad in [&[0; 32][..], order, &[0xff; 32], &[1; 31], &[1; 33], &[]] {
             assert!(PrivateKey::from_bytes(KeyType::P256, bad).is_err());
         }
     }

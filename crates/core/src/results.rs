@@ -8,7 +8,7 @@ use crate::Column;
 use crate::names::named_enum;
 
 /// What became of one item. Where several failures apply, the first in this order is given:
-/// the input, the signature's encoding, the key, the signature.
+/// the input or the peer, the signature's encoding, the key, the signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[repr(u8)]

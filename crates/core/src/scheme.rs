@@ -13,22 +13,54 @@ named_enum! {
         Verify = 2, "verify";
         /// Derives the public key of a private one.
         PublicKey = 3, "pubkey";
+        /// Derives the secret that a private key shares with a peer's public key.
+        Agree = 4, "agree";
     }
 }
 
 named_enum! {
     /// The kind of a key.
     KeyType: u16, "key type" {
+        /// A key on NIST P-224.
+        P224 = 1, "p224" | "secp224r1" | "nistp224";
         /// A key on NIST P-256.
         P256 = 2, "p256" | "prime256v1" | "secp256r1" | "nistp256";
+        /// A key on NIST P-384.
+        P384 = 3, "p384" | "secp384r1" | "nistp384";
+        /// A key on secp256k1.
+        Secp256k1 = 4, "secp256k1" | "k256";
+        /// A key on brainpoolP256r1.
+        BrainpoolP256r1 = 5, "brainpoolp256r1" | "bp256";
+        /// A key on the curve of SM2.
+        Sm2 = 6, "sm2" | "sm2p256v1";
     }
 }
 
 named_enum! {
     /// An algorithm with its parameters.
     Scheme: u16, "scheme" {
+        /// ECDSA on NIST P-224.
+        EcdsaP224 = 1, "ecdsa-p224" | "ecdsa-secp224r1" | "ecdsa-nistp224";
         /// ECDSA on NIST P-256.
-        EcdsaP256 = 2, "ecdsa-p256" | "ecdsa-prime256v1" | "ecdsa-secp256r1";
+        EcdsaP256 = 2, "ecdsa-p256" | "ecdsa-prime256v1" | "ecdsa-secp256r1" | "ecdsa-nistp256";
+        /// ECDSA on NIST P-384.
+        EcdsaP384 = 3, "ecdsa-p384" | "ecdsa-secp384r1" | "ecdsa-nistp384";
+        /// ECDSA on secp256k1. Its signatures always have a low s.
+        EcdsaSecp256k1 = 4, "ecdsa-secp256k1" | "ecdsa-k256";
+        /// ECDSA on brainpoolP256r1.
+        EcdsaBrainpoolP256r1 = 5, "ecdsa-brainpoolp256r1" | "ecdsa-bp256";
+        /// ECDH on NIST P-224.
+        EcdhP224 = 17, "ecdh-p224" | "ecdh-secp224r1" | "ecdh-nistp224";
+        /// ECDH on NIST P-256.
+        EcdhP256 = 18, "ecdh-p256" | "ecdh-prime256v1" | "ecdh-secp256r1" | "ecdh-nistp256";
+        /// ECDH on NIST P-384.
+        EcdhP384 = 19, "ecdh-p384" | "ecdh-secp384r1" | "ecdh-nistp384";
+        /// ECDH on secp256k1.
+        EcdhSecp256k1 = 20, "ecdh-secp256k1" | "ecdh-k256";
+        /// ECDH on brainpoolP256r1.
+        EcdhBrainpoolP256r1 = 21, "ecdh-brainpoolp256r1" | "ecdh-bp256";
+        /// ECDH on the curve of SM2.
+        EcdhSm2 = 22, "ecdh-sm2" | "ecdh-sm2p256v1";
     }
 }
 
@@ -39,11 +71,22 @@ struct SchemeRow {
 }
 
 const SIGNING: &[Operation] = &[Operation::Sign, Operation::Verify, Operation::PublicKey];
+const AGREEING: &[Operation] = &[Operation::Agree, Operation::PublicKey];
 
 impl Scheme {
     const fn row(self) -> SchemeRow {
         let (key_type, default_hash, operations) = match self {
+            Self::EcdsaP224 => (KeyType::P224, Hash::Sha224, SIGNING),
             Self::EcdsaP256 => (KeyType::P256, Hash::Sha256, SIGNING),
+            Self::EcdsaP384 => (KeyType::P384, Hash::Sha384, SIGNING),
+            Self::EcdsaSecp256k1 => (KeyType::Secp256k1, Hash::Sha256, SIGNING),
+            Self::EcdsaBrainpoolP256r1 => (KeyType::BrainpoolP256r1, Hash::Sha256, SIGNING),
+            Self::EcdhP224 => (KeyType::P224, Hash::None, AGREEING),
+            Self::EcdhP256 => (KeyType::P256, Hash::None, AGREEING),
+            Self::EcdhP384 => (KeyType::P384, Hash::None, AGREEING),
+            Self::EcdhSecp256k1 => (KeyType::Secp256k1, Hash::None, AGREEING),
+            Self::EcdhBrainpoolP256r1 => (KeyType::BrainpoolP256r1, Hash::None, AGREEING),
+            Self::EcdhSm2 => (KeyType::Sm2, Hash::None, AGREEING),
         };
         SchemeRow { key_type, default_hash, operations }
     }
@@ -62,14 +105,24 @@ impl Scheme {
     pub const fn operations(self) -> &'static [Operation] {
         self.row().operations
     }
+
+    /// Whether it has this operation.
+    pub fn offers(self, operation: Operation) -> bool {
+        self.operations().contains(&operation)
+    }
+
+    pub(crate) fn always_signs_low(self) -> bool {
+        self == Self::EcdsaSecp256k1
+    }
 }
 
 impl KeyType {
-    /// The scheme that signs with such a key unless another is named.
-    pub const fn signing_scheme(self) -> Option<Scheme> {
-        match self {
-            Self::P256 => Some(Scheme::EcdsaP256),
-        }
+    /// The scheme in which such a key does this, unless another is named.
+    pub fn scheme_for(self, operation: Operation) -> Option<Scheme> {
+        Scheme::ALL
+            .iter()
+            .copied()
+            .find(|scheme| scheme.key_type() == self && scheme.offers(operation))
     }
 }
 
@@ -77,7 +130,12 @@ impl Curve {
     /// The curve that keys of this type lie on.
     pub const fn of(key_type: KeyType) -> &'static Self {
         match key_type {
+            KeyType::P224 => &curve::P224,
             KeyType::P256 => &curve::P256,
+            KeyType::P384 => &curve::P384,
+            KeyType::Secp256k1 => &curve::SECP256K1,
+            KeyType::BrainpoolP256r1 => &curve::BRAINPOOL_P256R1,
+            KeyType::Sm2 => &curve::SM2,
         }
     }
 }

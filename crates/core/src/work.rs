@@ -26,6 +26,8 @@ pub struct Kind {
     pub operation: Operation,
     /// The hash of RFC 6979, where nonces are not random.
     pub nonce_hash: Option<Hash>,
+    /// Whether s must be low.
+    pub low_s: bool,
     /// Whether every key has a table on the GPU.
     pub known_keys: bool,
 }
@@ -52,8 +54,8 @@ impl Work {
     }
 
     fn check_operation(&self) -> Result<(), Error> {
-        let Request { operation, scheme, inputs, signatures, options } = &self.request;
-        if !scheme.operations().contains(operation) {
+        let Request { operation, scheme, inputs, signatures, peers, options } = &self.request;
+        if !scheme.offers(*operation) {
             return Err(Error::Unsupported(format!("{scheme} has no operation {operation}")));
         }
         let signing = *operation == Operation::Sign;
@@ -61,6 +63,10 @@ impl Work {
         let inputs = inputs.as_ref();
         self.check_column("inputs", inputs.map(Inputs::column), signing || verifying)?;
         self.check_column("signatures", signatures.as_ref(), verifying)?;
+        self.check_column("peers", peers.as_ref(), *operation == Operation::Agree)?;
+        if options.low_s && !signing && !verifying {
+            return Err(Error::InvalidBatch("only signatures have a low s".into()));
+        }
         if let Some(messages) = inputs.filter(|inputs| !inputs.is_hashed()) {
             messages.hash().hasher()?;
         }
@@ -150,9 +156,11 @@ impl Work {
     pub fn kind(&self) -> Kind {
         let hash = self.request.inputs.as_ref().map(Inputs::hash);
         let hash = hash.filter(|hash| *hash != Hash::None).unwrap_or(self.scheme().default_hash());
+        let plain = Kind::new(self.scheme(), self.operation());
         Kind {
             nonce_hash: self.options().deterministic.then_some(hash),
-            ..Kind::new(self.scheme(), self.operation())
+            low_s: plain.low_s || self.options().low_s,
+            ..plain
         }
     }
 
@@ -225,6 +233,12 @@ impl Work {
             .then(|| inputs.column().span(items))
     }
 
+    /// The point that an item agrees with: well encoded, but perhaps off the curve.
+    pub fn peer(&self, index: usize) -> Result<&[u8], Status> {
+        let peer = self.request.peers.as_ref().map(|peers| peers.item(index));
+        peer.filter(|peer| self.curve().is_point_encoding(peer)).ok_or(Status::InvalidPublicKey)
+    }
+
     /// Writes an item's signature in the fixed format.
     pub fn signature(&self, index: usize, fixed: &mut [u8]) -> Result<(), Status> {
         let signatures = self.request.signatures.as_ref().ok_or(Status::MalformedSignature)?;
@@ -259,6 +273,7 @@ impl Work {
             scheme: self.scheme(),
             inputs: self.request.inputs.as_ref().map(|inputs| inputs.slice(items)),
             signatures: Some(signatures),
+            peers: None,
             options: Options::default(),
         };
         Self::new(Batch { request, keys })
@@ -285,7 +300,8 @@ fn fit(digest: &[u8], integer: &mut [u8]) {
 impl Kind {
     /// The plain form of an operation.
     pub fn new(scheme: Scheme, operation: Operation) -> Self {
-        Self { scheme, operation, nonce_hash: None, known_keys: false }
+        let low_s = operation == Operation::Sign && scheme.always_signs_low();
+        Self { scheme, operation, nonce_hash: None, low_s, known_keys: false }
     }
 
     /// The length of each value as a tier writes it.
@@ -295,7 +311,13 @@ impl Kind {
             Operation::Sign => 2 * curve.width,
             Operation::Verify => 0,
             Operation::PublicKey => curve.point_len(),
+            Operation::Agree => curve.width,
         }
+    }
+
+    /// Whether its values must be wiped.
+    pub fn has_secret_values(&self) -> bool {
+        self.operation == Operation::Agree
     }
 }
 

@@ -5,7 +5,7 @@ use aws_lc_rs::signature::{
     self, EcdsaKeyPair, EcdsaSigningAlgorithm, EcdsaVerificationAlgorithm, ParsedPublicKey,
 };
 use der::Encode;
-use warpseal_core::{Key, Status};
+use warpseal_core::{Curve, Key, KeyType, Status};
 use zeroize::Zeroizing;
 
 use crate::{Item, Signatures};
@@ -15,21 +15,28 @@ pub(crate) struct Ecdsa {
     verifying: &'static EcdsaVerificationAlgorithm,
     /// A hash as wide as the curve. Every digest has been cut to that width, and passes as its.
     hash: &'static digest::Algorithm,
-    curve: der::asn1::ObjectIdentifier,
+    key_type: KeyType,
 }
 
 pub(crate) static P256: Ecdsa = Ecdsa {
     signing: &signature::ECDSA_P256_SHA256_FIXED_SIGNING,
     verifying: &signature::ECDSA_P256_SHA256_FIXED,
     hash: &digest::SHA256,
-    curve: der::asn1::ObjectIdentifier::new_unwrap("1.2.840.10045.3.1.7"),
+    key_type: KeyType::P256,
+};
+
+pub(crate) static P384: Ecdsa = Ecdsa {
+    signing: &signature::ECDSA_P384_SHA384_FIXED_SIGNING,
+    verifying: &signature::ECDSA_P384_SHA384_FIXED,
+    hash: &digest::SHA384,
+    key_type: KeyType::P384,
 };
 
 impl Ecdsa {
     fn key_pair(&self, scalar: &[u8]) -> Option<EcdsaKeyPair> {
         let key = sec1::EcPrivateKey {
             private_key: Some(scalar).filter(|scalar| scalar.len() == self.hash.output_len())?,
-            parameters: Some(self.curve.into()),
+            parameters: Some(Curve::of(self.key_type).oid.into()),
             public_key: None,
         };
         EcdsaKeyPair::from_private_key_der(self.signing, &Zeroizing::new(key.to_der().ok()?)).ok()
@@ -44,8 +51,10 @@ impl Signatures for Ecdsa {
     fn sign(&self, item: Item<'_>, digest: &[u8], signature: &mut [u8]) -> Result<(), Status> {
         let make = || self.key_pair(item.work.raw_key(item.index));
         let own;
-        let pair = match item.work.shared_key(item.index).and_then(Key::private_key) {
-            Some(key) => key.prepared(make).and_then(Option::as_ref),
+        // A key that was first used to agree has been prepared for that.
+        let shared = item.work.shared_key(item.index).and_then(Key::private_key);
+        let pair = match shared.and_then(|key| key.prepared(make)) {
+            Some(prepared) => prepared.as_ref(),
             None => {
                 own = make();
                 own.as_ref()

@@ -3,6 +3,9 @@
 //! This crate is internal.
 
 mod aws;
+mod ecdh;
+mod libsecp;
+mod low_s;
 mod os;
 mod portable;
 mod presigned;
@@ -37,35 +40,54 @@ struct Libraries {
     portable: &'static dyn portable::WithNonce,
 }
 
+/// Which of a scheme's implementations does the work.
+#[derive(Clone, Copy)]
+enum Library {
+    Fastest,
+    Portable,
+}
+
 fn libraries(scheme: Scheme) -> Libraries {
-    match scheme {
-        Scheme::EcdsaP256 => {
-            Libraries { fastest: &aws::P256, portable: &Portable::<p256::NistP256>::NEW }
+    const P224: &Portable<p224::NistP224> = &Portable::NEW;
+    const BRAINPOOL: &Portable<bp256::BrainpoolP256r1> = &Portable::NEW;
+    let (fastest, portable): (&dyn Signatures, &dyn portable::WithNonce) = match scheme {
+        Scheme::EcdsaP224 => (P224, P224),
+        Scheme::EcdsaP256 => (&aws::P256, &Portable::<p256::NistP256>::NEW),
+        Scheme::EcdsaP384 => (&aws::P384, &Portable::<p384::NistP384>::NEW),
+        Scheme::EcdsaSecp256k1 => (&libsecp::Ecdsa, &Portable::<k256::Secp256k1>::NEW),
+        Scheme::EcdsaBrainpoolP256r1 => (BRAINPOOL, BRAINPOOL),
+        _ => unreachable!("every scheme that signs has a row here"),
+    };
+    Libraries { fastest, portable }
+}
+
+impl Library {
+    fn signatures(self, scheme: Scheme) -> &'static dyn Signatures {
+        match self {
+            Self::Fastest => libraries(scheme).fastest,
+            Self::Portable => libraries(scheme).portable,
         }
-        _ => unreachable!("every scheme has a row here"),
     }
 }
 
 /// Computes every item of `part` on this thread.
 pub fn run(part: &mut Part<'_>) {
     let work = part.work;
-    let libraries = libraries(work.scheme());
     leaving_no_trace::<LIBRARY_STACK, _>(|| {
-        part.fill(|index, value| {
-            compute(&libraries, libraries.fastest, Item { work, index }, value)
-        });
+        part.fill(|index, value| compute(Library::Fastest, Item { work, index }, value));
     });
 }
 
 /// Whether an item's status and value are right, by the fastest library.
 pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
-    let (library, item) = (libraries(work.scheme()).fastest, Item { work, index });
-    leaving_no_trace::<LIBRARY_STACK, _>(|| confirm_by(library, item, status, value))
+    let item = Item { work, index };
+    leaving_no_trace::<LIBRARY_STACK, _>(|| confirm_by(Library::Fastest, item, status, value))
 }
 
-/// As [`confirm`], by a library that shares no code with either tier's usual path.
+/// As [`confirm`], by RustCrypto. That shares no code with the GPU, nor with the CPU tier on P-256,
+/// P-384 and secp256k1.
 pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
-    confirm_by(libraries(work.scheme()).portable, Item { work, index }, status, value)
+    confirm_by(Library::Portable, Item { work, index }, status, value)
 }
 
 /// Signs an item with the given nonce.
@@ -90,53 +112,62 @@ fn leaving_no_trace<const STACK: usize, T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-fn compute(
-    libraries: &Libraries,
-    chosen: &dyn Signatures,
-    item: Item<'_>,
-    value: &mut [u8],
-) -> Result<(), Status> {
+fn compute(library: Library, item: Item<'_>, value: &mut [u8]) -> Result<(), Status> {
     let Item { work, index } = item;
-    let width = work.curve().width;
+    let (scheme, width) = (work.scheme(), work.curve().width);
     let digest = &mut [0; MAX_WIDTH][..width];
     match work.operation() {
         Operation::Sign => {
             work.digest(index, digest)?;
             match work.kind().nonce_hash {
-                Some(hash) => {
-                    libraries.portable.sign_rfc6979(hash, work.raw_key(index), digest, value)
-                }
-                None => chosen.sign(item, digest, value),
-            }
+                Some(hash) => libraries(scheme).portable.sign_rfc6979(
+                    hash,
+                    work.raw_key(index),
+                    digest,
+                    value,
+                ),
+                None => library.signatures(scheme).sign(item, digest, value),
+            }?;
+            low_s::apply(work, value);
+            Ok(())
         }
         Operation::Verify => {
             let signature = &mut [0; 2 * MAX_WIDTH][..2 * width];
             work.digest(index, digest)?;
             work.signature(index, signature)?;
-            chosen.verify(item, digest, signature)
+            verify(library, item, digest, signature)
         }
         Operation::PublicKey => {
             let point = work.curve().multiply_base(work.raw_key(index));
             value.copy_from_slice(&point.ok_or(Status::InvalidPrivateKey)?);
             Ok(())
         }
+        Operation::Agree => ecdh::agree(library, item, value),
         _ => Err(Status::Failed),
     }
 }
 
-fn confirm_by(library: &dyn Signatures, item: Item<'_>, status: Status, value: &[u8]) -> bool {
+fn verify(library: Library, item: Item<'_>, digest: &[u8], signature: &[u8]) -> Result<(), Status> {
+    library.signatures(item.work.scheme()).verify(item, digest, signature)?;
+    if low_s::is_too_high(item.work, signature) { Err(Status::InvalidSignature) } else { Ok(()) }
+}
+
+fn confirm_by(library: Library, item: Item<'_>, status: Status, value: &[u8]) -> bool {
     let Item { work, index } = item;
     let random = work.operation() == Operation::Sign && !work.options().deterministic;
     if random && status == Status::Ok {
         let digest = &mut [0; MAX_WIDTH][..work.curve().width];
         return work
             .digest(index, digest)
-            .and_then(|()| library.verify(item, digest, value))
+            .and_then(|()| verify(library, item, digest, value))
             .is_ok();
     }
     let mut expected = zeroize::Zeroizing::new(vec![0; work.value_len()]);
-    match compute(&libraries(work.scheme()), library, item, &mut expected) {
-        Ok(()) => status == Status::Ok && *expected == value,
+    match compute(library, item, &mut expected) {
+        Ok(()) => {
+            status == Status::Ok
+                && aws_lc_rs::constant_time::verify_slices_are_equal(&expected, value).is_ok()
+        }
         Err(failure) => status == failure && value.iter().all(|byte| *byte == 0),
     }
 }

@@ -4,14 +4,14 @@
 //! of the host's Montgomery arithmetic, 2^64 to the power of the order's words. An entry of zeros
 //! is unusable.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
 use crypto_bigint::{NonZero, Odd, Uint, Word};
 use warpseal_core::{Curve, Key, KeySet, KeyType, MAX_WIDTH, Part, Scheme, Status};
 use zeroize::Zeroizing;
 
-use crate::{Item, LIBRARY_STACK, compute, leaving_no_trace, libraries};
+use crate::{Item, LIBRARY_STACK, Library, compute, leaving_no_trace, low_s};
 
 const _: () = assert!(Word::BITS == 64, "pool entries assume 64-bit words");
 
@@ -22,19 +22,27 @@ pub fn entry_len(scheme: Scheme) -> usize {
 
 /// Signs the items of `part`, which share their keys, with an entry each. The caller wipes them.
 pub fn finish_presigned(part: &mut Part<'_>, entries: &[u8]) {
-    static P256: LazyLock<Order<4>> = LazyLock::new(|| Order::of(KeyType::P256));
-    leaving_no_trace::<4096, _>(|| match part.work.scheme() {
-        Scheme::EcdsaP256 => P256.finish(part, entries),
-        _ => unreachable!("every scheme that presigns has a row here"),
+    static NARROW: Orders<4> = [const { OnceLock::new() }; KeyType::ALL.len()];
+    static WIDE: Orders<6> = [const { OnceLock::new() }; KeyType::ALL.len()];
+    let curve = part.work.curve();
+    leaving_no_trace::<4096, _>(|| match curve.width.div_ceil(8) {
+        4 => Order::cached(&NARROW, part.work.scheme()).finish(part, entries),
+        _ => Order::cached(&WIDE, part.work.scheme()).finish(part, entries),
     });
 }
+
+/// A place for each key type.
+type Orders<const WORDS: usize> = [OnceLock<Order<WORDS>>; KeyType::ALL.len()];
 
 struct Order<const WORDS: usize>(FixedMontyParams<WORDS>);
 
 impl<const WORDS: usize> Order<WORDS> {
-    fn of(key_type: KeyType) -> Self {
-        let order = format!("{:0>1$}", Curve::of(key_type).order, 16 * WORDS);
-        Self(FixedMontyParams::new_vartime(Odd::<Uint<WORDS>>::from_be_hex(&order)))
+    fn cached(all: &Orders<WORDS>, scheme: Scheme) -> &Self {
+        let key_type = scheme.key_type();
+        all[KeyType::ALL.iter().take_while(|other| **other != key_type).count()].get_or_init(|| {
+            let order = Odd::new(read(Curve::of(key_type).order)).expect("an order is prime");
+            Self(FixedMontyParams::new_vartime(order))
+        })
     }
 
     fn finish(&self, part: &mut Part<'_>, entries: &[u8]) {
@@ -60,16 +68,16 @@ impl<const WORDS: usize> Order<WORDS> {
             };
             let s = self.s(key, read(r), read(factor), read(digest));
             if s.cmp_vartime(&Uint::ZERO).is_eq() || r.iter().all(|byte| *byte == 0) {
-                let libraries = libraries(work.scheme());
                 let item = Item { work, index };
                 return leaving_no_trace::<LIBRARY_STACK, _>(|| {
-                    compute(&libraries, libraries.fastest, item, signature)
+                    compute(Library::Fastest, item, signature)
                 });
             }
             signature[..width].copy_from_slice(r);
             for (bytes, word) in signature[width..].rchunks_mut(8).zip(s.as_words()) {
                 bytes.copy_from_slice(&word.to_be_bytes()[8 - bytes.len()..]);
             }
+            low_s::apply(work, signature);
             Ok(())
         });
     }

@@ -10,6 +10,7 @@ use crate::device::Device;
 use crate::driver::{Buffer, Error, Kernel, Launch, Mark, Place, Stream};
 use crate::plan::{self, Family, Limits, PLANES, Plan};
 use crate::staging::{self, Staging};
+use crate::tables::Scalars;
 
 const SEED_LEN: usize = 32;
 
@@ -89,7 +90,13 @@ impl Lane {
         let (tables, width) = (&card.device.tables, family.width);
         let mut held = Vec::new();
         parts.iter_mut().for_each(|part| part.statuses.fill(0));
-        if kind.operation != Operation::PublicKey {
+        if kind.operation == Operation::Agree {
+            let copy = |work: &Work, index, slot: &mut [u8]| {
+                work.peer(index).map(|peer| slot[..peer.len()].copy_from_slice(peer))
+            };
+            launch.inputs =
+                staging::pack_column(&mut staging, parts, 1 + 2 * width, |_, _| None, copy);
+        } else if kind.operation != Operation::PublicKey {
             launch.inputs =
                 staging::pack_column(&mut staging, parts, width, Work::ready_digests, Work::digest);
         }
@@ -102,7 +109,10 @@ impl Lane {
         }
 
         let inputs = staging.used();
-        launch.outputs = staging.column(items * kind.value_len()).0;
+        launch.outputs = match kind.has_secret_values() {
+            true => staging.secret_column(items * kind.value_len()).0,
+            false => staging.column(items * kind.value_len()).0,
+        };
         launch.statuses = staging.column(items).0;
         let time = card.execute(family, &plan, launch, &staging, inputs)?;
         drop(held);
@@ -176,16 +186,17 @@ impl Card {
         staging: &Staging<'_>,
         inputs: usize,
     ) -> Result<Duration, Error> {
-        let generator = self.device.tables.generator(family)?;
+        let secret_table = self.device.tables.generator(family, Scalars::Secret)?;
+        if plan.needs_public_table() {
+            launch.table = self.device.tables.generator(family, Scalars::Public)?;
+        }
         let (items, info) = (launch.items as usize, self.device.info());
         assert!(items * PLANES * family.width <= self.workspace.len());
-        assert!(family.width <= plan::USUAL_WIDTH, "the scratch space is too small");
         launch.flags |= plan.flags;
         launch.limbs = family.width as u32 / 4;
         launch.workspace = self.workspace.address();
         launch.scratch = self.scratch.address();
-        launch.table = generator.public.reference();
-        launch.secret_table = generator.secret.reference();
+        launch.secret_table = secret_table;
 
         let (stream, host, mirror) = (&mut self.stream, self.host_address, self.mirror.address());
         let outputs = staging.span(launch.outputs, 0).start;
@@ -198,7 +209,8 @@ impl Card {
                 stream.upload(mirror, host, inputs)?;
                 stream.mark(Mark::KernelsStart)?;
                 for (step, shape) in plan.steps(info) {
-                    let grid = shape.grid(info, items, generator.shared_bytes);
+                    let grid =
+                        shape.grid(info, family, items, family.shared_bytes(secret_table.window));
                     stream.launch(Kernel::named(family.module, step), grid, &launch)?;
                 }
                 stream.mark(Mark::KernelsEnd)?;

@@ -13,9 +13,10 @@ const BLOCK: usize = 128;
 pub(crate) const PLANES: usize = 7;
 const SIGNING_PLANES: usize = 4;
 const NEEDS_Y: u32 = 1;
+const LOW_S: u32 = 2;
 
-/// The width that a lane's buffers are sized for.
-pub(crate) const USUAL_WIDTH: usize = 32;
+/// The width that a lane's buffers are sized for. A wider curve runs half as many threads.
+const USUAL_WIDTH: usize = 32;
 
 /// The integers that a thread needs for its multiples of a point, as in `OddMultiples`.
 const SCRATCH_INTEGERS: usize = 16 * 3;
@@ -45,6 +46,8 @@ impl From<&Curve> for Family {
 pub(crate) enum Shape {
     /// Blocks of 128 threads, four to a multiprocessor.
     Plain,
+    /// As `Plain`, three to a multiprocessor, for the registers that keep secrets from spilling.
+    Roomy,
     /// As `Plain`, but fewer threads, since each pays for an inversion.
     Inverting,
     /// One block a multiprocessor, which copies the secret table to its shared memory.
@@ -70,6 +73,7 @@ pub fn supports(kind: Kind) -> bool {
 
 impl Plan {
     pub fn of(kind: Kind) -> Option<Self> {
+        let low_s = if kind.low_s { LOW_S } else { 0 };
         Some(match kind.operation {
             Operation::Sign => {
                 let nonces = match kind.nonce_hash {
@@ -80,7 +84,7 @@ impl Plan {
                     Some(Hash::Sha512) => "rfc6979_sha512",
                     Some(_) => return None,
                 };
-                Self::signing(nonces, "ecdsa_sign")
+                Self { flags: low_s, ..Self::signing(nonces, "ecdsa_sign") }
             }
             Operation::Verify => Self {
                 steps: vec![
@@ -88,7 +92,7 @@ impl Plan {
                     ("multiply_twice_vartime", Shape::Plain),
                     ("ecdsa_verify_point", Shape::Plain),
                 ],
-                flags: 0,
+                flags: low_s,
                 secret_planes: 0,
                 needs_seed: false,
                 depth: if kind.known_keys { DEEPEST } else { 2 },
@@ -105,6 +109,18 @@ impl Plan {
                 needs_seed: false,
                 depth: DEEPEST,
             },
+            Operation::Agree => Self {
+                steps: vec![
+                    ("ecdh_load", Shape::Plain),
+                    ("multiply_point", Shape::Roomy),
+                    ("normalize", Shape::Inverting),
+                    ("ecdh_write", Shape::Plain),
+                ],
+                flags: 0,
+                secret_planes: PLANES,
+                needs_seed: false,
+                depth: DEEPEST,
+            },
             _ => return None,
         })
     }
@@ -113,6 +129,10 @@ impl Plan {
     pub fn steps(&self, info: &DeviceInfo) -> impl Iterator<Item = Step> {
         let at_risk = !info.ecc && self.steps.iter().any(|(_, shape)| *shape == Shape::SecretTable);
         self.steps.iter().copied().chain(at_risk.then_some(("check_secret_table", Shape::Plain)))
+    }
+
+    pub fn needs_public_table(&self) -> bool {
+        self.steps.iter().any(|(step, _)| *step == "multiply_twice_vartime")
     }
 
     pub fn presigning() -> Self {
@@ -176,16 +196,23 @@ pub(crate) fn wave(info: &DeviceInfo) -> usize {
 
 impl Shape {
     /// Threads get equal shares of the items. What that leaves of the card serves other lanes.
-    pub fn grid(self, info: &DeviceInfo, items: usize, shared_bytes: usize) -> Grid {
-        let most = info.multiprocessors
-            * match self {
-                Self::Plain => FULL,
-                Self::Inverting => 256,
-                Self::SecretTable => 384,
-            };
+    pub fn grid(
+        self,
+        info: &DeviceInfo,
+        family: Family,
+        items: usize,
+        shared_bytes: usize,
+    ) -> Grid {
+        let resident = match self {
+            _ if family.width > USUAL_WIDTH => 256,
+            Self::Plain => FULL,
+            Self::Roomy | Self::SecretTable => 384,
+            Self::Inverting => 256,
+        };
+        let most = info.multiprocessors * resident;
         let threads = items.div_ceil(items.div_ceil(most));
         let (block, shared_bytes) = match self {
-            Self::Plain | Self::Inverting => (BLOCK, 0),
+            Self::Plain | Self::Roomy | Self::Inverting => (BLOCK, 0),
             Self::SecretTable => {
                 (threads.div_ceil(info.multiprocessors).next_multiple_of(BLOCK), shared_bytes)
             }

@@ -75,6 +75,7 @@ pub(crate) fn item_bytes(kind: Kind, family: Family) -> usize {
     let inputs = match kind.operation {
         Operation::Verify => width + 2 * width + (1 + 2 * width) + size_of::<Address>(),
         Operation::Sign => width + width,
+        Operation::Agree => width + (1 + 2 * width),
         _ => width,
     };
     inputs + index + kind.value_len() + status

@@ -18,19 +18,18 @@ pub(crate) struct Table {
     window: u32,
 }
 
-pub(crate) struct GeneratorTables {
-    /// Narrow enough for shared memory.
-    pub secret: Table,
-    /// The shared memory that a copy of it takes.
-    pub shared_bytes: usize,
-    /// For public scalars.
-    pub public: Table,
+/// What a generator's table is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Scalars {
+    /// It is narrow enough for shared memory.
+    Secret,
+    Public,
 }
 
 pub(crate) struct Tables {
     driver: Arc<dyn Driver>,
     key_budget: usize,
-    generators: Mutex<HashMap<Family, Arc<GeneratorTables>>>,
+    generators: Mutex<HashMap<(Family, Scalars), Table>>,
     keys: Mutex<KeyCache>,
     /// Held while a key's table is built, which `keys` is not: every request asks that.
     builder: Mutex<Option<Builder>>,
@@ -69,8 +68,8 @@ impl Family {
     }
 
     /// As `SecretTable` lays it out, in pages of 32 entries.
-    fn shared_bytes(&self, window: u32) -> usize {
-        self.windows(window) * (1_usize << (window - 1)).max(32) * 2 * self.width
+    pub(crate) fn shared_bytes(&self, window: u32) -> usize {
+        self.entries(window).next_multiple_of(32) * 2 * self.width
     }
 
     /// The widest window up to `widest` that leaves three windows and `fits`.
@@ -90,25 +89,23 @@ impl Tables {
         }
     }
 
-    /// A curve's generator tables, built on first use.
-    pub fn generator(&self, family: Family) -> Result<Arc<GeneratorTables>, Error> {
+    /// A table of a curve's generator. It is built on first use, and lives as long as the device.
+    pub fn generator(&self, family: Family, scalars: Scalars) -> Result<TableRef, Error> {
         let mut generators = self.generators.lock();
-        if let Some(tables) = generators.get(&family) {
-            return Ok(tables.clone());
+        if let Some(table) = generators.get(&(family, scalars)) {
+            return Ok(table.reference());
         }
         let info = self.driver.info();
-        let secret = family.window(7, |window| family.shared_bytes(window) <= info.shared_memory);
         let room = (info.memory / 128).min(448 << 20);
-        let public = family.window(20, |window| family.table_bytes(window) <= room);
-
-        let builder = &mut self.builder.lock();
-        let mut build = |window| self.build(builder, family, self.allocate(family, window)?, None);
-        let tables = GeneratorTables {
-            secret: build(secret)?,
-            shared_bytes: family.shared_bytes(secret),
-            public: build(public)?,
+        let window = match scalars {
+            Scalars::Secret => {
+                family.window(7, |window| family.shared_bytes(window) <= info.shared_memory)
+            }
+            Scalars::Public => family.window(20, |window| family.table_bytes(window) <= room),
         };
-        Ok(generators.entry(family).or_insert(Arc::new(tables)).clone())
+        let table =
+            self.build(&mut self.builder.lock(), family, self.allocate(family, window)?, None)?;
+        Ok(generators.entry((family, scalars)).or_insert(table).reference())
     }
 
     /// The window of every key's table on this curve: 16 bits and 32 MiB for P-256 on a large card.
@@ -217,7 +214,7 @@ impl Tables {
             stream.upload(on_device.address(), host.address(), POINT_ROOM).and_then(|()| {
                 [("table_bases", windows), ("table_entries", entries)].iter().try_for_each(
                     |&(step, items)| {
-                        let grid = Shape::Plain.grid(self.driver.info(), items, 0);
+                        let grid = Shape::Plain.grid(self.driver.info(), family, items, 0);
                         stream.launch(Kernel::named(family.module, step), grid, &launch)
                     },
                 )

@@ -11,5 +11,5 @@ mod service;
 mod settings;
 
 pub use server::Server;
-pub use service::{Keyring, Service};
+pub use service::{Keyring, Purpose, Service};
 pub use settings::{Error, Settings, tls_config};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use warpseal::{Batch, Engine, Key, Operation, Pending};
-use warpseal_core::KeySet;
+use warpseal::{Batch, Engine, Key, Operation, Pending, Scheme};
+use warpseal_core::{Curve, KeySet};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
 use crate::Error;
@@ -15,33 +15,84 @@ const ONLY_VERSION: u32 = 1;
 const LONGEST_TOKEN: usize = 1024;
 const LONGEST_NAME: usize = 128;
 
+/// The one thing that a key is held for. A key that both signed and agreed would let whoever may
+/// do one learn about the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Signing, and verifying.
+    Sign,
+    /// Key agreement.
+    Agree,
+}
+
+impl Purpose {
+    /// The operation that it is named after.
+    pub fn operation(self) -> Operation {
+        match self {
+            Self::Sign => Operation::Sign,
+            Self::Agree => Operation::Agree,
+        }
+    }
+}
+
 /// Keys by name.
 #[derive(Default)]
-pub struct Keyring(HashMap<String, Key>);
+pub struct Keyring {
+    by_name: HashMap<String, (Key, Purpose)>,
+    /// So that no key gains a second purpose under another name. A key counts by its x, since its
+    /// negative agrees on the same secrets.
+    purposes: HashMap<Vec<u8>, Purpose>,
+}
 
 impl Keyring {
     /// Adds a key. A public one can only verify.
-    pub fn add(&mut self, name: &str, key: Key) -> Result<(), Error> {
+    pub fn add(&mut self, name: &str, key: Key, purpose: Purpose) -> Result<(), Error> {
         let allowed = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
         if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(allowed) {
             let rule =
                 format!("1 to {LONGEST_NAME} letters, digits, dots, hyphens and underscores");
             return Err(Error(format!("the key name {name:?} is not {rule}")));
         }
-        if self.0.contains_key(name) {
+        if self.by_name.contains_key(name) {
             return Err(Error(format!("two keys are named {name:?}")));
         }
-        self.0.insert(name.into(), key);
+        let (key_type, operation) = (key.key_type(), purpose.operation());
+        if key_type.scheme_for(operation).is_none() {
+            return Err(Error(format!(
+                "{name:?} is a {key_type} key, and no scheme lets it {operation}"
+            )));
+        }
+        let x = &key.public_key().as_bytes()[1..=Curve::of(key_type).width];
+        if *self.purposes.entry(x.into()).or_insert(purpose) != purpose {
+            return Err(Error(format!(
+                "{name:?} is already held for another purpose, and a key has one"
+            )));
+        }
+        self.by_name.insert(name.into(), (key, purpose));
         Ok(())
     }
 
-    /// The keys, in no order.
-    pub fn keys(&self) -> impl ExactSizeIterator<Item = &Key> {
-        self.0.values()
+    /// The usual scheme of each key.
+    pub fn schemes(&self) -> impl Iterator<Item = Scheme> {
+        self.by_name
+            .values()
+            .filter_map(|(key, purpose)| key.key_type().scheme_for(purpose.operation()))
     }
 
-    fn get(&self, key: &KeyName) -> Result<&Key, Refusal> {
-        let found = self.0.get(key.name()).filter(|_| key.version() <= ONLY_VERSION);
+    /// The key, if `scheme` serves its purpose.
+    fn usable(&self, name: &KeyName, scheme: Scheme) -> Result<Key, Refusal> {
+        let (key, purpose) = self.get(name)?;
+        let refuse = || {
+            Refusal::new(
+                Code::Forbidden,
+                format!("the key {name:?} may only {}", purpose.operation()),
+            )
+        };
+        scheme.offers(purpose.operation()).then(|| key.clone()).ok_or_else(refuse)
+    }
+
+    fn get(&self, key: &KeyName) -> Result<&(Key, Purpose), Refusal> {
+        let found = self.by_name.get(key.name()).filter(|_| key.version() <= ONLY_VERSION);
         found.ok_or_else(|| Refusal::new(Code::UnknownKey, format!("there is no key {key:?}")))
     }
 }
@@ -107,7 +158,7 @@ impl Service {
     }
 
     pub(crate) fn key(&self, _: Caller, key: &KeyName) -> Result<KeyInfo, Refusal> {
-        Ok(KeyInfo::new(ONLY_VERSION, self.keyring.get(key)?.public_key().clone()))
+        Ok(KeyInfo::new(ONLY_VERSION, self.keyring.get(key)?.0.public_key().clone()))
     }
 
     /// `alone` says that the calling thread has nothing else of this caller's to do.
@@ -124,7 +175,7 @@ impl Service {
                 "a server takes no private key in a batch",
             ));
         }
-        let keys = names.try_map(|name| self.keyring.get(name).cloned())?;
+        let keys = names.try_map(|name| self.keyring.usable(name, request.scheme))?;
         let key_versions = vec![ONLY_VERSION; keys.shared().len()];
         let batch = Batch::from_parts(request, keys).tenant(caller.tenant);
         let pending =

@@ -2,6 +2,9 @@
 
 use num_bigint::BigUint;
 
+/// The product's curves.
+pub const CURVES: [&str; 6] = ["p224", "p256", "p384", "secp256k1", "brainpoolp256r1", "sm2"];
+
 /// A point; `None` is infinity.
 pub type Point = Option<(BigUint, BigUint)>;
 
@@ -46,6 +49,17 @@ impl Curve {
     pub fn named(name: &'static str) -> Self {
         let (width, [p, a, b, n, x, y]) = match name {
             "tiny" => (4, ["ef", "ec", "b0", "d3", "1", "25"]),
+            "p224" => (
+                28,
+                [
+                    "ffffffffffffffffffffffffffffffff000000000000000000000001",
+                    "fffffffffffffffffffffffffffffffefffffffffffffffffffffffe",
+                    "b4050a850c04b3abf54132565044b0b7d7bfd8ba270b39432355ffb4",
+                    "ffffffffffffffffffffffffffff16a2e0b8f03e13dd29455c5c2a3d",
+                    "b70e0cbd6bb4bf7f321390b94a03c1d356c21122343280d6115c1d21",
+                    "bd376388b5f723fb4c22dfe6cd4375a05a07476444d5819985007e34",
+                ],
+            ),
             "p256" => (
                 32,
                 [
@@ -57,11 +71,67 @@ impl Curve {
                     "4fe342e2fe1a7f9b8ee7eb4a7c0f9e162bce33576b315ececbb6406837bf51f5",
                 ],
             ),
+            "p384" => (
+                48,
+                [
+                    "ffffffffffffffffffffffffffffffffffffffffffffffff\
+                     fffffffffffffffeffffffff0000000000000000ffffffff",
+                    "ffffffffffffffffffffffffffffffffffffffffffffffff\
+                     fffffffffffffffeffffffff0000000000000000fffffffc",
+                    "b3312fa7e23ee7e4988e056be3f82d19181d9c6efe814112\
+                     0314088f5013875ac656398d8a2ed19d2a85c8edd3ec2aef",
+                    "ffffffffffffffffffffffffffffffffffffffffffffffff\
+                     c7634d81f4372ddf581a0db248b0a77aecec196accc52973",
+                    "aa87ca22be8b05378eb1c71ef320ad746e1d3b628ba79b98\
+                     59f741e082542a385502f25dbf55296c3a545e3872760ab7",
+                    "3617de4a96262c6f5d9e98bf9292dc29f8f41dbd289a147c\
+                     e9da3113b5f0b8c00a60b1ce1d7e819d7a431d7c90ea0e5f",
+                ],
+            ),
+            "secp256k1" => (
+                32,
+                [
+                    "fffffffffffffffffffffffffffffffffffffffffffffffffffffffefffffc2f",
+                    "0",
+                    "7",
+                    "fffffffffffffffffffffffffffffffebaaedce6af48a03bbfd25e8cd0364141",
+                    "79be667ef9dcbbac55a06295ce870b07029bfcdb2dce28d959f2815b16f81798",
+                    "483ada7726a3c4655da4fbfc0e1108a8fd17b448a68554199c47d08ffb10d4b8",
+                ],
+            ),
+            "brainpoolp256r1" => (
+                32,
+                [
+                    "a9fb57dba1eea9bc3e660a909d838d726e3bf623d52620282013481d1f6e5377",
+                    "7d5a0975fc2c3057eef67530417affe7fb8055c126dc5c6ce94a4b44f330b5d9",
+                    "26dc5c6ce94a4b44f330b5d9bbd77cbf958416295cf7e1ce6bccdc18ff8c07b6",
+                    "a9fb57dba1eea9bc3e660a909d838d718c397aa3b561a6f7901e0e82974856a7",
+                    "8bd2aeb9cb7e57cb2c4b482ffc81b7afb9de27e1e3bd23c23a4453bd9ace3262",
+                    "547ef835c3dac4fd97f8461a14611dc9c27745132ded8e545c1d54c72f046997",
+                ],
+            ),
+            "sm2" => (
+                32,
+                [
+                    "fffffffeffffffffffffffffffffffffffffffff00000000ffffffffffffffff",
+                    "fffffffeffffffffffffffffffffffffffffffff00000000fffffffffffffffc",
+                    "28e9fa9e9d9f5e344d5a9e4bcf6509a7f39789f515ab8f92ddbcbd414d940e93",
+                    "fffffffeffffffffffffffffffffffff7203df6b21c6052b53bbf40939d54123",
+                    "32c4ae2c1f1981195f9904466a39c9948fe30bbff2660be1715a4589334c74c7",
+                    "bc3736a2f4f6779c59bdcee36b692153d0a9877cc62a474002df32e52139f0a0",
+                ],
+            ),
             _ => panic!("the model has no curve {name}"),
         };
         let [p, a, b, n, x, y] =
             [p, a, b, n, x, y].map(|hex| BigUint::parse_bytes(hex.as_bytes(), 16).unwrap());
         Self { name, width, p, a, b, n, generator: Some((x, y)) }
+    }
+
+    /// The factor by which the kernels hold a residue modulo `m`: 1 where they reduce by folding.
+    pub fn radix(&self, m: &BigUint) -> BigUint {
+        BigUint::from(1_u8)
+            << if self.name == "secp256k1" && *m == self.p { 0 } else { 8 * self.width }
     }
 
     /// Whether (x, y) solves the equation, with both below p.

@@ -45,6 +45,20 @@ impl Case {
         hex::decode(format!("{digits:0>padded$}")).unwrap()
     }
 
+    /// r then s.
+    pub fn signature(&self, width: usize) -> Vec<u8> {
+        [self.integer("r", width), self.integer("s", width)].concat()
+    }
+
+    /// The signature that signing must give: with the low s, where the case has one.
+    pub fn signature_made(&self, width: usize) -> Vec<u8> {
+        [
+            self.integer("r", width),
+            self.integer(if self.has("s_low") { "s_low" } else { "s" }, width),
+        ]
+        .concat()
+    }
+
     /// The verdict that is due.
     pub fn valid(&self) -> bool {
         self.0["valid"].as_bool().unwrap()

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use warpseal_core::{Error, Scheme};
+use warpseal_core::{Error, Operation, Scheme};
 
 /// Which tiers an engine may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -123,6 +123,13 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
+        if let Some((scheme, _)) =
+            self.presign.iter().find(|(scheme, _)| !scheme.offers(Operation::Sign))
+        {
+            return Err(Error::InvalidConfig(format!(
+                "{scheme} does not sign, and cannot presign"
+            )));
+        }
         let largest_pool = self.presign.iter().map(|(_, entries)| *entries).max();
         for (name, value, most) in [
             ("the number of CPU threads", self.cpu_threads, 4096),

@@ -134,7 +134,8 @@ impl Engine {
     /// [bounded](Config::key_table_memory), and drops the table that was used longest ago.
     pub fn register(&self, key: &PublicKey) -> Result<(), Error> {
         self.check_process()?;
-        for gpu in self.shared.gpus.iter().filter(|gpu| gpu.in_service()) {
+        let verifies = key.key_type().scheme_for(Operation::Verify).is_some();
+        for gpu in self.shared.gpus.iter().filter(|gpu| verifies && gpu.in_service()) {
             if let Err(why) = gpu.device.register(key) {
                 gpu.retire(&self.shared, &why.to_string());
             }

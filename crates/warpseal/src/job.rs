@@ -11,7 +11,7 @@ use bytes::BytesMut;
 use parking_lot::{Condvar, Mutex};
 use warpseal_core::{Error, Part, Results, Status, Tier, Work};
 
-use crate::recycle::Recycler;
+use crate::recycle::{self, Recycler};
 
 /// The results of a batch that an engine has accepted. Await it on any executor, or
 /// [`wait`](Self::wait). Dropping it cancels the items that have not started.
@@ -202,11 +202,14 @@ impl Piece {
         let earlier = std::mem::take(&mut progress.finished);
         drop(progress);
         let Output { statuses, values, .. } = join(earlier, output);
-        job.complete(Ok(job.work.results(statuses.freeze(), job.recycler.lend(values), tier)));
+        let is_secret = job.work.kind().has_secret_values();
+        let values = if is_secret { recycle::secret(values) } else { job.recycler.lend(values) };
+        job.complete(Ok(job.work.results(statuses.freeze(), values, tier)));
     }
 
     /// Fails its whole job.
-    pub fn fail(self, error: Error) {
+    pub fn fail(mut self, error: Error) {
+        self.output.wipe();
         if !self.job.abandoned.swap(true, Ordering::Relaxed) {
             self.job.complete(Err(error));
         }
@@ -223,6 +226,20 @@ impl Job {
         if let Some(waker) = waker {
             waker.wake();
         }
+    }
+}
+
+/// Pieces are left only if the job failed, and their values may be secret.
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.progress.get_mut().finished.iter_mut().for_each(Output::wipe);
+    }
+}
+
+impl Output {
+    fn wipe(&mut self) {
+        self.values.fill(0);
+        zeroize::optimization_barrier(&self.values[..]);
     }
 }
 

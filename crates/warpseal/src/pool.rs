@@ -75,7 +75,8 @@ impl Pool {
 
     /// Signs `work`, if it is small, of the pool's kind, and entries are ready.
     pub fn sign(&self, work: &Work) -> Option<Results> {
-        let suits = work.kind() == Kind::new(self.scheme, Operation::Sign)
+        let suits = (work.scheme(), work.operation()) == (self.scheme, Operation::Sign)
+            && !work.options().deterministic
             && work.len() <= MOST_ITEMS
             && work.message_bytes() <= MOST_MESSAGE_BYTES
             && !matches!(work.keys(), KeySet::PerItem(_));

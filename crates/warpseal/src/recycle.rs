@@ -50,6 +50,25 @@ impl Recycler {
     }
 }
 
+/// Freezes a buffer of secrets, to be wiped when its last user drops it.
+pub(crate) fn secret(buffer: BytesMut) -> Bytes {
+    struct Secret(BytesMut);
+
+    impl AsRef<[u8]> for Secret {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+
+    impl Drop for Secret {
+        fn drop(&mut self) {
+            self.0.fill(0);
+            zeroize::optimization_barrier(&self.0[..]);
+        }
+    }
+    Bytes::from_owner(Secret(buffer))
+}
+
 impl AsRef<[u8]> for Lent {
     fn as_ref(&self) -> &[u8] {
         &self.buffer

@@ -25,6 +25,8 @@ const KEY_INDICES: u16 = 10;
 const ITEM_KEYS: u16 = 11;
 const DETERMINISTIC: u16 = 12;
 const TIMEOUT: u16 = 13;
+const PEERS: u16 = 14;
+const LOW_S: u16 = 15;
 
 const STATUSES: u16 = 1;
 const VALUES: u16 = 2;
@@ -94,7 +96,7 @@ impl fmt::Debug for KeyName {
 
 /// Appends a batch. Its deadline goes as the time that is left; its tenant does not go.
 pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
-    let (Request { operation, scheme, inputs, signatures, options }, keys) = batch.parts();
+    let (Request { operation, scheme, inputs, signatures, peers, options }, keys) = batch.parts();
     put_frame(out, FrameType::BATCH, id, |out| {
         put_field(out, OPERATION, &[operation.code()]);
         put_field(out, SCHEME, &scheme.code().to_le_bytes());
@@ -105,6 +107,12 @@ pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
         }
         if let Some(signatures) = signatures {
             put_column(out, SIGNATURES, signatures);
+        }
+        if let Some(peers) = peers {
+            put_column(out, PEERS, peers);
+        }
+        if options.low_s {
+            put_field(out, LOW_S, &[1]);
         }
         if has_signatures(*operation) {
             put_field(out, SIGNATURE_FORMAT, &[options.signature_format.code()]);
@@ -148,6 +156,7 @@ pub fn decode_batch(body: Bytes, most_items: usize) -> Result<Batch<KeyName>, Re
         scheme: known("scheme", scheme, Scheme::from_code)?,
         inputs: decode_inputs(fields, items)?,
         signatures: fields.take(SIGNATURES, "signatures").map(|f| f.column(items)).transpose()?,
+        peers: fields.take(PEERS, "peers").map(|f| f.column(items)).transpose()?,
         options: decode_options(fields, operation)?,
     };
     let batch = Batch::from_parts(request, decode_keys(fields, items, most_items)?);
@@ -186,6 +195,9 @@ fn decode_options(fields: &mut Fields, operation: Operation) -> Result<Options, 
     }
     if let Some(field) = fields.take(DETERMINISTIC, "deterministic") {
         options.deterministic = field.flag()?;
+    }
+    if let Some(field) = fields.take(LOW_S, "low s") {
+        options.low_s = field.flag()?;
     }
     if let Some(field) = fields.take(TIMEOUT, "timeout") {
         let timeout = Duration::from_micros(u64::from_le_bytes(field.number()?));
@@ -263,7 +275,8 @@ mod tests {
             Keys::indexed([KeyName::new("é"), KeyName::new("b").with_version(3)], [1, 0, 1]);
         let batches = [
             Batch::sign(scheme, Keys::one("key"), Inputs::messages(Hash::Sha384, uneven.clone())),
-            Batch::sign(scheme, indexed, digests.clone()).deterministic(true),
+            Batch::sign(scheme, indexed, digests.clone()).deterministic(true).low_s(true),
+            Batch::agree(Scheme::EcdhSm2, Keys::one("key"), uneven.clone()),
             Batch::verify(scheme, Keys::per_item(uneven.clone()), digests, uneven)
                 .signature_format(SignatureFormat::Der),
         ];

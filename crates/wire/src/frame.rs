@@ -105,6 +105,8 @@ pub enum Code {
     Unavailable = 9,
     /// The peer was silent, or slow, for too long.
     TimedOut = 10,
+    /// The key may not be used for this.
+    Forbidden = 11,
     /// A reason that this release has no name for.
     Other = 65535,
 }
@@ -157,6 +159,7 @@ impl Refusal {
             Unsupported,
             Unavailable,
             TimedOut,
+            Forbidden,
         ];
         let code = known.into_iter().find(|code| *code as u16 == number).unwrap_or(Other);
         Ok(Self::new(code, String::from_utf8_lossy(&fields.require(MESSAGE, "message")?.bytes)))

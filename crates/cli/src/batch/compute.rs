@@ -70,6 +70,20 @@ fn run(task: &Task, runner: &Runner, items: &[Item]) -> Result<Results> {
             items.iter().map(|item| &item.key[..]).collect::<Vec<_>>().concat(),
         ),
     };
+    let keys = || {
+        Ok::<_, warpseal::Error>(if runner.key().is_some() {
+            TheKey.into()
+        } else {
+            Keys::per_item(own_keys()?)
+        })
+    };
+    if task.operation == Operation::Agree {
+        return runner.run(Batch::agree(
+            task.scheme,
+            keys()?,
+            items.iter().map(|item| &*item.peer).collect::<Column>(),
+        ));
+    }
     let Some(first) = &items[0].input else {
         return match runner.key() {
             Some(key) => {
@@ -86,8 +100,8 @@ fn run(task: &Task, runner: &Runner, items: &[Item]) -> Result<Results> {
     } else {
         Inputs::messages(first.hash, column)
     };
-    let keys = if runner.key().is_some() { TheKey.into() } else { Keys::per_item(own_keys()?) };
-    runner.run(match task.operation {
+    let keys = keys()?;
+    let batch = match task.operation {
         Operation::Verify => Batch::verify(
             task.scheme,
             keys,
@@ -97,7 +111,8 @@ fn run(task: &Task, runner: &Runner, items: &[Item]) -> Result<Results> {
         _ => Batch::sign(task.scheme, keys, inputs)
             .deterministic(task.deterministic)
             .signature_format(task.signature_format.unwrap_or_default()),
-    })
+    };
+    runner.run(batch.low_s(task.low_s))
 }
 
 /// `outcome` is a value, nothing for a wrong signature, or why the row could not be processed.
@@ -105,6 +120,7 @@ fn write(task: &Task, out: &mut Vec<u8>, row: &Row<'_>, outcome: &Result<Option<
     let field = match task.operation {
         Operation::Sign => "signature",
         Operation::PublicKey => "public_key",
+        Operation::Agree => "shared_secret",
         _ => "valid",
     };
     let result = match (task.operation, outcome) {

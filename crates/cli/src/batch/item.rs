@@ -16,6 +16,8 @@ pub struct Item {
     pub input: Option<Input>,
     /// In the fixed format.
     pub signature: Vec<u8>,
+    /// Raw.
+    pub peer: Zeroizing<Vec<u8>>,
     /// Raw; empty if the command has a key.
     pub key: Zeroizing<Vec<u8>>,
 }
@@ -29,14 +31,18 @@ pub struct Input {
 impl Item {
     pub fn read(task: &Task, row: &Row<'_>, needs_key: bool) -> Result<Self, String> {
         let mut item = Self::default();
-        if task.operation != Operation::PublicKey {
+        if task.operation == Operation::Agree {
+            item.peer = read_key(task, row, "peer_public_key")?;
+        } else if task.operation != Operation::PublicKey {
             item.input = Some(read_input(task, row)?);
         }
         if task.operation == Operation::Verify {
             item.signature = read_signature(task, row)?;
         }
         if needs_key {
-            item.key = read_key(task, row)?;
+            let name =
+                if task.operation == Operation::Verify { "public_key" } else { "private_key" };
+            item.key = read_key(task, row, name)?;
         }
         Ok(item)
     }
@@ -97,12 +103,9 @@ fn read_signature(task: &Task, row: &Row<'_>) -> Result<Vec<u8>, String> {
 }
 
 /// Whether a raw key is valid is for the engine to say.
-fn read_key(task: &Task, row: &Row<'_>) -> Result<Zeroizing<Vec<u8>>, String> {
-    let (key_type, private) = (task.scheme.key_type(), task.operation != Operation::Verify);
-    let name = if private { "private_key" } else { "public_key" };
-    let key = row
-        .bytes(name, task.encoding)?
-        .ok_or_else(|| format!("there is no {name}, and no --key"))?;
+fn read_key(task: &Task, row: &Row<'_>, name: &str) -> Result<Zeroizing<Vec<u8>>, String> {
+    let (key_type, private) = (task.scheme.key_type(), name == "private_key");
+    let key = row.bytes(name, task.encoding)?.ok_or_else(|| format!("there is no {name}"))?;
     let (key, curve) = (Zeroizing::new(key), Curve::of(key_type));
     match private {
         true if key.len() == curve.width => return Ok(key),

@@ -44,7 +44,7 @@ pub struct Batch {
 /// What is done to every row.
 #[derive(Args, Clone, Copy)]
 struct Task {
-    /// sign, verify or pubkey
+    /// sign, verify, agree or pubkey
     operation: Operation,
     /// The scheme, such as ecdsa-p256
     #[arg(long)]
@@ -58,6 +58,9 @@ struct Task {
     /// Derive nonces by RFC 6979
     #[arg(long)]
     deterministic: bool,
+    /// Sign with the lower of s and n - s; or take the higher for invalid
+    #[arg(long)]
+    low_s: bool,
     /// How bytes are written in the rows
     #[arg(long, value_enum, ignore_case = true, default_value = "hex")]
     encoding: Encoding,
@@ -110,17 +113,24 @@ impl Task {
     /// Refuses at once what would fail every row.
     fn check(&self, runner: &Runner) -> Result<()> {
         let Self { operation, scheme, .. } = *self;
-        ensure!(scheme.operations().contains(&operation), "{scheme} has no operation {operation}");
+        ensure!(scheme.offers(operation), "{scheme} has no operation {operation}");
         ensure!(
             !self.deterministic || operation == Operation::Sign,
             "--deterministic is for signing"
+        );
+        ensure!(
+            !self.low_s || matches!(operation, Operation::Sign | Operation::Verify),
+            "--low-s is for signatures"
         );
         match runner.key_type() {
             Some(key_type) if key_type != scheme.key_type() => {
                 bail!("{scheme} cannot use a {key_type} key")
             }
-            Some(_) if operation == Operation::Sign && !runner.has_private_key() => {
-                bail!("--key is a public key, and signing needs the private one")
+            Some(_)
+                if matches!(operation, Operation::Sign | Operation::Agree)
+                    && !runner.has_private_key() =>
+            {
+                bail!("--key is a public key, and {operation} needs the private one")
             }
             None if runner.is_remote() && operation != Operation::Verify => {
                 bail!("private keys are not sent to a server: name one of its keys with --key")

@@ -36,13 +36,18 @@ pub fn verdicts(items: Range<usize>) -> Vec<u8> {
     items.map(|item| verdict(item).code()).collect()
 }
 
+/// Raw private keys, and their public keys.
+pub fn key_pairs(engine: &Engine, scheme: Scheme, items: usize) -> Result<(Column, Column)> {
+    let width = Curve::of(scheme.key_type()).width;
+    let mut scalars = random_bytes(width * items)?;
+    scalars.iter_mut().step_by(width).for_each(|top| *top &= 0x7f);
+    let scalars = Column::fixed(width, scalars)?;
+    Ok((scalars.clone(), values(engine.run(Batch::public_keys(scheme, scalars))?)?))
+}
+
 impl Signed {
     pub fn with_own_keys(engine: &Engine, scheme: Scheme, items: usize) -> Result<Self> {
-        let width = Curve::of(scheme.key_type()).width;
-        let mut scalars = random_bytes(width * items)?;
-        scalars.iter_mut().step_by(width).for_each(|top| *top &= 0x7f);
-        let scalars = Column::fixed(width, scalars)?;
-        let public_keys = values(engine.run(Batch::public_keys(scheme, scalars.clone()))?)?;
+        let (scalars, public_keys) = key_pairs(engine, scheme, items)?;
         Ok(Self { public_keys, ..Self::by(engine, scheme, Keys::per_item(scalars), items)? })
     }
 

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use warpseal::{Backend, Batch, Config, Engine, Error, Keys, PrivateKey, Results, Scheme, Status};
+use warpseal::{
+    Backend, Batch, Config, Engine, Error, Keys, Operation, PrivateKey, Results, Scheme, Status,
+};
 use warpseal_core::Work;
 
 use super::data::{self, Signed};
@@ -30,6 +32,7 @@ enum Task {
     SignDeterministic,
     Verify,
     VerifyKnownKey,
+    Agree,
 }
 
 /// The engine under test, and one whose launches do not overlap, to time the kernels alone.
@@ -40,13 +43,19 @@ pub struct Engines {
 
 pub fn rows() -> Vec<LibraryRow> {
     let tasks = [
-        ("sign", Task::Sign),
-        ("sign-deterministic", Task::SignDeterministic),
-        ("verify", Task::Verify),
-        ("verify-known-key", Task::VerifyKnownKey),
+        ("sign", Operation::Sign, Task::Sign),
+        ("sign-deterministic", Operation::Sign, Task::SignDeterministic),
+        ("verify", Operation::Verify, Task::Verify),
+        ("verify-known-key", Operation::Verify, Task::VerifyKnownKey),
+        ("agree", Operation::Agree, Task::Agree),
     ];
-    let of = |&scheme| {
-        tasks.map(|(name, task)| LibraryRow { name: format!("{scheme}/{name}"), scheme, task })
+    let of = |&scheme: &Scheme| {
+        let offered = tasks.into_iter().filter(move |(_, operation, _)| scheme.offers(*operation));
+        offered.map(move |(name, _, task)| LibraryRow {
+            name: format!("{scheme}/{name}"),
+            scheme,
+            task,
+        })
     };
     Scheme::ALL.iter().flat_map(of).collect()
 }
@@ -147,6 +156,13 @@ impl LibraryRow {
             Task::Sign | Task::SignDeterministic => {
                 let batch = Batch::sign(scheme, &keys[0], data::digests(scheme, items)?);
                 return Ok(batch.deterministic(self.task == Task::SignDeterministic));
+            }
+            Task::Agree => {
+                return Ok(Batch::agree(
+                    scheme,
+                    &keys[0],
+                    data::key_pairs(engine, scheme, items)?.1,
+                ));
             }
             Task::Verify => {
                 let signed = Signed::with_own_keys(engine, scheme, items)?;

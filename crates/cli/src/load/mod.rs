@@ -173,6 +173,7 @@ impl Shape {
             matches!(self.operation, Operation::Sign | Operation::Verify),
             "a load signs or verifies"
         );
+        ensure!(self.scheme.offers(self.operation), "{} has no signatures", self.scheme);
         for (flag, value, most) in [
             ("--items", self.items, 1 << 20),
             ("--connections", self.connections, 1 << 20),

@@ -1,6 +1,7 @@
 //! The command as a user runs it, beside OpenSSL.
 
 mod batch;
+mod curves;
 mod key_files;
 mod serve;
 mod signatures;
@@ -126,7 +127,7 @@ fn without_a_gpu_that_backend_fails_and_the_rest_says_so() {
         run(command, b"")
     };
     assert!(hidden("devices").ok().contains("no GPU"));
-    assert!(hidden("selftest").ok().contains("NO GPU WAS TESTED"));
+    assert!(hidden("selftest ecdsa-p256").ok().contains("NO GPU WAS TESTED"));
     for command in [
         "selftest",
         "sign --key key.pem key.pem",

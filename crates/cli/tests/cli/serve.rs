@@ -126,6 +126,7 @@ fn a_server_that_is_set_up_wrongly_says_how() {
         ("--key key.pem", "--token-file"),
         ("--token-file short", "shorter than 16"),
         ("--token-file tokens --key key.pem --key key=public.pem", "two keys"),
+        ("--token-file tokens --key key.pem --agree-key other=key.pem", "another purpose"),
         ("--token-file tokens --key a/b=key.pem", "key name"),
         ("--token-file tokens --key tokens", "no key found"),
         ("--dev --listen unix:key.pem", "in use"),

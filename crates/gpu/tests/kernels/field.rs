@@ -1,7 +1,7 @@
 use num_bigint::BigUint;
 use warpseal_gpu::Lane;
 use warpseal_gpu::testing::Columns;
-use warpseal_testkit::model::{Curve, below, bytes, carry_pattern, integer};
+use warpseal_testkit::model::{CURVES, Curve, below, bytes, carry_pattern, integer};
 
 use crate::{family, lanes, probe};
 
@@ -10,9 +10,9 @@ pub type Operands = (BigUint, BigUint, BigUint);
 
 pub fn check(lane: &mut Lane, curve: &Curve, step: &str, m: &BigUint, cases: &[Operands]) {
     let width = curve.width;
-    let radix = BigUint::from(1_u8) << (8 * width);
+    let radix = curve.radix(m);
     let radix_inverse = radix.modinv(m).unwrap();
-    for cases in cases.chunks(1024) {
+    for cases in cases.chunks(768) {
         let pairs = cases.iter().flat_map(|(a, b, _)| [bytes(a, width), bytes(b, width)].concat());
         let wide = cases.iter().flat_map(|(_, _, wide)| bytes(wide, 2 * width));
         let (inputs, signatures): (Vec<_>, Vec<_>) = (pairs.collect(), wide.collect());
@@ -41,10 +41,10 @@ pub fn check(lane: &mut Lane, curve: &Curve, step: &str, m: &BigUint, cases: &[O
     }
 }
 
-fn operands(m: &BigUint, width: usize) -> Vec<Operands> {
+fn operands(curve: &Curve, m: &BigUint) -> Vec<Operands> {
     let random = &mut fastrand::Rng::with_seed(1);
     let one = BigUint::from(1_u8);
-    let radix = &one << (8 * width);
+    let (width, radix) = (curve.width, curve.radix(m));
     let mut edges = vec![0_u8.into(), m / 2_u8, m / 2_u8 + 1_u8, &radix % m, &radix * &radix % m];
     for bit in (0..8 * width).filter(|bit| [0, 1, 31].contains(&(bit % 32))) {
         let power = (&one << bit) % m;
@@ -70,10 +70,11 @@ fn operands(m: &BigUint, width: usize) -> Vec<Operands> {
 }
 
 #[test]
-fn p256_fields_agree_with_the_model() {
-    let curve = Curve::named("p256");
+fn fields_agree_with_the_model() {
     for lane in &mut lanes() {
-        check(lane, &curve, "field", &curve.p, &operands(&curve.p, curve.width));
-        check(lane, &curve, "scalars", &curve.n, &operands(&curve.n, curve.width));
+        for curve in &CURVES.map(Curve::named) {
+            check(lane, curve, "field", &curve.p, &operands(curve, &curve.p));
+            check(lane, curve, "scalars", &curve.n, &operands(curve, &curve.n));
+        }
     }
 }

@@ -1,7 +1,7 @@
 use num_bigint::BigUint;
 use warpseal_gpu::Lane;
 use warpseal_gpu::testing::{Columns, Emulation};
-use warpseal_testkit::model::{Curve, Point, below, bytes, carry_pattern, integer};
+use warpseal_testkit::model::{CURVES, Curve, Point, below, bytes, carry_pattern, integer};
 
 use crate::{emulated, family, lanes, probe};
 
@@ -10,9 +10,9 @@ const NEEDS_Y: u32 = 1;
 /// Checks every formula on P, with the limbs of a z to scale it by, and Q.
 pub fn check_formulas(lane: &mut Lane, curve: &Curve, cases: &[(Point, BigUint, Point)]) {
     let (p, width) = (&curve.p, curve.width);
-    let radix = BigUint::from(1_u8) << (8 * width);
+    let radix = curve.radix(p);
     let radix_inverse = radix.modinv(p).unwrap();
-    for cases in cases.chunks(512) {
+    for cases in cases.chunks(400) {
         let mut inputs = Vec::new();
         for (first, z, second) in cases {
             let z = z * &radix_inverse;
@@ -76,11 +76,22 @@ pub fn combine(
     values.chunks(len).map(Vec::from).collect()
 }
 
-/// Scalars near both ends, and those whose last addition is a doubling at a window of 5 to 7 bits.
+/// The x of k P for each k and P, by the multiplication for secret scalars.
+pub fn multiply_point(lane: &mut Lane, curve: &Curve, cases: &[(BigUint, Point)]) -> Vec<BigUint> {
+    let keys: Vec<_> = cases.iter().flat_map(|(k, _)| bytes(k, curve.width)).collect();
+    let inputs: Vec<_> = cases.iter().flat_map(|(_, point)| curve.encode(point)).collect();
+    let columns = Columns { inputs: &inputs, keys: &keys, ..Columns::default() };
+    let steps = ["ecdh_load", "multiply_point", "normalize", "ecdh_write"];
+    let (values, _) =
+        lane.run_bare(family(curve), &steps, cases.len(), columns, curve.width).unwrap();
+    values.chunks(curve.width).map(integer).collect()
+}
+
+/// Scalars near both ends, and those whose last addition is a doubling at a window of 4 to 7 bits.
 fn edge_scalars(curve: &Curve) -> Vec<BigUint> {
     let (n, random) = (&curve.n, &mut fastrand::Rng::with_seed(2));
     let mut scalars: Vec<BigUint> = [1_u8, 2, 3, 30, 34, 127, 128].map(Into::into).into();
-    for window in 5..=7 {
+    for window in 4..=7 {
         let top = (n.bits() - 1) / window * window;
         let digit = (n >> top) | BigUint::from(1_u8);
         scalars.push((digit << (top + 1)) % n);
@@ -91,46 +102,56 @@ fn edge_scalars(curve: &Curve) -> Vec<BigUint> {
 }
 
 #[test]
-fn p256_formulas_agree_with_the_model() {
-    let (curve, random) = (Curve::named("p256"), &mut fastrand::Rng::with_seed(3));
-    let step = curve.multiply_base(&below(random, &curve.n));
-    let (mut point, mut cases) = (step.clone(), Vec::new());
-    for _ in 0..300 {
-        let next = curve.add(&point, &step);
-        for first in [point, next.clone(), curve.negate(&next), None] {
-            let z = carry_pattern(random, curve.width) % (&curve.p - 1_u8) + 1_u8;
-            cases.push((first, z, next.clone()));
+fn formulas_agree_with_the_model() {
+    let (mut lanes, random) = (lanes(), &mut fastrand::Rng::with_seed(3));
+    for curve in CURVES.map(Curve::named) {
+        let step = curve.multiply_base(&below(random, &curve.n));
+        let (mut point, mut cases) = (step.clone(), Vec::new());
+        for _ in 0..300 {
+            let next = curve.add(&point, &step);
+            for first in [point, next.clone(), curve.negate(&next), None] {
+                let z = carry_pattern(random, curve.width) % (&curve.p - 1_u8) + 1_u8;
+                cases.push((first, z, next.clone()));
+            }
+            point = next;
         }
-        point = next;
-    }
-    for lane in &mut lanes() {
-        check_formulas(lane, &curve, &cases);
+        lanes.iter_mut().for_each(|lane| check_formulas(lane, &curve, &cases));
     }
 }
 
 #[test]
-fn p256_multiples_agree_with_the_model() {
-    let curve = Curve::named("p256");
-    let scalars = edge_scalars(&curve);
-    let multiples: Vec<_> = scalars.iter().map(|k| curve.multiply_base(k)).collect();
-    let encoded: Vec<_> = multiples.iter().map(|point| curve.encode(point)).collect();
+fn multiples_agree_with_the_model() {
+    let mut lanes = lanes();
+    lanes.push(emulated(Emulation::small_card()));
+    for curve in CURVES.map(Curve::named) {
+        let scalars = edge_scalars(&curve);
+        let multiples: Vec<_> = scalars.iter().map(|k| curve.multiply_base(k)).collect();
+        let encoded: Vec<_> = multiples.iter().map(|point| curve.encode(point)).collect();
+        let of_generator: Vec<_> =
+            scalars.iter().map(|k| (k.clone(), curve.generator.clone())).collect();
+        for lane in &mut lanes {
+            assert_eq!(multiply_base(lane, &curve, &scalars), encoded, "{}", curve.name);
+            let found = multiply_point(lane, &curve, &of_generator);
+            assert!(found.iter().eq(multiples.iter().flatten().map(|(x, _)| x)), "{}", curve.name);
+        }
 
-    // u G + v G for every pair, which meets both exceptions of addition.
-    let pairs = || (0..scalars.len()).flat_map(|i| (0..scalars.len()).map(move |j| (i, j)));
-    let cases: Vec<_> = pairs()
-        .map(|(i, j)| (scalars[i].clone(), scalars[j].clone(), curve.generator.clone()))
-        .collect();
-
-    for lane in lanes().iter_mut().chain([&mut emulated(Emulation::small_card())]) {
-        assert_eq!(multiply_base(lane, &curve, &scalars), encoded);
-        for ((i, j), found) in pairs().zip(combine(lane, &curve, &cases)) {
-            let sum = curve.add(&multiples[i], &multiples[j]);
-            assert!(
-                sum.is_none() || found == curve.encode(&sum),
-                "{:x} + {:x}",
-                scalars[i],
-                scalars[j]
-            );
+        // u G + v G for every pair, on the curves that verify.
+        let all = || 0..scalars.len();
+        let pairs: Vec<_> = all().flat_map(|i| all().map(move |j| (i, j))).collect();
+        let cases: Vec<_> = pairs
+            .iter()
+            .map(|(i, j)| (scalars[*i].clone(), scalars[*j].clone(), curve.generator.clone()))
+            .collect();
+        for lane in lanes.iter_mut().filter(|_| curve.name != "sm2") {
+            for ((i, j), found) in pairs.iter().zip(combine(lane, &curve, &cases)) {
+                let sum = curve.add(&multiples[*i], &multiples[*j]);
+                assert!(
+                    sum.is_none() || found == curve.encode(&sum),
+                    "{:x} + {:x}",
+                    scalars[*i],
+                    scalars[*j]
+                );
+            }
         }
     }
 }

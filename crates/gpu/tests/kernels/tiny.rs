@@ -84,6 +84,11 @@ fn every_multiple_of_every_point() {
             assert_eq!(found, tiny.0.encode(tiny.point(k)), "{k} G");
         }
         for d in 1..N {
+            let cases: Vec<_> = (1..N).map(|k| (k.into(), tiny.point(d).clone())).collect();
+            for (k, x) in (1..N).zip(points::multiply_point(lane, &tiny.0, &cases)) {
+                assert_eq!(x, tiny.point(k * d).clone().unwrap().0, "{k} ({d} G)");
+            }
+
             let u = |v| (7 * v + d) % N;
             let cases: Vec<_> =
                 (0..N).map(|v| (u(v).into(), v.into(), tiny.point(d).clone())).collect();

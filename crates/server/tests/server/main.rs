@@ -16,7 +16,7 @@ use warpseal_client::{
     Scheme, SignatureFormat, Status,
 };
 use warpseal_gpu::testing::Emulation;
-use warpseal_server::{Keyring, Server, Service, Settings, tls_config};
+use warpseal_server::{Keyring, Purpose, Server, Service, Settings, tls_config};
 use warpseal_wire::{FrameType, HEADER_LEN, Header};
 
 const SCHEME: Scheme = Scheme::EcdsaP256;
@@ -40,9 +40,10 @@ fn try_start(
     settings: Settings,
 ) -> Result<Server, warpseal_server::Error> {
     let mut keyring = Keyring::default();
-    keyring.add("one", key(1).into())?;
-    keyring.add("two", key(2).into())?;
-    keyring.add("public", key(1).public_key().clone().into())?;
+    keyring.add("one", key(1).into(), Purpose::Sign)?;
+    keyring.add("two", key(2).into(), Purpose::Sign)?;
+    keyring.add("public", key(1).public_key().clone().into(), Purpose::Sign)?;
+    keyring.add("exchange", key(3).into(), Purpose::Agree)?;
     let engine = Engine::new(engine).unwrap();
     engine.prepare(SCHEME).unwrap();
     Server::start(Service::new(engine, keyring, &[TOKEN, OTHER_TOKEN])?, settings)

@@ -1,4 +1,6 @@
-use warpseal_client::{Address, Batch, Client, Code, Config, Error, Hash, Inputs, KeyName, Keys};
+use warpseal_client::{
+    Address, Batch, Client, Code, Column, Config, Error, Hash, Inputs, KeyName, Keys, Scheme,
+};
 use warpseal_server::Settings;
 use warpseal_wire::{FrameType, HEADER_LEN};
 
@@ -128,4 +130,27 @@ fn plain_tcp_and_development_stay_on_loopback() {
     }
     let error = Client::connect(&Config::new(anywhere("tcp").remove(0))).unwrap_err();
     assert!(matches!(error, Error::Usage(why) if why.contains("not loopback")));
+}
+
+#[test]
+fn a_key_serves_only_its_purpose() {
+    let server = start(settings());
+    let (client, peer) =
+        (&mut connect(&server), [crate::key(4).public_key().as_bytes()].iter().collect::<Column>());
+    let agree = |keys: Keys| Batch::agree(Scheme::EcdhP256, keys, peer.clone());
+    assert!(client.run(&agree(Keys::one("exchange"))).unwrap().results.all_ok());
+    for batch in [
+        agree(Keys::one("one")),
+        agree(Keys::indexed(["exchange", "one"], [1])),
+        Batch::sign(SCHEME, Keys::one("exchange"), digests(1)),
+        Batch::sign(SCHEME, Keys::indexed(["one", "exchange"], [1]), digests(1)),
+    ] {
+        assert_eq!(refusal(client.run(&batch)).code, Code::Forbidden);
+    }
+    // Nor does naming the scheme of the key's purpose help another operation.
+    let crossed = [
+        Batch::agree(SCHEME, Keys::one("one"), peer.clone()),
+        Batch::sign(Scheme::EcdhP256, Keys::one("exchange"), digests(1)),
+    ];
+    assert!(crossed.iter().all(|batch| refusal(client.run(batch)).code == Code::Unsupported));
 }

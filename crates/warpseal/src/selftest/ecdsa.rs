@@ -2,38 +2,29 @@
 
 use num_bigint::BigUint;
 use warpseal_core::Status::{
-    InvalidDigest, InvalidPrivateKey, InvalidPublicKey, InvalidSignature, MalformedSignature,
+    InvalidDigest, InvalidPublicKey, InvalidSignature, MalformedSignature,
 };
 use warpseal_core::{
-    Batch, Column, Curve, Hash, Inputs, Keys, PublicKey, Scheme, SignatureFormat, Status,
+    Batch, Column, Hash, Inputs, Keys, PublicKey, Scheme, SignatureFormat, Status,
 };
 
+use super::known::{Known, number};
+use super::maker::Maker;
 use super::{Due, Trial};
 
 const VALID: Status = Status::Ok;
 
-/// RFC 6979, appendix A.2: the key, and r and s for "sample" with SHA-256.
-fn rfc6979_example(scheme: Scheme) -> [&'static str; 3] {
-    match scheme {
-        Scheme::EcdsaP256 => [
-            "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721",
-            "efd48b2aacb6a8fd1140dd9cd45e81d69d2c877b56aaf991c34d0ea84eaf3716",
-            "f7cb1c942d657c41d436c7a1b6e29f65f3e900dbb9aff4064dc4ab2f843acda8",
-        ],
-        _ => unreachable!("every ECDSA scheme has a row here"),
-    }
-}
-
 pub(super) fn known_answers(scheme: Scheme) -> Vec<Trial> {
     let maker = Maker::new(scheme);
-    let [d, r, s] = rfc6979_example(scheme).map(number);
+    let known = Known::of(scheme.key_type());
+    let [d, r, s] = [known.key, known.r, known.s].map(number);
     let signature = [maker.bytes(&r), maker.bytes(&s)].concat();
     let message = || Inputs::messages(Hash::Sha256, vec![*b"sample"]);
     let one = |bytes: &[u8]| [bytes].iter().collect::<Column>();
     let sign = Batch::sign(scheme, Keys::per_item(one(&maker.bytes(&d))), message());
     let verify =
         Batch::verify(scheme, Keys::per_item(one(&maker.point(&d))), message(), one(&signature));
-    let example = || Due::new("RFC 6979's example", VALID);
+    let example = || Due::new("the known answer of RFC 6979", VALID);
     vec![
         Trial {
             batch: sign.deterministic(true),
@@ -58,6 +49,7 @@ pub(super) fn edge_cases(scheme: Scheme) -> Vec<Trial> {
         trials.push(maker.verification(cases, SignatureFormat::Fixed, true));
     }
     trials.extend(maker.signing());
+    trials.push(maker.strict_verification());
     trials
 }
 
@@ -76,26 +68,7 @@ impl Case {
     }
 }
 
-struct Maker {
-    scheme: Scheme,
-    curve: &'static Curve,
-    p: BigUint,
-    n: BigUint,
-    /// 2 to the power of the curve's width in bits.
-    radix: BigUint,
-}
-
-fn number(hex: &str) -> BigUint {
-    BigUint::parse_bytes(hex.as_bytes(), 16).expect("a constant is hexadecimal")
-}
-
 impl Maker {
-    fn new(scheme: Scheme) -> Self {
-        let curve = Curve::of(scheme.key_type());
-        let radix = BigUint::from(1_u8) << (8 * curve.width);
-        Self { scheme, curve, p: number(curve.prime), n: number(curve.order), radix }
-    }
-
     fn ranges(&self) -> Vec<Case> {
         let (n, good) = (&self.n, self.usual());
         let (r, s) = self.split(&good.signature);
@@ -185,9 +158,7 @@ impl Maker {
         };
         let raised_x = self.bytes(&(self.x(&good.key) + &self.p));
         let next_y = self.bytes(&(BigUint::from_bytes_be(y) ^ &one));
-        let no_x = (0..=255).map(|x| [&[2], &zeros[..width - 1], &[x]].concat());
-        let no_x: Vec<_> =
-            no_x.filter(|key| self.curve.decompress(key).is_none()).take(1).flatten().collect();
+        let no_x = self.compressed_without_y();
         vec![
             by(&one).named("the key G", VALID),
             by(&(&self.n - 1_u8)).named("the key -G", VALID),
@@ -273,18 +244,22 @@ impl Maker {
         Trial { batch: batch.signature_format(format), due }
     }
 
-    fn signing(&self) -> Vec<Trial> {
-        let (n, key, digest) = (&self.n, self.bytes(&self.arbitrary(1)), vec![0x42; 32]);
-        let keys = [
-            ("the private key 1", self.bytes(&1_u8.into()), VALID),
-            ("the private key 0", self.bytes(&BigUint::ZERO), InvalidPrivateKey),
-            ("the private key n - 1", self.bytes(&(n - 1_u8)), VALID),
-            ("the private key n", self.bytes(n), InvalidPrivateKey),
-            ("the private key 2", self.bytes(&2_u8.into()), VALID),
-            ("a private key of all ones", self.bytes(&(&self.radix - 1_u8)), InvalidPrivateKey),
-            ("a short private key", key[1..].into(), InvalidPrivateKey),
-            ("a long private key", [&[0], &key[..]].concat(), InvalidPrivateKey),
+    fn strict_verification(&self) -> Trial {
+        let with = |s: BigUint| self.with_s(&self.arbitrary(1), &self.arbitrary(2), &s);
+        let (half, one) = (&self.n / 2_u8, BigUint::from(1_u8));
+        let cases = [
+            with(&half + 1_u8).named("the lowest high s", InvalidSignature),
+            with(&self.n - 1_u8).named("the highest s", InvalidSignature),
+            with(half).named("the highest low s", VALID),
+            with(one).named("the lowest s", VALID),
         ];
+        let trial = self.verification(&cases, SignatureFormat::Fixed, false);
+        Trial { batch: trial.batch.low_s(true), ..trial }
+    }
+
+    fn signing(&self) -> Vec<Trial> {
+        let (key, digest) = (self.bytes(&self.arbitrary(1)), vec![0x42; 32]);
+        let keys = self.private_keys();
         let derive = Trial {
             batch: Batch::public_keys(
                 self.scheme,
@@ -316,14 +291,17 @@ impl Maker {
             }
         };
         let hashes = [Hash::None, Hash::Sha224, Hash::Sha256, Hash::Sha384, Hash::Sha512];
+        let lowered = [false, true].map(|deterministic| sign(Hash::None, deterministic));
+        let lowered = lowered.map(|trial| Trial { batch: trial.batch.low_s(true), ..trial });
         [derive, sign(Hash::None, false)]
             .into_iter()
+            .chain(lowered)
             .chain(hashes.map(|hash| sign(hash, true)))
             .collect()
     }
 
     fn usual(&self) -> Case {
-        self.signed(&self.arbitrary(1), &self.arbitrary(2), self.bytes(&self.arbitrary(3)))
+        self.with_s(&self.arbitrary(1), &self.arbitrary(2), &(self.arbitrary(3) / 2_u8))
     }
 
     fn signed(&self, d: &BigUint, k: &BigUint, digest: Vec<u8>) -> Case {
@@ -361,46 +339,6 @@ impl Maker {
 
     fn public_key(&self, case: &Case) -> Option<PublicKey> {
         PublicKey::from_bytes(self.scheme.key_type(), &case.key).ok()
-    }
-
-    /// A fixed scalar with no special form.
-    fn arbitrary(&self, seed: u32) -> BigUint {
-        BigUint::from(seed + 2).modpow(&BigUint::from(12_345_u32), &self.n)
-    }
-
-    fn divide(&self, a: &BigUint, b: &BigUint) -> BigUint {
-        a * b.modinv(&self.n).expect("no case divides by zero") % &self.n
-    }
-
-    fn point(&self, k: &BigUint) -> Vec<u8> {
-        self.curve.multiply_base(&self.bytes(k)).expect("every scalar here is in range")
-    }
-
-    /// u G + v Q.
-    fn combine(&self, u: &BigUint, v: &BigUint, q: &[u8]) -> Vec<u8> {
-        let second = self.curve.multiply(&self.bytes(v), q);
-        second
-            .and_then(|second| self.curve.add(&self.point(u), &second))
-            .expect("the sum is finite")
-    }
-
-    /// The first point whose x is at least this.
-    fn point_from(&self, mut x: BigUint) -> Vec<u8> {
-        loop {
-            match self.curve.decompress(&[&[2], &self.bytes(&x)[..]].concat()) {
-                Some(point) => return point,
-                None => x += 1_u8,
-            }
-        }
-    }
-
-    fn x(&self, point: &[u8]) -> BigUint {
-        BigUint::from_bytes_be(&point[1..=self.curve.width])
-    }
-
-    fn bytes(&self, value: &BigUint) -> Vec<u8> {
-        let digits = value.to_bytes_be();
-        [vec![0; self.curve.width - digits.len()], digits].concat()
     }
 
     fn join(&self, r: &BigUint, s: &BigUint) -> Vec<u8> {

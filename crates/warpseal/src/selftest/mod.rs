@@ -1,9 +1,12 @@
 //! The checks that a tier must pass: a short form before a GPU's first launch, and a full one.
 
+mod ecdh;
 mod ecdsa;
+mod known;
+mod maker;
 mod random;
 
-use warpseal_core::{Batch, Key, Kind, PublicKey, Results, Scheme, Status, Work};
+use warpseal_core::{Batch, Key, Kind, Operation, PublicKey, Results, Scheme, Status, Work};
 
 pub(crate) use random::{large, lone_items};
 
@@ -31,7 +34,7 @@ impl Due {
 
 /// Known answers, and a random batch of each operation.
 pub(crate) fn short(scheme: Scheme, run: &mut Run<'_>) -> Result<(), String> {
-    ecdsa::known_answers(scheme).iter().try_for_each(|trial| trial.check(run).map(drop))?;
+    known_answers(scheme).iter().try_for_each(|trial| trial.check(run).map(drop))?;
     random::round_trip(scheme, run, 33, 4).map(drop)
 }
 
@@ -45,9 +48,9 @@ pub(crate) fn full(
     let mut check_all = |trials: &[Trial]| -> Result<usize, String> {
         trials.iter().map(|trial| trial.check(run)).sum()
     };
-    passed(&format!("{} known answers", check_all(&ecdsa::known_answers(scheme))?));
+    passed(&format!("{} known answers", check_all(&known_answers(scheme))?));
 
-    let edges = ecdsa::edge_cases(scheme);
+    let edges = if signs(scheme) { ecdsa::edge_cases(scheme) } else { ecdh::edge_cases(scheme) };
     let mut cases = check_all(&edges)?;
     for trial in edges.iter().filter(|trial| !trial.batch.parts().1.shared().is_empty()) {
         trial.batch.parts().1.shared().iter().map(Key::public_key).try_for_each(&mut *register)?;
@@ -60,6 +63,14 @@ pub(crate) fn full(
     let confirmed: usize = confirmed.sum::<Result<_, _>>()?;
     passed(&format!("random batches of {sizes:?} items, {confirmed} results confirmed"));
     Ok(())
+}
+
+fn signs(scheme: Scheme) -> bool {
+    scheme.offers(Operation::Sign)
+}
+
+fn known_answers(scheme: Scheme) -> Vec<Trial> {
+    if signs(scheme) { ecdsa::known_answers(scheme) } else { ecdh::known_answers(scheme) }
 }
 
 impl Trial {

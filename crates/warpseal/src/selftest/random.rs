@@ -1,13 +1,13 @@
 //! Random batches, compared with the CPU tier.
 
 use warpseal_core::{
-    Batch, Column, Curve, Inputs, Keys, Kind, Operation, Part, PrivateKey, Results, Scheme, Status,
-    Tier, fill_random,
+    Batch, Column, Curve, Inputs, Keys, Kind, Part, PrivateKey, Results, Scheme, Status, Tier,
+    fill_random,
 };
 
-use super::{Run, kind, work};
+use super::{Run, kind, signs, work};
 
-/// Derives keys, signs and verifies `items` random items, each with a key of its own. The CPU
+/// Runs each of a scheme's operations on `items` random items, each with a key of its own. The CPU
 /// confirms about `sample` results of each step; the count of those is returned.
 pub(super) fn round_trip(
     scheme: Scheme,
@@ -42,6 +42,18 @@ pub(super) fn round_trip(
     let inputs =
         |digests: &[u8]| Inputs::digests(hash, digests.chunks(digest_len).collect::<Column>());
     let public_keys = step(Batch::public_keys(scheme, keys.clone()), &|_| Status::Ok)?;
+    if !signs(scheme) {
+        // Both sides of each exchange must find the same secret.
+        let others = scalars(scheme, items)?;
+        let peers = step(Batch::public_keys(scheme, others.clone()), &|_| Status::Ok)?;
+        let ours = step(Batch::agree(scheme, Keys::per_item(keys), peers), &|_| Status::Ok)?;
+        let theirs =
+            step(Batch::agree(scheme, Keys::per_item(others), public_keys), &|_| Status::Ok)?;
+        let agreed = ours.as_bytes() == theirs.as_bytes();
+        return agreed
+            .then_some(confirmed)
+            .ok_or_else(|| format!("{items} random exchanges do not agree"));
+    }
     let sign = Batch::sign(scheme, Keys::per_item(keys), inputs(&digests));
     step(sign.clone().deterministic(true), &|_| Status::Ok)?;
     let signatures = step(sign, &|_| Status::Ok)?;
@@ -53,14 +65,19 @@ pub(super) fn round_trip(
     Ok(confirmed)
 }
 
-/// Round trips of just over what one launch holds, for verifying and for signing.
+/// Round trips of just over what one launch of each operation holds.
 pub(crate) fn large(
     scheme: Scheme,
     run: &mut Run<'_>,
     capacity: impl Fn(Kind) -> usize,
 ) -> Result<String, String> {
-    let sizes = [Operation::Verify, Operation::Sign]
-        .map(|operation| capacity(Kind::new(scheme, operation)) + 1);
+    let mut sizes: Vec<_> = scheme
+        .operations()
+        .iter()
+        .map(|operation| capacity(Kind::new(scheme, *operation)) + 1)
+        .collect();
+    sizes.sort_unstable();
+    sizes.dedup();
     let confirmed = sizes.iter().map(|items| round_trip(scheme, run, *items, 500));
     let confirmed: usize = confirmed.sum::<Result<_, _>>()?;
     Ok(format!("random batches of {sizes:?} items, {confirmed} results confirmed"))
@@ -69,12 +86,18 @@ pub(crate) fn large(
 /// A valid batch of one item for each operation that is worth timing.
 pub(crate) fn lone_items(scheme: Scheme) -> Result<Vec<(Kind, Batch)>, String> {
     let key = PrivateKey::generate(scheme.key_type()).map_err(|error| error.to_string())?;
-    let inputs = Inputs::messages(scheme.default_hash(), vec![[0; 32]]);
-    let sign = Batch::sign(scheme, &key, inputs.clone());
-    let public_key = Keys::per_item([key.public_key().as_bytes()].iter().collect::<Column>());
-    let verify = Batch::verify(scheme, public_key, inputs, on_cpu(&sign)?.values().clone());
-    let derive = Batch::public_keys(scheme, scalars(scheme, 1)?);
-    [sign, verify, derive].into_iter().map(|batch| Ok((kind(&batch)?, batch))).collect()
+    let public_key: Column = [key.public_key().as_bytes()].iter().collect();
+    let mut batches = vec![Batch::public_keys(scheme, scalars(scheme, 1)?)];
+    if signs(scheme) {
+        let inputs = Inputs::messages(scheme.default_hash(), vec![[0; 32]]);
+        let sign = Batch::sign(scheme, &key, inputs.clone());
+        let signature = on_cpu(&sign)?.values().clone();
+        batches
+            .extend([sign, Batch::verify(scheme, Keys::per_item(public_key), inputs, signature)]);
+    } else {
+        batches.push(Batch::agree(scheme, &key, public_key));
+    }
+    batches.into_iter().map(|batch| Ok((kind(&batch)?, batch))).collect()
 }
 
 fn on_cpu(batch: &Batch) -> Result<Results, String> {

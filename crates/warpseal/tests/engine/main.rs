@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use warpseal::{
-    Backend, Batch, Column, Config, Engine, Error, Hash, Inputs, KeyType, Keys, PrivateKey,
-    Results, Scheme, SignatureFormat, Status,
+    Backend, Batch, Column, Config, Engine, Error, Hash, Inputs, KeyType, Keys, Operation,
+    PrivateKey, Results, Scheme, SignatureFormat, Status,
 };
 use warpseal_gpu::testing::Emulation;
 
@@ -66,14 +66,30 @@ fn wait_until(condition: impl Fn() -> bool) {
     }
 }
 
-#[test]
-fn the_self_test_passes_on_every_tier() {
-    for engine in tiers() {
-        let mut stages = Vec::new();
-        engine.self_test(SCHEME, |stage| stages.push(stage.to_owned())).unwrap();
-        let gpus = engine.devices().len();
-        assert_eq!(stages.len(), 3 + 3 * gpus + gpus.min(1), "{stages:#?}");
+fn self_test(schemes: impl Iterator<Item = Scheme>) {
+    let engines = tiers();
+    for scheme in schemes {
+        for engine in &engines {
+            let mut stages = Vec::new();
+            engine.self_test(scheme, |stage| stages.push(stage.to_owned())).unwrap();
+            let gpus = engine.devices().len();
+            assert_eq!(stages.len(), 3 + 3 * gpus + gpus.min(1), "{stages:#?}");
+        }
     }
+}
+
+fn schemes_that(operation: Operation) -> impl Iterator<Item = Scheme> {
+    Scheme::ALL.iter().copied().filter(move |scheme| scheme.offers(operation))
+}
+
+#[test]
+fn a_self_test_of_each_signing_scheme_passes_on_every_tier() {
+    self_test(schemes_that(Operation::Sign));
+}
+
+#[test]
+fn a_self_test_of_each_agreement_passes_on_every_tier() {
+    self_test(schemes_that(Operation::Agree));
 }
 
 #[test]

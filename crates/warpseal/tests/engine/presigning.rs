@@ -76,6 +76,27 @@ fn it_takes_any_digest_and_several_keys_but_no_large_or_deterministic_batch() {
 }
 
 #[test]
+fn every_curve_presigns_and_can_lower_s() {
+    let schemes = || crate::schemes_that(warpseal::Operation::Sign);
+    let config = schemes().fold(on_gpu(), |config, scheme| config.danger_presign(scheme, 1024));
+    let real = Engine::new(config.clone()).map_err(warpseal_testkit::skip_gpu);
+    for engine in [emulating(config).0].into_iter().chain(real) {
+        for scheme in schemes() {
+            wait_until(|| engine.presigned(scheme) > 0);
+            let key = warpseal::PrivateKey::generate(scheme.key_type()).unwrap();
+            let signed =
+                engine.run(Batch::sign(scheme, &key, crate::digests(50)).low_s(true)).unwrap();
+            let strict = Batch::verify(scheme, &key, crate::digests(50), signed.values().clone())
+                .low_s(true);
+            assert!(
+                signed.tier() == Tier::Presigned && crate::on_cpu().run(strict).unwrap().all_ok(),
+                "{scheme}"
+            );
+        }
+    }
+}
+
+#[test]
 fn a_failing_device_takes_its_entries_with_it() {
     let (engine, emulation) = emulating(presigning());
     let (engine, key) = (filled(engine), key());

@@ -1,26 +1,22 @@
-use warpseal::{Batch, Column, Hash, Inputs, Keys, PublicKey, Status};
-use warpseal_core::Work;
+use warpseal::{Batch, Column, Hash, Inputs, KeyType, Keys, Operation, PublicKey, Scheme, Status};
+use warpseal_core::{Curve, Work};
 use warpseal_testkit::skip;
 use warpseal_testkit::vectors::{Case, load};
 
-use crate::{SCHEME, tiers};
+use crate::tiers;
 
-const WIDTH: usize = 32;
-
-fn cases(file: &str) -> Vec<Case> {
-    let all = load(file);
-    let present = !all.is_empty();
-    let ours: Vec<_> = all.into_iter().filter(|case| case.text("curve") == "p256").collect();
-    assert_eq!(!ours.is_empty(), present);
-    ours
+/// The scheme in which the case's curve does this, and the curve's width.
+fn scheme(case: &Case, operation: Operation) -> (Scheme, usize) {
+    let key_type: KeyType = case.text("curve").parse().unwrap();
+    (key_type.scheme_for(operation).unwrap(), Curve::of(key_type).width)
 }
 
 fn one(bytes: Vec<u8>) -> Column {
     [bytes].into_iter().collect()
 }
 
-fn signature(case: &Case) -> Vec<u8> {
-    [case.integer("r", WIDTH), case.integer("s", WIDTH)].concat()
+fn own_key(case: &Case, width: usize) -> Keys {
+    Keys::per_item(one(case.integer("private_key", width)))
 }
 
 /// The case's digest, and its message too if the hash is one that is offered.
@@ -35,19 +31,24 @@ fn inputs(case: &Case) -> Vec<Inputs> {
 
 #[test]
 fn verifying() {
-    let cases = cases("ecdsa_verify");
+    let cases = load("ecdsa_verify");
     for engine in tiers() {
-        for case in &cases {
-            let key = PublicKey::from_bytes(SCHEME.key_type(), &case.bytes("public_key")).unwrap();
+        for (index, case) in cases.iter().enumerate() {
+            let (scheme, width) = scheme(case, Operation::Verify);
+            let key = PublicKey::from_bytes(scheme.key_type(), &case.bytes("public_key")).unwrap();
             let due = if case.valid() { Status::Ok } else { Status::InvalidSignature };
             let check = |keys: Keys| {
                 for inputs in inputs(case) {
-                    let batch = Batch::verify(SCHEME, keys.clone(), inputs, one(signature(case)));
+                    let batch =
+                        Batch::verify(scheme, keys.clone(), inputs, one(case.signature(width)));
                     assert!(engine.run(batch).unwrap().statuses().eq([due]), "{case}");
                 }
             };
             check(Keys::per_item(one(case.bytes("public_key"))));
-            engine.register(&key).unwrap();
+            // The emulated device takes a good part of a second over a table.
+            if scheme == Scheme::EcdsaP256 || index % 8 == 0 {
+                engine.register(&key).unwrap();
+            }
             check(Keys::one(key));
         }
     }
@@ -58,18 +59,18 @@ fn signing_by_rfc_6979() {
     let offered =
         |case: &Case| case.text("hash").parse().is_ok_and(|hash: Hash| hash != Hash::Sha1);
     let (cases, others): (Vec<_>, Vec<_>) =
-        cases("ecdsa_sign_rfc6979").into_iter().partition(offered);
+        load("ecdsa_sign_rfc6979").into_iter().partition(offered);
     skip(format_args!("{} cases with hashes that are not offered for signing", others.len()));
     for engine in tiers() {
         for case in &cases {
+            let (scheme, width) = scheme(case, Operation::Sign);
             for inputs in inputs(case) {
-                let batch = Batch::sign(
-                    SCHEME,
-                    Keys::per_item(one(case.integer("private_key", WIDTH))),
-                    inputs,
+                let batch = Batch::sign(scheme, own_key(case, width), inputs).deterministic(true);
+                assert_eq!(
+                    engine.run(batch).unwrap().item(0).unwrap(),
+                    case.signature_made(width),
+                    "{case}"
                 );
-                let results = engine.run(batch.deterministic(true)).unwrap();
-                assert_eq!(results.item(0).unwrap(), signature(case), "{case}");
             }
         }
     }
@@ -78,48 +79,80 @@ fn signing_by_rfc_6979() {
 /// The GPU's half of this is among the kernel tests.
 #[test]
 fn signing_with_given_nonces_on_the_cpu() {
-    for case in cases("ecdsa_sign_fixed_k") {
+    for case in load("ecdsa_sign_fixed_k") {
+        let (scheme, width) = scheme(&case, Operation::Sign);
         for inputs in inputs(&case) {
-            let keys = Keys::per_item(one(case.integer("private_key", WIDTH)));
-            let work = Work::new(Batch::sign(SCHEME, keys, inputs)).unwrap();
-            let signed = warpseal_cpu::danger_sign_with_nonce(&work, 0, &case.integer("k", WIDTH));
-            assert_eq!(signed.unwrap(), signature(&case), "{case}");
+            let work = Work::new(Batch::sign(scheme, own_key(&case, width), inputs)).unwrap();
+            let signed = warpseal_cpu::danger_sign_with_nonce(&work, 0, &case.integer("k", width));
+            assert_eq!(signed.unwrap(), case.signature_made(width), "{case}");
         }
     }
 }
 
 #[test]
 fn deriving_public_keys() {
-    let cases = cases("ec_keypair");
-    let keys: Column = cases.iter().map(|case| case.integer("private_key", WIDTH)).collect();
+    let cases = load("ec_keypair");
     for engine in tiers() {
-        let results = engine.run(Batch::public_keys(SCHEME, keys.clone())).unwrap();
-        for (case, key) in cases.iter().zip(results.iter()) {
-            assert_eq!(key.unwrap(), case.bytes("public_key"), "{case}");
+        for case in &cases {
+            let (scheme, width) = scheme(case, Operation::Agree);
+            let batch = Batch::public_keys(scheme, one(case.integer("private_key", width)));
+            assert_eq!(
+                engine.run(batch).unwrap().item(0).unwrap(),
+                case.bytes("public_key"),
+                "{case}"
+            );
+        }
+    }
+}
+
+#[test]
+fn agreeing() {
+    let cases = load("ecdh");
+    for engine in tiers() {
+        for case in &cases {
+            let ((scheme, width), peer) =
+                (scheme(case, Operation::Agree), case.bytes("peer_public_key"));
+            let compressed = [&[2 + peer[2 * width] % 2], &peer[1..=width]].concat();
+            for peer in [peer, compressed] {
+                let results =
+                    engine.run(Batch::agree(scheme, own_key(case, width), one(peer))).unwrap();
+                assert_eq!(
+                    results.item(0).unwrap(),
+                    case.integer("shared_secret", width),
+                    "{case}"
+                );
+            }
         }
     }
 }
 
 #[test]
 fn validating_public_keys() {
-    let cases = cases("ec_public_key_validate");
+    let cases = load("ec_public_key_validate");
     for engine in tiers() {
         for case in &cases {
-            let key = [vec![4], case.integer("x", WIDTH), case.integer("y", WIDTH)].concat();
+            let (ecdsa, width) = scheme(case, Operation::Verify);
+            let key = one([vec![4], case.integer("x", width), case.integer("y", width)].concat());
             assert_eq!(
-                PublicKey::from_bytes(SCHEME.key_type(), &key).is_ok(),
+                PublicKey::from_bytes(ecdsa.key_type(), key.as_bytes()).is_ok(),
                 case.valid(),
                 "{case}"
             );
-            let batch = Batch::verify(
-                SCHEME,
-                Keys::per_item(one(key)),
+            let verify = Batch::verify(
+                ecdsa,
+                Keys::per_item(key.clone()),
                 crate::digests(1),
-                vec![[1; 2 * WIDTH]],
+                one(vec![1; 2 * width]),
             );
-            let due =
-                if case.valid() { Status::InvalidSignature } else { Status::InvalidPublicKey };
-            assert!(engine.run(batch).unwrap().statuses().eq([due]), "{case}");
+            let agree = Batch::agree(
+                scheme(case, Operation::Agree).0,
+                Keys::per_item(one(vec![1; width])),
+                key,
+            );
+            for (batch, if_valid) in [(verify, Status::InvalidSignature), (agree, Status::Ok)] {
+                let due = if case.valid() { if_valid } else { Status::InvalidPublicKey };
+                assert!(engine.run(batch).unwrap().statuses().eq([due]), "{case}");
+            }
         }
     }
 }

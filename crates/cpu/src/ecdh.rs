@@ -1,0 +1,65 @@
+//! ECDH: by AWS-LC or libsecp256k1 where they have the curve, and else by RustCrypto.
+
+use aws_lc_rs::agreement::{
+    self, Algorithm, ECDH_P256, ECDH_P384, ParsedPublicKey, UnparsedPublicKey,
+};
+use warpseal_core::{Key, KeyType, Status};
+use zeroize::Zeroizing;
+
+use crate::{Item, Library, libsecp};
+
+pub(crate) fn agree(library: Library, item: Item<'_>, secret: &mut [u8]) -> Result<(), Status> {
+    let (curve, key, peer) =
+        (item.work.curve(), item.work.raw_key(item.index), item.work.peer(item.index)?);
+    match (library, item.work.scheme().key_type()) {
+        (Library::Fastest, KeyType::P256) => by_aws(&ECDH_P256, item, peer, secret)?,
+        (Library::Fastest, KeyType::P384) => by_aws(&ECDH_P384, item, peer, secret)?,
+        (Library::Fastest, KeyType::Secp256k1) => {
+            let peer =
+                secp256k1::PublicKey::from_slice(peer).map_err(|_| Status::InvalidPublicKey)?;
+            let point = secp256k1::ecdh::shared_secret_point(&peer, &libsecp::secret_key(key)?);
+            secret.copy_from_slice(&point[..32]);
+        }
+        _ => {
+            let peer = curve.decompress(peer).ok_or(Status::InvalidPublicKey)?;
+            let point =
+                Zeroizing::new(curve.multiply(key, &peer).ok_or(Status::InvalidPrivateKey)?);
+            secret.copy_from_slice(&point[1..=curve.width]);
+        }
+    }
+    Ok(())
+}
+
+fn by_aws(
+    algorithm: &'static Algorithm,
+    item: Item<'_>,
+    peer: &[u8],
+    secret: &mut [u8],
+) -> Result<(), Status> {
+    let peer = ParsedPublicKey::try_from(UnparsedPublicKey::new(algorithm, peer));
+    let peer = peer.map_err(|_| Status::InvalidPublicKey)?;
+    let make =
+        || agreement::PrivateKey::from_private_key(algorithm, item.work.raw_key(item.index)).ok();
+    let own;
+    let key = match item
+        .work
+        .shared_key(item.index)
+        .and_then(Key::private_key)
+        .and_then(|key| key.prepared(make))
+    {
+        Some(prepared) => prepared,
+        None => {
+            own = make();
+            &own
+        }
+    };
+    agreement::agree(
+        key.as_ref().ok_or(Status::InvalidPrivateKey)?,
+        peer,
+        Status::Failed,
+        |shared| {
+            secret.copy_from_slice(shared);
+            Ok(())
+        },
+    )
+}

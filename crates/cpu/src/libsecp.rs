@@ -1,0 +1,42 @@
+//! ECDSA by libsecp256k1.
+
+use secp256k1::ecdsa::{self, Signature};
+use secp256k1::{Message, PublicKey, SecretKey};
+use warpseal_core::{Status, fill_random};
+use zeroize::Zeroizing;
+
+use crate::{Item, Signatures};
+
+pub(crate) struct Ecdsa;
+
+pub(crate) fn secret_key(bytes: &[u8]) -> Result<SecretKey, Status> {
+    let key = bytes.try_into().ok().and_then(|bytes| SecretKey::from_secret_bytes(bytes).ok());
+    key.ok_or(Status::InvalidPrivateKey)
+}
+
+fn message(digest: &[u8]) -> Result<Message, Status> {
+    digest.try_into().map(Message::from_digest).map_err(|_| Status::InvalidDigest)
+}
+
+impl Signatures for Ecdsa {
+    /// The nonce is RFC 6979's, with fresh randomness mixed in.
+    fn sign(&self, item: Item<'_>, digest: &[u8], signature: &mut [u8]) -> Result<(), Status> {
+        let (key, mut fresh) =
+            (secret_key(item.work.raw_key(item.index))?, Zeroizing::new([0; 32]));
+        fill_random(&mut *fresh).map_err(|_| Status::Failed)?;
+        signature.copy_from_slice(
+            &ecdsa::sign_with_noncedata(message(digest)?, &key, &fresh).serialize_compact(),
+        );
+        Ok(())
+    }
+
+    fn verify(&self, item: Item<'_>, digest: &[u8], signature: &[u8]) -> Result<(), Status> {
+        item.with_public_key(|point| {
+            let key = PublicKey::from_slice(point).map_err(|_| Status::InvalidPublicKey)?;
+            let mut signature =
+                Signature::from_compact(signature).map_err(|_| Status::InvalidSignature)?;
+            signature.normalize_s();
+            ecdsa::verify(&signature, message(digest)?, &key).map_err(|_| Status::InvalidSignature)
+        })
+    }
+}

@@ -1,0 +1,67 @@
+//! A known answer for each curve, from a big-integer model. On NIST's curves the key and the
+//! signature are those of RFC 6979, appendix A.2.
+
+use num_bigint::BigUint;
+use warpseal_core::KeyType;
+
+/// Integers in hexadecimal.
+pub(super) struct Known {
+    pub key: &'static str,
+    /// The deterministic ECDSA signature of "sample" with SHA-256.
+    pub r: &'static str,
+    pub s: &'static str,
+    /// What the key shares with its own public half.
+    pub shared: &'static str,
+}
+
+impl Known {
+    pub fn of(key_type: KeyType) -> Self {
+        match key_type {
+            KeyType::P224 => Self {
+                key: "f220266e1105bfe3083e03ec7a3a654651f45e37167e88600bf257c1",
+                r: "61aa3da010e8e8406c656bc477a7a7189895e7e840cdfe8ff42307ba",
+                s: "bc814050dab5d23770879494f9e0a680dc1af7161991bde692b10101",
+                shared: "b4864e68967a289d3118dca3c257186231bbb09794ec079d6858e54f",
+            },
+            KeyType::P256 => Self {
+                key: "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721",
+                r: "efd48b2aacb6a8fd1140dd9cd45e81d69d2c877b56aaf991c34d0ea84eaf3716",
+                s: "f7cb1c942d657c41d436c7a1b6e29f65f3e900dbb9aff4064dc4ab2f843acda8",
+                shared: "2388ee990c93c4bb757203225b7786d69950d2f0de43cdf23dc71f5efaa169c8",
+            },
+            KeyType::P384 => Self {
+                key: "6b9d3dad2e1b8c1c05b19875b6659f4de23c3b667bf297ba\
+                     9aa47740787137d896d5724e4c70a825f872c9ea60d2edf5",
+                r: "21b13d1e013c7fa1392d03c5f99af8b30c570c6f98d4ea8e\
+                     354b63a21d3daa33bde1e888e63355d92fa2b3c36d8fb2cd",
+                s: "f3aa443fb107745bf4bd77cb3891674632068a10ca67e3d4\
+                     5db2266fa7d1feebefdc63eccd1ac42ec0cb8668a4fa0ab0",
+                shared: "905b8f97a03235c5cb1752a7984727c2e978287ee1afbaaf\
+                     a89e5ca1d4c601702c1c5f5ed8f12ec243da8281f12932a8",
+            },
+            KeyType::Secp256k1 => Self {
+                key: "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721",
+                r: "432310e32cb80eb6503a26ce83cc165c783b870845fb8aad6d970889fcd7a6c8",
+                s: "530128b6b81c548874a6305d93ed071ca6e05074d85863d4056ce89b02bfab69",
+                shared: "93b2dbcfdf86c28bbe14a181929365c0ea3252bf18bdb3e47337a20fc744aba7",
+            },
+            KeyType::BrainpoolP256r1 => Self {
+                key: "1fb451fca3cbcb5a2cf616c6ca2e4921c21749378186f41aeb6c53a87ac7107a",
+                r: "8a0dd08a985ff3654c57406b4d703db6230dcc51b49f9e33c42bb3bf9cb94d40",
+                s: "88081f3484d13ce49dc458772209503f28bc74dcefd4467651913ed8b4fb157b",
+                shared: "8161a53b4cad3545e6b2b04651b1ee781ec33e84569863394df4a51830f371bf",
+            },
+            KeyType::Sm2 => Self {
+                key: "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721",
+                r: "",
+                s: "",
+                shared: "c65f027b2e738a19d2231d67fd35ee7b2e78c267617f23a26053a294408100d1",
+            },
+            _ => unreachable!("every key type has a row here"),
+        }
+    }
+}
+
+pub(super) fn number(hex: &str) -> BigUint {
+    BigUint::parse_bytes(hex.as_bytes(), 16).expect("a constant is hexadecimal")
+}
