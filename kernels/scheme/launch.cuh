@@ -1,4 +1,4 @@
-// The one argument of every kernel. `Launch` in crates/gpu/src/driver.rs has the same layout.
+// The one argument of every kernel. `Launch` in crates/gpu/src/launch.rs has the same layout.
 //
 // An operation is a short sequence of kernels over the same items. Light ones, which belong to a
 // scheme, stand before and after a heavy one, which belongs to the curve. They pass values on in
@@ -50,6 +50,10 @@ struct Launch {
   u8* outputs;
   u8* statuses;
 
+  // Batch arithmetic: values that stay on the card.
+  const u32* operands[2];
+  u32* result;
+
   u32* workspace;
   u32* scratch;        // room that a heavy kernel divides among its threads
   Table table;         // of G for public scalars, or the one that is being built
@@ -94,7 +98,7 @@ struct Launch {
   DEVICE Share share() const { return {thread_index(), items}; }
 };
 
-static_assert(sizeof(Launch) == 136);
+static_assert(sizeof(Launch) == 160);
 
 // 0 < x < n.
 template <class Scalar>

@@ -40,14 +40,15 @@ KERNEL_BODY void multiply_base(const Launch& launch) {
   }
 }
 
-// X and ZZ become those of SCALAR P, for a secret SCALAR < n and the affine P in X and Y.
+// The point becomes SCALAR P, for a secret SCALAR < n and the affine P in X and Y.
 template <class C>
 KERNEL_BODY void multiply_point(const Launch& launch) {
   using F = typename C::Field;
   ROLLED
   for (const u32 item : launch.share()) {
     const Affine<C> point = {launch.residue<F>(X, item), launch.residue<F>(Y, item)};
-    put_x(launch, item, multiply(point, launch.integer<F::LIMBS>(SCALAR, item), launch.scratch));
+    const auto scalar = launch.integer<F::LIMBS>(SCALAR, item);
+    put_point(launch, item, multiply(point, scalar, launch.scratch));
   }
 }
 

@@ -13,6 +13,7 @@ mod names;
 mod results;
 mod scheme;
 mod signature;
+pub mod sm2;
 mod work;
 
 pub use batch::{Batch, Inputs, KeySet, Keys, Options, Request};

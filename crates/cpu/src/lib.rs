@@ -2,6 +2,7 @@
 //!
 //! This crate is internal.
 
+pub mod arithmetic;
 mod aws;
 mod ecdh;
 mod libsecp;
@@ -17,7 +18,7 @@ use warpseal_core::{MAX_WIDTH, Operation, Part, Scheme, Status, Work};
 use crate::portable::Portable;
 
 /// More stack than any of the libraries uses for one item.
-const LIBRARY_STACK: usize = 32 << 10;
+pub const LIBRARY_STACK: usize = 32 << 10;
 
 /// Signing and verifying on one curve. Digests are integers of the curve's width, and signatures
 /// are in the fixed format.
@@ -102,7 +103,7 @@ pub fn danger_sign_with_nonce(work: &Work, index: usize, nonce: &[u8]) -> Result
 
 /// Runs `work` in frames of its own, then wipes `STACK` bytes of them. The libraries leave copies of
 /// keys and nonces there.
-fn leaving_no_trace<const STACK: usize, T>(work: impl FnOnce() -> T) -> T {
+pub fn leaving_no_trace<const STACK: usize, T>(work: impl FnOnce() -> T) -> T {
     #[inline(never)]
     fn apart<T>(work: impl FnOnce() -> T) -> T {
         work()

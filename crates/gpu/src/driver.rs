@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use crate::launch::{Launch, TableRef};
+
 /// What went wrong on a device. It is taken out of service after any of these.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -31,39 +33,6 @@ pub struct DeviceInfo {
 
 /// An address that kernels can use. Zero is null.
 pub(crate) type Address = u64;
-
-/// The argument of every kernel, laid out and explained as in `kernels/scheme/launch.cuh`.
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct Launch {
-    pub items: u32,
-    pub flags: u32,
-    pub inputs: Address,
-    pub signatures: Address,
-    pub keys: Address,
-    pub key_indices: Address,
-    pub key_tables: Address,
-    pub seed: Address,
-    pub outputs: Address,
-    pub statuses: Address,
-    pub workspace: Address,
-    pub scratch: Address,
-    pub table: TableRef,
-    pub secret_table: TableRef,
-    pub key_window: u32,
-    pub key_stride: u32,
-    pub scheme: u32,
-    pub limbs: u32,
-}
-
-const _: () = assert!(size_of::<Launch>() == 136);
-
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-pub(crate) struct TableRef {
-    pub entries: Address,
-    pub window: u32,
-}
 
 /// The kernel `{module}_{step}` of the entry file `{module}.cu`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

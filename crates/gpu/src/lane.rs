@@ -25,11 +25,11 @@ pub struct Lane {
 /// All of a lane but the page-locked buffer, which a [`Staging`] borrows beside it.
 pub(crate) struct Card {
     pub device: Arc<Device>,
-    stream: Box<dyn Stream>,
-    host_address: u64,
-    mirror: Buffer,
-    workspace: Buffer,
-    scratch: Buffer,
+    pub stream: Box<dyn Stream>,
+    pub host_address: u64,
+    pub mirror: Buffer,
+    pub workspace: Buffer,
+    pub scratch: Buffer,
 }
 
 impl Lane {

@@ -3,12 +3,14 @@
 //! This crate is internal. A [`Device`] owns what launches share, and each [`Lane`] on it runs one
 //! launch at a time.
 
+pub mod arithmetic;
 mod cuda;
 mod device;
 mod driver;
 #[cfg(feature = "testing")]
 mod emulated;
 mod lane;
+mod launch;
 mod plan;
 mod staging;
 mod tables;

@@ -24,7 +24,7 @@ const LARGE_BATCH: usize = 1024;
 /// Make one for the process and share it: small batches from all threads then merge into common
 /// launches. Dropping it finishes what it has accepted. A forked child must start its own.
 pub struct Engine {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
     fork_guard: ForkGuard,
 }
@@ -35,7 +35,7 @@ pub(crate) struct Shared {
     pub gpus: Vec<Gpu>,
     pub pools: Vec<Pool>,
     pub sampler: Sampler,
-    recycler: Arc<Recycler>,
+    pub recycler: Arc<Recycler>,
 }
 
 impl Engine {
@@ -227,7 +227,7 @@ impl Engine {
         warpseal_gpu::supports(kind).then_some(kind)
     }
 
-    fn check_process(&self) -> Result<(), Error> {
+    pub(crate) fn check_process(&self) -> Result<(), Error> {
         if self.fork_guard.has_forked() { Err(Error::Forked) } else { Ok(()) }
     }
 

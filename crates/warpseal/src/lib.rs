@@ -17,6 +17,7 @@
 //! # Ok::<(), warpseal::Error>(())
 //! ```
 
+pub mod arithmetic;
 mod checks;
 mod config;
 mod costs;
@@ -28,6 +29,7 @@ mod queue;
 mod recycle;
 mod scheduler;
 mod selftest;
+pub mod sm2_exchange;
 
 pub use bytes::Bytes;
 pub use config::{Backend, Config};

@@ -1,0 +1,1 @@
+//! Batch arithmetic on values that stay on a device.

@@ -1,0 +1,38 @@
+//! What every kernel is told.
+
+use crate::driver::Address;
+
+/// The argument of every kernel, laid out and explained as in `kernels/scheme/launch.cuh`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Launch {
+    pub items: u32,
+    pub flags: u32,
+    pub inputs: Address,
+    pub signatures: Address,
+    pub keys: Address,
+    pub key_indices: Address,
+    pub key_tables: Address,
+    pub seed: Address,
+    pub outputs: Address,
+    pub statuses: Address,
+    pub operands: [Address; 2],
+    pub result: Address,
+    pub workspace: Address,
+    pub scratch: Address,
+    pub table: TableRef,
+    pub secret_table: TableRef,
+    pub key_window: u32,
+    pub key_stride: u32,
+    pub scheme: u32,
+    pub limbs: u32,
+}
+
+const _: () = assert!(size_of::<Launch>() == 160);
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct TableRef {
+    pub entries: Address,
+    pub window: u32,
+}

@@ -1,0 +1,1 @@
+//! Batch arithmetic on curves and their fields.
