@@ -2,6 +2,7 @@
 //!
 //! This crate is internal. Only what `warpseal` and `warpseal-client` re-export is kept stable.
 
+pub mod arithmetic;
 mod batch;
 mod column;
 mod curve;

@@ -27,6 +27,16 @@ pub enum Status {
     InvalidDigest = 5,
     /// The deadline passed before the item was started.
     Expired = 6,
+    /// The item is not a point of the curve, or is infinity where that will not do.
+    InvalidPoint = 16,
+    /// The scalar is not below the order, or is of the wrong length.
+    InvalidScalar = 17,
+    /// The field element is not below the prime, or is of the wrong length.
+    InvalidFieldElement = 18,
+    /// Zero has no inverse.
+    NotInvertible = 19,
+    /// The peer's confirmation of a key exchange is wrong.
+    ConfirmationFailed = 20,
     /// It failed for a reason that this release has no name for.
     Failed = 254,
 }
@@ -47,6 +57,11 @@ impl Status {
             4 => Self::InvalidPrivateKey,
             5 => Self::InvalidDigest,
             6 => Self::Expired,
+            16 => Self::InvalidPoint,
+            17 => Self::InvalidScalar,
+            18 => Self::InvalidFieldElement,
+            19 => Self::NotInvertible,
+            20 => Self::ConfirmationFailed,
             _ => Self::Failed,
         }
     }
@@ -62,6 +77,11 @@ impl fmt::Display for Status {
             Self::InvalidPrivateKey => "the private key is out of range or of the wrong length",
             Self::InvalidDigest => "the digest's length does not match its hash",
             Self::Expired => "the deadline passed",
+            Self::InvalidPoint => "the point is invalid",
+            Self::InvalidScalar => "the scalar is out of range or of the wrong length",
+            Self::InvalidFieldElement => "the field element is out of range or of the wrong length",
+            Self::NotInvertible => "zero has no inverse",
+            Self::ConfirmationFailed => "the peer's confirmation is wrong",
             Self::Failed => "the item failed",
         })
     }

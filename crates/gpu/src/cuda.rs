@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::result::{self, DriverError};
@@ -34,6 +34,15 @@ pub(crate) struct Cuda {
     modules: Mutex<HashMap<&'static str, sys::CUmodule>>,
     /// Set when a stream may still be running, so that nothing may be freed.
     stuck: AtomicBool,
+    persistence: OnceLock<Option<Persistence>>,
+}
+
+/// The bytes of L2 cache that are set aside for persisting lines, and the most that a stream can
+/// ask to be kept there.
+#[derive(Clone, Copy)]
+struct Persistence {
+    room: usize,
+    widest: usize,
 }
 
 // SAFETY: the driver's handles may be used from any thread whose context is current.
@@ -43,6 +52,9 @@ unsafe impl Sync for Cuda {}
 
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
+        if error.0 == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+            return Self::out_of_memory();
+        }
         let text = error.error_string().map(|text| text.to_string_lossy().into_owned());
         Self(format!("{:?}: {}", error.0, text.unwrap_or_default()))
     }
@@ -89,7 +101,8 @@ impl Cuda {
         let (info, device) = (describe(index)?, result::device::get(index as i32)?);
         // SAFETY: `device` comes from the driver; `drop` releases the context.
         let context = unsafe { result::primary_ctx::retain(device) }?;
-        Ok(Self { info, device, context, modules: Mutex::default(), stuck: false.into() })
+        let (modules, persistence) = Default::default();
+        Ok(Self { info, device, context, modules, stuck: false.into(), persistence })
     }
 
     /// Every call into the driver needs this first, since lanes move between threads.
@@ -100,6 +113,22 @@ impl Cuda {
 
     fn may_free(&self) -> bool {
         !self.stuck.load(Ordering::Relaxed) && self.bind().is_ok()
+    }
+
+    /// Sets cache aside on first use. Other accesses have it while no line persists. A card that is
+    /// partitioned or shared may refuse.
+    fn persistence(&self) -> Option<Persistence> {
+        self.bind().ok()?;
+        // SAFETY: `device` comes from the driver, and its context is current.
+        *self.persistence.get_or_init(|| unsafe {
+            let get = |attribute| result::device::get_attribute(self.device, attribute).ok();
+            let room = get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE)? as usize;
+            let widest =
+                get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE)? as usize;
+            let limit = sys::CUlimit::CU_LIMIT_PERSISTING_L2_CACHE_SIZE;
+            sys::cuCtxSetLimit(limit, room).result().ok()?;
+            (room > 0).then_some(Persistence { room, widest })
+        })
     }
 
     fn module(&self, name: &'static str) -> Result<sys::CUmodule, Error> {
@@ -268,6 +297,29 @@ impl Stream for CudaStream {
                     return Err(Error(format!("a launch did not end within {HANG:?}")));
                 }
                 ended => return Ok(ended.result()?),
+            }
+        }
+    }
+
+    fn persist(&mut self, memory: Option<(Address, usize)>) {
+        let Some(Persistence { room, widest }) = self.cuda.persistence() else { return };
+        let (address, len) = memory.unwrap_or_default();
+        let len = len.min(widest);
+        let mut value = sys::CUstreamAttrValue { pad: [0; 64] };
+        // If more lines asked to persist than there is room for, they would evict each other.
+        value.accessPolicyWindow = sys::CUaccessPolicyWindow {
+            base_ptr: address as *mut c_void,
+            num_bytes: len,
+            hitRatio: room as f32 / len.max(room) as f32,
+            hitProp: sys::CUaccessProperty::CU_ACCESS_PROPERTY_PERSISTING,
+            missProp: sys::CUaccessProperty::CU_ACCESS_PROPERTY_NORMAL,
+        };
+        let window = sys::CUstreamAttrID::CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW;
+        // SAFETY: the stream is this one's own, and neither call touches the memory.
+        unsafe {
+            let _ = sys::cuStreamSetAttribute(self.stream, window, &value);
+            if memory.is_none() {
+                let _ = sys::cuCtxResetPersistingL2Cache();
             }
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use warpseal_core::PublicKey;
 
+use crate::arithmetic::Blocks;
 use crate::cuda::{self, Cuda};
 use crate::driver::{DeviceInfo, Driver, Error};
 use crate::tables::Tables;
@@ -19,6 +20,7 @@ pub struct Settings {
 pub struct Device {
     pub(crate) driver: Arc<dyn Driver>,
     pub(crate) tables: Tables,
+    pub(crate) blocks: Arc<Blocks>,
 }
 
 impl Device {
@@ -36,7 +38,8 @@ impl Device {
     }
 
     pub(crate) fn on(driver: Arc<dyn Driver>, settings: Settings) -> Arc<Self> {
-        Arc::new(Self { tables: Tables::new(driver.clone(), settings), driver })
+        let (tables, blocks) = (Tables::new(driver.clone(), settings), Blocks::new(driver.clone()));
+        Arc::new(Self { driver, tables, blocks })
     }
 
     /// Its facts.

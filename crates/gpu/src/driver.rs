@@ -6,10 +6,24 @@ use std::time::Duration;
 
 pub(crate) use crate::launch::{Launch, TableRef};
 
-/// What went wrong on a device. It is taken out of service after any of these.
+/// What went wrong on a device. It is taken out of service after any of these, unless a vector
+/// only found it [full](Self::is_out_of_memory).
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Error(pub String);
+
+impl Error {
+    const OUT_OF_MEMORY: &str = "the GPU is out of memory";
+
+    pub(crate) fn out_of_memory() -> Self {
+        Self(Self::OUT_OF_MEMORY.into())
+    }
+
+    /// Whether an allocation found no room, which does the device no harm.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.0 == Self::OUT_OF_MEMORY
+    }
+}
 
 /// The facts of a GPU.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,6 +106,10 @@ pub(crate) trait Stream: Send {
     unsafe fn launch(&mut self, kernel: Kernel, grid: Grid, launch: &Launch) -> Result<(), Error>;
     fn mark(&mut self, mark: Mark) -> Result<(), Error>;
     fn wait(&mut self) -> Result<(), Error>;
+
+    /// Asks the L2 cache to keep this memory during later launches, or with `None` lets all of it
+    /// go. It is only advice, which a card may not take.
+    fn persist(&mut self, memory: Option<(Address, usize)>);
 
     /// The time between the two marks, after `wait`.
     fn kernel_time(&self) -> Duration;

@@ -60,6 +60,9 @@ impl Driver for Emulated {
     }
 
     fn allocate(&self, _: Place, len: usize) -> Result<Address, Error> {
+        if len > self.info.memory {
+            return Err(Error::out_of_memory());
+        }
         // SAFETY: the layout is not empty, and the write stays within it.
         unsafe {
             let start = alloc(layout(len));
@@ -173,6 +176,8 @@ impl Stream for EmulatedStream {
     fn wait(&mut self) -> Result<(), Error> {
         Ok(())
     }
+
+    fn persist(&mut self, _: Option<(Address, usize)>) {}
 
     fn kernel_time(&self) -> Duration {
         self.marks[1].saturating_duration_since(self.marks[0])

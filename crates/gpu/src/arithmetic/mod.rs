@@ -1,1 +1,14 @@
-//! Batch arithmetic on values that stay on a device.
+//! Batch arithmetic: vectors that stay on a device, and the launches that fill, combine and read
+//! them. A long vector goes in pieces, which different lanes may take at once.
+
+mod blocks;
+mod method;
+mod program;
+mod run;
+mod transfer;
+mod vector;
+
+pub(crate) use blocks::Blocks;
+pub use method::Method;
+pub use program::Program;
+pub use vector::Vector;

@@ -1,0 +1,104 @@
+//! Device memory for vectors. It is wiped when it is dropped, and kept for reuse within a bound,
+//! since freeing it waits for the whole device.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::driver::{Address, Buffer, Driver, Error, Place, Stream};
+
+/// Small blocks are all of this size, so that any of them serves any small vector.
+const SMALLEST: usize = 64 << 10;
+const MOST_KEPT: usize = 256;
+
+/// What is kept takes at most this fraction of the device's memory.
+const KEPT_FRACTION: usize = 16;
+
+pub(crate) struct Blocks {
+    driver: Arc<dyn Driver>,
+    /// Oldest first.
+    kept: Mutex<Vec<Buffer>>,
+    /// Idle streams for wiping. A drop thus waits neither for a lane nor for another drop.
+    streams: Mutex<Vec<Box<dyn Stream>>>,
+}
+
+/// Whoever gives it to a stream waits for that stream before dropping it.
+pub(super) struct Block {
+    buffer: Option<Buffer>,
+    len: usize,
+    home: Arc<Blocks>,
+}
+
+impl Blocks {
+    pub fn new(driver: Arc<dyn Driver>) -> Arc<Self> {
+        Arc::new(Self { driver, kept: Mutex::default(), streams: Mutex::default() })
+    }
+
+    pub(super) fn take(self: &Arc<Self>, len: usize) -> Result<Block, Error> {
+        let wanted = len.max(SMALLEST);
+        let mut kept = self.kept.lock();
+        let fitting = kept.iter().rposition(|buffer| (wanted..2 * wanted).contains(&buffer.len()));
+        let reused = fitting.map(|index| kept.remove(index));
+        drop(kept);
+        let buffer = match reused {
+            Some(buffer) => buffer,
+            None => self.making_room(|| Buffer::new(&self.driver, Place::Device, wanted))?,
+        };
+        Ok(Block { buffer: Some(buffer), len, home: self.clone() })
+    }
+
+    /// If `allocate` finds the device full, frees all that is kept and tries once more.
+    pub(super) fn making_room<T>(
+        &self,
+        allocate: impl Fn() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        match allocate() {
+            Err(error) if error.is_out_of_memory() => {
+                let kept = std::mem::take(&mut *self.kept.lock());
+                drop(kept);
+                allocate()
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn wipe(&self, buffer: &Buffer, len: usize) -> Result<(), Error> {
+        let idle = self.streams.lock().pop();
+        let mut stream = idle.map_or_else(|| self.driver.clone().stream(), Ok)?;
+        // SAFETY: the range is within the buffer, which outlives the wait.
+        let queued = unsafe { stream.zero(buffer.address(), len.clamp(1, buffer.len())) };
+        stream.wait().and(queued)?;
+        self.streams.lock().push(stream);
+        Ok(())
+    }
+
+    fn keep(&self, buffer: Buffer) {
+        let bound = self.driver.info().memory / KEPT_FRACTION;
+        if buffer.len() > bound {
+            return;
+        }
+        let (mut kept, mut evicted) = (self.kept.lock(), Vec::new());
+        kept.push(buffer);
+        while kept.len() > MOST_KEPT || kept.iter().map(Buffer::len).sum::<usize>() > bound {
+            evicted.push(kept.remove(0));
+        }
+        // Freeing is slow, so the lock goes first.
+        drop(kept);
+    }
+}
+
+impl Block {
+    pub fn address(&self) -> Address {
+        self.buffer.as_ref().map_or(0, Buffer::address)
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let Some(buffer) = self.buffer.take() else { return };
+        if self.home.wipe(&buffer, self.len).is_ok() {
+            self.home.keep(buffer);
+        }
+    }
+}
