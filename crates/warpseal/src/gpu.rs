@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Condvar, Mutex, RwLock};
 use warpseal_core::{Kind, Operation, Scheme, Tier};
 use warpseal_gpu::{Device, DeviceInfo, Lane, Settings};
 
@@ -26,7 +26,7 @@ pub struct DeviceStatus {
     pub info: DeviceInfo,
     /// Why it was taken out of service, if it was.
     pub failure: Option<String>,
-    /// The launches that it has run for batches.
+    /// The launches that it has run for batches, and for calculations on vectors.
     pub launches: u64,
     /// The items in those launches.
     pub items: u64,
@@ -36,8 +36,13 @@ pub struct DeviceStatus {
 
 pub(crate) struct Gpu {
     pub device: Arc<Device>,
-    /// Each is its thread's, apart from warm-ups and self-tests.
+    /// Each is its thread's, apart from warm-ups, self-tests and batch arithmetic.
     pub lanes: Vec<Mutex<Lane>>,
+    /// The lanes that `with_any_lane` may give out.
+    unborrowed: Mutex<Vec<usize>>,
+    lane_returned: Condvar,
+    /// How many handles for batch arithmetic it has been given to.
+    pub handles: AtomicU64,
     /// The schemes that have passed the short self-test here.
     prepared: RwLock<HashSet<Scheme>>,
     preparing: Mutex<()>,
@@ -78,9 +83,13 @@ pub(crate) fn open_all(config: &Config) -> (Vec<Gpu>, String) {
 
 impl Gpu {
     fn new(device: Arc<Device>, lanes: usize) -> Result<Self, warpseal_gpu::Error> {
+        let unborrowed = Mutex::new((0..lanes).collect());
         let lanes = (0..lanes).map(|_| Lane::new(&device).map(Mutex::new));
         Ok(Self {
             lanes: lanes.collect::<Result<_, _>>()?,
+            unborrowed,
+            lane_returned: Condvar::new(),
+            handles: 0.into(),
             device,
             prepared: RwLock::default(),
             preparing: Mutex::default(),
@@ -103,6 +112,37 @@ impl Gpu {
             items: self.items.load(Ordering::Relaxed),
             kernel_time: Duration::from_nanos(self.kernel_nanoseconds.load(Ordering::Relaxed)),
         }
+    }
+
+    /// Adds a launch to its status.
+    pub fn count(&self, items: usize, kernel_time: Duration) {
+        self.launches.fetch_add(1, Ordering::Relaxed);
+        self.items.fetch_add(items as u64, Ordering::Relaxed);
+        self.kernel_nanoseconds.fetch_add(kernel_time.as_nanos() as u64, Ordering::Relaxed);
+    }
+
+    /// As `with_lane`, on a lane that no other caller of this has. It waits for one.
+    pub fn with_any_lane<T>(
+        &self,
+        shared: &Shared,
+        scheme: Scheme,
+        work: impl FnOnce(&mut Lane) -> Result<T, String>,
+    ) -> Result<T, String> {
+        struct Borrowed<'a>(&'a Gpu, usize);
+
+        impl Drop for Borrowed<'_> {
+            fn drop(&mut self) {
+                self.0.unborrowed.lock().push(self.1);
+                self.0.lane_returned.notify_one();
+            }
+        }
+
+        let mut lanes = self.unborrowed.lock();
+        self.lane_returned.wait_while(&mut lanes, |lanes| lanes.is_empty());
+        let idle = lanes.iter().rposition(|lane| !self.lanes[*lane].is_locked());
+        let borrowed = Borrowed(self, lanes.remove(idle.unwrap_or(0)));
+        drop(lanes);
+        self.with_lane(shared, borrowed.1, scheme, work)
     }
 
     /// Runs `work` on a lane, once the scheme has passed its self-test. Any failure takes the device
@@ -194,9 +234,7 @@ impl Gpu {
         }
         shared.sampler.check(parts)?;
 
-        self.launches.fetch_add(1, Ordering::Relaxed);
-        self.items.fetch_add(items as u64, Ordering::Relaxed);
-        self.kernel_nanoseconds.fetch_add(kernel_time.as_nanos() as u64, Ordering::Relaxed);
+        self.count(items, kernel_time);
         if computed && items <= FEW {
             shift.measure(Measure::GpuLatency, start.elapsed().as_nanos() as f64);
         } else if computed && items >= lane.limits().wave() / 2 {

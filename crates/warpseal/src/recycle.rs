@@ -22,6 +22,7 @@ struct Kept {
 struct Lent {
     buffer: BytesMut,
     home: Weak<Recycler>,
+    is_secret: bool,
 }
 
 impl Recycler {
@@ -44,8 +45,20 @@ impl Recycler {
     /// Freezes a buffer that holds no secret. It comes back here when its last user drops it.
     pub fn lend(self: &Arc<Self>, buffer: BytesMut) -> Bytes {
         match buffer.len() {
-            LARGE..=MOST_BYTES => Bytes::from_owner(Lent { buffer, home: Arc::downgrade(self) }),
+            LARGE..=MOST_BYTES => {
+                Bytes::from_owner(Lent { buffer, home: Arc::downgrade(self), is_secret: false })
+            }
             _ => buffer.freeze(),
+        }
+    }
+
+    /// As `lend`, for secrets: the buffer is wiped before it comes back.
+    pub fn lend_secret(self: &Arc<Self>, buffer: BytesMut) -> Bytes {
+        match buffer.len() {
+            LARGE..=MOST_BYTES => {
+                Bytes::from_owner(Lent { buffer, home: Arc::downgrade(self), is_secret: true })
+            }
+            _ => secret(buffer),
         }
     }
 }
@@ -62,11 +75,16 @@ pub(crate) fn secret(buffer: BytesMut) -> Bytes {
 
     impl Drop for Secret {
         fn drop(&mut self) {
-            self.0.fill(0);
-            zeroize::optimization_barrier(&self.0[..]);
+            wipe(&mut self.0);
         }
     }
     Bytes::from_owner(Secret(buffer))
+}
+
+/// Far faster than `zeroize`, which writes a byte at a time.
+pub(crate) fn wipe(bytes: &mut [u8]) {
+    bytes.fill(0);
+    zeroize::optimization_barrier(bytes);
 }
 
 impl AsRef<[u8]> for Lent {
@@ -77,6 +95,9 @@ impl AsRef<[u8]> for Lent {
 
 impl Drop for Lent {
     fn drop(&mut self) {
+        if self.is_secret {
+            wipe(&mut self.buffer);
+        }
         let Some(home) = self.home.upgrade() else { return };
         let kept = &mut *home.0.lock();
         kept.bytes += self.buffer.capacity();
@@ -100,5 +121,14 @@ mod tests {
         assert_eq!(recycler.take(LARGE)[0], 0);
         drop(slice);
         assert_eq!(recycler.take(LARGE)[0], 7);
+    }
+
+    #[test]
+    fn a_buffer_of_secrets_returns_wiped() {
+        let recycler = Arc::new(Recycler::default());
+        let mut buffer = recycler.take(LARGE);
+        buffer.fill(7);
+        drop(recycler.lend_secret(buffer));
+        assert_eq!(recycler.0.lock().buffers, [vec![0; LARGE]]);
     }
 }

@@ -67,7 +67,7 @@ impl Blocks {
         let idle = self.streams.lock().pop();
         let mut stream = idle.map_or_else(|| self.driver.clone().stream(), Ok)?;
         // SAFETY: the range is within the buffer, which outlives the wait.
-        let queued = unsafe { stream.zero(buffer.address(), len.clamp(1, buffer.len())) };
+        let queued = unsafe { stream.zero(buffer.address(), len) };
         stream.wait().and(queued)?;
         self.streams.lock().push(stream);
         Ok(())
@@ -97,7 +97,7 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         let Some(buffer) = self.buffer.take() else { return };
-        if self.home.wipe(&buffer, self.len).is_ok() {
+        if self.len == 0 || self.home.wipe(&buffer, self.len).is_ok() {
             self.home.keep(buffer);
         }
     }

@@ -1,0 +1,160 @@
+//! Batch arithmetic on a GPU. A call borrows lanes for its pieces, and has the CPU recheck one
+//! random item of each piece.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use warpseal_core::arithmetic::{Calculation, Element, Group, Item};
+use warpseal_core::{Column, Error, MAX_WIDTH, Operation, Results, Status, Tier};
+use warpseal_cpu::{LIBRARY_STACK, arithmetic as library, leaving_no_trace};
+use warpseal_gpu::Lane;
+use warpseal_gpu::arithmetic::{Program, Vector as DeviceVector};
+
+use super::spread::spread;
+use super::vector::{Storage, Vector};
+use super::{Arithmetic, Output, on_cpu};
+use crate::engine::Shared;
+use crate::gpu::Gpu;
+
+/// One call's use of a GPU.
+struct Call<'a> {
+    shared: &'a Shared,
+    gpu: &'a Gpu,
+    group: Group,
+}
+
+pub(super) fn load(
+    handle: &Arithmetic,
+    gpu: usize,
+    element: Element,
+    column: &Column,
+    failures: Option<&[u8]>,
+) -> Result<Vector, Error> {
+    let (call, len, source) =
+        (Call::new(handle.shared()?, gpu, handle.group), column.len(), (column, failures));
+    let vector = call.allocated(DeviceVector::new(&call.gpu.device, call.group, element, len))?;
+    spread(call.gpu.lanes.len(), pieces(len, vector.transfer_len()), |piece| {
+        let sample = fastrand::usize(piece.clone());
+        call.on_a_lane("loading", |lane| {
+            vector.load(lane, piece, source, sample, |loaded| {
+                call.agrees(element, loaded, |value| {
+                    on_cpu::load_item(handle, element, source, sample, value)
+                })
+            })
+        })
+    })?;
+    Ok(Vector::new(handle, element, len, Storage::Device(gpu, Arc::new(vector))))
+}
+
+/// The operands lie on this GPU.
+pub(super) fn calculate(
+    handle: &Arithmetic,
+    gpu: usize,
+    calculation: Calculation,
+    operands: &[Vector],
+    len: usize,
+) -> Result<Vector, Error> {
+    let (call, element) = (Call::new(handle.shared()?, gpu, handle.group), calculation.result());
+    let operands = operands.iter().filter_map(|operand| match &operand.storage {
+        Storage::Device(_, on_device) => Some(&**on_device),
+        Storage::Host(_) => None,
+    });
+    let operands: Vec<_> = operands.collect();
+    let result = call.allocated(DeviceVector::new(&call.gpu.device, call.group, element, len))?;
+    let program = call.allocated(Program::new(calculation, &operands, &result, handle.method))?;
+    spread(program.lanes().min(call.gpu.lanes.len()), pieces(len, program.piece_len()), |piece| {
+        let (items, sample) = (piece.len(), fastrand::usize(piece.clone()));
+        call.on_a_lane(calculation.name(), |lane| {
+            let (time, is_right) = program.run(lane, piece, sample, |operands, result| {
+                call.agrees(element, result, |value| {
+                    library::calculate(call.group, calculation, operands, value)
+                })
+            })?;
+            call.gpu.count(items, time);
+            Ok(is_right)
+        })
+    })?;
+    drop(program);
+    Ok(Vector::new(handle, element, len, Storage::Device(gpu, Arc::new(result))))
+}
+
+/// The sample must be valid: for a point, on the curve.
+pub(super) fn read(
+    shared: &Shared,
+    gpu: usize,
+    vector: &Vector,
+    on_device: &DeviceVector,
+) -> Result<Results, Error> {
+    let (call, element) = (Call::new(shared, gpu, vector.group), vector.element);
+    let value_len = element.value_len(call.group);
+    let mut output = Output::new(shared, vector.len, value_len);
+    spread(
+        call.gpu.lanes.len(),
+        output.pieces(on_device.transfer_len()),
+        |(start, values, statuses)| {
+            call.on_a_lane("reading", |lane| {
+                on_device.read(lane, start, values, statuses)?;
+                let sample = fastrand::usize(..statuses.len());
+                let bytes = &values[sample * value_len..][..value_len];
+                // An item that has failed is zeros, which are valid too.
+                Ok(call.agrees(element, Ok(bytes), |value| {
+                    library::load(call.group, element, bytes, value)
+                }))
+            })
+        },
+    )?;
+    Ok(output.finish(Tier::Gpu))
+}
+
+fn pieces(len: usize, piece_len: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    (0..len).step_by(piece_len).map(move |start| start..len.min(start + piece_len))
+}
+
+impl<'a> Call<'a> {
+    fn new(shared: &'a Shared, gpu: usize, group: Group) -> Self {
+        Self { shared, gpu: &shared.gpus[gpu], group }
+    }
+
+    /// A full card fails only this call. Any other failure takes it out of service.
+    fn allocated<T>(&self, outcome: Result<T, warpseal_gpu::Error>) -> Result<T, Error> {
+        outcome.map_err(|why| {
+            if why.is_out_of_memory() {
+                return Error::System(why.to_string());
+            }
+            self.gpu.retire(self.shared, &why.to_string());
+            Error::NoGpu(why.to_string())
+        })
+    }
+
+    /// `work` says whether its sample was right. The curve's key agreement stands for its self-test.
+    fn on_a_lane(
+        &self,
+        what: &str,
+        work: impl FnOnce(&mut Lane) -> Result<bool, warpseal_gpu::Error>,
+    ) -> Result<(), Error> {
+        let scheme = self.group.key_type().scheme_for(Operation::Agree);
+        let scheme = scheme.expect("every group has a key agreement");
+        let outcome = self.gpu.with_any_lane(self.shared, scheme, |lane| match work(lane) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(format!("the CPU found a wrong result of {what} in {}", self.group)),
+            Err(why) => Err(why.to_string()),
+        });
+        outcome.map_err(Error::NoGpu)
+    }
+
+    /// Whether the CPU computes the same item.
+    fn agrees(
+        &self,
+        element: Element,
+        item: Item<'_>,
+        compute: impl FnOnce(&mut [u8]) -> Result<(), Status>,
+    ) -> bool {
+        leaving_no_trace::<LIBRARY_STACK, _>(|| {
+            let due = &mut [0; 1 + 2 * MAX_WIDTH][..element.value_len(self.group)];
+            match (compute(due), item) {
+                (Ok(()), Ok(value)) => library::are_equal(due, value),
+                (outcome, item) => outcome.err() == item.err(),
+            }
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! Vectors: immutable, cheap to clone, and wiped when the last clone is dropped.
+
+use std::fmt;
+use std::sync::Arc;
+
+use warpseal_core::arithmetic::{Element, Group};
+use warpseal_core::{Error, Results, Tier};
+use warpseal_gpu::arithmetic::Vector as DeviceVector;
+
+use super::{Arithmetic, Context, on_gpu};
+
+macro_rules! typed_vector {
+    ($(#[$about:meta])* $name:ident, $(#[$reading:meta])* read) => {
+        $(#[$about])*
+        ///
+        /// It is immutable and cheap to clone, and is wiped when the last clone is dropped.
+        #[derive(Clone)]
+        pub struct $name(pub(super) Vector);
+
+        impl $name {
+            /// The number of items, those that have failed among them.
+            pub fn len(&self) -> usize {
+                self.0.len
+            }
+
+            /// Whether there are no items.
+            pub fn is_empty(&self) -> bool {
+                self.0.len == 0
+            }
+
+            /// Its group.
+            pub fn group(&self) -> Group {
+                self.0.group
+            }
+
+            /// Where it lies.
+            pub fn tier(&self) -> Tier {
+                if self.0.place() == Place::Cpu { Tier::Cpu } else { Tier::Gpu }
+            }
+
+            $(#[$reading])*
+            ///
+            /// The values are wiped when their last user drops them. If the vector's GPU has left
+            /// service they are lost, and this fails with [`Error::NoGpu`].
+            pub fn read(&self) -> Result<Results, Error> {
+                self.0.read()
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({} of {}, {})", stringify!($name), self.len(), self.group(), self.tier())
+            }
+        }
+    };
+}
+
+typed_vector! {
+    /// A vector of points of a curve, which may be infinity.
+    Points,
+    /// Each item's status, and its point, uncompressed. Infinity has the status `Ok`, and zeros in
+    /// place of the tag and both coordinates.
+    read
+}
+
+typed_vector! {
+    /// A vector of integers below a group's order.
+    Scalars,
+    /// Each item's status, and its value as it was loaded.
+    read
+}
+
+typed_vector! {
+    /// A vector of integers modulo a curve's prime.
+    FieldElements,
+    /// Each item's status, and its value: big-endian, and of the curve's width.
+    read
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Cpu,
+    /// An index among the engine's GPUs.
+    Gpu(usize),
+}
+
+#[derive(Clone)]
+pub(super) struct Vector {
+    pub storage: Storage,
+    pub context: Arc<Context>,
+    pub group: Group,
+    pub element: Element,
+    pub len: usize,
+}
+
+#[derive(Clone)]
+pub(super) enum Storage {
+    Host(Results),
+    Device(usize, Arc<DeviceVector>),
+}
+
+impl Vector {
+    pub fn new(handle: &Arithmetic, element: Element, len: usize, storage: Storage) -> Self {
+        Self { storage, context: handle.context.clone(), group: handle.group, element, len }
+    }
+
+    pub fn place(&self) -> Place {
+        match self.storage {
+            Storage::Host(_) => Place::Cpu,
+            Storage::Device(gpu, _) => Place::Gpu(gpu),
+        }
+    }
+
+    pub fn read(&self) -> Result<Results, Error> {
+        let shared = self.context.shared()?;
+        match &self.storage {
+            Storage::Host(items) => Ok(items.clone()),
+            Storage::Device(gpu, on_device) => on_gpu::read(shared, *gpu, self, on_device),
+        }
+    }
+}
+
+impl Drop for Vector {
+    fn drop(&mut self) {
+        if let Storage::Device(_, on_device) = &self.storage
+            && self.context.fork_guard.has_forked()
+        {
+            // The memory is the parent's to wipe.
+            std::mem::forget(on_device.clone());
+        }
+    }
+}
