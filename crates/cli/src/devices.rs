@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use clap::Args;
-use warpseal::{Backend, Config, Engine, Error, Scheme};
+use warpseal::arithmetic::Group;
+use warpseal::{Backend, Config, Engine, Error, Operation, Scheme};
 
 use crate::runner::BackendChoice;
 use crate::{Outcome, note, say};
@@ -16,7 +17,7 @@ pub struct Devices {
 
 #[derive(Args)]
 pub struct Selftest {
-    /// The schemes to test [default: all]
+    /// The schemes to test; a curve's ECDH brings its batch arithmetic with it [default: all]
     #[arg(value_name = "SCHEME")]
     schemes: Vec<Scheme>,
     #[command(flatten)]
@@ -71,8 +72,15 @@ impl Selftest {
             say!("FAILED  a GPU is visible but could not be opened")?;
             all_well = false;
         }
+        let passed = |stage: &str| drop(say!("ok      {stage}"));
         for scheme in if self.schemes.is_empty() { Scheme::ALL } else { &self.schemes } {
-            if let Err(error) = engine.self_test(*scheme, |stage| drop(say!("ok      {stage}"))) {
+            let agrees_by =
+                |group: &&Group| group.key_type().scheme_for(Operation::Agree) == Some(*scheme);
+            let outcome = engine.self_test(*scheme, passed).and_then(|()| {
+                let mut groups = Group::ALL.iter().filter(agrees_by);
+                groups.try_for_each(|group| engine.self_test_arithmetic(*group, passed))
+            });
+            if let Err(error) = outcome {
                 say!("FAILED  {error}")?;
                 all_well = false;
             }

@@ -1,5 +1,6 @@
 //! `bench`: the rows that docs/performance.md defines.
 
+mod arithmetic;
 pub mod data;
 mod library;
 mod server;
@@ -24,6 +25,9 @@ pub struct Bench {
     /// The seconds for which each row is held
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = crate::load::seconds)]
     duration: Duration,
+    /// Time each row of batch arithmetic at these batch sizes, such as 4096,1048576
+    #[arg(long, value_name = "ITEMS", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
+    batch: Vec<u32>,
     /// The server/ rows ignore this, and run as a server does
     #[command(flatten)]
     backend: BackendChoice,
@@ -61,8 +65,11 @@ impl std::error::Error for Wrong {}
 impl Bench {
     pub fn run(self) -> Result<Outcome> {
         let (library_rows, server_rows) = (library::rows(), server::rows(self.duration));
+        let arithmetic_rows = arithmetic::rows();
         let names = || {
-            library_rows.iter().map(|row| &row.name).chain(server_rows.iter().map(|row| &row.name))
+            let names = library_rows.iter().map(|row| &row.name);
+            let names = names.chain(arithmetic_rows.iter().map(|row| &row.name));
+            names.chain(server_rows.iter().map(|row| &row.name))
         };
         if let Some(prefix) =
             self.prefixes.iter().find(|prefix| !names().any(|name| name.starts_with(*prefix)))
@@ -82,6 +89,11 @@ impl Bench {
             all_well &= self.report(&row.name, row.measure(&mut engines, self.duration))?;
         }
         drop(engines);
+        let arithmetic_rows: Vec<_> =
+            arithmetic_rows.iter().filter(|row| wanted(&row.name)).collect();
+        if !arithmetic_rows.is_empty() {
+            all_well &= self.run_arithmetic(&arithmetic_rows)?;
+        }
         let mut servers = server::Servers::default();
         for row in server_rows.iter().filter(|row| wanted(&row.name)) {
             match row.shape.check_file_limit() {
@@ -90,6 +102,25 @@ impl Bench {
             }
         }
         Ok(Outcome::of(all_well))
+    }
+
+    /// Returns whether all results were right.
+    fn run_arithmetic(&self, rows: &[&arithmetic::ArithmeticRow]) -> Result<bool> {
+        let (engines, mut all_well) = (arithmetic::Engines::open(self.backend.backend)?, true);
+        for row in rows {
+            if row.lacks_gpu(&engines) {
+                note!("SKIPPED {}: only a GPU has a choice of methods", row.name);
+                continue;
+            }
+            if self.batch.is_empty() {
+                all_well &= self.report(&row.name, row.measure(&engines, None, self.duration))?;
+            }
+            for items in &self.batch {
+                let measured = row.measure(&engines, Some(*items as usize), self.duration);
+                all_well &= self.report(&format!("{} x {items}", row.name), measured)?;
+            }
+        }
+        Ok(all_well)
     }
 
     /// Returns whether the row's results were right.
@@ -117,6 +148,7 @@ impl Bench {
 
 fn rate(per_second: f64) -> String {
     match per_second {
+        1e9.. => format!("{:.2} G/s", per_second / 1e9),
         1e6.. => format!("{:.2} M/s", per_second / 1e6),
         _ => format!("{:.1} k/s", per_second / 1e3),
     }
