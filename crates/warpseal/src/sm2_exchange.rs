@@ -302,7 +302,7 @@ impl Responder {
 }
 
 impl Agreed {
-    /// The key of each exchange, or why it has failed. They are wiped when their last user drops them.
+    /// The key of each exchange, or why it has failed. The last user wipes them.
     pub fn keys(&self) -> &Results {
         &self.keys
     }

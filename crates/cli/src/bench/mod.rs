@@ -26,7 +26,8 @@ pub struct Bench {
     #[arg(long, value_name = "SECONDS", default_value = "2", value_parser = crate::load::seconds)]
     duration: Duration,
     /// Time each row of batch arithmetic at these batch sizes, such as 4096,1048576
-    #[arg(long, value_name = "ITEMS", value_delimiter = ',', value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
+    #[arg(long, value_name = "ITEMS", value_delimiter = ',')]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
     batch: Vec<u32>,
     /// The server/ rows ignore this, and run as a server does
     #[command(flatten)]

@@ -48,7 +48,7 @@ impl Vector {
 
     /// Where a piece lies.
     pub(super) fn address(&self, piece: &Range<usize>) -> Address {
-        assert!(piece.start % TILE == 0 && piece.start < piece.end && piece.end <= self.len);
+        assert!(piece.start.is_multiple_of(TILE) && !piece.is_empty() && piece.end <= self.len);
         self.block.address() + bytes(self.group, self.element, piece.start) as Address
     }
 }

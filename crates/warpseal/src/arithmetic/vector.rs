@@ -49,7 +49,8 @@ macro_rules! typed_vector {
 
         impl fmt::Debug for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(f, "{}({} of {}, {})", stringify!($name), self.len(), self.group(), self.tier())
+                let (len, group, tier) = (self.len(), self.group(), self.tier());
+                write!(f, "{}({len} of {group}, {tier})", stringify!($name))
             }
         }
     };
