@@ -9,7 +9,8 @@ build: setup
 demo: build
 	scripts/demo target/release/warpseal
 
-test: setup
+test:
+	scripts/setup test
 	cargo test --workspace --locked
 
 test-full: test demo

@@ -31,6 +31,10 @@ class Digits {
     half_ = shift_right(select(negated_, complement, k), 1);
   }
 
+  // Of the odd integer +-magnitude, which is below 2^(window count).
+  DEVICE Digits(const typename Scalar::Integer& magnitude, Mask negative, u32 window, u32 count)
+      : window_(window), count_(count), negated_(negative), half_(shift_right(magnitude, 1)) {}
+
   DEVICE u32 count() const { return count_; }
 
   DEVICE Digit at(u32 position) const {

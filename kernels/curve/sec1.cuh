@@ -9,19 +9,18 @@ namespace warpseal {
 template <class C>
 constexpr u32 POINT_SLOT = 1 + 8 * C::Field::LIMBS;
 
-// Returns false, and leaves `point` meaningless, unless the slot holds a point of the curve.
+// Returns false, and leaves `point` meaningless, unless these are the parts of a point of the
+// curve. `y_bytes` are read only after the tag 4.
 template <class C>
-DEVICE bool decode_point_vartime(const u8* slot, Affine<C>& point) {
+DEVICE bool decode_point_vartime(u32 tag, const typename C::Field::Integer& x, const u8* y_bytes,
+                                 Affine<C>& point) {
   using F = typename C::Field;
-  constexpr int N = F::LIMBS;
-  const u32 tag = slot[0];
-  const auto x = read_unaligned<N>(slot + 1);
   if (tag < 2 || tag > 4 || !F::is_reduced(x).declassify()) return false;
   point.x = F::from_integer(x);
 
   const F square = Affine<C>::y_squared(point.x);
   if (tag == 4) {
-    const auto y = read_unaligned<N>(slot + 1 + 4 * N);
+    const auto y = read_unaligned<F::LIMBS>(y_bytes);
     if (!F::is_reduced(y).declassify()) return false;
     point.y = F::from_integer(y);
   } else {
@@ -29,6 +28,17 @@ DEVICE bool decode_point_vartime(const u8* slot, Affine<C>& point) {
     if ((point.y.to_integer()[0] ^ tag) & 1) point.y = -point.y;
   }
   return point.y.squared().equals(square).declassify();
+}
+
+template <class C>
+DEVICE bool decode_point_vartime(const u8* slot, Affine<C>& point) {
+  constexpr int N = C::Field::LIMBS;
+  return decode_point_vartime(slot[0], read_unaligned<N>(slot + 1), slot + 1 + 4 * N, point);
+}
+
+template <class C>
+DEVICE Mask has_odd_y(const u8* slot) {
+  return Mask::from_bit(slot[slot[0] == 4 ? POINT_SLOT<C> - 1 : 0]);
 }
 
 template <int N>

@@ -1,7 +1,7 @@
 // Multiplication of a point that has no table, by fixed signed windows.
 #pragma once
 
-#include "curve/digits.cuh"
+#include "curve/endomorphism.cuh"
 #include "curve/xyzz.cuh"
 
 namespace warpseal {
@@ -9,7 +9,10 @@ namespace warpseal {
 // P, 3P, 5P and so on, affine, in global memory: three integers an entry, with those of a launch's
 // threads side by side. Local memory would interleave them word by word, and scatter a coordinate
 // over many sectors.
-template <class C, u32 WINDOW>
+//
+// Where a = 0, no formula tells the curve from one that is scaled by some z. With SCALED, the
+// entries are affine on such a curve, which takes no inversion, and the third integer is beta x.
+template <class C, u32 WINDOW, bool SCALED = false>
 class OddMultiples {
  public:
   static constexpr u32 COUNT = 1u << (WINDOW - 1);
@@ -35,7 +38,8 @@ class OddMultiples {
       put(i, 1, y);
       put(i, 2, h);
     }
-    F inverse = twice.z.inverse();
+    F inverse = F::one();
+    if constexpr (!SCALED) inverse = twice.z.inverse();
     ROLLED
     for (u32 i = COUNT - 1; i > 0; i--) {
       const F square = inverse.squared();
@@ -43,10 +47,15 @@ class OddMultiples {
       put(i, 1, get(i, 1) * (square * inverse));
       inverse = inverse * get(i, 2);
     }
+    if constexpr (SCALED) add_images(p, twice.z);
   }
 
-  DEVICE Affine<C> at_vartime(const Digit& digit) const {
-    return Affine<C>{get(digit.index, 0), get(digit.index, 1)}.negated_if(digit.negative);
+  // The z that a sum of SCALED entries lacks.
+  DEVICE const auto& scale() const { return scale_; }
+
+  DEVICE Affine<C> at_vartime(const Digit& digit, bool image = false) const {
+    const Affine<C> entry = {get(digit.index, image ? 2 : 0), get(digit.index, 1)};
+    return entry.negated_if(digit.negative);
   }
 
   // Reads every entry, and keeps one.
@@ -64,6 +73,17 @@ class OddMultiples {
   using F = typename C::Field;
   static constexpr int N = F::LIMBS;
 
+  DEVICE void add_images(const Affine<C>& p, const F& z) {
+    constexpr auto beta =
+        times_power_of_two(C::Endomorphism::beta(), F::Modulus::RADIX_BITS, F::Modulus::value());
+    const F zz = z.squared();
+    scale_ = z;
+    put(0, 0, p.x * zz);
+    put(0, 1, p.y * (zz * z));
+    ROLLED
+    for (u32 i = 0; i < COUNT; i++) put(i, 2, get(i, 0) * F::from_montgomery(beta));
+  }
+
   DEVICE u32* place(u32 index, u32 part) const {
     return words_ + size_t{(3 * index + part) * thread_count()} * N;
   }
@@ -75,11 +95,32 @@ class OddMultiples {
   }
 
   u32* words_;
+  typename C::Field scale_;
 };
 
 // A secret digit costs a pass over the whole table, so that table is half as large.
 constexpr u32 SECRET_WINDOW = 4;
 constexpr u32 PUBLIC_WINDOW = 5;
+
+// As `multiply_vartime`, with half the doublings. The two halves take turns to add.
+template <class C>
+DEVICE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>& k, u32* scratch) {
+  const OddMultiples<C, PUBLIC_WINDOW, true> multiples(scratch, p);
+  const Halves<C> halves(k);
+  const auto term = [&](u32 step) {
+    return multiples.at_vartime(halves.digits(step % 2, PUBLIC_WINDOW).at(step / 2), step % 2);
+  };
+
+  constexpr int LAST = 2 * Halves<C>::count(PUBLIC_WINDOW) - 1;
+  auto sum = Jacobian<C>::from(term(LAST));
+  ROLLED
+  for (int step = LAST - 1; step >= 0; step--) {
+    ROLLED
+    for (u32 i = 0; i < step % 2 * PUBLIC_WINDOW; i++) sum = sum.doubled();
+    sum = sum.plus_vartime(term(step));
+  }
+  return {sum.x, sum.y, sum.z * multiples.scale()};
+}
 
 // k P for a public k < n. `scratch` has room for the odd multiples of every thread.
 template <class C>

@@ -23,6 +23,7 @@
 #define CURVE_KERNELS(curve, C)                                                      \
   SIZED_STEP(curve##_multiply_base, UNLESS_WIDE(C, 384, 256), 1, multiply_base<C>)   \
   HEAVY_STEP(curve##_multiply_point, C, 3, multiply_point<C>)                        \
+  HEAVY_STEP(curve##_multiply_twice_vartime, C, 4, multiply_twice_vartime<C>)        \
   STEP(curve##_table_bases, table_bases<C>)                                          \
   STEP(curve##_table_entries, table_entries<C>)                                      \
   STEP(curve##_check_secret_table, check_secret_table<C>)                            \
@@ -33,7 +34,6 @@
   STEP(curve##_ecdh_write, ecdh_write<C>)
 
 #define ECDSA_KERNELS(curve, C)                                                \
-  HEAVY_STEP(curve##_multiply_twice_vartime, C, 4, multiply_twice_vartime<C>)  \
   STEP(curve##_ecdsa_sign, ecdsa_sign<C>)                                      \
   STEP(curve##_ecdsa_presign, ecdsa_presign<C>)                                \
   STEP(curve##_ecdsa_verify_scalars, ecdsa_verify_scalars<C>)                  \

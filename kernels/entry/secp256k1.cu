@@ -5,3 +5,6 @@
 CURVE_KERNELS(secp256k1, warpseal::Secp256k1)
 NONCE_KERNELS(secp256k1, warpseal::Secp256k1)
 ECDSA_KERNELS(secp256k1, warpseal::Secp256k1)
+STEP(secp256k1_ecdsa_sign_recoverable, ecdsa_sign<warpseal::Secp256k1, true>)
+STEP(secp256k1_ecdsa_recover_scalars_vartime, ecdsa_recover_scalars_vartime<warpseal::Secp256k1>)
+STEP(secp256k1_ecdsa_recover_point, ecdsa_recover_point<warpseal::Secp256k1>)

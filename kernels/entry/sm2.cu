@@ -3,3 +3,4 @@
 #include "entry/kernels.cuh"
 
 CURVE_KERNELS(sm2, warpseal::Sm2)
+STEP(sm2_random_nonces, random_nonces<warpseal::Sm2>)

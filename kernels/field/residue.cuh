@@ -117,14 +117,27 @@ class Residue {
   // Zero for zero.
   DEVICE Residue inverse() const { return from_montgomery(divide<M>(radix_power<2>(), limbs_)); }
 
-  // Constant time in this residue; the exponent is public.
+  // Constant time in this residue; the exponent is public. A prime of special shape gives exponents
+  // with long runs of ones, and sixteen of those take one multiplication.
   DEVICE Residue power(const Integer& exponent) const {
+    Residue ones = *this;
+    ROLLED
+    for (int run = 1; run < 16; run *= 2) ones = ones.squared_times(run) * ones;
     Residue result = one();
     ROLLED
-    for (int bit = M::BITS - 1; bit >= 0; bit--) {
-      result = result.squared();
-      if (bits_from(exponent, bit) & 1) result = result * *this;
+    for (int left = M::BITS; left > 0;) {
+      const bool run = left >= 16 && (bits_from(exponent, left - 16) & 0xffff) == 0xffff;
+      left -= run ? 16 : 1;
+      result = result.squared_times(run ? 16 : 1);
+      if (bits_from(exponent, left) & 1) result = result * select(Mask::from_bit(run), ones, *this);
     }
+    return result;
+  }
+
+  DEVICE Residue squared_times(int count) const {
+    Residue result = *this;
+    ROLLED
+    for (int i = 0; i < count; i++) result = result.squared();
     return result;
   }
 

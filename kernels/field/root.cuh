@@ -35,10 +35,7 @@ DEVICE F root_candidate_vartime(const F& x) {
     F error = root * power, unity = non_square.power(half).squared() * non_square;
     ROLLED
     for (int twos = odd.twos; twos > 1; twos--) {
-      F sign = error;
-      ROLLED
-      for (int i = 2; i < twos; i++) sign = sign.squared();
-      const Mask fine = sign.equals(F::one());
+      const Mask fine = error.squared_times(twos - 2).equals(F::one());
       root = F::select(fine, root, root * unity);
       unity = unity.squared();
       error = F::select(fine, error, error * unity);

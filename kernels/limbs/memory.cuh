@@ -5,6 +5,14 @@
 
 namespace warpseal {
 
+// Bytes at any address.
+struct Span {
+  const u8* bytes;
+  u32 length;
+
+  DEVICE u32 operator[](u32 i) const { return bytes[i]; }
+};
+
 // `at` is aligned to 16 bytes if N is a multiple of 4, else to 4.
 template <int N>
 DEVICE Limbs<N> load(const u32* at) {

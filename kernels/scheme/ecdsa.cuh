@@ -1,7 +1,7 @@
 // ECDSA (FIPS 186-5). An input is the digest's leftmost bits, as an integer of the order's width.
 #pragma once
 
-#include "scheme/points.cuh"
+#include "scheme/verification.cuh"
 
 namespace warpseal {
 
@@ -27,8 +27,9 @@ KERNEL_BODY void for_each_ecdsa_nonce(const Launch& launch, Use use) {
                            });
 }
 
-// The last step of signing: writes r and s = (z + r d) / k.
-template <class C>
+// The last step of signing: writes r and s = (z + r d) / k. The recovery id says which point
+// verifying will find: bit 0 that its y is odd, and bit 1 that its x is r + n.
+template <class C, bool WITH_RECOVERY_ID = false>
 KERNEL_BODY void ecdsa_sign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   using Integer = typename Scalar::Integer;
@@ -37,11 +38,21 @@ KERNEL_BODY void ecdsa_sign(const Launch& launch) {
         const PrivateScalar<Scalar> key(launch, item);
         const auto z = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
         auto s = inverse.times(Scalar::add(z, Scalar::from_integer(r).times(key.value)));
-        s = select(is_too_high<Scalar>(launch, s), Scalar::subtract({}, s), s);
-        usable = usable & ~is_zero(s);
-        write_integer(launch.outputs, 2 * item, masked(usable & key.valid, r));
-        write_integer(launch.outputs, 2 * item + 1, masked(usable & key.valid, s));
-        launch.statuses[item] = key.valid.select(usable.select(DONE, REDO), INVALID_PRIVATE_KEY);
+        const Mask lowered = is_too_high<Scalar>(launch, s);
+        s = select(lowered, Scalar::subtract({}, s), s);
+        const Mask done = end_signing(launch, item, key.valid, usable & ~is_zero(s));
+        if constexpr (WITH_RECOVERY_ID) {
+          constexpr int N = Scalar::LIMBS;
+          const Mask odd = Mask::from_bit(launch.integer<N>(Y, item)[0]) ^ lowered;
+          const Mask low = Scalar::is_reduced(launch.integer<N>(X, item));
+          u8* signature = launch.outputs + size_t{item} * (8 * N + 1);
+          write_unaligned(signature, masked(done, r));
+          write_unaligned(signature + 4 * N, masked(done, s));
+          signature[8 * N] = done.select(odd.select(1, 0) | low.select(0, 2), 0);
+        } else {
+          write_integer(launch.outputs, 2 * item, masked(done, r));
+          write_integer(launch.outputs, 2 * item + 1, masked(done, s));
+        }
       });
 }
 
@@ -76,38 +87,57 @@ KERNEL_BODY void ecdsa_verify_scalars(const Launch& launch) {
         const auto r = part(item, 0);
         const Mask in_range = is_valid_scalar<Scalar>(r) & is_valid_scalar<Scalar>(part(item, 1)) &
                               ~is_too_high<Scalar>(launch, part(item, 1));
-        const bool has_key = load_public_key_vartime<C>(launch, item);
-        launch.statuses[item] =
-            has_key ? in_range.select(UNDECIDED, INVALID_SIGNATURE) : u32{INVALID_PUBLIC_KEY};
-        if (!in_range.declassify()) return;
+        if (!begin_verification<C>(launch, item, in_range)) return;
         const auto w = Scalar::from_montgomery(inverse.to_integer());  // as for the nonces
         launch.put(SCALAR, item, w.times(Scalar::reduce(read_integer<N>(launch.inputs, item))));
         launch.put(SECOND_SCALAR, item, w.times(r));
       });
 }
 
-// Whether the item's point is finite and its x is r modulo n, without an inversion. Since
-// n < p < 2n, that x is r or r + n.
-template <class C>
-DEVICE bool has_x_vartime(const Launch& launch, u32 item, typename C::Scalar::Integer r) {
-  using F = typename C::Field;
-  const F zz = launch.residue<F>(ZZ, item);
-  if (zz.is_zero().declassify()) return false;
-  const auto x = launch.residue<F>(X, item).to_integer();
-  if (is_equal(zz.times(r), x).declassify()) return true;
-  if (add_to(r, C::Scalar::modulus()) || !F::is_reduced(r).declassify()) return false;
-  return is_equal(zz.times(r), x).declassify();
-}
-
 // The last step of verifying.
 template <class C>
 KERNEL_BODY void ecdsa_verify_point(const Launch& launch) {
-  ROLLED
-  for (const u32 item : launch.share()) {
-    if (launch.statuses[item] != UNDECIDED) continue;
+  end_verification<C>(launch, [&](u32 item) {
     const auto r = read_integer<C::Scalar::LIMBS>(launch.signatures, 2 * item);
-    launch.statuses[item] = has_x_vartime<C>(launch, item, r) ? DONE : INVALID_SIGNATURE;
-  }
+    return has_x_vartime<C>(launch, item, r);
+  });
+}
+
+// The first step of recovering a key, (s R - z G) / r. R takes the place of a public key.
+template <class C>
+KERNEL_BODY void ecdsa_recover_scalars_vartime(const Launch& launch) {
+  using Scalar = typename C::Scalar;
+  constexpr int N = Scalar::LIMBS;
+  const auto signature = [&](u32 item) { return launch.signatures + size_t{item} * (8 * N + 1); };
+  const auto scaled = [&](u32 item) {
+    return Scalar::from_montgomery(Scalar::reduce(read_unaligned<N>(signature(item))));
+  };
+  for_each_inverse<Scalar>(
+      launch.items, launch.plane<N>(PREFIX), scaled, [&](u32 item, const Scalar& inverse) {
+        auto x = read_unaligned<N>(signature(item));
+        const auto s = read_unaligned<N>(signature(item) + 4 * N);
+        const u32 id = signature(item)[8 * N];
+        const Mask in_range = is_valid_scalar<Scalar>(x) & is_valid_scalar<Scalar>(s) &
+                              ~is_too_high<Scalar>(launch, s);
+        Affine<C> point;
+        const bool found = in_range.declassify() && id < 4 &&
+                           (id < 2 || !add_to(x, Scalar::modulus())) &&
+                           decode_point_vartime(2 + id % 2, x, nullptr, point);
+        launch.statuses[item] = found ? UNDECIDED : INVALID_SIGNATURE;
+        if (!found) return;
+        const auto w = Scalar::from_montgomery(inverse.to_integer());
+        const auto z = Scalar::reduce(read_integer<N>(launch.inputs, item));
+        launch.put(SCALAR, item, Scalar::subtract({}, w.times(z)));
+        launch.put(SECOND_SCALAR, item, w.times(s));
+        launch.put(X, item, point.x);
+        launch.put(Y, item, point.y);
+      });
+}
+
+// Any finite point is the key.
+template <class C>
+KERNEL_BODY void ecdsa_recover_point(const Launch& launch) {
+  end_verification<C>(launch, [](u32) { return true; });
 }
 
 }  // namespace warpseal

@@ -16,15 +16,37 @@ enum Status : u8 {
   INVALID_SIGNATURE = 1,
   INVALID_PUBLIC_KEY = 3,
   INVALID_PRIVATE_KEY = 4,
+  INVALID_CIPHERTEXT = 7,
   UNDECIDED = 254,
   REDO = 255,
 };
 
-// A plane holds one integer an item. Signing needs only the first four.
-enum Plane : u32 { SCALAR, X, ZZ, PREFIX, Y, ZZZ, SECOND_SCALAR };
+// A plane holds one integer an item. Without NEEDS_Y, signing keeps its secrets in the first four.
+// Where the card hashes, `Launch::inputs` is the plane DIGEST.
+enum Plane : u32 { SCALAR, X, ZZ, PREFIX, Y, ZZZ, SECOND_SCALAR, DIGEST };
 
-// With LOW_S, signing gives the lower of s and n - s, and verifying refuses the higher.
-enum Flag : u32 { NEEDS_Y = 1, LOW_S = 2 };
+enum Flag : u32 {
+  NEEDS_Y = 1,
+  LOW_S = 2,           // signing gives the lower of s and n - s, and verifying refuses the higher
+  TO_PUBLIC_KEYS = 4,  // points are written there, not to the outputs
+  KCDSA_DIGEST = 8,    // a digest covers the public key, and keeps its rightmost bits
+};
+
+// A byte string for each item.
+struct Strings {
+  // Marks the length of a message that was too long, and whose digest stands in its place.
+  static constexpr u32 HASHED = 1u << 31;
+
+  const u8* bytes;
+  const u32* spans;    // each item's offset and length; or null, for those below
+  u32 length, stride;  // a stride of zero gives all items the same string
+
+  DEVICE u32 offset(u32 item) const { return spans ? spans[2 * item] : item * stride; }
+  DEVICE bool is_hashed(u32 item) const { return spans && spans[2 * item + 1] & HASHED; }
+  DEVICE Span at(u32 item) const {
+    return {bytes + offset(item), spans ? spans[2 * item + 1] & ~HASHED : length};
+  }
+};
 
 // The items of one thread, as a range that is its own iterator.
 struct Share {
@@ -43,7 +65,10 @@ struct Launch {
   // The batch's columns. Integers are big-endian, and a column starts at a multiple of 16 bytes.
   const u8* inputs;
   const u8* signatures;
-  const u8* keys;
+  Strings messages;
+  Strings user_ids;
+  const u8* private_keys;
+  u8* public_keys;         // slots, as in curve/sec1.cuh
   const u32* key_indices;  // or null: see `key_of`
   u32* const* key_tables;  // for each key its table's entries or null; or null
   const u8* seed;          // 32 secret bytes
@@ -61,10 +86,15 @@ struct Launch {
   u32 key_window;
   u32 key_stride;
   u32 scheme;
-  u32 limbs;  // of an integer, for the kernels that serve every curve
+  u32 limbs;    // of an integer, for the kernels that serve every curve
+  u32 r_limbs;  // of the r of EC-KCDSA
 
   // Without indices there is one key (stride 0) or a key for each item (stride 1).
   DEVICE u32 key_of(u32 item) const { return key_indices ? key_indices[item] : item * key_stride; }
+
+  DEVICE u8* public_key_of(u32 item) const {
+    return public_keys + size_t{key_of(item)} * (1 + 8 * limbs);
+  }
 
   DEVICE u32* key_table_of(u32 item) const {
     return key_tables ? key_tables[key_of(item)] : nullptr;
@@ -98,7 +128,7 @@ struct Launch {
   DEVICE Share share() const { return {thread_index(), items}; }
 };
 
-static_assert(sizeof(Launch) == 160);
+static_assert(sizeof(Launch) == 224);
 
 // 0 < x < n.
 template <class Scalar>
@@ -113,10 +143,17 @@ struct PrivateScalar {
   Mask valid;
 
   DEVICE PrivateScalar(const Launch& launch, u32 item)
-      : value(read_integer<Scalar::LIMBS>(launch.keys, launch.key_of(item))),
+      : value(read_integer<Scalar::LIMBS>(launch.private_keys, launch.key_of(item))),
         valid(is_valid_scalar<Scalar>(value)) {
     value = select(valid, value, {{1}});
   }
 };
+
+// Sets a signing item's status, and returns whether its signature may be written. A nonce that is
+// not `usable` leaves the item to the host.
+DEVICE Mask end_signing(const Launch& launch, u32 item, Mask valid_key, Mask usable) {
+  launch.statuses[item] = valid_key.select(usable.select(DONE, REDO), INVALID_PRIVATE_KEY);
+  return valid_key & usable;
+}
 
 }  // namespace warpseal

@@ -9,7 +9,8 @@ namespace warpseal {
 // k is the leading 64 bits more than n's width of
 //   SHA-512(seed, scheme, item, key, digest)
 // modulo n. The scheme's code and the item's index take 4 bytes each. Every part has a fixed
-// length, and up to 256 bits all fit one block. For presigning, key and digest are zero.
+// length, and up to 256 bits all fit one block. A private key or digest that the operation lacks
+// counts as zero.
 template <class C>
 KERNEL_BODY void random_nonces(const Launch& launch) {
   using Scalar = typename C::Scalar;
@@ -17,10 +18,8 @@ KERNEL_BODY void random_nonces(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     Limbs<N> key = {}, digest = {};
-    if (launch.keys) {
-      key = read_integer<N>(launch.keys, launch.key_of(item));
-      digest = read_integer<N>(launch.inputs, item);
-    }
+    if (launch.private_keys) key = read_integer<N>(launch.private_keys, launch.key_of(item));
+    if (launch.inputs) digest = read_integer<N>(launch.inputs, item);
     const auto message = to_bytes(read_integer<8>(launch.seed, 0)) +
                          Bytes<2>{{launch.scheme, item}} + to_bytes(key) + to_bytes(digest);
     const auto wide = leading_integer<N + 2>(Hasher<Sha512>::finish(message));

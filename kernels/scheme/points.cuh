@@ -71,20 +71,27 @@ KERNEL_BODY void check_secret_table(const Launch& launch) {
 }
 
 // The point becomes SCALAR G + SECOND_SCALAR Q, for public scalars below n. Q is the item's key:
-// its table if it has one, else the affine point in X and Y. Items that have failed are skipped.
+// its table if it has one, else the affine point in X and Y. An item that has failed gets infinity.
 template <class C>
 KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
   using F = typename C::Field;
   ROLLED
   for (const u32 item : launch.share()) {
-    if (launch.statuses[item] != UNDECIDED) continue;
+    if (launch.statuses[item] != UNDECIDED) {
+      put_point(launch, item, Xyzz<C>::infinity());
+      continue;
+    }
     const auto scalar = [&](Plane plane) { return launch.integer<F::LIMBS>(plane, item); };
     const Table key_table = {launch.key_table_of(item), launch.key_window};
 
     auto sum = Xyzz<C>::infinity();
     if (!key_table.entries) {
       const Affine<C> key = {launch.residue<F>(X, item), launch.residue<F>(Y, item)};
-      sum = Xyzz<C>::from(multiply_vartime(key, scalar(SECOND_SCALAR), launch.scratch));
+      if constexpr (HAS_ENDOMORPHISM<C>) {
+        sum = Xyzz<C>::from(multiply_by_halves_vartime(key, scalar(SECOND_SCALAR), launch.scratch));
+      } else {
+        sum = Xyzz<C>::from(multiply_vartime(key, scalar(SECOND_SCALAR), launch.scratch));
+      }
     }
     // One copy of the addition serves both tables.
     ROLLED
@@ -114,24 +121,11 @@ KERNEL_BODY void normalize(const Launch& launch) {
                       });
 }
 
-// Puts an item's public key where `multiply_twice_vartime` finds it; false if it is no point.
-template <class C>
-DEVICE bool load_public_key_vartime(const Launch& launch, u32 item) {
-  if (launch.key_table_of(item)) return true;
-  Affine<C> key;
-  if (!decode_point_vartime(launch.keys + size_t{launch.key_of(item)} * POINT_SLOT<C>, key)) {
-    return false;
-  }
-  launch.put(X, item, key.x);
-  launch.put(Y, item, key.y);
-  return true;
-}
-
-// The first step of building `launch.table`, for the valid key in `keys` or else for G.
+// The first step of building `launch.table`, for the valid key in `public_keys` or else for G.
 template <class C>
 KERNEL_BODY void table_bases(const Launch& launch) {
   auto point = Affine<C>::generator();
-  if (launch.keys && !decode_point_vartime(launch.keys, point)) return;
+  if (launch.public_keys && !decode_point_vartime(launch.public_keys, point)) return;
   build_window_bases_vartime(launch.table, point);
 }
 
@@ -157,7 +151,8 @@ KERNEL_BODY void encode_points(const Launch& launch) {
   constexpr int N = C::Field::LIMBS;
   ROLLED
   for (const u32 item : launch.share()) {
-    encode_point(launch.outputs + size_t{item} * POINT_SLOT<C>, launch.integer<N>(X, item),
+    u8* column = launch.flags & TO_PUBLIC_KEYS ? launch.public_keys : launch.outputs;
+    encode_point(column + size_t{item} * POINT_SLOT<C>, launch.integer<N>(X, item),
                  launch.integer<N>(Y, item));
   }
 }

@@ -25,3 +25,6 @@ struct Tiny {
 CURVE_KERNELS(tiny, warpseal::Tiny)
 ECDSA_KERNELS(tiny, warpseal::Tiny)
 PROBE_KERNELS(tiny, warpseal::Tiny)
+STEP(tiny_ecdsa_sign_recoverable, ecdsa_sign<warpseal::Tiny, true>)
+STEP(tiny_ecdsa_recover_scalars_vartime, ecdsa_recover_scalars_vartime<warpseal::Tiny>)
+STEP(tiny_ecdsa_recover_point, ecdsa_recover_point<warpseal::Tiny>)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
-use warpseal::{Config, Engine, KeyType, Operation, PrivateKey, Scheme};
+use warpseal::{Config, Engine, KeyType, PrivateKey, Scheme};
 use warpseal_server::{Keyring, Purpose, Server, Service, Settings, tls_config};
 use warpseal_wire::Address;
 use zeroize::Zeroizing;
@@ -24,7 +24,7 @@ const SPARE_FILES: usize = 128;
 
 #[derive(Args)]
 pub struct Serve {
-    /// For trying it out: loopback only, with new keys in memory, named as in p256 and p256-agree
+    /// For trying it out: loopback only, with new keys in memory, named as in p256, p256-agree and sm2-decrypt
     #[arg(long)]
     dev: bool,
     /// The token of --dev [default: a random one, which is printed]
@@ -39,6 +39,9 @@ pub struct Serve {
     /// A key for key agreement alone, named as with --key; may be repeated
     #[arg(long = "agree-key", value_name = "[NAME=]FILE")]
     agree_keys: Vec<String>,
+    /// A key for decryption alone, named as with --key; may be repeated
+    #[arg(long = "decrypt-key", value_name = "[NAME=]FILE")]
+    decrypt_keys: Vec<String>,
     /// Serve every file of this folder as a key, named as with --key
     #[arg(long, value_name = "DIR")]
     key_dir: Option<PathBuf>,
@@ -56,7 +59,7 @@ pub struct Serve {
     /// Allow plain TCP beyond loopback, which shows tokens to the network
     #[arg(long)]
     danger_allow_plaintext: bool,
-    /// Keep this many nonces ready on a GPU, for small requests. Cloning the machine, as by a
+    /// Keep this many ECDSA or SM2 nonces ready on a GPU, for small requests. Cloning the machine, as by a
     /// snapshot, then reveals the keys
     #[arg(long, value_name = "ENTRIES", default_value_t = 0)]
     danger_presign: usize,
@@ -166,9 +169,11 @@ impl Serve {
         let stem =
             |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let mut named: Vec<(String, PathBuf, Purpose)> = Vec::new();
-        for (arguments, purpose) in
-            [(&self.keys, Purpose::Sign), (&self.agree_keys, Purpose::Agree)]
-        {
+        for (arguments, purpose) in [
+            (&self.keys, Purpose::Sign),
+            (&self.agree_keys, Purpose::Agree),
+            (&self.decrypt_keys, Purpose::Decrypt),
+        ] {
             named.extend(arguments.iter().map(|argument| match argument.split_once('=') {
                 Some((name, file)) => (name.into(), file.into(), purpose),
                 None => (stem(argument.as_ref()), argument.into(), purpose),
@@ -195,6 +200,7 @@ impl Serve {
             for (name, purpose) in [
                 (key_type.to_string(), Purpose::Sign),
                 (format!("{key_type}-agree"), Purpose::Agree),
+                (format!("{key_type}-decrypt"), Purpose::Decrypt),
             ] {
                 if key_type.scheme_for(purpose.operation()).is_some()
                     && named.iter().all(|(other, ..)| *other != name)
@@ -212,7 +218,7 @@ impl Serve {
         let mut config = Config::default()
             .backend(self.backend.backend)
             .verify_signatures(self.verify_signatures);
-        for scheme in schemes.iter().filter(|scheme| scheme.offers(Operation::Sign)) {
+        for scheme in schemes.iter().filter(|scheme| scheme.can_presign()) {
             config = config.danger_presign(*scheme, self.danger_presign);
         }
         let engine = Engine::new(config)?;

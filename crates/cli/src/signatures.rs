@@ -1,15 +1,19 @@
 //! `sign` and `verify`, for one file.
 
-use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
+use std::io::{IsTerminal, Read};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use warpseal::{Batch, Column, Hash, Inputs, Operation, Scheme, SignatureFormat, Status};
+use warpseal::{Batch, Column, Hash, Hasher, Inputs, Operation, Scheme, SignatureFormat, Status};
+use warpseal_core::Kind;
 
 use crate::files::{self, Output};
 use crate::runner::{Runner, Target, TheKey};
-use crate::{Outcome, say};
+use crate::{Outcome, note, say};
+
+/// The longest file that a scheme may take as it is.
+const LONGEST_WHOLE: u64 = 1 << 30;
 
 #[derive(Args)]
 struct Subject {
@@ -27,6 +31,9 @@ struct Subject {
     /// Sign with the lower of s and n - s; or take the higher for invalid
     #[arg(long)]
     low_s: bool,
+    /// The signer's SM2 user id, as text; it may be empty [default: 1234567812345678]
+    #[arg(long, value_name = "TEXT")]
+    sm2_id: Option<String>,
 }
 
 #[derive(Args)]
@@ -36,10 +43,11 @@ pub struct Sign {
     /// Where to write the signature [default: standard output]
     #[arg(short, long, value_name = "SIGFILE")]
     output: Option<PathBuf>,
-    /// der, or fixed for r then s
-    #[arg(long, value_name = "FORMAT", default_value = "der")]
-    signature_format: SignatureFormat,
-    /// Derive the nonce by RFC 6979
+    /// der; fixed for r then s; or recoverable, which adds the recovery id [default: der if the
+    /// scheme has it]
+    #[arg(long, value_name = "FORMAT")]
+    signature_format: Option<SignatureFormat>,
+    /// Derive the nonce from key and file alone: for ECDSA, by RFC 6979
     #[arg(long)]
     deterministic: bool,
     #[command(flatten)]
@@ -76,7 +84,8 @@ impl Sign {
 
         let (scheme, inputs) = subject.read(&runner)?;
         let mut output = Output::create(path)?;
-        let batch = Batch::sign(scheme, TheKey, inputs).signature_format(self.signature_format);
+        let format = self.signature_format.unwrap_or(usual_format(scheme));
+        let batch = Batch::sign(scheme, TheKey, inputs).signature_format(format);
         output.write(
             runner.run(batch.deterministic(self.deterministic).low_s(subject.low_s))?.item(0)?,
         )?;
@@ -89,11 +98,19 @@ impl Verify {
         let runner = self.target.open(Some(&self.subject.key))?;
         let signature = files::read_small(&self.signature)?;
         let (scheme, inputs) = self.subject.read(&runner)?;
-        let format = self.signature_format.unwrap_or(guess_format(scheme, &signature));
+        let format =
+            self.signature_format.unwrap_or(guess_format(scheme, inputs.hash(), &signature));
         let batch = Batch::verify(scheme, TheKey, inputs, one(&signature)).signature_format(format);
         match runner.run(batch.low_s(self.subject.low_s))?.item(0) {
             Ok(_) => say!("valid")?,
-            Err(Status::InvalidSignature) => return Ok(say!("invalid").map(|()| Outcome::Failed)?),
+            Err(Status::InvalidSignature) => {
+                if scheme == Scheme::Sm2 && self.subject.sm2_id.is_none() {
+                    note!(
+                        "the user id was taken to be 1234567812345678; OpenSSL's may be empty: --sm2-id ''"
+                    );
+                }
+                return Ok(say!("invalid").map(|()| Outcome::Failed)?);
+            }
             Err(Status::MalformedSignature) => {
                 say!(
                     "invalid: {} is not a signature in the {format} format",
@@ -114,20 +131,36 @@ impl Subject {
         let scheme = self.scheme.or(usual).context("no scheme signs with this kind of key")?;
         ensure!(scheme.offers(Operation::Sign), "{scheme} has no signatures");
         let hash = self.hash.unwrap_or(scheme.default_hash());
-        let digest = match hash {
-            Hash::None => files::read_small(&self.file)?.to_vec(),
-            _ => hash_file(hash, &self.file)?,
+        let id = self.sm2_id.as_deref().map(str::as_bytes);
+        id.map_or(Ok(()), |id| scheme.check_user_id(id.len()))?;
+        let (key, path) = (runner.key().context("no key was given")?.public_key(), &self.file);
+        let unreadable = || format!("cannot read {}", path.display());
+        let mut hasher: Hasher = match (hash, scheme.signs_whole_messages()) {
+            (Hash::None, true) => {
+                let mut message = Vec::new();
+                files::open(path)?
+                    .take(LONGEST_WHOLE + 1)
+                    .read_to_end(&mut message)
+                    .with_context(unreadable)?;
+                ensure!(
+                    message.len() as u64 <= LONGEST_WHOLE,
+                    "{scheme} holds a whole file in memory, and takes up to 1 GiB; name a --hash"
+                );
+                return Ok((
+                    scheme,
+                    Inputs::messages(hash, Column::variable([message.len()], message)?),
+                ));
+            }
+            (Hash::None, false) => {
+                return Ok((scheme, Inputs::digests(hash, one(&files::read_small(path)?))));
+            }
+            (_, true) => hash.hasher()?,
+            (_, false) => scheme.hasher(hash, key, id)?,
         };
-        Ok((scheme, Inputs::digests(hash, one(&digest))))
+        let mut file = std::io::BufReader::with_capacity(256 << 10, files::open(path)?);
+        std::io::copy(&mut file, &mut hasher).with_context(unreadable)?;
+        Ok((scheme, Inputs::digests(hash, one(&hasher.finish()))))
     }
-}
-
-fn hash_file(hash: Hash, path: &Path) -> Result<Vec<u8>> {
-    let (mut file, mut hasher) =
-        (std::io::BufReader::with_capacity(256 << 10, files::open(path)?), hash.hasher()?);
-    std::io::copy(&mut file, &mut hasher)
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(hasher.finish())
 }
 
 fn one(bytes: &[u8]) -> Column {
@@ -135,11 +168,19 @@ fn one(bytes: &[u8]) -> Column {
 }
 
 /// The length of a scheme's signatures in the fixed format.
-pub fn fixed_len(scheme: Scheme) -> usize {
-    warpseal_core::Kind::new(scheme, Operation::Sign).value_len()
+pub fn fixed_len(scheme: Scheme, hash: Hash) -> usize {
+    Kind { hash: Some(hash), ..Kind::new(scheme, Operation::Sign) }.signature_len()
+}
+
+fn usual_format(scheme: Scheme) -> SignatureFormat {
+    if scheme == Scheme::Bip340 { SignatureFormat::Fixed } else { SignatureFormat::Der }
 }
 
 /// Only the command line guesses.
-pub fn guess_format(scheme: Scheme, signature: &[u8]) -> SignatureFormat {
-    if signature.len() == fixed_len(scheme) { SignatureFormat::Fixed } else { SignatureFormat::Der }
+pub fn guess_format(scheme: Scheme, hash: Hash, signature: &[u8]) -> SignatureFormat {
+    if signature.len() == fixed_len(scheme, hash) {
+        SignatureFormat::Fixed
+    } else {
+        usual_format(scheme)
+    }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use warpseal_core::{KeySet, Operation, Results};
+use warpseal_core::{KeySet, Results};
 use warpseal_wire::{
     self as wire, Code, FrameType, HEADER_LEN, Header, KeyInfo, KeyName, Limits, Refusal,
 };
@@ -79,7 +79,7 @@ impl Client {
     /// Sends a batch without waiting for its reply, and returns its id.
     pub fn send(&mut self, batch: &Batch) -> Result<u64, Error> {
         if let (request, KeySet::PerItem(_)) = batch.parts()
-            && request.operation != Operation::Verify
+            && request.operation.uses_private_keys()
         {
             return Err(Error::Usage(
                 "private keys are not sent to a server; name one that it holds".into(),

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::{Column, Hash, Key, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat};
+use crate::{
+    CiphertextFormat, Column, Hash, Key, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat,
+};
 
 /// One operation of one scheme over many items, cheap to clone.
 ///
@@ -37,6 +39,8 @@ pub enum KeySet<K> {
     Indexed(Arc<[K]>, Arc<[u32]>),
     /// Each brings its own, raw and not yet validated.
     PerItem(Column),
+    /// The operation has none.
+    None,
 }
 
 /// All of a batch but its keys.
@@ -52,6 +56,10 @@ pub struct Request {
     pub signatures: Option<Column>,
     /// The public keys to agree with.
     pub peers: Option<Column>,
+    /// The plaintexts to encrypt, or the ciphertexts to decrypt.
+    pub texts: Option<Column>,
+    /// SM2's user id: one for all items, or one for each.
+    pub user_ids: Option<Column>,
     /// How to do it.
     pub options: Options,
 }
@@ -61,7 +69,9 @@ pub struct Request {
 pub struct Options {
     /// How signatures are read or written.
     pub signature_format: SignatureFormat,
-    /// Whether nonces follow RFC 6979.
+    /// How ciphertexts are read or written.
+    pub ciphertext_format: CiphertextFormat,
+    /// Whether nonces follow from key and input alone.
     pub deterministic: bool,
     /// Whether only the lower of s and n - s is given, or accepted.
     pub low_s: bool,
@@ -96,7 +106,39 @@ impl<K> Batch<K> {
         batch
     }
 
-    /// Derives the public key of each raw private key.
+    /// Finds the key that made each signature, which is [`SignatureFormat::Recoverable`]. Each value
+    /// of the results is an uncompressed point. Nearly every signature gives some key, so compare it
+    /// with the one that is expected.
+    pub fn recover(scheme: Scheme, inputs: Inputs, signatures: impl Into<Column>) -> Self {
+        let signatures = Some(signatures.into());
+        Self::new(Operation::Recover, scheme, Keys(KeySet::None), Some(inputs), signatures)
+            .signature_format(SignatureFormat::Recoverable)
+    }
+
+    /// Encrypts each plaintext, of 1 byte to 16 MiB. Each value of the results is a ciphertext.
+    pub fn encrypt(
+        scheme: Scheme,
+        keys: impl Into<Keys<K>>,
+        plaintexts: impl Into<Column>,
+    ) -> Self {
+        let mut batch = Self::new(Operation::Encrypt, scheme, keys.into(), None, None);
+        batch.request.texts = Some(plaintexts.into());
+        batch
+    }
+
+    /// Decrypts each ciphertext. Each value of the results is a plaintext, wiped as the secrets of
+    /// [`agree`](Self::agree) are. A damaged item gives no part of its own.
+    pub fn decrypt(
+        scheme: Scheme,
+        keys: impl Into<Keys<K>>,
+        ciphertexts: impl Into<Column>,
+    ) -> Self {
+        let mut batch = Self::new(Operation::Decrypt, scheme, keys.into(), None, None);
+        batch.request.texts = Some(ciphertexts.into());
+        batch
+    }
+
+    /// Derives the public key of each raw private key: an uncompressed point, or for BIP-340 its x.
     pub fn public_keys(scheme: Scheme, private_keys: impl Into<Column>) -> Self {
         Self::new(Operation::PublicKey, scheme, Keys::per_item(private_keys), None, None)
     }
@@ -108,14 +150,7 @@ impl<K> Batch<K> {
         inputs: Option<Inputs>,
         signatures: Option<Column>,
     ) -> Self {
-        let request = Request {
-            operation,
-            scheme,
-            inputs,
-            signatures,
-            peers: None,
-            options: Options::default(),
-        };
+        let request = Request { inputs, signatures, ..Request::new(operation, scheme) };
         Self { request, keys: keys.0 }
     }
 
@@ -125,13 +160,32 @@ impl<K> Batch<K> {
         self
     }
 
-    /// Derives nonces by RFC 6979, so that equal inputs give equal signatures.
+    /// Reads or writes ciphertexts in this format, rather than [`CiphertextFormat::C1c3c2`].
+    pub fn ciphertext_format(mut self, format: CiphertextFormat) -> Self {
+        self.request.options.ciphertext_format = format;
+        self
+    }
+
+    /// The signer's SM2 user id, for messages, rather than `1234567812345678`. It may be empty, and
+    /// has at most 8,191 bytes.
+    pub fn sm2_id(self, id: impl AsRef<[u8]>) -> Self {
+        self.sm2_ids([id].into_iter().collect::<Column>())
+    }
+
+    /// As [`sm2_id`](Self::sm2_id), with an id for each item.
+    pub fn sm2_ids(mut self, ids: impl Into<Column>) -> Self {
+        self.request.user_ids = Some(ids.into());
+        self
+    }
+
+    /// Has equal inputs give equal signatures: ECDSA derives its nonces by RFC 6979, and BIP-340
+    /// takes zeros for its auxiliary randomness.
     pub fn deterministic(mut self, deterministic: bool) -> Self {
         self.request.options.deterministic = deterministic;
         self
     }
 
-    /// Signing gives the lower of s and n - s, as it always does on secp256k1. Verifying takes the
+    /// For ECDSA. Signing gives the lower of s and n - s, as it always does on secp256k1. Verifying takes the
     /// higher for invalid, as Bitcoin does; by default it accepts both, as OpenSSL does.
     pub fn low_s(mut self, low_s: bool) -> Self {
         self.request.options.low_s = low_s;
@@ -153,8 +207,9 @@ impl<K> Batch<K> {
 
     /// The number of items.
     pub fn len(&self) -> usize {
-        let inputs = self.request.inputs.as_ref().map(|inputs| inputs.column.len());
-        inputs.or(self.request.peers.as_ref().map(Column::len)).or(self.keys.items()).unwrap_or(1)
+        let Request { inputs, peers, texts, .. } = &self.request;
+        let column = inputs.as_ref().map(Inputs::column).or(peers.as_ref()).or(texts.as_ref());
+        column.map(Column::len).or(self.keys.items()).unwrap_or(1)
     }
 
     /// Whether there are no items.
@@ -178,13 +233,22 @@ impl<K> Batch<K> {
     }
 }
 
+impl Request {
+    /// With no columns, and the default options.
+    pub fn new(operation: Operation, scheme: Scheme) -> Self {
+        let (inputs, signatures, peers, texts, user_ids, options) = Default::default();
+        Self { operation, scheme, inputs, signatures, peers, texts, user_ids, options }
+    }
+}
+
 impl Inputs {
-    /// Digests that `hash` made. One of another length fails alone.
+    /// Digests that `hash` made. One of another length fails alone. For SM2 and EC-KCDSA they
+    /// cover the signer's key, as those of [`Scheme::hasher`] do.
     pub fn digests(hash: Hash, digests: impl Into<Column>) -> Self {
         Self { hash, hashed: true, column: digests.into() }
     }
 
-    /// Messages, to be hashed with `hash`.
+    /// Messages, to be hashed with `hash`. BIP-340 takes them as they are, with [`Hash::None`].
     pub fn messages(hash: Hash, messages: impl Into<Column>) -> Self {
         Self { hash, hashed: false, column: messages.into() }
     }
@@ -223,7 +287,7 @@ impl<K> Keys<K> {
         Self(KeySet::Indexed(keys.into_iter().map(Into::into).collect(), indices.into()))
     }
 
-    /// A raw key for each item: public to verify, else private. A bad one fails alone.
+    /// A raw key for each item: public to verify or encrypt, else private. A bad one fails alone.
     pub fn per_item(keys: impl Into<Column>) -> Self {
         Self(KeySet::PerItem(keys.into()))
     }
@@ -235,7 +299,7 @@ impl<K> KeySet<K> {
         match self {
             Self::One(key) => std::slice::from_ref(key),
             Self::Indexed(keys, _) => keys,
-            Self::PerItem(_) => &[],
+            Self::PerItem(_) | Self::None => &[],
         }
     }
 
@@ -247,13 +311,14 @@ impl<K> KeySet<K> {
                 KeySet::Indexed(keys.iter().map(map).collect::<Result<_, E>>()?, indices.clone())
             }
             Self::PerItem(column) => KeySet::PerItem(column.clone()),
+            Self::None => KeySet::None,
         })
     }
 
     /// The number of items that it serves, unless any number will do.
     pub fn items(&self) -> Option<usize> {
         match self {
-            Self::One(_) => None,
+            Self::One(_) | Self::None => None,
             Self::Indexed(_, indices) => Some(indices.len()),
             Self::PerItem(column) => Some(column.len()),
         }

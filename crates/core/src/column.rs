@@ -126,6 +126,14 @@ impl Column {
         }
     }
 
+    /// The lengths of the shortest and of the longest item.
+    pub(crate) fn extremes(&self) -> (usize, usize) {
+        let spread = |(least, most): (usize, usize), item: &[u8]| {
+            (least.min(item.len()), most.max(item.len()))
+        };
+        self.width().map_or_else(|| self.iter().fold((usize::MAX, 0), spread), |len| (len, len))
+    }
+
     pub(crate) fn item(&self, index: usize) -> &[u8] {
         self.span(index..index + 1)
     }

@@ -3,11 +3,13 @@
 use std::marker::PhantomData;
 
 use der::asn1::ObjectIdentifier;
+use elliptic_curve::ff::{Field, PrimeField};
 use elliptic_curve::group::{Curve as _, Group};
 use elliptic_curve::point::DecompressPoint;
 use elliptic_curve::sec1::{FromSec1Point, ModulusSize, ToSec1Point};
 use elliptic_curve::{CurveArithmetic, FieldBytes, FieldBytesSize, PublicKey, SecretKey};
 use hex_literal::hex;
+use zeroize::Zeroizing;
 
 /// The widest scalar or coordinate of any curve, in bytes.
 pub const MAX_WIDTH: usize = 48;
@@ -132,6 +134,11 @@ impl Curve {
         self.is_point_encoding(point).then(|| self.library.multiply(scalar, Some(point)))?
     }
 
+    /// The inverse of a valid private key, modulo the order.
+    pub(crate) fn invert(&self, scalar: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        self.library.invert(scalar)
+    }
+
     /// The sum of two points, uncompressed, if they are valid and it is finite.
     pub fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>> {
         self.library.add(a, b)
@@ -142,6 +149,7 @@ trait Library: Sync {
     fn decompress(&self, point: &[u8]) -> Option<Vec<u8>>;
     fn multiply(&self, scalar: &[u8], point: Option<&[u8]>) -> Option<Vec<u8>>;
     fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>>;
+    fn invert(&self, scalar: &[u8]) -> Option<Zeroizing<Vec<u8>>>;
 }
 
 struct RustCrypto<C>(PhantomData<C>);
@@ -152,6 +160,11 @@ where
     C::AffinePoint: FromSec1Point<C> + ToSec1Point<C> + DecompressPoint<C>,
     FieldBytesSize<C>: ModulusSize,
 {
+    fn secret(scalar: &[u8]) -> Option<Zeroizing<C::Scalar>> {
+        let key = SecretKey::<C>::from_bytes(<&FieldBytes<C>>::try_from(scalar).ok()?).ok()?;
+        Some(Zeroizing::new(*key.to_nonzero_scalar()))
+    }
+
     fn decode(point: &[u8]) -> Option<C::ProjectivePoint> {
         Some(PublicKey::<C>::from_sec1_bytes(point).ok()?.to_projective())
     }
@@ -174,8 +187,7 @@ where
     }
 
     fn multiply(&self, scalar: &[u8], point: Option<&[u8]>) -> Option<Vec<u8>> {
-        let key = SecretKey::<C>::from_bytes(<&FieldBytes<C>>::try_from(scalar).ok()?).ok()?;
-        let scalar = zeroize::Zeroizing::new(*key.to_nonzero_scalar());
+        let scalar = Self::secret(scalar)?;
         Self::encode(match point {
             Some(point) => Self::decode(point)? * *scalar,
             None => C::ProjectivePoint::mul_by_generator(&scalar),
@@ -184,5 +196,10 @@ where
 
     fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>> {
         Self::encode(Self::decode(a)? + Self::decode(b)?)
+    }
+
+    fn invert(&self, scalar: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        let inverse = Zeroizing::new(Field::invert(&*Self::secret(scalar)?).into_option()?);
+        Some(Zeroizing::new(Zeroizing::new(inverse.to_repr()).to_vec()))
     }
 }

@@ -9,7 +9,7 @@ use crate::names::named_enum;
 named_enum! {
     /// The hash that made a digest, or that is to be applied to a message.
     Hash: u8, "hash" {
-        /// No hash is named: an ECDSA digest of any length but zero.
+        /// No hash is named: an ECDSA digest of any length but zero, or a BIP-340 message.
         None = 0, "none";
         /// SHA-1, for verifying only.
         Sha1 = 1, "sha1";
@@ -37,6 +37,10 @@ impl Hash {
             Self::Sha384 => Some(48),
             Self::Sha512 => Some(64),
         }
+    }
+
+    pub(crate) const fn block_len(self) -> usize {
+        if matches!(self, Self::Sha384 | Self::Sha512) { 128 } else { 64 }
     }
 
     /// Starts hashing a message that comes in pieces. Fails for [`Hash::None`].

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
+use sha3::{Digest, Keccak256};
 use zeroize::Zeroizing;
 
 use crate::{Curve, Error, KeyType};
@@ -56,7 +57,7 @@ impl PrivateKey {
     /// A key from its raw form: a big-endian scalar of the curve's width.
     pub fn from_bytes(key_type: KeyType, secret: &[u8]) -> Result<Self, Error> {
         let curve = Curve::of(key_type);
-        let point = curve.multiply_base(secret).ok_or_else(|| {
+        let point = key_type.derive_public(secret).ok_or_else(|| {
             Error::InvalidKey(format!(
                 "a {key_type} private key is a number of {} bytes, above zero and below the order",
                 curve.width
@@ -188,6 +189,13 @@ impl fmt::Debug for PrivateKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("PrivateKey").field(self.public_key()).finish()
     }
+}
+
+/// The Ethereum address of an uncompressed secp256k1 point, as [`Batch::recover`](crate::Batch::recover)
+/// gives it. Anything of another shape has none; the point is not validated.
+pub fn ethereum_address(public_key: &[u8]) -> Option<[u8; 20]> {
+    let coordinates = public_key.strip_prefix(&[4]).filter(|rest| rest.len() == 64)?;
+    Keccak256::digest(coordinates).last_chunk().copied()
 }
 
 /// Fills `bytes` from the operating system's randomness.

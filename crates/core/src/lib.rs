@@ -3,8 +3,10 @@
 //! This crate is internal. Only what `warpseal` and `warpseal-client` re-export is kept stable.
 
 mod batch;
+mod ciphertext;
 mod column;
 mod curve;
+mod digest;
 mod error;
 mod hash;
 mod key;
@@ -17,12 +19,13 @@ pub mod sm2;
 mod work;
 
 pub use batch::{Batch, Inputs, KeySet, Keys, Options, Request};
+pub use ciphertext::{Ciphertext, CiphertextFormat};
 pub use column::Column;
 pub use curve::{Curve, MAX_WIDTH};
 pub use error::Error;
 pub use hash::{Hash, Hasher};
-pub use key::{Key, PrivateKey, PublicKey, fill_random};
+pub use key::{Key, PrivateKey, PublicKey, ethereum_address, fill_random};
 pub use results::{Results, Status, Tier};
-pub use scheme::{KeyType, Operation, Scheme};
+pub use scheme::{Algorithm, KeyType, Operation, Scheme};
 pub use signature::SignatureFormat;
-pub use work::{Kind, Part, Work};
+pub use work::{Kind, LONGEST_SHORT_MESSAGE, Part, Work};

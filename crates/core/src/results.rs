@@ -8,7 +8,7 @@ use crate::Column;
 use crate::names::named_enum;
 
 /// What became of one item. Where several failures apply, the first in this order is given:
-/// the input or the peer, the signature's encoding, the key, the signature.
+/// the input, peer or ciphertext, the signature's encoding, the key, the signature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[repr(u8)]
@@ -27,6 +27,10 @@ pub enum Status {
     InvalidDigest = 5,
     /// The deadline passed before the item was started.
     Expired = 6,
+    /// The ciphertext is malformed, damaged, or for another key. Nothing tells which.
+    InvalidCiphertext = 7,
+    /// The scheme takes no message of this length.
+    InvalidMessage = 8,
     /// It failed for a reason that this release has no name for.
     Failed = 254,
 }
@@ -47,6 +51,8 @@ impl Status {
             4 => Self::InvalidPrivateKey,
             5 => Self::InvalidDigest,
             6 => Self::Expired,
+            7 => Self::InvalidCiphertext,
+            8 => Self::InvalidMessage,
             _ => Self::Failed,
         }
     }
@@ -62,6 +68,8 @@ impl fmt::Display for Status {
             Self::InvalidPrivateKey => "the private key is out of range or of the wrong length",
             Self::InvalidDigest => "the digest's length does not match its hash",
             Self::Expired => "the deadline passed",
+            Self::InvalidCiphertext => "the ciphertext is malformed, damaged or for another key",
+            Self::InvalidMessage => "the scheme takes no message of this length",
             Self::Failed => "the item failed",
         })
     }
@@ -137,7 +145,7 @@ impl Results {
         &self.statuses
     }
 
-    /// All values. That of a failed item is zeros where the width is fixed, and else empty.
+    /// All values. That of a failed item is zeros; but empty for DER, plaintexts and ciphertexts.
     pub fn values(&self) -> &Column {
         &self.values
     }

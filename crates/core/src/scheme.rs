@@ -15,6 +15,12 @@ named_enum! {
         PublicKey = 3, "pubkey";
         /// Derives the secret that a private key shares with a peer's public key.
         Agree = 4, "agree";
+        /// Finds the public key under which a signature is valid.
+        Recover = 5, "recover";
+        /// Encrypts to a public key.
+        Encrypt = 6, "encrypt";
+        /// Decrypts with a private key.
+        Decrypt = 7, "decrypt";
     }
 }
 
@@ -33,6 +39,10 @@ named_enum! {
         BrainpoolP256r1 = 5, "brainpoolp256r1" | "bp256";
         /// A key on the curve of SM2.
         Sm2 = 6, "sm2" | "sm2p256v1";
+        /// An EC-KCDSA key on NIST P-224. The public key of d is G / d.
+        EckcdsaP224 = 7, "eckcdsa-p224" | "eckcdsa-secp224r1";
+        /// An EC-KCDSA key on NIST P-256.
+        EckcdsaP256 = 8, "eckcdsa-p256" | "eckcdsa-prime256v1" | "eckcdsa-secp256r1";
     }
 }
 
@@ -49,6 +59,12 @@ named_enum! {
         EcdsaSecp256k1 = 4, "ecdsa-secp256k1" | "ecdsa-k256";
         /// ECDSA on brainpoolP256r1.
         EcdsaBrainpoolP256r1 = 5, "ecdsa-brainpoolp256r1" | "ecdsa-bp256";
+        /// SM2's signatures and encryption (GB/T 32918).
+        Sm2 = 6, "sm2";
+        /// EC-KCDSA on NIST P-224 (ISO/IEC 14888-3).
+        EckcdsaP224 = 7, "eckcdsa-p224" | "eckcdsa-secp224r1";
+        /// EC-KCDSA on NIST P-256.
+        EckcdsaP256 = 8, "eckcdsa-p256" | "eckcdsa-prime256v1" | "eckcdsa-secp256r1";
         /// ECDH on NIST P-224.
         EcdhP224 = 17, "ecdh-p224" | "ecdh-secp224r1" | "ecdh-nistp224";
         /// ECDH on NIST P-256.
@@ -61,34 +77,79 @@ named_enum! {
         EcdhBrainpoolP256r1 = 21, "ecdh-brainpoolp256r1" | "ecdh-bp256";
         /// ECDH on the curve of SM2.
         EcdhSm2 = 22, "ecdh-sm2" | "ecdh-sm2p256v1";
+        /// Schnorr signatures on secp256k1, of messages as they are. A raw public key is an x alone;
+        /// a whole point counts by its x.
+        Bip340 = 32, "bip340";
     }
 }
 
+/// The equations of a scheme, whatever its curve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Algorithm {
+    Ecdsa,
+    Ecdh,
+    Sm2,
+    Eckcdsa,
+    Bip340,
+}
+
 struct SchemeRow {
+    algorithm: Algorithm,
     key_type: KeyType,
     default_hash: Hash,
     operations: &'static [Operation],
 }
 
-const SIGNING: &[Operation] = &[Operation::Sign, Operation::Verify, Operation::PublicKey];
-const AGREEING: &[Operation] = &[Operation::Agree, Operation::PublicKey];
+impl Operation {
+    #[doc(hidden)]
+    pub const fn uses_private_keys(self) -> bool {
+        matches!(self, Self::Sign | Self::PublicKey | Self::Agree | Self::Decrypt)
+    }
+
+    #[doc(hidden)]
+    pub const fn has_signatures(self) -> bool {
+        matches!(self, Self::Sign | Self::Verify | Self::Recover)
+    }
+
+    #[doc(hidden)]
+    pub const fn has_ciphertexts(self) -> bool {
+        matches!(self, Self::Encrypt | Self::Decrypt)
+    }
+}
 
 impl Scheme {
     const fn row(self) -> SchemeRow {
-        let (key_type, default_hash, operations) = match self {
-            Self::EcdsaP224 => (KeyType::P224, Hash::Sha224, SIGNING),
-            Self::EcdsaP256 => (KeyType::P256, Hash::Sha256, SIGNING),
-            Self::EcdsaP384 => (KeyType::P384, Hash::Sha384, SIGNING),
-            Self::EcdsaSecp256k1 => (KeyType::Secp256k1, Hash::Sha256, SIGNING),
-            Self::EcdsaBrainpoolP256r1 => (KeyType::BrainpoolP256r1, Hash::Sha256, SIGNING),
-            Self::EcdhP224 => (KeyType::P224, Hash::None, AGREEING),
-            Self::EcdhP256 => (KeyType::P256, Hash::None, AGREEING),
-            Self::EcdhP384 => (KeyType::P384, Hash::None, AGREEING),
-            Self::EcdhSecp256k1 => (KeyType::Secp256k1, Hash::None, AGREEING),
-            Self::EcdhBrainpoolP256r1 => (KeyType::BrainpoolP256r1, Hash::None, AGREEING),
-            Self::EcdhSm2 => (KeyType::Sm2, Hash::None, AGREEING),
+        use Algorithm::{Bip340, Ecdh, Ecdsa, Eckcdsa, Sm2};
+        use Operation::{Agree, Decrypt, Encrypt, PublicKey, Recover, Sign, Verify};
+        const SIGNING: &[Operation] = &[Sign, Verify, PublicKey];
+        const RECOVERING: &[Operation] = &[Sign, Verify, Recover, PublicKey];
+        const ENCRYPTING: &[Operation] = &[Sign, Verify, Encrypt, Decrypt, PublicKey];
+        const AGREEING: &[Operation] = &[Agree, PublicKey];
+
+        let (algorithm, key_type, default_hash, operations) = match self {
+            Self::EcdsaP224 => (Ecdsa, KeyType::P224, Hash::Sha224, SIGNING),
+            Self::EcdsaP256 => (Ecdsa, KeyType::P256, Hash::Sha256, SIGNING),
+            Self::EcdsaP384 => (Ecdsa, KeyType::P384, Hash::Sha384, SIGNING),
+            Self::EcdsaSecp256k1 => (Ecdsa, KeyType::Secp256k1, Hash::Sha256, RECOVERING),
+            Self::EcdsaBrainpoolP256r1 => (Ecdsa, KeyType::BrainpoolP256r1, Hash::Sha256, SIGNING),
+            Self::Sm2 => (Sm2, KeyType::Sm2, Hash::Sm3, ENCRYPTING),
+            Self::EckcdsaP224 => (Eckcdsa, KeyType::EckcdsaP224, Hash::Sha224, SIGNING),
+            Self::EckcdsaP256 => (Eckcdsa, KeyType::EckcdsaP256, Hash::Sha256, SIGNING),
+            Self::EcdhP224 => (Ecdh, KeyType::P224, Hash::None, AGREEING),
+            Self::EcdhP256 => (Ecdh, KeyType::P256, Hash::None, AGREEING),
+            Self::EcdhP384 => (Ecdh, KeyType::P384, Hash::None, AGREEING),
+            Self::EcdhSecp256k1 => (Ecdh, KeyType::Secp256k1, Hash::None, AGREEING),
+            Self::EcdhBrainpoolP256r1 => (Ecdh, KeyType::BrainpoolP256r1, Hash::None, AGREEING),
+            Self::EcdhSm2 => (Ecdh, KeyType::Sm2, Hash::None, AGREEING),
+            Self::Bip340 => (Bip340, KeyType::Secp256k1, Hash::None, SIGNING),
         };
-        SchemeRow { key_type, default_hash, operations }
+        SchemeRow { algorithm, key_type, default_hash, operations }
+    }
+
+    #[doc(hidden)]
+    pub const fn algorithm(self) -> Algorithm {
+        self.row().algorithm
     }
 
     /// The kind of key that it takes.
@@ -111,12 +172,48 @@ impl Scheme {
         self.operations().contains(&operation)
     }
 
+    /// Whether its nonces can be computed ahead of time.
+    pub const fn can_presign(self) -> bool {
+        matches!(self.algorithm(), Algorithm::Ecdsa | Algorithm::Sm2)
+    }
+
+    /// Whether it can derive its nonces from key and input alone.
+    pub const fn can_be_deterministic(self) -> bool {
+        matches!(self.algorithm(), Algorithm::Ecdsa | Algorithm::Bip340)
+    }
+
+    /// Whether a message is signed as it is, and cannot be hashed first.
+    #[doc(hidden)]
+    pub const fn signs_whole_messages(self) -> bool {
+        matches!(self.algorithm(), Algorithm::Bip340)
+    }
+
+    /// Whether a signature covers the public key.
+    #[doc(hidden)]
+    pub const fn hashes_public_key(self) -> bool {
+        matches!(self.algorithm(), Algorithm::Sm2 | Algorithm::Eckcdsa | Algorithm::Bip340)
+    }
+
     pub(crate) fn always_signs_low(self) -> bool {
         self == Self::EcdsaSecp256k1
     }
 }
 
 impl KeyType {
+    pub(crate) const fn is_eckcdsa(self) -> bool {
+        matches!(self, Self::EckcdsaP224 | Self::EckcdsaP256)
+    }
+
+    /// The uncompressed public key of a raw private one, if that is valid.
+    #[doc(hidden)]
+    pub fn derive_public(self, secret: &[u8]) -> Option<Vec<u8>> {
+        let curve = Curve::of(self);
+        match self.is_eckcdsa() {
+            true => curve.multiply_base(&curve.invert(secret)?),
+            false => curve.multiply_base(secret),
+        }
+    }
+
     /// The scheme in which such a key does this, unless another is named.
     pub fn scheme_for(self, operation: Operation) -> Option<Scheme> {
         Scheme::ALL
@@ -130,8 +227,8 @@ impl Curve {
     /// The curve that keys of this type lie on.
     pub const fn of(key_type: KeyType) -> &'static Self {
         match key_type {
-            KeyType::P224 => &curve::P224,
-            KeyType::P256 => &curve::P256,
+            KeyType::P224 | KeyType::EckcdsaP224 => &curve::P224,
+            KeyType::P256 | KeyType::EckcdsaP256 => &curve::P256,
             KeyType::P384 => &curve::P384,
             KeyType::Secp256k1 => &curve::SECP256K1,
             KeyType::BrainpoolP256r1 => &curve::BRAINPOOL_P256R1,

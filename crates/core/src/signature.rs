@@ -1,4 +1,4 @@
-//! The two encodings of a pair of integers.
+//! The encodings of a pair of integers.
 
 use der::asn1::UintRef;
 use der::{Decode, Encode, Sequence};
@@ -10,11 +10,15 @@ named_enum! {
     /// How a signature's two integers are written.
     #[derive(Default)]
     SignatureFormat: u8, "signature format" {
-        /// r then s, big-endian, each of the curve's width (IEEE P1363, JWS).
+        /// r then s, big-endian, each of the curve's width (IEEE P1363, JWS). EC-KCDSA's r is no
+        /// longer than its hash.
         #[default]
         Fixed = 0, "fixed";
         /// Strict ASN.1 DER, as in X.509 and OpenSSL.
         Der = 1, "der";
+        /// As `Fixed`, then one byte: the recovery id, from 0 to 3. For signing and recovering, where
+        /// the scheme recovers.
+        Recoverable = 2, "recoverable";
     }
 }
 
@@ -25,31 +29,31 @@ struct Pair<'a> {
 }
 
 impl SignatureFormat {
-    /// Writes `signature` to `fixed` in the fixed format. An integer too wide for it is as wrong as
-    /// any other above the order, and is written as zero.
+    /// Writes `signature` to `fixed` as a tier takes it, with `width` bytes for s. An integer that
+    /// is too wide is as wrong as any other above the order, and is written as zero.
     #[doc(hidden)]
-    pub fn decode(self, signature: &[u8], fixed: &mut [u8]) -> Result<(), Status> {
+    pub fn decode(self, signature: &[u8], fixed: &mut [u8], width: usize) -> Result<(), Status> {
         match self {
-            Self::Fixed if signature.len() == fixed.len() => fixed.copy_from_slice(signature),
-            Self::Fixed => return Err(Status::MalformedSignature),
             Self::Der => {
                 let pair = Pair::from_der(signature).map_err(|_| Status::MalformedSignature)?;
                 fixed.fill(0);
-                let width = fixed.len() / 2;
-                for (half, integer) in fixed.chunks_mut(width).zip([pair.r, pair.s]) {
-                    if let Some(start) = width.checked_sub(integer.as_bytes().len()) {
+                let (r, s) = fixed.split_at_mut(fixed.len() - width);
+                for (half, integer) in [(r, pair.r), (s, pair.s)] {
+                    if let Some(start) = half.len().checked_sub(integer.as_bytes().len()) {
                         half[start..].copy_from_slice(integer.as_bytes());
                     }
                 }
             }
+            _ if signature.len() == fixed.len() => fixed.copy_from_slice(signature),
+            _ => return Err(Status::MalformedSignature),
         }
         Ok(())
     }
 
-    /// Rewrites signatures that are in the fixed format. Failed items have no DER.
+    /// Rewrites signatures that stand as a tier gives them. Failed items have no DER.
     #[doc(hidden)]
-    pub fn encode(self, fixed: Column, statuses: &[u8]) -> Column {
-        if self == Self::Fixed {
+    pub fn encode(self, fixed: Column, statuses: &[u8], width: usize) -> Column {
+        if self != Self::Der {
             return fixed;
         }
         let mut bytes = Vec::with_capacity(fixed.as_bytes().len() + 8 * fixed.len());
@@ -58,7 +62,7 @@ impl SignatureFormat {
         let mut buffer = [0; 2 * MAX_WIDTH + 9];
         for (signature, status) in fixed.iter().zip(statuses) {
             if *status == Status::Ok.code() {
-                let der = to_der(signature, &mut buffer).expect("the buffer fits any pair");
+                let der = to_der(signature, width, &mut buffer).expect("the buffer fits any pair");
                 bytes.extend_from_slice(der);
             }
             offsets.push(bytes.len());
@@ -67,8 +71,8 @@ impl SignatureFormat {
     }
 }
 
-fn to_der<'a>(fixed: &[u8], buffer: &'a mut [u8]) -> der::Result<&'a [u8]> {
-    let (r, s) = fixed.split_at(fixed.len() / 2);
+fn to_der<'a>(fixed: &[u8], width: usize, buffer: &'a mut [u8]) -> der::Result<&'a [u8]> {
+    let (r, s) = fixed.split_at(fixed.len() - width);
     Pair { r: UintRef::new(r)?, s: UintRef::new(s)? }.encode_to_slice(buffer)
 }
 
@@ -78,12 +82,12 @@ mod tests {
 
     fn decode(der: &str) -> Result<[u8; 4], Status> {
         let mut fixed = [0xee; 4];
-        SignatureFormat::Der.decode(&hex::decode(der).unwrap(), &mut fixed).map(|()| fixed)
+        SignatureFormat::Der.decode(&hex::decode(der).unwrap(), &mut fixed, 2).map(|()| fixed)
     }
 
     #[test]
     fn der_is_minimal_both_ways() {
-        let der = SignatureFormat::Der.encode(vec![[0, 1, 0x80, 0], [9; 4]].into(), &[0, 6]);
+        let der = SignatureFormat::Der.encode(vec![[0, 1, 0x80, 0], [9; 4]].into(), &[0, 6], 2);
         assert_eq!(hex::encode(der.get(0).unwrap()), "30080201010203008000");
         assert_eq!(der.get(1), Some(&[][..]));
         assert_eq!(decode("30080201010203008000"), Ok([0, 1, 0x80, 0]));

@@ -8,7 +8,8 @@ use der::Encode;
 use warpseal_core::{Curve, Key, KeyType, Status};
 use zeroize::Zeroizing;
 
-use crate::{Item, Signatures};
+use crate::Item;
+use crate::signatures::Signatures;
 
 pub(crate) struct Ecdsa {
     signing: &'static EcdsaSigningAlgorithm,
@@ -49,7 +50,7 @@ impl Ecdsa {
 
 impl Signatures for Ecdsa {
     fn sign(&self, item: Item<'_>, digest: &[u8], signature: &mut [u8]) -> Result<(), Status> {
-        let make = || self.key_pair(item.work.raw_key(item.index));
+        let make = || self.key_pair(item.key());
         let own;
         // A key that was first used to agree has been prepared for that.
         let shared = item.work.shared_key(item.index).and_then(Key::private_key);

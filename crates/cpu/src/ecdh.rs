@@ -9,8 +9,7 @@ use zeroize::Zeroizing;
 use crate::{Item, Library, libsecp};
 
 pub(crate) fn agree(library: Library, item: Item<'_>, secret: &mut [u8]) -> Result<(), Status> {
-    let (curve, key, peer) =
-        (item.work.curve(), item.work.raw_key(item.index), item.work.peer(item.index)?);
+    let (curve, key, peer) = (item.work.curve(), item.key(), item.work.peer(item.index)?);
     match (library, item.work.scheme().key_type()) {
         (Library::Fastest, KeyType::P256) => by_aws(&ECDH_P256, item, peer, secret)?,
         (Library::Fastest, KeyType::P384) => by_aws(&ECDH_P384, item, peer, secret)?,
@@ -38,8 +37,7 @@ fn by_aws(
 ) -> Result<(), Status> {
     let peer = ParsedPublicKey::try_from(UnparsedPublicKey::new(algorithm, peer));
     let peer = peer.map_err(|_| Status::InvalidPublicKey)?;
-    let make =
-        || agreement::PrivateKey::from_private_key(algorithm, item.work.raw_key(item.index)).ok();
+    let make = || agreement::PrivateKey::from_private_key(algorithm, item.key()).ok();
     let own;
     let key = match item
         .work

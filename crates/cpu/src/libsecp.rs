@@ -1,11 +1,12 @@
 //! ECDSA by libsecp256k1.
 
-use secp256k1::ecdsa::{self, Signature};
+use secp256k1::ecdsa::{self, RecoverableSignature, RecoveryId, Signature};
 use secp256k1::{Message, PublicKey, SecretKey};
 use warpseal_core::{Status, fill_random};
 use zeroize::Zeroizing;
 
-use crate::{Item, Signatures};
+use crate::Item;
+use crate::signatures::Signatures;
 
 pub(crate) struct Ecdsa;
 
@@ -18,15 +19,25 @@ fn message(digest: &[u8]) -> Result<Message, Status> {
     digest.try_into().map(Message::from_digest).map_err(|_| Status::InvalidDigest)
 }
 
+pub(crate) fn recover(digest: &[u8], pair: &[u8], id: u8) -> Option<[u8; 65]> {
+    let id = RecoveryId::try_from(i32::from(id)).ok()?;
+    let signature = RecoverableSignature::from_compact(pair, id).ok()?;
+    Some(signature.recover_ecdsa(message(digest).ok()?).ok()?.serialize_uncompressed())
+}
+
 impl Signatures for Ecdsa {
     /// The nonce is RFC 6979's, with fresh randomness mixed in.
     fn sign(&self, item: Item<'_>, digest: &[u8], signature: &mut [u8]) -> Result<(), Status> {
-        let (key, mut fresh) =
-            (secret_key(item.work.raw_key(item.index))?, Zeroizing::new([0; 32]));
+        let (key, mut fresh) = (secret_key(item.key())?, Zeroizing::new([0; 32]));
         fill_random(&mut *fresh).map_err(|_| Status::Failed)?;
-        signature.copy_from_slice(
-            &ecdsa::sign_with_noncedata(message(digest)?, &key, &fresh).serialize_compact(),
+        let signed = RecoverableSignature::sign_ecdsa_recoverable_with_noncedata(
+            message(digest)?,
+            &key,
+            &fresh,
         );
+        let (id, pair) = signed.serialize_compact();
+        signature[..64].copy_from_slice(&pair);
+        signature[64..].fill(id.to_u8());
         Ok(())
     }
 

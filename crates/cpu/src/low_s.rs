@@ -1,23 +1,26 @@
 //! The choice between s and n - s, which are equally valid. A signature is public.
 
 use crypto_bigint::U384;
-use warpseal_core::{MAX_WIDTH, Work};
+use warpseal_core::{MAX_WIDTH, Status, Work};
 
-/// Whether the work wants a low s, and this signature's is not.
-pub(crate) fn is_too_high(work: &Work, signature: &[u8]) -> bool {
-    work.kind().low_s && s_of(signature) > order(work).shr_vartime(1)
+/// Refuses a high s, if the work wants a low one.
+pub(crate) fn check(work: &Work, signature: &[u8]) -> Result<(), Status> {
+    let too_high = work.kind().low_s && s_of(work, signature) > order(work).shr_vartime(1);
+    if too_high { Err(Status::InvalidSignature) } else { Ok(()) }
 }
 
-/// Lowers the s of a signature, if the work wants that.
+/// Lowers the s of a signature, if the work wants that. Its point then has the other y.
 pub(crate) fn apply(work: &Work, signature: &mut [u8]) {
-    if is_too_high(work, signature) {
-        let (low, width) = (order(work).wrapping_sub(&s_of(signature)), signature.len() / 2);
-        signature[width..].copy_from_slice(&low.to_be_bytes()[MAX_WIDTH - width..]);
+    if check(work, signature).is_err() {
+        let (low, width) = (order(work).wrapping_sub(&s_of(work, signature)), work.curve().width);
+        signature[width..2 * width].copy_from_slice(&low.to_be_bytes()[MAX_WIDTH - width..]);
+        signature[2 * width..].iter_mut().for_each(|recovery_id| *recovery_id ^= 1);
     }
 }
 
-fn s_of(signature: &[u8]) -> U384 {
-    widened(&signature[signature.len() / 2..])
+fn s_of(work: &Work, signature: &[u8]) -> U384 {
+    let width = work.curve().width;
+    widened(&signature[width..2 * width])
 }
 
 fn order(work: &Work) -> U384 {

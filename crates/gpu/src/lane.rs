@@ -4,11 +4,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpseal_core::{Curve, Kind, Operation, Part, Scheme, Work, fill_random};
+use warpseal_core::{Curve, Kind, Operation, Part, Scheme, fill_random};
 
 use crate::device::Device;
-use crate::driver::{Buffer, Error, Kernel, Launch, Mark, Place, Stream};
-use crate::plan::{self, Family, Limits, PLANES, Plan};
+use crate::driver::{Buffer, Error, Launch, Mark, Place, Stream};
+use crate::limits::Limits;
+use crate::packing;
+use crate::plan::{DIGEST_PLANE, PLANES, Plan};
+use crate::shape::{self, Family};
 use crate::staging::{self, Staging};
 use crate::tables::Scalars;
 
@@ -33,12 +36,12 @@ pub(crate) struct Card {
 }
 
 impl Lane {
-    /// The status with which a kernel asks the host to compute an item: its nonce gave a zero.
+    /// The status with which a kernel asks the host to compute an item: its nonce is unusable.
     pub const REDO: u8 = 255;
 
     /// Allocates a lane's buffers.
     pub fn new(device: &Arc<Device>) -> Result<Self, Error> {
-        let (driver, wave) = (&device.driver, plan::wave(device.info()));
+        let (driver, wave) = (&device.driver, shape::wave(device.info()));
         let limits = Limits { wave };
         let staged = limits.staged_bytes() + staging::OVERHEAD;
         let host = Buffer::new(driver, Place::PageLocked, staged)?;
@@ -65,7 +68,7 @@ impl Lane {
 
     /// The sizes of its launches.
     pub fn limits(&self) -> Limits {
-        Limits { wave: plan::wave(self.device().info()) }
+        Limits { wave: shape::wave(self.device().info()) }
     }
 
     /// Computes `parts` in one launch, and returns the time its kernels took. They are all of
@@ -85,39 +88,19 @@ impl Lane {
         let mut launch = start(&mut staging, &plan, kind.scheme, items)?;
         #[cfg(feature = "testing")]
         crate::testing::apply(fixed, &mut staging, &mut plan, &mut launch);
-        staging::pack_keys(&mut staging, parts, &mut launch);
+        let held = packing::pack(&mut staging, kind, parts, &card.device.tables, &mut launch)?;
 
-        let (tables, width) = (&card.device.tables, family.width);
-        let mut held = Vec::new();
-        parts.iter_mut().for_each(|part| part.statuses.fill(0));
-        if kind.operation == Operation::Agree {
-            let copy = |work: &Work, index, slot: &mut [u8]| {
-                work.peer(index).map(|peer| slot[..peer.len()].copy_from_slice(peer))
-            };
-            launch.inputs =
-                staging::pack_column(&mut staging, parts, 1 + 2 * width, |_, _| None, copy);
-        } else if kind.operation != Operation::PublicKey {
-            launch.inputs =
-                staging::pack_column(&mut staging, parts, width, Work::ready_digests, Work::digest);
-        }
-        if kind.operation == Operation::Verify {
-            let (ready, convert) = (Work::ready_signatures, Work::signature);
-            launch.signatures =
-                staging::pack_column(&mut staging, parts, 2 * width, ready, convert);
-            held = staging::pack_key_tables(&mut staging, parts, tables, &mut launch)?;
-            launch.key_window = tables.key_window(family);
-        }
-
+        let len = parts.iter().map(|part| part.values.len()).sum();
         let inputs = staging.used();
         launch.outputs = match kind.has_secret_values() {
-            true => staging.secret_column(items * kind.value_len()).0,
-            false => staging.column(items * kind.value_len()).0,
+            true => staging.secret_column(len).0,
+            false => staging.column(len).0,
         };
         launch.statuses = staging.column(items).0;
         let time = card.execute(family, &plan, launch, &staging, inputs)?;
         drop(held);
-        let values = staging.read(launch.outputs, items * kind.value_len());
-        staging::unpack(parts, values, staging.read(launch.statuses, items));
+        let values = staging.read(launch.outputs, len);
+        packing::unpack(parts, values, staging.read(launch.statuses, items));
         Ok(time)
     }
 
@@ -129,7 +112,7 @@ impl Lane {
         let items = len / (2 * family.width);
         assert!((1..=self.limits().capacity(Kind::new(scheme, Operation::Sign))).contains(&items));
 
-        let (plan, (mut staging, card)) = (Plan::presigning(), self.stage());
+        let (plan, (mut staging, card)) = (Plan::presigning(scheme), self.stage());
         let mut launch = start(&mut staging, &plan, scheme, items)?;
         let inputs = staging.used();
         launch.outputs = staging.secret_column(len).0;
@@ -192,11 +175,13 @@ impl Card {
         }
         let (items, info) = (launch.items as usize, self.device.info());
         assert!(items * PLANES * family.width <= self.workspace.len());
-        launch.flags |= plan.flags;
         launch.limbs = family.width as u32 / 4;
         launch.workspace = self.workspace.address();
         launch.scratch = self.scratch.address();
         launch.secret_table = secret_table;
+        if plan.makes_digests {
+            launch.inputs = launch.workspace + (DIGEST_PLANE * items * family.width) as u64;
+        }
 
         let (stream, host, mirror) = (&mut self.stream, self.host_address, self.mirror.address());
         let outputs = staging.span(launch.outputs, 0).start;
@@ -208,10 +193,10 @@ impl Card {
             let mut compute = || {
                 stream.upload(mirror, host, inputs)?;
                 stream.mark(Mark::KernelsStart)?;
-                for (step, shape) in plan.steps(info) {
-                    let grid =
-                        shape.grid(info, family, items, family.shared_bytes(secret_table.window));
-                    stream.launch(Kernel::named(family.module, step), grid, &launch)?;
+                for step in plan.steps(info) {
+                    let shared_bytes = family.shared_bytes(secret_table.window);
+                    let grid = step.shape.grid(info, family, items, shared_bytes);
+                    stream.launch(step.kernel, grid, &Launch { flags: step.flags, ..launch })?;
                 }
                 stream.mark(Mark::KernelsEnd)?;
                 let at = outputs as u64;

@@ -10,7 +10,10 @@ pub(crate) struct Launch {
     pub flags: u32,
     pub inputs: Address,
     pub signatures: Address,
-    pub keys: Address,
+    pub messages: Strings,
+    pub user_ids: Strings,
+    pub private_keys: Address,
+    pub public_keys: Address,
     pub key_indices: Address,
     pub key_tables: Address,
     pub seed: Address,
@@ -26,13 +29,27 @@ pub(crate) struct Launch {
     pub key_stride: u32,
     pub scheme: u32,
     pub limbs: u32,
+    pub r_limbs: u32,
 }
 
-const _: () = assert!(size_of::<Launch>() == 160);
+const _: () = assert!(size_of::<Launch>() == 224);
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct TableRef {
     pub entries: Address,
     pub window: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Strings {
+    pub bytes: Address,
+    pub spans: Address,
+    pub length: u32,
+    pub stride: u32,
+}
+
+impl Strings {
+    pub const HASHED: u32 = 1 << 31;
 }

@@ -11,7 +11,10 @@ mod driver;
 mod emulated;
 mod lane;
 mod launch;
+mod limits;
+mod packing;
 mod plan;
+mod shape;
 mod staging;
 mod tables;
 #[cfg(feature = "testing")]
@@ -20,4 +23,5 @@ pub mod testing;
 pub use device::{Device, Settings};
 pub use driver::{DeviceInfo, Error};
 pub use lane::Lane;
-pub use plan::{Limits, supports};
+pub use limits::Limits;
+pub use plan::supports;

@@ -1,69 +1,45 @@
-//! The kernels of each operation, in order, and the shapes they are launched in.
+//! The kernels of each operation, in order.
 
-use warpseal_core::{Curve, Hash, Kind, Operation};
+use warpseal_core::{Algorithm, Hash, Kind, Operation, Scheme};
 
-use crate::driver::{DeviceInfo, Grid};
-use crate::staging;
+use crate::driver::{DeviceInfo, Kernel};
+use crate::shape::Shape;
 
-/// The threads that fill a multiprocessor at 128 registers each, and those of a usual block.
-const FULL: usize = 512;
-const BLOCK: usize = 128;
-
-/// The planes of the workspace, as in `kernels/scheme/launch.cuh`.
-pub(crate) const PLANES: usize = 7;
+/// The planes of the workspace and the flags of a launch, as in `kernels/scheme/launch.cuh`.
+pub(crate) const PLANES: usize = 8;
+pub(crate) const DIGEST_PLANE: usize = 7;
 const SIGNING_PLANES: usize = 4;
-const NEEDS_Y: u32 = 1;
+pub(crate) const NEEDS_Y: u32 = 1;
 const LOW_S: u32 = 2;
-
-/// The width that a lane's buffers are sized for. A wider curve runs half as many threads.
-const USUAL_WIDTH: usize = 32;
-
-/// The integers that a thread needs for its multiples of a point, as in `OddMultiples`.
-const SCRATCH_INTEGERS: usize = 16 * 3;
+const TO_PUBLIC_KEYS: u32 = 4;
+const KCDSA_DIGEST: u32 = 8;
 
 /// The most items in a launch, for each thread that the card runs at once. Deeper launches share
 /// inversions more widely, and gain a few percent; shallower ones let more lanes copy at once.
-const DEEPEST: usize = 3;
+pub(crate) const DEEPEST: usize = 3;
 
-/// What the host knows of a curve's kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Family {
-    /// The entry file, and the prefix of its kernels.
-    pub module: &'static str,
-    /// The bytes in a scalar or a coordinate.
-    pub width: usize,
-    /// The bits in the order.
-    pub bits: u32,
+/// One thread hashes a string, so a longer one would hold up its launch for many milliseconds.
+const LONGEST_STRING: usize = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub kernel: Kernel,
+    pub shape: Shape,
+    pub flags: u32,
 }
-
-impl From<&Curve> for Family {
-    fn from(curve: &Curve) -> Self {
-        Self { module: curve.name, width: curve.width, bits: curve.bits }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    /// Blocks of 128 threads, four to a multiprocessor.
-    Plain,
-    /// As `Plain`, three to a multiprocessor, for the registers that keep secrets from spilling.
-    Roomy,
-    /// As `Plain`, but fewer threads, since each pays for an inversion.
-    Inverting,
-    /// One block a multiprocessor, which copies the secret table to its shared memory.
-    SecretTable,
-}
-
-pub(crate) type Step = (&'static str, Shape);
 
 pub(crate) struct Plan {
     pub steps: Vec<Step>,
-    pub flags: u32,
     /// How many planes hold secrets afterwards.
     pub secret_planes: usize,
     pub needs_seed: bool,
+    /// Whether the inputs are digests that a step makes.
+    pub makes_digests: bool,
     /// The most items for each thread.
     pub depth: usize,
+    /// The entry files of the curve, and of what the scheme adds to it.
+    curve: &'static str,
+    scheme: &'static str,
 }
 
 /// Whether a GPU can run work of this kind.
@@ -71,153 +47,222 @@ pub fn supports(kind: Kind) -> bool {
     Plan::of(kind).is_some()
 }
 
+/// The step of that name, for one of the SHA-2 family.
+fn sha2(hash: Hash) -> Option<&'static str> {
+    matches!(hash, Hash::Sha224 | Hash::Sha256 | Hash::Sha384 | Hash::Sha512).then(|| hash.name())
+}
+
 impl Plan {
+    pub fn empty(curve: &'static str) -> Self {
+        let (steps, scheme) = (Vec::with_capacity(12), curve);
+        let (needs_seed, makes_digests) = (false, false);
+        Self {
+            steps,
+            secret_planes: PLANES,
+            needs_seed,
+            makes_digests,
+            depth: DEEPEST,
+            curve,
+            scheme,
+        }
+    }
+
+    fn for_scheme(scheme: Scheme) -> Self {
+        let plan = Self::empty(warpseal_core::Curve::of(scheme.key_type()).name);
+        let scheme = match scheme {
+            Scheme::Sm2 => "sm2_suite",
+            Scheme::EckcdsaP224 => "p224_eckcdsa",
+            Scheme::EckcdsaP256 => "p256_eckcdsa",
+            Scheme::Bip340 => "secp256k1_bip340",
+            _ => plan.curve,
+        };
+        Self { scheme, ..plan }
+    }
+
     pub fn of(kind: Kind) -> Option<Self> {
-        let low_s = if kind.low_s { LOW_S } else { 0 };
-        Some(match kind.operation {
-            Operation::Sign => {
-                let nonces = match kind.nonce_hash {
-                    None => "random_nonces",
-                    Some(Hash::Sha224) => "rfc6979_sha224",
-                    Some(Hash::Sha256) => "rfc6979_sha256",
-                    Some(Hash::Sha384) => "rfc6979_sha384",
-                    Some(Hash::Sha512) => "rfc6979_sha512",
-                    Some(_) => return None,
-                };
-                Self { flags: low_s, ..Self::signing(nonces, "ecdsa_sign") }
+        let mut plan = Self::for_scheme(kind.scheme);
+        match kind.operation {
+            _ if kind.room > LONGEST_STRING => return None,
+            Operation::Sign => plan.sign(kind)?,
+            Operation::Verify => plan.verify(kind)?,
+            Operation::Recover => plan.recover(kind)?,
+            Operation::PublicKey if kind.scheme == Scheme::Bip340 => {
+                plan.public_points(kind, 0);
+                plan.step("ecdh_write", Shape::Plain, 0);
             }
-            Operation::Verify => Self {
-                steps: vec![
-                    ("ecdsa_verify_scalars", Shape::Inverting),
-                    ("multiply_twice_vartime", Shape::Plain),
-                    ("ecdsa_verify_point", Shape::Plain),
-                ],
-                flags: low_s,
-                secret_planes: 0,
-                needs_seed: false,
-                depth: if kind.known_keys { DEEPEST } else { 2 },
-            },
-            Operation::PublicKey => Self {
-                steps: vec![
-                    ("load_private_keys", Shape::Plain),
-                    ("multiply_base", Shape::SecretTable),
-                    ("normalize", Shape::Inverting),
-                    ("encode_points", Shape::Plain),
-                ],
-                flags: NEEDS_Y,
-                secret_planes: PLANES,
-                needs_seed: false,
-                depth: DEEPEST,
-            },
-            Operation::Agree => Self {
-                steps: vec![
-                    ("ecdh_load", Shape::Plain),
-                    ("multiply_point", Shape::Roomy),
-                    ("normalize", Shape::Inverting),
-                    ("ecdh_write", Shape::Plain),
-                ],
-                flags: 0,
-                secret_planes: PLANES,
-                needs_seed: false,
-                depth: DEEPEST,
-            },
+            Operation::PublicKey => {
+                plan.public_points(kind, NEEDS_Y);
+                plan.step("encode_points", Shape::Plain, 0);
+            }
+            Operation::Agree => {
+                plan.step("ecdh_load", Shape::Plain, 0);
+                plan.multiply_point(0);
+                plan.step("ecdh_write", Shape::Plain, 0);
+            }
+            Operation::Encrypt => {
+                plan.random_nonces();
+                plan.multiply_base(NEEDS_Y);
+                plan.own_step("encrypt_load", Shape::Plain, 0);
+                plan.multiply_point(NEEDS_Y);
+                plan.own_step("encrypt", Shape::Plain, 0);
+            }
+            Operation::Decrypt => {
+                plan.step("ecdh_load", Shape::Plain, 0);
+                plan.multiply_point(NEEDS_Y);
+                plan.own_step("decrypt", Shape::Plain, 0);
+            }
             _ => return None,
-        })
+        }
+        Some(plan)
+    }
+
+    /// For a scheme that [can](Scheme::can_presign).
+    pub fn presigning(scheme: Scheme) -> Self {
+        let mut plan = Self { secret_planes: SIGNING_PLANES, ..Self::for_scheme(scheme) };
+        plan.random_nonces();
+        plan.multiply_base(0);
+        match scheme {
+            Scheme::Sm2 => plan.own_step("presign", Shape::Plain, 0),
+            _ => plan.step("ecdsa_presign", Shape::Inverting, 0),
+        }
+        plan
     }
 
     /// The steps for this card. Without ECC, the secret table is checked after each use.
     pub fn steps(&self, info: &DeviceInfo) -> impl Iterator<Item = Step> {
-        let at_risk = !info.ecc && self.steps.iter().any(|(_, shape)| *shape == Shape::SecretTable);
-        self.steps.iter().copied().chain(at_risk.then_some(("check_secret_table", Shape::Plain)))
+        let at_risk = !info.ecc && self.steps.iter().any(|step| step.shape == Shape::SecretTable);
+        let kernel = Kernel::named(self.curve, "check_secret_table");
+        let check = Step { kernel, shape: Shape::Plain, flags: 0 };
+        self.steps.iter().copied().chain(at_risk.then_some(check))
     }
 
     pub fn needs_public_table(&self) -> bool {
-        self.steps.iter().any(|(step, _)| *step == "multiply_twice_vartime")
+        self.steps.iter().any(|step| step.kernel.step == "multiply_twice_vartime")
     }
 
-    pub fn presigning() -> Self {
-        Self::signing("random_nonces", "ecdsa_presign")
+    /// Adds a kernel of the curve's.
+    pub fn step(&mut self, name: &'static str, shape: Shape, flags: u32) {
+        self.steps.push(Step { kernel: Kernel::named(self.curve, name), shape, flags });
     }
 
-    fn signing(nonces: &'static str, finish: &'static str) -> Self {
-        Self {
-            steps: vec![
-                (nonces, Shape::Plain),
-                ("multiply_base", Shape::SecretTable),
-                ("normalize", Shape::Inverting),
-                (finish, Shape::Inverting),
-            ],
-            flags: 0,
-            secret_planes: SIGNING_PLANES,
-            needs_seed: nonces == "random_nonces",
-            depth: DEEPEST,
+    /// Adds a kernel of the scheme's.
+    fn own_step(&mut self, name: &'static str, shape: Shape, flags: u32) {
+        self.steps.push(Step { kernel: Kernel::named(self.scheme, name), shape, flags });
+    }
+
+    fn sign(&mut self, kind: Kind) -> Option<()> {
+        let algorithm = kind.scheme.algorithm();
+        let needs_y = kind.recoverable || algorithm == Algorithm::Bip340;
+        if kind.derives_keys {
+            self.public_points(kind, NEEDS_Y);
+            self.step("encode_points", Shape::Plain, TO_PUBLIC_KEYS);
+        } else if !needs_y {
+            self.secret_planes = SIGNING_PLANES;
         }
-    }
-}
-
-/// The sizes of a lane's launches.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub(crate) wave: usize,
-}
-
-impl Limits {
-    /// The threads that the card runs at once.
-    pub fn wave(self) -> usize {
-        self.wave
-    }
-
-    /// The most items that one launch of a [supported](supports) kind takes: whole waves.
-    pub fn capacity(self, kind: Kind) -> usize {
-        let family = Family::from(Curve::of(kind.scheme.key_type()));
-        let staged = self.staged_bytes() / staging::item_bytes(kind, family);
-        let fitting = staged.min(self.workspace_bytes() / (PLANES * family.width));
-        self.wave * Plan::of(kind).map_or(0, |plan| plan.depth).min(fitting / self.wave)
-    }
-
-    /// Both buffers hold the deepest launch on a 256-bit curve, with a key for each item.
-    pub(crate) fn staged_bytes(self) -> usize {
-        self.wave * DEEPEST * 176
-    }
-
-    pub(crate) fn workspace_bytes(self) -> usize {
-        self.wave * DEEPEST * PLANES * USUAL_WIDTH
-    }
-
-    pub(crate) fn scratch_bytes(self) -> usize {
-        self.wave * SCRATCH_INTEGERS * USUAL_WIDTH
-    }
-}
-
-/// The threads that the card runs at once.
-pub(crate) fn wave(info: &DeviceInfo) -> usize {
-    info.multiprocessors * FULL
-}
-
-impl Shape {
-    /// Threads get equal shares of the items. What that leaves of the card serves other lanes.
-    pub fn grid(
-        self,
-        info: &DeviceInfo,
-        family: Family,
-        items: usize,
-        shared_bytes: usize,
-    ) -> Grid {
-        let resident = match self {
-            _ if family.width > USUAL_WIDTH => 256,
-            Self::Plain => FULL,
-            Self::Roomy | Self::SecretTable => 384,
-            Self::Inverting => 256,
-        };
-        let most = info.multiprocessors * resident;
-        let threads = items.div_ceil(items.div_ceil(most));
-        let (block, shared_bytes) = match self {
-            Self::Plain | Self::Roomy | Self::Inverting => (BLOCK, 0),
-            Self::SecretTable => {
-                (threads.div_ceil(info.multiprocessors).next_multiple_of(BLOCK), shared_bytes)
+        self.digests(kind)?;
+        match (kind.nonce_hash, algorithm) {
+            (None, _) => self.random_nonces(),
+            (Some(_), Algorithm::Bip340) => {}
+            (Some(Hash::Sha224), _) => self.step("rfc6979_sha224", Shape::Plain, 0),
+            (Some(Hash::Sha256), _) => self.step("rfc6979_sha256", Shape::Plain, 0),
+            (Some(Hash::Sha384), _) => self.step("rfc6979_sha384", Shape::Plain, 0),
+            (Some(Hash::Sha512), _) => self.step("rfc6979_sha512", Shape::Plain, 0),
+            (Some(_), _) => return None,
+        }
+        if algorithm == Algorithm::Bip340 {
+            self.own_step("nonces", Shape::Plain, 0);
+        }
+        self.multiply_base(if needs_y { NEEDS_Y } else { 0 });
+        match algorithm {
+            Algorithm::Ecdsa => {
+                let name = if kind.recoverable { "ecdsa_sign_recoverable" } else { "ecdsa_sign" };
+                self.step(name, Shape::Inverting, low_s(kind));
             }
-        };
-        let blocks = threads.div_ceil(block);
-        Grid { blocks: blocks as u32, threads: block as u32, shared_bytes: shared_bytes as u32 }
+            Algorithm::Sm2 => self.own_step("sign", Shape::Inverting, 0),
+            Algorithm::Eckcdsa => {
+                self.own_step(sha2(kind.hash?)?, Shape::Plain, 0);
+                self.own_step("sign", Shape::Plain, 0);
+            }
+            _ => self.own_step("sign", Shape::Plain, 0),
+        }
+        Some(())
     }
+
+    fn verify(&mut self, kind: Kind) -> Option<()> {
+        let algorithm = kind.scheme.algorithm();
+        (self.secret_planes, self.depth) = (0, if kind.known_keys { DEEPEST } else { 2 });
+        if kind.makes_digests() && kind.hashes_public_key() {
+            self.own_step("decompress_keys_vartime", Shape::Plain, 0);
+        }
+        self.digests(kind)?;
+        if algorithm == Algorithm::Ecdsa {
+            self.step("ecdsa_verify_scalars", Shape::Inverting, low_s(kind));
+            self.step("multiply_twice_vartime", Shape::Plain, 0);
+            self.step("ecdsa_verify_point", Shape::Plain, 0);
+            return Some(());
+        }
+        let flags = if algorithm == Algorithm::Bip340 { NEEDS_Y } else { 0 };
+        self.own_step("verify_scalars", Shape::Plain, 0);
+        self.step("multiply_twice_vartime", Shape::Plain, flags);
+        if algorithm != Algorithm::Sm2 {
+            self.step("normalize", Shape::Inverting, flags);
+        }
+        if algorithm == Algorithm::Eckcdsa {
+            self.own_step(sha2(kind.hash?)?, Shape::Plain, 0);
+        }
+        self.own_step("verify_point", Shape::Plain, 0);
+        Some(())
+    }
+
+    fn recover(&mut self, kind: Kind) -> Option<()> {
+        (self.secret_planes, self.depth) = (0, 2);
+        self.digests(kind)?;
+        self.step("ecdsa_recover_scalars_vartime", Shape::Inverting, low_s(kind));
+        self.step("multiply_twice_vartime", Shape::Plain, NEEDS_Y);
+        self.step("normalize", Shape::Inverting, NEEDS_Y);
+        self.step("ecdsa_recover_point", Shape::Plain, 0);
+        self.step("encode_points", Shape::Plain, 0);
+        Some(())
+    }
+
+    fn digests(&mut self, kind: Kind) -> Option<()> {
+        self.makes_digests = kind.makes_digests();
+        match kind.scheme.algorithm() {
+            _ if !self.makes_digests => {}
+            Algorithm::Sm2 => self.own_step("digests", Shape::Plain, 0),
+            algorithm => {
+                let flags = if algorithm == Algorithm::Eckcdsa { KCDSA_DIGEST } else { 0 };
+                let kernel = Kernel::named("hash", kind.hash?.name());
+                self.steps.push(Step { kernel, shape: Shape::Plain, flags });
+            }
+        }
+        Some(())
+    }
+
+    fn public_points(&mut self, kind: Kind, flags: u32) {
+        match kind.scheme.algorithm() {
+            Algorithm::Eckcdsa => self.own_step("load_private_keys", Shape::Inverting, 0),
+            _ => self.step("load_private_keys", Shape::Plain, 0),
+        }
+        self.multiply_base(flags);
+    }
+
+    fn random_nonces(&mut self) {
+        self.needs_seed = true;
+        self.step("random_nonces", Shape::Plain, 0);
+    }
+
+    fn multiply_base(&mut self, flags: u32) {
+        self.step("multiply_base", Shape::SecretTable, flags);
+        self.step("normalize", Shape::Inverting, flags);
+    }
+
+    fn multiply_point(&mut self, flags: u32) {
+        self.step("multiply_point", Shape::Roomy, flags);
+        self.step("normalize", Shape::Inverting, flags);
+    }
+}
+
+fn low_s(kind: Kind) -> u32 {
+    if kind.low_s { LOW_S } else { 0 }
 }

@@ -10,7 +10,7 @@ use warpseal_core::{Curve, PublicKey};
 
 use crate::device::Settings;
 use crate::driver::{Buffer, Driver, Error, Kernel, Launch, Place, Stream, TableRef};
-use crate::plan::{Family, Shape};
+use crate::shape::{Family, Shape};
 
 /// Entry j of window i is (2j + 1) 2^(wi) times the point.
 pub(crate) struct Table {
@@ -205,7 +205,7 @@ impl Tables {
         let mut launch = Launch { table: table.reference(), ..Launch::default() };
         if let Some(point) = point {
             host.bytes()[..point.len()].copy_from_slice(point);
-            launch.keys = on_device.address();
+            launch.public_keys = on_device.address();
         }
         let (windows, entries) = (family.windows(table.window), family.entries(table.window));
         // SAFETY: the kernels read the point and write `entries` entries, for which the table was

@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 
-use crate::driver::{Address, Error, Launch};
+use crate::driver::{Address, Error, Kernel, Launch};
 use crate::emulated::Emulated;
-pub use crate::plan::Family;
-use crate::plan::{PLANES, Plan, Shape};
+use crate::plan::Plan;
+pub use crate::shape::Family;
+use crate::shape::Shape;
 use crate::staging::Staging;
 use crate::{Device, Lane, Settings};
 
@@ -69,7 +70,7 @@ pub struct Columns<'a> {
     pub inputs: &'a [u8],
     /// `Launch::signatures`.
     pub signatures: &'a [u8],
-    /// `Launch::keys`, one for each item.
+    /// `Launch::private_keys` and `public_keys`, one for each item.
     pub keys: &'a [u8],
     /// `Launch::seed`.
     pub seed: &'a [u8],
@@ -95,8 +96,8 @@ impl Lane {
     ) -> Result<(Vec<u8>, Vec<u8>), Error> {
         let shape =
             |step| if step == "multiply_base" { Shape::SecretTable } else { Shape::Inverting };
-        let steps = steps.iter().map(|step| (*step, shape(*step))).collect();
-        let plan = Plan { steps, flags: 0, secret_planes: PLANES, needs_seed: false, depth: 0 };
+        let mut plan = Plan::empty(family.module);
+        steps.iter().for_each(|step| plan.step(step, shape(*step), columns.flags));
 
         let (mut staging, card) = self.stage();
         let mut put = |bytes: &[u8]| {
@@ -104,12 +105,13 @@ impl Lane {
             column.copy_from_slice(bytes);
             if bytes.is_empty() { 0 } else { address }
         };
+        let keys = put(columns.keys);
         let mut launch = Launch {
             items: items as u32,
-            flags: columns.flags,
             inputs: put(columns.inputs),
             signatures: put(columns.signatures),
-            keys: put(columns.keys),
+            private_keys: keys,
+            public_keys: keys,
             seed: put(columns.seed),
             key_stride: 1,
             ..Launch::default()
@@ -134,7 +136,9 @@ pub(crate) fn apply(
         None => return,
         Some(Fixed::Seed(seed)) => &seed[..],
         Some(Fixed::Nonces(nonces)) => {
-            plan.steps[0].0 = "testing/given_nonces";
+            let step = plan.steps.iter_mut().find(|step| step.kernel.step == "random_nonces");
+            step.expect("the launch has random nonces").kernel =
+                Kernel::named("testing", "given_nonces");
             nonces
         }
     };

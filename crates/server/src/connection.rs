@@ -328,8 +328,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         // A value stands in the results, perhaps again as DER, and then in the reply.
         let each = ITEM_BYTES
             + 2 * warpseal_core::Kind::new(request.scheme, request.operation).value_len();
-        let needed =
-            SMALL_FRAME + BATCH_BYTES + batch.len() * each + keys.shared().len() * ITEM_BYTES;
+        let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
+        let needed = SMALL_FRAME
+            + BATCH_BYTES
+            + batch.len() * each
+            + 2 * texts
+            + keys.shared().len() * ITEM_BYTES;
         let grants = [frame_grant, memory[caller.tenant()].take(needed).ok_or_else(out_of_memory)?];
 
         let alone = self.input.is_empty() && self.waiting.is_empty();

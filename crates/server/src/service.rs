@@ -23,6 +23,8 @@ pub enum Purpose {
     Sign,
     /// Key agreement.
     Agree,
+    /// Decrypting, and encrypting.
+    Decrypt,
 }
 
 impl Purpose {
@@ -31,6 +33,16 @@ impl Purpose {
         match self {
             Self::Sign => Operation::Sign,
             Self::Agree => Operation::Agree,
+            Self::Decrypt => Operation::Decrypt,
+        }
+    }
+
+    fn allows(self, operation: Operation) -> bool {
+        match operation {
+            Operation::PublicKey => true,
+            Operation::Verify => self == Self::Sign,
+            Operation::Encrypt => self == Self::Decrypt,
+            _ => operation == self.operation(),
         }
     }
 }
@@ -45,7 +57,7 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    /// Adds a key. A public one can only verify.
+    /// Adds a key. A public one can only verify or encrypt.
     pub fn add(&mut self, name: &str, key: Key, purpose: Purpose) -> Result<(), Error> {
         let allowed = |letter: char| letter.is_ascii_alphanumeric() || "._-".contains(letter);
         if name.is_empty() || name.len() > LONGEST_NAME || !name.chars().all(allowed) {
@@ -79,8 +91,8 @@ impl Keyring {
             .filter_map(|(key, purpose)| key.key_type().scheme_for(purpose.operation()))
     }
 
-    /// The key, if `scheme` serves its purpose.
-    fn usable(&self, name: &KeyName, scheme: Scheme) -> Result<Key, Refusal> {
+    /// The key, if the operation serves its purpose.
+    fn usable(&self, name: &KeyName, operation: Operation) -> Result<Key, Refusal> {
         let (key, purpose) = self.get(name)?;
         let refuse = || {
             Refusal::new(
@@ -88,7 +100,7 @@ impl Keyring {
                 format!("the key {name:?} may only {}", purpose.operation()),
             )
         };
-        scheme.offers(purpose.operation()).then(|| key.clone()).ok_or_else(refuse)
+        purpose.allows(operation).then(|| key.clone()).ok_or_else(refuse)
     }
 
     fn get(&self, key: &KeyName) -> Result<&(Key, Purpose), Refusal> {
@@ -169,13 +181,13 @@ impl Service {
         alone: bool,
     ) -> Result<Accepted, Refusal> {
         let (request, names) = batch.into_parts();
-        if matches!(names, KeySet::PerItem(_)) && request.operation != Operation::Verify {
+        if matches!(names, KeySet::PerItem(_)) && request.operation.uses_private_keys() {
             return Err(Refusal::new(
                 Code::Unsupported,
                 "a server takes no private key in a batch",
             ));
         }
-        let keys = names.try_map(|name| self.keyring.usable(name, request.scheme))?;
+        let keys = names.try_map(|name| self.keyring.usable(name, request.operation))?;
         let key_versions = vec![ONLY_VERSION; keys.shared().len()];
         let batch = Batch::from_parts(request, keys).tenant(caller.tenant);
         let pending =

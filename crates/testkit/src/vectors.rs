@@ -45,6 +45,11 @@ impl Case {
         hex::decode(format!("{digits:0>padded$}")).unwrap()
     }
 
+    /// A field that is a JSON number.
+    pub fn number(&self, field: &str) -> u8 {
+        self.0[field].as_u64().and_then(|number| number.try_into().ok()).unwrap()
+    }
+
     /// r then s.
     pub fn signature(&self, width: usize) -> Vec<u8> {
         [self.integer("r", width), self.integer("s", width)].concat()

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use warpseal_core::{Batch, Column, Operation, Part, Results, Status, Tier, Work};
+use warpseal_core::{Batch, Operation, Part, Results, Status, Tier, Work};
 use warpseal_gpu::Lane;
 
 /// The most items of one launch that the CPU computes again.
@@ -56,16 +56,17 @@ fn confirm(part: &mut Part<'_>, offset: usize) -> Result<(), String> {
     }
 }
 
-/// Computes on the CPU the items that a kernel handed back, which happens about once in 2^256.
+/// Computes on the CPU the items whose nonces a kernel could not use.
 pub(crate) fn redo_rare_items(part: &mut Part<'_>) {
-    while let Some(offset) = part
-        .statuses
-        .contains(&Lane::REDO)
-        .then(|| part.statuses.iter().take_while(|status| **status != Lane::REDO).count())
-    {
-        let (work, start, statuses) = (part.work, part.start + offset, &mut [0]);
-        warpseal_cpu::run(&mut Part { work, start, statuses, values: part.value(offset) });
-        part.statuses[offset] = statuses[0];
+    if !part.statuses.contains(&Lane::REDO) {
+        return;
+    }
+    for offset in 0..part.statuses.len() {
+        if part.statuses[offset] == Lane::REDO {
+            let (work, start, statuses) = (part.work, part.start + offset, &mut [0]);
+            warpseal_cpu::run(&mut Part { work, start, statuses, values: part.value(offset) });
+            part.statuses[offset] = statuses[0];
+        }
     }
 }
 
@@ -82,10 +83,13 @@ pub(crate) fn verify_signatures(lane: &mut Lane, parts: &[Part<'_>]) -> Result<(
             }
             None => None,
         };
-        let signatures = Column::fixed(work.value_len(), part.values.to_vec()).map_err(text)?;
-        checks.push(work.verification(part.range(), signatures, public_keys).map_err(text)?);
+        checks.push(Work::verification(part, public_keys).map_err(text)?);
     }
-    for (part, verdicts) in parts.iter().zip(run_all(lane, &checks)?) {
+    let mut all = Vec::new();
+    for alike in checks.chunk_by(|a, b| a.kind() == b.kind()) {
+        all.extend(run_all(lane, alike)?);
+    }
+    for (part, verdicts) in parts.iter().zip(all) {
         let mut pairs = part.statuses.iter().zip(verdicts.status_codes());
         if pairs.any(|(signed, verdict)| *signed == 0 && *verdict != 0) {
             return Err(format!("a signature of {} did not verify", part.work.scheme()));
@@ -102,10 +106,9 @@ pub(crate) fn run_batch(lane: &mut Lane, batch: Batch) -> Result<Results, String
 
 /// Runs works of one kind straight on a lane, in as few launches as hold them.
 fn run_all(lane: &mut Lane, works: &[Work]) -> Result<Vec<Results>, String> {
-    let (kind, value_len) = (works[0].kind(), works[0].value_len());
+    let kind = works[0].kind();
     let capacity = lane.limits().capacity(kind);
-    let room = |work: &Work| (vec![0; work.len()], vec![0; work.len() * value_len]);
-    let mut outputs: Vec<_> = works.iter().map(room).collect();
+    let mut outputs: Vec<_> = works.iter().map(Work::room).collect();
 
     let (mut launches, mut room) = (Vec::<Vec<Part<'_>>>::new(), 0);
     for (work, (statuses, values)) in works.iter().zip(&mut outputs) {
@@ -117,7 +120,8 @@ fn run_all(lane: &mut Lane, works: &[Work]) -> Result<Vec<Results>, String> {
             }
             let (start, items) = (work.len() - statuses.len(), room.min(statuses.len()));
             let statuses = statuses.split_off_mut(..items).unwrap_or_default();
-            let values = values.split_off_mut(..items * value_len).unwrap_or_default();
+            let values =
+                values.split_off_mut(..work.values_len(start..start + items)).unwrap_or_default();
             let last = launches.len() - 1;
             launches[last].push(Part { work, start, statuses, values });
             room -= items;
@@ -125,6 +129,7 @@ fn run_all(lane: &mut Lane, works: &[Work]) -> Result<Vec<Results>, String> {
     }
     for mut parts in launches {
         lane.run(kind, &mut parts).map_err(|error| error.to_string())?;
+        parts.iter_mut().for_each(redo_rare_items);
     }
     let done = works.iter().zip(outputs);
     Ok(done

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use warpseal_core::{Error, Operation, Scheme};
+use warpseal_core::{Error, Scheme};
 
 /// Which tiers an engine may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -103,7 +103,7 @@ impl Config {
         self
     }
 
-    /// Has the GPUs keep this many nonces ready, so that small batches are signed at once.
+    /// Has the GPUs keep this many ECDSA or SM2 nonces ready, so that small batches are signed at once.
     ///
     /// The danger: such a nonce cannot depend on the digest. If the process's memory is ever cloned,
     /// as by a virtual machine's snapshot, both copies use the same nonces and reveal the keys.
@@ -123,11 +123,9 @@ impl Config {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        if let Some((scheme, _)) =
-            self.presign.iter().find(|(scheme, _)| !scheme.offers(Operation::Sign))
-        {
+        if let Some((scheme, _)) = self.presign.iter().find(|(scheme, _)| !scheme.can_presign()) {
             return Err(Error::InvalidConfig(format!(
-                "{scheme} does not sign, and cannot presign"
+                "{scheme} cannot presign; ECDSA and SM2 can"
             )));
         }
         let largest_pool = self.presign.iter().map(|(_, entries)| *entries).max();

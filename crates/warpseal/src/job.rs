@@ -66,7 +66,7 @@ impl Pending {
         let output = Output {
             start: 0,
             statuses: BytesMut::zeroed(work.len()),
-            values: recycler.take(work.len() * work.value_len()),
+            values: recycler.take(work.values_len(0..work.len())),
         };
         let job = Arc::new(Job {
             work,
@@ -166,7 +166,7 @@ impl Piece {
         let output = Output {
             start: rest.start,
             statuses: rest.statuses.split_to(items),
-            values: rest.values.split_to(items * self.job.work.value_len()),
+            values: rest.values.split_to(self.job.work.values_len(rest.start..rest.start + items)),
         };
         rest.start += items;
         Self { job: self.job.clone(), output, cost_each: self.cost_each }

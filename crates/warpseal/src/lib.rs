@@ -37,8 +37,8 @@ pub use engine::Engine;
 pub use gpu::DeviceStatus;
 pub use job::Pending;
 pub use warpseal_core::{
-    Batch, Column, Error, Hash, Hasher, Inputs, Key, KeyType, Keys, Operation, PrivateKey,
-    PublicKey, Results, Scheme, SignatureFormat, Status, Tier,
+    Batch, CiphertextFormat, Column, Error, Hash, Hasher, Inputs, Key, KeyType, Keys, Operation,
+    PrivateKey, PublicKey, Results, Scheme, SignatureFormat, Status, Tier, ethereum_address,
 };
 pub use warpseal_gpu::DeviceInfo;
 

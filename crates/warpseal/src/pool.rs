@@ -77,6 +77,7 @@ impl Pool {
     pub fn sign(&self, work: &Work) -> Option<Results> {
         let suits = (work.scheme(), work.operation()) == (self.scheme, Operation::Sign)
             && !work.options().deterministic
+            && !work.kind().recoverable
             && work.len() <= MOST_ITEMS
             && work.message_bytes() <= MOST_MESSAGE_BYTES
             && !matches!(work.keys(), KeySet::PerItem(_));
@@ -164,7 +165,9 @@ impl Pool {
         let mut pages: Vec<&mut [u8]> = pages.iter_mut().map(|page| &mut page[..]).collect();
         lane.presign(self.scheme, &mut pages).map_err(|error| error.to_string())?;
 
-        let digest = Inputs::digests(Hash::Sha256, vec![[0x5a; 32]]);
+        // With a digest of zero, SM2's r is the entry's x too.
+        let hash = if self.scheme == Scheme::Sm2 { Hash::Sm3 } else { Hash::None };
+        let digest = Inputs::digests(hash, vec![[0; 32]]);
         let work = PrivateKey::generate(self.scheme.key_type())
             .and_then(|key| Work::new(Batch::sign(self.scheme, &key, digest)))
             .map_err(|error| error.to_string())?;
@@ -183,7 +186,7 @@ impl Pool {
 
 /// Signs `work` with `entries`, and wipes them.
 fn spend(work: &Work, entries: &mut [u8]) -> Results {
-    let (mut statuses, mut values) = (vec![0; work.len()], vec![0; work.len() * work.value_len()]);
+    let (mut statuses, mut values) = work.room();
     finish_presigned(
         &mut Part { work, start: 0, statuses: &mut statuses, values: &mut values },
         entries,

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
 use warpseal_core::{
-    Batch, Hash, Inputs, KeySet, Operation, Options, Request, Results, Scheme, SignatureFormat,
-    Tier,
+    Batch, CiphertextFormat, Column, Hash, Inputs, KeySet, Operation, Options, Request, Results,
+    Scheme, SignatureFormat, Tier,
 };
 
 use crate::fields::{Field, Fields, numbers, put_column, put_field, put_field_with};
@@ -27,6 +27,10 @@ const DETERMINISTIC: u16 = 12;
 const TIMEOUT: u16 = 13;
 const PEERS: u16 = 14;
 const LOW_S: u16 = 15;
+const TEXTS: u16 = 16;
+const CIPHERTEXT_FORMAT: u16 = 17;
+const SM2_ID: u16 = 18;
+const SM2_IDS: u16 = 19;
 
 const STATUSES: u16 = 1;
 const VALUES: u16 = 2;
@@ -96,7 +100,9 @@ impl fmt::Debug for KeyName {
 
 /// Appends a batch. Its deadline goes as the time that is left; its tenant does not go.
 pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
-    let (Request { operation, scheme, inputs, signatures, peers, options }, keys) = batch.parts();
+    let (request, keys) = batch.parts();
+    let Request { operation, scheme, inputs, signatures, peers, texts, user_ids, options } =
+        request;
     put_frame(out, FrameType::BATCH, id, |out| {
         put_field(out, OPERATION, &[operation.code()]);
         put_field(out, SCHEME, &scheme.code().to_le_bytes());
@@ -105,20 +111,26 @@ pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
             put_field(out, HASH, &[inputs.hash().code()]);
             put_column(out, if inputs.is_hashed() { DIGESTS } else { MESSAGES }, inputs.column());
         }
-        if let Some(signatures) = signatures {
-            put_column(out, SIGNATURES, signatures);
+        for (tag, column) in [(SIGNATURES, signatures), (PEERS, peers), (TEXTS, texts)] {
+            column.iter().for_each(|column| put_column(out, tag, column));
         }
-        if let Some(peers) = peers {
-            put_column(out, PEERS, peers);
+        match user_ids {
+            Some(id) if id.len() == 1 => put_field(out, SM2_ID, id.as_bytes()),
+            Some(ids) => put_column(out, SM2_IDS, ids),
+            None => {}
+        }
+        if operation.has_ciphertexts() {
+            put_field(out, CIPHERTEXT_FORMAT, &[options.ciphertext_format.code()]);
         }
         if options.low_s {
             put_field(out, LOW_S, &[1]);
         }
-        if has_signatures(*operation) {
+        if operation.has_signatures() {
             put_field(out, SIGNATURE_FORMAT, &[options.signature_format.code()]);
         }
         match keys {
             KeySet::PerItem(column) => put_column(out, ITEM_KEYS, column),
+            KeySet::None => {}
             _ => KeyName::put_all(out, KEYS, keys.shared()),
         }
         if let KeySet::Indexed(_, indices) = keys {
@@ -132,10 +144,6 @@ pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
             put_field(out, TIMEOUT, &u64::try_from(left).unwrap_or(u64::MAX).to_le_bytes());
         }
     });
-}
-
-fn has_signatures(operation: Operation) -> bool {
-    matches!(operation, Operation::Sign | Operation::Verify)
 }
 
 /// Reads a batch of at most `most_items`. Its columns share the frame's memory.
@@ -157,9 +165,15 @@ pub fn decode_batch(body: Bytes, most_items: usize) -> Result<Batch<KeyName>, Re
         inputs: decode_inputs(fields, items)?,
         signatures: fields.take(SIGNATURES, "signatures").map(|f| f.column(items)).transpose()?,
         peers: fields.take(PEERS, "peers").map(|f| f.column(items)).transpose()?,
+        texts: fields.take(TEXTS, "texts").map(|f| f.column(items)).transpose()?,
+        user_ids: decode_user_ids(fields, items)?,
         options: decode_options(fields, operation)?,
     };
-    let batch = Batch::from_parts(request, decode_keys(fields, items, most_items)?);
+    let keys = match operation {
+        Operation::Recover => KeySet::None,
+        _ => decode_keys(fields, items, most_items)?,
+    };
+    let batch = Batch::from_parts(request, keys);
     fields.finish()?;
     match batch.len() == items {
         true => Ok(batch),
@@ -187,9 +201,22 @@ fn decode_inputs(fields: &mut Fields, items: usize) -> Result<Option<Inputs>, Re
     Ok(Some(make(known("hash", hash, Hash::from_code)?, field.column(items)?)))
 }
 
+fn decode_user_ids(fields: &mut Fields, items: usize) -> Result<Option<Column>, Refusal> {
+    match (fields.take(SM2_ID, "SM2 id"), fields.take(SM2_IDS, "SM2 ids")) {
+        (Some(id), None) => Ok(Some(Column::uniform(1, id.bytes.len(), id.bytes))),
+        (None, ids) => ids.map(|ids| ids.column(items)).transpose(),
+        _ => Err(Refusal::malformed("a batch has one SM2 id or one for each item, not both")),
+    }
+}
+
 fn decode_options(fields: &mut Fields, operation: Operation) -> Result<Options, Refusal> {
     let mut options = Options::default();
-    if has_signatures(operation) {
+    if operation.has_ciphertexts() {
+        let [format] = fields.require(CIPHERTEXT_FORMAT, "ciphertext format")?.number()?;
+        options.ciphertext_format =
+            known("ciphertext format", format, CiphertextFormat::from_code)?;
+    }
+    if operation.has_signatures() {
         let [format] = fields.require(SIGNATURE_FORMAT, "signature format")?.number()?;
         options.signature_format = known("signature format", format, SignatureFormat::from_code)?;
     }
@@ -263,7 +290,7 @@ pub fn decode_results(body: Bytes) -> Result<(Results, Vec<u32>), Refusal> {
 
 #[cfg(test)]
 mod tests {
-    use warpseal_core::{Column, Keys};
+    use warpseal_core::Keys;
 
     use super::*;
     use crate::HEADER_LEN;
@@ -276,6 +303,11 @@ mod tests {
         let batches = [
             Batch::sign(scheme, Keys::one("key"), Inputs::messages(Hash::Sha384, uneven.clone())),
             Batch::sign(scheme, indexed, digests.clone()).deterministic(true).low_s(true),
+            Batch::recover(Scheme::EcdsaSecp256k1, digests.clone(), uneven.clone()),
+            Batch::sign(Scheme::Sm2, Keys::one("key"), digests.clone()).sm2_id(""),
+            Batch::sign(Scheme::Sm2, Keys::one("key"), digests.clone()).sm2_ids(uneven.clone()),
+            Batch::decrypt(Scheme::Sm2, Keys::one("key"), uneven.clone())
+                .ciphertext_format(CiphertextFormat::Der),
             Batch::agree(Scheme::EcdhSm2, Keys::one("key"), uneven.clone()),
             Batch::verify(scheme, Keys::per_item(uneven.clone()), digests, uneven)
                 .signature_format(SignatureFormat::Der),

@@ -1,115 +1,124 @@
 //! What a row asks for, read from its fields.
 
-use warpseal::{Hash, Key, Operation};
+use warpseal::{
+    CiphertextFormat, Hash, Key, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat,
+};
 use warpseal_core::Curve;
 use zeroize::Zeroizing;
 
 use super::Task;
+use super::input::Input;
 use super::row::Row;
 use crate::signatures::{fixed_len, guess_format};
-
-/// A longer message is hashed here, so that any chunk of rows fits a server's frame.
-const LONGEST_MESSAGE: usize = 1024;
 
 #[derive(Default)]
 pub struct Item {
     pub input: Option<Input>,
-    /// In the fixed format.
-    pub signature: Vec<u8>,
-    /// Raw.
-    pub peer: Zeroizing<Vec<u8>>,
+    /// The signature in the fixed or the recoverable format, the raw peer, the plaintext, or the
+    /// ciphertext in the default format.
+    pub operand: Zeroizing<Vec<u8>>,
     /// Raw; empty if the command has a key.
     pub key: Zeroizing<Vec<u8>>,
 }
 
-pub struct Input {
-    pub hash: Hash,
-    pub hashed: bool,
-    pub bytes: Vec<u8>,
-}
-
 impl Item {
-    pub fn read(task: &Task, row: &Row<'_>, needs_key: bool) -> Result<Self, String> {
-        let mut item = Self::default();
-        if task.operation == Operation::Agree {
-            item.peer = read_key(task, row, "peer_public_key")?;
-        } else if task.operation != Operation::PublicKey {
-            item.input = Some(read_input(task, row)?);
-        }
-        if task.operation == Operation::Verify {
-            item.signature = read_signature(task, row)?;
-        }
-        if needs_key {
-            let name =
-                if task.operation == Operation::Verify { "public_key" } else { "private_key" };
-            item.key = read_key(task, row, name)?;
-        }
-        Ok(item)
+    pub fn read(task: &Task, row: &Row<'_>, shared_key: Option<&Key>) -> Result<Self, String> {
+        let (operation, key_type) = (task.operation, task.scheme.key_type());
+        let private = operation.uses_private_keys();
+        let own_key = || read_key(task, row, if private { "private_key" } else { "public_key" });
+        let signer = || {
+            let key = match shared_key {
+                Some(key) => Ok(key.public_key().clone()),
+                None if private => PrivateKey::from_bytes(key_type, &own_key()?)
+                    .map(|key| key.public_key().clone()),
+                None => PublicKey::from_bytes(key_type, &own_key()?),
+            };
+            key.map_err(|error| error.to_string())
+        };
+        let input =
+            operation.has_signatures().then(|| Input::read(task, row, signer)).transpose()?;
+        let operand = match (operation, &input) {
+            (Operation::Verify | Operation::Recover, Some(input)) => {
+                read_signature(task, row, input.hash)?.into()
+            }
+            (Operation::Agree, _) => read_key(task, row, "peer_public_key")?,
+            (Operation::Encrypt, _) => required(task, row, "plaintext")?.into(),
+            (Operation::Decrypt, _) => read_ciphertext(task, row)?.into(),
+            _ => Zeroizing::default(),
+        };
+        let needs_key = shared_key.is_none() && operation != Operation::Recover;
+        Ok(Self { input, operand, key: needs_key.then(own_key).transpose()?.unwrap_or_default() })
     }
 }
 
-fn read_input(task: &Task, row: &Row<'_>) -> Result<Input, String> {
-    let hash = match row.text("hash")? {
-        Some(name) => name.parse().map_err(|error: warpseal::Error| error.to_string())?,
-        None => task.hash.unwrap_or(task.scheme.default_hash()),
+fn required(task: &Task, row: &Row<'_>, name: &str) -> Result<Vec<u8>, String> {
+    row.bytes(name, task.encoding)?.ok_or_else(|| format!("there is no {name}"))
+}
+
+fn read_signature(task: &Task, row: &Row<'_>, hash: Hash) -> Result<Vec<u8>, String> {
+    let (scheme, signature) = (task.scheme, required(task, row, "signature")?);
+    let (len, width) = (fixed_len(scheme, hash), Curve::of(scheme.key_type()).width);
+    let decode = |format: SignatureFormat| {
+        let mut fixed = vec![0; len + usize::from(format == SignatureFormat::Recoverable)];
+        format.decode(&signature, &mut fixed, width).ok().map(|()| fixed)
     };
-    if hash == Hash::Sha1 && task.operation == Operation::Sign {
-        return Err("sha1 is broken, and offered only to verify".into());
+    let mut fixed = match task.signature_format {
+        Some(format) => {
+            decode(format).ok_or_else(|| format!("signature is not in the {format} format"))
+        }
+        None => decode(guess_format(scheme, hash, &signature))
+            .or_else(|| {
+                decode(SignatureFormat::Recoverable)
+                    .filter(|_| task.operation == Operation::Recover)
+            })
+            .ok_or_else(|| format!("signature is neither {len} bytes long nor strict DER")),
+    }?;
+    let attached =
+        fixed.split_off(len).first().map(|id| recovery_id(u64::from(*id))).transpose()?;
+    if task.operation == Operation::Recover {
+        fixed.push(match (row.number("recovery_id")?.map(recovery_id).transpose()?, attached) {
+            (Some(id), Some(other)) if id != other => {
+                return Err("recovery_id and the signature's last byte differ".into());
+            }
+            (id, attached) => id.or(attached).ok_or("there is no recovery_id")?,
+        });
     }
-    let message = match (row.bytes("message", task.encoding)?, row.text("text")?) {
-        (Some(message), Some(text)) if message != text.as_bytes() => {
-            return Err("message and text differ; give one".into());
-        }
-        (message, text) => message.or(text.map(|text| text.into_owned().into_bytes())),
-    };
-    let hash_of = |message: &[u8]| hash.digest(message).map_err(|error| error.to_string());
-    let digest = match (message, row.bytes("digest", task.encoding)?) {
-        (None, None) => return Err("there is no message, text or digest".into()),
-        (Some(bytes), None) if bytes.len() <= LONGEST_MESSAGE && hash != Hash::None => {
-            return Ok(Input { hash, hashed: false, bytes });
-        }
-        (Some(message), None) => hash_of(&message)?,
-        (Some(message), Some(digest)) if hash != Hash::None && hash_of(&message)? != digest => {
-            return Err(format!("digest is not the {hash} hash of the message; give one of them"));
-        }
-        (_, Some(digest)) => digest,
-    };
-    match hash.digest_len() {
-        Some(len) if len != digest.len() => Err(format!(
-            "digest has {} bytes, but a {hash} digest has {len}; name its hash",
-            digest.len()
-        )),
-        _ if digest.is_empty() => Err("digest is empty".into()),
-        // Only the leftmost bytes count, and a longer digest need not travel.
-        _ => Ok(Input {
-            hash,
-            hashed: true,
-            bytes: digest[..digest.len().min(LONGEST_MESSAGE)].into(),
-        }),
+    Ok(fixed)
+}
+
+/// Ethereum's v is 27 more.
+fn recovery_id(number: u64) -> Result<u8, String> {
+    match number {
+        0..=3 => Ok(number as u8),
+        27..=30 => Ok(number as u8 - 27),
+        _ => Err(format!("the recovery id is {number}, not 0 to 3 or 27 to 30")),
     }
 }
 
-fn read_signature(task: &Task, row: &Row<'_>) -> Result<Vec<u8>, String> {
-    let signature = row.bytes("signature", task.encoding)?.ok_or("there is no signature")?;
-    let format = task.signature_format.unwrap_or(guess_format(task.scheme, &signature));
-    let mut fixed = vec![0; fixed_len(task.scheme)];
-    match (format.decode(&signature, &mut fixed), task.signature_format) {
-        (Ok(()), _) => Ok(fixed),
-        (Err(_), Some(format)) => Err(format!("signature is not in the {format} format")),
-        (Err(_), None) => {
-            Err(format!("signature is neither {} bytes long nor strict DER", fixed.len()))
-        }
-    }
+/// Of the layouts that the flag allows, the first in which the ciphertext has a point of the curve.
+fn read_ciphertext(task: &Task, row: &Row<'_>) -> Result<Vec<u8>, String> {
+    use CiphertextFormat::{BareC1c2c3, BareC1c3c2, C1c2c3, C1c3c2, Der};
+    let (bytes, curve) = (required(task, row, "ciphertext")?, Curve::of(task.scheme.key_type()));
+    let formats = match task.ciphertext_format {
+        None => &[Der, BareC1c3c2, C1c3c2][..],
+        Some(C1c3c2) => &[BareC1c3c2, C1c3c2],
+        Some(C1c2c3) => &[BareC1c2c3, C1c2c3],
+        Some(ref format) => std::slice::from_ref(format),
+    };
+    let mut readings = formats.iter().filter_map(|format| format.decode(&bytes));
+    let found = readings.find(|parts| curve.decompress(parts.point()).is_some());
+    let parts = found.ok_or("ciphertext is damaged, or in another --ciphertext-format")?;
+    Ok([parts.point(), parts.hash, parts.masked].concat())
 }
 
 /// Whether a raw key is valid is for the engine to say.
 fn read_key(task: &Task, row: &Row<'_>, name: &str) -> Result<Zeroizing<Vec<u8>>, String> {
     let (key_type, private) = (task.scheme.key_type(), name == "private_key");
-    let key = row.bytes(name, task.encoding)?.ok_or_else(|| format!("there is no {name}"))?;
-    let (key, curve) = (Zeroizing::new(key), Curve::of(key_type));
+    let (key, curve) = (Zeroizing::new(required(task, row, name)?), Curve::of(key_type));
     match private {
         true if key.len() == curve.width => return Ok(key),
         false if curve.is_point_encoding(&key) => return Ok(key),
+        false if task.scheme == Scheme::Bip340 && key.len() == curve.width => return Ok(key),
         _ if key.first() == Some(&0x30) && key.len() > curve.width => {}
         true => return Err(format!("{name} has {} bytes, not {}", key.len(), curve.width)),
         false => {

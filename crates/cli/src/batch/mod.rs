@@ -4,8 +4,10 @@
 //! collects from the workers in the same order. Each hand-over holds one chunk, which bounds memory.
 
 mod compute;
+mod input;
 mod item;
 mod lines;
+mod output;
 mod row;
 
 use std::path::PathBuf;
@@ -15,10 +17,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use warpseal::{Hash, Operation, Scheme, SignatureFormat};
+use warpseal::{CiphertextFormat, Hash, Operation, Scheme, SignatureFormat};
+use warpseal_core::Algorithm;
 
-use self::compute::Tally;
 use self::lines::Chunks;
+use self::output::Tally;
 use self::row::Encoding;
 use crate::files::{self, Output};
 use crate::runner::{Runner, Target};
@@ -42,9 +45,9 @@ pub struct Batch {
 }
 
 /// What is done to every row.
-#[derive(Args, Clone, Copy)]
+#[derive(Args, Clone)]
 struct Task {
-    /// sign, verify, agree or pubkey
+    /// sign, verify, recover, agree, encrypt, decrypt or pubkey
     operation: Operation,
     /// The scheme, such as ecdsa-p256
     #[arg(long)]
@@ -55,7 +58,14 @@ struct Task {
     /// fixed or der [default: write fixed; read fixed if it has that length, else der]
     #[arg(long, value_name = "FORMAT")]
     signature_format: Option<SignatureFormat>,
-    /// Derive nonces by RFC 6979
+    /// c1c3c2, c1c2c3, either with bare- before it for no leading 04, or der [default: write
+    /// c1c3c2; read that, bare or not, and der]
+    #[arg(long, value_name = "FORMAT")]
+    ciphertext_format: Option<CiphertextFormat>,
+    /// The SM2 user id of rows that have none, as text [default: 1234567812345678]
+    #[arg(long, value_name = "TEXT")]
+    sm2_id: Option<String>,
+    /// Derive nonces from key and input alone: for ECDSA, by RFC 6979
     #[arg(long)]
     deterministic: bool,
     /// Sign with the lower of s and n - s; or take the higher for invalid
@@ -78,7 +88,7 @@ impl Batch {
         let (mut inboxes, mut outboxes) = (Vec::new(), Vec::new());
         for _ in 0..crate::cores().min(32) {
             let ((inbox, chunks), (done, outbox)) = (sync_channel(1), sync_channel(1));
-            let (runner, input) = (runner.clone(), self.input.clone());
+            let (task, runner, input) = (task.clone(), runner.clone(), self.input.clone());
             std::thread::Builder::new().spawn(move || {
                 let process = |chunk: std::io::Result<_>| {
                     let chunk =
@@ -119,20 +129,38 @@ impl Task {
             "--deterministic is for signing"
         );
         ensure!(
-            !self.low_s || matches!(operation, Operation::Sign | Operation::Verify),
-            "--low-s is for signatures"
+            !self.deterministic || scheme.can_be_deterministic(),
+            "{scheme} has no deterministic signing"
         );
+        ensure!(
+            !self.low_s || operation.has_signatures() && scheme.algorithm() == Algorithm::Ecdsa,
+            "--low-s is for signatures by ECDSA"
+        );
+        ensure!(
+            self.ciphertext_format.is_none() || operation.has_ciphertexts(),
+            "--ciphertext-format is for encrypt and decrypt"
+        );
+        self.sm2_id.iter().try_for_each(|id| scheme.check_user_id(id.len()))?;
+        self.hash.iter().try_for_each(|hash| scheme.check_hash(*hash, true))?;
+        match self.signature_format {
+            Some(SignatureFormat::Recoverable) if !scheme.offers(Operation::Recover) => {
+                bail!("{scheme} has no recovery ids")
+            }
+            Some(SignatureFormat::Der) if scheme == Scheme::Bip340 => {
+                bail!("{scheme} has no DER signatures")
+            }
+            _ => {}
+        }
+        let secret = operation.uses_private_keys();
         match runner.key_type() {
+            Some(_) if operation == Operation::Recover => bail!("recover takes no --key"),
             Some(key_type) if key_type != scheme.key_type() => {
                 bail!("{scheme} cannot use a {key_type} key")
             }
-            Some(_)
-                if matches!(operation, Operation::Sign | Operation::Agree)
-                    && !runner.has_private_key() =>
-            {
+            Some(_) if secret && operation != Operation::PublicKey && !runner.has_private_key() => {
                 bail!("--key is a public key, and {operation} needs the private one")
             }
-            None if runner.is_remote() && operation != Operation::Verify => {
+            None if runner.is_remote() && secret => {
                 bail!("private keys are not sent to a server: name one of its keys with --key")
             }
             _ => Ok(()),

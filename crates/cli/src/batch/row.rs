@@ -27,6 +27,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 pub enum Added<'a> {
     Bytes(&'a [u8]),
     Flag(bool),
+    Number(u8),
     Text(&'a str),
 }
 
@@ -46,16 +47,29 @@ impl<'a> Row<'a> {
         })
     }
 
+    fn field(&self, name: &str) -> Result<&'a str, String> {
+        let mut found = self.0.iter().filter(|(known, _)| known.0 == name);
+        match (found.next(), found.next()) {
+            (_, Some(_)) => Err(format!("{name} is there twice")),
+            (first, None) => Ok(first.map_or("null", |(_, value)| value.get())),
+        }
+    }
+
     /// A string field. Null counts as absent.
     pub fn text(&self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
-        let mut found = self.0.iter().filter(|(known, _)| known.0 == name);
-        let Some((_, value)) = found.next() else { return Ok(None) };
-        if found.next().is_some() {
-            return Err(format!("{name} is there twice"));
-        }
-        let text: Option<Text<'a>> =
-            serde_json::from_str(value.get()).map_err(|_| format!("{name} is not a string"))?;
+        let text: Option<Text<'a>> = serde_json::from_str(self.field(name)?)
+            .map_err(|_| format!("{name} is not a string"))?;
         Ok(text.map(|text| text.0))
+    }
+
+    /// A whole number, also as a string: in decimal, or in hex after `0x`.
+    pub fn number(&self, name: &str) -> Result<Option<u64>, String> {
+        let text = match self.field(name)? {
+            "null" => return Ok(None),
+            text => text.trim_matches('"').trim(),
+        };
+        let number = text.strip_prefix("0x").map_or(text.parse(), |it| u64::from_str_radix(it, 16));
+        number.map(Some).map_err(|_| format!("{name} is not a whole number"))
     }
 
     pub fn bytes(&self, name: &str, encoding: Encoding) -> Result<Option<Vec<u8>>, String> {
@@ -88,6 +102,7 @@ impl<'a> Row<'a> {
             match value {
                 Added::Bytes(bytes) => write_string(out, &encoding.encode(bytes)),
                 Added::Flag(flag) => out.extend(if *flag { &b"true"[..] } else { b"false" }),
+                Added::Number(number) => out.extend(number.to_string().bytes()),
                 Added::Text(text) => write_string(out, text),
             }
         }

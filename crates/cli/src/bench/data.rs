@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use warpseal::{Batch, Column, Engine, Inputs, Keys, Results, Scheme, Status};
+use warpseal::{Batch, Column, Engine, Hash, Inputs, Keys, Results, Scheme, Status};
 use warpseal_core::{Curve, fill_random};
 
 /// One signature in this many is wrong, so that a verifier that accepts everything is caught.
@@ -18,14 +18,23 @@ pub struct Signed {
     pub public_keys: Column,
 }
 
+/// 32 bytes each: digests, or for a scheme that signs nothing else, messages.
 pub fn digests(scheme: Scheme, items: usize) -> Result<Inputs> {
-    let hash = warpseal::Hash::Sha256;
-    let hash = if scheme.default_hash().digest_len() == hash.digest_len() {
-        scheme.default_hash()
-    } else {
-        hash
-    };
-    Ok(Inputs::digests(hash, Column::fixed(32, random_bytes(32 * items)?)?))
+    inputs(scheme, random_bytes(32 * items)?)
+}
+
+fn inputs(scheme: Scheme, bytes: Vec<u8>) -> Result<Inputs> {
+    let (hash, column) = (scheme.default_hash(), Column::fixed(32, bytes)?);
+    Ok(match hash.digest_len() {
+        None => Inputs::messages(hash, column),
+        Some(32) => Inputs::digests(hash, column),
+        Some(_) => Inputs::digests(Hash::Sha256, column),
+    })
+}
+
+/// Of 64 bytes each.
+pub fn messages(scheme: Scheme, items: usize) -> Result<Inputs> {
+    Ok(Inputs::messages(scheme.default_hash(), Column::fixed(64, random_bytes(64 * items)?)?))
 }
 
 /// The status codes that are due when these items of a [`Signed`] are verified.
@@ -59,13 +68,13 @@ impl Signed {
             .chunks_mut(32)
             .skip(WRONG_EVERY - 1)
             .step_by(WRONG_EVERY)
-            .for_each(|digest| digest[0] ^= 1);
-        let inputs = Inputs::digests(signed.hash(), Column::fixed(32, altered)?);
+            .for_each(|digest| digest[16] ^= 1);
+        let inputs = inputs(scheme, altered)?;
         Ok(Self { inputs, signatures, public_keys: Column::default() })
     }
 }
 
-fn values(results: Results) -> Result<Column> {
+pub fn values(results: Results) -> Result<Column> {
     ensure!(results.all_ok(), "preparing the inputs failed: {results:?}");
     Ok(results.values().clone())
 }

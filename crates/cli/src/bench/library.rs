@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use warpseal::{
-    Backend, Batch, Config, Engine, Error, Keys, Operation, PrivateKey, Results, Scheme, Status,
+    Backend, Batch, Config, Engine, Error, Keys, Operation, PrivateKey, Results, Scheme,
+    SignatureFormat, Status,
 };
 use warpseal_core::Work;
 
@@ -33,6 +34,10 @@ enum Task {
     Verify,
     VerifyKnownKey,
     Agree,
+    SignMessage,
+    Recover,
+    Encrypt,
+    Decrypt,
 }
 
 /// The engine under test, and one whose launches do not overlap, to time the kernels alone.
@@ -48,9 +53,20 @@ pub fn rows() -> Vec<LibraryRow> {
         ("verify", Operation::Verify, Task::Verify),
         ("verify-known-key", Operation::Verify, Task::VerifyKnownKey),
         ("agree", Operation::Agree, Task::Agree),
+        ("sign-message", Operation::Sign, Task::SignMessage),
+        ("recover", Operation::Recover, Task::Recover),
+        ("encrypt", Operation::Encrypt, Task::Encrypt),
+        ("decrypt", Operation::Decrypt, Task::Decrypt),
     ];
     let of = |&scheme: &Scheme| {
-        let offered = tasks.into_iter().filter(move |(_, operation, _)| scheme.offers(*operation));
+        let offered = tasks.into_iter().filter(move |(_, operation, task)| match task {
+            Task::SignDeterministic => matches!(scheme, Scheme::EcdsaP256 | Scheme::EcdsaSecp256k1),
+            Task::SignMessage => matches!(scheme, Scheme::EcdsaP256 | Scheme::Sm2),
+            Task::VerifyKnownKey => {
+                matches!(scheme, Scheme::EcdsaP256 | Scheme::EcdsaSecp256k1 | Scheme::Sm2)
+            }
+            _ => scheme.offers(*operation),
+        });
         offered.map(move |(name, _, task)| LibraryRow {
             name: format!("{scheme}/{name}"),
             scheme,
@@ -156,6 +172,24 @@ impl LibraryRow {
             Task::Sign | Task::SignDeterministic => {
                 let batch = Batch::sign(scheme, &keys[0], data::digests(scheme, items)?);
                 return Ok(batch.deterministic(self.task == Task::SignDeterministic));
+            }
+            Task::SignMessage => {
+                return Ok(Batch::sign(scheme, &keys[0], data::messages(scheme, items)?));
+            }
+            Task::Recover => {
+                let own_keys = Keys::per_item(data::key_pairs(engine, scheme, items)?.0);
+                let digests = data::digests(scheme, items)?;
+                let sign = Batch::sign(scheme, own_keys, digests.clone());
+                let signed = engine.run(sign.signature_format(SignatureFormat::Recoverable))?;
+                return Ok(Batch::recover(scheme, digests, data::values(signed)?));
+            }
+            Task::Encrypt | Task::Decrypt => {
+                let texts = data::digests(scheme, items)?.column().clone();
+                let encrypt = Batch::encrypt(scheme, &keys[0], texts);
+                return Ok(match self.task {
+                    Task::Encrypt => encrypt,
+                    _ => Batch::decrypt(scheme, &keys[0], data::values(engine.run(encrypt)?)?),
+                });
             }
             Task::Agree => {
                 return Ok(Batch::agree(

@@ -15,7 +15,7 @@ const CURVES: [(&str, &str, Option<&str>); 6] = [
 ];
 
 /// With a key by each program, and each key's public half by the other.
-fn folder(ours: &str, theirs: &str) -> Folder {
+pub fn folder(ours: &str, theirs: &str) -> Folder {
     let folder = Folder::new();
     folder.warpseal(&format!("keygen {ours} -o ours")).ok();
     folder.openssl(&format!("ecparam -name {theirs} -genkey -out theirs"));
@@ -26,14 +26,11 @@ fn folder(ours: &str, theirs: &str) -> Folder {
 }
 
 #[test]
-fn signatures_pass_both_ways() {
+fn ecdsa_signatures_pass_both_ways() {
     for (ours, theirs, hash) in CURVES {
         let folder = folder(ours, theirs);
         folder.write("file", "text");
-        let Some(hash) = hash else {
-            folder.warpseal("sign --key ours file").refused("no scheme signs");
-            continue;
-        };
+        let Some(hash) = hash else { continue };
         folder.warpseal("sign --key ours file -o signature --low-s").ok();
         folder.openssl(&format!("dgst -{hash} -verify ours.pub -signature signature file"));
         folder.warpseal("verify --key ours.pub --signature signature file --low-s").ok();

@@ -3,6 +3,7 @@
 mod batch;
 mod curves;
 mod key_files;
+mod schemes;
 mod serve;
 mod signatures;
 

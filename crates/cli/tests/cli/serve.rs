@@ -10,13 +10,13 @@ use crate::{Folder, lines};
 const TOKEN: &str = "0123456789abcdef0123";
 
 /// It stops when this is dropped, or the test dies.
-struct Server {
+pub struct Server {
     child: Child,
     said: Vec<String>,
 }
 
 impl Server {
-    fn start(folder: &Folder, arguments: &str) -> Self {
+    pub fn start(folder: &Folder, arguments: &str) -> Self {
         let mut child = folder
             .warpseal_command(&format!("serve --stop-with-stdin {arguments}"))
             .spawn()
@@ -25,7 +25,7 @@ impl Server {
         Self { said: lines.take_while(|line| !line.starts_with("ready")).collect(), child }
     }
 
-    fn says(&self, word: &str) -> &str {
+    pub fn says(&self, word: &str) -> &str {
         self.said.iter().find_map(|line| line.strip_prefix(word)).unwrap().trim()
     }
 }

@@ -13,6 +13,7 @@ use super::invalid;
 use crate::{Curve, Error, Key, KeyType, PrivateKey, PublicKey};
 
 const EC_PUBLIC_KEY: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10045.2.1");
+const ECKCDSA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.0.14888.3.0.5");
 
 const MOST_SCRYPT_BYTES: u128 = 1 << 30;
 const MOST_ITERATIONS: u32 = 20_000_000;
@@ -132,6 +133,11 @@ fn read_public(info: &SubjectPublicKeyInfoRef<'_>) -> Result<Key, Error> {
 fn key_type(algorithm: &AlgorithmIdentifierRef<'_>) -> Result<KeyType, Error> {
     match algorithm.oid {
         EC_PUBLIC_KEY => curve_type(algorithm.parameters_oid().ok()),
+        ECKCDSA => match curve_type(algorithm.parameters_oid().ok())? {
+            KeyType::P224 => Ok(KeyType::EckcdsaP224),
+            KeyType::P256 => Ok(KeyType::EckcdsaP256),
+            curve => Err(unsupported(&format!("eckcdsa-{curve}"))),
+        },
         other => Err(unsupported_oid(other)),
     }
 }
@@ -151,7 +157,8 @@ fn unsupported_oid(oid: ObjectIdentifier) -> Error {
 
 fn algorithm(key_type: KeyType) -> AlgorithmIdentifierRef<'static> {
     let curve = AnyRef::from(&Curve::of(key_type).oid);
-    AlgorithmIdentifierRef { oid: EC_PUBLIC_KEY, parameters: Some(curve) }
+    let oid = if key_type.is_eckcdsa() { ECKCDSA } else { EC_PUBLIC_KEY };
+    AlgorithmIdentifierRef { oid, parameters: Some(curve) }
 }
 
 pub(super) fn write_private(key: &PrivateKey) -> der::Result<Zeroizing<Vec<u8>>> {

@@ -60,6 +60,9 @@ fn field(name: &str, text: Option<&str>) -> Result<Zeroizing<Vec<u8>>, Error> {
 }
 
 pub(super) fn write(key: &PublicKey) -> Result<String, Error> {
+    if key.key_type().is_eckcdsa() {
+        return Err(Error::Unsupported("an EC-KCDSA key has no JWK".into()));
+    }
     let curve = Curve::of(key.key_type());
     let (x, y) = key.as_bytes()[1..].split_at(curve.width);
     let (x, y) = (URL_SAFE_NO_PAD.encode(x), URL_SAFE_NO_PAD.encode(y));

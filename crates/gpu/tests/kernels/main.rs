@@ -39,7 +39,7 @@ fn probe(curve: &Curve, step: &str) -> &'static str {
 /// Runs batches of one kind in a single launch.
 fn run_together(lane: &mut Lane, batches: Vec<Batch>) -> Vec<Results> {
     let works: Vec<_> = batches.into_iter().map(|batch| Work::new(batch).unwrap()).collect();
-    let room = |work: &Work| (vec![0xee; work.len()], vec![0xee; work.len() * work.value_len()]);
+    let room = |work: &Work| (vec![0xee; work.len()], vec![0xee; work.values_len(0..work.len())]);
     let mut outputs: Vec<_> = works.iter().map(room).collect();
     let parts = works.iter().zip(&mut outputs);
     let parts = parts.map(|(work, (statuses, values))| Part { work, start: 0, statuses, values });

@@ -6,7 +6,6 @@ use warpseal_core::{Batch, Column, Hash, Inputs, Keys, PrivateKey, Scheme};
 use warpseal_gpu::Lane;
 use warpseal_gpu::testing::{Emulation, Fixed};
 use warpseal_testkit::model::{CURVES, Curve, below, bytes, integer};
-use warpseal_testkit::vectors;
 
 use crate::{SETTINGS, lanes, run, run_together};
 
@@ -17,8 +16,15 @@ fn ecdsa(curve: &Curve) -> Scheme {
 }
 
 /// The PRF as docs/security.md states it.
-fn model_nonce(curve: &Curve, seed: &[u8], index: u32, key: &[u8], digest: &[u8]) -> BigUint {
-    let scheme = u32::from(ecdsa(curve).code()).to_be_bytes();
+fn model_nonce(
+    curve: &Curve,
+    scheme: Scheme,
+    seed: &[u8],
+    index: u32,
+    key: &[u8],
+    digest: &[u8],
+) -> BigUint {
+    let scheme = u32::from(scheme.code()).to_be_bytes();
     let hash = Sha512::digest([seed, &scheme, &index.to_be_bytes(), key, digest].concat());
     integer(&hash[..curve.width + 8]) % &curve.n
 }
@@ -46,7 +52,7 @@ fn nonces_are_those_of_the_prf() {
             {
                 let (key, digest) = (keys.get(index).unwrap_or(&keys[0]), &digests[index % 300]);
                 let found = curve.nonce(&integer(key), &integer(digest), signature.unwrap());
-                let due = model_nonce(&curve, &seed, index as u32, key, digest);
+                let due = model_nonce(&curve, scheme, &seed, index as u32, key, digest);
                 // Lowering s negates the nonce.
                 let lowered = scheme == Scheme::EcdsaSecp256k1 && &found + &due == curve.n;
                 assert!(found == due || lowered, "{scheme}, item {index}");
@@ -59,25 +65,29 @@ fn nonces_are_those_of_the_prf() {
 }
 
 #[test]
-fn vectors_with_given_nonces() {
-    let (mut lanes, mut all) = (lanes(), vectors::load("ecdsa_sign_fixed_k"));
-    all.extend(vectors::load("ecdsa_sign_rfc6979"));
-    all.sort_by_key(|case| case.text("curve").to_owned());
-    for cases in all.chunk_by(|a, b| a.text("curve") == b.text("curve")) {
-        let scheme: Scheme = format!("ecdsa-{}", cases[0].text("curve")).parse().unwrap();
-        let width = warpseal_core::Curve::of(scheme.key_type()).width;
-        let column =
-            |field| cases.iter().map(|case| case.integer(field, width)).collect::<Column>();
-        let digests: Column = cases.iter().map(|case| case.bytes("digest")).collect();
-        let batch = Batch::sign(
-            scheme,
-            Keys::per_item(column("private_key")),
-            Inputs::digests(Hash::None, digests),
-        );
-        for lane in &mut lanes {
-            lane.danger_fix(Fixed::Nonces(column("k").as_bytes().to_vec()));
-            for (case, signature) in cases.iter().zip(run(lane, batch.clone()).iter()) {
-                assert_eq!(signature.unwrap(), case.signature_made(width), "{case}");
+fn the_other_schemes_take_their_nonces_from_the_same_prf() {
+    let (seed, d, digest) = ([0x3c; 32], [0x21; 32], [0x71; 32]);
+    for (scheme, name) in [(Scheme::Sm2, "sm2"), (Scheme::EckcdsaP256, "p256")] {
+        let (curve, key) = (Curve::named(name), PrivateKey::from_bytes(scheme.key_type(), &d));
+        let (key, n, d) = (key.unwrap(), &curve.n, integer(&d));
+        let inputs = Inputs::digests(scheme.default_hash(), vec![digest; 40]);
+        for lane in &mut lanes() {
+            lane.danger_fix(Fixed::Seed(seed));
+            let signed = run(lane, Batch::sign(scheme, &key, inputs.clone()));
+            for (signature, index) in signed.values().iter().zip(0..) {
+                let (r, s) = (integer(&signature[..32]), integer(&signature[32..]));
+                let found = match scheme {
+                    Scheme::Sm2 => &s + (r + &s) * &d,
+                    _ => s * d.modinv(n).unwrap() + (r ^ integer(&digest)),
+                };
+                let due = model_nonce(&curve, scheme, &seed, index, &bytes(&d, 32), &digest);
+                assert_eq!(found % n, due, "{scheme}, item {index}");
+            }
+            if scheme == Scheme::Sm2 {
+                lane.danger_fix(Fixed::Seed(seed));
+                let sealed = run(lane, Batch::encrypt(scheme, &key, vec![digest; 2]));
+                let due = model_nonce(&curve, scheme, &seed, 1, &[0; 32], &[0; 32]);
+                assert_eq!(sealed.item(1).unwrap()[..65], curve.encode(&curve.multiply_base(&due)));
             }
         }
     }
@@ -97,7 +107,7 @@ fn no_secret_stays_in_a_buffer() {
     lane.danger_fix(Fixed::Seed(seed));
     run(lane, Batch::sign(SCHEME, &key, Inputs::digests(Hash::Sha256, vec![digest])));
     let secret = key.danger_secret_bytes();
-    let nonce = bytes(&model_nonce(&curve, &seed, 0, secret, &digest), 32);
+    let nonce = bytes(&model_nonce(&curve, SCHEME, &seed, 0, secret, &digest), 32);
     assert!(holds(&digest), "the search finds what is not wiped");
     assert!(!holds(secret) && !holds(&nonce) && !holds(&seed));
 
@@ -107,6 +117,15 @@ fn no_secret_stays_in_a_buffer() {
     let peer: Column = [key.public_key().as_bytes()].iter().collect();
     let agreed = run(lane, Batch::agree(Scheme::EcdhP256, &key, peer));
     assert!(!holds(secret) && !holds(agreed.item(0).unwrap()));
+
+    let (key, plaintext) = (PrivateKey::generate(Scheme::Sm2.key_type()).unwrap(), [0x6b; 40]);
+    for texts in [vec![&plaintext[..]], vec![&plaintext, &[1; 9]]] {
+        let sealed = run(lane, Batch::encrypt(Scheme::Sm2, &key, texts.iter().collect::<Column>()));
+        assert!(!holds(&plaintext));
+        let opened = run(lane, Batch::decrypt(Scheme::Sm2, &key, sealed.values().clone()));
+        assert!(opened.item(0) == Ok(&plaintext));
+        assert!(!holds(&plaintext) && !holds(key.danger_secret_bytes()));
+    }
 
     let mut entry = [0; 64];
     lane.presign(SCHEME, &mut [&mut entry]).unwrap();

@@ -135,14 +135,14 @@ fn multiples_agree_with_the_model() {
             assert!(found.iter().eq(multiples.iter().flatten().map(|(x, _)| x)), "{}", curve.name);
         }
 
-        // u G + v G for every pair, on the curves that verify.
+        // u G + v G for every pair.
         let all = || 0..scalars.len();
         let pairs: Vec<_> = all().flat_map(|i| all().map(move |j| (i, j))).collect();
         let cases: Vec<_> = pairs
             .iter()
             .map(|(i, j)| (scalars[*i].clone(), scalars[*j].clone(), curve.generator.clone()))
             .collect();
-        for lane in lanes.iter_mut().filter(|_| curve.name != "sm2") {
+        for lane in &mut lanes {
             for ((i, j), found) in pairs.iter().zip(combine(lane, &curve, &cases)) {
                 let sum = curve.add(&multiples[*i], &multiples[*j]);
                 assert!(
@@ -153,5 +153,23 @@ fn multiples_agree_with_the_model() {
                 );
             }
         }
+    }
+}
+
+/// The emulated device also checks that both halves of each scalar are odd and short.
+#[test]
+fn the_endomorphism_splits_any_scalar() {
+    let (curve, random) = (Curve::named("secp256k1"), &mut fastrand::Rng::with_seed(7));
+    let lambda = b"5363ad4cc05c30e0a5261c028812645a122e22ea20816678df02967c1b23bd72";
+    let (n, lambda) = (&curve.n, BigUint::parse_bytes(lambda, 16).unwrap());
+    let near = |(i, j): (u32, u32)| (i + j * &lambda + 3_u8 * (n - &lambda - 1_u8)) % n;
+    let mut scalars: Vec<_> = (0..49).map(|at| near((at % 7, at / 7))).collect();
+    scalars.extend((0..500).flat_map(|_| [below(random, n), carry_pattern(random, 32) % n]));
+    scalars.retain(|k| k + 1_u8 != *n);
+    let case = |k: &BigUint| (BigUint::from(1_u8), k.clone(), curve.generator.clone());
+    let cases: Vec<_> = scalars.iter().map(case).collect();
+    let sums: Vec<_> = scalars.iter().map(|k| k + 1_u8).collect();
+    for lane in &mut lanes() {
+        assert_eq!(combine(lane, &curve, &cases), multiply_base(lane, &curve, &sums));
     }
 }

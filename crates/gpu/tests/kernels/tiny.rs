@@ -184,3 +184,43 @@ fn every_encoding_of_a_key_gets_the_models_verdict() {
         }
     }
 }
+
+/// Several points here have an x above the order, so all four recovery ids occur.
+#[test]
+fn every_signature_leads_back_to_its_key() {
+    let (tiny, z, mut ids) = (Tiny::new(), 77, [false; 4]);
+    let signing = ["testing/given_nonces", "multiply_base", "normalize", "ecdsa_sign_recoverable"];
+    let recovering = [
+        "ecdsa_recover_scalars_vartime",
+        "multiply_twice_vartime",
+        "normalize",
+        "ecdsa_recover_point",
+        "encode_points",
+    ];
+    for lane in &mut lanes() {
+        for (cases, flags) in pairs(N, N).chunks(8192).zip([1, 3].into_iter().cycle()) {
+            let (keys, nonces): (Vec<_>, Vec<_>) = cases.iter().copied().unzip();
+            let (keys, seed, inputs) =
+                (column(&keys), column(&nonces), column(&vec![z; cases.len()]));
+            let columns = Columns { inputs: &inputs, flags, ..Columns::default() };
+            let mut run = |steps, columns| {
+                lane.run_bare(family(&tiny.0), steps, cases.len(), columns, 9).unwrap()
+            };
+            let (signatures, signed) =
+                run(&signing, Columns { keys: &keys, seed: &seed, ..columns });
+            let (points, found) = run(&recovering, Columns { signatures: &signatures, ..columns });
+            for (at, (d, k)) in cases.iter().enumerate() {
+                assert_eq!(signed[at] == 0, found[at] == 0, "d {d}, k {k}");
+                if signed[at] == 0 {
+                    assert_eq!(
+                        points[9 * at..][..9],
+                        tiny.0.encode(tiny.point(*d)),
+                        "d {d}, k {k}"
+                    );
+                    ids[usize::from(signatures[9 * at + 8])] = true;
+                }
+            }
+        }
+    }
+    assert_eq!(ids, [true; 4]);
+}

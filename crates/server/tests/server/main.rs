@@ -44,6 +44,10 @@ fn try_start(
     keyring.add("two", key(2).into(), Purpose::Sign)?;
     keyring.add("public", key(1).public_key().clone().into(), Purpose::Sign)?;
     keyring.add("exchange", key(3).into(), Purpose::Agree)?;
+    let sm2 = |byte| PrivateKey::from_bytes(KeyType::Sm2, &[byte; 32]).unwrap().into();
+    keyring.add("sm2", sm2(1), Purpose::Sign)?;
+    keyring.add("sm2-agree", sm2(2), Purpose::Agree)?;
+    keyring.add("sm2-decrypt", sm2(3), Purpose::Decrypt)?;
     let engine = Engine::new(engine).unwrap();
     engine.prepare(SCHEME).unwrap();
     Server::start(Service::new(engine, keyring, &[TOKEN, OTHER_TOKEN])?, settings)

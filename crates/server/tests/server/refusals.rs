@@ -152,5 +152,26 @@ fn a_key_serves_only_its_purpose() {
         Batch::agree(SCHEME, Keys::one("one"), peer.clone()),
         Batch::sign(Scheme::EcdhP256, Keys::one("exchange"), digests(1)),
     ];
-    assert!(crossed.iter().all(|batch| refusal(client.run(batch)).code == Code::Unsupported));
+    assert!(crossed.iter().all(|batch| refusal(client.run(batch)).code == Code::Forbidden));
+}
+
+#[test]
+fn an_sm2_key_has_one_of_three_purposes() {
+    let server = start(settings());
+    let (client, text) = (&mut connect(&server), || Column::from(vec![[1; 99]]));
+    let message = || warpseal_client::Inputs::messages(warpseal_client::Hash::Sm3, text());
+    for name in ["sm2", "sm2-agree", "sm2-decrypt"] {
+        for (batch, holder) in [
+            (Batch::sign(Scheme::Sm2, Keys::one(name), message()), "sm2"),
+            (Batch::verify(Scheme::Sm2, Keys::one(name), message(), text()), "sm2"),
+            (Batch::agree(Scheme::EcdhSm2, Keys::one(name), text()), "sm2-agree"),
+            (Batch::encrypt(Scheme::Sm2, Keys::one(name), text()), "sm2-decrypt"),
+            (Batch::decrypt(Scheme::Sm2, Keys::one(name), text()), "sm2-decrypt"),
+        ] {
+            match client.run(&batch) {
+                outcome if name == holder => assert_eq!(outcome.unwrap().results.len(), 1),
+                outcome => assert_eq!(refusal(outcome).code, Code::Forbidden),
+            }
+        }
+    }
 }

@@ -12,9 +12,9 @@ use super::{Due, Trial};
 type Case = (Vec<u8>, Vec<u8>, Due);
 
 pub(super) fn known_answers(scheme: Scheme) -> Vec<Trial> {
-    let (maker, known) = (Maker::new(scheme), Known::of(scheme.key_type()));
-    let (key, value) = (number(known.key), Some(maker.bytes(&number(known.shared))));
-    let due = Due { value, ..Due::new("the known answer of ECDH", Status::Ok) };
+    let (maker, known) = (Maker::new(scheme), Known::of(scheme));
+    let key = number(known.key);
+    let due = Due::value("the known answer of ECDH", maker.bytes(&number(known.shared)));
     vec![trial(scheme, vec![(maker.bytes(&key), maker.point(&key), due)])]
 }
 
@@ -35,7 +35,7 @@ pub(super) fn edge_cases(scheme: Scheme) -> Vec<Trial> {
         ("no peer", &[], InvalidPublicKey),
         ("a peer off the curve", &[&[4], x, &maker.bytes(&next_y)], InvalidPublicKey),
         ("a peer with x + p", &[&[4], &maker.bytes(&raised_x), y], InvalidPublicKey),
-        ("a peer on the twist", &[&maker.compressed_without_y()], InvalidPublicKey),
+        ("a peer on the twist", &[&maker.compressed_without_y(0)], InvalidPublicKey),
         ("a hybrid peer", &[&[6 + odd], x, y], InvalidPublicKey),
         ("a compressed tag on a whole peer", &[&[2 + odd], x, y], InvalidPublicKey),
     ];

@@ -1,22 +1,48 @@
-//! A known answer for each curve, from a big-integer model. On NIST's curves the key and the
-//! signature are those of RFC 6979, appendix A.2.
+//! A known answer for each scheme, from a big-integer model. On NIST's curves the key and the
+//! ECDSA signature are those of RFC 6979, appendix A.2.
 
 use num_bigint::BigUint;
-use warpseal_core::KeyType;
+use warpseal_core::{KeyType, Scheme};
 
 /// Integers in hexadecimal.
 pub(super) struct Known {
     pub key: &'static str,
-    /// The deterministic ECDSA signature of "sample" with SHA-256.
+    /// A signature of "sample", deterministic where the scheme has that. ECDSA's is with SHA-256, and
+    /// the others with their usual hash.
     pub r: &'static str,
     pub s: &'static str,
     /// What the key shares with its own public half.
     pub shared: &'static str,
 }
 
+/// "sample", encrypted to the SM2 key.
+pub(super) const SM2_CIPHERTEXT: &str = "04\
+    058c680ac9a40f33c1f6358e1fe16fbf56fb61be9720f47406282eebf51fb896\
+    ff0aa46609091a916ae1b53bd8f224cc4514f2368ead16179adf1c9a40eee746\
+    93563aa0b1e3215da07f25cc64c21139e3002f6ad74070a2f2188e5742e97a2a\
+    c88aa5acbfef";
+
+/// That of the ECDSA signature on secp256k1.
+pub(super) const RECOVERY_ID: u8 = 0;
+
 impl Known {
-    pub fn of(key_type: KeyType) -> Self {
-        match key_type {
+    pub fn of(scheme: Scheme) -> Self {
+        match scheme.key_type() {
+            KeyType::EckcdsaP224 => Self {
+                r: "73be03ec7552121633bfc1b0e14e1f9c47ce71fc7273369a4a8faa5f",
+                s: "379ea7a32634844b766173fe80ca127f5e04fcba28f8320dff3d06c9",
+                ..Self::of(Scheme::EcdsaP224)
+            },
+            KeyType::EckcdsaP256 => Self {
+                r: "c99598c1d7c90ae7c03a482fad47cd9ee24a38112f2ca522b624bc00fe2e6a0f",
+                s: "dda8c5bb966677d6b8ac4fe80fca08b049a512b77aa4730a3d8bff7268ef05e7",
+                ..Self::of(Scheme::EcdsaP256)
+            },
+            KeyType::Secp256k1 if scheme == Scheme::Bip340 => Self {
+                r: "961ad18839b489a9d5732d47efca2f6a8271e77fbc6fc9061be78b2640a9a1c6",
+                s: "ceb93dbc330703bdcc78874f91e1f9befb4fa1bedbb56ec9104af62fc72d4360",
+                ..Self::of(Scheme::EcdsaSecp256k1)
+            },
             KeyType::P224 => Self {
                 key: "f220266e1105bfe3083e03ec7a3a654651f45e37167e88600bf257c1",
                 r: "61aa3da010e8e8406c656bc477a7a7189895e7e840cdfe8ff42307ba",
@@ -53,8 +79,8 @@ impl Known {
             },
             KeyType::Sm2 => Self {
                 key: "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721",
-                r: "",
-                s: "",
+                r: "dfb5c5b38fcfaf81b5102edad38118be8890a8e4f7830211a4284b9c6b5ce8d3",
+                s: "80e8579a6b5e9129fa929efa2536ba7eb309741e73bb0011b4f1cacc01788ca1",
                 shared: "c65f027b2e738a19d2231d67fd35ee7b2e78c267617f23a26053a294408100d1",
             },
             _ => unreachable!("every key type has a row here"),

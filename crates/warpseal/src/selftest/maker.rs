@@ -72,9 +72,9 @@ impl Maker {
         }
     }
 
-    /// The encoding of a compressed point whose x is not on the curve.
-    pub fn compressed_without_y(&self) -> Vec<u8> {
-        let mut all = (0_u32..).map(|x| [&[2], &self.bytes(&x.into())[..]].concat());
+    /// The encoding of a compressed point whose x is the first from `least` on that is off the curve.
+    pub fn compressed_without_y(&self, least: u32) -> Vec<u8> {
+        let mut all = (least..).map(|x| [&[2], &self.bytes(&x.into())[..]].concat());
         all.find(|point| self.curve.decompress(point).is_none()).expect("half of all are")
     }
 

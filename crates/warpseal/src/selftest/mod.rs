@@ -1,13 +1,21 @@
 //! The checks that a tier must pass: a short form before a GPU's first launch, and a full one.
 
+mod bip340;
 mod ecdh;
 mod ecdsa;
+mod encryption;
+mod equations;
 mod known;
 mod maker;
 mod random;
+mod signing;
+mod verifying;
 
-use warpseal_core::{Batch, Key, Kind, Operation, PublicKey, Results, Scheme, Status, Work};
+use warpseal_core::{
+    Batch, Column, Key, Kind, Operation, Part, PublicKey, Results, Scheme, Status, Tier, Work,
+};
 
+use self::maker::Maker;
 pub(crate) use random::{large, lone_items};
 
 /// Computes a batch on the tier under test.
@@ -30,6 +38,10 @@ impl Due {
     fn new(what: impl Into<String>, status: Status) -> Self {
         Self { what: what.into(), status, value: None }
     }
+
+    fn value(what: impl Into<String>, value: Vec<u8>) -> Self {
+        Self { value: Some(value), ..Self::new(what, Status::Ok) }
+    }
 }
 
 /// Known answers, and a random batch of each operation.
@@ -50,9 +62,13 @@ pub(crate) fn full(
     };
     passed(&format!("{} known answers", check_all(&known_answers(scheme))?));
 
-    let edges = if signs(scheme) { ecdsa::edge_cases(scheme) } else { ecdh::edge_cases(scheme) };
+    let edges = edge_cases(scheme)?;
     let mut cases = check_all(&edges)?;
-    for trial in edges.iter().filter(|trial| !trial.batch.parts().1.shared().is_empty()) {
+    let could_use_tables = |trial: &&Trial| {
+        let (request, keys) = trial.batch.parts();
+        request.operation == Operation::Verify && !keys.shared().is_empty()
+    };
+    for trial in edges.iter().filter(could_use_tables) {
         trial.batch.parts().1.shared().iter().map(Key::public_key).try_for_each(&mut *register)?;
         cases += trial.check(run)?;
     }
@@ -70,7 +86,42 @@ fn signs(scheme: Scheme) -> bool {
 }
 
 fn known_answers(scheme: Scheme) -> Vec<Trial> {
-    if signs(scheme) { ecdsa::known_answers(scheme) } else { ecdh::known_answers(scheme) }
+    if !signs(scheme) {
+        return ecdh::known_answers(scheme);
+    }
+    let (maker, offers) = (Maker::new(scheme), |operation| scheme.offers(operation));
+    let mut trials = maker.known_signature();
+    trials.extend(offers(Operation::Recover).then(|| maker.known_recovery()));
+    trials.extend(offers(Operation::Decrypt).then(|| maker.known_decryption()));
+    trials
+}
+
+fn edge_cases(scheme: Scheme) -> Result<Vec<Trial>, String> {
+    if !signs(scheme) {
+        return Ok(ecdh::edge_cases(scheme));
+    }
+    let maker = Maker::new(scheme);
+    let mut trials = maker.verifications();
+    trials.extend(maker.signing());
+    trials.extend(maker.messages()?);
+    if scheme.offers(Operation::Recover) {
+        trials.extend(maker.recoveries());
+    }
+    if scheme.offers(Operation::Encrypt) {
+        trials.extend(maker.encryptions());
+    }
+    Ok(trials)
+}
+
+fn on_cpu(batch: &Batch) -> Result<Results, String> {
+    let work = &work(batch)?;
+    let (mut statuses, mut values) = work.room();
+    warpseal_cpu::run(&mut Part { work, start: 0, statuses: &mut statuses, values: &mut values });
+    Ok(work.results(statuses.into(), values.into(), Tier::Cpu))
+}
+
+fn one(bytes: &[u8]) -> Column {
+    [bytes].iter().collect()
 }
 
 impl Trial {

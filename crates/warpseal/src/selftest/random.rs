@@ -1,11 +1,11 @@
 //! Random batches, compared with the CPU tier.
 
 use warpseal_core::{
-    Batch, Column, Curve, Inputs, Keys, Kind, Part, PrivateKey, Results, Scheme, Status, Tier,
-    fill_random,
+    Batch, Column, Curve, Inputs, Keys, Kind, Operation, PrivateKey, Scheme, SignatureFormat,
+    Status, fill_random,
 };
 
-use super::{Run, kind, signs, work};
+use super::{Run, kind, on_cpu, signs, work};
 
 /// Runs each of a scheme's operations on `items` random items, each with a key of its own. The CPU
 /// confirms about `sample` results of each step; the count of those is returned.
@@ -36,27 +36,42 @@ pub(super) fn round_trip(
         Ok(results.values().clone())
     };
 
+    let all_ok = &|_| Status::Ok;
+    let same = |what: &str, found: &Column, due: &[u8]| match found.as_bytes() == due {
+        true => Ok(()),
+        false => Err(format!("{items} random {what} do not come out even")),
+    };
     let hash = scheme.default_hash();
     let digest_len = hash.digest_len().unwrap_or(32);
     let (keys, digests) = (scalars(scheme, items)?, bytes(items * digest_len)?);
     let inputs =
         |digests: &[u8]| Inputs::digests(hash, digests.chunks(digest_len).collect::<Column>());
-    let public_keys = step(Batch::public_keys(scheme, keys.clone()), &|_| Status::Ok)?;
+    let public_keys = step(Batch::public_keys(scheme, keys.clone()), all_ok)?;
     if !signs(scheme) {
         // Both sides of each exchange must find the same secret.
         let others = scalars(scheme, items)?;
-        let peers = step(Batch::public_keys(scheme, others.clone()), &|_| Status::Ok)?;
-        let ours = step(Batch::agree(scheme, Keys::per_item(keys), peers), &|_| Status::Ok)?;
-        let theirs =
-            step(Batch::agree(scheme, Keys::per_item(others), public_keys), &|_| Status::Ok)?;
-        let agreed = ours.as_bytes() == theirs.as_bytes();
-        return agreed
-            .then_some(confirmed)
-            .ok_or_else(|| format!("{items} random exchanges do not agree"));
+        let peers = step(Batch::public_keys(scheme, others.clone()), all_ok)?;
+        let ours = step(Batch::agree(scheme, Keys::per_item(keys), peers), all_ok)?;
+        let theirs = step(Batch::agree(scheme, Keys::per_item(others), public_keys), all_ok)?;
+        return same("exchanges", &ours, theirs.as_bytes()).map(|()| confirmed);
+    }
+    if scheme.offers(Operation::Encrypt) {
+        let texts = inputs(&digests).column().clone();
+        let sealed =
+            step(Batch::encrypt(scheme, Keys::per_item(public_keys.clone()), texts), all_ok)?;
+        let opened = step(Batch::decrypt(scheme, Keys::per_item(keys.clone()), sealed), all_ok)?;
+        same("encryptions", &opened, &digests)?;
     }
     let sign = Batch::sign(scheme, Keys::per_item(keys), inputs(&digests));
-    step(sign.clone().deterministic(true), &|_| Status::Ok)?;
-    let signatures = step(sign, &|_| Status::Ok)?;
+    if scheme.offers(Operation::Recover) {
+        let signed = step(sign.clone().signature_format(SignatureFormat::Recoverable), all_ok)?;
+        let found = step(Batch::recover(scheme, inputs(&digests), signed), all_ok)?;
+        same("recoveries", &found, public_keys.as_bytes())?;
+    }
+    if scheme.can_be_deterministic() {
+        step(sign.clone().deterministic(true), all_ok)?;
+    }
+    let signatures = step(sign, all_ok)?;
 
     let mut altered = digests;
     altered.iter_mut().skip(2 * digest_len).step_by(3 * digest_len).for_each(|byte| *byte ^= 1);
@@ -89,22 +104,28 @@ pub(crate) fn lone_items(scheme: Scheme) -> Result<Vec<(Kind, Batch)>, String> {
     let public_key: Column = [key.public_key().as_bytes()].iter().collect();
     let mut batches = vec![Batch::public_keys(scheme, scalars(scheme, 1)?)];
     if signs(scheme) {
-        let inputs = Inputs::messages(scheme.default_hash(), vec![[0; 32]]);
+        let hash = scheme.default_hash();
+        let digest: Column = [vec![1; hash.digest_len().unwrap_or(32)]].iter().collect();
+        let inputs = Inputs::digests(hash, digest.clone());
         let sign = Batch::sign(scheme, &key, inputs.clone());
         let signature = on_cpu(&sign)?.values().clone();
+        if scheme.offers(Operation::Recover) {
+            let signed = on_cpu(&sign.clone().signature_format(SignatureFormat::Recoverable))?;
+            batches.push(Batch::recover(scheme, inputs.clone(), signed.values().clone()));
+        }
+        if scheme.offers(Operation::Encrypt) {
+            let encrypt = Batch::encrypt(scheme, key.public_key(), digest);
+            batches.extend([
+                Batch::decrypt(scheme, &key, on_cpu(&encrypt)?.values().clone()),
+                encrypt,
+            ]);
+        }
         batches
             .extend([sign, Batch::verify(scheme, Keys::per_item(public_key), inputs, signature)]);
     } else {
         batches.push(Batch::agree(scheme, &key, public_key));
     }
     batches.into_iter().map(|batch| Ok((kind(&batch)?, batch))).collect()
-}
-
-fn on_cpu(batch: &Batch) -> Result<Results, String> {
-    let work = &work(batch)?;
-    let (mut statuses, mut values) = (vec![0; work.len()], vec![0; work.len() * work.value_len()]);
-    warpseal_cpu::run(&mut Part { work, start: 0, statuses: &mut statuses, values: &mut values });
-    Ok(work.results(statuses.into(), values.into(), Tier::Cpu))
 }
 
 /// Random private keys. A clear top bit keeps them below every curve's order.

@@ -1,8 +1,11 @@
 //! The engine through its public interface: on the CPU, the emulated device and every real GPU.
 
 mod failures;
+mod given_nonces;
 mod presigning;
 mod scheduling;
+mod scheme_vectors;
+mod strings;
 mod vectors;
 
 use std::sync::Arc;
@@ -83,8 +86,13 @@ fn schemes_that(operation: Operation) -> impl Iterator<Item = Scheme> {
 }
 
 #[test]
-fn a_self_test_of_each_signing_scheme_passes_on_every_tier() {
-    self_test(schemes_that(Operation::Sign));
+fn a_self_test_of_ecdsa_passes_on_every_tier() {
+    self_test(schemes_that(Operation::Sign).filter(|scheme| !scheme.hashes_public_key()));
+}
+
+#[test]
+fn a_self_test_of_each_other_signing_scheme_passes_on_every_tier() {
+    self_test(schemes_that(Operation::Sign).filter(|scheme| scheme.hashes_public_key()));
 }
 
 #[test]
@@ -112,6 +120,7 @@ fn der_signatures_round_trip_and_a_failed_item_has_none() {
 #[test]
 fn a_batch_whose_parts_do_not_fit_is_refused_by_name() {
     let (key, engine) = (key(), on_cpu());
+    let sm2 = PrivateKey::generate(KeyType::Sm2).unwrap();
     let messages = |hash| Inputs::messages(hash, vec![[0; 3]]);
     for (batch, cause) in [
         (Batch::sign(SCHEME, key.public_key(), digests(1)), "needs a private key"),
@@ -120,6 +129,16 @@ fn a_batch_whose_parts_do_not_fit_is_refused_by_name() {
         (Batch::verify(SCHEME, &key, digests(2), vec![[0; 64]]), "1 signatures for 2 items"),
         (Batch::sign(SCHEME, &key, messages(Hash::Sha1)), "sha1"),
         (Batch::sign(SCHEME, &key, messages(Hash::None)), "needs a hash"),
+        (sign(&key, 1).sm2_id("me"), "takes no SM2 id"),
+        (sign(&key, 1).signature_format(SignatureFormat::Recoverable), "no recovery ids"),
+        (Batch::sign(Scheme::Sm2, &sm2, digests(1)), "hashes with sm3"),
+        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).sm2_id([0; 8192]), "at most 8191"),
+        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).sm2_ids(vec![[0]; 2]), "2 SM2 ids"),
+        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).deterministic(true), "deterministic"),
+        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).low_s(true), "only ECDSA"),
+        (Batch::sign(Scheme::EckcdsaP256, &key, digests(1)), "cannot use a p256 key"),
+        (Batch::sign(Scheme::Bip340, &key, messages(Hash::Sha256)), "as it is"),
+        (Batch::decrypt(Scheme::Sm2, sm2.public_key(), vec![[0]]), "needs a private key"),
     ] {
         let message = engine.run(batch).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");

@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use warpseal::{Batch, Column, Config, Engine, Error, Hash, Inputs, Keys, Status, Tier};
+use warpseal::{Batch, Column, Config, Engine, Error, Hash, Inputs, Keys, Scheme, Status, Tier};
 use warpseal_gpu::testing::Fault;
 
 use crate::{SCHEME, assert_signed, emulating, key, on_gpu, sign, wait_until};
@@ -76,18 +76,20 @@ fn it_takes_any_digest_and_several_keys_but_no_large_or_deterministic_batch() {
 }
 
 #[test]
-fn every_curve_presigns_and_can_lower_s() {
-    let schemes = || crate::schemes_that(warpseal::Operation::Sign);
+fn ecdsa_presigns_on_every_curve_and_so_does_sm2() {
+    let schemes = || Scheme::ALL.iter().copied().filter(|scheme| scheme.can_presign());
     let config = schemes().fold(on_gpu(), |config, scheme| config.danger_presign(scheme, 1024));
     let real = Engine::new(config.clone()).map_err(warpseal_testkit::skip_gpu);
     for engine in [emulating(config).0].into_iter().chain(real) {
         for scheme in schemes() {
             wait_until(|| engine.presigned(scheme) > 0);
             let key = warpseal::PrivateKey::generate(scheme.key_type()).unwrap();
+            let inputs =
+                Inputs::messages(scheme.default_hash(), crate::digests(50).column().clone());
+            let low_s = scheme != Scheme::Sm2;
             let signed =
-                engine.run(Batch::sign(scheme, &key, crate::digests(50)).low_s(true)).unwrap();
-            let strict = Batch::verify(scheme, &key, crate::digests(50), signed.values().clone())
-                .low_s(true);
+                engine.run(Batch::sign(scheme, &key, inputs.clone()).low_s(low_s)).unwrap();
+            let strict = Batch::verify(scheme, &key, inputs, signed.values().clone()).low_s(low_s);
             assert!(
                 signed.tier() == Tier::Presigned && crate::on_cpu().run(strict).unwrap().all_ok(),
                 "{scheme}"

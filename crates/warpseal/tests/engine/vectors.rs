@@ -1,5 +1,8 @@
-use warpseal::{Batch, Column, Hash, Inputs, KeyType, Keys, Operation, PublicKey, Scheme, Status};
-use warpseal_core::{Curve, Work};
+use warpseal::{
+    Batch, Column, Hash, Inputs, KeyType, Keys, Operation, PublicKey, Scheme, SignatureFormat,
+    Status,
+};
+use warpseal_core::Curve;
 use warpseal_testkit::skip;
 use warpseal_testkit::vectors::{Case, load};
 
@@ -11,16 +14,16 @@ fn scheme(case: &Case, operation: Operation) -> (Scheme, usize) {
     (key_type.scheme_for(operation).unwrap(), Curve::of(key_type).width)
 }
 
-fn one(bytes: Vec<u8>) -> Column {
+pub fn one(bytes: Vec<u8>) -> Column {
     [bytes].into_iter().collect()
 }
 
-fn own_key(case: &Case, width: usize) -> Keys {
+pub fn own_key(case: &Case, width: usize) -> Keys {
     Keys::per_item(one(case.integer("private_key", width)))
 }
 
 /// The case's digest, and its message too if the hash is one that is offered.
-fn inputs(case: &Case) -> Vec<Inputs> {
+pub fn inputs(case: &Case) -> Vec<Inputs> {
     let hash = case.text("hash").parse().ok();
     let digest = Inputs::digests(hash.unwrap_or(Hash::None), one(case.bytes("digest")));
     let message = hash
@@ -66,25 +69,17 @@ fn signing_by_rfc_6979() {
             let (scheme, width) = scheme(case, Operation::Sign);
             for inputs in inputs(case) {
                 let batch = Batch::sign(scheme, own_key(case, width), inputs).deterministic(true);
+                if case.has("recovery_id_low") {
+                    let due = [case.signature_made(width), vec![case.number("recovery_id_low")]];
+                    let batch = batch.clone().signature_format(SignatureFormat::Recoverable);
+                    assert_eq!(engine.run(batch).unwrap().item(0).unwrap(), due.concat(), "{case}");
+                }
                 assert_eq!(
                     engine.run(batch).unwrap().item(0).unwrap(),
                     case.signature_made(width),
                     "{case}"
                 );
             }
-        }
-    }
-}
-
-/// The GPU's half of this is among the kernel tests.
-#[test]
-fn signing_with_given_nonces_on_the_cpu() {
-    for case in load("ecdsa_sign_fixed_k") {
-        let (scheme, width) = scheme(&case, Operation::Sign);
-        for inputs in inputs(&case) {
-            let work = Work::new(Batch::sign(scheme, own_key(&case, width), inputs)).unwrap();
-            let signed = warpseal_cpu::danger_sign_with_nonce(&work, 0, &case.integer("k", width));
-            assert_eq!(signed.unwrap(), case.signature_made(width), "{case}");
         }
     }
 }

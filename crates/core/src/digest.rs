@@ -1,0 +1,79 @@
+//! The digests that schemes sign: which hashes they take, and what comes before the message.
+
+use crate::{Algorithm, Error, Hash, Hasher, PublicKey, Scheme, sm2};
+
+impl Scheme {
+    /// Starts the digest of a message that comes in pieces, for [`Inputs::digests`](crate::Inputs).
+    ///
+    /// With SM2 and EC-KCDSA it has taken the prefix that they derive from the signer's key. For SM2
+    /// that covers a user id, by default `1234567812345678`.
+    pub fn hasher(
+        self,
+        hash: Hash,
+        signer: &PublicKey,
+        sm2_id: Option<&[u8]>,
+    ) -> Result<Hasher, Error> {
+        if signer.key_type() != self.key_type() {
+            let key_type = signer.key_type();
+            return Err(Error::InvalidKey(format!("{self} cannot use a {key_type} key")));
+        }
+        self.check_hash(hash, false)?;
+        sm2_id.map_or(Ok(()), |id| self.check_user_id(id.len()))?;
+        self.prefixed_hasher(hash, signer.as_bytes(), sm2_id.unwrap_or(sm2::DEFAULT_ID))
+    }
+
+    /// `public_key` is uncompressed, where the scheme hashes it.
+    pub(crate) fn prefixed_hasher(
+        self,
+        hash: Hash,
+        public_key: &[u8],
+        user_id: &[u8],
+    ) -> Result<Hasher, Error> {
+        let mut hasher = hash.hasher()?;
+        match self.algorithm() {
+            Algorithm::Sm2 => hasher.update(&sm2::identity(user_id, public_key)),
+            Algorithm::Eckcdsa => {
+                hasher.update(&public_key[1..]);
+                hasher.update(&[0; 128][public_key.len() - 1..hash.block_len()]);
+            }
+            _ => {}
+        }
+        Ok(hasher)
+    }
+
+    /// Whether it takes digests, or else messages, that name this hash.
+    #[doc(hidden)]
+    pub fn check_hash(self, hash: Hash, hashed: bool) -> Result<(), Error> {
+        Err(Error::Unsupported(match (self.algorithm(), hash) {
+            (Algorithm::Sm2, Hash::Sm3) | (Algorithm::Bip340, Hash::None) => return Ok(()),
+            (Algorithm::Sm2, _) => format!("{self} hashes with sm3, not {hash}"),
+            (Algorithm::Bip340, _) if !hashed => {
+                format!("{self} signs a message as it is: name the hash none, or give a digest")
+            }
+            (Algorithm::Eckcdsa, Hash::None) => format!("{self} needs a hash other than none"),
+            (_, Hash::None) if !hashed => "a message needs a hash other than none".into(),
+            _ => return Ok(()),
+        }))
+    }
+
+    /// Whether it takes a user id of this length.
+    #[doc(hidden)]
+    pub fn check_user_id(self, len: usize) -> Result<(), Error> {
+        Err(Error::InvalidBatch(match self.algorithm() {
+            Algorithm::Sm2 if len <= sm2::LONGEST_ID => return Ok(()),
+            Algorithm::Sm2 => format!("an SM2 id has at most {} bytes, not {len}", sm2::LONGEST_ID),
+            _ => format!("{self} takes no SM2 id"),
+        }))
+    }
+
+    /// Writes the integer that it makes of a digest: the leftmost bits, or for EC-KCDSA the
+    /// rightmost. Every order fills its bytes, so those are whole bytes.
+    #[doc(hidden)]
+    pub fn fit_digest(self, digest: &[u8], integer: &mut [u8]) {
+        let len = digest.len().min(integer.len());
+        let first = if self.algorithm() == Algorithm::Eckcdsa { digest.len() - len } else { 0 };
+        let (padding, rest) = integer.split_at_mut(integer.len() - len);
+        padding.fill(0);
+        rest.copy_from_slice(&digest[first..][..len]);
+    }
+}

@@ -1,0 +1,185 @@
+//! The fields of single items, in the one form in which both tiers see them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::{LONGEST_SHORT_MESSAGE, Work};
+use crate::{
+    Ciphertext, Column, Hash, Inputs, Key, KeySet, Operation, Scheme, SignatureFormat, Status, sm2,
+};
+
+const LONGEST_PLAINTEXT: usize = 16 << 20;
+
+impl Work {
+    /// The key of an item, unless it brings its own.
+    pub fn shared_key(&self, index: usize) -> Option<&Key> {
+        match &self.keys {
+            KeySet::One(key) => Some(key),
+            KeySet::Indexed(keys, indices) => Some(&keys[indices[index] as usize]),
+            KeySet::PerItem(_) | KeySet::None => None,
+        }
+    }
+
+    /// The raw key that an item uses: private or public, as the operation needs. One that the item
+    /// brings may be anything.
+    pub fn raw_key(&self, index: usize) -> &[u8] {
+        match (&self.keys, self.shared_key(index)) {
+            (KeySet::PerItem(column), _) => column.item(index),
+            (_, key) => key.map_or(&[], |key| self.raw(key)),
+        }
+    }
+
+    /// The raw keys that these items bring, if they do.
+    pub fn own_keys(&self, items: Range<usize>) -> Option<Column> {
+        match &self.keys {
+            KeySet::PerItem(column) => Some(column.slice(items)),
+            _ => None,
+        }
+    }
+
+    /// The half of a shared key that the operation needs.
+    pub fn raw<'a>(&self, key: &'a Key) -> &'a [u8] {
+        match key {
+            Key::Private(key) if self.has_private_keys() => key.danger_secret_bytes(),
+            _ => key.public_key().as_bytes(),
+        }
+    }
+
+    /// Writes a raw public key as a SEC 1 point, perhaps off the curve, and returns its length.
+    /// Where it has no such form, it writes nothing.
+    pub fn write_point(&self, raw: &[u8], slot: &mut [u8]) -> Option<usize> {
+        if self.curve().is_point_encoding(raw) {
+            slot[..raw.len()].copy_from_slice(raw);
+            return Some(raw.len());
+        }
+        (self.scheme() == Scheme::Bip340 && raw.len() == self.curve().width).then(|| {
+            slot[0] = 2;
+            slot[1..=raw.len()].copy_from_slice(raw);
+            1 + raw.len()
+        })
+    }
+
+    /// An item's public key: valid and uncompressed. It is derived if the item brings a private one.
+    pub fn public_key(&self, index: usize) -> Result<Cow<'_, [u8]>, Status> {
+        let raw = self.raw_key(index);
+        Ok(match self.shared_key(index) {
+            Some(key) => key.public_key().as_bytes().into(),
+            None if self.has_private_keys() => {
+                self.scheme().key_type().derive_public(raw).ok_or(Status::InvalidPrivateKey)?.into()
+            }
+            None => self.curve().decompress(raw).ok_or(Status::InvalidPublicKey)?.into(),
+        })
+    }
+
+    /// An item's message, or its digest if that has the right length.
+    pub fn input(&self, index: usize) -> Result<&[u8], Status> {
+        let inputs = self.request.inputs.as_ref().ok_or(Status::InvalidDigest)?;
+        let input = inputs.column().item(index);
+        self.takes_length(inputs, input.len()).then_some(input).ok_or(Status::InvalidDigest)
+    }
+
+    fn takes_length(&self, inputs: &Inputs, len: usize) -> bool {
+        !inputs.is_hashed() || inputs.hash().digest_len().map_or(len > 0, |due| due == len)
+    }
+
+    /// Writes an item's digest, as an integer of the curve's width. A message fails only if its
+    /// digest covers a key that is not valid.
+    pub fn digest(&self, index: usize, integer: &mut [u8]) -> Result<(), Status> {
+        let (scheme, input) = (self.scheme(), self.input(index)?);
+        let Some(messages) = self.messages() else {
+            scheme.fit_digest(input, integer);
+            return Ok(());
+        };
+        let key = if scheme.hashes_public_key() { self.public_key(index)? } else { Cow::default() };
+        let hasher = scheme.prefixed_hasher(messages.hash(), &key, self.user_id(index));
+        let mut hasher = hasher.map_err(|_| Status::InvalidDigest)?;
+        hasher.update(input);
+        hasher.finish_with(|digest| scheme.fit_digest(digest, integer));
+        Ok(())
+    }
+
+    /// What [`digest`](Self::digest) would write for these items, if they already stand so.
+    pub fn ready_digests(&self, items: Range<usize>) -> Option<&[u8]> {
+        let (inputs, width) = (self.request.inputs.as_ref()?, self.curve().width);
+        let fitting = inputs.is_hashed() && self.takes_length(inputs, width);
+        (fitting && inputs.column().width() == Some(width)).then(|| inputs.column().span(items))
+    }
+
+    /// An item's SM2 user id.
+    pub fn user_id(&self, index: usize) -> &[u8] {
+        self.common_user_id().unwrap_or_else(|| {
+            self.request.user_ids.as_ref().map_or(sm2::DEFAULT_ID, |ids| ids.item(index))
+        })
+    }
+
+    /// The SM2 user id of all items, unless each has its own.
+    pub fn common_user_id(&self) -> Option<&[u8]> {
+        match &self.request.user_ids {
+            Some(ids) => (ids.len() == 1).then(|| ids.item(0)),
+            None => Some(sm2::DEFAULT_ID),
+        }
+    }
+
+    /// The string of any length that a launch takes for an item: its message, its plaintext, or the
+    /// masked part of its ciphertext. Nothing where the host must make the digest.
+    pub fn string(&self, index: usize) -> Result<Option<&[u8]>, Status> {
+        Ok(match self.operation() {
+            Operation::Encrypt => Some(self.plaintext(index)?),
+            Operation::Decrypt => Some(self.ciphertext(index)?.masked),
+            _ if self.scheme().signs_whole_messages() => Some(self.input(index)?),
+            _ => Some(self.input(index)?).filter(|message| {
+                message.len().max(self.user_id(index).len()) <= LONGEST_SHORT_MESSAGE
+            }),
+        })
+    }
+
+    /// The [strings](Self::string) of these items, if they stand ready and all have this length.
+    pub fn ready_strings(&self, items: Range<usize>, len: usize) -> Option<&[u8]> {
+        let column = match self.operation() {
+            Operation::Encrypt => self.request.texts.as_ref()?,
+            _ => self.request.inputs.as_ref()?.column(),
+        };
+        let alike = column.width() == Some(len) && self.common_user_id().is_some();
+        (alike && matches!(self.string(items.start), Ok(Some(_)))).then(|| column.span(items))
+    }
+
+    /// The point that an item agrees with: well encoded, but perhaps off the curve.
+    pub fn peer(&self, index: usize) -> Result<&[u8], Status> {
+        let peer = self.request.peers.as_ref().map(|peers| peers.item(index));
+        peer.filter(|peer| self.curve().is_point_encoding(peer)).ok_or(Status::InvalidPublicKey)
+    }
+
+    /// What an item encrypts.
+    pub fn plaintext(&self, index: usize) -> Result<&[u8], Status> {
+        let text = self.request.texts.as_ref().map(|texts| texts.item(index));
+        text.filter(|text| (1..=LONGEST_PLAINTEXT).contains(&text.len()))
+            .ok_or(Status::InvalidMessage)
+    }
+
+    /// What an item decrypts.
+    pub fn ciphertext(&self, index: usize) -> Result<Ciphertext<'_>, Status> {
+        let text = self.request.texts.as_ref().map(|texts| texts.item(index));
+        text.and_then(|text| self.options().ciphertext_format.decode(text))
+            .ok_or(Status::InvalidCiphertext)
+    }
+
+    /// Writes an item's signature as a tier takes it.
+    pub fn signature(&self, index: usize, fixed: &mut [u8]) -> Result<(), Status> {
+        let signatures = self.request.signatures.as_ref().ok_or(Status::MalformedSignature)?;
+        self.options().signature_format.decode(signatures.item(index), fixed, self.curve().width)
+    }
+
+    /// What [`signature`](Self::signature) would write for these items, if they already stand so.
+    pub fn ready_signatures(&self, items: Range<usize>) -> Option<&[u8]> {
+        let signatures = self.request.signatures.as_ref()?;
+        let fixed = self.options().signature_format != SignatureFormat::Der;
+        (fixed && signatures.width() == Some(self.kind.signature_len()))
+            .then(|| signatures.span(items))
+    }
+
+    /// The hash that the inputs name, or else the scheme's usual one.
+    pub fn hash(&self) -> Hash {
+        let named = self.request.inputs.as_ref().map(Inputs::hash);
+        named.filter(|hash| *hash != Hash::None).unwrap_or(self.scheme().default_hash())
+    }
+}

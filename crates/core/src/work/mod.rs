@@ -1,0 +1,204 @@
+//! A checked batch: its kind, its items, and the layout of its results.
+
+mod check;
+mod items;
+mod kind;
+mod part;
+
+use std::ops::Range;
+
+use bytes::Bytes;
+pub use kind::{Kind, LONGEST_SHORT_MESSAGE};
+pub use part::Part;
+use zeroize::Zeroizing;
+
+use crate::{
+    Batch, Column, Curve, Error, Hash, Inputs, Key, KeySet, Operation, Options, Request, Results,
+    Scheme, SignatureFormat, Status, Tier,
+};
+
+/// A batch whose parts fit together. Only its items can still fail.
+#[derive(Debug)]
+pub struct Work {
+    request: Request,
+    keys: KeySet<Key>,
+    len: usize,
+    kind: Kind,
+    value_len: usize,
+    /// Where each value starts, and the last ends, if they are not all `value_len` long.
+    value_offsets: Option<Vec<usize>>,
+}
+
+impl Work {
+    /// Checks `batch`.
+    pub fn new(batch: Batch) -> Result<Self, Error> {
+        check::check(&batch)?;
+        let (len, Batch { request, keys }) = (batch.len(), batch);
+        let kind = Kind::new(request.scheme, request.operation);
+        let mut work = Self { request, keys, len, kind, value_len: 0, value_offsets: None };
+        work.kind = work.classify();
+        work.value_len = work.kind.value_len();
+        if work.operation().has_ciphertexts() {
+            let (mut offsets, mut longest) = (vec![0], 0);
+            for index in 0..len {
+                let text_len = work.string(index).ok().flatten().map_or(0, <[u8]>::len);
+                offsets.push(offsets[index] + work.value_len + text_len);
+                longest = longest.max(text_len);
+            }
+            (work.value_offsets, work.kind.room) = (Some(offsets), Kind::room_for(longest));
+        }
+        Ok(work)
+    }
+
+    fn classify(&self) -> Kind {
+        let (mut kind, options) = (self.kind, self.options());
+        let Some(inputs) = &self.request.inputs else { return kind };
+        let whole = self.scheme().signs_whole_messages();
+        kind.low_s |= options.low_s;
+        kind.recoverable = options.signature_format == SignatureFormat::Recoverable;
+        kind.hash = kind.hash.and(Some(inputs.hash()));
+        if options.deterministic {
+            kind.nonce_hash = Some(if whole { Hash::Sha256 } else { self.hash() });
+        }
+        if whole {
+            kind.room = Kind::room_for(inputs.column().extremes().1);
+        } else if !inputs.is_hashed() && inputs.hash() != Hash::Sha1 {
+            let messages = inputs.column().extremes();
+            let ids = self.request.user_ids.as_ref().map_or((0, 0), Column::extremes);
+            if messages.0.max(ids.0) <= LONGEST_SHORT_MESSAGE {
+                kind.room = Kind::room_for(messages.1.max(ids.1).min(LONGEST_SHORT_MESSAGE));
+                kind.hash = Some(inputs.hash());
+            }
+        }
+        let own_keys = self.has_private_keys() && matches!(self.keys, KeySet::PerItem(_));
+        Kind { derives_keys: own_keys && kind.hashes_public_key(), ..kind }
+    }
+
+    /// The number of items.
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no items.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The scheme.
+    pub fn scheme(&self) -> Scheme {
+        self.request.scheme
+    }
+
+    /// The operation.
+    pub fn operation(&self) -> Operation {
+        self.request.operation
+    }
+
+    /// The scheme's curve.
+    pub fn curve(&self) -> &'static Curve {
+        self.kind.curve()
+    }
+
+    /// The settings.
+    pub fn options(&self) -> &Options {
+        &self.request.options
+    }
+
+    /// The keys.
+    pub fn keys(&self) -> &KeySet<Key> {
+        &self.keys
+    }
+
+    /// Whether the operation uses its keys' private halves.
+    pub fn has_private_keys(&self) -> bool {
+        self.operation().uses_private_keys()
+    }
+
+    /// Its kind, before anything is known of tables.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// About how many bytes remain to be hashed.
+    pub fn message_bytes(&self) -> usize {
+        let Request { scheme, inputs, texts, .. } = &self.request;
+        let inputs = inputs.as_ref().filter(|it| !it.is_hashed() || scheme.signs_whole_messages());
+        let ids = match (&self.request.user_ids, self.common_user_id()) {
+            (Some(_), Some(id)) => self.len * id.len(),
+            (ids, _) => ids.as_ref().map_or(0, |ids| ids.as_bytes().len()),
+        };
+        ids + inputs.map(Inputs::column).or(texts.as_ref()).map_or(0, |it| it.as_bytes().len())
+    }
+
+    fn messages(&self) -> Option<&Inputs> {
+        self.request.inputs.as_ref().filter(|inputs| !inputs.is_hashed())
+    }
+
+    /// The bytes that a tier writes for these items. Signatures are not in DER there, and
+    /// ciphertexts are in the default format.
+    pub fn values_len(&self, items: Range<usize>) -> usize {
+        match &self.value_offsets {
+            Some(offsets) => offsets[items.end] - offsets[items.start],
+            None => items.len() * self.value_len,
+        }
+    }
+
+    /// Zeroed room for the statuses and the values of all items.
+    pub fn room(&self) -> (Vec<u8>, Vec<u8>) {
+        (vec![0; self.len], vec![0; self.values_len(0..self.len)])
+    }
+
+    /// The work of checking the signatures that a part was given. Items that bring their own private
+    /// keys need `public_keys`.
+    pub fn verification(part: &Part<'_>, public_keys: Option<Column>) -> Result<Self, Error> {
+        let (work, items) = (part.work, part.range());
+        let keys = match &work.keys {
+            KeySet::Indexed(keys, indices) => {
+                KeySet::Indexed(keys.clone(), indices[items.clone()].into())
+            }
+            KeySet::PerItem(_) => KeySet::PerItem(public_keys.unwrap_or_default()),
+            keys => keys.clone(),
+        };
+        let pair_len = work.value_len - usize::from(work.kind.recoverable);
+        let pairs = part.values.chunks(work.value_len).map(|signature| &signature[..pair_len]);
+        let of_part =
+            |ids: &Column| if ids.len() == 1 { ids.clone() } else { ids.slice(items.clone()) };
+        let request = Request {
+            inputs: work.request.inputs.as_ref().map(|inputs| inputs.slice(items.clone())),
+            signatures: Some(pairs.collect()),
+            user_ids: work.request.user_ids.as_ref().map(of_part),
+            ..Request::new(Operation::Verify, work.scheme())
+        };
+        Self::new(Batch { request, keys })
+    }
+
+    /// The results that the tiers' statuses and values make, in the format that was asked for.
+    pub fn results(&self, statuses: Bytes, values: Bytes, tier: Tier) -> Results {
+        let values = match &self.value_offsets {
+            Some(offsets) => Column::from_offsets(offsets.clone(), values),
+            None => Column::uniform(self.len, self.value_len, values),
+        };
+        let Options { signature_format, ciphertext_format, .. } = self.options();
+        let values = match self.operation() {
+            Operation::Sign => signature_format.encode(values, &statuses, self.curve().width),
+            Operation::Encrypt => ciphertext_format.encode(values, &statuses),
+            Operation::Decrypt => without_failures(values, &statuses),
+            _ => values,
+        };
+        Results::new(statuses, values, tier)
+    }
+}
+
+/// Empties the failed items of a secret column.
+fn without_failures(values: Column, statuses: &[u8]) -> Column {
+    if statuses.iter().all(|status| *status == Status::Ok.code()) {
+        return values;
+    }
+    let mut bytes = Zeroizing::new(Vec::with_capacity(values.as_bytes().len()));
+    let mut offsets = vec![0];
+    for (value, status) in values.iter().zip(statuses) {
+        bytes.extend_from_slice(if *status == Status::Ok.code() { value } else { &[] });
+        offsets.push(bytes.len());
+    }
+    Column::from_offsets(offsets, Bytes::from_owner(bytes))
+}

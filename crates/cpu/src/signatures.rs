@@ -1,0 +1,113 @@
+//! Signing, verifying and recovering, by the libraries of each scheme.
+
+use warpseal_core::{Algorithm, MAX_WIDTH, Scheme, Status};
+
+use crate::eckcdsa::Eckcdsa;
+use crate::portable::{self, Portable};
+use crate::sm2_signatures::Sm2;
+use crate::{Item, Library, aws, bip340, libsecp, low_s};
+
+/// One scheme. An input is a digest as an integer of the curve's width, or else a whole message.
+/// Signatures are never in DER.
+pub(crate) trait Signatures: Sync {
+    fn sign(&self, item: Item<'_>, input: &[u8], signature: &mut [u8]) -> Result<(), Status>;
+    fn verify(&self, item: Item<'_>, input: &[u8], signature: &[u8]) -> Result<(), Status>;
+}
+
+/// An implementation that gives a say in the nonce. It is [`Status::Failed`] if that is unusable.
+pub(crate) trait WithNonce: Signatures {
+    fn sign_with_nonce(
+        &self,
+        item: Item<'_>,
+        nonce: &[u8],
+        input: &[u8],
+        signature: &mut [u8],
+    ) -> Result<(), Status>;
+}
+
+/// The fastest implementation of a scheme, and the portable one.
+fn libraries(scheme: Scheme) -> (&'static dyn Signatures, &'static dyn WithNonce) {
+    let only = |portable: &'static dyn WithNonce| (portable as &dyn Signatures, portable);
+    match scheme {
+        Scheme::EcdsaP224 => only(&Portable::<p224::NistP224>::NEW),
+        Scheme::EcdsaP256 => (&aws::P256, &Portable::<p256::NistP256>::NEW),
+        Scheme::EcdsaP384 => (&aws::P384, &Portable::<p384::NistP384>::NEW),
+        Scheme::EcdsaSecp256k1 => (&libsecp::Ecdsa, &Portable::<k256::Secp256k1>::NEW),
+        Scheme::EcdsaBrainpoolP256r1 => only(&Portable::<bp256::BrainpoolP256r1>::NEW),
+        Scheme::Sm2 => only(&Sm2),
+        Scheme::EckcdsaP224 => only(&Eckcdsa::<p224::NistP224>::NEW),
+        Scheme::EckcdsaP256 => only(&Eckcdsa::<p256::NistP256>::NEW),
+        Scheme::Bip340 => (&bip340::Libsecp, &bip340::RustCrypto),
+        _ => unreachable!("every scheme that signs has a row here"),
+    }
+}
+
+fn implementation(library: Library, scheme: Scheme) -> &'static dyn Signatures {
+    match library {
+        Library::Fastest => libraries(scheme).0,
+        Library::Portable => libraries(scheme).1,
+    }
+}
+
+fn with_input(
+    Item { work, index }: Item<'_>,
+    take: impl FnOnce(&[u8]) -> Result<(), Status>,
+) -> Result<(), Status> {
+    if work.scheme().signs_whole_messages() {
+        return take(work.input(index)?);
+    }
+    let digest = &mut [0; MAX_WIDTH][..work.curve().width];
+    work.digest(index, digest)?;
+    take(digest)
+}
+
+pub(crate) fn sign(library: Library, item: Item<'_>, signature: &mut [u8]) -> Result<(), Status> {
+    let scheme = item.work.scheme();
+    let by_rfc6979 = item.work.options().deterministic && scheme.algorithm() == Algorithm::Ecdsa;
+    let library = if by_rfc6979 { Library::Portable } else { library };
+    with_input(item, |input| implementation(library, scheme).sign(item, input, signature))?;
+    low_s::apply(item.work, signature);
+    Ok(())
+}
+
+#[cfg(feature = "testing")]
+pub(crate) fn sign_with_nonce(item: Item<'_>, nonce: &[u8], out: &mut [u8]) -> Result<(), Status> {
+    with_input(item, |input| {
+        libraries(item.work.scheme()).1.sign_with_nonce(item, nonce, input, out)
+    })
+}
+
+pub(crate) fn verify(library: Library, item: Item<'_>, signature: &[u8]) -> Result<(), Status> {
+    let scheme = item.work.scheme();
+    with_input(item, |input| implementation(library, scheme).verify(item, input, signature))?;
+    low_s::check(item.work, signature)
+}
+
+/// Only secp256k1 recovers.
+pub(crate) fn recover(
+    library: Library,
+    item: Item<'_>,
+    signature: &[u8],
+    point: &mut [u8],
+) -> Result<(), Status> {
+    let (pair, id) = (&signature[..64], signature[64]);
+    low_s::check(item.work, pair)?;
+    with_input(item, |digest| {
+        let found = match library {
+            Library::Fastest => libsecp::recover(digest, pair, id),
+            Library::Portable => portable::recover(digest, pair, id),
+        };
+        point.copy_from_slice(&found.ok_or(Status::InvalidSignature)?);
+        Ok(())
+    })
+}
+
+/// Whether a signature that an item was given is valid, with its recovery id if it has one.
+pub(crate) fn is_valid(library: Library, item: Item<'_>, signature: &[u8]) -> bool {
+    if !item.work.kind().recoverable {
+        return verify(library, item, signature).is_ok();
+    }
+    let found = &mut [0; 65];
+    recover(library, item, signature, found).is_ok()
+        && item.work.public_key(item.index).is_ok_and(|key| *key == found[..])
+}

@@ -1,0 +1,148 @@
+//! Packs the parts of a launch into a lane's buffer, and unpacks their results.
+
+mod keys;
+mod strings;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use warpseal_core::{Kind, Operation, Part, Scheme, Status, Work};
+
+use crate::driver::{Address, Error, Launch};
+use crate::staging::Staging;
+use crate::tables::{Table, Tables};
+
+/// The most bytes that one item of this kind can take: the case of a key for each.
+pub(crate) fn item_bytes(kind: Kind) -> usize {
+    let (width, point) = (kind.curve().width, kind.curve().point_len());
+    let (index, status, string) = (size_of::<u32>(), 1, kind.room + strings::SPAN_LEN);
+    let input = match kind.room {
+        0 => width,
+        _ if has_user_ids(kind) => 2 * string,
+        _ => string,
+    };
+    let fields = match kind.operation {
+        Operation::Sign if kind.hashes_public_key() => input + width + point,
+        Operation::Sign => input + width,
+        Operation::Verify => input + kind.signature_len() + point + size_of::<Address>(),
+        Operation::Recover => input + kind.signature_len(),
+        Operation::Agree => width + point,
+        Operation::Encrypt => input + point + kind.room,
+        Operation::Decrypt => input + width + point + 32 + kind.room,
+        _ => width,
+    };
+    fields + index + kind.value_len() + status
+}
+
+fn has_user_ids(kind: Kind) -> bool {
+    kind.scheme == Scheme::Sm2 && kind.makes_digests()
+}
+
+/// Lays out every input. The tables that it returns must be held until the launch ends.
+pub(crate) fn pack(
+    staging: &mut Staging<'_>,
+    kind: Kind,
+    parts: &mut [Part<'_>],
+    tables: &Tables,
+    launch: &mut Launch,
+) -> Result<Vec<Arc<Table>>, Error> {
+    let (curve, operation) = (kind.curve(), kind.operation);
+    parts.iter_mut().for_each(|part| part.statuses.fill(0));
+    if operation != Operation::Recover {
+        keys::pack_keys(staging, kind, parts, launch);
+    }
+    if kind.room > 0 {
+        launch.messages = strings::pack_messages(staging, kind, parts);
+    } else if operation.has_signatures() {
+        // A bad key is for the kernels to find, after any malformed signature.
+        let digest = |work: &Work, index, slot: &mut [u8]| {
+            work.input(index).map(|_| work.digest(index, slot).unwrap_or_else(|_| slot.fill(0)))
+        };
+        launch.inputs = pack_column(staging, parts, curve.width, Work::ready_digests, digest);
+    }
+    if has_user_ids(kind) {
+        launch.user_ids = strings::pack_user_ids(staging, kind, parts);
+    }
+    launch.r_limbs = kind.r_len() as u32 / 4;
+
+    let put = |slot: &mut [u8], bytes: &[u8]| slot[..bytes.len()].copy_from_slice(bytes);
+    match operation {
+        Operation::Verify | Operation::Recover => {
+            let (len, ready) = (kind.signature_len(), Work::ready_signatures);
+            launch.signatures = pack_column(staging, parts, len, ready, Work::signature);
+        }
+        Operation::Agree => {
+            let peer = |work: &Work, i, slot: &mut [u8]| work.peer(i).map(|peer| put(slot, peer));
+            launch.inputs = pack_column(staging, parts, curve.point_len(), |_, _| None, peer);
+        }
+        Operation::Decrypt => {
+            let point = |work: &Work, i, slot: &mut [u8]| {
+                work.ciphertext(i).map(|it| put(slot, it.point()))
+            };
+            let hash =
+                |work: &Work, i, slot: &mut [u8]| work.ciphertext(i).map(|it| put(slot, it.hash));
+            launch.inputs = pack_column(staging, parts, curve.point_len(), |_, _| None, point);
+            launch.signatures = pack_column(staging, parts, 32, |_, _| None, hash);
+        }
+        _ => {}
+    }
+    if operation != Operation::Verify {
+        return Ok(Vec::new());
+    }
+    launch.key_window = tables.key_window(curve.into());
+    keys::pack_key_tables(staging, parts, tables, launch)
+}
+
+/// An item keeps its first failure.
+fn fail(status: &mut u8, failure: Status) {
+    *status = if *status == 0 { failure.code() } else { *status };
+}
+
+/// Lays out a column of `width` bytes an item: by one copy for a part that is `ready`, else item by
+/// item. An item that `convert` refuses fails, and becomes zeros.
+fn pack_column(
+    staging: &mut Staging<'_>,
+    parts: &mut [Part<'_>],
+    width: usize,
+    ready: impl Fn(&Work, Range<usize>) -> Option<&[u8]>,
+    convert: impl Fn(&Work, usize, &mut [u8]) -> Result<(), Status>,
+) -> Address {
+    let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
+    let (address, mut column) = staging.column(items * width);
+    for part in parts {
+        let slots = column.split_off_mut(..part.statuses.len() * width).expect("it was counted");
+        if let Some(bytes) = ready(part.work, part.range()) {
+            slots.copy_from_slice(bytes);
+            continue;
+        }
+        let items = part.range().zip(slots.chunks_exact_mut(width));
+        for ((index, slot), status) in items.zip(part.statuses.iter_mut()) {
+            if let Err(failure) = convert(part.work, index, slot) {
+                slot.fill(0);
+                fail(status, failure);
+            }
+        }
+    }
+    address
+}
+
+/// Gives each part its values and statuses. A failure found while packing stands.
+pub(crate) fn unpack(parts: &mut [Part<'_>], mut values: &[u8], mut statuses: &[u8]) {
+    for part in parts {
+        let counted = "the launch had room for every part";
+        part.values.copy_from_slice(values.split_off(..part.values.len()).expect(counted));
+        let from_device = statuses.split_off(..part.statuses.len()).expect(counted);
+        let mut any = 0;
+        for (status, device) in part.statuses.iter_mut().zip(from_device) {
+            *status = if *status == 0 { *device } else { *status };
+            any |= *status;
+        }
+        if any != 0 && !part.values.is_empty() {
+            for offset in 0..part.statuses.len() {
+                if part.statuses[offset] != 0 {
+                    part.value(offset).fill(0);
+                }
+            }
+        }
+    }
+}

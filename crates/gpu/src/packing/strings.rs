@@ -1,0 +1,102 @@
+//! Lays out the fields of a launch whose lengths differ from item to item.
+
+use warpseal_core::{Kind, LONGEST_SHORT_MESSAGE, Operation, Part};
+
+use super::fail;
+use crate::launch::Strings;
+use crate::staging::Staging;
+
+/// An item's offset and length.
+pub(super) const SPAN_LEN: usize = 8;
+
+/// Lays out each item's message, plaintext or masked text, back to back. That of a failed item is
+/// empty, and a digest stands for a long message.
+pub(super) fn pack_messages(
+    staging: &mut Staging<'_>,
+    kind: Kind,
+    parts: &mut [Part<'_>],
+) -> Strings {
+    let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
+    let secret = kind.operation == Operation::Encrypt;
+    let len = parts[0].work.string(parts[0].start).ok().flatten().map_or(0, <[u8]>::len);
+    let ready = parts.iter().map(|part| part.work.ready_strings(part.range(), len));
+    if let Some(ready) = ready.collect::<Option<Vec<_>>>() {
+        let (bytes, mut column) =
+            if secret { staging.secret_column(items * len) } else { staging.column(items * len) };
+        for strings in ready {
+            column.split_off_mut(..strings.len()).expect("it was counted").copy_from_slice(strings);
+        }
+        return Strings { bytes, spans: 0, length: len as u32, stride: len as u32 };
+    }
+
+    pack_spans(staging, items, kind.room, secret, |writer| {
+        for part in parts {
+            let work = part.work;
+            for (index, status) in part.range().zip(part.statuses.iter_mut()) {
+                match work.string(index).inspect_err(|failure| fail(status, *failure)) {
+                    Ok(Some(string)) => writer.next(string.len(), 0).copy_from_slice(string),
+                    Ok(None) => {
+                        // Only a bad key fails here, and the kernels find that themselves.
+                        let digest = writer.next(kind.curve().width, Strings::HASHED);
+                        work.digest(index, digest).unwrap_or_else(|_| digest.fill(0));
+                    }
+                    Err(_) => _ = writer.next(0, 0),
+                }
+            }
+        }
+    })
+}
+
+/// Lays out each item's SM2 id. A long one is left out, since the host makes that item's digest.
+pub(super) fn pack_user_ids(staging: &mut Staging<'_>, kind: Kind, parts: &[Part<'_>]) -> Strings {
+    let first = parts[0].work.common_user_id();
+    if let Some(id) = first.filter(|_| parts.iter().all(|part| part.work.common_user_id() == first))
+    {
+        let (bytes, column) = staging.column(id.len());
+        column.copy_from_slice(id);
+        return Strings { bytes, spans: 0, length: id.len() as u32, stride: 0 };
+    }
+    let items = parts.iter().map(|part| part.statuses.len()).sum();
+    pack_spans(staging, items, kind.room, false, |writer| {
+        for id in parts.iter().flat_map(|part| part.range().map(|i| part.work.user_id(i))) {
+            let id = if id.len() > LONGEST_SHORT_MESSAGE { &[] } else { id };
+            writer.next(id.len(), 0).copy_from_slice(id);
+        }
+    })
+}
+
+struct Writer<'a> {
+    bytes: &'a mut [u8],
+    used: usize,
+    spans: Vec<[u32; 2]>,
+}
+
+impl Writer<'_> {
+    /// The room for the next item's string.
+    fn next(&mut self, len: usize, mark: u32) -> &mut [u8] {
+        self.spans.push([self.used as u32, len as u32 | mark]);
+        self.used += len;
+        &mut self.bytes[self.used - len..self.used]
+    }
+}
+
+fn pack_spans(
+    staging: &mut Staging<'_>,
+    items: usize,
+    room: usize,
+    secret: bool,
+    write: impl FnOnce(&mut Writer<'_>),
+) -> Strings {
+    let most = items * room;
+    let (bytes, column) = if secret { staging.secret_column(most) } else { staging.column(most) };
+    let mut writer = Writer { bytes: column, used: 0, spans: Vec::with_capacity(items) };
+    write(&mut writer);
+    let Writer { used, spans: found, .. } = writer;
+    staging.shorten(most - used);
+
+    let (spans, column) = staging.column(items * SPAN_LEN);
+    for (slot, number) in column.as_chunks_mut().0.iter_mut().zip(found.as_flattened()) {
+        *slot = number.to_ne_bytes();
+    }
+    Strings { bytes, spans, length: 0, stride: 0 }
+}
