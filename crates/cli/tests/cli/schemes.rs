@@ -80,7 +80,9 @@ fn eckcdsa_signatures_pass_both_ways() {
         for key in ["ours", "theirs"] {
             folder.write("public", botan(&format!("pkcs8 --pub-out {key}")));
             assert_eq!(folder.warpseal(&format!("pubkey {key}")).ok(), folder.text("public"));
-            for (format, flag) in [("der", "--der-format"), ("fixed", "")] {
+            // Botan 2 has no DER for an r that is shorter than s.
+            let formats = [("fixed", ""), ("der", "--der-format")];
+            for (format, flag) in &formats[..if ours == format!("p{hash}") { 2 } else { 1 }] {
                 let flags = format!("--hash sha{hash} --signature-format {format}");
                 folder.warpseal(&format!("sign --key {key} file -o signature {flags}")).ok();
                 folder.write("signature", STANDARD.encode(folder.read("signature")));

@@ -41,7 +41,9 @@ fn the_gpu_backend_fails_rather_than_fall_back() {
 fn a_device_that_fails_its_self_test_never_serves() {
     let (engine, emulation) = emulating(on_gpu());
     *emulation.fault.lock() = Some(Fault::WrongResults);
-    assert!(matches!(engine.prepare(SCHEME), Err(Error::NoGpu(why)) if why.contains("RFC 6979")));
+    assert!(
+        matches!(engine.prepare(SCHEME), Err(Error::NoGpu(why)) if why.contains("the known signature"))
+    );
     assert!(matches!(engine.self_test(SCHEME, |_| ()), Err(Error::SelfTest(_))));
     assert_eq!(engine.devices()[0].launches, 0);
 }
