@@ -11,7 +11,7 @@ use super::run::{ONE_FIRST, Run};
 use super::vector::{self, Vector};
 use crate::driver::{Address, DeviceInfo, Error, Grid, Launch, TableRef};
 use crate::lane::Lane;
-use crate::plan::{self, Family, Shape};
+use crate::shape::{self, Family, Shape};
 use crate::tables::Scalars;
 
 /// As in `kernels/scheme/launch.cuh`: the flag, and the planes up to `ZZZ`.
@@ -109,7 +109,7 @@ impl<'a> Program<'a> {
         // Whole waves fill the card, so only the last piece is short.
         let jacobian = || {
             Ok(Self {
-                piece_len: JACOBIAN_PIECE * plan::wave(info),
+                piece_len: JACOBIAN_PIECE * shape::wave(info),
                 ..program(Route::Jacobian, threads)
             })
         };
@@ -194,7 +194,7 @@ impl<'a> Program<'a> {
     }
 
     fn list_jacobian(&self, run: &mut Run<'_>, piece: &Range<usize>) {
-        let (wave, item_bytes) = (plan::wave(run.info()), PLANES * run.family.width);
+        let (wave, item_bytes) = (shape::wave(run.info()), PLANES * run.family.width);
         let (workspace, scratch) = (run.card.workspace.address(), run.card.scratch.address());
         let most = wave * JACOBIAN_LAUNCH.min(run.card.workspace.len() / item_bytes / wave);
         for start in piece.clone().step_by(most) {

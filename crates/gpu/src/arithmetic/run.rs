@@ -11,7 +11,7 @@ use warpseal_core::arithmetic::{Element, Group, Item};
 use super::vector::{TILE, Vector};
 use crate::driver::{Address, DeviceInfo, Error, Grid, Kernel, Launch, Mark};
 use crate::lane::{Card, Lane};
-use crate::plan::{Family, Shape};
+use crate::shape::{Family, Shape};
 use crate::staging::Staging;
 
 /// As `VectorFlag` in `kernels/arithmetic/vector.cuh`.

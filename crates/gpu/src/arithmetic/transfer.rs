@@ -9,7 +9,7 @@ use super::run::{Run, transfer_flags};
 use super::vector::{self, Vector};
 use crate::driver::{Error, Launch};
 use crate::lane::Lane;
-use crate::plan;
+use crate::shape;
 
 /// The host's copy takes far longer than the rest, so pieces are short, for more lanes to share it.
 const WAVES_A_PIECE: usize = 2;
@@ -17,7 +17,7 @@ const WAVES_A_PIECE: usize = 2;
 impl Vector {
     /// The length of the pieces in which it is loaded and read.
     pub fn transfer_len(&self) -> usize {
-        vector::piece_len(self.len, WAVES_A_PIECE * plan::wave(self.device.info()))
+        vector::piece_len(self.len, WAVES_A_PIECE * shape::wave(self.device.info()))
     }
 
     /// Validates a piece of `column` into the same piece of this vector. An item keeps the status
