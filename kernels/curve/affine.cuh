@@ -18,7 +18,6 @@ template <class C>
 struct Affine {
   using F = typename C::Field;
   static constexpr int N = F::LIMBS;
-  static constexpr int WORDS = 2 * N;
 
   F x, y;
 

@@ -13,7 +13,7 @@ constexpr u32 BANKS = 32;
 DEVICE u32 read_secret_bank(const u32* row, u32 bank) { return row[bank]; }
 
 // A copy of a table with windows of up to 7 bits. Its entries run on through pages of 32, and a
-// page has a row for each word of an entry. A window is two pages, or all or part of one: `select`
+// page has a row for each word of an entry. A window is two pages, or all or part of one: `entry`
 // reads its first and its last page, and keeps one.
 template <class C>
 class SecretTable {
@@ -33,24 +33,29 @@ class SecretTable {
 
   DEVICE Affine<C> select(u32 position, const Digit& digit) const {
     using F = typename C::Field;
+    const auto words = entry(position, digit.index);
+    const Affine<C> point = {F::from_montgomery(words.template slice<F::LIMBS>(0)),
+                             F::from_montgomery(words.template slice<F::LIMBS>(F::LIMBS))};
+    return point.negated_if(digit.negative);
+  }
+
+  DEVICE Limbs<ENTRY_WORDS<C>> entry(u32 position, u32 index) const {
     const u32 start = position << (window_ - 1), end = (position + 1) << (window_ - 1);
     const u32* first = words_ + start / BANKS * PAGE;
     const u32* last = words_ + (end - 1) / BANKS * PAGE;
-    const u32 bank = (start + digit.index) % BANKS;
-    const Mask in_last = Mask::from_bit(digit.index / BANKS);
+    const u32 bank = (start + index) % BANKS;
+    const Mask in_last = Mask::from_bit(index / BANKS);
     Limbs<WORDS> entry;
     UNROLLED
     for (int i = 0; i < WORDS; i++) {
       entry[i] = in_last.select(read_secret_bank(last + i * BANKS, bank),
                                 read_secret_bank(first + i * BANKS, bank));
     }
-    const Affine<C> point = {F::from_montgomery(entry.template slice<F::LIMBS>(0)),
-                             F::from_montgomery(entry.template slice<F::LIMBS>(F::LIMBS))};
-    return point.negated_if(digit.negative);
+    return entry;
   }
 
  private:
-  static constexpr int WORDS = Affine<C>::WORDS;
+  static constexpr int WORDS = ENTRY_WORDS<C>;
   static constexpr u32 PAGE = WORDS * BANKS;
 
   u32* words_;

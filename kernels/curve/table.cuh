@@ -6,6 +6,10 @@
 
 namespace warpseal {
 
+// An entry is an affine point, unless its curve says otherwise.
+template <class C>
+constexpr int ENTRY_WORDS = 2 * C::Field::LIMBS;
+
 // 2^window < n, so that no entry is infinity.
 struct Table {
   u32* entries;
@@ -15,7 +19,7 @@ struct Table {
 
   template <class C>
   DEVICE u32* entry(u32 position, u32 index) const {
-    return entries + (size_t{position} * window_size() + index) * Affine<C>::WORDS;
+    return entries + (size_t{position} * window_size() + index) * ENTRY_WORDS<C>;
   }
 };
 

@@ -30,7 +30,11 @@ class Residue {
 
   // x < m.
   static DEVICE Residue from_integer(const Integer& x) {
-    return from_montgomery(x) * from_montgomery(radix_power<2>());
+    if constexpr (M::RADIX_BITS == 0) {
+      return from_montgomery(x);
+    } else {
+      return from_montgomery(x) * from_montgomery(radix_power<2>());
+    }
   }
 
   // Takes back what `montgomery` gave.
@@ -46,6 +50,8 @@ class Residue {
     if constexpr (M::BITS == 32 * LIMBS) {
       const Mask negative = subtract_from(x, modulus());
       return add_modulus_if<M>(negative, x);
+    } else if constexpr (M::RADIX_BITS == 0) {
+      return M::reduce(x.template slice<2 * LIMBS>(0));
     } else {
       return montgomery_reduce<M>(wide_product(x, radix_power<1>()));
     }
@@ -73,7 +79,13 @@ class Residue {
     return add_modulus_if<M>(negative, a);
   }
 
-  DEVICE Integer to_integer() const { return M::reduce(limbs_.template slice<2 * LIMBS>(0)); }
+  DEVICE Integer to_integer() const {
+    if constexpr (M::RADIX_BITS == 0) {
+      return limbs_;
+    } else {
+      return M::reduce(limbs_.template slice<2 * LIMBS>(0));
+    }
+  }
   DEVICE const Integer& montgomery() const { return limbs_; }
 
   // The integer this * x mod m, for x < m: one multiplication and no conversion.

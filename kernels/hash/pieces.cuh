@@ -2,6 +2,8 @@
 // `length` and a byte at every index below that. Lengths are public; the bytes may be secret.
 #pragma once
 
+#include <type_traits>
+
 #include "hash/hasher.cuh"
 #include "limbs/memory.cuh"
 
@@ -36,6 +38,40 @@ DEVICE u32 padded_byte(u32 i, const Piece& piece, const Rest&... rest) {
   return i < piece.length ? piece[i] : padded_byte(i - piece.length, rest...);
 }
 
+// The sixteen bytes from i on, if they come cheaply: from one aligned load, or as padding.
+DEVICE bool whole_quad(Quad& quad, u32 i) {
+  quad = {{i == 0 ? 0x80000000 : 0}};
+  return true;
+}
+
+template <class Piece, class... Rest>
+DEVICE bool whole_quad(Quad& quad, u32 i, const Piece& piece, const Rest&... rest) {
+  if (i >= piece.length) return whole_quad(quad, i - piece.length, rest...);
+  if constexpr (std::is_same_v<Piece, Span>) {
+    if (i + 16 <= piece.length && reinterpret_cast<uintptr_t>(piece.bytes + i) % 16 == 0) {
+      quad = *reinterpret_cast<const Quad*>(piece.bytes + i);
+      UNROLLED
+      for (u32& word : quad.word) word = swap_bytes(word);
+      return true;
+    }
+  }
+  return false;
+}
+
+template <class... Pieces>
+DEVICE Quad padded_quad(u32 i, const Pieces&... pieces) {
+  Quad quad = {};
+  if (whole_quad(quad, i, pieces...)) return quad;
+  ROLLED
+  for (const u32 end = i + 16; i < end; i += 4) {
+    u32 word = 0;
+    UNROLLED
+    for (int j = 0; j < 4; j++) word = word << 8 | padded_byte(i + j, pieces...);
+    quad = {{quad.word[1], quad.word[2], quad.word[3], word}};
+  }
+  return quad;
+}
+
 // The hash of the pieces, from a `state` that has taken `blocks`. All is shorter than 2^29 bytes.
 template <class H, class... Pieces>
 KERNEL_BODY typename Hasher<H>::Digest continue_hash(typename H::State state, u32 blocks,
@@ -49,11 +85,10 @@ KERNEL_BODY typename Hasher<H>::Digest continue_hash(typename H::State state, u3
   Bytes<WORDS> block = {};
   ROLLED
   for (u32 at = 0; at < end;) {
+    const Quad quad = padded_quad(at, pieces...);
     UNROLLED
-    for (int i = 0; i < WORDS; i++) block[i] = i + 4 < WORDS ? block[(i + 4) % WORDS] : 0;
-    UNROLLED
-    for (int i = 0; i < 16; i++) {
-      block[WORDS - 4 + i / 4] |= padded_byte(at + i, pieces...) << (24 - i % 4 * 8);
+    for (int i = 0; i < WORDS; i++) {
+      block[i] = i + 4 < WORDS ? block[(i + 4) % WORDS] : quad.word[i % 4];
     }
     at += 16;
     if (at == end) block[WORDS - 1] = 8 * (blocks * BLOCK + length);

@@ -30,6 +30,9 @@ enum Flag : u32 {
   LOW_S = 2,           // signing gives the lower of s and n - s, and verifying refuses the higher
   TO_PUBLIC_KEYS = 4,  // points are written there, not to the outputs
   KCDSA_DIGEST = 8,    // a digest covers the public key, and keeps its rightmost bits
+  ED25519_CTX = 16,    // the variants of Ed25519
+  ED25519_PH = 32,
+  IN_SCRATCH = 64,  // a step has put the messages' SHA-512 digests there
 };
 
 // A byte string for each item.
@@ -66,7 +69,7 @@ struct Launch {
   const u8* inputs;
   const u8* signatures;
   Strings messages;
-  Strings user_ids;
+  Strings contexts;  // SM2's user ids, or Ed25519's contexts
   const u8* private_keys;
   u8* public_keys;         // slots, as in curve/sec1.cuh
   const u32* key_indices;  // or null: see `key_of`

@@ -15,7 +15,7 @@ CONSTANT_MEMORY Limbs<8> SM2_PARAMETERS[4] = {
 // e = SM3(Z, message), where Z = SM3(the id's length in bits, id, a, b, G, public key).
 KERNEL_BODY void sm2_digests(const Launch& launch) {
   for_each_digest<Sm3>(launch, [&](u32 item, const Span& message) {
-    const Span id = launch.user_ids.at(item), key = {launch.public_key_of(item) + 1, 64};
+    const Span id = launch.contexts.at(item), key = {launch.public_key_of(item) + 1, 64};
     const Integers parameters = {reinterpret_cast<const u32*>(SM2_PARAMETERS), 128};
     const auto z = hash_of<Sm3>(Number{8 * id.length, 2}, id, parameters, key);
     launch.put(DIGEST, item, leading_integer<8>(z));

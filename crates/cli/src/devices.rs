@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use warpseal::arithmetic::Group;
-use warpseal::{Backend, Config, Engine, Error, Operation, Scheme};
+use warpseal::{Backend, Config, Engine, Error, Scheme};
 
 use crate::runner::BackendChoice;
 use crate::{Outcome, note, say};
@@ -17,7 +17,7 @@ pub struct Devices {
 
 #[derive(Args)]
 pub struct Selftest {
-    /// The schemes to test; a curve's ECDH brings its batch arithmetic with it [default: all]
+    /// The schemes to test; a curve's ECDH, and ed25519, bring its batch arithmetic [default: all]
     #[arg(value_name = "SCHEME")]
     schemes: Vec<Scheme>,
     #[command(flatten)]
@@ -74,10 +74,9 @@ impl Selftest {
         }
         let passed = |stage: &str| drop(say!("ok      {stage}"));
         for scheme in if self.schemes.is_empty() { Scheme::ALL } else { &self.schemes } {
-            let agrees_by =
-                |group: &&Group| group.key_type().scheme_for(Operation::Agree) == Some(*scheme);
+            let covered = |group: &&Group| group.scheme() == *scheme;
             let outcome = engine.self_test(*scheme, passed).and_then(|()| {
-                let mut groups = Group::ALL.iter().filter(agrees_by);
+                let mut groups = Group::ALL.iter().filter(covered);
                 groups.try_for_each(|group| engine.self_test_arithmetic(*group, passed))
             });
             if let Err(error) = outcome {

@@ -32,7 +32,7 @@ enum Command {
     Sign(signatures::Sign),
     /// Check a file's signature
     Verify(signatures::Verify),
-    /// Sign, verify, agree or derive keys for each row of a JSON Lines file
+    /// Run an operation on each row of a JSON Lines file
     Batch(batch::Batch),
     /// Run a signing server
     Serve(serve::Serve),

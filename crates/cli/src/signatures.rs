@@ -34,6 +34,9 @@ struct Subject {
     /// The signer's SM2 user id, as text; it may be empty [default: 1234567812345678]
     #[arg(long, value_name = "TEXT")]
     sm2_id: Option<String>,
+    /// The context of ed25519ph or ed25519ctx, as text
+    #[arg(long, value_name = "TEXT")]
+    context: Option<String>,
 }
 
 #[derive(Args)]
@@ -61,7 +64,7 @@ pub struct Verify {
     /// The signature
     #[arg(long, value_name = "SIGFILE")]
     signature: PathBuf,
-    /// der or fixed [default: fixed if it has that length, else der]
+    /// der, fixed or recoverable [default: fixed if it has that length, else der]
     #[arg(long, value_name = "FORMAT")]
     signature_format: Option<SignatureFormat>,
     #[command(flatten)]
@@ -87,7 +90,7 @@ impl Sign {
         let format = self.signature_format.unwrap_or(usual_format(scheme));
         let batch = Batch::sign(scheme, TheKey, inputs).signature_format(format);
         output.write(
-            runner.run(batch.deterministic(self.deterministic).low_s(subject.low_s))?.item(0)?,
+            runner.run(subject.with_options(batch.deterministic(self.deterministic)))?.item(0)?,
         )?;
         output.finish().map(|()| Outcome::Done)
     }
@@ -100,8 +103,14 @@ impl Verify {
         let (scheme, inputs) = self.subject.read(&runner)?;
         let format =
             self.signature_format.unwrap_or(guess_format(scheme, inputs.hash(), &signature));
-        let batch = Batch::verify(scheme, TheKey, inputs, one(&signature)).signature_format(format);
-        match runner.run(batch.low_s(self.subject.low_s))?.item(0) {
+        let batch = match format {
+            SignatureFormat::Recoverable => {
+                let pair = signature.split_last().map_or(&[][..], |(_, pair)| pair);
+                Batch::verify(scheme, TheKey, inputs, one(pair))
+            }
+            _ => Batch::verify(scheme, TheKey, inputs, one(&signature)).signature_format(format),
+        };
+        match runner.run(self.subject.with_options(batch))?.item(0) {
             Ok(_) => say!("valid")?,
             Err(Status::InvalidSignature) => {
                 if scheme == Scheme::Sm2 && self.subject.sm2_id.is_none() {
@@ -125,6 +134,10 @@ impl Verify {
 }
 
 impl Subject {
+    fn with_options(&self, batch: Batch<TheKey>) -> Batch<TheKey> {
+        self.context.iter().fold(batch.low_s(self.low_s), Batch::context)
+    }
+
     /// Hashes the file as it streams by.
     fn read(&self, runner: &Runner) -> Result<(Scheme, Inputs)> {
         let usual = runner.key_type().and_then(|key_type| key_type.scheme_for(Operation::Sign));
@@ -132,7 +145,7 @@ impl Subject {
         ensure!(scheme.offers(Operation::Sign), "{scheme} has no signatures");
         let hash = self.hash.unwrap_or(scheme.default_hash());
         let id = self.sm2_id.as_deref().map(str::as_bytes);
-        id.map_or(Ok(()), |id| scheme.check_user_id(id.len()))?;
+        check_context_flags(scheme, &self.sm2_id, &self.context)?;
         let (key, path) = (runner.key().context("no key was given")?.public_key(), &self.file);
         let unreadable = || format!("cannot read {}", path.display());
         let mut hasher: Hasher = match (hash, scheme.signs_whole_messages()) {
@@ -144,7 +157,7 @@ impl Subject {
                     .with_context(unreadable)?;
                 ensure!(
                     message.len() as u64 <= LONGEST_WHOLE,
-                    "{scheme} holds a whole file in memory, and takes up to 1 GiB; name a --hash"
+                    "{scheme} holds a whole file in memory, and takes up to 1 GiB"
                 );
                 return Ok((
                     scheme,
@@ -163,6 +176,17 @@ impl Subject {
     }
 }
 
+/// Whether the scheme takes what these two flags give.
+pub fn check_context_flags(
+    scheme: Scheme,
+    sm2_id: &Option<String>,
+    context: &Option<String>,
+) -> Result<()> {
+    ensure!(sm2_id.is_none() || scheme == Scheme::Sm2, "--sm2-id is for sm2");
+    ensure!(context.is_none() || scheme != Scheme::Sm2, "sm2 takes --sm2-id, not --context");
+    Ok(sm2_id.iter().chain(context).try_for_each(|text| scheme.check_context(text.len()))?)
+}
+
 fn one(bytes: &[u8]) -> Column {
     [bytes].into_iter().collect()
 }
@@ -173,14 +197,15 @@ pub fn fixed_len(scheme: Scheme, hash: Hash) -> usize {
 }
 
 fn usual_format(scheme: Scheme) -> SignatureFormat {
-    if scheme == Scheme::Bip340 { SignatureFormat::Fixed } else { SignatureFormat::Der }
+    if scheme.has_der() { SignatureFormat::Der } else { SignatureFormat::Fixed }
 }
 
 /// Only the command line guesses.
 pub fn guess_format(scheme: Scheme, hash: Hash, signature: &[u8]) -> SignatureFormat {
-    if signature.len() == fixed_len(scheme, hash) {
-        SignatureFormat::Fixed
-    } else {
-        usual_format(scheme)
+    let is_der = || SignatureFormat::Der.decode(signature, &mut [0; 2], 1).is_ok();
+    match signature.len().checked_sub(fixed_len(scheme, hash)) {
+        Some(0) => SignatureFormat::Fixed,
+        Some(1) if scheme.offers(Operation::Recover) && !is_der() => SignatureFormat::Recoverable,
+        _ => usual_format(scheme),
     }
 }

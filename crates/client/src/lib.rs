@@ -24,8 +24,8 @@ pub use config::Config;
 pub use connection::Connection;
 pub use error::Error;
 pub use warpseal_core::{
-    CiphertextFormat, Column, Hash, Inputs, KeyType, Operation, PublicKey, Results, Scheme,
-    SignatureFormat, Status, Tier, ethereum_address,
+    CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, KeyType, Operation, PublicKey, Results,
+    Scheme, SignatureFormat, Status, Tier, ethereum_address,
 };
 pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal};
 

@@ -1,7 +1,7 @@
 //! What both tiers know of batch arithmetic: its groups, values and calculations.
 
 use crate::names::named_enum;
-use crate::{Curve, KeyType, Status};
+use crate::{Curve, KeyType, Operation, Scheme, Status};
 
 named_enum! {
     /// A group of points, with the field of its coordinates.
@@ -18,6 +18,9 @@ named_enum! {
         BrainpoolP256r1 = 5, "brainpoolp256r1" | "bp256";
         /// The curve of SM2.
         Sm2 = 6, "sm2" | "sm2p256v1";
+        /// Edwards25519, with all its points and not only those of prime order. Points are encoded as
+        /// in RFC 8032, and integers are little-endian.
+        Edwards25519 = 9, "ed25519" | "edwards25519";
     }
 }
 
@@ -31,7 +34,14 @@ impl Group {
             Self::Secp256k1 => KeyType::Secp256k1,
             Self::BrainpoolP256r1 => KeyType::BrainpoolP256r1,
             Self::Sm2 => KeyType::Sm2,
+            Self::Edwards25519 => KeyType::Ed25519,
         }
+    }
+
+    /// The scheme whose self-test covers its multiplications.
+    #[doc(hidden)]
+    pub fn scheme(self) -> Scheme {
+        self.key_type().scheme_for(Operation::Agree).unwrap_or(Scheme::Ed25519)
     }
 
     #[doc(hidden)]
@@ -74,7 +84,7 @@ impl Element {
     pub fn has_form(self, group: Group, bytes: &[u8]) -> bool {
         let is_whole = bytes.len() == self.value_len(group);
         match (self, bytes) {
-            (Self::Point, [0, rest @ ..]) => {
+            (Self::Point, [0, rest @ ..]) if group.curve().is_weierstrass() => {
                 (is_whole || rest.is_empty()) && rest.iter().all(|byte| *byte == 0)
             }
             (Self::Point, _) => group.curve().is_point_encoding(bytes),

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::{
-    CiphertextFormat, Column, Hash, Key, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat,
+    CiphertextFormat, Column, Ed25519Rule, Hash, Key, Operation, PrivateKey, PublicKey, Scheme,
+    SignatureFormat,
 };
 
 /// One operation of one scheme over many items, cheap to clone.
@@ -58,8 +59,8 @@ pub struct Request {
     pub peers: Option<Column>,
     /// The plaintexts to encrypt, or the ciphertexts to decrypt.
     pub texts: Option<Column>,
-    /// SM2's user id: one for all items, or one for each.
-    pub user_ids: Option<Column>,
+    /// SM2's user id or Ed25519's context: one for all items, or one for each.
+    pub contexts: Option<Column>,
     /// How to do it.
     pub options: Options,
 }
@@ -75,6 +76,8 @@ pub struct Options {
     pub deterministic: bool,
     /// Whether only the lower of s and n - s is given, or accepted.
     pub low_s: bool,
+    /// Which Ed25519 signatures are valid.
+    pub ed25519_rule: Ed25519Rule,
     /// When results stop being of use.
     pub deadline: Option<Instant>,
     /// Whose share of the engine it uses.
@@ -97,8 +100,8 @@ impl<K> Batch<K> {
         Self::new(Operation::Verify, scheme, keys.into(), Some(inputs), Some(signatures.into()))
     }
 
-    /// Agrees with each peer's public key: a SEC 1 point, compressed or not. Each value of the
-    /// results is a shared secret. An engine's results are wiped when their last clone is dropped; a
+    /// Agrees with each peer's public key: a SEC 1 point, compressed or not, or 32 bytes for X25519.
+    /// Each value of the results is a shared secret. An engine's results are wiped when their last clone is dropped; a
     /// client's are not.
     pub fn agree(scheme: Scheme, keys: impl Into<Keys<K>>, peers: impl Into<Column>) -> Self {
         let mut batch = Self::new(Operation::Agree, scheme, keys.into(), None, None);
@@ -138,7 +141,8 @@ impl<K> Batch<K> {
         batch
     }
 
-    /// Derives the public key of each raw private key: an uncompressed point, or for BIP-340 its x.
+    /// Derives the public key of each raw private key: as [`PublicKey::as_bytes`] has it, or for
+    /// BIP-340 its x.
     pub fn public_keys(scheme: Scheme, private_keys: impl Into<Column>) -> Self {
         Self::new(Operation::PublicKey, scheme, Keys::per_item(private_keys), None, None)
     }
@@ -169,17 +173,33 @@ impl<K> Batch<K> {
     /// The signer's SM2 user id, for messages, rather than `1234567812345678`. It may be empty, and
     /// has at most 8,191 bytes.
     pub fn sm2_id(self, id: impl AsRef<[u8]>) -> Self {
-        self.sm2_ids([id].into_iter().collect::<Column>())
+        self.context(id)
     }
 
     /// As [`sm2_id`](Self::sm2_id), with an id for each item.
-    pub fn sm2_ids(mut self, ids: impl Into<Column>) -> Self {
-        self.request.user_ids = Some(ids.into());
+    pub fn sm2_ids(self, ids: impl Into<Column>) -> Self {
+        self.contexts(ids)
+    }
+
+    /// The context of Ed25519ph or Ed25519ctx: at most 255 bytes, and for Ed25519ctx at least one.
+    pub fn context(self, context: impl AsRef<[u8]>) -> Self {
+        self.contexts([context].into_iter().collect::<Column>())
+    }
+
+    /// As [`context`](Self::context), with one for each item.
+    pub fn contexts(mut self, contexts: impl Into<Column>) -> Self {
+        self.request.contexts = Some(contexts.into());
+        self
+    }
+
+    /// Names the rule by which Ed25519 signatures are verified. The default will not change.
+    pub fn ed25519_rule(mut self, rule: Ed25519Rule) -> Self {
+        self.request.options.ed25519_rule = rule;
         self
     }
 
     /// Has equal inputs give equal signatures: ECDSA derives its nonces by RFC 6979, and BIP-340
-    /// takes zeros for its auxiliary randomness.
+    /// takes zeros for its auxiliary randomness. Ed25519 is always so.
     pub fn deterministic(mut self, deterministic: bool) -> Self {
         self.request.options.deterministic = deterministic;
         self
@@ -236,8 +256,8 @@ impl<K> Batch<K> {
 impl Request {
     /// With no columns, and the default options.
     pub fn new(operation: Operation, scheme: Scheme) -> Self {
-        let (inputs, signatures, peers, texts, user_ids, options) = Default::default();
-        Self { operation, scheme, inputs, signatures, peers, texts, user_ids, options }
+        let (inputs, signatures, peers, texts, contexts, options) = Default::default();
+        Self { operation, scheme, inputs, signatures, peers, texts, contexts, options }
     }
 }
 
@@ -248,7 +268,8 @@ impl Inputs {
         Self { hash, hashed: true, column: digests.into() }
     }
 
-    /// Messages, to be hashed with `hash`. BIP-340 takes them as they are, with [`Hash::None`].
+    /// Messages, to be hashed with `hash`. Ed25519 and BIP-340 take them as they are,
+    /// with [`Hash::None`].
     pub fn messages(hash: Hash, messages: impl Into<Column>) -> Self {
         Self { hash, hashed: false, column: messages.into() }
     }

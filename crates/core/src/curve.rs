@@ -1,4 +1,4 @@
-//! Weierstrass curves: their sizes and identifiers, and the arithmetic that keys need.
+//! Curves: their sizes and identifiers, and the arithmetic that keys need.
 
 use std::marker::PhantomData;
 
@@ -14,8 +14,19 @@ use zeroize::Zeroizing;
 /// The widest scalar or coordinate of any curve, in bytes.
 pub const MAX_WIDTH: usize = 48;
 
-/// A curve of prime order, whose scalars and coordinates have the same width.
+/// The equation of a curve, and with it the form of its keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// The order is prime. Points are those of SEC 1, and integers are big-endian.
+    Weierstrass,
+    /// A point is one integer, and integers are little-endian. Any bytes are a private key.
+    Curve25519,
+}
+
+/// A curve whose scalars and coordinates have the same width.
 pub struct Curve {
+    /// Its form.
+    pub form: Form,
     /// The name of its entry file in `kernels/entry`, and the prefix of its kernels.
     pub name: &'static str,
     /// The bytes in a scalar or a coordinate.
@@ -24,15 +35,16 @@ pub struct Curve {
     pub bits: u32,
     /// Its prime, big-endian.
     pub prime: &'static [u8],
-    /// Its order, big-endian.
+    /// Its generator's order, big-endian.
     pub order: &'static [u8],
     /// The identifier that key files give it.
     pub oid: ObjectIdentifier,
     pub(crate) jwk_name: &'static str,
-    library: &'static dyn Library,
+    pub(crate) library: &'static dyn Library,
 }
 
 pub(crate) static P224: Curve = Curve {
+    form: Form::Weierstrass,
     name: "p224",
     width: 28,
     bits: 224,
@@ -44,6 +56,7 @@ pub(crate) static P224: Curve = Curve {
 };
 
 pub(crate) static P256: Curve = Curve {
+    form: Form::Weierstrass,
     name: "p256",
     width: 32,
     bits: 256,
@@ -55,6 +68,7 @@ pub(crate) static P256: Curve = Curve {
 };
 
 pub(crate) static P384: Curve = Curve {
+    form: Form::Weierstrass,
     name: "p384",
     width: 48,
     bits: 384,
@@ -72,6 +86,7 @@ pub(crate) static P384: Curve = Curve {
 };
 
 pub(crate) static SECP256K1: Curve = Curve {
+    form: Form::Weierstrass,
     name: "secp256k1",
     width: 32,
     bits: 256,
@@ -83,6 +98,7 @@ pub(crate) static SECP256K1: Curve = Curve {
 };
 
 pub(crate) static BRAINPOOL_P256R1: Curve = Curve {
+    form: Form::Weierstrass,
     name: "brainpoolp256r1",
     width: 32,
     bits: 256,
@@ -94,6 +110,7 @@ pub(crate) static BRAINPOOL_P256R1: Curve = Curve {
 };
 
 pub(crate) static SM2: Curve = Curve {
+    form: Form::Weierstrass,
     name: "sm2",
     width: 32,
     bits: 256,
@@ -105,14 +122,26 @@ pub(crate) static SM2: Curve = Curve {
 };
 
 impl Curve {
+    /// Whether that is its form.
+    pub const fn is_weierstrass(&self) -> bool {
+        matches!(self.form, Form::Weierstrass)
+    }
+
+    /// Brings random integers of its width below the order, by clearing their top bits.
+    pub fn shorten(&self, integers: &mut [u8]) {
+        let (top, mask) = if self.is_weierstrass() { (0, 0x7f) } else { (self.width - 1, 0x0f) };
+        integers.chunks_exact_mut(self.width).for_each(|integer| integer[top] &= mask);
+    }
+
     /// The length of an uncompressed point.
     pub const fn point_len(&self) -> usize {
-        1 + 2 * self.width
+        if self.is_weierstrass() { 1 + 2 * self.width } else { self.width }
     }
 
     /// Whether the tag and the length are those of a compressed or an uncompressed point.
     pub fn is_point_encoding(&self, point: &[u8]) -> bool {
         match point.first() {
+            _ if !self.is_weierstrass() => point.len() == self.width,
             Some(2 | 3) => point.len() == 1 + self.width,
             Some(4) => point.len() == self.point_len(),
             _ => false,
@@ -124,7 +153,8 @@ impl Curve {
         self.is_point_encoding(point).then(|| self.library.decompress(point))?
     }
 
-    /// `scalar` times the generator, uncompressed, if `scalar` is a valid private key.
+    /// `scalar` times the generator, uncompressed, if `scalar` is below the order and, on a
+    /// Weierstrass curve, not zero.
     pub fn multiply_base(&self, scalar: &[u8]) -> Option<Vec<u8>> {
         self.library.multiply(scalar, None)
     }
@@ -145,11 +175,15 @@ impl Curve {
     }
 }
 
-trait Library: Sync {
+pub(crate) trait Library: Sync {
     fn decompress(&self, point: &[u8]) -> Option<Vec<u8>>;
     fn multiply(&self, scalar: &[u8], point: Option<&[u8]>) -> Option<Vec<u8>>;
     fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>>;
-    fn invert(&self, scalar: &[u8]) -> Option<Zeroizing<Vec<u8>>>;
+
+    /// Only EC-KCDSA asks.
+    fn invert(&self, _scalar: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
+        None
+    }
 }
 
 struct RustCrypto<C>(PhantomData<C>);

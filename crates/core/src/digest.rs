@@ -18,8 +18,9 @@ impl Scheme {
             return Err(Error::InvalidKey(format!("{self} cannot use a {key_type} key")));
         }
         self.check_hash(hash, false)?;
-        sm2_id.map_or(Ok(()), |id| self.check_user_id(id.len()))?;
-        self.prefixed_hasher(hash, signer.as_bytes(), sm2_id.unwrap_or(sm2::DEFAULT_ID))
+        sm2_id.map_or(Ok(()), |id| self.check_context(id.len()))?;
+        let identity = || sm2::Identity::new(sm2_id.unwrap_or(sm2::DEFAULT_ID));
+        self.prefixed_hasher(hash, signer.as_bytes(), identity)
     }
 
     /// `public_key` is uncompressed, where the scheme hashes it.
@@ -27,11 +28,11 @@ impl Scheme {
         self,
         hash: Hash,
         public_key: &[u8],
-        user_id: &[u8],
+        identity: impl FnOnce() -> sm2::Identity,
     ) -> Result<Hasher, Error> {
         let mut hasher = hash.hasher()?;
         match self.algorithm() {
-            Algorithm::Sm2 => hasher.update(&sm2::identity(user_id, public_key)),
+            Algorithm::Sm2 => hasher.update(&identity().of(public_key)),
             Algorithm::Eckcdsa => {
                 hasher.update(&public_key[1..]);
                 hasher.update(&[0; 128][public_key.len() - 1..hash.block_len()]);
@@ -46,7 +47,13 @@ impl Scheme {
     pub fn check_hash(self, hash: Hash, hashed: bool) -> Result<(), Error> {
         Err(Error::Unsupported(match (self.algorithm(), hash) {
             (Algorithm::Sm2, Hash::Sm3) | (Algorithm::Bip340, Hash::None) => return Ok(()),
-            (Algorithm::Sm2, _) => format!("{self} hashes with sm3, not {hash}"),
+            (Algorithm::Ed25519, _) if hash == self.default_hash() => return Ok(()),
+            (Algorithm::Ed25519, _) if self.default_hash() == Hash::None => {
+                format!("{self} signs a message as it is: name the hash none, not {hash}")
+            }
+            (Algorithm::Sm2 | Algorithm::Ed25519, _) => {
+                format!("{self} hashes with {}, not {hash}", self.default_hash())
+            }
             (Algorithm::Bip340, _) if !hashed => {
                 format!("{self} signs a message as it is: name the hash none, or give a digest")
             }
@@ -56,14 +63,27 @@ impl Scheme {
         }))
     }
 
-    /// Whether it takes a user id of this length.
+    /// Whether it takes a context, or for SM2 a user id, of this length.
     #[doc(hidden)]
-    pub fn check_user_id(self, len: usize) -> Result<(), Error> {
-        Err(Error::InvalidBatch(match self.algorithm() {
-            Algorithm::Sm2 if len <= sm2::LONGEST_ID => return Ok(()),
-            Algorithm::Sm2 => format!("an SM2 id has at most {} bytes, not {len}", sm2::LONGEST_ID),
-            _ => format!("{self} takes no SM2 id"),
-        }))
+    pub fn check_context(self, len: usize) -> Result<(), Error> {
+        let (what, least, most) = match self {
+            Self::Sm2 => ("an id", 0, sm2::LONGEST_ID),
+            Self::Ed25519ph => ("a context", 0, 255),
+            Self::Ed25519ctx => ("a context", 1, 255),
+            _ => return Err(Error::InvalidBatch(format!("{self} takes no context or SM2 id"))),
+        };
+        match (least..=most).contains(&len) {
+            true => Ok(()),
+            false => Err(Error::InvalidBatch(format!(
+                "{self} takes {what} of {least} to {most} bytes, not {len}"
+            ))),
+        }
+    }
+
+    /// The context, or the user id, of an item that is given none.
+    #[doc(hidden)]
+    pub fn default_context(self) -> &'static [u8] {
+        if self == Self::Sm2 { sm2::DEFAULT_ID } else { &[] }
     }
 
     /// Writes the integer that it makes of a digest: the leftmost bits, or for EC-KCDSA the

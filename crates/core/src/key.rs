@@ -54,12 +54,15 @@ impl PrivateKey {
         }
     }
 
-    /// A key from its raw form: a big-endian scalar of the curve's width.
+    /// A key from its raw form: a big-endian scalar of the curve's width, or for Ed25519 and X25519
+    /// any 32 bytes.
     pub fn from_bytes(key_type: KeyType, secret: &[u8]) -> Result<Self, Error> {
         let curve = Curve::of(key_type);
         let point = key_type.derive_public(secret).ok_or_else(|| {
+            let range =
+                if curve.is_weierstrass() { ", above zero and below the order" } else { "" };
             Error::InvalidKey(format!(
-                "a {key_type} private key is a number of {} bytes, above zero and below the order",
+                "a private key of {key_type} has {} bytes{range}",
                 curve.width
             ))
         })?;
@@ -93,7 +96,7 @@ impl PrivateKey {
 }
 
 impl PublicKey {
-    /// A key from its raw form: a SEC 1 point, compressed or not.
+    /// A key from its raw form: a SEC 1 point, compressed or not, or the 32 bytes of Ed25519 or X25519.
     pub fn from_bytes(key_type: KeyType, bytes: &[u8]) -> Result<Self, Error> {
         let point = Curve::of(key_type).decompress(bytes).ok_or_else(|| {
             Error::InvalidKey(format!("the public key is not a point of the curve {key_type}"))
@@ -110,7 +113,7 @@ impl PublicKey {
         self.0.key_type
     }
 
-    /// Its raw form: an uncompressed SEC 1 point.
+    /// Its raw form: an uncompressed SEC 1 point, or the 32 bytes of Ed25519 or X25519.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0.bytes
     }

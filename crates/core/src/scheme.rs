@@ -1,8 +1,8 @@
 //! The table of key types and schemes. Everything else reads it.
 
-use crate::Hash;
 use crate::curve::{self, Curve};
 use crate::names::named_enum;
+use crate::{Hash, curve25519};
 
 named_enum! {
     /// What a batch does to each of its items.
@@ -43,6 +43,10 @@ named_enum! {
         EckcdsaP224 = 7, "eckcdsa-p224" | "eckcdsa-secp224r1";
         /// An EC-KCDSA key on NIST P-256.
         EckcdsaP256 = 8, "eckcdsa-p256" | "eckcdsa-prime256v1" | "eckcdsa-secp256r1";
+        /// An Ed25519 key. The private one is a seed.
+        Ed25519 = 9, "ed25519";
+        /// An X25519 key.
+        X25519 = 10, "x25519";
     }
 }
 
@@ -65,6 +69,10 @@ named_enum! {
         EckcdsaP224 = 7, "eckcdsa-p224" | "eckcdsa-secp224r1";
         /// EC-KCDSA on NIST P-256.
         EckcdsaP256 = 8, "eckcdsa-p256" | "eckcdsa-prime256v1" | "eckcdsa-secp256r1";
+        /// Ed25519 (RFC 8032), of messages as they are.
+        Ed25519 = 9, "ed25519";
+        /// X25519 (RFC 7748). A peer that gives a secret of all zeros is not valid.
+        X25519 = 10, "x25519";
         /// ECDH on NIST P-224.
         EcdhP224 = 17, "ecdh-p224" | "ecdh-secp224r1" | "ecdh-nistp224";
         /// ECDH on NIST P-256.
@@ -80,6 +88,22 @@ named_enum! {
         /// Schnorr signatures on secp256k1, of messages as they are. A raw public key is an x alone;
         /// a whole point counts by its x.
         Bip340 = 32, "bip340";
+        /// Ed25519ph, of a message's SHA-512 digest and a context.
+        Ed25519ph = 33, "ed25519ph";
+        /// Ed25519ctx, of a message as it is and a context that is not empty.
+        Ed25519ctx = 34, "ed25519ctx";
+    }
+}
+
+named_enum! {
+    /// Which Ed25519 signatures count as valid. Rules differ only on signatures that no honest signer
+    /// makes, but parties that must agree on every verdict need the same one.
+    #[derive(Default)]
+    Ed25519Rule: u8, "Ed25519 rule" {
+        /// AWS-LC's: the key A is the canonical encoding of a point of any order, S is below L, and
+        /// S B - k A encodes to the very bytes of R, with k reduced modulo L and no cofactor.
+        #[default]
+        Cofactorless = 0, "cofactorless";
     }
 }
 
@@ -92,6 +116,8 @@ pub enum Algorithm {
     Sm2,
     Eckcdsa,
     Bip340,
+    Ed25519,
+    X25519,
 }
 
 struct SchemeRow {
@@ -120,7 +146,7 @@ impl Operation {
 
 impl Scheme {
     const fn row(self) -> SchemeRow {
-        use Algorithm::{Bip340, Ecdh, Ecdsa, Eckcdsa, Sm2};
+        use Algorithm::{Bip340, Ecdh, Ecdsa, Eckcdsa, Ed25519, Sm2, X25519};
         use Operation::{Agree, Decrypt, Encrypt, PublicKey, Recover, Sign, Verify};
         const SIGNING: &[Operation] = &[Sign, Verify, PublicKey];
         const RECOVERING: &[Operation] = &[Sign, Verify, Recover, PublicKey];
@@ -143,6 +169,9 @@ impl Scheme {
             Self::EcdhBrainpoolP256r1 => (Ecdh, KeyType::BrainpoolP256r1, Hash::None, AGREEING),
             Self::EcdhSm2 => (Ecdh, KeyType::Sm2, Hash::None, AGREEING),
             Self::Bip340 => (Bip340, KeyType::Secp256k1, Hash::None, SIGNING),
+            Self::Ed25519 | Self::Ed25519ctx => (Ed25519, KeyType::Ed25519, Hash::None, SIGNING),
+            Self::Ed25519ph => (Ed25519, KeyType::Ed25519, Hash::Sha512, SIGNING),
+            Self::X25519 => (X25519, KeyType::X25519, Hash::None, AGREEING),
         };
         SchemeRow { algorithm, key_type, default_hash, operations }
     }
@@ -179,19 +208,33 @@ impl Scheme {
 
     /// Whether it can derive its nonces from key and input alone.
     pub const fn can_be_deterministic(self) -> bool {
-        matches!(self.algorithm(), Algorithm::Ecdsa | Algorithm::Bip340)
+        matches!(self.algorithm(), Algorithm::Ecdsa | Algorithm::Bip340 | Algorithm::Ed25519)
     }
 
-    /// Whether a message is signed as it is, and cannot be hashed first.
+    /// Whether it signs a string of any length, and not an integer. That is the message itself, or
+    /// for Ed25519ph its whole digest.
     #[doc(hidden)]
     pub const fn signs_whole_messages(self) -> bool {
-        matches!(self.algorithm(), Algorithm::Bip340)
+        matches!(self.algorithm(), Algorithm::Bip340 | Algorithm::Ed25519)
     }
 
     /// Whether a signature covers the public key.
     #[doc(hidden)]
     pub const fn hashes_public_key(self) -> bool {
-        matches!(self.algorithm(), Algorithm::Sm2 | Algorithm::Eckcdsa | Algorithm::Bip340)
+        self.signs_whole_messages()
+            || matches!(self.algorithm(), Algorithm::Sm2 | Algorithm::Eckcdsa)
+    }
+
+    /// Whether a signature covers a context, or a user id.
+    #[doc(hidden)]
+    pub const fn has_contexts(self) -> bool {
+        matches!(self, Self::Sm2 | Self::Ed25519ph | Self::Ed25519ctx)
+    }
+
+    /// Whether its signatures can be DER.
+    #[doc(hidden)]
+    pub const fn has_der(self) -> bool {
+        !self.signs_whole_messages()
     }
 
     pub(crate) fn always_signs_low(self) -> bool {
@@ -204,13 +247,15 @@ impl KeyType {
         matches!(self, Self::EckcdsaP224 | Self::EckcdsaP256)
     }
 
-    /// The uncompressed public key of a raw private one, if that is valid.
+    /// The raw, uncompressed public key of a raw private one, if that is valid.
     #[doc(hidden)]
     pub fn derive_public(self, secret: &[u8]) -> Option<Vec<u8>> {
         let curve = Curve::of(self);
-        match self.is_eckcdsa() {
-            true => curve.multiply_base(&curve.invert(secret)?),
-            false => curve.multiply_base(secret),
+        match self {
+            Self::EckcdsaP224 | Self::EckcdsaP256 => curve.multiply_base(&curve.invert(secret)?),
+            Self::Ed25519 => curve25519::ed25519_public(secret),
+            Self::X25519 => curve25519::x25519_public(secret),
+            _ => curve.multiply_base(secret),
         }
     }
 
@@ -233,6 +278,8 @@ impl Curve {
             KeyType::Secp256k1 => &curve::SECP256K1,
             KeyType::BrainpoolP256r1 => &curve::BRAINPOOL_P256R1,
             KeyType::Sm2 => &curve::SM2,
+            KeyType::Ed25519 => &curve25519::EDWARDS,
+            KeyType::X25519 => &curve25519::MONTGOMERY,
         }
     }
 }

@@ -30,7 +30,7 @@ struct Pair<'a> {
 
 impl SignatureFormat {
     /// Writes `signature` to `fixed` as a tier takes it, with `width` bytes for s. An integer that
-    /// is too wide is as wrong as any other above the order, and is written as zero.
+    /// is too wide cannot be right, and is written as zero.
     #[doc(hidden)]
     pub fn decode(self, signature: &[u8], fixed: &mut [u8], width: usize) -> Result<(), Status> {
         match self {

@@ -22,9 +22,26 @@ pub fn hash(pieces: &[&[u8]]) -> [u8; 32] {
     pieces.iter().fold(Sm3::new(), Sm3::chain_update).finalize().into()
 }
 
-/// Z, the hash of a user's id, which is at most [`LONGEST_ID`] long, and uncompressed public key.
+/// The part of Z that depends only on a user's id.
+#[derive(Clone, Debug)]
+pub struct Identity(Sm3);
+
+impl Identity {
+    /// `id` is at most [`LONGEST_ID`] long.
+    pub fn new(id: &[u8]) -> Self {
+        let pieces = [&(8 * id.len() as u16).to_be_bytes(), id, &PARAMETERS];
+        Self(pieces.iter().fold(Sm3::new(), Sm3::chain_update))
+    }
+
+    /// Z, for an uncompressed public key.
+    pub fn of(self, public_key: &[u8]) -> [u8; 32] {
+        self.0.chain_update(&public_key[1..]).finalize().into()
+    }
+}
+
+/// Z, the hash of a user's id and public key.
 pub fn identity(id: &[u8], public_key: &[u8]) -> [u8; 32] {
-    hash(&[&(8 * id.len() as u16).to_be_bytes(), id, &PARAMETERS, &public_key[1..]])
+    Identity::new(id).of(public_key)
 }
 
 /// Fills `key` with what the key derivation function makes of `secret`.

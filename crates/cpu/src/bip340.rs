@@ -5,7 +5,7 @@ use secp256k1::{Keypair, PublicKey, schnorr};
 use warpseal_core::{Status, fill_random};
 use zeroize::Zeroizing;
 
-use crate::signatures::{Signatures, WithNonce};
+use crate::signatures::Signatures;
 use crate::{Item, libsecp, scalars};
 
 pub(crate) struct Libsecp;
@@ -51,9 +51,7 @@ impl Signatures for RustCrypto {
                 .map_err(|_| Status::InvalidSignature)
         })
     }
-}
 
-impl WithNonce for RustCrypto {
     fn sign_with_nonce(
         &self,
         item: Item<'_>,

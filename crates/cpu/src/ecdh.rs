@@ -1,12 +1,13 @@
-//! ECDH: by AWS-LC or libsecp256k1 where they have the curve, and else by RustCrypto.
+//! ECDH and X25519: by AWS-LC or libsecp256k1 where they have the curve, and else by RustCrypto.
 
 use aws_lc_rs::agreement::{
     self, Algorithm, ECDH_P256, ECDH_P384, ParsedPublicKey, UnparsedPublicKey,
 };
+use curve25519_dalek::MontgomeryPoint;
 use warpseal_core::{Key, KeyType, Status};
 use zeroize::Zeroizing;
 
-use crate::{Item, Library, libsecp};
+use crate::{Item, Library, are_equal, aws25519, libsecp};
 
 pub(crate) fn agree(library: Library, item: Item<'_>, secret: &mut [u8]) -> Result<(), Status> {
     let (curve, key, peer) = (item.work.curve(), item.key(), item.work.peer(item.index)?);
@@ -18,6 +19,16 @@ pub(crate) fn agree(library: Library, item: Item<'_>, secret: &mut [u8]) -> Resu
                 secp256k1::PublicKey::from_slice(peer).map_err(|_| Status::InvalidPublicKey)?;
             let point = secp256k1::ecdh::shared_secret_point(&peer, &libsecp::secret_key(key)?);
             secret.copy_from_slice(&point[..32]);
+        }
+        (_, KeyType::X25519) => {
+            let peer = peer.try_into().map_err(|_| Status::InvalidPublicKey)?;
+            let key = key.try_into().map_err(|_| Status::InvalidPrivateKey)?;
+            let shared = match library {
+                Library::Fastest => aws25519::x25519(key, peer),
+                Library::Portable => Some(MontgomeryPoint(*peer).mul_clamped(*key).0),
+            };
+            let shared = shared.filter(|shared| !are_equal(shared, &[0; 32]));
+            secret.copy_from_slice(&shared.ok_or(Status::InvalidPublicKey)?);
         }
         _ => {
             let peer = curve.decompress(peer).ok_or(Status::InvalidPublicKey)?;

@@ -12,7 +12,7 @@ use warpseal_core::{MAX_WIDTH, Status};
 
 use crate::Item;
 use crate::scalars::{nonzero, point, reduced, secret, with_random_nonce};
-use crate::signatures::{Signatures, WithNonce};
+use crate::signatures::Signatures;
 
 pub(crate) struct Eckcdsa<C>(PhantomData<C>);
 
@@ -55,14 +55,7 @@ where
             valid.then_some(()).ok_or(Status::InvalidSignature)
         })
     }
-}
 
-impl<C> WithNonce for Eckcdsa<C>
-where
-    C: CurveArithmetic,
-    C::AffinePoint: FromSec1Point<C> + ToSec1Point<C>,
-    FieldBytesSize<C>: ModulusSize,
-{
     fn sign_with_nonce(
         &self,
         item: Item<'_>,

@@ -4,9 +4,11 @@
 
 pub mod arithmetic;
 mod aws;
+mod aws25519;
 mod bip340;
 mod ecdh;
 mod eckcdsa;
+mod ed25519;
 mod libsecp;
 mod low_s;
 mod os;
@@ -34,7 +36,7 @@ struct Item<'a> {
 #[derive(Clone, Copy)]
 enum Library {
     Fastest,
-    /// RustCrypto's, for what the fastest lacks and for a second opinion.
+    /// RustCrypto's or dalek's, for what the fastest lacks and for a second opinion.
     Portable,
 }
 
@@ -53,8 +55,8 @@ pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool 
     leaving_no_trace::<LIBRARY_STACK, _>(|| confirm_by(Library::Fastest, item, status, value))
 }
 
-/// As [`confirm`], by RustCrypto. That shares no code with the GPU, nor with the CPU tier on P-256,
-/// P-384 and secp256k1.
+/// As [`confirm`], by RustCrypto or dalek. That shares no code with the GPU, nor with the CPU tier on P-256,
+/// P-384, secp256k1 and Curve25519.
 pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
     confirm_by(Library::Portable, Item { work, index }, status, value)
 }
@@ -114,7 +116,7 @@ fn confirm_by(library: Library, item: Item<'_>, status: Status, value: &[u8]) ->
     let mut expected = zeroize::Zeroizing::new(vec![0; work.values_len(index..index + 1)]);
     match (work.operation(), status) {
         (_, Status::Ok) if value.len() != expected.len() => return false,
-        (Operation::Sign, Status::Ok) if !work.options().deterministic => {
+        (Operation::Sign, Status::Ok) if work.kind().nonce_hash.is_none() => {
             return signatures::is_valid(library, item, value);
         }
         (Operation::Encrypt, Status::Ok) => return sm2_encryption::is_plausible(item, value),

@@ -10,7 +10,7 @@ use warpseal_core::{Hash, Status};
 
 use crate::Item;
 use crate::scalars::{point, secret, with_random_nonce};
-use crate::signatures::{Signatures, WithNonce};
+use crate::signatures::Signatures;
 
 pub(crate) struct Portable<C>(PhantomData<C>);
 
@@ -63,14 +63,7 @@ where
                 .map_err(|_| Status::InvalidSignature)
         })
     }
-}
 
-impl<C> WithNonce for Portable<C>
-where
-    C: EcdsaCurve + CurveArithmetic,
-    C::AffinePoint: FromSec1Point<C> + ToSec1Point<C>,
-    FieldBytesSize<C>: ModulusSize,
-{
     fn sign_with_nonce(
         &self,
         item: Item<'_>,

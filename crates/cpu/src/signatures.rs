@@ -5,29 +5,29 @@ use warpseal_core::{Algorithm, MAX_WIDTH, Scheme, Status};
 use crate::eckcdsa::Eckcdsa;
 use crate::portable::{self, Portable};
 use crate::sm2_signatures::Sm2;
-use crate::{Item, Library, aws, bip340, libsecp, low_s};
+use crate::{Item, Library, aws, bip340, ed25519, libsecp, low_s};
 
 /// One scheme. An input is a digest as an integer of the curve's width, or else a whole message.
 /// Signatures are never in DER.
 pub(crate) trait Signatures: Sync {
     fn sign(&self, item: Item<'_>, input: &[u8], signature: &mut [u8]) -> Result<(), Status>;
     fn verify(&self, item: Item<'_>, input: &[u8], signature: &[u8]) -> Result<(), Status>;
-}
 
-/// An implementation that gives a say in the nonce. It is [`Status::Failed`] if that is unusable.
-pub(crate) trait WithNonce: Signatures {
+    /// Fails if the nonce is unusable, and where the implementation gives no say in it.
     fn sign_with_nonce(
         &self,
-        item: Item<'_>,
-        nonce: &[u8],
-        input: &[u8],
-        signature: &mut [u8],
-    ) -> Result<(), Status>;
+        _item: Item<'_>,
+        _nonce: &[u8],
+        _input: &[u8],
+        _signature: &mut [u8],
+    ) -> Result<(), Status> {
+        Err(Status::Failed)
+    }
 }
 
 /// The fastest implementation of a scheme, and the portable one.
-fn libraries(scheme: Scheme) -> (&'static dyn Signatures, &'static dyn WithNonce) {
-    let only = |portable: &'static dyn WithNonce| (portable as &dyn Signatures, portable);
+fn libraries(scheme: Scheme) -> (&'static dyn Signatures, &'static dyn Signatures) {
+    let only = |portable: &'static dyn Signatures| (portable, portable);
     match scheme {
         Scheme::EcdsaP224 => only(&Portable::<p224::NistP224>::NEW),
         Scheme::EcdsaP256 => (&aws::P256, &Portable::<p256::NistP256>::NEW),
@@ -38,6 +38,9 @@ fn libraries(scheme: Scheme) -> (&'static dyn Signatures, &'static dyn WithNonce
         Scheme::EckcdsaP224 => only(&Eckcdsa::<p224::NistP224>::NEW),
         Scheme::EckcdsaP256 => only(&Eckcdsa::<p256::NistP256>::NEW),
         Scheme::Bip340 => (&bip340::Libsecp, &bip340::RustCrypto),
+        Scheme::Ed25519 | Scheme::Ed25519ph | Scheme::Ed25519ctx => {
+            (&ed25519::Aws, &ed25519::Dalek)
+        }
         _ => unreachable!("every scheme that signs has a row here"),
     }
 }
@@ -54,7 +57,14 @@ fn with_input(
     take: impl FnOnce(&[u8]) -> Result<(), Status>,
 ) -> Result<(), Status> {
     if work.scheme().signs_whole_messages() {
-        return take(work.input(index)?);
+        let message = work.input(index)?;
+        return match work.kind().hash {
+            Some(hash) => take(&hash.digest(message).map_err(|_| Status::InvalidDigest)?),
+            // Signing reads it twice, and a change in between would reveal the key. A caller's
+            // buffer can change, if it maps a file.
+            None if work.has_private_keys() => take(&std::hint::black_box(message.to_vec())),
+            None => take(message),
+        };
     }
     let digest = &mut [0; MAX_WIDTH][..work.curve().width];
     work.digest(index, digest)?;

@@ -11,7 +11,7 @@ use zeroize::Zeroizing;
 
 use crate::Item;
 use crate::scalars::{nonzero, point, reduced, secret, with_random_nonce};
-use crate::signatures::{Signatures, WithNonce};
+use crate::signatures::Signatures;
 
 pub(crate) struct Sm2;
 
@@ -38,9 +38,7 @@ impl Signatures for Sm2 {
             valid.then_some(()).ok_or(Status::InvalidSignature)
         })
     }
-}
 
-impl WithNonce for Sm2 {
     fn sign_with_nonce(
         &self,
         item: Item<'_>,

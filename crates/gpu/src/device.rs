@@ -6,14 +6,18 @@ use warpseal_core::PublicKey;
 
 use crate::arithmetic::Blocks;
 use crate::cuda::{self, Cuda};
-use crate::driver::{DeviceInfo, Driver, Error};
+use crate::driver::{DeviceInfo, Driver, Error, Kernel};
+use crate::field25519::{self, Field25519};
+use crate::shape::Shape;
 use crate::tables::Tables;
 
 /// The settings of a device.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     /// The most bytes that the tables of known keys may take. At most a quarter of the card's.
     pub key_table_memory: usize,
+    /// The field of Curve25519, if it is not to be the faster.
+    pub field_25519: Option<Field25519>,
 }
 
 /// One GPU.
@@ -21,6 +25,7 @@ pub struct Device {
     pub(crate) driver: Arc<dyn Driver>,
     pub(crate) tables: Tables,
     pub(crate) blocks: Arc<Blocks>,
+    field_25519: Option<Field25519>,
 }
 
 impl Device {
@@ -39,7 +44,12 @@ impl Device {
 
     pub(crate) fn on(driver: Arc<dyn Driver>, settings: Settings) -> Arc<Self> {
         let (tables, blocks) = (Tables::new(driver.clone(), settings), Blocks::new(driver.clone()));
-        Arc::new(Self { driver, tables, blocks })
+        Arc::new(Self { driver, tables, blocks, field_25519: settings.field_25519 })
+    }
+
+    /// The form of a kernel that this device runs.
+    pub(crate) fn choose(&self, kernel: Kernel, shape: Shape) -> (Kernel, Shape) {
+        field25519::choose((kernel, shape), self.field_25519, self.info())
     }
 
     /// Its facts.

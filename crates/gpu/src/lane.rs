@@ -92,7 +92,8 @@ impl Lane {
 
         let len = parts.iter().map(|part| part.values.len()).sum();
         let inputs = staging.used();
-        launch.outputs = match kind.has_secret_values() {
+        // With a key stream of zeros, a ciphertext that the host must redo is its plaintext.
+        launch.outputs = match kind.has_secret_values() || kind.operation == Operation::Encrypt {
             true => staging.secret_column(len).0,
             false => staging.column(len).0,
         };
@@ -195,8 +196,9 @@ impl Card {
                 stream.mark(Mark::KernelsStart)?;
                 for step in plan.steps(info) {
                     let shared_bytes = family.shared_bytes(secret_table.window);
-                    let grid = step.shape.grid(info, family, items, shared_bytes);
-                    stream.launch(step.kernel, grid, &Launch { flags: step.flags, ..launch })?;
+                    let (kernel, shape) = self.device.choose(step.kernel, step.shape);
+                    let grid = shape.grid(info, family, items, shared_bytes);
+                    stream.launch(kernel, grid, &Launch { flags: step.flags, ..launch })?;
                 }
                 stream.mark(Mark::KernelsEnd)?;
                 let at = outputs as u64;

@@ -11,7 +11,7 @@ pub(crate) struct Launch {
     pub inputs: Address,
     pub signatures: Address,
     pub messages: Strings,
-    pub user_ids: Strings,
+    pub contexts: Strings,
     pub private_keys: Address,
     pub public_keys: Address,
     pub key_indices: Address,

@@ -9,6 +9,7 @@ mod device;
 mod driver;
 #[cfg(feature = "testing")]
 mod emulated;
+mod field25519;
 mod lane;
 mod launch;
 mod limits;
@@ -22,6 +23,7 @@ pub mod testing;
 
 pub use device::{Device, Settings};
 pub use driver::{DeviceInfo, Error};
+pub use field25519::Field25519;
 pub use lane::Lane;
 pub use limits::Limits;
 pub use plan::supports;

@@ -32,7 +32,7 @@ impl Limits {
         }
     }
 
-    /// Both buffers hold the deepest launch on a 256-bit curve, with a key for each item.
+    /// Both buffers hold the deepest launch on a 256-bit curve, with a digest and a key for each item.
     pub(crate) fn staged_bytes(self) -> usize {
         self.wave * DEEPEST * 176
     }

@@ -1,6 +1,6 @@
 //! The kernels of each operation, in order.
 
-use warpseal_core::{Algorithm, Hash, Kind, Operation, Scheme};
+use warpseal_core::{Algorithm, Hash, Kind, LONGEST_STRING, Operation, Scheme};
 
 use crate::driver::{DeviceInfo, Kernel};
 use crate::shape::Shape;
@@ -13,13 +13,13 @@ pub(crate) const NEEDS_Y: u32 = 1;
 const LOW_S: u32 = 2;
 const TO_PUBLIC_KEYS: u32 = 4;
 const KCDSA_DIGEST: u32 = 8;
+const ED25519_CTX: u32 = 16;
+const ED25519_PH: u32 = 32;
+const IN_SCRATCH: u32 = 64;
 
 /// The most items in a launch, for each thread that the card runs at once. Deeper launches share
 /// inversions more widely, and gain a few percent; shallower ones let more lanes copy at once.
 pub(crate) const DEEPEST: usize = 3;
-
-/// One thread hashes a string, so a longer one would hold up its launch for many milliseconds.
-const LONGEST_STRING: usize = 64 << 10;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
@@ -74,6 +74,7 @@ impl Plan {
             Scheme::EckcdsaP224 => "p224_eckcdsa",
             Scheme::EckcdsaP256 => "p256_eckcdsa",
             Scheme::Bip340 => "secp256k1_bip340",
+            Scheme::Ed25519 | Scheme::Ed25519ph | Scheme::Ed25519ctx => "ed25519",
             _ => plan.curve,
         };
         Self { scheme, ..plan }
@@ -81,8 +82,12 @@ impl Plan {
 
     pub fn of(kind: Kind) -> Option<Self> {
         let mut plan = Self::for_scheme(kind.scheme);
+        let is_ed25519 = kind.scheme.algorithm() == Algorithm::Ed25519;
         match kind.operation {
             _ if kind.room > LONGEST_STRING => return None,
+            _ if kind.scheme == Scheme::X25519 => plan.x25519(kind),
+            Operation::Sign if is_ed25519 => plan.sign_ed25519(kind),
+            Operation::Verify if is_ed25519 => plan.verify_ed25519(kind),
             Operation::Sign => plan.sign(kind)?,
             Operation::Verify => plan.verify(kind)?,
             Operation::Recover => plan.recover(kind)?,
@@ -225,6 +230,54 @@ impl Plan {
         Some(())
     }
 
+    fn sign_ed25519(&mut self, kind: Kind) {
+        let flags = self.ed25519_variant(kind);
+        self.own_step("load_private_keys", Shape::Plain, 0);
+        if kind.derives_keys {
+            self.multiply_base(NEEDS_Y);
+            self.step("encode_points", Shape::Plain, TO_PUBLIC_KEYS);
+        }
+        self.own_step("nonces", Shape::Roomy, flags);
+        self.multiply_base(NEEDS_Y);
+        self.own_step("sign", Shape::Roomy, flags);
+    }
+
+    fn verify_ed25519(&mut self, kind: Kind) {
+        (self.secret_planes, self.depth) = (0, if kind.known_keys { DEEPEST } else { 2 });
+        let flags = self.ed25519_variant(kind);
+        self.own_step("verify_scalars", Shape::Roomy, flags);
+        self.own_step("verify_keys", Shape::Plain, 0);
+        self.step("multiply_twice_vartime", Shape::Plain, 0);
+        self.step("normalize", Shape::Inverting, NEEDS_Y);
+        self.own_step("verify_point", Shape::Plain, 0);
+    }
+
+    /// Has messages hashed first, if the variant wants that, and returns its flags.
+    fn ed25519_variant(&mut self, kind: Kind) -> u32 {
+        match kind.scheme {
+            Scheme::Ed25519ph if kind.makes_digests() => {
+                self.own_step("prehash", Shape::Roomy, 0);
+                ED25519_PH | IN_SCRATCH
+            }
+            Scheme::Ed25519ph => ED25519_PH,
+            Scheme::Ed25519ctx => ED25519_CTX,
+            _ => 0,
+        }
+    }
+
+    fn x25519(&mut self, kind: Kind) {
+        if kind.operation == Operation::Agree {
+            self.step("x25519_load_peers", Shape::Plain, 0);
+            self.step("climb_ladder", Shape::Roomy, 0);
+        } else {
+            self.step("x25519_load_private_keys", Shape::Plain, 0);
+            self.step("multiply_base", Shape::SecretTable, 0);
+            self.step("x25519_from_edwards", Shape::Plain, 0);
+        }
+        self.step("normalize", Shape::Inverting, 0);
+        self.step("x25519_write_results", Shape::Plain, 0);
+    }
+
     fn digests(&mut self, kind: Kind) -> Option<()> {
         self.makes_digests = kind.makes_digests();
         match kind.scheme.algorithm() {
@@ -242,6 +295,7 @@ impl Plan {
     fn public_points(&mut self, kind: Kind, flags: u32) {
         match kind.scheme.algorithm() {
             Algorithm::Eckcdsa => self.own_step("load_private_keys", Shape::Inverting, 0),
+            Algorithm::Ed25519 => self.own_step("load_private_keys", Shape::Plain, 0),
             _ => self.step("load_private_keys", Shape::Plain, 0),
         }
         self.multiply_base(flags);

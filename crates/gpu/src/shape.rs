@@ -20,11 +20,14 @@ pub struct Family {
     pub width: usize,
     /// The bits in the order.
     pub bits: u32,
+    /// The integers in an entry of a table.
+    pub entry_integers: usize,
 }
 
 impl From<&Curve> for Family {
     fn from(curve: &Curve) -> Self {
-        Self { module: curve.name, width: curve.width, bits: curve.bits }
+        let entry_integers = if curve.is_weierstrass() { 2 } else { 3 };
+        Self { module: curve.name, width: curve.width, bits: curve.bits, entry_integers }
     }
 }
 
@@ -34,6 +37,8 @@ pub(crate) enum Shape {
     Plain,
     /// As `Plain`, three to a multiprocessor, for the registers that keep secrets from spilling.
     Roomy,
+    /// As `Roomy`, two to a multiprocessor.
+    Spacious,
     /// As `Plain`, but fewer threads, since each pays for an inversion.
     Inverting,
     /// One block a multiprocessor, which copies the secret table to its shared memory.
@@ -58,12 +63,12 @@ impl Shape {
             _ if family.width > USUAL_WIDTH => 256,
             Self::Plain => FULL,
             Self::Roomy | Self::SecretTable => 384,
-            Self::Inverting => 256,
+            Self::Spacious | Self::Inverting => 256,
         };
         let most = info.multiprocessors * resident;
         let threads = items.div_ceil(items.div_ceil(most));
         let (block, shared_bytes) = match self {
-            Self::Plain | Self::Roomy | Self::Inverting => (BLOCK, 0),
+            Self::Plain | Self::Roomy | Self::Spacious | Self::Inverting => (BLOCK, 0),
             Self::SecretTable => {
                 (threads.div_ceil(info.multiprocessors).next_multiple_of(BLOCK), shared_bytes)
             }

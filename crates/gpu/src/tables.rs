@@ -64,12 +64,12 @@ impl Family {
     }
 
     fn table_bytes(&self, window: u32) -> usize {
-        self.entries(window) * 2 * self.width
+        self.entries(window) * self.entry_integers * self.width
     }
 
     /// As `SecretTable` lays it out, in pages of 32 entries.
     pub(crate) fn shared_bytes(&self, window: u32) -> usize {
-        self.entries(window).next_multiple_of(32) * 2 * self.width
+        self.entries(window).next_multiple_of(32) * self.entry_integers * self.width
     }
 
     /// The widest window up to `widest` that leaves three windows and `fits`.
@@ -96,7 +96,7 @@ impl Tables {
             return Ok(table.reference());
         }
         let info = self.driver.info();
-        let room = (info.memory / 128).min(448 << 20);
+        let room = (info.memory / 128).min((224 << 20) * family.entry_integers);
         let window = match scalars {
             Scalars::Secret => {
                 family.window(7, |window| family.shared_bytes(window) <= info.shared_memory)
@@ -110,7 +110,7 @@ impl Tables {
 
     /// The window of every key's table on this curve: 16 bits and 32 MiB for P-256 on a large card.
     pub fn key_window(&self, family: Family) -> u32 {
-        let room = (self.driver.info().memory / 256).min(32 << 20);
+        let room = (self.driver.info().memory / 256).min((16 << 20) * family.entry_integers);
         family.window(16, |window| family.table_bytes(window) <= room)
     }
 

@@ -74,7 +74,8 @@ impl Keyring {
                 "{name:?} is a {key_type} key, and no scheme lets it {operation}"
             )));
         }
-        let x = &key.public_key().as_bytes()[1..=Curve::of(key_type).width];
+        let point = key.public_key().as_bytes();
+        let x = point.get(1..=Curve::of(key_type).width).unwrap_or(point);
         if *self.purposes.entry(x.into()).or_insert(purpose) != purpose {
             return Err(Error(format!(
                 "{name:?} is already held for another purpose, and a key has one"

@@ -1,5 +1,6 @@
 //! What the tests share: the conformance vectors, and a model that shares no code with the product.
 
+pub mod edwards;
 pub mod model;
 pub mod vectors;
 

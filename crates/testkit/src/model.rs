@@ -121,6 +121,10 @@ impl Curve {
                     "bc3736a2f4f6779c59bdcee36b692153d0a9877cc62a474002df32e52139f0a0",
                 ],
             ),
+            // Only its two moduli: `edwards` has its points.
+            "curve25519" => {
+                (32, [crate::edwards::PRIME, "0", "0", crate::edwards::ORDER, "0", "0"])
+            }
             _ => panic!("the model has no curve {name}"),
         };
         let [p, a, b, n, x, y] =
@@ -131,7 +135,11 @@ impl Curve {
     /// The factor by which the kernels hold a residue modulo `m`: 1 where they reduce by folding.
     pub fn radix(&self, m: &BigUint) -> BigUint {
         BigUint::from(1_u8)
-            << if self.name == "secp256k1" && *m == self.p { 0 } else { 8 * self.width }
+            << if matches!(self.name, "secp256k1" | "curve25519") && *m == self.p {
+                0
+            } else {
+                8 * self.width
+            }
     }
 
     /// Whether (x, y) solves the equation, with both below p.

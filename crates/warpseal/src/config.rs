@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use warpseal_core::{Error, Scheme};
+use warpseal_gpu::Field25519;
 
 /// Which tiers an engine may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +42,7 @@ pub struct Config {
     pub(crate) queue_time: Duration,
     pub(crate) key_table_memory: usize,
     pub(crate) verify_signatures: bool,
+    pub(crate) field_25519: Option<Field25519>,
     pub(crate) presign: Vec<(Scheme, usize)>,
     #[cfg(feature = "testing")]
     pub(crate) emulated: Vec<std::sync::Arc<warpseal_gpu::testing::Emulation>>,
@@ -55,6 +57,7 @@ impl Default for Config {
             queue_time: Duration::from_secs(1),
             key_table_memory: 1 << 30,
             verify_signatures: false,
+            field_25519: None,
             presign: Vec::new(),
             #[cfg(feature = "testing")]
             emulated: Vec::new(),
@@ -111,6 +114,13 @@ impl Config {
     pub fn danger_presign(mut self, scheme: Scheme, entries: usize) -> Self {
         self.presign.retain(|(known, _)| *known != scheme);
         self.presign.extend((entries > 0).then_some((scheme, entries)));
+        self
+    }
+
+    /// Has the GPUs use this field of Curve25519, rather than the faster.
+    #[doc(hidden)]
+    pub fn field_25519(mut self, field: Option<Field25519>) -> Self {
+        self.field_25519 = field;
         self
     }
 

@@ -31,7 +31,7 @@ pub(crate) enum Measure {
     GpuEach,
 }
 
-/// There are a few dozen kinds at most, and a search is quicker than a hash.
+/// Few kinds are in use at a time, and a search is quicker than a hash.
 #[derive(Default)]
 pub(crate) struct Costs(Vec<(Kind, [Option<f64>; 3])>);
 

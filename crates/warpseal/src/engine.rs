@@ -10,7 +10,7 @@ use warpseal_cpu::ForkGuard;
 use crate::checks::{self, Sampler};
 use crate::config::{Backend, Config};
 use crate::gpu::{self, DeviceStatus, Gpu};
-use crate::job::Pending;
+use crate::job::{Pending, Piece};
 use crate::pool::Pool;
 use crate::recycle::Recycler;
 use crate::scheduler::{Admission, Inline, Scheduler};
@@ -86,7 +86,11 @@ impl Engine {
 
     /// Computes a batch and returns its results. If the queue is full, it waits for room.
     pub fn run(&self, batch: Batch) -> Result<Results, Error> {
-        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: None })?.wait()
+        self.admit(
+            batch,
+            Admission { follows: false, wait: true, inline: Inline::Always, tier: None },
+        )?
+        .wait()
     }
 
     /// Accepts a batch without blocking, or fails with [`Error::Busy`].
@@ -98,13 +102,19 @@ impl Engine {
     /// # Ok(()) }
     /// ```
     pub fn submit(&self, batch: Batch) -> Result<Pending, Error> {
-        self.admit(batch, Admission { wait: false, inline: Inline::Never, tier: None })
+        self.admit(
+            batch,
+            Admission { follows: false, wait: false, inline: Inline::Never, tier: None },
+        )
     }
 
     /// As [`submit`](Self::submit), for a caller that has nothing else to do. If the CPU tier is
     /// idle, this thread computes a batch of up to about 250 µs itself, and saves two wake-ups.
     pub fn submit_eagerly(&self, batch: Batch) -> Result<Pending, Error> {
-        self.admit(batch, Admission { wait: false, inline: Inline::IfIdle, tier: None })
+        self.admit(
+            batch,
+            Admission { follows: false, wait: false, inline: Inline::IfIdle, tier: None },
+        )
     }
 
     /// Builds a scheme's tables, runs its short self-test on every GPU, and times both tiers.
@@ -193,8 +203,11 @@ impl Engine {
     }
 
     fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
-        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: Some(tier) })?
-            .wait()
+        self.admit(
+            batch,
+            Admission { follows: false, wait: true, inline: Inline::Always, tier: Some(tier) },
+        )?
+        .wait()
     }
 
     fn admit(&self, batch: Batch, how: Admission) -> Result<Pending, Error> {
@@ -209,18 +222,40 @@ impl Engine {
         if let Some(results) = pools.find_map(|pool| pool.sign(&work)) {
             return Ok(Pending::ready(results));
         }
-        let gpu_kind = self.gpu_kind(&work);
-        if !how.wait && work.len() >= LARGE_BATCH {
+        let (gpu_kind, runs) = (self.gpu_kind(&work, work.kind()), work.runs());
+        if !how.wait && work.len() >= LARGE_BATCH && runs.is_none() {
             shared.scheduler.check_room(&work, gpu_kind)?;
         }
         let (pending, piece) = Pending::start(work, &shared.recycler);
-        shared.scheduler.admit(piece, gpu_kind, how)?;
+        // With the backend gpu, a batch that has an item for the CPU is refused as a whole.
+        match runs.filter(|_| gpu_kind.is_some() || shared.config.backend == Backend::Auto) {
+            Some(runs) => self.admit_runs(piece, &runs, how)?,
+            None => shared.scheduler.admit(piece, gpu_kind, how)?,
+        }
         pending.settled()
     }
 
-    fn gpu_kind(&self, work: &Work) -> Option<Kind> {
+    /// Admits each run of items by itself, as the kind that its strings' length makes it.
+    fn admit_runs(
+        &self,
+        mut rest: Piece,
+        runs: &[(usize, usize)],
+        mut how: Admission,
+    ) -> Result<(), Error> {
+        how.inline = Inline::Never;
+        let mut admit = |piece: Piece, room| {
+            let gpu_kind = self.gpu_kind(piece.work(), Kind { room, ..piece.work().kind() });
+            self.shared.scheduler.admit(piece, gpu_kind, how).map(|()| how.follows = true)
+        };
+        for (items, room) in &runs[..runs.len() - 1] {
+            admit(rest.split_front(*items), *room)?;
+        }
+        admit(rest, runs[runs.len() - 1].1)
+    }
+
+    fn gpu_kind(&self, work: &Work, mut kind: Kind) -> Option<Kind> {
         let gpu = self.shared.gpus.iter().find(|gpu| gpu.in_service())?;
-        let (mut kind, keys) = (work.kind(), work.keys().shared());
+        let keys = work.keys().shared();
         kind.known_keys = kind.operation == Operation::Verify
             && !keys.is_empty()
             && gpu.device.knows(keys.iter().map(Key::public_key));

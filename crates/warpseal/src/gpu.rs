@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, RwLock};
 use warpseal_core::{Kind, Operation, Scheme, Tier};
+use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 use warpseal_gpu::{Device, DeviceInfo, Lane, Settings};
 
 use crate::config::Config;
@@ -54,7 +55,8 @@ pub(crate) struct Gpu {
 
 /// Opens every visible GPU. The text says why those that are missing are.
 pub(crate) fn open_all(config: &Config) -> (Vec<Gpu>, String) {
-    let settings = Settings { key_table_memory: config.key_table_memory };
+    let settings =
+        Settings { key_table_memory: config.key_table_memory, field_25519: config.field_25519 };
     #[cfg(feature = "testing")]
     if !config.emulated.is_empty() {
         let devices =
@@ -225,7 +227,9 @@ impl Gpu {
     ) -> Result<(), String> {
         let (start, kind, items) = (Instant::now(), shift.kind, shift.items());
         let parts = &mut shift.pieces.iter_mut().map(|piece| piece.part()).collect::<Vec<_>>();
-        let kernel_time = lane.run(kind, parts).map_err(|error| error.to_string())?;
+        // Packing derives the public key of an item with a private one and a long message.
+        let run = leaving_no_trace::<LIBRARY_STACK, _>(|| lane.run(kind, parts));
+        let kernel_time = run.map_err(|error| error.to_string())?;
         parts.iter_mut().for_each(checks::redo_rare_items);
         let computed =
             parts.iter().all(|part| part.statuses.iter().fold(0, |any, code| any | code) == 0);

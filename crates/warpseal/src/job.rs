@@ -156,6 +156,11 @@ impl Piece {
         self.output.statuses.len()
     }
 
+    /// About how many bytes remain to be hashed.
+    pub fn message_bytes(&self) -> usize {
+        self.work().message_bytes(self.output.start..self.output.start + self.len())
+    }
+
     pub fn cost(&self) -> f64 {
         self.cost_each * self.len() as f64
     }

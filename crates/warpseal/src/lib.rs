@@ -37,10 +37,13 @@ pub use engine::Engine;
 pub use gpu::DeviceStatus;
 pub use job::Pending;
 pub use warpseal_core::{
-    Batch, CiphertextFormat, Column, Error, Hash, Hasher, Inputs, Key, KeyType, Keys, Operation,
-    PrivateKey, PublicKey, Results, Scheme, SignatureFormat, Status, Tier, ethereum_address,
+    Batch, CiphertextFormat, Column, Ed25519Rule, Error, Hash, Hasher, Inputs, Key, KeyType, Keys,
+    Operation, PrivateKey, PublicKey, Results, Scheme, SignatureFormat, Status, Tier,
+    ethereum_address,
 };
 pub use warpseal_gpu::DeviceInfo;
+#[doc(hidden)]
+pub use warpseal_gpu::Field25519;
 
 /// Every visible GPU, or why there is none. This does not start any of them.
 pub fn devices() -> Result<Vec<DeviceInfo>, Error> {

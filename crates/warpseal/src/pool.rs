@@ -79,7 +79,7 @@ impl Pool {
             && !work.options().deterministic
             && !work.kind().recoverable
             && work.len() <= MOST_ITEMS
-            && work.message_bytes() <= MOST_MESSAGE_BYTES
+            && work.message_bytes(0..work.len()) <= MOST_MESSAGE_BYTES
             && !matches!(work.keys(), KeySet::PerItem(_));
         if !suits {
             return None;

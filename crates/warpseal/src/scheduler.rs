@@ -50,6 +50,8 @@ struct Side {
 pub(crate) struct Admission {
     /// Whether to wait for room rather than be busy.
     pub wait: bool,
+    /// Whether an earlier piece of the job has been admitted, which gives this one room.
+    pub follows: bool,
     pub inline: Inline,
     /// The tier, if it is not the scheduler's to choose.
     pub tier: Option<Tier>,
@@ -87,7 +89,7 @@ impl Scheduler {
         }
     }
 
-    /// Queues a whole job, or computes it. `gpu_kind` is what a GPU would run it as, if one can.
+    /// Queues a piece, or computes it. `gpu_kind` is what a GPU would run it as, if one can.
     pub fn admit(
         &self,
         mut piece: Piece,
@@ -121,7 +123,7 @@ impl Scheduler {
                 run_on_cpu(shift);
                 return Ok(());
             }
-            if self.has_room(&mut state, tier, piece.work().options().tenant) {
+            if how.follows || self.has_room(&mut state, tier, piece.work().options().tenant) {
                 state.side(tier).queue.push(kind, piece);
                 drop(state);
                 self.work_for(tier).notify_one();
@@ -296,8 +298,8 @@ impl State {
     }
 
     fn price(&self, piece: &mut Piece, kind: Kind, tier: Tier) {
-        let (cost, work) = (self.costs.of(kind), piece.work());
-        let shared = (BATCH_COST + BYTE_COST * work.message_bytes() as f64) / work.len() as f64;
+        let cost = self.costs.of(kind);
+        let shared = (BATCH_COST + BYTE_COST * piece.message_bytes() as f64) / piece.len() as f64;
         piece.cost_each = shared + if tier == Tier::Gpu { cost.gpu_each } else { cost.cpu_each };
     }
 }
@@ -309,7 +311,7 @@ impl Shift<'_> {
 
     /// Records what the shift shows of its kind's cost, unless hashing blurs that.
     pub fn measure(&mut self, measure: Measure, nanoseconds: f64) {
-        let short = |piece: &Piece| piece.work().message_bytes() <= 1024 * piece.work().len();
+        let short = |piece: &Piece| piece.message_bytes() <= 1024 * piece.len();
         self.measured = self.pieces.iter().all(short).then_some((measure, nanoseconds));
     }
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use bytes::{BufMut, Bytes};
 use warpseal_core::{
-    Batch, CiphertextFormat, Column, Hash, Inputs, KeySet, Operation, Options, Request, Results,
-    Scheme, SignatureFormat, Tier,
+    Batch, CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, KeySet, Operation, Options,
+    Request, Results, Scheme, SignatureFormat, Tier,
 };
 
 use crate::fields::{Field, Fields, numbers, put_column, put_field, put_field_with};
@@ -29,8 +29,9 @@ const PEERS: u16 = 14;
 const LOW_S: u16 = 15;
 const TEXTS: u16 = 16;
 const CIPHERTEXT_FORMAT: u16 = 17;
-const SM2_ID: u16 = 18;
-const SM2_IDS: u16 = 19;
+const CONTEXT: u16 = 18;
+const CONTEXTS: u16 = 19;
+const ED25519_RULE: u16 = 20;
 
 const STATUSES: u16 = 1;
 const VALUES: u16 = 2;
@@ -101,7 +102,7 @@ impl fmt::Debug for KeyName {
 /// Appends a batch. Its deadline goes as the time that is left; its tenant does not go.
 pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
     let (request, keys) = batch.parts();
-    let Request { operation, scheme, inputs, signatures, peers, texts, user_ids, options } =
+    let Request { operation, scheme, inputs, signatures, peers, texts, contexts, options } =
         request;
     put_frame(out, FrameType::BATCH, id, |out| {
         put_field(out, OPERATION, &[operation.code()]);
@@ -114,13 +115,16 @@ pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
         for (tag, column) in [(SIGNATURES, signatures), (PEERS, peers), (TEXTS, texts)] {
             column.iter().for_each(|column| put_column(out, tag, column));
         }
-        match user_ids {
-            Some(id) if id.len() == 1 => put_field(out, SM2_ID, id.as_bytes()),
-            Some(ids) => put_column(out, SM2_IDS, ids),
+        match contexts {
+            Some(id) if id.len() == 1 => put_field(out, CONTEXT, id.as_bytes()),
+            Some(ids) => put_column(out, CONTEXTS, ids),
             None => {}
         }
         if operation.has_ciphertexts() {
             put_field(out, CIPHERTEXT_FORMAT, &[options.ciphertext_format.code()]);
+        }
+        if options.ed25519_rule != Ed25519Rule::default() {
+            put_field(out, ED25519_RULE, &[options.ed25519_rule.code()]);
         }
         if options.low_s {
             put_field(out, LOW_S, &[1]);
@@ -166,7 +170,7 @@ pub fn decode_batch(body: Bytes, most_items: usize) -> Result<Batch<KeyName>, Re
         signatures: fields.take(SIGNATURES, "signatures").map(|f| f.column(items)).transpose()?,
         peers: fields.take(PEERS, "peers").map(|f| f.column(items)).transpose()?,
         texts: fields.take(TEXTS, "texts").map(|f| f.column(items)).transpose()?,
-        user_ids: decode_user_ids(fields, items)?,
+        contexts: decode_contexts(fields, items)?,
         options: decode_options(fields, operation)?,
     };
     let keys = match operation {
@@ -201,11 +205,11 @@ fn decode_inputs(fields: &mut Fields, items: usize) -> Result<Option<Inputs>, Re
     Ok(Some(make(known("hash", hash, Hash::from_code)?, field.column(items)?)))
 }
 
-fn decode_user_ids(fields: &mut Fields, items: usize) -> Result<Option<Column>, Refusal> {
-    match (fields.take(SM2_ID, "SM2 id"), fields.take(SM2_IDS, "SM2 ids")) {
+fn decode_contexts(fields: &mut Fields, items: usize) -> Result<Option<Column>, Refusal> {
+    match (fields.take(CONTEXT, "context"), fields.take(CONTEXTS, "contexts")) {
         (Some(id), None) => Ok(Some(Column::uniform(1, id.bytes.len(), id.bytes))),
         (None, ids) => ids.map(|ids| ids.column(items)).transpose(),
-        _ => Err(Refusal::malformed("a batch has one SM2 id or one for each item, not both")),
+        _ => Err(Refusal::malformed("a batch has one context or one for each item, not both")),
     }
 }
 
@@ -222,6 +226,10 @@ fn decode_options(fields: &mut Fields, operation: Operation) -> Result<Options, 
     }
     if let Some(field) = fields.take(DETERMINISTIC, "deterministic") {
         options.deterministic = field.flag()?;
+    }
+    if let Some(field) = fields.take(ED25519_RULE, "Ed25519 rule") {
+        let [rule] = field.number()?;
+        options.ed25519_rule = known("Ed25519 rule", rule, Ed25519Rule::from_code)?;
     }
     if let Some(field) = fields.take(LOW_S, "low s") {
         options.low_s = field.flag()?;

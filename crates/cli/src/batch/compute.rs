@@ -14,6 +14,9 @@ use super::output::{self, Tally};
 use super::row::Row;
 use crate::runner::{Runner, TheKey};
 
+/// Of one batch, so that it fits a server's frame.
+const MOST_BYTES: usize = 15 << 20;
+
 /// Where a row's result is: the batch, and the item in it.
 type Place = (usize, usize);
 
@@ -21,18 +24,25 @@ pub fn process(task: &Task, runner: &Runner, chunk: &Chunk) -> Result<(Vec<u8>, 
     // Rows share a batch if they agree on their hash, and on whether it has been applied.
     let (mut groups, mut batches) = (HashMap::new(), Vec::<Vec<Item>>::new());
     let mut place = |item: Item| {
+        if runner.is_remote() && item.size() > MOST_BYTES {
+            return Err(format!("a server takes rows of up to {} MiB", MOST_BYTES >> 20));
+        }
         let form = item.input.as_ref().map(|input| (input.hash, input.hashed));
-        let group = *groups.entry(form).or_insert(batches.len());
-        batches.resize_with(batches.len().max(group + 1), Vec::new);
-        batches[group].push(item);
-        (group, batches[group].len() - 1)
+        let (group, bytes) = groups.entry(form).or_insert((0, usize::MAX));
+        if bytes.saturating_add(item.size()) > MOST_BYTES {
+            (*group, *bytes) = (batches.len(), 0);
+            batches.push(Vec::new());
+        }
+        *bytes += item.size();
+        batches[*group].push(item);
+        Ok((*group, batches[*group].len() - 1))
     };
     let mut rows: Vec<(u64, Row<'_>, Result<Place, String>)> = Vec::new();
     for (number, line) in chunk.lines() {
         let line = line.ok_or_else(|| format!("longer than {} MiB", LONGEST_LINE >> 20));
         rows.push(match line.and_then(Row::parse) {
             Ok(row) => {
-                let placed = Item::read(task, &row, runner.key()).map(&mut place);
+                let placed = Item::read(task, &row, runner.key()).and_then(&mut place);
                 (number, row, placed)
             }
             Err(why) => (number, Row::default(), Err(why)),
@@ -100,10 +110,10 @@ fn run(task: &Task, runner: &Runner, items: &[Item]) -> Result<Results> {
             return Ok(Results::new(vec![0; items.len()].into(), same, warpseal::Tier::Cpu));
         }
     };
-    let ids: Vec<_> = all().flat_map(|input| &input.user_id).collect();
+    let ids: Vec<_> = all().flat_map(|input| &input.context).collect();
     let batch = match ids.first() {
-        Some(id) if ids.iter().all(|other| other == id) => batch.sm2_id(id),
-        Some(_) => batch.sm2_ids(ids.iter().collect::<Column>()),
+        Some(id) if ids.iter().all(|other| other == id) => batch.context(id),
+        Some(_) => batch.contexts(ids.iter().collect::<Column>()),
         None => batch,
     };
     runner.run(batch.low_s(task.low_s))

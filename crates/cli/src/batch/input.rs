@@ -1,20 +1,20 @@
 //! What a row signs or verifies: its message or its digest.
 
-use warpseal::{Hash, Operation, PublicKey, Scheme};
-use warpseal_core::sm2;
+use warpseal::{Error, Hash, Operation, PublicKey};
+use warpseal_core::Algorithm;
 
 use super::Task;
 use super::row::Row;
 
-/// A longer message is hashed here, so that any chunk of rows fits a server's frame.
+/// A longer message is hashed here, where the scheme allows, and need not travel.
 const LONGEST_MESSAGE: usize = 1024;
 
 pub struct Input {
     pub hash: Hash,
     pub hashed: bool,
     pub bytes: Vec<u8>,
-    /// For SM2's messages.
-    pub user_id: Option<Vec<u8>>,
+    /// The user id of SM2's messages, or the context of Ed25519's variants.
+    pub context: Option<Vec<u8>>,
 }
 
 impl Input {
@@ -24,8 +24,8 @@ impl Input {
         row: &Row<'_>,
         signer: impl FnOnce() -> Result<PublicKey, String>,
     ) -> Result<Self, String> {
-        let (scheme, text) = (task.scheme, |error: warpseal::Error| error.to_string());
-        let (hash, user_id) = (read_hash(task, row)?, read_user_id(task, row)?);
+        let (scheme, text) = (task.scheme, |error: Error| error.to_string());
+        let (hash, context) = (read_hash(task, row)?, read_context(task, row)?);
         let message = match (row.bytes("message", task.encoding)?, row.text("text")?) {
             (Some(message), Some(text)) if message != text.as_bytes() => {
                 return Err("message and text differ; give one".into());
@@ -39,7 +39,7 @@ impl Input {
         };
         let digest_of = |message: &[u8]| {
             let hasher = match scheme.hashes_public_key() && !whole {
-                true => scheme.hasher(hash, &signer()?, user_id.as_deref()),
+                true => scheme.hasher(hash, &signer()?, context.as_deref()),
                 false => hash.hasher(),
             };
             let mut hasher = hasher.map_err(text)?;
@@ -49,14 +49,13 @@ impl Input {
         let digest = match (message, row.bytes("digest", task.encoding)?) {
             (None, None) => return Err("there is no message, text or digest".into()),
             (Some(bytes), None) if travels(&bytes) => {
-                return Ok(Self { hash, hashed: false, bytes, user_id });
+                return Ok(Self { hash, hashed: false, bytes, context });
             }
             (Some(message), None) => digest_of(&message)?,
-            (Some(message), Some(digest)) if hash == Hash::None => match whole && message != digest
-            {
-                true => return Err("message and digest differ; give one".into()),
-                false => digest,
-            },
+            (Some(message), Some(digest)) if hash == Hash::None && message != digest => {
+                return Err("message and digest differ, and the hash is none; give one".into());
+            }
+            (Some(_), Some(digest)) if hash == Hash::None => digest,
             (Some(message), Some(digest)) => match digest_of(&message)? == digest {
                 true => digest,
                 false => {
@@ -67,7 +66,7 @@ impl Input {
             },
             (None, Some(digest)) => digest,
         };
-        Self::of_digest(hash, digest, whole)
+        Ok(Self { context: context.filter(|_| whole), ..Self::of_digest(hash, digest, whole)? })
     }
 
     fn of_digest(hash: Hash, mut bytes: Vec<u8>, whole: bool) -> Result<Self, String> {
@@ -80,7 +79,7 @@ impl Input {
             _ => {
                 // Only the leftmost bytes count, and a longer digest need not travel.
                 bytes.truncate(if whole { usize::MAX } else { LONGEST_MESSAGE });
-                Ok(Self { hash, hashed: true, bytes, user_id: None })
+                Ok(Self { hash, hashed: true, bytes, context: None })
             }
         }
     }
@@ -99,14 +98,19 @@ fn read_hash(task: &Task, row: &Row<'_>) -> Result<Hash, String> {
     }
 }
 
-fn read_user_id(task: &Task, row: &Row<'_>) -> Result<Option<Vec<u8>>, String> {
-    if task.scheme != Scheme::Sm2 {
-        return Ok(None);
-    }
-    let usual = || task.sm2_id.as_ref().map_or(sm2::DEFAULT_ID, String::as_bytes).to_vec();
-    let id = row.bytes("sm2_id", task.encoding)?.unwrap_or_else(usual);
-    match id.len() {
-        ..=sm2::LONGEST_ID => Ok(Some(id)),
-        _ => Err(format!("sm2_id has more than {} bytes", sm2::LONGEST_ID)),
+fn read_context(task: &Task, row: &Row<'_>) -> Result<Option<Vec<u8>>, String> {
+    let scheme = task.scheme;
+    let (name, flag) = match scheme.algorithm() {
+        Algorithm::Sm2 => ("sm2_id", &task.sm2_id),
+        Algorithm::Ed25519 => ("context", &task.context),
+        _ => return Ok(None),
+    };
+    let usual = || flag.as_ref().map_or(scheme.default_context(), String::as_bytes).to_vec();
+    let context = row.bytes(name, task.encoding)?.unwrap_or_else(usual);
+    match scheme.check_context(context.len()) {
+        Ok(()) => Ok(Some(context)),
+        Err(_) if context.is_empty() && !scheme.has_contexts() => Ok(None),
+        Err(Error::InvalidBatch(why)) => Err(why),
+        Err(other) => Err(other.to_string()),
     }
 }

@@ -4,10 +4,12 @@ use warpseal::{
     CiphertextFormat, Hash, Key, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat,
 };
 use warpseal_core::Curve;
+use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 use zeroize::Zeroizing;
 
 use super::Task;
 use super::input::Input;
+use super::lines::LONGEST_LINE;
 use super::row::Row;
 use crate::signatures::{fixed_len, guess_format};
 
@@ -35,24 +37,42 @@ impl Item {
             };
             key.map_err(|error| error.to_string())
         };
-        let input =
-            operation.has_signatures().then(|| Input::read(task, row, signer)).transpose()?;
+        let input = operation
+            .has_signatures()
+            .then(|| Input::read(task, row, || leaving_no_trace::<LIBRARY_STACK, _>(signer)))
+            .transpose()?;
         let operand = match (operation, &input) {
             (Operation::Verify | Operation::Recover, Some(input)) => {
                 read_signature(task, row, input.hash)?.into()
             }
             (Operation::Agree, _) => read_key(task, row, "peer_public_key")?,
-            (Operation::Encrypt, _) => required(task, row, "plaintext")?.into(),
+            (Operation::Encrypt, _) => read_plaintext(task, row)?,
             (Operation::Decrypt, _) => read_ciphertext(task, row)?.into(),
             _ => Zeroizing::default(),
         };
         let needs_key = shared_key.is_none() && operation != Operation::Recover;
         Ok(Self { input, operand, key: needs_key.then(own_key).transpose()?.unwrap_or_default() })
     }
+
+    /// About the bytes that it takes in a frame.
+    pub fn size(&self) -> usize {
+        let of_input =
+            |input: &Input| input.bytes.len() + input.context.as_ref().map_or(0, Vec::len);
+        self.input.as_ref().map_or(0, of_input) + self.operand.len() + self.key.len() + 16
+    }
 }
 
 fn required(task: &Task, row: &Row<'_>, name: &str) -> Result<Vec<u8>, String> {
     row.bytes(name, task.encoding)?.ok_or_else(|| format!("there is no {name}"))
+}
+
+/// Its ciphertext must fit a line too.
+fn read_plaintext(task: &Task, row: &Row<'_>) -> Result<Zeroizing<Vec<u8>>, String> {
+    let plaintext = Zeroizing::new(required(task, row, "plaintext")?);
+    match plaintext.len() <= LONGEST_LINE / 4 {
+        true => Ok(plaintext),
+        false => Err(format!("plaintext is longer than {} MiB", LONGEST_LINE >> 22)),
+    }
 }
 
 fn read_signature(task: &Task, row: &Row<'_>, hash: Hash) -> Result<Vec<u8>, String> {
@@ -67,15 +87,11 @@ fn read_signature(task: &Task, row: &Row<'_>, hash: Hash) -> Result<Vec<u8>, Str
             decode(format).ok_or_else(|| format!("signature is not in the {format} format"))
         }
         None => decode(guess_format(scheme, hash, &signature))
-            .or_else(|| {
-                decode(SignatureFormat::Recoverable)
-                    .filter(|_| task.operation == Operation::Recover)
-            })
             .ok_or_else(|| format!("signature is neither {len} bytes long nor strict DER")),
     }?;
-    let attached =
-        fixed.split_off(len).first().map(|id| recovery_id(u64::from(*id))).transpose()?;
+    let attached = fixed.split_off(len);
     if task.operation == Operation::Recover {
+        let attached = attached.first().map(|id| recovery_id(u64::from(*id))).transpose()?;
         fixed.push(match (row.number("recovery_id")?.map(recovery_id).transpose()?, attached) {
             (Some(id), Some(other)) if id != other => {
                 return Err("recovery_id and the signature's last byte differ".into());
@@ -123,7 +139,7 @@ fn read_key(task: &Task, row: &Row<'_>, name: &str) -> Result<Zeroizing<Vec<u8>>
         true => return Err(format!("{name} has {} bytes, not {}", key.len(), curve.width)),
         false => {
             return Err(format!(
-                "{name} is neither a SEC 1 point of {key_type} nor SubjectPublicKeyInfo DER"
+                "{name} is neither a raw public key of {key_type} nor SubjectPublicKeyInfo DER"
             ));
         }
     }

@@ -25,6 +25,7 @@ use self::output::Tally;
 use self::row::Encoding;
 use crate::files::{self, Output};
 use crate::runner::{Runner, Target};
+use crate::signatures::check_context_flags;
 use crate::{Outcome, note};
 
 #[derive(Args)]
@@ -65,6 +66,9 @@ struct Task {
     /// The SM2 user id of rows that have none, as text [default: 1234567812345678]
     #[arg(long, value_name = "TEXT")]
     sm2_id: Option<String>,
+    /// The context of ed25519ph or ed25519ctx for rows that have none, as text
+    #[arg(long, value_name = "TEXT")]
+    context: Option<String>,
     /// Derive nonces from key and input alone: for ECDSA, by RFC 6979
     #[arg(long)]
     deterministic: bool,
@@ -140,13 +144,13 @@ impl Task {
             self.ciphertext_format.is_none() || operation.has_ciphertexts(),
             "--ciphertext-format is for encrypt and decrypt"
         );
-        self.sm2_id.iter().try_for_each(|id| scheme.check_user_id(id.len()))?;
+        check_context_flags(scheme, &self.sm2_id, &self.context)?;
         self.hash.iter().try_for_each(|hash| scheme.check_hash(*hash, true))?;
         match self.signature_format {
             Some(SignatureFormat::Recoverable) if !scheme.offers(Operation::Recover) => {
                 bail!("{scheme} has no recovery ids")
             }
-            Some(SignatureFormat::Der) if scheme == Scheme::Bip340 => {
+            Some(SignatureFormat::Der) if !scheme.has_der() => {
                 bail!("{scheme} has no DER signatures")
             }
             _ => {}

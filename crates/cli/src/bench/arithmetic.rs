@@ -67,6 +67,8 @@ pub fn rows() -> Vec<ArithmeticRow> {
         (Group::Sm2, "mul-jacobian", Task::Multiply, jacobian),
         (Group::Sm2, "mul-base", Task::MultiplyBase, None),
         (Group::Sm2, "mul-base-jacobian", Task::MultiplyBase, jacobian),
+        (Group::Edwards25519, "mul", Task::Multiply, None),
+        (Group::Edwards25519, "mul-base", Task::MultiplyBase, None),
         // These set part of the L2 cache aside, so they come last.
         (Group::Sm2, "mul-affine", Task::Multiply, affine),
         (Group::Sm2, "mul-base-affine", Task::MultiplyBase, affine),
@@ -81,9 +83,9 @@ pub fn rows() -> Vec<ArithmeticRow> {
 }
 
 impl Engines {
-    pub fn open(backend: Backend) -> Result<Self, Error> {
-        let engine = Engine::new(Config::default().backend(backend).lanes(LANES))?;
-        let serial = || Engine::new(Config::default().backend(Backend::Gpu).lanes(1));
+    pub fn open(config: Config) -> Result<Self, Error> {
+        let engine = Engine::new(config.clone().lanes(LANES))?;
+        let serial = || Engine::new(config.backend(Backend::Gpu).lanes(1));
         Ok(Self { serial: engine.why_no_gpu().is_none().then(serial).transpose()?, engine })
     }
 }
@@ -157,7 +159,7 @@ impl ArithmeticRow {
         let scalars = |is_taken: bool| {
             let mut bytes = vec![0; if is_taken { items * width } else { 0 }];
             fill_random(&mut bytes)?;
-            bytes.iter_mut().step_by(width).for_each(|top| *top &= 0x7f);
+            self.group.curve().shorten(&mut bytes);
             Column::fixed(width, bytes)
         };
         let points = |is_taken| {
@@ -179,7 +181,7 @@ impl ArithmeticRow {
         }
     }
 
-    /// By RustCrypto, which shares no code with the GPU.
+    /// By RustCrypto or dalek, which share no code with the GPU.
     fn due(&self, inputs: &Inputs, index: usize) -> Option<Vec<u8>> {
         let (curve, scalar) = (self.group.curve(), inputs.scalars.get(index));
         let [p, q] = inputs.points.each_ref().map(|points| points.get(index));

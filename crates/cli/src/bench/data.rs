@@ -49,7 +49,7 @@ pub fn verdicts(items: Range<usize>) -> Vec<u8> {
 pub fn key_pairs(engine: &Engine, scheme: Scheme, items: usize) -> Result<(Column, Column)> {
     let width = Curve::of(scheme.key_type()).width;
     let mut scalars = random_bytes(width * items)?;
-    scalars.iter_mut().step_by(width).for_each(|top| *top &= 0x7f);
+    Curve::of(scheme.key_type()).shorten(&mut scalars);
     let scalars = Column::fixed(width, scalars)?;
     Ok((scalars.clone(), values(engine.run(Batch::public_keys(scheme, scalars))?)?))
 }

@@ -42,7 +42,7 @@ enum Task {
 
 /// The engine under test, and one whose launches do not overlap, to time the kernels alone.
 pub struct Engines {
-    backend: Backend,
+    config: Config,
     opened: Option<(Engine, Option<Engine>)>,
 }
 
@@ -60,10 +60,14 @@ pub fn rows() -> Vec<LibraryRow> {
     ];
     let of = |&scheme: &Scheme| {
         let offered = tasks.into_iter().filter(move |(_, operation, task)| match task {
+            _ if matches!(scheme, Scheme::Ed25519ph | Scheme::Ed25519ctx) => false,
             Task::SignDeterministic => matches!(scheme, Scheme::EcdsaP256 | Scheme::EcdsaSecp256k1),
             Task::SignMessage => matches!(scheme, Scheme::EcdsaP256 | Scheme::Sm2),
             Task::VerifyKnownKey => {
-                matches!(scheme, Scheme::EcdsaP256 | Scheme::EcdsaSecp256k1 | Scheme::Sm2)
+                matches!(
+                    scheme,
+                    Scheme::EcdsaP256 | Scheme::EcdsaSecp256k1 | Scheme::Sm2 | Scheme::Ed25519
+                )
             }
             _ => scheme.offers(*operation),
         });
@@ -77,16 +81,16 @@ pub fn rows() -> Vec<LibraryRow> {
 }
 
 impl Engines {
-    pub fn new(backend: Backend) -> Self {
-        Self { backend, opened: None }
+    pub fn new(config: Config) -> Self {
+        Self { config, opened: None }
     }
 
     fn get(&mut self) -> Result<&(Engine, Option<Engine>), Error> {
         let opened = match self.opened.take() {
             Some(opened) => opened,
             None => {
-                let config = Config::default().queue_time(Duration::from_secs(60));
-                let engine = Engine::new(config.clone().backend(self.backend))?;
+                let config = self.config.clone().queue_time(Duration::from_secs(60));
+                let engine = Engine::new(config.clone())?;
                 let serial = engine
                     .why_no_gpu()
                     .is_none()

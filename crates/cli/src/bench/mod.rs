@@ -8,8 +8,9 @@ mod server;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde::Serialize;
+use warpseal::{Config, Field25519};
 
 use crate::runner::BackendChoice;
 use crate::{Outcome, note, say};
@@ -29,9 +30,18 @@ pub struct Bench {
     #[arg(long, value_name = "ITEMS", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
     batch: Vec<u32>,
+    /// The field in which a GPU computes on Curve25519 [default: the faster for the card]
+    #[arg(long, value_name = "FIELD", value_enum)]
+    field_25519: Option<Field>,
     /// The server/ rows ignore this, and run as a server does
     #[command(flatten)]
     backend: BackendChoice,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Field {
+    Integer,
+    Double,
 }
 
 #[derive(Serialize)]
@@ -85,7 +95,7 @@ impl Bench {
         };
 
         let mut all_well = true;
-        let mut engines = library::Engines::new(self.backend.backend);
+        let mut engines = library::Engines::new(self.config());
         for row in library_rows.iter().filter(|row| wanted(&row.name)) {
             all_well &= self.report(&row.name, row.measure(&mut engines, self.duration))?;
         }
@@ -105,9 +115,17 @@ impl Bench {
         Ok(Outcome::of(all_well))
     }
 
+    fn config(&self) -> Config {
+        let field = self.field_25519.map(|field| match field {
+            Field::Integer => Field25519::Integer,
+            Field::Double => Field25519::Double,
+        });
+        Config::default().backend(self.backend.backend).field_25519(field)
+    }
+
     /// Returns whether all results were right.
     fn run_arithmetic(&self, rows: &[&arithmetic::ArithmeticRow]) -> Result<bool> {
-        let (engines, mut all_well) = (arithmetic::Engines::open(self.backend.backend)?, true);
+        let (engines, mut all_well) = (arithmetic::Engines::open(self.config())?, true);
         for row in rows {
             if row.lacks_gpu(&engines) {
                 note!("SKIPPED {}: only a GPU has a choice of methods", row.name);

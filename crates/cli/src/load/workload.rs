@@ -26,7 +26,7 @@ pub struct Request {
 
 enum Due {
     Signatures(PublicKey, Inputs),
-    Verdicts(Work),
+    Verdicts(Box<Work>),
 }
 
 /// One item of a reply.
@@ -80,12 +80,10 @@ impl Workload {
                     inputs.clone(),
                     signatures.clone(),
                 ));
-                let due = Due::Verdicts(Work::new(Batch::verify(
-                    scheme,
-                    Keys::per_item(keys),
-                    inputs,
-                    signatures,
-                ))?);
+                let due = Due::Verdicts(
+                    Work::new(Batch::verify(scheme, Keys::per_item(keys), inputs, signatures))?
+                        .into(),
+                );
                 requests.push(Request {
                     frame,
                     statuses: data::verdicts(first..first + items),

@@ -1,6 +1,7 @@
 //! The command as a user runs it, beside OpenSSL.
 
 mod batch;
+mod curve25519;
 mod curves;
 mod key_files;
 mod schemes;

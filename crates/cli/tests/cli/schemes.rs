@@ -121,6 +121,8 @@ fn every_scheme_works_through_a_server() {
         ("eckcdsa-p224", "eckcdsa-p224"),
         ("eckcdsa-p256", "eckcdsa-p256"),
         ("bip340", "secp256k1"),
+        ("ed25519", "ed25519"),
+        ("ed25519ph", "ed25519"),
         ("ecdsa-secp256k1", "secp256k1"),
     ] {
         let named = format!("--scheme {scheme} --key {key}");
@@ -140,6 +142,13 @@ fn every_scheme_works_through_a_server() {
         let verdicts = batch(&format!("verify {named}"), &signed, 1);
         assert!(verdicts.iter().map(|row| &row["valid"]).eq(&[true, false, true]), "{scheme}");
     }
+    let own = batch("pubkey --scheme x25519 --key x25519-agree", &rows[..1], 0);
+    let peer = json!({"peer_public_key": own[0]["public_key"]});
+    assert_eq!(
+        bytes(&batch("agree --scheme x25519 --key x25519-agree", &[peer], 0)[0], "shared_secret")
+            .len(),
+        32
+    );
     let sealed =
         batch("encrypt --scheme sm2 --key sm2-decrypt", &[json!({"plaintext": "00ff"})], 0);
     assert_eq!(batch("decrypt --scheme sm2 --key sm2-decrypt", &sealed, 0)[0]["plaintext"], "00ff");
@@ -148,4 +157,23 @@ fn every_scheme_works_through_a_server() {
         server.says("listening")
     );
     folder.piped(&wrong, lines(&sealed)).refused("may only sign");
+}
+
+#[test]
+fn a_recoverable_signature_verifies_and_a_text_cannot_ride_on_a_digest() {
+    let folder = Folder::new();
+    folder.warpseal("keygen secp256k1 -o key").ok();
+    folder.warpseal("sign --key key key --signature-format recoverable -o signature").ok();
+    folder.warpseal("verify --key key --signature signature key").ok();
+
+    let batch = |operation, rows: &[Value], code| {
+        folder
+            .piped(&format!("batch {operation} --scheme ecdsa-secp256k1 --key key"), lines(rows))
+            .rows(code)
+    };
+    let mut signed =
+        batch("sign --signature-format recoverable", &[json!({"digest": "11", "hash": "none"})], 0);
+    batch("verify", &signed, 0);
+    signed[0]["text"] = "another".into();
+    assert!(batch("verify", &signed, 1)[0]["error"].as_str().unwrap().contains("differ"));
 }

@@ -23,9 +23,7 @@ const OTHERS: &[(&str, &str)] = &[
     ("1.2.840.113549.1.1.1", "RSA"),
     ("1.2.840.113549.1.1.10", "RSA-PSS"),
     ("1.2.840.10040.4.1", "DSA"),
-    ("1.3.101.110", "X25519"),
     ("1.3.101.111", "X448"),
-    ("1.3.101.112", "Ed25519"),
     ("1.3.101.113", "Ed448"),
     ("1.3.132.0.35", "P-521"),
 ];
@@ -97,6 +95,11 @@ fn decrypt(info: &EncryptedPrivateKeyInfoRef<'_>, passphrase: Option<&[u8]>) -> 
 fn read_pkcs8(info: &PrivateKeyInfoRef<'_>) -> Result<Key, Error> {
     let key_type = key_type(&info.algorithm)?;
     let der = info.private_key.as_bytes();
+    if !Curve::of(key_type).is_weierstrass() {
+        let secret = <&OctetStringRef>::from_der(der).map_err(|_| unreadable(der))?;
+        let public = info.public_key.map(|bits| bits.as_bytes().unwrap_or_default());
+        return matching(PrivateKey::from_bytes(key_type, secret.as_bytes())?, public);
+    }
     read_sec1(key_type, &EcPrivateKey::from_der(der).map_err(|_| unreadable(der))?)
 }
 
@@ -116,8 +119,11 @@ pub(super) fn private_key(
     padded.resize(width.saturating_sub(scalar.len()), 0);
     padded.extend_from_slice(scalar);
 
-    let key = PrivateKey::from_bytes(key_type, &padded)?;
-    match public.map(|point| PublicKey::from_bytes(key_type, point)).transpose()? {
+    matching(PrivateKey::from_bytes(key_type, &padded)?, public)
+}
+
+pub(super) fn matching(key: PrivateKey, public: Option<&[u8]>) -> Result<Key, Error> {
+    match public.map(|point| PublicKey::from_bytes(key.key_type(), point)).transpose()? {
         Some(public) if public != *key.public_key() => {
             Err(invalid("the public key in the file does not belong to its private key"))
         }
@@ -138,7 +144,7 @@ fn key_type(algorithm: &AlgorithmIdentifierRef<'_>) -> Result<KeyType, Error> {
             KeyType::P256 => Ok(KeyType::EckcdsaP256),
             curve => Err(unsupported(&format!("eckcdsa-{curve}"))),
         },
-        other => Err(unsupported_oid(other)),
+        other => type_with(other, false),
     }
 }
 
@@ -146,7 +152,13 @@ fn curve_type(curve: Option<ObjectIdentifier>) -> Result<KeyType, Error> {
     let oid = curve.ok_or_else(|| {
         invalid("the key does not name its curve; use `openssl pkey -ec_param_enc named_curve`")
     })?;
-    let known = KeyType::ALL.iter().find(|key_type| Curve::of(**key_type).oid == oid);
+    type_with(oid, true)
+}
+
+/// An identifier names a Weierstrass curve, or else a whole algorithm.
+fn type_with(oid: ObjectIdentifier, weierstrass: bool) -> Result<KeyType, Error> {
+    let fits = |curve: &Curve| curve.oid == oid && curve.is_weierstrass() == weierstrass;
+    let known = KeyType::ALL.iter().find(|key_type| fits(Curve::of(**key_type)));
     known.copied().ok_or_else(|| unsupported_oid(oid))
 }
 
@@ -156,6 +168,9 @@ fn unsupported_oid(oid: ObjectIdentifier) -> Error {
 }
 
 fn algorithm(key_type: KeyType) -> AlgorithmIdentifierRef<'static> {
+    if !Curve::of(key_type).is_weierstrass() {
+        return AlgorithmIdentifierRef { oid: Curve::of(key_type).oid, parameters: None };
+    }
     let curve = AnyRef::from(&Curve::of(key_type).oid);
     let oid = if key_type.is_eckcdsa() { ECKCDSA } else { EC_PUBLIC_KEY };
     AlgorithmIdentifierRef { oid, parameters: Some(curve) }
@@ -167,7 +182,10 @@ pub(super) fn write_private(key: &PrivateKey) -> der::Result<Zeroizing<Vec<u8>>>
         parameters: None,
         public_key: Some(key.public_key().as_bytes()),
     };
-    let inner = Zeroizing::new(inner.to_der()?);
+    let inner = Zeroizing::new(match Curve::of(key.key_type()).is_weierstrass() {
+        true => inner.to_der()?,
+        false => OctetStringRef::new(key.danger_secret_bytes())?.to_der()?,
+    });
     let info = PrivateKeyInfoRef::new(algorithm(key.key_type()), OctetStringRef::new(&inner)?);
     info.to_der().map(Zeroizing::new)
 }

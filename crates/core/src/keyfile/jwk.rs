@@ -1,4 +1,4 @@
-//! JSON Web Keys (RFC 7517, RFC 7518).
+//! JSON Web Keys (RFC 7517, RFC 7518, RFC 8037).
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use super::{asn1, invalid};
-use crate::{Curve, Error, Key, KeyType, PublicKey};
+use crate::{Curve, Error, Key, KeyType, PrivateKey, PublicKey};
 
 /// The fields borrow from the text, which its owner wipes.
 #[derive(Default, Deserialize, Serialize)]
@@ -14,6 +14,7 @@ struct Jwk<'a> {
     kty: Option<&'a str>,
     crv: Option<&'a str>,
     x: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     y: Option<&'a str>,
     #[serde(skip_serializing)]
     d: Option<&'a str>,
@@ -39,7 +40,17 @@ fn to_key(jwk: &Jwk<'_>) -> Result<Key, Error> {
     let name = jwk.crv.or(jwk.kty).unwrap_or("unnamed");
     let known = KeyType::ALL.iter().find(|key_type| Curve::of(**key_type).jwk_name == name);
     let key_type =
-        *known.filter(|_| jwk.kty == Some("EC")).ok_or_else(|| asn1::unsupported(name))?;
+        *known.filter(|it| jwk.kty == Some(kty(**it))).ok_or_else(|| asn1::unsupported(name))?;
+    if !Curve::of(key_type).is_weierstrass() {
+        let public = field("x", jwk.x)?;
+        return match jwk.d {
+            Some(_) => asn1::matching(
+                PrivateKey::from_bytes(key_type, &field("d", jwk.d)?)?,
+                Some(&public),
+            ),
+            None => Ok(PublicKey::from_bytes(key_type, &public)?.into()),
+        };
+    }
 
     let mut point = vec![4];
     for (name, coordinate) in [("x", jwk.x), ("y", jwk.y)] {
@@ -53,6 +64,10 @@ fn to_key(jwk: &Jwk<'_>) -> Result<Key, Error> {
     }
 }
 
+fn kty(key_type: KeyType) -> &'static str {
+    if Curve::of(key_type).is_weierstrass() { "EC" } else { "OKP" }
+}
+
 fn field(name: &str, text: Option<&str>) -> Result<Zeroizing<Vec<u8>>, Error> {
     let text = text.ok_or_else(|| invalid(format!("the JWK has no {name:?}")))?;
     let bytes = URL_SAFE_NO_PAD.decode(text.trim_end_matches('='));
@@ -64,13 +79,13 @@ pub(super) fn write(key: &PublicKey) -> Result<String, Error> {
         return Err(Error::Unsupported("an EC-KCDSA key has no JWK".into()));
     }
     let curve = Curve::of(key.key_type());
-    let (x, y) = key.as_bytes()[1..].split_at(curve.width);
+    let (x, y) = key.as_bytes()[usize::from(curve.is_weierstrass())..].split_at(curve.width);
     let (x, y) = (URL_SAFE_NO_PAD.encode(x), URL_SAFE_NO_PAD.encode(y));
     let jwk = Jwk {
-        kty: Some("EC"),
+        kty: Some(kty(key.key_type())),
         crv: Some(curve.jwk_name),
         x: Some(&x),
-        y: Some(&y),
+        y: curve.is_weierstrass().then_some(&y),
         ..Jwk::default()
     };
     serde_json::to_string(&jwk).map_err(|error| invalid(error.to_string()))

@@ -20,7 +20,7 @@ fn invalid(message: impl Into<String>) -> Result<(), Error> {
 }
 
 fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
-    let Request { operation, scheme, inputs, signatures, peers, texts, user_ids, .. } = request;
+    let Request { operation, scheme, inputs, signatures, peers, texts, contexts, .. } = request;
     let checks_signatures = matches!(operation, Operation::Verify | Operation::Recover);
     for (name, column, wanted) in [
         ("inputs", inputs.as_ref().map(Inputs::column), operation.has_signatures()),
@@ -41,13 +41,22 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
         }
         scheme.check_hash(inputs.hash(), inputs.is_hashed())?;
     }
-    let Some(ids) = user_ids else { return Ok(()) };
-    scheme.check_user_id(ids.extremes().1)?;
-    match ids.len() {
-        _ if inputs.as_ref().is_none_or(Inputs::is_hashed) => {
+    let Some(contexts) = contexts else {
+        let needed = scheme.has_contexts() && inputs.is_some();
+        return if needed { scheme.check_context(scheme.default_context().len()) } else { Ok(()) };
+    };
+    if !contexts.is_empty() {
+        let (shortest, longest) = contexts.extremes();
+        scheme.check_context(shortest).and(scheme.check_context(longest))?;
+    }
+    match (inputs, contexts.len()) {
+        (None, _) => invalid(format!("{operation} takes no context or SM2 id")),
+        (Some(inputs), _) if inputs.is_hashed() && !scheme.signs_whole_messages() => {
             invalid("an SM2 id goes with messages; a digest covers it already")
         }
-        len if len != 1 && len != items => invalid(format!("{len} SM2 ids for {items} items")),
+        (_, len) if len != 1 && len != items => {
+            invalid(format!("{len} contexts or SM2 ids for {items} items"))
+        }
         _ => Ok(()),
     }
 }
@@ -72,7 +81,7 @@ fn check_options(&Request { operation, scheme, ref options, .. }: &Request) -> R
         (SignatureFormat::Recoverable, Operation::Sign | Operation::Recover) => Ok(()),
         (SignatureFormat::Recoverable, _) => invalid(format!("{operation} takes no recovery ids")),
         (_, Operation::Recover) => invalid("recover takes signatures in the recoverable format"),
-        (SignatureFormat::Der, _) if scheme.algorithm() == Algorithm::Bip340 => {
+        (SignatureFormat::Der, _) if !scheme.has_der() => {
             Err(Error::Unsupported(format!("{scheme} has no DER signatures")))
         }
         _ => Ok(()),

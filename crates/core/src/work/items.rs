@@ -45,7 +45,7 @@ impl Work {
         }
     }
 
-    /// Writes a raw public key as a SEC 1 point, perhaps off the curve, and returns its length.
+    /// Writes a raw public key as its curve encodes points, perhaps off the curve, and returns its length.
     /// Where it has no such form, it writes nothing.
     pub fn write_point(&self, raw: &[u8], slot: &mut [u8]) -> Option<usize> {
         if self.curve().is_point_encoding(raw) {
@@ -91,7 +91,11 @@ impl Work {
             return Ok(());
         };
         let key = if scheme.hashes_public_key() { self.public_key(index)? } else { Cow::default() };
-        let hasher = scheme.prefixed_hasher(messages.hash(), &key, self.user_id(index));
+        let identity = || match self.common_context() {
+            Some(id) => *self.identity.get_or_init(|| sm2::Identity::new(id).into()).clone(),
+            None => sm2::Identity::new(self.context(index)),
+        };
+        let hasher = scheme.prefixed_hasher(messages.hash(), &key, identity);
         let mut hasher = hasher.map_err(|_| Status::InvalidDigest)?;
         hasher.update(input);
         hasher.finish_with(|digest| scheme.fit_digest(digest, integer));
@@ -105,19 +109,23 @@ impl Work {
         (fitting && inputs.column().width() == Some(width)).then(|| inputs.column().span(items))
     }
 
-    /// An item's SM2 user id.
-    pub fn user_id(&self, index: usize) -> &[u8] {
-        self.common_user_id().unwrap_or_else(|| {
-            self.request.user_ids.as_ref().map_or(sm2::DEFAULT_ID, |ids| ids.item(index))
-        })
+    /// An item's context, or its SM2 user id.
+    pub fn context(&self, index: usize) -> &[u8] {
+        self.common_context()
+            .unwrap_or_else(|| self.request.contexts.as_ref().map_or(&[], |ids| ids.item(index)))
     }
 
-    /// The SM2 user id of all items, unless each has its own.
-    pub fn common_user_id(&self) -> Option<&[u8]> {
-        match &self.request.user_ids {
+    /// The context of all items, unless each has its own.
+    pub fn common_context(&self) -> Option<&[u8]> {
+        match &self.request.contexts {
             Some(ids) => (ids.len() == 1).then(|| ids.item(0)),
-            None => Some(sm2::DEFAULT_ID),
+            None => Some(self.scheme().default_context()),
         }
+    }
+
+    /// What a launch takes of an item's context: nothing of one that has the host make the digest.
+    pub fn short_context(&self, index: usize) -> &[u8] {
+        Some(self.context(index)).filter(|id| id.len() <= LONGEST_SHORT_MESSAGE).unwrap_or_default()
     }
 
     /// The string of any length that a launch takes for an item: its message, its plaintext, or the
@@ -128,7 +136,7 @@ impl Work {
             Operation::Decrypt => Some(self.ciphertext(index)?.masked),
             _ if self.scheme().signs_whole_messages() => Some(self.input(index)?),
             _ => Some(self.input(index)?).filter(|message| {
-                message.len().max(self.user_id(index).len()) <= LONGEST_SHORT_MESSAGE
+                message.len().max(self.context(index).len()) <= LONGEST_SHORT_MESSAGE
             }),
         })
     }
@@ -139,7 +147,7 @@ impl Work {
             Operation::Encrypt => self.request.texts.as_ref()?,
             _ => self.request.inputs.as_ref()?.column(),
         };
-        let alike = column.width() == Some(len) && self.common_user_id().is_some();
+        let alike = column.width() == Some(len) && self.common_context().is_some();
         (alike && matches!(self.string(items.start), Ok(Some(_)))).then(|| column.span(items))
     }
 
@@ -147,6 +155,12 @@ impl Work {
     pub fn peer(&self, index: usize) -> Result<&[u8], Status> {
         let peer = self.request.peers.as_ref().map(|peers| peers.item(index));
         peer.filter(|peer| self.curve().is_point_encoding(peer)).ok_or(Status::InvalidPublicKey)
+    }
+
+    /// The peers of these items, if any bytes of their length are well encoded.
+    pub fn ready_peers(&self, items: Range<usize>) -> Option<&[u8]> {
+        let (peers, curve) = (self.request.peers.as_ref()?, self.curve());
+        (!curve.is_weierstrass() && peers.width() == Some(curve.width)).then(|| peers.span(items))
     }
 
     /// What an item encrypts.

@@ -3,7 +3,10 @@
 use crate::{Algorithm, Curve, Hash, Operation, Scheme, ciphertext};
 
 /// A GPU hashes messages of up to this many bytes, with user ids no longer. The host hashes others.
-pub const LONGEST_SHORT_MESSAGE: usize = 1024;
+pub(super) const LONGEST_SHORT_MESSAGE: usize = 1024;
+
+/// A GPU takes no longer message or text whole. One thread hashes it, and would hold up its launch.
+pub const LONGEST_STRING: usize = 64 << 10;
 
 /// Rooms grow fourfold from here, so that there are few kinds. It holds any digest.
 const LEAST_ROOM: usize = 64;
@@ -36,12 +39,14 @@ impl Kind {
     pub fn new(scheme: Scheme, operation: Operation) -> Self {
         let signs = operation.has_signatures();
         let whole = signs && scheme.signs_whole_messages() || operation.has_ciphertexts();
+        let always_deterministic =
+            operation == Operation::Sign && scheme.algorithm() == Algorithm::Ed25519;
         Self {
             scheme,
             operation,
             hash: (signs && scheme.algorithm() == Algorithm::Eckcdsa)
                 .then(|| scheme.default_hash()),
-            nonce_hash: None,
+            nonce_hash: always_deterministic.then_some(Hash::Sha512),
             room: if whole { LEAST_ROOM } else { 0 },
             low_s: operation == Operation::Sign && scheme.always_signs_low(),
             recoverable: operation == Operation::Recover,
@@ -63,6 +68,11 @@ impl Kind {
     /// Whether a launch makes the digests of messages.
     pub fn makes_digests(&self) -> bool {
         self.room > 0 && self.hash.is_some()
+    }
+
+    /// Whether a launch takes contexts or user ids.
+    pub fn has_contexts(&self) -> bool {
+        self.hashes_public_key() && self.scheme.has_contexts()
     }
 
     /// Whether a launch hashes the signer's public key.

@@ -6,15 +6,17 @@ mod kind;
 mod part;
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
-pub use kind::{Kind, LONGEST_SHORT_MESSAGE};
+use kind::LONGEST_SHORT_MESSAGE;
+pub use kind::{Kind, LONGEST_STRING};
 pub use part::Part;
 use zeroize::Zeroizing;
 
 use crate::{
     Batch, Column, Curve, Error, Hash, Inputs, Key, KeySet, Operation, Options, Request, Results,
-    Scheme, SignatureFormat, Status, Tier,
+    Scheme, SignatureFormat, Status, Tier, sm2,
 };
 
 /// A batch whose parts fit together. Only its items can still fail.
@@ -27,6 +29,8 @@ pub struct Work {
     value_len: usize,
     /// Where each value starts, and the last ends, if they are not all `value_len` long.
     value_offsets: Option<Vec<usize>>,
+    /// Of the user id that all items share, so that a long one is hashed once.
+    identity: OnceLock<Box<sm2::Identity>>,
 }
 
 impl Work {
@@ -35,7 +39,8 @@ impl Work {
         check::check(&batch)?;
         let (len, Batch { request, keys }) = (batch.len(), batch);
         let kind = Kind::new(request.scheme, request.operation);
-        let mut work = Self { request, keys, len, kind, value_len: 0, value_offsets: None };
+        let (value_len, value_offsets, identity) = Default::default();
+        let mut work = Self { request, keys, len, kind, value_len, value_offsets, identity };
         work.kind = work.classify();
         work.value_len = work.kind.value_len();
         if work.operation().has_ciphertexts() {
@@ -58,13 +63,14 @@ impl Work {
         kind.recoverable = options.signature_format == SignatureFormat::Recoverable;
         kind.hash = kind.hash.and(Some(inputs.hash()));
         if options.deterministic {
-            kind.nonce_hash = Some(if whole { Hash::Sha256 } else { self.hash() });
+            kind.nonce_hash.get_or_insert(if whole { Hash::Sha256 } else { self.hash() });
         }
+        let ids = self.request.contexts.as_ref().map_or((0, 0), Column::extremes);
         if whole {
-            kind.room = Kind::room_for(inputs.column().extremes().1);
+            kind.room = Kind::room_for(inputs.column().extremes().1.max(ids.1));
+            kind.hash = self.messages().map(Inputs::hash).filter(|hash| *hash != Hash::None);
         } else if !inputs.is_hashed() && inputs.hash() != Hash::Sha1 {
             let messages = inputs.column().extremes();
-            let ids = self.request.user_ids.as_ref().map_or((0, 0), Column::extremes);
             if messages.0.max(ids.0) <= LONGEST_SHORT_MESSAGE {
                 kind.room = Kind::room_for(messages.1.max(ids.1).min(LONGEST_SHORT_MESSAGE));
                 kind.hash = Some(inputs.hash());
@@ -119,15 +125,28 @@ impl Work {
         self.kind
     }
 
-    /// About how many bytes remain to be hashed.
-    pub fn message_bytes(&self) -> usize {
-        let Request { scheme, inputs, texts, .. } = &self.request;
-        let inputs = inputs.as_ref().filter(|it| !it.is_hashed() || scheme.signs_whole_messages());
-        let ids = match (&self.request.user_ids, self.common_user_id()) {
-            (Some(_), Some(id)) => self.len * id.len(),
-            (ids, _) => ids.as_ref().map_or(0, |ids| ids.as_bytes().len()),
+    /// Its items as runs, each a count and the [room](Kind::room) that they need, so that a few long strings
+    /// do not shrink the launches of the short ones. Nothing if one room will do for all.
+    pub fn runs(&self) -> Option<Vec<(usize, usize)>> {
+        if self.kind.room <= LONGEST_SHORT_MESSAGE {
+            return None;
+        }
+        let room = |index| {
+            let len = self.string(index).ok().flatten().map_or(0, <[u8]>::len);
+            Kind::room_for(len.max(LONGEST_SHORT_MESSAGE))
         };
-        ids + inputs.map(Inputs::column).or(texts.as_ref()).map_or(0, |it| it.as_bytes().len())
+        let rooms: Vec<_> = (0..self.len).map(room).collect();
+        let runs: Vec<_> = rooms.chunk_by(PartialEq::eq).map(|run| (run.len(), run[0])).collect();
+        (runs.len() > 1).then_some(runs)
+    }
+
+    /// About how many bytes remain to be hashed for these items.
+    pub fn message_bytes(&self, items: Range<usize>) -> usize {
+        let Request { scheme, inputs, texts, contexts, .. } = &self.request;
+        let inputs = inputs.as_ref().filter(|it| !it.is_hashed() || scheme.signs_whole_messages());
+        let own_contexts = contexts.as_ref().filter(|contexts| contexts.len() > 1);
+        let columns = [inputs.map(Inputs::column), texts.as_ref(), own_contexts];
+        columns.iter().flatten().map(|column| column.span(items.clone()).len()).sum()
     }
 
     fn messages(&self) -> Option<&Inputs> {
@@ -166,7 +185,7 @@ impl Work {
         let request = Request {
             inputs: work.request.inputs.as_ref().map(|inputs| inputs.slice(items.clone())),
             signatures: Some(pairs.collect()),
-            user_ids: work.request.user_ids.as_ref().map(of_part),
+            contexts: work.request.contexts.as_ref().map(of_part),
             ..Request::new(Operation::Verify, work.scheme())
         };
         Self::new(Batch { request, keys })

@@ -119,6 +119,7 @@ impl<'a> Program<'a> {
             Calculation::FieldInvert => return elementwise("invert_fields"),
             Calculation::Add => return elementwise("add_points"),
             Calculation::MultiplyBaseVartime => return jacobian(),
+            _ if !group.curve().is_weierstrass() => return jacobian(),
             Calculation::Multiply => 6,
             Calculation::MultiplyBase => 2,
         };

@@ -50,6 +50,7 @@ fn module(group: Group) -> &'static str {
         Group::Secp256k1 => "secp256k1_arithmetic",
         Group::BrainpoolP256r1 => "brainpoolp256r1_arithmetic",
         Group::Sm2 => "sm2_arithmetic",
+        Group::Edwards25519 => "curve25519_arithmetic",
         _ => unreachable!("every group has a row here"),
     }
 }
@@ -94,12 +95,14 @@ impl<'a> Run<'a> {
 
     /// Lists one of the steps that the curve's schemes use.
     pub fn curve_step(&mut self, step: &'static str, shape: Shape, launch: Launch) {
+        let (kernel, shape) =
+            self.card.device.choose(Kernel::named(self.family.module, step), shape);
         let shared_bytes = match shape {
             Shape::SecretTable => self.family.shared_bytes(launch.secret_table.window),
             _ => 0,
         };
         let grid = shape.grid(self.info(), self.family, launch.items as usize, shared_bytes);
-        self.launches.push((Kernel::named(self.family.module, step), grid, launch));
+        self.launches.push((kernel, grid, launch));
     }
 
     /// Lists the reading of a piece. Only other reads may follow.

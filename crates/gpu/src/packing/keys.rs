@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpseal_core::{Key, KeySet, Kind, Part, Work};
+use warpseal_core::{Key, KeySet, Kind, Part, Status, Work};
 
+use super::fail;
 use crate::driver::{Address, Error, Launch};
 use crate::staging::Staging;
 use crate::tables::{Table, Tables};
@@ -39,7 +40,7 @@ impl<'a> Listed<'a> {
 }
 
 /// Lays out the halves of the keys that the kind needs, and the index of each item's. A key of the
-/// wrong shape becomes zeros, which the kernels refuse.
+/// wrong shape becomes zeros, which is no key on a Weierstrass curve.
 pub(super) fn pack_keys(
     staging: &mut Staging<'_>,
     kind: Kind,
@@ -96,6 +97,20 @@ pub(super) fn pack_keys(
             }
         }
         first += listed.len(slots.len()) as u32;
+    }
+}
+
+/// On Curve25519 zeros are a key too, so the kernels cannot refuse one of the wrong length.
+pub(super) fn refuse_other_lengths(part: &mut Part<'_>) {
+    let (work, width) = (part.work, part.work.curve().width);
+    let KeySet::PerItem(keys) = work.keys() else { return };
+    let failure =
+        if work.has_private_keys() { Status::InvalidPrivateKey } else { Status::InvalidPublicKey };
+    if keys.width() != Some(width) {
+        let items = part.range().zip(part.statuses.iter_mut());
+        items
+            .filter(|(index, _)| work.raw_key(*index).len() != width)
+            .for_each(|(_, status)| fail(status, failure));
     }
 }
 

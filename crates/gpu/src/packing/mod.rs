@@ -6,7 +6,7 @@ mod strings;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpseal_core::{Kind, Operation, Part, Scheme, Status, Work};
+use warpseal_core::{Kind, Operation, Part, Status, Work};
 
 use crate::driver::{Address, Error, Launch};
 use crate::staging::Staging;
@@ -18,7 +18,7 @@ pub(crate) fn item_bytes(kind: Kind) -> usize {
     let (index, status, string) = (size_of::<u32>(), 1, kind.room + strings::SPAN_LEN);
     let input = match kind.room {
         0 => width,
-        _ if has_user_ids(kind) => 2 * string,
+        _ if kind.has_contexts() => 2 * string,
         _ => string,
     };
     let fields = match kind.operation {
@@ -32,10 +32,6 @@ pub(crate) fn item_bytes(kind: Kind) -> usize {
         _ => width,
     };
     fields + index + kind.value_len() + status
-}
-
-fn has_user_ids(kind: Kind) -> bool {
-    kind.scheme == Scheme::Sm2 && kind.makes_digests()
 }
 
 /// Lays out every input. The tables that it returns must be held until the launch ends.
@@ -60,8 +56,8 @@ pub(crate) fn pack(
         };
         launch.inputs = pack_column(staging, parts, curve.width, Work::ready_digests, digest);
     }
-    if has_user_ids(kind) {
-        launch.user_ids = strings::pack_user_ids(staging, kind, parts);
+    if kind.has_contexts() {
+        launch.contexts = strings::pack_contexts(staging, kind, parts);
     }
     launch.r_limbs = kind.r_len() as u32 / 4;
 
@@ -73,7 +69,7 @@ pub(crate) fn pack(
         }
         Operation::Agree => {
             let peer = |work: &Work, i, slot: &mut [u8]| work.peer(i).map(|peer| put(slot, peer));
-            launch.inputs = pack_column(staging, parts, curve.point_len(), |_, _| None, peer);
+            launch.inputs = pack_column(staging, parts, curve.point_len(), Work::ready_peers, peer);
         }
         Operation::Decrypt => {
             let point = |work: &Work, i, slot: &mut [u8]| {
@@ -85,6 +81,9 @@ pub(crate) fn pack(
             launch.signatures = pack_column(staging, parts, 32, |_, _| None, hash);
         }
         _ => {}
+    }
+    if !curve.is_weierstrass() {
+        parts.iter_mut().for_each(keys::refuse_other_lengths);
     }
     if operation != Operation::Verify {
         return Ok(Vec::new());

@@ -1,6 +1,6 @@
 //! Lays out the fields of a launch whose lengths differ from item to item.
 
-use warpseal_core::{Kind, LONGEST_SHORT_MESSAGE, Operation, Part};
+use warpseal_core::{Kind, Operation, Part};
 
 use super::fail;
 use crate::launch::Strings;
@@ -47,10 +47,10 @@ pub(super) fn pack_messages(
     })
 }
 
-/// Lays out each item's SM2 id. A long one is left out, since the host makes that item's digest.
-pub(super) fn pack_user_ids(staging: &mut Staging<'_>, kind: Kind, parts: &[Part<'_>]) -> Strings {
-    let first = parts[0].work.common_user_id();
-    if let Some(id) = first.filter(|_| parts.iter().all(|part| part.work.common_user_id() == first))
+/// Lays out each item's context, or its SM2 id.
+pub(super) fn pack_contexts(staging: &mut Staging<'_>, kind: Kind, parts: &[Part<'_>]) -> Strings {
+    let first = parts[0].work.common_context();
+    if let Some(id) = first.filter(|_| parts.iter().all(|part| part.work.common_context() == first))
     {
         let (bytes, column) = staging.column(id.len());
         column.copy_from_slice(id);
@@ -58,8 +58,7 @@ pub(super) fn pack_user_ids(staging: &mut Staging<'_>, kind: Kind, parts: &[Part
     }
     let items = parts.iter().map(|part| part.statuses.len()).sum();
     pack_spans(staging, items, kind.room, false, |writer| {
-        for id in parts.iter().flat_map(|part| part.range().map(|i| part.work.user_id(i))) {
-            let id = if id.len() > LONGEST_SHORT_MESSAGE { &[] } else { id };
+        for id in parts.iter().flat_map(|part| part.range().map(|i| part.work.short_context(i))) {
             writer.next(id.len(), 0).copy_from_slice(id);
         }
     })

@@ -72,9 +72,59 @@ fn operands(curve: &Curve, m: &BigUint) -> Vec<Operands> {
 #[test]
 fn fields_agree_with_the_model() {
     for lane in &mut lanes() {
-        for curve in &CURVES.map(Curve::named) {
+        for curve in &CURVES.into_iter().chain(["curve25519"]).map(Curve::named).collect::<Vec<_>>()
+        {
             check(lane, curve, "field", &curve.p, &operands(curve, &curve.p));
             check(lane, curve, "scalars", &curve.n, &operands(curve, &curve.n));
+        }
+    }
+}
+
+/// Limbs of 51 bits at the ends of their range, and on either side of where balancing carries.
+fn limb_pattern(random: &mut fastrand::Rng) -> BigUint {
+    const LIMBS: [u64; 7] =
+        [0, 1, (1 << 50) - 1, 1 << 50, (1 << 50) + 1, (1 << 51) - 19, (1 << 51) - 1];
+    let mut limb =
+        || LIMBS.get(random.usize(..8)).copied().unwrap_or_else(|| random.u64(..1 << 51));
+    (0..5).map(|i| BigUint::from(limb()) << (51 * i)).sum()
+}
+
+/// The emulated device also checks the bound of every limb, product and column.
+#[test]
+fn the_field_of_doubles_agrees_with_the_model() {
+    let (curve, random) = (Curve::named("curve25519"), &mut fastrand::Rng::with_seed(8));
+    let p = &curve.p;
+    let mut pairs: Vec<_> = operands(&curve, p).into_iter().map(|(a, b, _)| (a, b)).collect();
+    pairs.extend((0..20_000).map(|_| (limb_pattern(random), limb_pattern(random))));
+    // The largest limbs of either sign, in every place at once.
+    let extremes = [(1_u64 << 50) - 1, 1 << 50, (1 << 51) - 1]
+        .map(|limb| (0..5).map(|i| BigUint::from(limb) << (51 * i)).sum::<BigUint>());
+    pairs.extend(extremes.iter().flat_map(|a| extremes.iter().map(|b| (a.clone(), b.clone()))));
+
+    for lane in &mut lanes() {
+        for pairs in pairs.chunks(768) {
+            let inputs: Vec<_> =
+                pairs.iter().flat_map(|(a, b)| [bytes(a, 32), bytes(b, 32)].concat()).collect();
+            let (columns, steps) =
+                (Columns { inputs: &inputs, ..Columns::default() }, [probe(&curve, "doubles")]);
+            let (values, _) =
+                lane.run_bare(family(&curve), &steps, pairs.len(), columns, 9 * 32).unwrap();
+            for ((a, b), found) in pairs.iter().zip(values.chunks(9 * 32)) {
+                let minus_b = p * 2_u8 - b;
+                let due = [
+                    a * b,
+                    a * b * 7_u8,
+                    a * &minus_b * 3_u8,
+                    a * a,
+                    a * a,
+                    (a + b) * (a + b),
+                    a * 7_u8,
+                    a + &minus_b,
+                    (a + &minus_b) * 121_665_u32,
+                ];
+                let found: Vec<_> = found.chunks(32).map(integer).collect();
+                assert_eq!(found, due.map(|value| value % p), "{a:x}, {b:x}");
+            }
         }
     }
 }

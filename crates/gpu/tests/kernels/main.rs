@@ -13,7 +13,7 @@ use warpseal_gpu::testing::{Emulation, Family};
 use warpseal_gpu::{Device, Lane, Settings};
 use warpseal_testkit::model::Curve;
 
-const SETTINGS: Settings = Settings { key_table_memory: 1 << 30 };
+const SETTINGS: Settings = Settings { key_table_memory: 1 << 30, field_25519: None };
 
 fn emulated(emulation: Emulation) -> Lane {
     Lane::new(&Arc::new(emulation).open(0, SETTINGS)).unwrap()
@@ -27,7 +27,8 @@ fn lanes() -> Vec<Lane> {
 }
 
 fn family(curve: &Curve) -> Family {
-    Family { module: curve.name, width: curve.width, bits: curve.n.bits() as u32 }
+    let entry_integers = if curve.name == "curve25519" { 3 } else { 2 };
+    Family { module: curve.name, width: curve.width, bits: curve.n.bits() as u32, entry_integers }
 }
 
 /// The name of a kernel of `kernels/testing/probes.cuh`.

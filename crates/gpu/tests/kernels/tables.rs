@@ -68,7 +68,7 @@ fn a_key_earns_a_table_by_use() {
 
 #[test]
 fn the_cache_evicts_the_table_used_longest_ago() {
-    let room_for_two = Settings { key_table_memory: 600 << 10 };
+    let room_for_two = Settings { key_table_memory: 600 << 10, ..Settings::default() };
     let lane = &mut Lane::new(&Arc::new(Emulation::default()).open(0, room_for_two)).unwrap();
     let (device, keys) = (lane.device().clone(), keys(3));
     let public: Vec<&PublicKey> = keys.iter().map(PrivateKey::public_key).collect();
@@ -79,6 +79,6 @@ fn the_cache_evicts_the_table_used_longest_ago() {
     let batch = signed(lane, &keys, 30);
     check(lane, vec![batch]);
 
-    let no_room = Arc::new(Emulation::default()).open(0, Settings { key_table_memory: 0 });
+    let no_room = Arc::new(Emulation::default()).open(0, Settings::default());
     assert_eq!(no_room.register(public[0]), Ok(false));
 }

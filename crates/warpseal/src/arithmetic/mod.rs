@@ -86,6 +86,7 @@ impl Arithmetic {
 
     /// Loads SEC 1 points, compressed or not. Infinity is one zero byte, or as many as an
     /// uncompressed point has bytes. The time may depend on each point's form and validity.
+    /// [`Group::Edwards25519`] has its own encodings, here and below.
     pub fn points(&self, points: &Column) -> Result<Points, Error> {
         self.load(Element::Point, points).map(Points)
     }

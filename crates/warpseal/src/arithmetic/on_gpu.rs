@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use warpseal_core::arithmetic::{Calculation, Element, Group, Item};
-use warpseal_core::{Column, Error, MAX_WIDTH, Operation, Results, Status, Tier};
+use warpseal_core::{Column, Error, MAX_WIDTH, Results, Status, Tier};
 use warpseal_cpu::{LIBRARY_STACK, arithmetic as library, leaving_no_trace};
 use warpseal_gpu::Lane;
 use warpseal_gpu::arithmetic::{Program, Vector as DeviceVector};
@@ -126,14 +126,13 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// `work` says whether its sample was right. The curve's key agreement stands for its self-test.
+    /// `work` says whether its sample was right.
     fn on_a_lane(
         &self,
         what: &str,
         work: impl FnOnce(&mut Lane) -> Result<bool, warpseal_gpu::Error>,
     ) -> Result<(), Error> {
-        let scheme = self.group.key_type().scheme_for(Operation::Agree);
-        let scheme = scheme.expect("every group has a key agreement");
+        let scheme = self.group.scheme();
         let outcome = self.gpu.with_any_lane(self.shared, scheme, |lane| match work(lane) {
             Ok(true) => Ok(()),
             Ok(false) => Err(format!("the CPU found a wrong result of {what} in {}", self.group)),

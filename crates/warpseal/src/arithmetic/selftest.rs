@@ -8,6 +8,7 @@ use warpseal_core::{Column, Error, KeyType, PrivateKey, Results, sm2};
 use super::vector::Place;
 use super::{Arithmetic, Method};
 use crate::engine::Engine;
+use crate::selftest::ORDER_8;
 use crate::sm2_exchange::{Party, Peers};
 
 const AWKWARD_SIZES: [usize; 6] = [0, 1, 31, 33, 129, 513];
@@ -82,7 +83,7 @@ fn known_answers(tested: &Arithmetic) -> Result<String, Failure> {
         let due = match calculation {
             Calculation::FieldMultiply => &one[..],
             Calculation::FieldInvert => inputs.fields[0].as_bytes(),
-            Calculation::Add => &vec![0; curve.point_len()],
+            Calculation::Add => &identity(group),
             _ => inputs.points[1].as_bytes(),
         };
         if inputs.calculate(tested, calculation, method)?.item(0) != Ok(due) {
@@ -146,18 +147,31 @@ fn edge_cases(tested: &Arithmetic, cpu: &Arithmetic) -> Result<String, Failure> 
 
     let p = curve.multiply_base(&vec![7; curve.width]).unwrap_or_default();
     let mut off_curve = p.clone();
-    off_curve[curve.width] ^= 1;
+    off_curve[curve.width - 1] ^= 1;
     let compressed = |tag, x: &[u8]| [&[tag], x].concat();
+    let x = p.get(1..=curve.width).unwrap_or_default();
     let points = [
-        compressed(2, &p[1..=curve.width]),
-        compressed(3, &p[1..=curve.width]),
+        compressed(2, x),
+        compressed(3, x),
         compressed(2, &vec![0; curve.width]),
         curve.add(&p, &p).unwrap_or_default(),
         negated(group, &p),
         off_curve,
         vec![0],
-        p,
+        p.clone(),
     ];
+    // Of order 8, of mixed order, of order 2, the identity, and three encodings of no point.
+    let edwards = || {
+        let minus_one = bytes(group, &(BigUint::from_bytes_be(curve.prime) - 1_u8));
+        let (signed_identity, mixed) =
+            ([&[1][..], &[0; 30], &[0x80]].concat(), curve.add(&p, &ORDER_8));
+        let of_y = |y: BigUint| bytes(group, &y);
+        let refused =
+            [signed_identity, of_y(2_u8.into()), of_y(BigUint::from_bytes_be(curve.prime))];
+        let valid = [ORDER_8.into(), mixed.unwrap_or_default(), minus_one, identity(group)];
+        [&valid[..], &refused, &[negated(group, &p), p.clone()]].concat()
+    };
+    let points = if curve.is_weierstrass() { points.into() } else { edwards() };
     let items = 2 * scalars.len();
     let column = |all: &[Vec<u8>], every: usize| {
         (0..items).map(|item| all[item / every % all.len()].clone()).collect()
@@ -204,7 +218,7 @@ impl Inputs {
         let integers = || {
             let mut bytes = vec![0; items * width];
             fastrand::fill(&mut bytes);
-            bytes.iter_mut().step_by(width).for_each(|top| *top &= 0x7f);
+            tested.group.curve().shorten(&mut bytes);
             Column::fixed(width, bytes)
         };
         let points = || {
@@ -284,10 +298,19 @@ fn wrong(calculation: Calculation, method: Option<Method>, item: usize) -> Failu
 
 fn bytes(group: Group, value: &BigUint) -> Vec<u8> {
     let digits = value.to_bytes_be();
-    [vec![0; group.curve().width - digits.len()], digits].concat()
+    let padded = [vec![0; group.curve().width - digits.len()], digits].concat();
+    if group.curve().is_weierstrass() { padded } else { padded.into_iter().rev().collect() }
+}
+
+fn identity(group: Group) -> Vec<u8> {
+    let curve = group.curve();
+    if curve.is_weierstrass() { vec![0; curve.point_len()] } else { bytes(group, &1_u8.into()) }
 }
 
 fn negated(group: Group, point: &[u8]) -> Vec<u8> {
+    if !group.curve().is_weierstrass() {
+        return [&point[..31], &[point[31] ^ 0x80]].concat();
+    }
     let (start, y) = point.split_at(1 + group.curve().width);
     let y = BigUint::from_bytes_be(group.curve().prime) - BigUint::from_bytes_be(y);
     [start, &bytes(group, &y)].concat()

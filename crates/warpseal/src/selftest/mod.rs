@@ -3,6 +3,7 @@
 mod bip340;
 mod ecdh;
 mod ecdsa;
+mod ed25519;
 mod encryption;
 mod equations;
 mod known;
@@ -10,12 +11,15 @@ mod maker;
 mod random;
 mod signing;
 mod verifying;
+mod x25519;
 
 use warpseal_core::{
-    Batch, Column, Key, Kind, Operation, Part, PublicKey, Results, Scheme, Status, Tier, Work,
+    Algorithm, Batch, Column, Key, Kind, Operation, Part, PublicKey, Results, Scheme, Status, Tier,
+    Work,
 };
 
 use self::maker::Maker;
+pub(crate) use ed25519::ORDER_8;
 pub(crate) use random::{large, lone_items};
 
 /// Computes a batch on the tier under test.
@@ -86,8 +90,11 @@ fn signs(scheme: Scheme) -> bool {
 }
 
 fn known_answers(scheme: Scheme) -> Vec<Trial> {
-    if !signs(scheme) {
-        return ecdh::known_answers(scheme);
+    match scheme.algorithm() {
+        Algorithm::Ecdh => return ecdh::known_answers(scheme),
+        Algorithm::Ed25519 => return ed25519::known_answers(scheme),
+        Algorithm::X25519 => return x25519::known_answers(),
+        _ => {}
     }
     let (maker, offers) = (Maker::new(scheme), |operation| scheme.offers(operation));
     let mut trials = maker.known_signature();
@@ -97,8 +104,11 @@ fn known_answers(scheme: Scheme) -> Vec<Trial> {
 }
 
 fn edge_cases(scheme: Scheme) -> Result<Vec<Trial>, String> {
-    if !signs(scheme) {
-        return Ok(ecdh::edge_cases(scheme));
+    match scheme.algorithm() {
+        Algorithm::Ecdh => return Ok(ecdh::edge_cases(scheme)),
+        Algorithm::Ed25519 => return ed25519::edge_cases(scheme),
+        Algorithm::X25519 => return Ok(x25519::edge_cases()),
+        _ => {}
     }
     let maker = Maker::new(scheme);
     let mut trials = maker.verifications();

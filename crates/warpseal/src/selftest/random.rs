@@ -62,7 +62,7 @@ pub(super) fn round_trip(
         let opened = step(Batch::decrypt(scheme, Keys::per_item(keys.clone()), sealed), all_ok)?;
         same("encryptions", &opened, &digests)?;
     }
-    let sign = Batch::sign(scheme, Keys::per_item(keys), inputs(&digests));
+    let sign = in_context(Batch::sign(scheme, Keys::per_item(keys), inputs(&digests)));
     if scheme.offers(Operation::Recover) {
         let signed = step(sign.clone().signature_format(SignatureFormat::Recoverable), all_ok)?;
         let found = step(Batch::recover(scheme, inputs(&digests), signed), all_ok)?;
@@ -76,7 +76,9 @@ pub(super) fn round_trip(
     let mut altered = digests;
     altered.iter_mut().skip(2 * digest_len).step_by(3 * digest_len).for_each(|byte| *byte ^= 1);
     let verify = Batch::verify(scheme, Keys::per_item(public_keys), inputs(&altered), signatures);
-    step(verify, &|index| if index % 3 == 2 { Status::InvalidSignature } else { Status::Ok })?;
+    step(in_context(verify), &|index| {
+        if index % 3 == 2 { Status::InvalidSignature } else { Status::Ok }
+    })?;
     Ok(confirmed)
 }
 
@@ -107,7 +109,7 @@ pub(crate) fn lone_items(scheme: Scheme) -> Result<Vec<(Kind, Batch)>, String> {
         let hash = scheme.default_hash();
         let digest: Column = [vec![1; hash.digest_len().unwrap_or(32)]].iter().collect();
         let inputs = Inputs::digests(hash, digest.clone());
-        let sign = Batch::sign(scheme, &key, inputs.clone());
+        let sign = in_context(Batch::sign(scheme, &key, inputs.clone()));
         let signature = on_cpu(&sign)?.values().clone();
         if scheme.offers(Operation::Recover) {
             let signed = on_cpu(&sign.clone().signature_format(SignatureFormat::Recoverable))?;
@@ -120,19 +122,26 @@ pub(crate) fn lone_items(scheme: Scheme) -> Result<Vec<(Kind, Batch)>, String> {
                 encrypt,
             ]);
         }
-        batches
-            .extend([sign, Batch::verify(scheme, Keys::per_item(public_key), inputs, signature)]);
+        batches.extend([
+            sign,
+            in_context(Batch::verify(scheme, Keys::per_item(public_key), inputs, signature)),
+        ]);
     } else {
         batches.push(Batch::agree(scheme, &key, public_key));
     }
     batches.into_iter().map(|batch| Ok((kind(&batch)?, batch))).collect()
 }
 
-/// Random private keys. A clear top bit keeps them below every curve's order.
+/// Gives a batch a context, if it must have one.
+fn in_context(batch: Batch) -> Batch {
+    if batch.parts().0.scheme == Scheme::Ed25519ctx { batch.context("self-test") } else { batch }
+}
+
+/// Random private keys.
 fn scalars(scheme: Scheme, items: usize) -> Result<Column, String> {
     let width = Curve::of(scheme.key_type()).width;
     let mut all = bytes(items * width)?;
-    all.iter_mut().step_by(width).for_each(|top| *top &= 0x7f);
+    Curve::of(scheme.key_type()).shorten(&mut all);
     Column::fixed(width, all).map_err(|error| error.to_string())
 }
 

@@ -1,6 +1,7 @@
 //! Batch arithmetic and SM2's key exchange through their public interface: on the CPU, the emulated
 //! device and every real GPU.
 
+mod edwards;
 mod exchange;
 mod placement;
 mod safety;

@@ -1,4 +1,4 @@
-//! Every calculation in every group, against the big-integer model.
+//! Every calculation in every Weierstrass group, against the big-integer model.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ type Due = Result<Vec<u8>, Status>;
 /// Calls `test` for each group, with its model and a handle on every tier.
 fn in_every_group(test: impl Fn(&Curve, &[Arithmetic])) {
     let engines = tiers();
-    for group in Group::ALL {
+    for group in Group::ALL.iter().filter(|group| **group != Group::Edwards25519) {
         let handles: Vec<_> =
             engines.iter().map(|engine| engine.arithmetic(*group).unwrap()).collect();
         test(&Curve::named(group.name()), &handles);

@@ -18,7 +18,7 @@ struct Tiers(Vec<Lane>);
 
 impl Tiers {
     fn new() -> Self {
-        let settings = Settings { key_table_memory: 0 };
+        let settings = Settings::default();
         let cards = Device::list().map_err(warpseal_testkit::skip_gpu).unwrap_or_default();
         let real = cards.iter().map(|card| Device::open(card, settings).unwrap());
         let devices = real.chain([Arc::new(Emulation::default()).open(0, settings)]);

@@ -1,5 +1,6 @@
 //! The engine through its public interface: on the CPU, the emulated device and every real GPU.
 
+mod curve25519;
 mod failures;
 mod given_nonces;
 mod presigning;
@@ -129,15 +130,21 @@ fn a_batch_whose_parts_do_not_fit_is_refused_by_name() {
         (Batch::verify(SCHEME, &key, digests(2), vec![[0; 64]]), "1 signatures for 2 items"),
         (Batch::sign(SCHEME, &key, messages(Hash::Sha1)), "sha1"),
         (Batch::sign(SCHEME, &key, messages(Hash::None)), "needs a hash"),
-        (sign(&key, 1).sm2_id("me"), "takes no SM2 id"),
+        (sign(&key, 1).sm2_id("me"), "takes no context or SM2 id"),
         (sign(&key, 1).signature_format(SignatureFormat::Recoverable), "no recovery ids"),
         (Batch::sign(Scheme::Sm2, &sm2, digests(1)), "hashes with sm3"),
-        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).sm2_id([0; 8192]), "at most 8191"),
-        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).sm2_ids(vec![[0]; 2]), "2 SM2 ids"),
+        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).sm2_id([0; 8192]), "0 to 8191 bytes"),
+        (
+            Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).sm2_ids(vec![[0]; 2]),
+            "SM2 ids for 1 items",
+        ),
         (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).deterministic(true), "deterministic"),
         (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).low_s(true), "only ECDSA"),
         (Batch::sign(Scheme::EckcdsaP256, &key, digests(1)), "cannot use a p256 key"),
         (Batch::sign(Scheme::Bip340, &key, messages(Hash::Sha256)), "as it is"),
+        (Batch::sign(Scheme::Ed25519ctx, &key, messages(Hash::None)), "a context of 1 to 255"),
+        (Batch::sign(Scheme::Ed25519, &key, messages(Hash::None)).context("c"), "takes no context"),
+        (Batch::sign(Scheme::Ed25519ph, &key, digests(1)), "hashes with sha512"),
         (Batch::decrypt(Scheme::Sm2, sm2.public_key(), vec![[0]]), "needs a private key"),
     ] {
         let message = engine.run(batch).unwrap_err().to_string();

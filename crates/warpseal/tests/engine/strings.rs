@@ -50,9 +50,9 @@ fn batches_with_their_own_keys_and_ids_share_launches() {
             let keys = [(); 2].map(|()| PrivateKey::generate(scheme.key_type()).unwrap());
             let keys = Keys::indexed(keys, (0..20).map(|i| i % 2).collect::<Vec<_>>());
             let inputs = Inputs::messages(scheme.default_hash(), strings(seed, 20, lengths));
-            let ids = strings(seed, [1, 20][seed as usize % 2], 0..60);
+            let ids = strings(seed, [1, 20][seed as usize % 2], 1..60);
             let with_ids = move |batch: Batch| {
-                if scheme == Scheme::Sm2 { batch.sm2_ids(ids.clone()) } else { batch }
+                if scheme.has_contexts() { batch.contexts(ids.clone()) } else { batch }
             };
             (keys, inputs, with_ids)
         };
@@ -72,7 +72,7 @@ fn batches_with_their_own_keys_and_ids_share_launches() {
                 Batch::verify(scheme, keys, inputs, signed.wait().unwrap().values().clone());
             assert!(on_cpu().run(with_ids(verify)).unwrap().all_ok(), "{scheme}");
         }
-        assert!(engine.devices()[0].launches - launches <= 4);
+        assert!(engine.devices()[0].launches - launches <= 5);
     }
 }
 

@@ -1,5 +1,7 @@
-//! Batch arithmetic on the CPU, an item at a time, by RustCrypto. Values are bytes as they are read
-//! back. Callers wipe the stack with [`leaving_no_trace`](crate::leaving_no_trace).
+//! Batch arithmetic on the CPU, an item at a time, by RustCrypto or dalek. Values are bytes as they
+//! are read back. Callers wipe the stack with [`leaving_no_trace`](crate::leaving_no_trace).
+
+mod edwards;
 
 use std::marker::PhantomData;
 
@@ -69,6 +71,7 @@ fn library(group: Group) -> &'static dyn Library {
         Group::Secp256k1 => &RustCrypto::<k256::Secp256k1>(PhantomData),
         Group::BrainpoolP256r1 => &RustCrypto::<bp256::BrainpoolP256r1>(PhantomData),
         Group::Sm2 => &RustCrypto::<sm2::Sm2>(PhantomData),
+        Group::Edwards25519 => &edwards::Dalek,
         _ => unreachable!("every group has a row here"),
     }
 }

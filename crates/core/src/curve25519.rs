@@ -1,0 +1,96 @@
+//! Curve25519 in its two forms, and the arithmetic that their keys need, by curve25519-dalek.
+
+use curve25519_dalek::edwards::CompressedEdwardsY;
+use curve25519_dalek::{EdwardsPoint, MontgomeryPoint, Scalar};
+use der::asn1::ObjectIdentifier;
+use hex_literal::hex;
+use zeroize::Zeroizing;
+
+use crate::Hash;
+use crate::curve::{Curve, Form, Library};
+
+pub(crate) static EDWARDS: Curve = Curve {
+    form: Form::Curve25519,
+    name: "curve25519",
+    width: 32,
+    bits: 253,
+    prime: &hex!("7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed"),
+    order: &hex!("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed"),
+    oid: ObjectIdentifier::new_unwrap("1.3.101.112"),
+    jwk_name: "Ed25519",
+    library: &Edwards,
+};
+
+pub(crate) static MONTGOMERY: Curve = Curve {
+    oid: ObjectIdentifier::new_unwrap("1.3.101.110"),
+    jwk_name: "X25519",
+    library: &Montgomery,
+    ..EDWARDS
+};
+
+/// The point of which `bytes` are the one encoding: y is below p, and an x of zero has no sign.
+pub fn decode(bytes: &[u8]) -> Option<EdwardsPoint> {
+    let encoding = CompressedEdwardsY::from_slice(bytes).ok()?;
+    encoding.decompress().filter(|_| is_canonical(encoding.as_bytes()))
+}
+
+/// Whether a point, if there is one, has no other encoding than this.
+pub fn is_canonical(&[low, ref middle @ .., high]: &[u8; 32]) -> bool {
+    let near_p = high & 0x7f == 0x7f && *middle == [0xff; 30];
+    let x_is_zero = near_p && low == 0xec || high & 0x7f == 0 && *middle == [0; 30] && low == 1;
+    !(near_p && low >= 0xed || x_is_zero && high >= 0x80)
+}
+
+/// An integer below the order.
+pub fn scalar(bytes: &[u8]) -> Option<Scalar> {
+    Scalar::from_canonical_bytes(bytes.try_into().ok()?).into_option()
+}
+
+pub(crate) fn ed25519_public(seed: &[u8]) -> Option<Vec<u8>> {
+    let halves = Hash::Sha512.digest(seed).ok().filter(|_| seed.len() == 32).map(Zeroizing::new)?;
+    Some(encode(EdwardsPoint::mul_base_clamped(*halves.first_chunk()?)))
+}
+
+pub(crate) fn x25519_public(secret: &[u8]) -> Option<Vec<u8>> {
+    Some(MontgomeryPoint::mul_base_clamped(secret.try_into().ok()?).to_bytes().into())
+}
+
+fn encode(point: EdwardsPoint) -> Vec<u8> {
+    point.compress().to_bytes().into()
+}
+
+struct Edwards;
+
+impl Library for Edwards {
+    fn decompress(&self, point: &[u8]) -> Option<Vec<u8>> {
+        decode(point).map(|_| point.into())
+    }
+
+    fn multiply(&self, factor: &[u8], point: Option<&[u8]>) -> Option<Vec<u8>> {
+        Some(encode(match point {
+            Some(point) => decode(point)? * scalar(factor)?,
+            None => EdwardsPoint::mul_base(&scalar(factor)?),
+        }))
+    }
+
+    fn add(&self, a: &[u8], b: &[u8]) -> Option<Vec<u8>> {
+        Some(encode(decode(a)? + decode(b)?))
+    }
+}
+
+/// Any u is a key, and gives too little of its point for arithmetic.
+struct Montgomery;
+
+impl Library for Montgomery {
+    fn decompress(&self, point: &[u8]) -> Option<Vec<u8>> {
+        Some(point.into())
+    }
+
+    fn multiply(&self, _: &[u8], _: Option<&[u8]>) -> Option<Vec<u8>> {
+        None
+    }
+
+    fn add(&self, _: &[u8], _: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+}

@@ -1,0 +1,66 @@
+// The prime 2^255 - 19, and its field in 32-bit integer limbs.
+#pragma once
+
+#include "field/residue.cuh"
+
+namespace warpseal {
+
+struct P25519Prime {
+  static constexpr int LIMBS = 8, BITS = 255, RADIX_BITS = 0;
+  static CONSTEXPR Limbs<8> value() {
+    return hex<8>("7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed");
+  }
+
+  // 2^256 is 38.
+  static DEVICE Limbs<8> reduce(const Limbs<16>& t) {
+    return fold(multiply_add(t.slice<8>(8), 38, t.slice<8>(0)));
+  }
+
+  // a factor + b, as the even and the odd sum of `ProductSum`.
+  static DEVICE Limbs<9> multiply_add(const Limbs<8>& a, u32 factor, const Limbs<8>& b) {
+    Limbs<9> even = b.slice<9>(0);
+    AddChain chain;
+    UNROLLED
+    for (int i = 0; i < 8; i += 2) chain.multiply_add(even[i], even[i + 1], a[i], factor);
+    even[8] = chain.add(0, 0);
+    AddChain total;
+    UNROLLED
+    for (int i = 1; i < 8; i += 2) {
+      const u64 odd = u64{a[i]} * factor;
+      even[i] = total.add(even[i], odd);
+      even[i + 1] = total.add(even[i + 1], odd >> 32);
+    }
+    return even;
+  }
+
+  // x mod p, for x < 2^280. The bits from 255 on fold down as a multiple of 19, with one 19 too
+  // many: bit 255 is then set exactly if the result is at least p, and otherwise that 19 comes off.
+  static DEVICE Limbs<8> fold(const Limbs<9>& x) {
+    CHECK(x[8] >> 24 == 0);
+    Limbs<8> sum = x.slice<8>(0);
+    sum[7] &= 0x7fffffff;
+    add_to(sum, {{19 * funnel_right(x[7], x[8], 31) + 19}});
+    subtract_from(sum, {{19 * (~sum[7] >> 31)}});
+    sum[7] &= 0x7fffffff;
+    return sum;
+  }
+};
+
+using Integer25519 = Residue<P25519Prime>;
+
+// For a factor below 2^24.
+DEVICE Integer25519 times_small(const Integer25519& x, u32 factor) {
+  const auto product = P25519Prime::multiply_add(x.to_integer(), factor, {});
+  return Integer25519::from_integer(P25519Prime::fold(product));
+}
+
+// The type that holds a sum of up to TERMS elements of F without further work.
+template <class F, int TERMS>
+struct SumOf {
+  using Type = F;
+};
+
+template <class F, int TERMS>
+using Sum = typename SumOf<F, TERMS>::Type;
+
+}  // namespace warpseal
