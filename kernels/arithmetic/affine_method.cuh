@@ -102,7 +102,7 @@ KERNEL_BODY void sum_base_windows(const Launch& launch) {
   const u32 pages = ((last + 1) * launch.secret_table.window_size() + BANKS - 1) / BANKS;
 
   SharedInversion<F, Integers<C>> inversion(launch.items, Integers<C>(launch.scratch),
-                                            pages * BANKS * Affine<C>::WORDS);
+                                            pages * BANKS * ENTRY_WORDS<C>);
   ROLLED
   for (u32 position = 0; position < last; position++) {
     if (position > 0) inversion.invert();
