@@ -38,7 +38,7 @@ impl Group {
         }
     }
 
-    /// The scheme whose self-test covers its multiplications.
+    /// The scheme whose self-test a GPU must pass before it calculates here.
     #[doc(hidden)]
     pub fn scheme(self) -> Scheme {
         self.key_type().scheme_for(Operation::Agree).unwrap_or(Scheme::Ed25519)

@@ -18,6 +18,9 @@ impl Scheme {
             return Err(Error::InvalidKey(format!("{self} cannot use a {key_type} key")));
         }
         self.check_hash(hash, false)?;
+        if sm2_id.is_some() && self != Self::Sm2 {
+            return Err(Error::InvalidBatch(format!("{self} takes no SM2 id")));
+        }
         sm2_id.map_or(Ok(()), |id| self.check_context(id.len()))?;
         let identity = || sm2::Identity::new(sm2_id.unwrap_or(sm2::DEFAULT_ID));
         self.prefixed_hasher(hash, signer.as_bytes(), identity)

@@ -23,6 +23,8 @@ impl Message<'_> {
 pub(crate) type KeyPair = Zeroizing<[u8; 64]>;
 
 pub(crate) fn key_pair(seed: &[u8; 32]) -> KeyPair {
+    // AWS-LC reads it twice, and the caller's buffer could change. A context it reads once.
+    let seed = std::hint::black_box(Zeroizing::new(*seed));
     let (mut public, mut pair) = ([0; 32], Zeroizing::new([0; 64]));
     // SAFETY: the three arrays have the lengths that the function reads and writes.
     unsafe {

@@ -55,8 +55,8 @@ pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool 
     leaving_no_trace::<LIBRARY_STACK, _>(|| confirm_by(Library::Fastest, item, status, value))
 }
 
-/// As [`confirm`], by RustCrypto or dalek. That shares no code with the GPU, nor with the CPU tier on P-256,
-/// P-384, secp256k1 and Curve25519.
+/// As [`confirm`], by RustCrypto or dalek. That shares no code with the GPU. Nor does it sign, verify
+/// or agree as the CPU tier does on P-256, P-384, secp256k1 and Curve25519.
 pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
     confirm_by(Library::Portable, Item { work, index }, status, value)
 }

@@ -17,8 +17,9 @@ const HEAVY: [&str; 4] =
     ["multiply_base", "multiply_point", "multiply_twice_vartime", "climb_ladder"];
 
 /// The compute capabilities and steps at which doubles are the faster. docs/performance.md has the
-/// measurements.
-const DOUBLES_WIN: &[(u32, &str)] = &[];
+/// measurements. Other cards have not been measured, and take integers.
+const DOUBLES_WIN: &[(u32, &str)] =
+    &[(90, "multiply_base"), (90, "multiply_point"), (90, "climb_ladder")];
 
 /// The kernel in the `forced` field, or else in the faster for this card, and its shape.
 pub(crate) fn choose(

@@ -51,8 +51,8 @@ impl Purpose {
 #[derive(Default)]
 pub struct Keyring {
     by_name: HashMap<String, (Key, Purpose)>,
-    /// So that no key gains a second purpose under another name. A key counts by its x, since its
-    /// negative agrees on the same secrets.
+    /// So that no key gains a second purpose under another name. A SEC 1 point counts by its x,
+    /// since its negative agrees on the same secrets.
     purposes: HashMap<Vec<u8>, Purpose>,
 }
 

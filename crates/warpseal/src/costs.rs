@@ -11,6 +11,12 @@ const GUESS: Cost = Cost { cpu_each: 100e3, gpu_latency: 50e6, gpu_each: 100.0 }
 /// The most work that a CPU thread takes at a time, and that a caller's thread does itself.
 pub(crate) const CPU_SLICE: f64 = 250e3;
 
+/// Items with longer strings are not timed. For each further byte of their room, these guesses
+/// stand: one core's time, and that of the one GPU thread which hashes it.
+pub(crate) const TIMED_BYTES: usize = 1024;
+const CPU_BYTE: f64 = 1.0;
+const GPU_THREAD_BYTE: f64 = 50.0;
+
 /// The time over which demand is averaged.
 const DEMAND_TIME: f64 = 20e6;
 
@@ -42,9 +48,11 @@ impl Costs {
         let (own, plain) = (timed(kind), timed(Kind::new(kind.scheme, kind.operation)));
         let get =
             |measure: Measure| [own, plain].into_iter().find_map(|times| times?[measure as usize]);
+        let long = kind.room.saturating_sub(TIMED_BYTES) as f64;
         Cost {
-            cpu_each: get(Measure::CpuEach).unwrap_or(GUESS.cpu_each),
-            gpu_latency: get(Measure::GpuLatency).unwrap_or(GUESS.gpu_latency),
+            cpu_each: get(Measure::CpuEach).unwrap_or(GUESS.cpu_each) + long * CPU_BYTE,
+            gpu_latency: get(Measure::GpuLatency).unwrap_or(GUESS.gpu_latency)
+                + long * GPU_THREAD_BYTE,
             gpu_each: get(Measure::GpuEach).unwrap_or(GUESS.gpu_each),
         }
     }

@@ -86,11 +86,7 @@ impl Engine {
 
     /// Computes a batch and returns its results. If the queue is full, it waits for room.
     pub fn run(&self, batch: Batch) -> Result<Results, Error> {
-        self.admit(
-            batch,
-            Admission { follows: false, wait: true, inline: Inline::Always, tier: None },
-        )?
-        .wait()
+        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: None })?.wait()
     }
 
     /// Accepts a batch without blocking, or fails with [`Error::Busy`].
@@ -102,19 +98,13 @@ impl Engine {
     /// # Ok(()) }
     /// ```
     pub fn submit(&self, batch: Batch) -> Result<Pending, Error> {
-        self.admit(
-            batch,
-            Admission { follows: false, wait: false, inline: Inline::Never, tier: None },
-        )
+        self.admit(batch, Admission { wait: false, inline: Inline::Never, tier: None })
     }
 
     /// As [`submit`](Self::submit), for a caller that has nothing else to do. If the CPU tier is
     /// idle, this thread computes a batch of up to about 250 µs itself, and saves two wake-ups.
     pub fn submit_eagerly(&self, batch: Batch) -> Result<Pending, Error> {
-        self.admit(
-            batch,
-            Admission { follows: false, wait: false, inline: Inline::IfIdle, tier: None },
-        )
+        self.admit(batch, Admission { wait: false, inline: Inline::IfIdle, tier: None })
     }
 
     /// Builds a scheme's tables, runs its short self-test on every GPU, and times both tiers.
@@ -203,11 +193,8 @@ impl Engine {
     }
 
     fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
-        self.admit(
-            batch,
-            Admission { follows: false, wait: true, inline: Inline::Always, tier: Some(tier) },
-        )?
-        .wait()
+        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: Some(tier) })?
+            .wait()
     }
 
     fn admit(&self, batch: Batch, how: Admission) -> Result<Pending, Error> {
@@ -222,15 +209,18 @@ impl Engine {
         if let Some(results) = pools.find_map(|pool| pool.sign(&work)) {
             return Ok(Pending::ready(results));
         }
-        let (gpu_kind, runs) = (self.gpu_kind(&work, work.kind()), work.runs());
-        if !how.wait && work.len() >= LARGE_BATCH && runs.is_none() {
+        let (kind, on_gpu) = (work.kind(), self.kind_on_gpu(&work));
+        let gpu_kind = on_gpu.filter(|kind| warpseal_gpu::supports(*kind));
+        // With the backend gpu, a batch that has an item for the CPU is refused as a whole.
+        let may_split = gpu_kind.is_some() || shared.config.backend == Backend::Auto;
+        let runs = on_gpu.filter(|_| may_split).and_then(|on_gpu| Some((on_gpu, work.runs()?)));
+        if !how.wait && work.len() >= LARGE_BATCH {
             shared.scheduler.check_room(&work, gpu_kind)?;
         }
         let (pending, piece) = Pending::start(work, &shared.recycler);
-        // With the backend gpu, a batch that has an item for the CPU is refused as a whole.
-        match runs.filter(|_| gpu_kind.is_some() || shared.config.backend == Backend::Auto) {
-            Some(runs) => self.admit_runs(piece, &runs, how)?,
-            None => shared.scheduler.admit(piece, gpu_kind, how)?,
+        match runs {
+            Some((on_gpu, runs)) => self.admit_runs(piece, on_gpu, &runs, how)?,
+            None => _ = shared.scheduler.admit(piece, (kind, gpu_kind), how, &[])?,
         }
         pending.settled()
     }
@@ -239,13 +229,17 @@ impl Engine {
     fn admit_runs(
         &self,
         mut rest: Piece,
+        on_gpu: Kind,
         runs: &[(usize, usize)],
-        mut how: Admission,
+        how: Admission,
     ) -> Result<(), Error> {
-        how.inline = Inline::Never;
+        let (how, mut taken) = (Admission { inline: Inline::Never, ..how }, Vec::new());
         let mut admit = |piece: Piece, room| {
-            let gpu_kind = self.gpu_kind(piece.work(), Kind { room, ..piece.work().kind() });
-            self.shared.scheduler.admit(piece, gpu_kind, how).map(|()| how.follows = true)
+            let gpu_kind = Some(Kind { room, ..on_gpu }).filter(|it| warpseal_gpu::supports(*it));
+            let kinds = (Kind { room, ..piece.work().kind() }, gpu_kind);
+            let tier = self.shared.scheduler.admit(piece, kinds, how, &taken)?;
+            taken.extend(Some(tier).filter(|tier| !taken.contains(tier)));
+            Ok(())
         };
         for (items, room) in &runs[..runs.len() - 1] {
             admit(rest.split_front(*items), *room)?;
@@ -253,13 +247,14 @@ impl Engine {
         admit(rest, runs[runs.len() - 1].1)
     }
 
-    fn gpu_kind(&self, work: &Work, mut kind: Kind) -> Option<Kind> {
+    /// Its kind as the first GPU in service sees it, which knows the keys that have tables.
+    fn kind_on_gpu(&self, work: &Work) -> Option<Kind> {
         let gpu = self.shared.gpus.iter().find(|gpu| gpu.in_service())?;
         let keys = work.keys().shared();
-        kind.known_keys = kind.operation == Operation::Verify
+        let known_keys = work.operation() == Operation::Verify
             && !keys.is_empty()
             && gpu.device.knows(keys.iter().map(Key::public_key));
-        warpseal_gpu::supports(kind).then_some(kind)
+        Some(Kind { known_keys, ..work.kind() })
     }
 
     pub(crate) fn check_process(&self) -> Result<(), Error> {
@@ -291,6 +286,8 @@ impl Drop for Engine {
         for thread in threads {
             let _ = thread.join();
         }
+        // A handle for arithmetic may keep them alive.
+        self.shared.pools.iter().for_each(Pool::discard);
     }
 }
 

@@ -99,7 +99,9 @@ impl Drop for Lent {
             wipe(&mut self.buffer);
         }
         let Some(home) = self.home.upgrade() else { return };
-        let kept = &mut *home.0.lock();
+        // In a forked child, the lock may be held for ever.
+        let Some(mut kept) = home.0.try_lock() else { return };
+        let kept = &mut *kept;
         kept.bytes += self.buffer.capacity();
         kept.buffers.push(std::mem::take(&mut self.buffer));
         while kept.bytes > MOST_BYTES {

@@ -6,7 +6,7 @@ use parking_lot::{Condvar, Mutex};
 use warpseal_core::{Error, Kind, Tier, Work};
 
 use crate::config::{Backend, Config};
-use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure};
+use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure, TIMED_BYTES};
 use crate::job::Piece;
 use crate::queue::Queue;
 
@@ -50,8 +50,6 @@ struct Side {
 pub(crate) struct Admission {
     /// Whether to wait for room rather than be busy.
     pub wait: bool,
-    /// Whether an earlier piece of the job has been admitted, which gives this one room.
-    pub follows: bool,
     pub inline: Inline,
     /// The tier, if it is not the scheduler's to choose.
     pub tier: Option<Tier>,
@@ -89,14 +87,15 @@ impl Scheduler {
         }
     }
 
-    /// Queues a piece, or computes it. `gpu_kind` is what a GPU would run it as, if one can.
+    /// Queues a piece, or computes it, and returns its tier. `gpu_kind` is what a GPU would run it
+    /// as, if one can. A tier that has `taken` a piece of the same job has room for this one too.
     pub fn admit(
         &self,
         mut piece: Piece,
-        gpu_kind: Option<Kind>,
+        (cpu_kind, gpu_kind): (Kind, Option<Kind>),
         how: Admission,
-    ) -> Result<(), Error> {
-        let cpu_kind = piece.work().kind();
+        taken: &[Tier],
+    ) -> Result<Tier, Error> {
         let mut state = self.state.lock();
         loop {
             let now = Instant::now();
@@ -110,7 +109,7 @@ impl Scheduler {
             if piece.is_stale(now) {
                 drop(state);
                 piece.expire(tier);
-                return Ok(());
+                return Ok(tier);
             }
             let kind = gpu_kind.filter(|_| tier == Tier::Gpu).unwrap_or(cpu_kind);
             state.price(&mut piece, kind, tier);
@@ -121,13 +120,15 @@ impl Scheduler {
                 let shift = self.begin(&mut state, tier, kind, vec![piece]);
                 drop(state);
                 run_on_cpu(shift);
-                return Ok(());
+                return Ok(tier);
             }
-            if how.follows || self.has_room(&mut state, tier, piece.work().options().tenant) {
+            if taken.contains(&tier)
+                || self.has_room(&mut state, tier, piece.work().options().tenant)
+            {
                 state.side(tier).queue.push(kind, piece);
                 drop(state);
                 self.work_for(tier).notify_one();
-                return Ok(());
+                return Ok(tier);
             }
             if !how.wait {
                 return Err(Error::Busy);
@@ -311,7 +312,7 @@ impl Shift<'_> {
 
     /// Records what the shift shows of its kind's cost, unless hashing blurs that.
     pub fn measure(&mut self, measure: Measure, nanoseconds: f64) {
-        let short = |piece: &Piece| piece.message_bytes() <= 1024 * piece.len();
+        let short = |piece: &Piece| piece.message_bytes() <= TIMED_BYTES * piece.len();
         self.measured = self.pieces.iter().all(short).then_some((measure, nanoseconds));
     }
 

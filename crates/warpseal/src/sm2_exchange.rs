@@ -172,12 +172,11 @@ impl Party {
     }
 
     fn ephemeral(&self, scalars: Column) -> Result<Ephemeral, Error> {
-        let points = self.curve.multiply_base(&self.curve.scalars(&scalars)?)?.read()?;
+        let points =
+            self.curve.or_on_cpu(|curve| curve.multiply_base(&curve.scalars(&scalars)?)?.read())?;
         Ok(Ephemeral { scalars, points: points.values().clone() })
     }
 
-    /// The shared point is (d + w(R) r) (P' + w(R') R'), where d and r are this side's long-term and
-    /// ephemeral keys, R = r G, P' and R' are the peer's public ones, and w is `weight`.
     fn derive(
         &self,
         role: Role,
@@ -186,7 +185,21 @@ impl Party {
         peer_points: &Column,
         key_len: usize,
     ) -> Result<Derived, Error> {
-        let (curve, count) = (&self.curve, own.points.len());
+        self.curve.or_on_cpu(|curve| self.derive_on(curve, role, &own, peers, peer_points, key_len))
+    }
+
+    /// The shared point is (d + w(R) r) (P' + w(R') R'), where d and r are this side's long-term and
+    /// ephemeral keys, R = r G, P' and R' are the peer's public ones, and w is `weight`.
+    fn derive_on(
+        &self,
+        curve: &Arithmetic,
+        role: Role,
+        own: &Ephemeral,
+        peers: &Peers,
+        peer_points: &Column,
+        key_len: usize,
+    ) -> Result<Derived, Error> {
+        let count = own.points.len();
         let longest = LONGEST_KEY.min(MOST_KEY_BYTES / count.max(1));
         if !(1..=longest).contains(&key_len) {
             let why = format!("these keys may have 1 to {longest} bytes, not {key_len}");

@@ -144,7 +144,12 @@ fn key_type(algorithm: &AlgorithmIdentifierRef<'_>) -> Result<KeyType, Error> {
             KeyType::P256 => Ok(KeyType::EckcdsaP256),
             curve => Err(unsupported(&format!("eckcdsa-{curve}"))),
         },
-        other => type_with(other, false),
+        other => match type_with(other, false)? {
+            key_type if algorithm.parameters.is_some() => {
+                Err(invalid(format!("the {key_type} key has parameters, which RFC 8410 forbids")))
+            }
+            key_type => Ok(key_type),
+        },
     }
 }
 

@@ -19,6 +19,9 @@ use crate::{
     Scheme, SignatureFormat, Status, Tier, sm2,
 };
 
+/// Runs of fewer items are joined, so that a batch cannot fall apart into single items.
+const SHORTEST_RUN: usize = 256;
+
 /// A batch whose parts fit together. Only its items can still fail.
 #[derive(Debug)]
 pub struct Work {
@@ -67,7 +70,9 @@ impl Work {
         }
         let ids = self.request.contexts.as_ref().map_or((0, 0), Column::extremes);
         if whole {
-            kind.room = Kind::room_for(inputs.column().extremes().1.max(ids.1));
+            let digest_len = inputs.hash().digest_len().filter(|_| inputs.is_hashed());
+            let longest = digest_len.unwrap_or_else(|| inputs.column().extremes().1);
+            kind.room = Kind::room_for(longest.max(ids.1));
             kind.hash = self.messages().map(Inputs::hash).filter(|hash| *hash != Hash::None);
         } else if !inputs.is_hashed() && inputs.hash() != Hash::Sha1 {
             let messages = inputs.column().extremes();
@@ -136,7 +141,17 @@ impl Work {
             Kind::room_for(len.max(LONGEST_SHORT_MESSAGE))
         };
         let rooms: Vec<_> = (0..self.len).map(room).collect();
-        let runs: Vec<_> = rooms.chunk_by(PartialEq::eq).map(|run| (run.len(), run[0])).collect();
+        let mut runs: Vec<(usize, usize)> = Vec::new();
+        // Whether the last run takes in further items that a GPU can hold.
+        let mut is_open = false;
+        for alike in rooms.chunk_by(PartialEq::eq) {
+            let may_join = alike.len() < SHORTEST_RUN && alike[0] <= LONGEST_STRING;
+            match runs.last_mut().filter(|_| may_join && is_open) {
+                Some(run) => *run = (run.0 + alike.len(), run.1.max(alike[0])),
+                None => runs.push((alike.len(), alike[0])),
+            }
+            is_open = may_join;
+        }
         (runs.len() > 1).then_some(runs)
     }
 

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
@@ -15,8 +16,14 @@ const MOST_KEPT: usize = 256;
 /// What is kept takes at most this fraction of the device's memory.
 const KEPT_FRACTION: usize = 16;
 
+/// Blocks in use take at most this fraction. The rest is for tables, lanes and kernels, which take
+/// the device out of service if they find no room.
+const USED_FRACTION: usize = 2;
+
 pub(crate) struct Blocks {
     driver: Arc<dyn Driver>,
+    /// The bytes of the blocks in use.
+    used: AtomicUsize,
     /// Oldest first.
     kept: Mutex<Vec<Buffer>>,
     /// Idle streams for wiping. A drop thus waits neither for a lane nor for another drop.
@@ -32,11 +39,16 @@ pub(super) struct Block {
 
 impl Blocks {
     pub fn new(driver: Arc<dyn Driver>) -> Arc<Self> {
-        Arc::new(Self { driver, kept: Mutex::default(), streams: Mutex::default() })
+        Arc::new(Self { driver, used: 0.into(), kept: Mutex::default(), streams: Mutex::default() })
     }
 
     pub(super) fn take(self: &Arc<Self>, len: usize) -> Result<Block, Error> {
         let wanted = len.max(SMALLEST);
+        let mut block = Block { buffer: None, len, home: self.clone() };
+        let used = self.used.fetch_add(wanted, Ordering::Relaxed) + wanted;
+        if used > self.driver.info().memory / USED_FRACTION {
+            return Err(Error::out_of_memory());
+        }
         let mut kept = self.kept.lock();
         let fitting = kept.iter().rposition(|buffer| (wanted..2 * wanted).contains(&buffer.len()));
         let reused = fitting.map(|index| kept.remove(index));
@@ -45,7 +57,8 @@ impl Blocks {
             Some(buffer) => buffer,
             None => self.making_room(|| Buffer::new(&self.driver, Place::Device, wanted))?,
         };
-        Ok(Block { buffer: Some(buffer), len, home: self.clone() })
+        block.buffer = Some(buffer);
+        Ok(block)
     }
 
     /// If `allocate` finds the device full, frees all that is kept and tries once more.
@@ -96,9 +109,13 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
+        self.home.used.fetch_sub(self.len.max(SMALLEST), Ordering::Relaxed);
         let Some(buffer) = self.buffer.take() else { return };
         if self.len == 0 || self.home.wipe(&buffer, self.len).is_ok() {
             self.home.keep(buffer);
+        } else {
+            // Freed, its secrets could reach whoever allocates next.
+            std::mem::forget(buffer);
         }
     }
 }

@@ -56,7 +56,7 @@ pub struct Arithmetic {
     /// The first GPU to try.
     gpu: usize,
     method: Option<Method>,
-    /// Where everything happens, in a self-test.
+    /// Where everything happens, if that is not free.
     pinned: Option<Place>,
 }
 
@@ -150,6 +150,21 @@ impl Arithmetic {
 
     pub(crate) fn shared(&self) -> Result<&Shared, Error> {
         self.context.shared()
+    }
+
+    /// For `work` that has all its inputs on the host: if a GPU fails it or is full, the CPU does it
+    /// again, as far as the backend allows.
+    pub(crate) fn or_on_cpu<T>(
+        &self,
+        work: impl Fn(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let may_move = self.pinned.is_none() && self.shared()?.config.backend == Backend::Auto;
+        match work(self) {
+            Err(Error::NoGpu(_) | Error::System(_)) if may_move => {
+                work(&Self { pinned: Some(Place::Cpu), ..self.clone() })
+            }
+            outcome => outcome,
+        }
     }
 
     fn load(&self, element: Element, column: &Column) -> Result<Vector, Error> {

@@ -195,6 +195,13 @@ fn awkward_sizes(tested: &Arithmetic, cpu: &Arithmetic) -> Result<String, Failur
 fn long_vectors(tested: &Arithmetic, cpu: &Arithmetic, items: usize) -> Result<String, Failure> {
     let samples = (1..LONG_SAMPLES).map(|_| fastrand::usize(..items)).chain([items - 1]);
     Inputs::random(tested, items)?.compare(tested, cpu, &samples.collect::<Vec<_>>())?;
+
+    // Enough for the affine method to take two pieces, which share their temporaries.
+    let scalars = tested.scalars(&random_integers(tested.group, 4 * items)?)?;
+    let by = |method| tested.with_method(method).multiply_base(&scalars)?.read();
+    if by(Method::Affine)?.values().as_bytes() != by(Method::Jacobian)?.values().as_bytes() {
+        return Err(Failure(format!("the methods differ on {} multiples of G", 4 * items)));
+    }
     Ok(format!("random vectors of {items} items, alike by every method"))
 }
 
@@ -214,13 +221,7 @@ fn all_ways() -> [(Calculation, Option<Method>); 8] {
 
 impl Inputs {
     fn random(tested: &Arithmetic, items: usize) -> Result<Self, Error> {
-        let width = tested.group.curve().width;
-        let integers = || {
-            let mut bytes = vec![0; items * width];
-            fastrand::fill(&mut bytes);
-            tested.group.curve().shorten(&mut bytes);
-            Column::fixed(width, bytes)
-        };
+        let integers = || random_integers(tested.group, items);
         let points = || {
             let points = tested.multiply_base_vartime(&tested.scalars(&integers()?)?)?;
             Ok::<_, Error>(points.read()?.values().clone())
@@ -289,6 +290,13 @@ impl Inputs {
         }
         Ok(())
     }
+}
+
+fn random_integers(group: Group, items: usize) -> Result<Column, Error> {
+    let mut bytes = vec![0; items * group.curve().width];
+    fastrand::fill(&mut bytes);
+    group.curve().shorten(&mut bytes);
+    Column::fixed(group.curve().width, bytes)
 }
 
 fn wrong(calculation: Calculation, method: Option<Method>, item: usize) -> Failure {

@@ -14,7 +14,7 @@ fn sha256(bytes: &[u8]) -> Vec<u8> {
 impl Maker {
     /// k or -k, whichever has a point with an even y.
     pub fn with_even_y(&self, k: &BigUint) -> BigUint {
-        if self.point(k)[64] % 2 == 0 { k.clone() } else { &self.n - k }
+        if self.point(k)[64].is_multiple_of(2) { k.clone() } else { &self.n - k }
     }
 
     pub fn bip340_s(&self, d: &BigUint, k: &BigUint, message: &[u8]) -> BigUint {

@@ -87,6 +87,14 @@ fn a_full_gpu_fails_one_call_and_stays_in_service() {
     let error = curve.points(&Column::from(vec![[0]; 1 << 20])).unwrap_err();
     assert!(matches!(&error, Error::System(why) if why.contains("out of memory")), "{error}");
     assert_same(squares(&curve, 100), &squares_on_cpu(100));
+
+    // Many vectors stop at half of its 64 MiB, and give their room back.
+    let load = || curve.scalars(&integers(2, 100_000));
+    assert_eq!(
+        std::iter::repeat_with(load).take(20).map_while(Result::ok).collect::<Vec<_>>().len(),
+        9
+    );
+    assert!(load().is_ok() && engine.why_no_gpu().is_none());
 }
 
 #[test]

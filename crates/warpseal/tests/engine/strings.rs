@@ -89,3 +89,16 @@ fn eckcdsa_has_a_short_r_with_a_short_hash() {
         }
     }
 }
+
+#[test]
+fn long_items_are_set_apart_but_a_batch_does_not_crumble() {
+    let key = PrivateKey::generate(KeyType::Ed25519).unwrap();
+    let runs = |lengths: &[usize]| {
+        let messages = Column::variable(lengths.iter().copied(), vec![0; lengths.iter().sum()]);
+        let inputs = Inputs::messages(Hash::None, messages.unwrap());
+        warpseal_core::Work::new(Batch::sign(Scheme::Ed25519, &key, inputs)).unwrap().runs()
+    };
+    assert_eq!(runs(&[1000, 1100].repeat(500)), None);
+    let mixed = [&[9; 300][..], &[2000, 9, 5000], &[70_000], &[9; 5]].concat();
+    assert_eq!(runs(&mixed).unwrap(), [(300, 1024), (3, 16_384), (1, 262_144), (5, 1024)]);
+}
