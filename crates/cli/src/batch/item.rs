@@ -139,7 +139,8 @@ fn read_key(task: &Task, row: &Row<'_>, name: &str) -> Result<Zeroizing<Vec<u8>>
         true => return Err(format!("{name} has {} bytes, not {}", key.len(), curve.width)),
         false => {
             return Err(format!(
-                "{name} is neither a raw public key of {key_type} nor SubjectPublicKeyInfo DER"
+                "{name} is neither {} of {key_type} nor SubjectPublicKeyInfo DER",
+                if curve.is_weierstrass() { "a SEC 1 point" } else { "the 32 bytes" }
             ));
         }
     }
