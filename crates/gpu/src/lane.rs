@@ -45,7 +45,7 @@ impl Lane {
         let limits = Limits { wave };
         let staged = limits.staged_bytes() + staging::OVERHEAD;
         let host = Buffer::new(driver, Place::PageLocked, staged)?;
-        let card = Card {
+        let mut card = Card {
             device: device.clone(),
             stream: driver.clone().stream()?,
             host_address: host.address(),
@@ -53,6 +53,10 @@ impl Lane {
             workspace: Buffer::new(driver, Place::Device, limits.workspace_bytes())?,
             scratch: Buffer::new(driver, Place::Device, limits.scratch_bytes())?,
         };
+        // A download takes in the gaps between columns, which no kernel writes.
+        // SAFETY: the range is one whole buffer, which outlives the wait.
+        let zeroed = unsafe { card.stream.zero(card.mirror.address(), staged) };
+        card.stream.wait().and(zeroed)?;
         Ok(Self {
             host,
             card,

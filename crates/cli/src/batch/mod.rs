@@ -11,8 +11,8 @@ mod output;
 mod row;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -82,9 +82,17 @@ struct Task {
 
 impl Batch {
     pub fn run(self) -> Result<Outcome> {
+        let runner = self.target.open(self.key.as_deref())?;
+        self.task.check(&runner)?;
+        let runner = Arc::new(RwLock::new(Some(runner)));
+        let outcome = self.stream(&runner);
+        // A GPU's driver crashes if a worker still calls it while the process exits.
+        runner.write().unwrap_or_else(PoisonError::into_inner).take();
+        outcome
+    }
+
+    fn stream(self, runner: &Arc<RwLock<Option<Runner>>>) -> Result<Outcome> {
         let (start, task) = (Instant::now(), self.task);
-        let runner = Arc::new(self.target.open(self.key.as_deref())?);
-        task.check(&runner)?;
         let chunks = Chunks::new(files::as_utf8(files::open(&self.input)?));
         let mut output = Output::create(self.output.as_deref())?;
 
@@ -97,7 +105,8 @@ impl Batch {
                 let process = |chunk: std::io::Result<_>| {
                     let chunk =
                         chunk.with_context(|| format!("cannot read {}", input.display()))?;
-                    compute::process(&task, &runner, &chunk)
+                    let runner = runner.read().unwrap_or_else(PoisonError::into_inner);
+                    compute::process(&task, runner.as_ref().context("the run has ended")?, &chunk)
                 };
                 let all_sent =
                     chunks.into_iter().try_for_each(|chunk| done.send(Some(process(chunk))));

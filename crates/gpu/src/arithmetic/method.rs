@@ -5,7 +5,7 @@ use warpseal_core::arithmetic::Calculation;
 /// The shortest vectors on which the affine method is the faster, for other points and for the
 /// generator. `None` is never. docs/performance.md has the measurements.
 const AFFINE_MULTIPLY_FROM: Option<usize> = None;
-const AFFINE_MULTIPLY_BASE_FROM: Option<usize> = Some(1 << 22);
+const AFFINE_MULTIPLY_BASE_FROM: Option<usize> = None;
 
 /// How a GPU multiplies by a secret scalar.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
