@@ -152,7 +152,7 @@ impl Job {
         kind: &str,
     ) -> Result<Self> {
         let mut sources = BTreeMap::new();
-        read_with_includes(source, kernels, &mut sources)?;
+        read_with_includes(source.strip_prefix(kernels)?, kernels, &mut sources)?;
         let version = Command::new(command.get_program()).arg("--version").output();
         let version = version.map_err(|error| format!("{:?}: {error}", command.get_program()))?;
 
@@ -180,11 +180,12 @@ fn read_with_includes(
     if all.contains_key(file) {
         return Ok(());
     }
-    let text = fs::read_to_string(file).map_err(|error| format!("{}: {error}", file.display()))?;
+    let text = fs::read_to_string(kernels.join(file));
+    let text = text.map_err(|error| format!("{}: {error}", file.display()))?;
     all.insert(file.into(), text.clone());
     let mut included =
         text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next());
-    included.try_for_each(|name| read_with_includes(&kernels.join(name), kernels, all))
+    included.try_for_each(|name| read_with_includes(name.as_ref(), kernels, all))
 }
 
 fn run_all(jobs: Vec<Job>) -> Result<()> {

@@ -1,9 +1,15 @@
 // Blocks run one after another on the calling thread. A block's threads are fibres, and each runs
-// until it ends or reaches a barrier.
+// until it ends or reaches a barrier or an exchange.
+
+// Its checks take a jump to another stack for an attack.
+#undef _FORTIFY_SOURCE
+
 #include "emulator/emulator.h"
 
+#include <setjmp.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -31,8 +37,8 @@ std::map<std::string, Kernel>& kernels() {
 
 struct Fibre {
   std::unique_ptr<char[]> stack{new char[STACK_BYTES]};
-  ucontext_t context;
-  uint32_t thread;
+  jmp_buf position;
+  uint32_t thread, exchanges;
 };
 
 class Block {
@@ -47,61 +53,96 @@ class Block {
 
   void run() {
     running = this;
-    for (uint32_t thread = 0; thread < place.threads && !fault; thread++) resume(start(thread));
+    for (uint32_t thread = 0; thread < place.threads && !fault; thread++) {
+      start(thread);
+      while (!team_.empty() && team_.size() == team_size_ && !fault) {
+        release(team_);
+        if (team_.size() % team_size_ != 0 && !fault) fault = "some threads skipped an exchange";
+      }
+    }
+    if (!team_.empty() && !fault) fault = "a team is not whole";
     while (!waiting_.empty() && !fault) {
       if (waiting_.size() != place.threads) fault = "some threads skipped a barrier";
-      auto released = std::move(waiting_);
-      waiting_.clear();
-      for (auto& fibre : released) {
-        if (!fault) resume(std::move(fibre));
-      }
+      release(waiting_);
     }
   }
 
-  void yield() {
-    waiting_.push_back(std::move(current_));
-    swapcontext(&waiting_.back()->context, &scheduler_);
+  void wait_at_barrier() { yield(waiting_); }
+
+  // Two sets of slots take turns, since the first thread offers again before the last has read.
+  const uint32_t* exchange(const uint32_t* words, uint32_t count, uint32_t size) {
+    uint32_t* slots = slots_[current_->exchanges++ % 2];
+    std::copy_n(words, count, slots + place.thread % size * SLOT_WORDS);
+    team_size_ = size;
+    yield(team_);
+    return slots;
   }
 
-  [[noreturn]] void abandon() {
-    setcontext(&scheduler_);
-    std::abort();
-  }
+  [[noreturn]] void leave() { _longjmp(scheduler_, 1); }
 
  private:
-  std::unique_ptr<Fibre> start(uint32_t thread) {
-    auto fibre = current_ ? std::move(current_) : std::make_unique<Fibre>();
-    fibre->thread = thread;
-    getcontext(&fibre->context);
-    fibre->context.uc_stack.ss_sp = fibre->stack.get();
-    fibre->context.uc_stack.ss_size = STACK_BYTES;
-    fibre->context.uc_link = &scheduler_;
-    makecontext(&fibre->context, [] { running->kernel_.run(running->launch_); }, 0);
-    return fibre;
+  using Fibres = std::vector<std::unique_ptr<Fibre>>;
+
+  // Only a fibre's start takes a context, whose every switch is a system call.
+  __attribute__((noinline)) void start(uint32_t thread) {
+    if (!current_) current_ = std::make_unique<Fibre>();
+    place.thread = current_->thread = thread;
+    current_->exchanges = 0;
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack.ss_sp = current_->stack.get();
+    context.uc_stack.ss_size = STACK_BYTES;
+    context.uc_link = nullptr;
+    makecontext(&context, enter, 0);
+    if (!_setjmp(scheduler_)) setcontext(&context);
   }
 
-  void resume(std::unique_ptr<Fibre> fibre) {
+  static void enter() {
+    running->kernel_.run(running->launch_);
+    running->leave();
+  }
+
+  __attribute__((noinline)) void yield(Fibres& list) {
+    list.push_back(std::move(current_));
+    if (!_setjmp(list.back()->position)) leave();
+  }
+
+  void release(Fibres& list) {
+    released_.swap(list);
+    for (auto& fibre : released_) {
+      if (!fault) resume(fibre);
+    }
+    released_.clear();
+  }
+
+  __attribute__((noinline)) void resume(std::unique_ptr<Fibre>& fibre) {
     current_ = std::move(fibre);
     place.thread = current_->thread;
-    swapcontext(&scheduler_, &current_->context);
+    if (!_setjmp(scheduler_)) _longjmp(current_->position, 1);
   }
 
   const Kernel& kernel_;
   const Launch& launch_;
-  ucontext_t scheduler_;
+  jmp_buf scheduler_;
   std::unique_ptr<Fibre> current_;
-  std::vector<std::unique_ptr<Fibre>> waiting_;
+  Fibres waiting_, team_, released_;
+  uint32_t team_size_ = 1;
+  uint32_t slots_[2][32 * SLOT_WORDS];
 };
 
 }  // namespace
 
 const Place& place() { return Block::running->place; }
 
-void barrier() { Block::running->yield(); }
+void barrier() { Block::running->wait_at_barrier(); }
+
+const uint32_t* exchange(const uint32_t* words, uint32_t count, uint32_t size) {
+  return Block::running->exchange(words, count, size);
+}
 
 void trap(const char* cause) {
   Block::running->fault = cause;
-  Block::running->abandon();
+  Block::running->leave();
 }
 
 Registration::Registration(const char* name, void (*kernel)(const Launch&), uint32_t most_threads) {

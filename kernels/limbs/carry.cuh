@@ -62,10 +62,14 @@ class SubChain {
 #else
 
 class PortableChain {
+ public:
+  // Each thread has its own flag, so whoever lets other threads run puts this back afterwards.
+  static inline thread_local u64 steps = 0;
+
  protected:
   u32 take_flag() {
-    CHECK(!started_ || last_step_ == steps_);
-    last_step_ = ++steps_;
+    CHECK(!started_ || last_step_ == steps);
+    last_step_ = ++steps;
     started_ = true;
     return flag_;
   }
@@ -73,7 +77,6 @@ class PortableChain {
   u32 flag_ = 0;
 
  private:
-  static inline thread_local u64 steps_ = 0;
   u64 last_step_ = 0;
   bool started_ = false;
 };

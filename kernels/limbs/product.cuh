@@ -13,6 +13,14 @@ namespace warpseal {
 template <int N>
 class ProductSum {
  public:
+  ProductSum() = default;
+
+  // Starts from `first` rather than from zero. N is even.
+  DEVICE explicit ProductSum(const Limbs<N>& first) {
+    static_assert(N % 2 == 0);
+    sums_[0] = first.template slice<2 * N>(0);
+  }
+
   // Adds a[j] * factor * 2^(32 (row + j)) for every j from `first` on. Rows come in rising order,
   // so limb row + N is still zero before the row and nothing carries beyond it.
   DEVICE void add_row(int row, const Limbs<N>& a, u32 factor, int first) {
@@ -61,12 +69,13 @@ DEVICE Limbs<2 * N> wide_product(const Limbs<N>& a, const Limbs<N>& b) {
   return sum.total();
 }
 
-// Twice the products above the diagonal, plus the diagonal: N (N + 1) / 2 multiplications.
+// Twice the products above the diagonal, plus the diagonal: N (N + 1) / 2 multiplications. With
+// that of b and a, it makes twice their product.
 template <int N>
-DEVICE Limbs<2 * N> wide_square(const Limbs<N>& a) {
+DEVICE Limbs<2 * N> folded_product(const Limbs<N>& a, const Limbs<N>& b) {
   ProductSum<N> sum;
   UNROLLED
-  for (int i = 0; i + 1 < N; i++) sum.add_row(i, a, a[i], i + 1);
+  for (int i = 0; i + 1 < N; i++) sum.add_row(i, a, b[i], i + 1);
   const Limbs<2 * N> upper = sum.total();
 
   Limbs<2 * N> square;
@@ -74,8 +83,13 @@ DEVICE Limbs<2 * N> wide_square(const Limbs<N>& a) {
   for (int i = 0; i < 2 * N; i++) square[i] = funnel_right(upper.or_zero(i - 1), upper[i], 31);
   AddChain chain;
   UNROLLED
-  for (int i = 0; i < N; i++) chain.multiply_add(square[2 * i], square[2 * i + 1], a[i], a[i]);
+  for (int i = 0; i < N; i++) chain.multiply_add(square[2 * i], square[2 * i + 1], a[i], b[i]);
   return square;
+}
+
+template <int N>
+DEVICE Limbs<2 * N> wide_square(const Limbs<N>& a) {
+  return folded_product(a, a);
 }
 
 }  // namespace warpseal

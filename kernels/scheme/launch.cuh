@@ -17,6 +17,7 @@ enum Status : u8 {
   INVALID_PUBLIC_KEY = 3,
   INVALID_PRIVATE_KEY = 4,
   INVALID_CIPHERTEXT = 7,
+  FAULT = 253,  // a private result failed its check
   UNDECIDED = 254,
   REDO = 255,
 };
@@ -62,6 +63,17 @@ struct Share {
   DEVICE u32 operator*() const { return item; }
 };
 
+// What only the kernels in rsa/ need.
+struct RsaLaunch {
+  u8* numbers;    // big-endian and as long as the modulus; each step replaces them
+  u64 exponents;  // all the keys' public exponents, or-ed together
+  u32 keys;
+  u32 team;  // the threads that share a number
+  u32 digest_length;
+  u32 extra_bits;            // by which the multiplier's radix exceeds a prime
+  u32 first_step, end_step;  // of a slice of the exponentiation
+};
+
 struct Launch {
   u32 items, flags;
 
@@ -81,6 +93,8 @@ struct Launch {
   // Batch arithmetic: values that stay on the card.
   const u32* operands[2];
   u32* result;
+
+  RsaLaunch rsa;
 
   u32* workspace;
   u32* scratch;        // room that a heavy kernel divides among its threads
@@ -131,7 +145,7 @@ struct Launch {
   DEVICE Share share() const { return {thread_index(), items}; }
 };
 
-static_assert(sizeof(Launch) == 224);
+static_assert(sizeof(Launch) == 264);
 
 // 0 < x < n.
 template <class Scalar>

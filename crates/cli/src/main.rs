@@ -6,6 +6,7 @@ mod devices;
 mod files;
 mod keys;
 mod load;
+mod padding;
 mod runner;
 mod serve;
 mod signatures;

@@ -196,7 +196,9 @@ impl Serve {
         }
         let schemes =
             keyring.schemes().chain(named.is_empty().then_some(Scheme::EcdsaP256)).collect();
-        for key_type in KeyType::ALL.iter().filter(|_| self.dev) {
+        // Larger RSA keys take seconds to make.
+        let is_quick = |key_type: &&KeyType| !key_type.is_rsa() || **key_type == KeyType::Rsa2048;
+        for key_type in KeyType::ALL.iter().filter(|_| self.dev).filter(is_quick) {
             for (name, purpose) in [
                 (key_type.to_string(), Purpose::Sign),
                 (format!("{key_type}-agree"), Purpose::Agree),

@@ -9,6 +9,7 @@ use warpseal::{Batch, Column, Hash, Hasher, Inputs, Operation, Scheme, Signature
 use warpseal_core::Kind;
 
 use crate::files::{self, Output};
+use crate::padding::Padding;
 use crate::runner::{Runner, Target, TheKey};
 use crate::{Outcome, note, say};
 
@@ -37,6 +38,8 @@ struct Subject {
     /// The context of ed25519ph or ed25519ctx, as text
     #[arg(long, value_name = "TEXT")]
     context: Option<String>,
+    #[command(flatten)]
+    padding: Padding,
 }
 
 #[derive(Args)]
@@ -118,7 +121,14 @@ impl Verify {
                         "the user id was taken to be 1234567812345678; OpenSSL's may be empty: --sm2-id ''"
                     );
                 }
+                if scheme == Scheme::RsaPkcs1 && self.subject.scheme.is_none() {
+                    note!("the padding was taken to be PKCS#1 v1.5; for PSS: --scheme rsa-pss");
+                }
                 return Ok(say!("invalid").map(|()| Outcome::Failed)?);
+            }
+            Err(Status::MalformedSignature) if scheme.is_rsa() => {
+                say!("invalid: {} is not as long as the key's modulus", self.signature.display())?;
+                return Ok(Outcome::Failed);
             }
             Err(Status::MalformedSignature) => {
                 say!(
@@ -135,7 +145,7 @@ impl Verify {
 
 impl Subject {
     fn with_options(&self, batch: Batch<TheKey>) -> Batch<TheKey> {
-        self.context.iter().fold(batch.low_s(self.low_s), Batch::context)
+        self.context.iter().fold(self.padding.apply(batch).low_s(self.low_s), Batch::context)
     }
 
     /// Hashes the file as it streams by.
@@ -146,6 +156,7 @@ impl Subject {
         let hash = self.hash.unwrap_or(scheme.default_hash());
         let id = self.sm2_id.as_deref().map(str::as_bytes);
         check_context_flags(scheme, &self.sm2_id, &self.context)?;
+        self.padding.check(scheme)?;
         let (key, path) = (runner.key().context("no key was given")?.public_key(), &self.file);
         let unreadable = || format!("cannot read {}", path.display());
         let mut hasher: Hasher = match (hash, scheme.signs_whole_messages()) {
@@ -183,6 +194,10 @@ pub fn check_context_flags(
     context: &Option<String>,
 ) -> Result<()> {
     ensure!(sm2_id.is_none() || scheme == Scheme::Sm2, "--sm2-id is for sm2");
+    ensure!(
+        context.is_none() || scheme != Scheme::RsaOaep,
+        "rsa-oaep takes --oaep-label, not --context"
+    );
     ensure!(context.is_none() || scheme != Scheme::Sm2, "sm2 takes --sm2-id, not --context");
     Ok(sm2_id.iter().chain(context).try_for_each(|text| scheme.check_context(text.len()))?)
 }
@@ -191,7 +206,7 @@ fn one(bytes: &[u8]) -> Column {
     [bytes].into_iter().collect()
 }
 
-/// The length of a scheme's signatures in the fixed format.
+/// The length of a scheme's signatures in the fixed format, if it has a curve.
 pub fn fixed_len(scheme: Scheme, hash: Hash) -> usize {
     Kind { hash: Some(hash), ..Kind::new(scheme, Operation::Sign) }.signature_len()
 }
@@ -202,6 +217,9 @@ fn usual_format(scheme: Scheme) -> SignatureFormat {
 
 /// Only the command line guesses.
 pub fn guess_format(scheme: Scheme, hash: Hash, signature: &[u8]) -> SignatureFormat {
+    if !scheme.has_der() {
+        return SignatureFormat::Fixed;
+    }
     let is_der = || SignatureFormat::Der.decode(signature, &mut [0; 2], 1).is_ok();
     match signature.len().checked_sub(fixed_len(scheme, hash)) {
         Some(0) => SignatureFormat::Fixed,

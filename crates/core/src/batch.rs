@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::{
-    CiphertextFormat, Column, Ed25519Rule, Hash, Key, Operation, PrivateKey, PublicKey, Scheme,
-    SignatureFormat,
+    CiphertextFormat, Column, Ed25519Rule, Hash, Key, Operation, PrivateKey, PublicKey, SaltLength,
+    Scheme, SignatureFormat,
 };
 
 /// One operation of one scheme over many items, cheap to clone.
@@ -59,7 +59,7 @@ pub struct Request {
     pub peers: Option<Column>,
     /// The plaintexts to encrypt, or the ciphertexts to decrypt.
     pub texts: Option<Column>,
-    /// SM2's user id or Ed25519's context: one for all items, or one for each.
+    /// SM2's user id, Ed25519's context or OAEP's label: one for all items, or one for each.
     pub contexts: Option<Column>,
     /// How to do it.
     pub options: Options,
@@ -78,6 +78,12 @@ pub struct Options {
     pub low_s: bool,
     /// Which Ed25519 signatures are valid.
     pub ed25519_rule: Ed25519Rule,
+    /// The length of PSS's salt, if it is not the default.
+    pub salt_length: Option<SaltLength>,
+    /// OAEP's hash, if it is not the default.
+    pub oaep_hash: Option<Hash>,
+    /// The hash of RSA's masks, if it is not that of the digest or of OAEP.
+    pub mgf1_hash: Option<Hash>,
     /// When results stop being of use.
     pub deadline: Option<Instant>,
     /// Whose share of the engine it uses.
@@ -118,7 +124,8 @@ impl<K> Batch<K> {
             .signature_format(SignatureFormat::Recoverable)
     }
 
-    /// Encrypts each plaintext, of 1 byte to 16 MiB. Each value of the results is a ciphertext.
+    /// Encrypts each plaintext: for SM2 of 1 byte to 16 MiB, and for OAEP of up to the modulus's
+    /// length less twice the hash's and 2. Each value of the results is a ciphertext.
     pub fn encrypt(
         scheme: Scheme,
         keys: impl Into<Keys<K>>,
@@ -192,6 +199,34 @@ impl<K> Batch<K> {
         self
     }
 
+    /// The length of PSS's salt. By default signing takes the digest's, and verifying accepts any.
+    pub fn salt_length(mut self, length: SaltLength) -> Self {
+        self.request.options.salt_length = Some(length);
+        self
+    }
+
+    /// OAEP's hash, rather than SHA-256.
+    pub fn oaep_hash(mut self, hash: Hash) -> Self {
+        self.request.options.oaep_hash = Some(hash);
+        self
+    }
+
+    /// The hash of the masks of PSS or OAEP, rather than that of the digest or of OAEP.
+    pub fn mgf1_hash(mut self, hash: Hash) -> Self {
+        self.request.options.mgf1_hash = Some(hash);
+        self
+    }
+
+    /// OAEP's label, of at most 64 KiB, rather than an empty one.
+    pub fn oaep_label(self, label: impl AsRef<[u8]>) -> Self {
+        self.context(label)
+    }
+
+    /// As [`oaep_label`](Self::oaep_label), with one for each item.
+    pub fn oaep_labels(self, labels: impl Into<Column>) -> Self {
+        self.contexts(labels)
+    }
+
     /// Names the rule by which Ed25519 signatures are verified. The default will not change.
     pub fn ed25519_rule(mut self, rule: Ed25519Rule) -> Self {
         self.request.options.ed25519_rule = rule;
@@ -199,7 +234,7 @@ impl<K> Batch<K> {
     }
 
     /// Has equal inputs give equal signatures: ECDSA derives its nonces by RFC 6979, and BIP-340
-    /// takes zeros for its auxiliary randomness. Ed25519 is always so.
+    /// takes zeros for its auxiliary randomness. Ed25519 and RSA with PKCS#1 v1.5 always do.
     pub fn deterministic(mut self, deterministic: bool) -> Self {
         self.request.options.deterministic = deterministic;
         self
@@ -309,6 +344,8 @@ impl<K> Keys<K> {
     }
 
     /// A raw key for each item: public to verify or encrypt, else private. A bad one fails alone.
+    /// RSA keys are checked when the batch is submitted, which takes milliseconds for each distinct
+    /// private one.
     pub fn per_item(keys: impl Into<Column>) -> Self {
         Self(KeySet::PerItem(keys.into()))
     }

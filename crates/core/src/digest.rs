@@ -13,7 +13,7 @@ impl Scheme {
         signer: &PublicKey,
         sm2_id: Option<&[u8]>,
     ) -> Result<Hasher, Error> {
-        if signer.key_type() != self.key_type() {
+        if !self.takes(signer.key_type()) {
             let key_type = signer.key_type();
             return Err(Error::InvalidKey(format!("{self} cannot use a {key_type} key")));
         }
@@ -60,19 +60,23 @@ impl Scheme {
             (Algorithm::Bip340, _) if !hashed => {
                 format!("{self} signs a message as it is: name the hash none, or give a digest")
             }
+            (Algorithm::Rsa, Hash::None | Hash::Sm3) => {
+                format!("{self} hashes with SHA-2 or sha1, not {hash}")
+            }
             (Algorithm::Eckcdsa, Hash::None) => format!("{self} needs a hash other than none"),
             (_, Hash::None) if !hashed => "a message needs a hash other than none".into(),
             _ => return Ok(()),
         }))
     }
 
-    /// Whether it takes a context, or for SM2 a user id, of this length.
+    /// Whether it takes a context, an SM2 id or an OAEP label of this length.
     #[doc(hidden)]
     pub fn check_context(self, len: usize) -> Result<(), Error> {
         let (what, least, most) = match self {
             Self::Sm2 => ("an id", 0, sm2::LONGEST_ID),
             Self::Ed25519ph => ("a context", 0, 255),
             Self::Ed25519ctx => ("a context", 1, 255),
+            Self::RsaOaep => ("a label", 0, crate::LONGEST_STRING),
             _ => return Err(Error::InvalidBatch(format!("{self} takes no context or SM2 id"))),
         };
         match (least..=most).contains(&len) {

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use sha3::{Digest, Keccak256};
 use zeroize::Zeroizing;
 
-use crate::{Curve, Error, KeyType};
+use crate::{Curve, Error, KeyType, rsa};
 
 /// A private key with its public half. Its bytes are wiped when the last clone is dropped.
 #[derive(Clone)]
@@ -32,19 +32,25 @@ type Prepared = OnceLock<Box<dyn Any + Send + Sync>>;
 struct Private {
     secret: Zeroizing<Vec<u8>>,
     public: PublicKey,
+    rsa: Option<Box<rsa::Private>>,
     prepared: Prepared,
 }
 
 struct Public {
     key_type: KeyType,
     bytes: Vec<u8>,
+    rsa: Option<Box<rsa::Public>>,
     prepared: Prepared,
     uses: AtomicU64,
 }
 
 impl PrivateKey {
-    /// A new key from the operating system's randomness.
+    /// A new key from the operating system's randomness. One of RSA has e = 65537, and can take
+    /// seconds.
     pub fn generate(key_type: KeyType) -> Result<Self, Error> {
+        if key_type.is_rsa() {
+            return Self::from_bytes(key_type, &rsa::generate(key_type)?);
+        }
         let mut secret = Zeroizing::new(vec![0; Curve::of(key_type).width]);
         loop {
             fill_random(&mut secret)?;
@@ -55,8 +61,13 @@ impl PrivateKey {
     }
 
     /// A key from its raw form: a big-endian scalar of the curve's width, or for Ed25519 and X25519
-    /// any 32 bytes.
+    /// any 32 bytes. For RSA it is PKCS#8 or PKCS#1 DER, and checking it takes milliseconds.
     pub fn from_bytes(key_type: KeyType, secret: &[u8]) -> Result<Self, Error> {
+        if key_type.is_rsa() {
+            let (private, secret, public) = rsa::read_private(secret)?;
+            let (public, rsa) = (PublicKey::from_bytes(key_type, &public)?, Some(private.into()));
+            return Ok(Self(Arc::new(Private { secret, public, rsa, prepared: Prepared::new() })));
+        }
         let curve = Curve::of(key_type);
         let point = key_type.derive_public(secret).ok_or_else(|| {
             let range =
@@ -68,7 +79,8 @@ impl PrivateKey {
         })?;
         Ok(Self(Arc::new(Private {
             secret: Zeroizing::new(secret.to_vec()),
-            public: PublicKey::from_valid(key_type, point),
+            public: PublicKey::from_valid(key_type, point, None),
+            rsa: None,
             prepared: Prepared::new(),
         })))
     }
@@ -88,6 +100,11 @@ impl PrivateKey {
         &self.0.secret
     }
 
+    #[doc(hidden)]
+    pub fn rsa(&self) -> Option<&rsa::Private> {
+        self.0.rsa.as_deref()
+    }
+
     /// The CPU tier's own form of this key, made on first use.
     #[doc(hidden)]
     pub fn prepared<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
@@ -97,15 +114,24 @@ impl PrivateKey {
 
 impl PublicKey {
     /// A key from its raw form: a SEC 1 point, compressed or not, or the 32 bytes of Ed25519 or X25519.
+    /// For RSA it is SubjectPublicKeyInfo or PKCS#1 DER.
     pub fn from_bytes(key_type: KeyType, bytes: &[u8]) -> Result<Self, Error> {
+        if key_type.is_rsa() {
+            let (key, der) = rsa::read_public(bytes)?;
+            if ![KeyType::Rsa, key.key_type()].contains(&key_type) {
+                let bits = key.bits();
+                return Err(Error::InvalidKey(format!("a key of {bits} bits is not {key_type}")));
+            }
+            return Ok(Self::from_valid(key.key_type(), der, Some(key.into())));
+        }
         let point = Curve::of(key_type).decompress(bytes).ok_or_else(|| {
             Error::InvalidKey(format!("the public key is not a point of the curve {key_type}"))
         })?;
-        Ok(Self::from_valid(key_type, point))
+        Ok(Self::from_valid(key_type, point, None))
     }
 
-    fn from_valid(key_type: KeyType, bytes: Vec<u8>) -> Self {
-        Self(Arc::new(Public { key_type, bytes, prepared: Prepared::new(), uses: 0.into() }))
+    fn from_valid(key_type: KeyType, bytes: Vec<u8>, rsa: Option<Box<rsa::Public>>) -> Self {
+        Self(Arc::new(Public { key_type, bytes, rsa, prepared: Prepared::new(), uses: 0.into() }))
     }
 
     /// Its kind.
@@ -113,9 +139,15 @@ impl PublicKey {
         self.0.key_type
     }
 
-    /// Its raw form: an uncompressed SEC 1 point, or the 32 bytes of Ed25519 or X25519.
+    /// Its raw form: an uncompressed SEC 1 point, the 32 bytes of Ed25519 or X25519, or for RSA
+    /// SubjectPublicKeyInfo DER.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0.bytes
+    }
+
+    #[doc(hidden)]
+    pub fn rsa(&self) -> Option<&rsa::Public> {
+        self.0.rsa.as_deref()
     }
 
     /// The CPU tier's own form of this key, made on first use.

@@ -8,7 +8,8 @@ use crate::Column;
 use crate::names::named_enum;
 
 /// What became of one item. Where several failures apply, the first in this order is given:
-/// the input, peer or ciphertext, the signature's encoding, the key, the signature.
+/// the input, peer or ciphertext, the signature's encoding, the key, the signature. In RSA the key
+/// comes first, since it sets the lengths of the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[repr(u8)]
@@ -19,9 +20,9 @@ pub enum Status {
     InvalidSignature = 1,
     /// The signature is not in the stated format.
     MalformedSignature = 2,
-    /// The public key is not a point of the curve.
+    /// The public key is not a point of the curve, or no supported RSA key.
     InvalidPublicKey = 3,
-    /// The private key is out of range, or of the wrong length.
+    /// The private key is out of range, of the wrong length, or no consistent RSA key.
     InvalidPrivateKey = 4,
     /// The digest's length does not match its hash.
     InvalidDigest = 5,
@@ -31,6 +32,8 @@ pub enum Status {
     InvalidCiphertext = 7,
     /// The scheme takes no message of this length.
     InvalidMessage = 8,
+    /// The key leaves no room for a PSS salt of this length.
+    SaltTooLong = 9,
     /// The item is not a point of the curve, or is infinity where that will not do.
     InvalidPoint = 16,
     /// The scalar is not below the order, or is of the wrong length.
@@ -63,6 +66,7 @@ impl Status {
             6 => Self::Expired,
             7 => Self::InvalidCiphertext,
             8 => Self::InvalidMessage,
+            9 => Self::SaltTooLong,
             16 => Self::InvalidPoint,
             17 => Self::InvalidScalar,
             18 => Self::InvalidFieldElement,
@@ -79,12 +83,15 @@ impl fmt::Display for Status {
             Self::Ok => "ok",
             Self::InvalidSignature => "the signature is invalid",
             Self::MalformedSignature => "the signature is not in the expected format",
-            Self::InvalidPublicKey => "the public key is not a point of the curve",
-            Self::InvalidPrivateKey => "the private key is out of range or of the wrong length",
+            Self::InvalidPublicKey => "the public key is not a point of the curve, or not valid",
+            Self::InvalidPrivateKey => {
+                "the private key is out of range, of the wrong length or inconsistent"
+            }
             Self::InvalidDigest => "the digest's length does not match its hash",
             Self::Expired => "the deadline passed",
             Self::InvalidCiphertext => "the ciphertext is malformed, damaged or for another key",
             Self::InvalidMessage => "the scheme takes no message of this length",
+            Self::SaltTooLong => "the salt is too long for the key and the hash",
             Self::InvalidPoint => "the point is invalid",
             Self::InvalidScalar => "the scalar is out of range or of the wrong length",
             Self::InvalidFieldElement => "the field element is out of range or of the wrong length",
@@ -165,7 +172,8 @@ impl Results {
         &self.statuses
     }
 
-    /// All values. That of a failed item is zeros; but empty for DER, plaintexts and ciphertexts.
+    /// All values. That of a failed item is zeros; but empty for DER, plaintexts, ciphertexts, and
+    /// where an RSA key is not valid.
     pub fn values(&self) -> &Column {
         &self.values
     }

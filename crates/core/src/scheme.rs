@@ -2,7 +2,7 @@
 
 use crate::curve::{self, Curve};
 use crate::names::named_enum;
-use crate::{Hash, curve25519};
+use crate::{Error, Hash, curve25519};
 
 named_enum! {
     /// What a batch does to each of its items.
@@ -47,6 +47,15 @@ named_enum! {
         Ed25519 = 9, "ed25519";
         /// An X25519 key.
         X25519 = 10, "x25519";
+        /// An RSA key of 2,048 bits.
+        Rsa2048 = 11, "rsa2048" | "rsa-2048";
+        /// An RSA key of 3,072 bits.
+        Rsa3072 = 12, "rsa3072" | "rsa-3072";
+        /// An RSA key of 4,096 bits.
+        Rsa4096 = 13, "rsa4096" | "rsa-4096";
+        /// An RSA key of another size, up to 8,192 bits. Where a type is asked for, it stands for
+        /// every size.
+        Rsa = 14, "rsa";
     }
 }
 
@@ -92,6 +101,12 @@ named_enum! {
         Ed25519ph = 33, "ed25519ph";
         /// Ed25519ctx, of a message as it is and a context that is not empty.
         Ed25519ctx = 34, "ed25519ctx";
+        /// RSA signatures with the padding of PKCS#1 v1.5.
+        RsaPkcs1 = 48, "rsa-pkcs1" | "rsa-pkcs1v15";
+        /// RSA signatures with PSS.
+        RsaPss = 49, "rsa-pss";
+        /// RSA encryption with OAEP.
+        RsaOaep = 50, "rsa-oaep";
     }
 }
 
@@ -118,6 +133,7 @@ pub enum Algorithm {
     Bip340,
     Ed25519,
     X25519,
+    Rsa,
 }
 
 struct SchemeRow {
@@ -146,11 +162,12 @@ impl Operation {
 
 impl Scheme {
     const fn row(self) -> SchemeRow {
-        use Algorithm::{Bip340, Ecdh, Ecdsa, Eckcdsa, Ed25519, Sm2, X25519};
+        use Algorithm::{Bip340, Ecdh, Ecdsa, Eckcdsa, Ed25519, Rsa, Sm2, X25519};
         use Operation::{Agree, Decrypt, Encrypt, PublicKey, Recover, Sign, Verify};
         const SIGNING: &[Operation] = &[Sign, Verify, PublicKey];
         const RECOVERING: &[Operation] = &[Sign, Verify, Recover, PublicKey];
         const ENCRYPTING: &[Operation] = &[Sign, Verify, Encrypt, Decrypt, PublicKey];
+        const SEALING: &[Operation] = &[Encrypt, Decrypt, PublicKey];
         const AGREEING: &[Operation] = &[Agree, PublicKey];
 
         let (algorithm, key_type, default_hash, operations) = match self {
@@ -172,6 +189,8 @@ impl Scheme {
             Self::Ed25519 | Self::Ed25519ctx => (Ed25519, KeyType::Ed25519, Hash::None, SIGNING),
             Self::Ed25519ph => (Ed25519, KeyType::Ed25519, Hash::Sha512, SIGNING),
             Self::X25519 => (X25519, KeyType::X25519, Hash::None, AGREEING),
+            Self::RsaPkcs1 | Self::RsaPss => (Rsa, KeyType::Rsa, Hash::Sha256, SIGNING),
+            Self::RsaOaep => (Rsa, KeyType::Rsa, Hash::Sha256, SEALING),
         };
         SchemeRow { algorithm, key_type, default_hash, operations }
     }
@@ -184,6 +203,16 @@ impl Scheme {
     /// The kind of key that it takes.
     pub const fn key_type(self) -> KeyType {
         self.row().key_type
+    }
+
+    /// Whether it takes keys of this type: its own, or for RSA any size.
+    pub fn takes(self, key_type: KeyType) -> bool {
+        key_type == self.key_type() || self.is_rsa() && key_type.is_rsa()
+    }
+
+    #[doc(hidden)]
+    pub const fn is_rsa(self) -> bool {
+        self.key_type().is_rsa()
     }
 
     /// The hash that usually goes with it.
@@ -201,6 +230,19 @@ impl Scheme {
         self.operations().contains(&operation)
     }
 
+    /// As [`offers`](Self::offers), with the reason if it does not.
+    #[doc(hidden)]
+    pub fn check_operation(self, operation: Operation) -> Result<(), Error> {
+        Err(Error::Unsupported(match self {
+            _ if self.offers(operation) => return Ok(()),
+            Self::RsaPkcs1 if operation.has_ciphertexts() => format!(
+                "{self} does not {operation}: whether PKCS#1 v1.5 padding was valid tells an \
+                 attacker enough to decrypt and sign with the key (Bleichenbacher); use rsa-oaep"
+            ),
+            _ => format!("{self} has no operation {operation}"),
+        }))
+    }
+
     /// Whether its nonces can be computed ahead of time.
     pub const fn can_presign(self) -> bool {
         matches!(self.algorithm(), Algorithm::Ecdsa | Algorithm::Sm2)
@@ -209,6 +251,7 @@ impl Scheme {
     /// Whether it can derive its nonces from key and input alone.
     pub const fn can_be_deterministic(self) -> bool {
         matches!(self.algorithm(), Algorithm::Ecdsa | Algorithm::Bip340 | Algorithm::Ed25519)
+            || matches!(self, Self::RsaPkcs1)
     }
 
     /// Whether it signs a string of any length, and not an integer. That is the message itself, or
@@ -234,7 +277,7 @@ impl Scheme {
     /// Whether its signatures can be DER.
     #[doc(hidden)]
     pub const fn has_der(self) -> bool {
-        !self.signs_whole_messages()
+        !self.signs_whole_messages() && !self.is_rsa()
     }
 
     pub(crate) fn always_signs_low(self) -> bool {
@@ -243,6 +286,25 @@ impl Scheme {
 }
 
 impl KeyType {
+    /// Whether it is an RSA key, of whatever size.
+    pub const fn is_rsa(self) -> bool {
+        matches!(self, Self::Rsa2048 | Self::Rsa3072 | Self::Rsa4096 | Self::Rsa)
+    }
+
+    pub(crate) const fn rsa_bits(self) -> Option<usize> {
+        match self {
+            Self::Rsa2048 => Some(2048),
+            Self::Rsa3072 => Some(3072),
+            Self::Rsa4096 => Some(4096),
+            _ => None,
+        }
+    }
+
+    /// The types whose keys lie on a curve.
+    pub(crate) fn on_curves() -> impl Iterator<Item = Self> {
+        Self::ALL.iter().copied().filter(|key_type| !key_type.is_rsa())
+    }
+
     pub(crate) const fn is_eckcdsa(self) -> bool {
         matches!(self, Self::EckcdsaP224 | Self::EckcdsaP256)
     }
@@ -261,15 +323,12 @@ impl KeyType {
 
     /// The scheme in which such a key does this, unless another is named.
     pub fn scheme_for(self, operation: Operation) -> Option<Scheme> {
-        Scheme::ALL
-            .iter()
-            .copied()
-            .find(|scheme| scheme.key_type() == self && scheme.offers(operation))
+        Scheme::ALL.iter().copied().find(|scheme| scheme.takes(self) && scheme.offers(operation))
     }
 }
 
 impl Curve {
-    /// The curve that keys of this type lie on.
+    /// The curve that keys of this type lie on. RSA has none, and must not ask.
     pub const fn of(key_type: KeyType) -> &'static Self {
         match key_type {
             KeyType::P224 | KeyType::EckcdsaP224 => &curve::P224,
@@ -280,6 +339,9 @@ impl Curve {
             KeyType::Sm2 => &curve::SM2,
             KeyType::Ed25519 => &curve25519::EDWARDS,
             KeyType::X25519 => &curve25519::MONTGOMERY,
+            KeyType::Rsa2048 | KeyType::Rsa3072 | KeyType::Rsa4096 | KeyType::Rsa => {
+                panic!("RSA has no curve")
+            }
         }
     }
 }

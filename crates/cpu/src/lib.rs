@@ -14,6 +14,8 @@ mod low_s;
 mod os;
 mod portable;
 mod presigned;
+mod rsa;
+mod rsa_model;
 mod scalars;
 mod signatures;
 mod sm2_encryption;
@@ -49,14 +51,15 @@ pub fn run(part: &mut Part<'_>) {
 }
 
 /// Whether an item's status and value are right, by the fastest library. Of a ciphertext for a key
-/// whose private half is not at hand, only the point can be checked.
+/// whose private half is not at hand, only the point can be checked, or for RSA the range.
 pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
     let item = Item { work, index };
     leaving_no_trace::<LIBRARY_STACK, _>(|| confirm_by(Library::Fastest, item, status, value))
 }
 
 /// As [`confirm`], by RustCrypto or dalek. That shares no code with the GPU. Nor does it sign, verify
-/// or agree as the CPU tier does on P-256, P-384, secp256k1 and Curve25519.
+/// or agree as the CPU tier does on P-256, P-384, secp256k1 and Curve25519. RSA's
+/// signatures are checked in plain big integers.
 pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
     confirm_by(Library::Portable, Item { work, index }, status, value)
 }
@@ -88,6 +91,7 @@ pub fn leaving_no_trace<const STACK: usize, T>(work: impl FnOnce() -> T) -> T {
 fn compute(library: Library, item: Item<'_>, value: &mut [u8]) -> Result<(), Status> {
     let Item { work, index } = item;
     match work.operation() {
+        _ if work.scheme().is_rsa() => rsa::compute(library, item, value),
         Operation::Sign => signatures::sign(library, item, value),
         Operation::Verify | Operation::Recover => {
             let signature = &mut [0; 2 * MAX_WIDTH + 1][..work.kind().signature_len()];
@@ -116,6 +120,9 @@ fn confirm_by(library: Library, item: Item<'_>, status: Status, value: &[u8]) ->
     let mut expected = zeroize::Zeroizing::new(vec![0; work.values_len(index..index + 1)]);
     match (work.operation(), status) {
         (_, Status::Ok) if value.len() != expected.len() => return false,
+        (Operation::Sign | Operation::Encrypt, Status::Ok) if work.scheme().is_rsa() => {
+            return rsa::is_plausible(library, item, value);
+        }
         (Operation::Sign, Status::Ok) if work.kind().nonce_hash.is_none() => {
             return signatures::is_valid(library, item, value);
         }

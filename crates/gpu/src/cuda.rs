@@ -12,7 +12,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use parking_lot::Mutex;
 
 use crate::driver::{
-    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Stream,
+    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream,
 };
 
 #[repr(C, align(16))]
@@ -171,11 +171,17 @@ impl Driver for Cuda {
         &self.info
     }
 
-    fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, Error> {
+    fn stream(self: Arc<Self>, priority: Priority) -> Result<Box<dyn Stream>, Error> {
         self.bind()?;
         let event = || result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
+        // To the driver zero is the lowest priority, and less is more.
+        let (mut stream, priority) =
+            (std::ptr::null_mut(), -i32::from(priority == Priority::Usual));
+        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        // SAFETY: the context is current, and it only writes the handle.
+        unsafe { sys::cuStreamCreateWithPriority(&mut stream, flags, priority) }.result()?;
         Ok(Box::new(CudaStream {
-            stream: result::stream::create(result::stream::StreamKind::NonBlocking)?,
+            stream,
             marks: [event()?, event()?],
             functions: HashMap::new(),
             cuda: self,

@@ -8,6 +8,7 @@ use crate::arithmetic::Blocks;
 use crate::cuda::{self, Cuda};
 use crate::driver::{DeviceInfo, Driver, Error, Kernel};
 use crate::field25519::{self, Field25519};
+use crate::rsa::RsaMultiplier;
 use crate::shape::Shape;
 use crate::tables::Tables;
 
@@ -18,6 +19,8 @@ pub struct Settings {
     pub key_table_memory: usize,
     /// The field of Curve25519, if it is not to be the faster.
     pub field_25519: Option<Field25519>,
+    /// RSA's multiplier for launches of every size, if it is not to be the fastest for each.
+    pub rsa_multiplier: Option<RsaMultiplier>,
 }
 
 /// One GPU.
@@ -25,7 +28,7 @@ pub struct Device {
     pub(crate) driver: Arc<dyn Driver>,
     pub(crate) tables: Tables,
     pub(crate) blocks: Arc<Blocks>,
-    field_25519: Option<Field25519>,
+    pub(crate) settings: Settings,
 }
 
 impl Device {
@@ -44,12 +47,12 @@ impl Device {
 
     pub(crate) fn on(driver: Arc<dyn Driver>, settings: Settings) -> Arc<Self> {
         let (tables, blocks) = (Tables::new(driver.clone(), settings), Blocks::new(driver.clone()));
-        Arc::new(Self { driver, tables, blocks, field_25519: settings.field_25519 })
+        Arc::new(Self { driver, tables, blocks, settings })
     }
 
     /// The form of a kernel that this device runs.
     pub(crate) fn choose(&self, kernel: Kernel, shape: Shape) -> (Kernel, Shape) {
-        field25519::choose((kernel, shape), self.field_25519, self.info())
+        field25519::choose((kernel, shape), self.settings.field_25519, self.info())
     }
 
     /// Its facts.

@@ -76,6 +76,13 @@ pub(crate) enum Place {
     PageLocked,
 }
 
+/// Whose blocks start first when a multiprocessor has room. No block is ever interrupted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Priority {
+    Usual,
+    Low,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
     KernelsStart,
@@ -84,7 +91,7 @@ pub(crate) enum Mark {
 
 pub(crate) trait Driver: Send + Sync {
     fn info(&self) -> &DeviceInfo;
-    fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, Error>;
+    fn stream(self: Arc<Self>, priority: Priority) -> Result<Box<dyn Stream>, Error>;
 
     /// The memory is aligned to 256 bytes, and holds anything.
     fn allocate(&self, place: Place, len: usize) -> Result<Address, Error>;

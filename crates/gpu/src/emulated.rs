@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crate::driver::{
-    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Stream,
+    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream,
 };
 use crate::testing::{Emulation, Fault};
 
@@ -55,7 +55,7 @@ impl Driver for Emulated {
         &self.info
     }
 
-    fn stream(self: Arc<Self>) -> Result<Box<dyn Stream>, Error> {
+    fn stream(self: Arc<Self>, _: Priority) -> Result<Box<dyn Stream>, Error> {
         Ok(Box::new(EmulatedStream { device: self, marks: [Instant::now(); 2] }))
     }
 
@@ -161,6 +161,12 @@ impl Stream for EmulatedStream {
             let fault = warpseal_emulate(name.as_ptr(), blocks, threads, shared_bytes, launch);
             (!fault.is_null()).then(|| CStr::from_ptr(fault))
         };
+        if *emulation.fault.lock() == Some(Fault::OneRsaHalf) && kernel.step.starts_with("unblind")
+        {
+            let (plane, whole) = (launch.items as usize, launch.limbs as usize);
+            // SAFETY: this is a word of the last item's half for q, in the plane RESULT.
+            unsafe { *(launch.workspace as *mut u32).add(2 * plane * whole - 3) ^= 1 << 9 };
+        }
         match fault {
             Some(fault) => Err(Error(format!("{name:?} failed: {fault:?}"))),
             None if emulation.guards_are_whole() => Ok(()),

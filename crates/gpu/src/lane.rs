@@ -7,13 +7,13 @@ use std::time::Duration;
 use warpseal_core::{Curve, Kind, Operation, Part, Scheme, fill_random};
 
 use crate::device::Device;
-use crate::driver::{Buffer, Error, Launch, Mark, Place, Stream};
+use crate::driver::{Address, Buffer, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream};
 use crate::limits::Limits;
-use crate::packing;
 use crate::plan::{DIGEST_PLANE, PLANES, Plan};
 use crate::shape::{self, Family};
 use crate::staging::{self, Staging};
 use crate::tables::Scalars;
+use crate::{packing, rsa};
 
 const SEED_LEN: usize = 32;
 
@@ -29,6 +29,8 @@ pub struct Lane {
 pub(crate) struct Card {
     pub device: Arc<Device>,
     pub stream: Box<dyn Stream>,
+    /// For work that must let other lanes' go first.
+    pub patient_stream: Box<dyn Stream>,
     pub host_address: u64,
     pub mirror: Buffer,
     pub workspace: Buffer,
@@ -47,7 +49,8 @@ impl Lane {
         let host = Buffer::new(driver, Place::PageLocked, staged)?;
         let mut card = Card {
             device: device.clone(),
-            stream: driver.clone().stream()?,
+            stream: driver.clone().stream(Priority::Usual)?,
+            patient_stream: driver.clone().stream(Priority::Low)?,
             host_address: host.address(),
             mirror: Buffer::new(driver, Place::Device, staged)?,
             workspace: Buffer::new(driver, Place::Device, limits.workspace_bytes())?,
@@ -83,6 +86,9 @@ impl Lane {
             (1..=self.limits().capacity(kind)).contains(&items),
             "{items} items do not fit a launch"
         );
+        if kind.rsa.is_some() {
+            return rsa::run(self, kind, parts);
+        }
         let plan = Plan::of(kind).expect("a kind with a capacity has a plan");
         let family = Family::from(parts[0].work.curve());
         #[cfg(feature = "testing")]
@@ -133,8 +139,8 @@ impl Lane {
     /// Wipes what a failed launch or check left behind, as far as the device still obeys: a faulty
     /// signature can reveal its key.
     pub fn wipe(&mut self) {
-        let Card { stream, mirror, workspace, .. } = &mut self.card;
-        for buffer in [mirror, workspace] {
+        let Card { stream, mirror, workspace, scratch, .. } = &mut self.card;
+        for buffer in [mirror, workspace, scratch] {
             // SAFETY: the range is one whole buffer, which outlives the wait.
             let _ = unsafe { stream.zero(buffer.address(), buffer.len()) };
         }
@@ -147,7 +153,7 @@ impl Lane {
     }
 }
 
-/// Begins a launch, with a seed fresh from the operating system if it makes nonces.
+/// Begins a launch, with a seed if it makes nonces.
 fn start(
     staging: &mut Staging<'_>,
     plan: &Plan,
@@ -157,11 +163,26 @@ fn start(
     let mut launch =
         Launch { items: items as u32, scheme: scheme.code().into(), ..Launch::default() };
     if plan.needs_seed {
-        let (address, seed) = staging.secret_column(SEED_LEN);
-        fill_random(seed).map_err(|error| Error(error.to_string()))?;
-        launch.seed = address;
+        launch.seed = seed(staging)?;
     }
     Ok(launch)
+}
+
+/// Lays out a seed fresh from the operating system.
+pub(crate) fn seed(staging: &mut Staging<'_>) -> Result<Address, Error> {
+    let (address, seed) = staging.secret_column(SEED_LEN);
+    fill_random(seed).map(|()| address).map_err(|error| Error(error.to_string()))
+}
+
+/// What a launch moves and wipes, besides its kernels.
+pub(crate) struct Passage {
+    pub priority: Priority,
+    /// The bytes of the staging up to here go to the card, and those from there on come back.
+    pub inputs_end: usize,
+    pub outputs_start: usize,
+    /// How many bytes of each hold secrets afterwards.
+    pub secret_workspace: usize,
+    pub secret_scratch: usize,
 }
 
 impl Card {
@@ -178,7 +199,7 @@ impl Card {
         if plan.needs_public_table() {
             launch.table = self.device.tables.generator(family, Scalars::Public)?;
         }
-        let (items, info) = (launch.items as usize, self.device.info());
+        let items = launch.items as usize;
         assert!(items * PLANES * family.width <= self.workspace.len());
         launch.limbs = family.width as u32 / 4;
         launch.workspace = self.workspace.address();
@@ -188,30 +209,64 @@ impl Card {
             launch.inputs = launch.workspace + (DIGEST_PLANE * items * family.width) as u64;
         }
 
-        let (stream, host, mirror) = (&mut self.stream, self.host_address, self.mirror.address());
-        let outputs = staging.span(launch.outputs, 0).start;
-        let secret_workspace = plan.secret_planes * items * family.width;
-        // SAFETY: both buffers are as long as the staging, whose columns were sized for `items`, as
-        // the workspace was; no grid has more threads than the scratch has room for. The staging is
-        // borrowed, and the tables held, until after the wait.
+        let shared_bytes = family.shared_bytes(secret_table.window);
+        let device = self.device.clone();
+        let kernels = plan.steps(device.info()).map(|step| {
+            let (kernel, shape) = device.choose(step.kernel, step.shape);
+            let grid = shape.grid(device.info(), family, items, shared_bytes);
+            (kernel, grid, Launch { flags: step.flags, ..launch })
+        });
+        let passage = Passage {
+            priority: Priority::Usual,
+            inputs_end: inputs,
+            outputs_start: staging.span(launch.outputs, 0).start,
+            secret_workspace: plan.secret_planes * items * family.width,
+            secret_scratch: 0,
+        };
+        // SAFETY: the staging's columns were sized for `items`, as the workspace was; no grid has
+        // more threads than the scratch has room for; the caller holds the tables.
+        unsafe { self.pass(staging, passage, kernels) }
+    }
+
+    /// Uploads, runs `kernels`, downloads, wipes the secrets, and returns the kernels' time.
+    ///
+    /// # Safety
+    /// The staging is this lane's. The kernels stay within it, the workspace, the scratch, and
+    /// memory that outlives this call.
+    pub unsafe fn pass(
+        &mut self,
+        staging: &Staging<'_>,
+        passage: Passage,
+        kernels: impl IntoIterator<Item = (Kernel, Grid, Launch)>,
+    ) -> Result<Duration, Error> {
+        let stream = match passage.priority {
+            Priority::Usual => &mut self.stream,
+            Priority::Low => &mut self.patient_stream,
+        };
+        let (host, mirror, outputs) =
+            (self.host_address, self.mirror.address(), passage.outputs_start);
+        let secrets = [
+            (&self.mirror, staging.secret_len()),
+            (&self.workspace, passage.secret_workspace),
+            (&self.scratch, passage.secret_scratch),
+        ];
+        assert!(secrets.iter().all(|(buffer, len)| *len <= buffer.len()));
+        // SAFETY: the caller's promise. Both buffers are as long as the staging, which is borrowed
+        // until after the wait.
         let queued = unsafe {
-            let mut compute = || {
-                stream.upload(mirror, host, inputs)?;
+            let compute = || {
+                stream.upload(mirror, host, passage.inputs_end)?;
                 stream.mark(Mark::KernelsStart)?;
-                for step in plan.steps(info) {
-                    let shared_bytes = family.shared_bytes(secret_table.window);
-                    let (kernel, shape) = self.device.choose(step.kernel, step.shape);
-                    let grid = shape.grid(info, family, items, shared_bytes);
-                    stream.launch(kernel, grid, &Launch { flags: step.flags, ..launch })?;
+                for (kernel, grid, launch) in kernels {
+                    stream.launch(kernel, grid, &launch)?;
                 }
                 stream.mark(Mark::KernelsEnd)?;
                 let at = outputs as u64;
                 stream.download(host + at, mirror + at, staging.used() - outputs)
             };
             let computed = compute();
-            let secrets = [(mirror, staging.secret_len()), (launch.workspace, secret_workspace)];
             let mut secrets = secrets.into_iter().filter(|(_, len)| *len > 0);
-            computed.and(secrets.try_for_each(|(address, len)| stream.zero(address, len)))
+            computed.and(secrets.try_for_each(|(buffer, len)| stream.zero(buffer.address(), len)))
         };
         stream.wait().and(queued)?;
         Ok(stream.kernel_time())

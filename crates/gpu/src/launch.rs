@@ -21,6 +21,7 @@ pub(crate) struct Launch {
     pub statuses: Address,
     pub operands: [Address; 2],
     pub result: Address,
+    pub rsa: RsaLaunch,
     pub workspace: Address,
     pub scratch: Address,
     pub table: TableRef,
@@ -32,7 +33,20 @@ pub(crate) struct Launch {
     pub r_limbs: u32,
 }
 
-const _: () = assert!(size_of::<Launch>() == 224);
+const _: () = assert!(size_of::<Launch>() == 264);
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct RsaLaunch {
+    pub numbers: Address,
+    pub exponents: u64,
+    pub keys: u32,
+    pub team: u32,
+    pub digest_length: u32,
+    pub extra_bits: u32,
+    pub first_step: u32,
+    pub end_step: u32,
+}
 
 #[derive(Clone, Copy, Default)]
 #[repr(C)]

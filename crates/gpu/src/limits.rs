@@ -2,9 +2,9 @@
 
 use warpseal_core::Kind;
 
-use crate::packing;
 use crate::plan::{DEEPEST, PLANES, Plan};
 use crate::shape::USUAL_WIDTH;
+use crate::{packing, rsa};
 
 /// The integers that a thread needs for its multiples of a point, as in `OddMultiples`.
 const SCRATCH_INTEGERS: usize = 16 * 3;
@@ -21,9 +21,17 @@ impl Limits {
         self.wave
     }
 
+    /// From about this many items on, a launch keeps the card busy.
+    pub fn busy_from(self, kind: Kind) -> usize {
+        self.wave.min(self.capacity(kind)) / 2
+    }
+
     /// The most items that one launch of a [supported](crate::supports) kind takes: whole waves,
     /// unless its strings are too long for one.
     pub fn capacity(self, kind: Kind) -> usize {
+        if rsa::supports(kind) {
+            return rsa::capacity(kind, self.wave);
+        }
         let Some(plan) = Plan::of(kind) else { return 0 };
         let staged = self.staged_bytes() / packing::item_bytes(kind);
         match staged.min(self.workspace_bytes() / (PLANES * kind.curve().width)) {

@@ -1,4 +1,4 @@
-//! The kernels of each operation, in order.
+//! The kernels of each operation on a curve, in order.
 
 use warpseal_core::{Algorithm, Hash, Kind, LONGEST_STRING, Operation, Scheme};
 
@@ -44,7 +44,7 @@ pub(crate) struct Plan {
 
 /// Whether a GPU can run work of this kind.
 pub fn supports(kind: Kind) -> bool {
-    Plan::of(kind).is_some()
+    crate::rsa::supports(kind) || Plan::of(kind).is_some()
 }
 
 /// The step of that name, for one of the SHA-2 family.
@@ -81,7 +81,7 @@ impl Plan {
     }
 
     pub fn of(kind: Kind) -> Option<Self> {
-        let mut plan = Self::for_scheme(kind.scheme);
+        let mut plan = kind.rsa.is_none().then(|| Self::for_scheme(kind.scheme))?;
         let is_ed25519 = kind.scheme.algorithm() == Algorithm::Ed25519;
         match kind.operation {
             _ if kind.room > LONGEST_STRING => return None,

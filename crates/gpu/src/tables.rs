@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use warpseal_core::{Curve, PublicKey};
 
 use crate::device::Settings;
-use crate::driver::{Buffer, Driver, Error, Kernel, Launch, Place, Stream, TableRef};
+use crate::driver::{Buffer, Driver, Error, Kernel, Launch, Place, Priority, Stream, TableRef};
 use crate::shape::{Family, Shape};
 
 /// Entry j of window i is (2j + 1) 2^(wi) times the point.
@@ -197,7 +197,7 @@ impl Tables {
         let Builder { stream, host, point: on_device } = match builder {
             Some(builder) => builder,
             None => builder.insert(Builder {
-                stream: self.driver.clone().stream()?,
+                stream: self.driver.clone().stream(Priority::Usual)?,
                 host: Buffer::new(&self.driver, Place::PageLocked, POINT_ROOM)?,
                 point: Buffer::new(&self.driver, Place::Device, POINT_ROOM)?,
             }),

@@ -35,6 +35,8 @@ pub enum Fault {
     WrongResults,
     /// One byte in the middle of each launch's results comes back changed.
     OneWrongByte,
+    /// In the last RSA item of each launch, a bit changes in the result modulo q.
+    OneRsaHalf,
 }
 
 impl Emulation {
@@ -43,9 +45,14 @@ impl Emulation {
         Self { small_card: true, ..Self::default() }
     }
 
-    /// Whether a launch is waiting at the gate.
+    /// How many launches are waiting at the gate.
+    pub fn held(&self) -> usize {
+        self.at_gate.load(Ordering::SeqCst)
+    }
+
+    /// Whether any is.
     pub fn is_held(&self) -> bool {
-        self.at_gate.load(Ordering::SeqCst) > 0
+        self.held() > 0
     }
 
     /// Opens the device that these controls govern.

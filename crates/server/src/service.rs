@@ -75,7 +75,10 @@ impl Keyring {
             )));
         }
         let point = key.public_key().as_bytes();
-        let x = point.get(1..=Curve::of(key_type).width).unwrap_or(point);
+        let x = match key.public_key().rsa() {
+            Some(key) => key.modulus(),
+            None => point.get(1..=Curve::of(key_type).width).unwrap_or(point),
+        };
         if *self.purposes.entry(x.into()).or_insert(purpose) != purpose {
             return Err(Error(format!(
                 "{name:?} is already held for another purpose, and a key has one"

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use warpseal_core::{Error, Scheme};
-use warpseal_gpu::Field25519;
+use warpseal_gpu::{Field25519, RsaMultiplier};
 
 /// Which tiers an engine may use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,6 +43,7 @@ pub struct Config {
     pub(crate) key_table_memory: usize,
     pub(crate) verify_signatures: bool,
     pub(crate) field_25519: Option<Field25519>,
+    pub(crate) rsa_multiplier: Option<RsaMultiplier>,
     pub(crate) presign: Vec<(Scheme, usize)>,
     #[cfg(feature = "testing")]
     pub(crate) emulated: Vec<std::sync::Arc<warpseal_gpu::testing::Emulation>>,
@@ -58,6 +59,7 @@ impl Default for Config {
             key_table_memory: 1 << 30,
             verify_signatures: false,
             field_25519: None,
+            rsa_multiplier: None,
             presign: Vec::new(),
             #[cfg(feature = "testing")]
             emulated: Vec::new(),
@@ -100,7 +102,8 @@ impl Config {
     }
 
     /// Verifies every signature from a GPU before releasing it, rather than a sample, and leaves
-    /// presigning unused. Deterministic signatures from a card without ECC memory always are.
+    /// presigning unused. Those of RSA always are, and so are deterministic ones from a card without
+    /// ECC memory.
     pub fn verify_signatures(mut self, verify: bool) -> Self {
         self.verify_signatures = verify;
         self
@@ -121,6 +124,13 @@ impl Config {
     #[doc(hidden)]
     pub fn field_25519(mut self, field: Option<Field25519>) -> Self {
         self.field_25519 = field;
+        self
+    }
+
+    /// Has the GPUs use this multiplier for RSA at every load, rather than the fastest.
+    #[doc(hidden)]
+    pub fn rsa_multiplier(mut self, multiplier: Option<RsaMultiplier>) -> Self {
+        self.rsa_multiplier = multiplier;
         self
     }
 

@@ -8,6 +8,9 @@ use warpseal_core::{Kind, Tier};
 /// tables and tests it, so only a real backlog should be sent there.
 const GUESS: Cost = Cost { cpu_each: 100e3, gpu_latency: 50e6, gpu_each: 100.0 };
 
+/// How many times that guess a private operation of RSA-2048 costs.
+const SLOW_WEIGHT: f64 = 6.0;
+
 /// The most work that a CPU thread takes at a time, and that a caller's thread does itself.
 pub(crate) const CPU_SLICE: f64 = 250e3;
 
@@ -45,15 +48,17 @@ impl Costs {
     /// A kind that has not been timed borrows from the plain form of its operation.
     pub fn of(&self, kind: Kind) -> Cost {
         let timed = |kind| self.0.iter().find(|(known, _)| *known == kind).map(|(_, times)| times);
-        let (own, plain) = (timed(kind), timed(Kind::new(kind.scheme, kind.operation)));
+        let (own, plain) = (timed(kind), timed(kind.plain()));
         let get =
             |measure: Measure| [own, plain].into_iter().find_map(|times| times?[measure as usize]);
         let long = kind.room.saturating_sub(TIMED_BYTES) as f64;
+        let slow = kind.rsa.filter(|_| kind.is_slow());
+        let weight = slow.map_or(1.0, |rsa| SLOW_WEIGHT * (rsa.bits as f64 / 2048.0).powi(3));
         Cost {
-            cpu_each: get(Measure::CpuEach).unwrap_or(GUESS.cpu_each) + long * CPU_BYTE,
+            cpu_each: get(Measure::CpuEach).unwrap_or(weight * GUESS.cpu_each) + long * CPU_BYTE,
             gpu_latency: get(Measure::GpuLatency).unwrap_or(GUESS.gpu_latency)
                 + long * GPU_THREAD_BYTE,
-            gpu_each: get(Measure::GpuEach).unwrap_or(GUESS.gpu_each),
+            gpu_each: get(Measure::GpuEach).unwrap_or(weight * GUESS.gpu_each),
         }
     }
 

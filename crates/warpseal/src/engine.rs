@@ -131,10 +131,11 @@ impl Engine {
 
     /// Has each GPU build a table for a key that will verify many signatures, which makes that about
     /// eight times as fast. A key that is used often earns one anyway. The cache is
-    /// [bounded](Config::key_table_memory), and drops the table that was used longest ago.
+    /// [bounded](Config::key_table_memory), and drops the table that was used longest ago. RSA
+    /// keys need none.
     pub fn register(&self, key: &PublicKey) -> Result<(), Error> {
         self.check_process()?;
-        let verifies = key.key_type().scheme_for(Operation::Verify).is_some();
+        let verifies = key.key_type().scheme_for(Operation::Verify).is_some_and(|it| !it.is_rsa());
         for gpu in self.shared.gpus.iter().filter(|gpu| verifies && gpu.in_service()) {
             if let Err(why) = gpu.device.register(key) {
                 gpu.retire(&self.shared, &why.to_string());
@@ -225,24 +226,24 @@ impl Engine {
         pending.settled()
     }
 
-    /// Admits each run of items by itself, as the kind that its strings' length makes it.
+    /// Admits each run of items by itself, as the kind that its strings or keys make it.
     fn admit_runs(
         &self,
         mut rest: Piece,
         on_gpu: Kind,
-        runs: &[(usize, usize)],
+        runs: &[(usize, Kind)],
         how: Admission,
     ) -> Result<(), Error> {
         let (how, mut taken) = (Admission { inline: Inline::Never, ..how }, Vec::new());
-        let mut admit = |piece: Piece, room| {
-            let gpu_kind = Some(Kind { room, ..on_gpu }).filter(|it| warpseal_gpu::supports(*it));
-            let kinds = (Kind { room, ..piece.work().kind() }, gpu_kind);
+        let mut admit = |piece: Piece, kind| {
+            let gpu_kind = Some(Kind { known_keys: on_gpu.known_keys, ..kind });
+            let kinds = (kind, gpu_kind.filter(|it| warpseal_gpu::supports(*it)));
             let tier = self.shared.scheduler.admit(piece, kinds, how, &taken)?;
             taken.extend(Some(tier).filter(|tier| !taken.contains(tier)));
             Ok(())
         };
-        for (items, room) in &runs[..runs.len() - 1] {
-            admit(rest.split_front(*items), *room)?;
+        for (items, kind) in &runs[..runs.len() - 1] {
+            admit(rest.split_front(*items), *kind)?;
         }
         admit(rest, runs[runs.len() - 1].1)
     }
@@ -252,6 +253,7 @@ impl Engine {
         let gpu = self.shared.gpus.iter().find(|gpu| gpu.in_service())?;
         let keys = work.keys().shared();
         let known_keys = work.operation() == Operation::Verify
+            && !work.scheme().is_rsa()
             && !keys.is_empty()
             && gpu.device.knows(keys.iter().map(Key::public_key));
         Some(Kind { known_keys, ..work.kind() })

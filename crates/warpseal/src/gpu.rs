@@ -19,6 +19,9 @@ use crate::{checks, selftest};
 /// A launch of up to this many items shows a kind's latency.
 const FEW: usize = 256;
 
+/// How many lanes take [slow](Kind::is_slow) kinds. The others stay free for quick ones.
+const SLOW_LANES: usize = 3;
+
 /// What an engine knows of one GPU.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -55,8 +58,11 @@ pub(crate) struct Gpu {
 
 /// Opens every visible GPU. The text says why those that are missing are.
 pub(crate) fn open_all(config: &Config) -> (Vec<Gpu>, String) {
-    let settings =
-        Settings { key_table_memory: config.key_table_memory, field_25519: config.field_25519 };
+    let settings = Settings {
+        key_table_memory: config.key_table_memory,
+        field_25519: config.field_25519,
+        rsa_multiplier: config.rsa_multiplier,
+    };
     #[cfg(feature = "testing")]
     if !config.emulated.is_empty() {
         let devices =
@@ -200,9 +206,10 @@ impl Gpu {
     /// The loop of a lane's thread.
     pub fn work(&self, shared: &Shared, lane: usize) {
         let limits = self.lanes[lane].lock().limits();
+        let takes_slow = lane < SLOW_LANES.min(self.lanes.len().div_ceil(2));
         let capacity = |kind, _: &Costs| limits.capacity(kind);
         while let Some(mut shift) =
-            shared.scheduler.next_shift(Tier::Gpu, capacity, || !self.in_service())
+            shared.scheduler.next_shift(Tier::Gpu, takes_slow, capacity, || !self.in_service())
         {
             if shift.pieces.is_empty() {
                 continue;
@@ -241,16 +248,17 @@ impl Gpu {
         self.count(items, kernel_time);
         if computed && items <= FEW {
             shift.measure(Measure::GpuLatency, start.elapsed().as_nanos() as f64);
-        } else if computed && items >= lane.limits().wave() / 2 {
+        } else if computed && items >= lane.limits().busy_from(kind) {
             shift.measure(Measure::GpuEach, kernel_time.as_nanos() as f64 / items as f64);
         }
         Ok(())
     }
 
     /// A fault in one of two signatures with the same nonce reveals the key, and only deterministic
-    /// signing repeats a nonce.
+    /// signing repeats a nonce. RSA's launches verify their own.
     fn must_verify(&self, config: &Config, kind: Kind) -> bool {
         let at_risk = kind.nonce_hash.is_some() && !self.device.info().ecc;
-        kind.operation == Operation::Sign && (config.verify_signatures || at_risk)
+        let is_unchecked = kind.operation == Operation::Sign && kind.rsa.is_none();
+        is_unchecked && (config.verify_signatures || at_risk)
     }
 }

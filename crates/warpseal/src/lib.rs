@@ -38,12 +38,12 @@ pub use gpu::DeviceStatus;
 pub use job::Pending;
 pub use warpseal_core::{
     Batch, CiphertextFormat, Column, Ed25519Rule, Error, Hash, Hasher, Inputs, Key, KeyType, Keys,
-    Operation, PrivateKey, PublicKey, Results, Scheme, SignatureFormat, Status, Tier,
+    Operation, PrivateKey, PublicKey, Results, SaltLength, Scheme, SignatureFormat, Status, Tier,
     ethereum_address,
 };
 pub use warpseal_gpu::DeviceInfo;
 #[doc(hidden)]
-pub use warpseal_gpu::Field25519;
+pub use warpseal_gpu::{Field25519, RsaMultiplier};
 
 /// Every visible GPU, or why there is none. This does not start any of them.
 pub fn devices() -> Result<Vec<DeviceInfo>, Error> {

@@ -28,8 +28,22 @@ impl Queue {
         self.lines.is_empty()
     }
 
-    pub fn next_kind(&self) -> Option<Kind> {
-        self.lines.front().map(|line| line.kind)
+    /// Brings the first kind that is `wanted` to the front.
+    pub fn next_kind(&mut self, wanted: impl Fn(&Kind) -> bool) -> Option<Kind> {
+        let index = self.lines.iter().position(|line| wanted(&line.kind))?;
+        let line = self.lines.remove(index)?;
+        self.lines.push_front(line);
+        Some(self.lines[0].kind)
+    }
+
+    /// The cost of the [slow](Kind::is_slow) kinds that wait.
+    pub fn slow_cost(&self) -> f64 {
+        let lines = self.lines.iter().filter(|line| line.kind.is_slow());
+        lines.flat_map(|line| &line.flows).map(|flow| flow.cost).sum()
+    }
+
+    pub fn has_slow_kind(&self) -> bool {
+        self.lines.iter().any(|line| line.kind.is_slow())
     }
 
     /// The cost of all that waits.
@@ -62,7 +76,7 @@ impl Queue {
         flow.pieces.push_back(piece);
     }
 
-    /// Takes up to `room` items of the [next kind](Self::next_kind), equally from its tenants.
+    /// Takes up to `room` items of the kind in front, equally from its tenants.
     pub fn take(&mut self, mut room: usize) -> Vec<Piece> {
         let mut taken = Vec::new();
         let Some(mut line) = self.lines.pop_front() else { return taken };

@@ -43,6 +43,8 @@ struct Side {
     /// The shifts under way, and their cost.
     shifts: usize,
     running: f64,
+    /// The part of that cost which is of slow kinds.
+    running_slow: f64,
 }
 
 /// How a caller wants its batch admitted.
@@ -127,7 +129,7 @@ impl Scheduler {
             {
                 state.side(tier).queue.push(kind, piece);
                 drop(state);
-                self.work_for(tier).notify_one();
+                self.wake(tier, kind.is_slow());
                 return Ok(tier);
             }
             if !how.wait {
@@ -160,9 +162,9 @@ impl Scheduler {
             (_, Some(kind)) if state.gpus > 0 => {
                 let load = Load {
                     cpu_threads: self.cpu_threads,
-                    cpu_backlog: state.cpu.running + state.cpu.queue.cost(),
+                    cpu_backlog: state.cpu.backlog(true),
                     gpus: state.gpus as f64,
-                    gpu_backlog: state.gpu.running + state.gpu.queue.cost(),
+                    gpu_backlog: state.gpu.backlog(kind.is_slow()),
                 };
                 Ok(costs::choose(state.costs.of(kind), items, load, &mut state.demand, now))
             }
@@ -183,6 +185,7 @@ impl Scheduler {
     pub fn next_shift(
         &self,
         tier: Tier,
+        takes_slow: bool,
         capacity: impl Fn(Kind, &Costs) -> usize,
         retired: impl Fn() -> bool,
     ) -> Option<Shift<'_>> {
@@ -190,7 +193,7 @@ impl Scheduler {
         let kind = loop {
             // A failing GPU hands its work to the CPU, so that tier leaves last.
             let gpu_done = state.gpu.shifts == 0 && state.gpu.queue.is_empty();
-            match state.side(tier).queue.next_kind() {
+            match state.side(tier).queue.next_kind(|kind| takes_slow || !kind.is_slow()) {
                 _ if retired() => return None,
                 Some(kind) => break kind,
                 None if state.closed && (tier == Tier::Gpu || gpu_done) => return None,
@@ -199,11 +202,12 @@ impl Scheduler {
         };
         let room = capacity(kind, &state.costs);
         let pieces = state.side(tier).queue.take(room);
-        let more = !state.side(tier).queue.is_empty();
+        let queue = &state.side(tier).queue;
+        let (more, more_slow) = (!queue.is_empty(), queue.has_slow_kind());
         let mut shift = self.begin(&mut state, tier, kind, pieces);
         drop(state);
         if more {
-            self.work_for(tier).notify_one();
+            self.wake(tier, more_slow);
         }
         self.room.notify_all();
 
@@ -219,13 +223,14 @@ impl Scheduler {
         let (cost, side) = (pieces.iter().map(Piece::cost).sum(), state.side(tier));
         side.shifts += 1;
         side.running += cost;
+        side.running_slow += if kind.is_slow() { cost } else { 0.0 };
         Shift { scheduler: self, tier, cost, measured: None, kind, pieces }
     }
 
     /// The loop of a CPU thread.
     pub fn work_on_cpu(&self) {
         let capacity = |kind, costs: &Costs| (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
-        while let Some(shift) = self.next_shift(Tier::Cpu, capacity, || false) {
+        while let Some(shift) = self.next_shift(Tier::Cpu, true, capacity, || false) {
             run_on_cpu(shift);
         }
     }
@@ -282,6 +287,14 @@ impl Scheduler {
         self.wake_all();
     }
 
+    /// Only some lanes take a slow kind, so for that all must look.
+    fn wake(&self, tier: Tier, is_slow: bool) {
+        match tier == Tier::Gpu && is_slow {
+            true => _ = self.work_for_gpu.notify_all(),
+            false => _ = self.work_for(tier).notify_one(),
+        }
+    }
+
     fn wake_all(&self) {
         for waiting in [&self.work_for_cpu, &self.work_for_gpu, &self.room] {
             waiting.notify_all();
@@ -290,6 +303,14 @@ impl Scheduler {
 
     fn work_for(&self, tier: Tier) -> &Condvar {
         if tier == Tier::Gpu { &self.work_for_gpu } else { &self.work_for_cpu }
+    }
+}
+
+impl Side {
+    /// What a new batch would wait for. On a GPU, a quick one overtakes the slow kinds.
+    fn backlog(&self, with_slow: bool) -> f64 {
+        let all = self.running + self.queue.cost();
+        if with_slow { all } else { (all - self.running_slow - self.queue.slow_cost()).max(0.0) }
     }
 }
 
@@ -329,7 +350,11 @@ impl Drop for Shift<'_> {
         let mut state = self.scheduler.state.lock();
         let side = state.side(self.tier);
         side.shifts -= 1;
-        side.running = if side.shifts == 0 { 0.0 } else { side.running - self.cost };
+        side.running -= self.cost;
+        side.running_slow -= if self.kind.is_slow() { self.cost } else { 0.0 };
+        if side.shifts == 0 {
+            (side.running, side.running_slow) = (0.0, 0.0);
+        }
         if let Some((measure, time)) = self.measured {
             state.costs.observe(self.kind, measure, time);
         }

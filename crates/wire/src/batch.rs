@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::{BufMut, Bytes};
 use warpseal_core::{
     Batch, CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, KeySet, Operation, Options,
-    Request, Results, Scheme, SignatureFormat, Tier,
+    Request, Results, SaltLength, Scheme, SignatureFormat, Tier,
 };
 
 use crate::fields::{Field, Fields, numbers, put_column, put_field, put_field_with};
@@ -32,6 +32,13 @@ const CIPHERTEXT_FORMAT: u16 = 17;
 const CONTEXT: u16 = 18;
 const CONTEXTS: u16 = 19;
 const ED25519_RULE: u16 = 20;
+const SALT_LENGTH: u16 = 21;
+const MGF1_HASH: u16 = 22;
+const OAEP_HASH: u16 = 23;
+
+/// The salt lengths that are no number of bytes.
+const DIGEST_SALT: i32 = -1;
+const LONGEST_SALT: i32 = -2;
 
 const STATUSES: u16 = 1;
 const VALUES: u16 = 2;
@@ -119,6 +126,17 @@ pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
             Some(id) if id.len() == 1 => put_field(out, CONTEXT, id.as_bytes()),
             Some(ids) => put_column(out, CONTEXTS, ids),
             None => {}
+        }
+        if let Some(length) = options.salt_length {
+            let number = match length {
+                SaltLength::Bytes(len) => len.into(),
+                SaltLength::Digest => DIGEST_SALT,
+                _ => LONGEST_SALT,
+            };
+            put_field(out, SALT_LENGTH, &number.to_le_bytes());
+        }
+        for (tag, hash) in [(MGF1_HASH, options.mgf1_hash), (OAEP_HASH, options.oaep_hash)] {
+            hash.iter().for_each(|hash| put_field(out, tag, &[hash.code()]));
         }
         if operation.has_ciphertexts() {
             put_field(out, CIPHERTEXT_FORMAT, &[options.ciphertext_format.code()]);
@@ -231,6 +249,23 @@ fn decode_options(fields: &mut Fields, operation: Operation) -> Result<Options, 
         let [rule] = field.number()?;
         options.ed25519_rule = known("Ed25519 rule", rule, Ed25519Rule::from_code)?;
     }
+    if let Some(field) = fields.take(SALT_LENGTH, "salt length") {
+        let find = |number| match number {
+            DIGEST_SALT => Some(SaltLength::Digest),
+            LONGEST_SALT => Some(SaltLength::Longest),
+            len => u16::try_from(len).ok().map(SaltLength::Bytes),
+        };
+        options.salt_length =
+            Some(known("salt length", i32::from_le_bytes(field.number()?), find)?);
+    }
+    for (tag, name, hash) in [
+        (MGF1_HASH, "MGF1 hash", &mut options.mgf1_hash),
+        (OAEP_HASH, "OAEP hash", &mut options.oaep_hash),
+    ] {
+        if let Some(field) = fields.take(tag, name) {
+            *hash = Some(known(name, u8::from_le_bytes(field.number()?), Hash::from_code)?);
+        }
+    }
     if let Some(field) = fields.take(LOW_S, "low s") {
         options.low_s = field.flag()?;
     }
@@ -316,6 +351,11 @@ mod tests {
             Batch::sign(Scheme::Sm2, Keys::one("key"), digests.clone()).sm2_ids(uneven.clone()),
             Batch::decrypt(Scheme::Sm2, Keys::one("key"), uneven.clone())
                 .ciphertext_format(CiphertextFormat::Der),
+            Batch::decrypt(Scheme::RsaOaep, Keys::one("key"), uneven.clone())
+                .oaep_hash(Hash::Sha1)
+                .mgf1_hash(Hash::Sha512),
+            Batch::sign(Scheme::RsaPss, Keys::one("key"), digests.clone())
+                .salt_length(SaltLength::Longest),
             Batch::agree(Scheme::EcdhSm2, Keys::one("key"), uneven.clone()),
             Batch::verify(scheme, Keys::per_item(uneven.clone()), digests, uneven)
                 .signature_format(SignatureFormat::Der),

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use warpseal::{Batch, Bytes, Column, Inputs, Keys, Operation, Results, SignatureFormat, Status};
-use warpseal_core::Kind;
+use warpseal::{
+    Batch, Bytes, Column, Inputs, Keys, Operation, Results, Scheme, SignatureFormat, Status,
+};
 use zeroize::Zeroizing;
 
 use super::Task;
@@ -12,6 +13,7 @@ use super::item::Item;
 use super::lines::{Chunk, LONGEST_LINE};
 use super::output::{self, Tally};
 use super::row::Row;
+use super::rsa;
 use crate::runner::{Runner, TheKey};
 
 /// Of one batch, so that it fits a server's frame.
@@ -21,13 +23,13 @@ const MOST_BYTES: usize = 15 << 20;
 type Place = (usize, usize);
 
 pub fn process(task: &Task, runner: &Runner, chunk: &Chunk) -> Result<(Vec<u8>, Tally)> {
-    // Rows share a batch if they agree on their hash, and on whether it has been applied.
+    // Rows share a batch if they agree on their hash, whether it has been applied, and their padding.
     let (mut groups, mut batches) = (HashMap::new(), Vec::<Vec<Item>>::new());
     let mut place = |item: Item| {
         if runner.is_remote() && item.size() > MOST_BYTES {
             return Err(format!("a server takes rows of up to {} MiB", MOST_BYTES >> 20));
         }
-        let form = item.input.as_ref().map(|input| (input.hash, input.hashed));
+        let form = (item.input.as_ref().map(|input| (input.hash, input.hashed)), item.settings);
         let (group, bytes) = groups.entry(form).or_insert((0, usize::MAX));
         if bytes.saturating_add(item.size()) > MOST_BYTES {
             (*group, *bytes) = (batches.len(), 0);
@@ -58,6 +60,9 @@ pub fn process(task: &Task, runner: &Runner, chunk: &Chunk) -> Result<(Vec<u8>, 
             Err(Status::InvalidSignature) if task.operation == Operation::Verify => Ok(None),
             Err(Status::InvalidSignature) => {
                 Err("no key can be recovered from the signature".into())
+            }
+            Err(failure) if task.scheme.is_rsa() => {
+                Err(rsa::explain(&batches[group][index], failure))
             }
             Err(failure) => Err(failure.to_string()),
         });
@@ -103,19 +108,20 @@ fn run(task: &Task, runner: &Runner, items: &[Item]) -> Result<Results> {
         (_, _, None) => Batch::public_keys(scheme, own_keys),
         (_, _, Some(key)) => {
             // Where only x is wanted, it follows the tag.
-            let (point, len) =
-                (key.public_key().as_bytes(), Kind::new(scheme, operation).value_len());
-            let raw = &point[usize::from(len < point.len())..][..len];
+            let point = key.public_key().as_bytes();
+            let raw = if scheme == Scheme::Bip340 { &point[1..=32] } else { point };
             let same = std::iter::repeat_n(raw, items.len()).collect();
             return Ok(Results::new(vec![0; items.len()].into(), same, warpseal::Tier::Cpu));
         }
     };
-    let ids: Vec<_> = all().flat_map(|input| &input.context).collect();
+    let ids: Vec<_> = items.iter().flat_map(Item::context).collect();
     let batch = match ids.first() {
         Some(id) if ids.iter().all(|other| other == id) => batch.context(id),
         Some(_) => batch.contexts(ids.iter().collect::<Column>()),
         None => batch,
     };
+    let rsa::Settings { padding, oaep_hash } = items[0].settings;
+    let batch = oaep_hash.into_iter().fold(padding.apply(batch), Batch::oaep_hash);
     runner.run(batch.low_s(task.low_s))
 }
 

@@ -1,6 +1,6 @@
 //! What a row signs or verifies: its message or its digest.
 
-use warpseal::{Error, Hash, Operation, PublicKey};
+use warpseal::{Error, Hash, Operation, PublicKey, Scheme};
 use warpseal_core::Algorithm;
 
 use super::Task;
@@ -85,7 +85,7 @@ impl Input {
     }
 }
 
-fn read_hash(task: &Task, row: &Row<'_>) -> Result<Hash, String> {
+pub fn read_hash(task: &Task, row: &Row<'_>) -> Result<Hash, String> {
     let hash = match row.text("hash")? {
         Some(name) => name.parse(),
         None => Ok(task.hash.unwrap_or(task.scheme.default_hash())),
@@ -98,11 +98,12 @@ fn read_hash(task: &Task, row: &Row<'_>) -> Result<Hash, String> {
     }
 }
 
-fn read_context(task: &Task, row: &Row<'_>) -> Result<Option<Vec<u8>>, String> {
+pub fn read_context(task: &Task, row: &Row<'_>) -> Result<Option<Vec<u8>>, String> {
     let scheme = task.scheme;
     let (name, flag) = match scheme.algorithm() {
         Algorithm::Sm2 => ("sm2_id", &task.sm2_id),
         Algorithm::Ed25519 => ("context", &task.context),
+        _ if scheme == Scheme::RsaOaep => ("oaep_label", &task.oaep_label),
         _ => return Ok(None),
     };
     let usual = || flag.as_ref().map_or(scheme.default_context(), String::as_bytes).to_vec();

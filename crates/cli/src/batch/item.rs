@@ -8,9 +8,10 @@ use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 use zeroize::Zeroizing;
 
 use super::Task;
-use super::input::Input;
+use super::input::{Input, read_context};
 use super::lines::LONGEST_LINE;
 use super::row::Row;
+use super::rsa;
 use crate::signatures::{fixed_len, guess_format};
 
 #[derive(Default)]
@@ -21,6 +22,9 @@ pub struct Item {
     pub operand: Zeroizing<Vec<u8>>,
     /// Raw; empty if the command has a key.
     pub key: Zeroizing<Vec<u8>>,
+    pub settings: rsa::Settings,
+    /// OAEP's.
+    label: Option<Vec<u8>>,
 }
 
 impl Item {
@@ -42,6 +46,10 @@ impl Item {
             .then(|| Input::read(task, row, || leaving_no_trace::<LIBRARY_STACK, _>(signer)))
             .transpose()?;
         let operand = match (operation, &input) {
+            (Operation::Verify, _) if key_type.is_rsa() => required(task, row, "signature")?.into(),
+            (Operation::Decrypt, _) if key_type.is_rsa() => {
+                required(task, row, "ciphertext")?.into()
+            }
             (Operation::Verify | Operation::Recover, Some(input)) => {
                 read_signature(task, row, input.hash)?.into()
             }
@@ -51,14 +59,21 @@ impl Item {
             _ => Zeroizing::default(),
         };
         let needs_key = shared_key.is_none() && operation != Operation::Recover;
-        Ok(Self { input, operand, key: needs_key.then(own_key).transpose()?.unwrap_or_default() })
+        let key = needs_key.then(own_key).transpose()?.unwrap_or_default();
+        let has_label = key_type.is_rsa() && operation.has_ciphertexts();
+        let label = if has_label { read_context(task, row)? } else { None };
+        Ok(Self { input, operand, key, settings: rsa::Settings::read(task, row)?, label })
+    }
+
+    /// Its context, SM2 id or label.
+    pub fn context(&self) -> Option<&Vec<u8>> {
+        self.label.as_ref().or(self.input.as_ref().and_then(|input| input.context.as_ref()))
     }
 
     /// About the bytes that it takes in a frame.
     pub fn size(&self) -> usize {
-        let of_input =
-            |input: &Input| input.bytes.len() + input.context.as_ref().map_or(0, Vec::len);
-        self.input.as_ref().map_or(0, of_input) + self.operand.len() + self.key.len() + 16
+        let input = self.input.as_ref().map_or(0, |input| input.bytes.len());
+        input + self.context().map_or(0, Vec::len) + self.operand.len() + self.key.len() + 16
     }
 }
 
@@ -130,7 +145,11 @@ fn read_ciphertext(task: &Task, row: &Row<'_>) -> Result<Vec<u8>, String> {
 /// Whether a raw key is valid is for the engine to say.
 fn read_key(task: &Task, row: &Row<'_>, name: &str) -> Result<Zeroizing<Vec<u8>>, String> {
     let (key_type, private) = (task.scheme.key_type(), name == "private_key");
-    let (key, curve) = (Zeroizing::new(required(task, row, name)?), Curve::of(key_type));
+    let key = Zeroizing::new(required(task, row, name)?);
+    if key_type.is_rsa() {
+        return Ok(key);
+    }
+    let curve = Curve::of(key_type);
     match private {
         true if key.len() == curve.width => return Ok(key),
         false if curve.is_point_encoding(&key) => return Ok(key),

@@ -9,6 +9,7 @@ mod item;
 mod lines;
 mod output;
 mod row;
+mod rsa;
 
 use std::path::PathBuf;
 use std::sync::mpsc::sync_channel;
@@ -24,6 +25,7 @@ use self::lines::Chunks;
 use self::output::Tally;
 use self::row::Encoding;
 use crate::files::{self, Output};
+use crate::padding::Padding;
 use crate::runner::{Runner, Target};
 use crate::signatures::check_context_flags;
 use crate::{Outcome, note};
@@ -69,6 +71,11 @@ struct Task {
     /// The context of ed25519ph or ed25519ctx for rows that have none, as text
     #[arg(long, value_name = "TEXT")]
     context: Option<String>,
+    /// The label of rsa-oaep for rows that have none, as text
+    #[arg(long, value_name = "TEXT")]
+    oaep_label: Option<String>,
+    #[command(flatten)]
+    padding: Padding,
     /// Derive nonces from key and input alone: for ECDSA, by RFC 6979
     #[arg(long)]
     deterministic: bool,
@@ -136,7 +143,12 @@ impl Task {
     /// Refuses at once what would fail every row.
     fn check(&self, runner: &Runner) -> Result<()> {
         let Self { operation, scheme, .. } = *self;
-        ensure!(scheme.offers(operation), "{scheme} has no operation {operation}");
+        scheme.check_operation(operation)?;
+        self.padding.check(scheme)?;
+        ensure!(
+            self.oaep_label.is_none() || scheme == Scheme::RsaOaep,
+            "--oaep-label is for rsa-oaep"
+        );
         ensure!(
             !self.deterministic || operation == Operation::Sign,
             "--deterministic is for signing"
@@ -150,8 +162,9 @@ impl Task {
             "--low-s is for signatures by ECDSA"
         );
         ensure!(
-            self.ciphertext_format.is_none() || operation.has_ciphertexts(),
-            "--ciphertext-format is for encrypt and decrypt"
+            self.ciphertext_format.is_none()
+                || operation.has_ciphertexts() && scheme == Scheme::Sm2,
+            "--ciphertext-format is for encrypt and decrypt by sm2"
         );
         check_context_flags(scheme, &self.sm2_id, &self.context)?;
         self.hash.iter().try_for_each(|hash| scheme.check_hash(*hash, true))?;
@@ -167,7 +180,7 @@ impl Task {
         let secret = operation.uses_private_keys();
         match runner.key_type() {
             Some(_) if operation == Operation::Recover => bail!("recover takes no --key"),
-            Some(key_type) if key_type != scheme.key_type() => {
+            Some(key_type) if !scheme.takes(key_type) => {
                 bail!("{scheme} cannot use a {key_type} key")
             }
             Some(_) if secret && operation != Operation::PublicKey && !runner.has_private_key() => {

@@ -63,11 +63,14 @@ impl<'a> Row<'a> {
     }
 
     /// A whole number, also as a string: in decimal, or in hex after `0x`.
+    /// A number or a string without escapes, as text.
+    pub fn word(&self, name: &str) -> Result<Option<&str>, String> {
+        let text = Some(self.field(name)?).filter(|text| *text != "null");
+        Ok(text.map(|text| text.trim_matches('"').trim()))
+    }
+
     pub fn number(&self, name: &str) -> Result<Option<u64>, String> {
-        let text = match self.field(name)? {
-            "null" => return Ok(None),
-            text => text.trim_matches('"').trim(),
-        };
+        let Some(text) = self.word(name)? else { return Ok(None) };
         let number = text.strip_prefix("0x").map_or(text.parse(), |it| u64::from_str_radix(it, 16));
         number.map(Some).map_err(|_| format!("{name} is not a whole number"))
     }

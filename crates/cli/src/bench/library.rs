@@ -1,14 +1,16 @@
 //! The rows that go through the public API, from host memory to host memory.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::thread::ScopedJoinHandle;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use warpseal::{
-    Backend, Batch, Config, Engine, Error, Keys, Operation, PrivateKey, Results, Scheme,
+    Backend, Batch, Config, Engine, Error, KeyType, Keys, Operation, PrivateKey, Results, Scheme,
     SignatureFormat, Status,
 };
 use warpseal_core::Work;
+use warpseal_core::rsa::padding;
 
 use super::data::{self, Signed};
 use super::{Row, Wrong, hardware};
@@ -18,12 +20,17 @@ const BATCHES: usize = 4;
 const GPU_BATCH: usize = 1 << 20;
 const CPU_BATCH_PER_CORE: usize = 512;
 
+/// RSA's private operations are slower by a hundred times and more.
+const RSA_SHRINKS: usize = 16;
+const FEW: usize = 256;
+
 const KNOWN_KEYS: usize = 16;
 const SAMPLES_PER_BATCH: usize = 4;
 
 pub struct LibraryRow {
     pub name: String,
     scheme: Scheme,
+    key_type: KeyType,
     task: Task,
 }
 
@@ -38,12 +45,15 @@ enum Task {
     Recover,
     Encrypt,
     Decrypt,
+    /// One small batch at a time, for its latency.
+    SignFew,
 }
 
 /// The engine under test, and one whose launches do not overlap, to time the kernels alone.
 pub struct Engines {
     config: Config,
     opened: Option<(Engine, Option<Engine>)>,
+    keys: HashMap<KeyType, Vec<PrivateKey>>,
 }
 
 pub fn rows() -> Vec<LibraryRow> {
@@ -74,15 +84,53 @@ pub fn rows() -> Vec<LibraryRow> {
         offered.map(move |(name, _, task)| LibraryRow {
             name: format!("{scheme}/{name}"),
             scheme,
+            key_type: scheme.key_type(),
             task,
         })
     };
-    Scheme::ALL.iter().flat_map(of).collect()
+    Scheme::ALL.iter().filter(|scheme| !scheme.is_rsa()).flat_map(of).chain(rsa_rows()).collect()
+}
+
+fn rsa_rows() -> impl Iterator<Item = LibraryRow> {
+    let tasks = [
+        ("sign", Scheme::RsaPkcs1, Task::Sign),
+        ("verify", Scheme::RsaPkcs1, Task::VerifyKnownKey),
+        ("latency-256", Scheme::RsaPkcs1, Task::SignFew),
+        ("pss-sign", Scheme::RsaPss, Task::Sign),
+        ("pss-verify", Scheme::RsaPss, Task::VerifyKnownKey),
+        ("oaep-encrypt", Scheme::RsaOaep, Task::Encrypt),
+        ("oaep-decrypt", Scheme::RsaOaep, Task::Decrypt),
+    ];
+    let sizes = [(KeyType::Rsa2048, tasks.len()), (KeyType::Rsa3072, 3), (KeyType::Rsa4096, 3)];
+    sizes.into_iter().flat_map(move |(key_type, count)| {
+        let row = move |(name, scheme, task)| LibraryRow {
+            name: format!("{key_type}/{name}"),
+            scheme,
+            key_type,
+            task,
+        };
+        tasks.into_iter().take(count).map(row)
+    })
 }
 
 impl Engines {
     pub fn new(config: Config) -> Self {
-        Self { config, opened: None }
+        Self { config, opened: None, keys: HashMap::new() }
+    }
+
+    /// RSA's take long to make, so they are made side by side, and once.
+    fn keys(&mut self, key_type: KeyType) -> Result<Vec<PrivateKey>> {
+        if let Some(keys) = self.keys.get(&key_type) {
+            return Ok(keys.clone());
+        }
+        let keys = std::thread::scope(|scope| {
+            let makers = [(); KNOWN_KEYS].map(|()| scope.spawn(|| PrivateKey::generate(key_type)));
+            let join = |maker: ScopedJoinHandle<'_, _>| {
+                Ok(maker.join().ok().context("a thread panicked")??)
+            };
+            makers.into_iter().map(join).collect::<Result<Vec<_>>>()
+        })?;
+        Ok(self.keys.entry(key_type).or_insert(keys).clone())
     }
 
     fn get(&mut self) -> Result<&(Engine, Option<Engine>), Error> {
@@ -104,27 +152,32 @@ impl Engines {
 
 impl LibraryRow {
     pub fn measure(&self, engines: &mut Engines, duration: Duration) -> Result<Row> {
+        let keys = engines.keys(self.key_type)?;
         let (engine, serial) = engines.get()?;
         engine.prepare(self.scheme)?;
         let items = if serial.is_some() { GPU_BATCH } else { CPU_BATCH_PER_CORE * crate::cores() };
-        let keys = (0..KNOWN_KEYS)
-            .map(|_| PrivateKey::generate(self.scheme.key_type()))
-            .collect::<Result<Vec<_>, _>>()?;
+        let (items, in_flight) = match self.task {
+            Task::SignFew => (FEW, 1),
+            Task::Sign | Task::Decrypt if self.scheme.is_rsa() => (items / RSA_SHRINKS, BATCHES),
+            _ if self.scheme.is_rsa() => (items / 8, BATCHES),
+            _ => (items, BATCHES),
+        };
         if self.task == Task::VerifyKnownKey {
             for engine in [engine].into_iter().chain(serial) {
                 keys.iter().try_for_each(|key| engine.register(key.public_key()))?;
             }
         }
         let batches =
-            (0..BATCHES).map(|_| self.batch(engine, &keys, items)).collect::<Result<Vec<_>>>()?;
+            (0..in_flight).map(|_| self.batch(engine, &keys, items)).collect::<Result<Vec<_>>>()?;
         let due = match self.task {
             Task::Verify | Task::VerifyKnownKey => data::verdicts(0..items),
             _ => vec![Status::Ok.code(); items],
         };
 
         stream(engine, &batches, Duration::ZERO, |_, _| Ok(()))?;
-        let mut samples = Vec::new();
+        let (mut samples, mut ends) = (Vec::new(), vec![Instant::now()]);
         let ops_per_s = stream(engine, &batches, duration, |batch, results| {
+            ends.push(Instant::now());
             ensure!(results.status_codes() == due, Wrong("an item has the wrong status".into()));
             for index in std::iter::repeat_with(|| fastrand::usize(..items)).take(SAMPLES_PER_BATCH)
             {
@@ -139,14 +192,24 @@ impl LibraryRow {
         let works =
             batches.iter().map(|batch| Work::new(batch.clone())).collect::<Result<Vec<_>, _>>()?;
         for (batch, index, value) in &samples {
-            let right = warpseal_cpu::confirm_independently(
-                &works[*batch],
-                *index,
-                Status::from_code(due[*index]),
-                value,
-            );
+            let (work, status) = (&works[*batch], Status::from_code(due[*index]));
+            let mut padded = vec![0; work.values_len(*index..index + 1)];
+            let value = match self.task {
+                Task::Decrypt if self.scheme.is_rsa() => {
+                    padding::lay_decrypted(value, &mut padded);
+                    &padded
+                }
+                _ => value,
+            };
+            let right = warpseal_cpu::confirm_independently(work, *index, status, value);
             ensure!(right, Wrong("a result is wrong".into()));
         }
+        let mut latencies: Vec<_> = ends.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        latencies.sort_unstable();
+        let percentile = |percent: usize| {
+            let latency = latencies[(latencies.len() * percent).div_ceil(100) - 1];
+            (self.task == Task::SignFew).then_some(latency.as_secs_f64() * 1e6)
+        };
 
         let devices = engine.devices();
         if let Some(failure) = devices.iter().find_map(|device| device.failure.clone()) {
@@ -165,16 +228,19 @@ impl LibraryRow {
                 .map(|serial| kernel_rate(serial, &batches))
                 .transpose()?,
             checked: samples.len() as u64,
-            p50_us: None,
-            p99_us: None,
+            p50_us: percentile(50),
+            p99_us: percentile(99),
         })
     }
 
     fn batch(&self, engine: &Engine, keys: &[PrivateKey], items: usize) -> Result<Batch> {
         let scheme = self.scheme;
+        let indices: Vec<_> = (0..items).map(|_| fastrand::u32(..keys.len() as u32)).collect();
+        let mixed = Keys::indexed(keys.to_vec(), indices.clone());
+        let usual = if scheme.is_rsa() { mixed.clone() } else { Keys::from(&keys[0]) };
         let (keys, signed) = match self.task {
-            Task::Sign | Task::SignDeterministic => {
-                let batch = Batch::sign(scheme, &keys[0], data::digests(scheme, items)?);
+            Task::Sign | Task::SignDeterministic | Task::SignFew => {
+                let batch = Batch::sign(scheme, usual, data::digests(scheme, items)?);
                 return Ok(batch.deterministic(self.task == Task::SignDeterministic));
             }
             Task::SignMessage => {
@@ -189,10 +255,10 @@ impl LibraryRow {
             }
             Task::Encrypt | Task::Decrypt => {
                 let texts = data::digests(scheme, items)?.column().clone();
-                let encrypt = Batch::encrypt(scheme, &keys[0], texts);
+                let encrypt = Batch::encrypt(scheme, usual.clone(), texts);
                 return Ok(match self.task {
                     Task::Encrypt => encrypt,
-                    _ => Batch::decrypt(scheme, &keys[0], data::values(engine.run(encrypt)?)?),
+                    _ => Batch::decrypt(scheme, usual, data::values(engine.run(encrypt)?)?),
                 });
             }
             Task::Agree => {
@@ -207,14 +273,7 @@ impl LibraryRow {
                 (Keys::per_item(signed.public_keys.clone()), signed)
             }
             Task::VerifyKnownKey => {
-                let indices: Vec<_> =
-                    (0..items).map(|_| fastrand::u32(..keys.len() as u32)).collect();
-                let signed = Signed::by(
-                    engine,
-                    scheme,
-                    Keys::indexed(keys.to_vec(), indices.clone()),
-                    items,
-                )?;
+                let signed = Signed::by(engine, scheme, mixed, items)?;
                 (Keys::indexed(keys.iter().map(|key| key.public_key().clone()), indices), signed)
             }
         };

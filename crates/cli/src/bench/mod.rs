@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
 use serde::Serialize;
-use warpseal::{Config, Field25519};
+use warpseal::{Config, Field25519, RsaMultiplier};
 
 use crate::runner::BackendChoice;
 use crate::{Outcome, note, say};
@@ -33,6 +33,9 @@ pub struct Bench {
     /// The field in which a GPU computes on Curve25519 [default: the faster for the card]
     #[arg(long, value_name = "FIELD", value_enum)]
     field_25519: Option<Field>,
+    /// The limbs in which a GPU exponentiates for RSA [default: the fastest for the card and the load]
+    #[arg(long, value_name = "MULTIPLIER", value_enum)]
+    rsa_multiplier: Option<Multiplier>,
     /// The server/ rows ignore this, and run as a server does
     #[command(flatten)]
     backend: BackendChoice,
@@ -42,6 +45,13 @@ pub struct Bench {
 enum Field {
     Integer,
     Double,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Multiplier {
+    Integer,
+    SignedDouble,
+    WideDouble,
 }
 
 #[derive(Serialize)]
@@ -120,7 +130,15 @@ impl Bench {
             Field::Integer => Field25519::Integer,
             Field::Double => Field25519::Double,
         });
-        Config::default().backend(self.backend.backend).field_25519(field)
+        let multiplier = self.rsa_multiplier.map(|multiplier| match multiplier {
+            Multiplier::Integer => RsaMultiplier::Integer,
+            Multiplier::SignedDouble => RsaMultiplier::SignedDouble,
+            Multiplier::WideDouble => RsaMultiplier::WideDouble,
+        });
+        Config::default()
+            .backend(self.backend.backend)
+            .field_25519(field)
+            .rsa_multiplier(multiplier)
     }
 
     /// Returns whether all results were right.
@@ -156,8 +174,8 @@ impl Bench {
             return Ok(true);
         }
         let detail = match (row.kernel_ops_per_s, row.p50_us.zip(row.p99_us)) {
-            (Some(kernel), _) => format!("kernels alone {}", rate(kernel)),
             (_, Some((p50, p99))) => format!("p50 {p50:.0} us, p99 {p99:.0} us"),
+            (Some(kernel), _) => format!("kernels alone {}", rate(kernel)),
             _ => String::new(),
         };
         say!("{name:36}{:>11}  {detail:30}{}", rate(row.ops_per_s), row.device)?;

@@ -114,8 +114,10 @@ fn a_key_that_cannot_be_used_is_refused_by_name() {
     let folder = Folder::with_key();
     let key = folder.text("key.pem");
     for (make, cause) in [
-        ("genrsa -traditional 1024", "RSA"),
-        ("genrsa 1024", "RSA"),
+        ("genrsa -traditional 1024", "RSA-1024"),
+        ("genrsa 1024", "2048 to 8192 bits"),
+        ("genpkey -algorithm RSA-PSS", "RSA-PSS"),
+        ("genpkey -algorithm RSA -pkeyopt rsa_keygen_pubexp:18446744073709551629", "2^64"),
         ("genpkey -algorithm ed448", "Ed448"),
         ("ecparam -name secp521r1 -genkey", "P-521"),
         ("ec -in key.pem -param_enc explicit", "named_curve"),

@@ -1,7 +1,8 @@
 //! Keys in DER.
 
-use der::asn1::{AnyRef, BitStringRef, ObjectIdentifier, OctetStringRef, UintRef};
+use der::asn1::{AnyRef, BitStringRef, ObjectIdentifier, OctetStringRef};
 use der::{Decode, Encode};
+use pkcs1::{RsaPrivateKeyRef, RsaPublicKeyRef};
 use pkcs8::{
     AlgorithmIdentifierRef, EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef,
 };
@@ -10,7 +11,7 @@ use x509_cert::certificate::{CertificateInner, Raw};
 use zeroize::Zeroizing;
 
 use super::invalid;
-use crate::{Curve, Error, Key, KeyType, PrivateKey, PublicKey};
+use crate::{Curve, Error, Key, KeyType, PrivateKey, PublicKey, rsa};
 
 const EC_PUBLIC_KEY: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.10045.2.1");
 const ECKCDSA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.0.14888.3.0.5");
@@ -20,7 +21,6 @@ const MOST_ITERATIONS: u32 = 20_000_000;
 
 /// Algorithms and curves that are recognised only to say what a refused key is.
 const OTHERS: &[(&str, &str)] = &[
-    ("1.2.840.113549.1.1.1", "RSA"),
     ("1.2.840.113549.1.1.10", "RSA-PSS"),
     ("1.2.840.10040.4.1", "DSA"),
     ("1.3.101.111", "X448"),
@@ -46,10 +46,12 @@ pub(super) fn read(der: &[u8], passphrase: Option<&[u8]>) -> Option<Result<Key, 
     if let Ok(certificate) = CertificateInner::<Raw>::from_der(der) {
         return read(&certificate.tbs_certificate().subject_public_key_info().to_der().ok()?, None);
     }
-    // PKCS#1 is a bare list of integers: two in a public key, nine in a private one.
-    let integers = Vec::<UintRef<'_>>::from_der(der).ok()?;
-    let modulus = integers.iter().map(|integer| integer.as_bytes().len()).max()?;
-    (matches!(integers.len(), 2 | 9) && modulus >= 64).then(|| Err(unsupported("RSA")))
+    if RsaPrivateKeyRef::from_der(der).is_ok() {
+        return Some(PrivateKey::from_bytes(KeyType::Rsa, der).map(Key::from));
+    }
+    // An ECDSA signature is two integers too, but the first is short.
+    RsaPublicKeyRef::from_der(der).ok().filter(|key| key.modulus.as_bytes().len() >= 64)?;
+    Some(PublicKey::from_bytes(KeyType::Rsa, der).map(Key::from))
 }
 
 /// Why something that [`read`] did not recognise is no key.
@@ -95,6 +97,9 @@ fn decrypt(info: &EncryptedPrivateKeyInfoRef<'_>, passphrase: Option<&[u8]>) -> 
 fn read_pkcs8(info: &PrivateKeyInfoRef<'_>) -> Result<Key, Error> {
     let key_type = key_type(&info.algorithm)?;
     let der = info.private_key.as_bytes();
+    if key_type.is_rsa() {
+        return Ok(PrivateKey::from_bytes(key_type, der)?.into());
+    }
     if !Curve::of(key_type).is_weierstrass() {
         let secret = <&OctetStringRef>::from_der(der).map_err(|_| unreadable(der))?;
         let public = info.public_key.map(|bits| bits.as_bytes().unwrap_or_default());
@@ -138,6 +143,7 @@ fn read_public(info: &SubjectPublicKeyInfoRef<'_>) -> Result<Key, Error> {
 
 fn key_type(algorithm: &AlgorithmIdentifierRef<'_>) -> Result<KeyType, Error> {
     match algorithm.oid {
+        rsa::OID => Ok(KeyType::Rsa),
         EC_PUBLIC_KEY => curve_type(algorithm.parameters_oid().ok()),
         ECKCDSA => match curve_type(algorithm.parameters_oid().ok())? {
             KeyType::P224 => Ok(KeyType::EckcdsaP224),
@@ -163,8 +169,8 @@ fn curve_type(curve: Option<ObjectIdentifier>) -> Result<KeyType, Error> {
 /// An identifier names a Weierstrass curve, or else a whole algorithm.
 fn type_with(oid: ObjectIdentifier, weierstrass: bool) -> Result<KeyType, Error> {
     let fits = |curve: &Curve| curve.oid == oid && curve.is_weierstrass() == weierstrass;
-    let known = KeyType::ALL.iter().find(|key_type| fits(Curve::of(**key_type)));
-    known.copied().ok_or_else(|| unsupported_oid(oid))
+    let known = KeyType::on_curves().find(|key_type| fits(Curve::of(*key_type)));
+    known.ok_or_else(|| unsupported_oid(oid))
 }
 
 fn unsupported_oid(oid: ObjectIdentifier) -> Error {
@@ -182,6 +188,9 @@ fn algorithm(key_type: KeyType) -> AlgorithmIdentifierRef<'static> {
 }
 
 pub(super) fn write_private(key: &PrivateKey) -> der::Result<Zeroizing<Vec<u8>>> {
+    if key.key_type().is_rsa() {
+        return Ok(Zeroizing::new(key.danger_secret_bytes().into()));
+    }
     let inner = EcPrivateKey {
         private_key: key.danger_secret_bytes(),
         parameters: None,
@@ -196,6 +205,9 @@ pub(super) fn write_private(key: &PrivateKey) -> der::Result<Zeroizing<Vec<u8>>>
 }
 
 pub(super) fn write_public(key: &PublicKey) -> der::Result<Vec<u8>> {
+    if key.key_type().is_rsa() {
+        return Ok(key.as_bytes().into());
+    }
     let subject_public_key = BitStringRef::from_bytes(key.as_bytes())?;
     SubjectPublicKeyInfoRef { algorithm: algorithm(key.key_type()), subject_public_key }.to_der()
 }

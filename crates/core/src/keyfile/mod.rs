@@ -9,8 +9,8 @@ use zeroize::Zeroizing;
 use crate::{Error, Key, PrivateKey, PublicKey};
 
 impl Key {
-    /// Reads a key file: PKCS#8, SEC 1, SubjectPublicKeyInfo or an X.509 certificate, as PEM or
-    /// DER, or a JWK.
+    /// Reads a key file: PKCS#8, SEC 1, PKCS#1, SubjectPublicKeyInfo or an X.509 certificate, as
+    /// PEM or DER, or a JWK.
     ///
     /// Text around the key, indentation, CRLF, a byte-order mark and UTF-16 are tolerated. Of
     /// several PEM blocks, the first private key is taken, or else the first public one.

@@ -2,16 +2,15 @@
 
 use crate::{
     Algorithm, Batch, CiphertextFormat, Column, Error, Hash, Inputs, KeySet, Operation, Request,
-    SignatureFormat,
+    Scheme, SignatureFormat,
 };
 
 pub(super) fn check(batch: &Batch) -> Result<(), Error> {
     let Request { operation, scheme, .. } = batch.request;
-    if !scheme.offers(operation) {
-        return Err(Error::Unsupported(format!("{scheme} has no operation {operation}")));
-    }
+    scheme.check_operation(operation)?;
     check_columns(&batch.request, batch.len())?;
     check_options(&batch.request)?;
+    check_padding(&batch.request)?;
     check_keys(batch)
 }
 
@@ -50,7 +49,9 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
         scheme.check_context(shortest).and(scheme.check_context(longest))?;
     }
     match (inputs, contexts.len()) {
-        (None, _) => invalid(format!("{operation} takes no context or SM2 id")),
+        (None, _) if !(scheme.is_rsa() && texts.is_some()) => {
+            invalid(format!("{operation} takes no context or SM2 id"))
+        }
         (Some(inputs), _) if inputs.is_hashed() && !scheme.signs_whole_messages() => {
             invalid("an SM2 id goes with messages; a digest covers it already")
         }
@@ -74,6 +75,9 @@ fn check_options(&Request { operation, scheme, ref options, .. }: &Request) -> R
     if options.ciphertext_format != CiphertextFormat::default() && !operation.has_ciphertexts() {
         return invalid(format!("{operation} has no ciphertexts"));
     }
+    if options.ciphertext_format != CiphertextFormat::default() && scheme.is_rsa() {
+        return invalid(format!("{scheme} has one format of ciphertexts"));
+    }
     match (options.signature_format, operation) {
         (SignatureFormat::Recoverable, _) if !scheme.offers(Operation::Recover) => {
             Err(Error::Unsupported(format!("{scheme} has no recovery ids")))
@@ -86,6 +90,25 @@ fn check_options(&Request { operation, scheme, ref options, .. }: &Request) -> R
         }
         _ => Ok(()),
     }
+}
+
+fn check_padding(&Request { operation, scheme, ref options, .. }: &Request) -> Result<(), Error> {
+    let pss = scheme == Scheme::RsaPss && operation.has_signatures();
+    let oaep = scheme == Scheme::RsaOaep && operation.has_ciphertexts();
+    for (name, is_given, is_taken) in [
+        ("salt length", options.salt_length.is_some(), pss),
+        ("OAEP hash", options.oaep_hash.is_some(), oaep),
+        ("MGF1 hash", options.mgf1_hash.is_some(), pss || oaep),
+    ] {
+        if is_given && !is_taken {
+            return invalid(format!("{scheme} {operation} takes no {name}"));
+        }
+    }
+    if operation == Operation::Sign && options.mgf1_hash == Some(Hash::Sha1) {
+        return Err(Error::Unsupported("sha1 is broken, and offered only to verify".into()));
+    }
+    let mut hashes = options.oaep_hash.iter().chain(&options.mgf1_hash);
+    hashes.try_for_each(|hash| scheme.check_hash(*hash, true))
 }
 
 fn check_keys(batch: &Batch) -> Result<(), Error> {
@@ -105,7 +128,7 @@ fn check_keys(batch: &Batch) -> Result<(), Error> {
         return invalid(format!("key index {highest} with only {} keys", keys.len()));
     }
     for key in keys.shared() {
-        if key.key_type() != scheme.key_type() {
+        if !scheme.takes(key.key_type()) {
             return invalid(format!("{scheme} cannot use a {} key", key.key_type()));
         }
         if operation.uses_private_keys() && key.private_key().is_none() {

@@ -18,7 +18,8 @@ pub struct Kind {
     pub scheme: Scheme,
     /// The operation.
     pub operation: Operation,
-    /// The hash that a launch applies: to messages, and in EC-KCDSA to a point.
+    /// The hash that a launch applies: to messages, and in EC-KCDSA to a point. In RSA it is that
+    /// of the padding.
     pub hash: Option<Hash>,
     /// The hash that derives nonces, where they are not random.
     pub nonce_hash: Option<Hash>,
@@ -32,19 +33,34 @@ pub struct Kind {
     pub derives_keys: bool,
     /// Whether every key has a table on the GPU.
     pub known_keys: bool,
+    /// What RSA adds. Such a kind has no curve, and no room.
+    pub rsa: Option<RsaKind>,
+}
+
+/// What batches of RSA must have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RsaKind {
+    /// The size of the keys. Those that no kernel takes are rounded up, so that there are few kinds.
+    pub bits: usize,
+    /// Whether the kernels take the keys.
+    pub is_usual: bool,
+    /// The hash of MGF1.
+    pub mask_hash: Hash,
 }
 
 impl Kind {
     /// The plain form of an operation.
     pub fn new(scheme: Scheme, operation: Operation) -> Self {
         let signs = operation.has_signatures();
-        let whole = signs && scheme.signs_whole_messages() || operation.has_ciphertexts();
+        let whole = signs && scheme.signs_whole_messages()
+            || operation.has_ciphertexts() && !scheme.is_rsa();
+        let rsa = RsaKind { bits: 2048, is_usual: true, mask_hash: scheme.default_hash() };
         let always_deterministic =
             operation == Operation::Sign && scheme.algorithm() == Algorithm::Ed25519;
         Self {
             scheme,
             operation,
-            hash: (signs && scheme.algorithm() == Algorithm::Eckcdsa)
+            hash: (signs && scheme.algorithm() == Algorithm::Eckcdsa || scheme.is_rsa())
                 .then(|| scheme.default_hash()),
             nonce_hash: always_deterministic.then_some(Hash::Sha512),
             room: if whole { LEAST_ROOM } else { 0 },
@@ -52,7 +68,19 @@ impl Kind {
             recoverable: operation == Operation::Recover,
             derives_keys: false,
             known_keys: false,
+            rsa: scheme.is_rsa().then_some(rsa),
         }
+    }
+
+    /// The plain form of its operation, with keys of the same size.
+    pub fn plain(self) -> Self {
+        let rsa = self.rsa.map(|rsa| RsaKind { mask_hash: self.scheme.default_hash(), ..rsa });
+        Self { rsa, ..Self::new(self.scheme, self.operation) }
+    }
+
+    /// Whether it is RSA's private operation, which takes a GPU some hundred times as long as others.
+    pub fn is_slow(&self) -> bool {
+        self.rsa.is_some() && matches!(self.operation, Operation::Sign | Operation::Decrypt)
     }
 
     pub(super) fn room_for(longest: usize) -> usize {

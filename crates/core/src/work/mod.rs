@@ -4,16 +4,18 @@ mod check;
 mod items;
 mod kind;
 mod part;
+mod rsa;
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
 use kind::LONGEST_SHORT_MESSAGE;
-pub use kind::{Kind, LONGEST_STRING};
+pub use kind::{Kind, LONGEST_STRING, RsaKind};
 pub use part::Part;
 use zeroize::Zeroizing;
 
+use crate::rsa::padding;
 use crate::{
     Batch, Column, Curve, Error, Hash, Inputs, Key, KeySet, Operation, Options, Request, Results,
     Scheme, SignatureFormat, Status, Tier, sm2,
@@ -34,6 +36,8 @@ pub struct Work {
     value_offsets: Option<Vec<usize>>,
     /// Of the user id that all items share, so that a long one is hashed once.
     identity: OnceLock<Box<sm2::Identity>>,
+    /// The RSA key that each item brings, where that is valid.
+    own_rsa_keys: Vec<Option<Key>>,
 }
 
 impl Work {
@@ -42,8 +46,13 @@ impl Work {
         check::check(&batch)?;
         let (len, Batch { request, keys }) = (batch.len(), batch);
         let kind = Kind::new(request.scheme, request.operation);
-        let (value_len, value_offsets, identity) = Default::default();
-        let mut work = Self { request, keys, len, kind, value_len, value_offsets, identity };
+        let (value_len, value_offsets, identity, own_rsa_keys) = Default::default();
+        let mut work =
+            Self { request, keys, len, kind, value_len, value_offsets, identity, own_rsa_keys };
+        if work.scheme().is_rsa() {
+            work.classify_rsa();
+            return Ok(work);
+        }
         work.kind = work.classify();
         work.value_len = work.kind.value_len();
         if work.operation().has_ciphertexts() {
@@ -130,11 +139,16 @@ impl Work {
         self.kind
     }
 
-    /// Its items as runs, each a count and the [room](Kind::room) that they need, so that a few long strings
-    /// do not shrink the launches of the short ones. Nothing if one room will do for all.
-    pub fn runs(&self) -> Option<Vec<(usize, usize)>> {
+    /// Its items as runs, each a count and the kind that they have. Nothing if all have the batch's.
+    pub fn runs(&self) -> Option<Vec<(usize, Kind)>> {
+        let runs = if self.scheme().is_rsa() { self.rsa_runs() } else { self.string_runs() };
+        Some(runs).filter(|runs| runs.iter().any(|(_, kind)| *kind != self.kind))
+    }
+
+    /// A few long strings must not shrink the launches of the short ones.
+    fn string_runs(&self) -> Vec<(usize, Kind)> {
         if self.kind.room <= LONGEST_SHORT_MESSAGE {
-            return None;
+            return Vec::new();
         }
         let room = |index| {
             let len = self.string(index).ok().flatten().map_or(0, <[u8]>::len);
@@ -152,7 +166,7 @@ impl Work {
             }
             is_open = may_join;
         }
-        (runs.len() > 1).then_some(runs)
+        runs.into_iter().map(|(items, room)| (items, Kind { room, ..self.kind })).collect()
     }
 
     /// About how many bytes remain to be hashed for these items.
@@ -213,25 +227,28 @@ impl Work {
             None => Column::uniform(self.len, self.value_len, values),
         };
         let Options { signature_format, ciphertext_format, .. } = self.options();
-        let values = match self.operation() {
-            Operation::Sign => signature_format.encode(values, &statuses, self.curve().width),
-            Operation::Encrypt => ciphertext_format.encode(values, &statuses),
-            Operation::Decrypt => without_failures(values, &statuses),
+        let any_failed = || statuses.iter().any(|code| *code != Status::Ok.code());
+        let values = match (self.operation(), self.scheme().is_rsa()) {
+            (Operation::Sign, false) => {
+                signature_format.encode(values, &statuses, self.curve().width)
+            }
+            (Operation::Encrypt, false) => ciphertext_format.encode(values, &statuses),
+            (Operation::Decrypt, true) => without_failures(&values, &statuses, padding::decrypted),
+            (Operation::Encrypt | Operation::Decrypt, _) if any_failed() => {
+                without_failures(&values, &statuses, |value| value)
+            }
             _ => values,
         };
         Results::new(statuses, values, tier)
     }
 }
 
-/// Empties the failed items of a secret column.
-fn without_failures(values: Column, statuses: &[u8]) -> Column {
-    if statuses.iter().all(|status| *status == Status::Ok.code()) {
-        return values;
-    }
+/// A secret column with the part of each value that is `wanted`, and nothing of a failed one.
+fn without_failures(values: &Column, statuses: &[u8], wanted: fn(&[u8]) -> &[u8]) -> Column {
     let mut bytes = Zeroizing::new(Vec::with_capacity(values.as_bytes().len()));
     let mut offsets = vec![0];
     for (value, status) in values.iter().zip(statuses) {
-        bytes.extend_from_slice(if *status == Status::Ok.code() { value } else { &[] });
+        bytes.extend_from_slice(if *status == Status::Ok.code() { wanted(value) } else { &[] });
         offsets.push(bytes.len());
     }
     Column::from_offsets(offsets, Bytes::from_owner(bytes))

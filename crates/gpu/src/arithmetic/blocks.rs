@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::driver::{Address, Buffer, Driver, Error, Place, Stream};
+use crate::driver::{Address, Buffer, Driver, Error, Place, Priority, Stream};
 
 /// Small blocks are all of this size, so that any of them serves any small vector.
 const SMALLEST: usize = 64 << 10;
@@ -78,7 +78,7 @@ impl Blocks {
 
     fn wipe(&self, buffer: &Buffer, len: usize) -> Result<(), Error> {
         let idle = self.streams.lock().pop();
-        let mut stream = idle.map_or_else(|| self.driver.clone().stream(), Ok)?;
+        let mut stream = idle.map_or_else(|| self.driver.clone().stream(Priority::Usual), Ok)?;
         // SAFETY: the range is within the buffer, which outlives the wait.
         let queued = unsafe { stream.zero(buffer.address(), len) };
         stream.wait().and(queued)?;

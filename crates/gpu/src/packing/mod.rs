@@ -93,7 +93,7 @@ pub(crate) fn pack(
 }
 
 /// An item keeps its first failure.
-fn fail(status: &mut u8, failure: Status) {
+pub(crate) fn fail(status: &mut u8, failure: Status) {
     *status = if *status == 0 { failure.code() } else { *status };
 }
 

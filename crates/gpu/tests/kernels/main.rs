@@ -1,6 +1,7 @@
 //! The kernels against a big-integer model, on the emulated device and on every real GPU.
 
 mod field;
+mod multipliers;
 mod nonces;
 mod points;
 mod tables;
@@ -13,7 +14,8 @@ use warpseal_gpu::testing::{Emulation, Family};
 use warpseal_gpu::{Device, Lane, Settings};
 use warpseal_testkit::model::Curve;
 
-const SETTINGS: Settings = Settings { key_table_memory: 1 << 30, field_25519: None };
+const SETTINGS: Settings =
+    Settings { key_table_memory: 1 << 30, field_25519: None, rsa_multiplier: None };
 
 fn emulated(emulation: Emulation) -> Lane {
     Lane::new(&Arc::new(emulation).open(0, SETTINGS)).unwrap()

@@ -9,6 +9,7 @@ mod equations;
 mod known;
 mod maker;
 mod random;
+mod rsa;
 mod signing;
 mod verifying;
 mod x25519;
@@ -50,6 +51,9 @@ impl Due {
 
 /// Known answers, and a random batch of each operation.
 pub(crate) fn short(scheme: Scheme, run: &mut Run<'_>) -> Result<(), String> {
+    if scheme.is_rsa() {
+        return rsa::short(scheme, run);
+    }
     known_answers(scheme).iter().try_for_each(|trial| trial.check(run).map(drop))?;
     random::round_trip(scheme, run, 33, 4).map(drop)
 }
@@ -61,6 +65,9 @@ pub(crate) fn full(
     register: &mut dyn FnMut(&PublicKey) -> Result<(), String>,
     passed: &mut dyn FnMut(&str),
 ) -> Result<(), String> {
+    if scheme.is_rsa() {
+        return rsa::full(scheme, run, passed);
+    }
     let mut check_all = |trials: &[Trial]| -> Result<usize, String> {
         trials.iter().map(|trial| trial.check(run)).sum()
     };
@@ -137,6 +144,11 @@ fn one(bytes: &[u8]) -> Column {
 impl Trial {
     /// Returns the number of items.
     fn check(&self, run: &mut Run<'_>) -> Result<usize, String> {
+        self.check_sample(run, self.due.len()).map(|results| results.len())
+    }
+
+    /// The CPU confirms about `sample` of the results, the last among them.
+    fn check_sample(&self, run: &mut Run<'_>, sample: usize) -> Result<Results, String> {
         let results = run(self.batch.clone())?;
         if results.len() != self.due.len() {
             return Err(format!("{} results for {} items", results.len(), self.due.len()));
@@ -148,11 +160,15 @@ impl Trial {
             }
             let value = results.values().get(index).unwrap_or_default();
             let as_known = due.value.as_ref().is_none_or(|known| known == value);
-            if !as_known || !warpseal_cpu::confirm_independently(&work, index, status, value) {
+            let is_sampled = (self.due.len() - 1 - index) % self.due.len().div_ceil(sample) == 0;
+            // RSA's plaintexts are known, and no longer stand as a tier gives them.
+            let is_unpadded = work.scheme().is_rsa() && work.operation() == Operation::Decrypt;
+            let confirm = || warpseal_cpu::confirm_independently(&work, index, status, value);
+            if !as_known || is_sampled && !is_unpadded && !confirm() {
                 return Err(format!("{}: the result is wrong", due.what));
             }
         }
-        Ok(results.len())
+        Ok(results)
     }
 }
 

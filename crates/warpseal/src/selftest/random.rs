@@ -5,7 +5,7 @@ use warpseal_core::{
     Status, fill_random,
 };
 
-use super::{Run, kind, on_cpu, signs, work};
+use super::{Run, kind, on_cpu, rsa, signs, work};
 
 /// Runs each of a scheme's operations on `items` random items, each with a key of its own. The CPU
 /// confirms about `sample` results of each step; the count of those is returned.
@@ -88,6 +88,9 @@ pub(crate) fn large(
     run: &mut Run<'_>,
     capacity: impl Fn(Kind) -> usize,
 ) -> Result<String, String> {
+    if scheme.is_rsa() {
+        return rsa::large(scheme, run, capacity);
+    }
     let mut sizes: Vec<_> = scheme
         .operations()
         .iter()
@@ -102,6 +105,9 @@ pub(crate) fn large(
 
 /// A valid batch of one item for each operation that is worth timing.
 pub(crate) fn lone_items(scheme: Scheme) -> Result<Vec<(Kind, Batch)>, String> {
+    if scheme.is_rsa() {
+        return rsa::lone_items(scheme);
+    }
     let key = PrivateKey::generate(scheme.key_type()).map_err(|error| error.to_string())?;
     let public_key: Column = [key.public_key().as_bytes()].iter().collect();
     let mut batches = vec![Batch::public_keys(scheme, scalars(scheme, 1)?)];
@@ -145,7 +151,7 @@ fn scalars(scheme: Scheme, items: usize) -> Result<Column, String> {
     Column::fixed(width, all).map_err(|error| error.to_string())
 }
 
-fn bytes(len: usize) -> Result<Vec<u8>, String> {
+pub(super) fn bytes(len: usize) -> Result<Vec<u8>, String> {
     let mut bytes = vec![0; len];
     fill_random(&mut bytes).map_err(|error| error.to_string())?;
     Ok(bytes)

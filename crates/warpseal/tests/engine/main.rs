@@ -4,6 +4,7 @@ mod curve25519;
 mod failures;
 mod given_nonces;
 mod presigning;
+mod rsa;
 mod scheduling;
 mod scheme_vectors;
 mod strings;
@@ -82,8 +83,9 @@ fn self_test(schemes: impl Iterator<Item = Scheme>) {
     }
 }
 
+/// Those on curves.
 fn schemes_that(operation: Operation) -> impl Iterator<Item = Scheme> {
-    Scheme::ALL.iter().copied().filter(move |scheme| scheme.offers(operation))
+    Scheme::ALL.iter().copied().filter(move |scheme| scheme.offers(operation) && !scheme.is_rsa())
 }
 
 #[test]

@@ -100,5 +100,6 @@ fn long_items_are_set_apart_but_a_batch_does_not_crumble() {
     };
     assert_eq!(runs(&[1000, 1100].repeat(500)), None);
     let mixed = [&[9; 300][..], &[2000, 9, 5000], &[70_000], &[9; 5]].concat();
-    assert_eq!(runs(&mixed).unwrap(), [(300, 1024), (3, 16_384), (1, 262_144), (5, 1024)]);
+    let rooms = runs(&mixed).unwrap().into_iter().map(|(items, kind)| (items, kind.room));
+    assert_eq!(Vec::from_iter(rooms), [(300, 1024), (3, 16_384), (1, 262_144), (5, 1024)]);
 }

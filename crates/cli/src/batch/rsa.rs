@@ -1,0 +1,54 @@
+//! What rows of RSA have that others lack.
+
+use warpseal::{Hash, KeyType, Operation, PrivateKey, PublicKey, Scheme, Status};
+
+use super::Task;
+use super::input::read_hash;
+use super::item::Item;
+use super::row::Row;
+use crate::padding::{Padding, has_masks};
+
+/// The settings that rows must share to be in one batch.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Settings {
+    pub padding: Padding,
+    pub oaep_hash: Option<Hash>,
+}
+
+impl Settings {
+    pub fn read(task: &Task, row: &Row<'_>) -> Result<Self, String> {
+        let (scheme, mut padding) = (task.scheme, task.padding);
+        if !has_masks(scheme) || task.operation == Operation::PublicKey {
+            return Ok(Self::default());
+        }
+        if let Some(length) = row.word("salt_length")?.filter(|_| scheme == Scheme::RsaPss) {
+            padding.salt_length =
+                Some(length.parse().map_err(|why| format!("salt_length: {why}"))?);
+        }
+        if let Some(name) = row.text("mgf1_hash")? {
+            let hash = name.parse().and_then(|hash| scheme.check_hash(hash, true).map(|()| hash));
+            padding.mgf1_hash = Some(hash.map_err(|why| format!("mgf1_hash: {why}"))?);
+        }
+        if task.operation == Operation::Sign && padding.mgf1_hash == Some(Hash::Sha1) {
+            return Err("sha1 is broken, and offered only to verify".into());
+        }
+        let oaep_hash = (scheme == Scheme::RsaOaep).then(|| read_hash(task, row)).transpose()?;
+        Ok(Self { padding, oaep_hash })
+    }
+}
+
+/// Why an item failed, in more words than its status has.
+pub fn explain(item: &Item, status: Status) -> String {
+    let cause = match status {
+        Status::InvalidPrivateKey => PrivateKey::from_bytes(KeyType::Rsa, &item.key)
+            .err()
+            .map(|why| format!("private_key: {why}")),
+        Status::InvalidPublicKey => PublicKey::from_bytes(KeyType::Rsa, &item.key)
+            .err()
+            .map(|why| format!("public_key: {why}")),
+        Status::MalformedSignature => Some("signature is not as long as the key's modulus".into()),
+        Status::InvalidMessage => Some("plaintext is too long for the key and the hash".into()),
+        _ => None,
+    };
+    cause.unwrap_or_else(|| status.to_string())
+}

@@ -1,0 +1,13 @@
+//! RSA's keys and paddings (RFC 8017).
+
+mod key;
+mod native;
+pub mod padding;
+
+pub(crate) use key::{OID, generate, read_private, read_public};
+pub use key::{Private, Public};
+pub use native::Native;
+pub use padding::SaltLength;
+
+/// The sizes that have a key type and kernels of their own, in bits.
+pub const USUAL_BITS: [usize; 3] = [2048, 3072, 4096];

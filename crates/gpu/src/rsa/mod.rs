@@ -1,0 +1,88 @@
+//! Launches of RSA. The host lays numbers out, and the card masks, exponentiates and checks them.
+#![allow(unsafe_code)]
+
+mod multiplier;
+mod packing;
+mod plan;
+
+use std::time::Duration;
+
+pub use multiplier::RsaMultiplier;
+use warpseal_core::{Kind, Operation, Part};
+
+use self::multiplier::{Exponentiation, Teams};
+use crate::driver::{Error, Launch, Priority};
+use crate::lane::{self, Lane, Passage};
+
+/// The planes of the workspace, as in `kernels/rsa/layout.cuh`.
+const PLANES: usize = 7;
+
+/// The status of a private result that failed its check. The card gives zeros in its place.
+const FAULT: u8 = 253;
+
+/// How many times a launch of public operations may fill the card.
+const PUBLIC_DEPTH: usize = 4;
+
+pub(crate) fn supports(kind: Kind) -> bool {
+    kind.rsa.is_some_and(|rsa| rsa.is_usual) && kind.operation != Operation::PublicKey
+}
+
+/// The most items of a launch, on a card that runs `wave` threads in four blocks a multiprocessor.
+/// RSA's kernels fit three.
+pub(crate) fn capacity(kind: Kind, wave: usize) -> usize {
+    let (threads, teams) = (wave / 4 * 3, Teams::of(bits(kind)));
+    threads / teams.whole * if kind.is_slow() { 1 } else { PUBLIC_DEPTH }
+}
+
+fn bits(kind: Kind) -> usize {
+    kind.rsa.expect("the kind is one of RSA").bits
+}
+
+pub(crate) fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
+    let (items, len) = (parts.iter().map(|part| part.statuses.len()).sum(), bits(kind) / 8);
+    let (mut staging, card) = lane.stage();
+    let mut launch = Launch {
+        items: items as u32,
+        limbs: len as u32 / 4,
+        workspace: card.workspace.address(),
+        scratch: card.scratch.address(),
+        ..Launch::default()
+    };
+    if kind.is_slow() {
+        launch.seed = lane::seed(&mut staging)?;
+    }
+    packing::pack(&mut staging, kind, parts, &mut launch)?;
+    if launch.rsa.keys == 0 {
+        parts.iter_mut().for_each(|part| part.values.fill(0));
+        return Ok(Duration::ZERO);
+    }
+    let inputs_end = staging.used();
+    launch.statuses = staging.column(items).0;
+
+    let forced = card.device.settings.rsa_multiplier;
+    let exponentiation = kind
+        .is_slow()
+        .then(|| Exponentiation::choose(bits(kind), items, forced, card.device.info()));
+    let has_values = kind.operation != Operation::Verify;
+    let first_output = if has_values { launch.rsa.numbers } else { launch.statuses };
+    let passage = Passage {
+        priority: if kind.is_slow() { Priority::Low } else { Priority::Usual },
+        inputs_end,
+        outputs_start: staging.span(first_output, 0).start,
+        secret_workspace: if kind.is_slow() { PLANES * items * len } else { 0 },
+        secret_scratch: exponentiation.map_or(0, |it| it.scratch_bytes(items)),
+    };
+    assert!(items * len <= card.workspace.len());
+    // SAFETY: the columns were sized for `items`. Public operations use one plane and no scratch;
+    // all that private ones use is wiped, and so is checked to fit.
+    let time =
+        unsafe { card.pass(&staging, passage, plan::kernels(kind, launch, exponentiation)) }?;
+
+    let statuses = staging.read(launch.statuses, items);
+    if statuses.contains(&FAULT) {
+        return Err(Error("a result of RSA failed its check, and was withheld".into()));
+    }
+    let numbers = staging.read(launch.rsa.numbers, items * len);
+    packing::unpack(parts, has_values.then_some(numbers), statuses);
+    Ok(time)
+}

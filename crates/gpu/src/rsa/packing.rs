@@ -1,0 +1,203 @@
+//! Lays out a launch as `kernels/rsa/layout.cuh` has it, and hands out its results.
+
+use std::collections::HashMap;
+
+use warpseal_core::rsa::{Private, Public, padding};
+use warpseal_core::{Key, Kind, Operation, Part, PrivateKey, Scheme, Status, Work, fill_random};
+use zeroize::Zeroizing;
+
+use crate::driver::{Error, Launch};
+use crate::packing::fail;
+use crate::staging::Staging;
+
+/// The bytes of a public key before its modulus, and the halves in a private one.
+const EXPONENT_ROOM: usize = 16;
+const HALVES: usize = 5;
+
+/// PSS's input for any length of salt.
+const ANY_SALT: u32 = u32::MAX;
+
+/// Lays out every input, the numbers last. An item that fails here is zero under the first key.
+pub(super) fn pack(
+    staging: &mut Staging<'_>,
+    kind: Kind,
+    parts: &mut [Part<'_>],
+    launch: &mut Launch,
+) -> Result<(), Error> {
+    let (items, len) = (launch.items as usize, 4 * launch.limbs as usize);
+    let (hash, digest_len) = (parts[0].work.rsa_hashes().0, parts[0].work.rsa_digest_len());
+    launch.rsa.digest_length = digest_len as u32;
+    parts.iter_mut().for_each(|part| part.statuses.fill(0));
+    pack_keys(staging, kind, parts, launch);
+
+    if matches!(kind.operation, Operation::Verify | Operation::Decrypt) {
+        let salt_room = if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 };
+        let (address, column) = staging.column(items * (salt_room + digest_len));
+        launch.inputs = address;
+        fill_slots(parts, column, |work, index, key, slot| {
+            // A salt that is too long fails below, after any fault in the signature's length.
+            let salt = work.salt_len(key).ok().flatten().map_or(ANY_SALT, |len| len as u32);
+            slot[..salt_room].copy_from_slice(&salt.to_ne_bytes()[..salt_room]);
+            slot[salt_room..].copy_from_slice(work.rsa_digest(index, &mut [0; 64])?);
+            Ok(())
+        });
+    }
+    if (kind.scheme, kind.operation) == (Scheme::RsaPkcs1, Operation::Verify) {
+        let (address, column) = staging.column(len - digest_len);
+        launch.contexts.bytes = address;
+        padding::lay_pkcs1(hash, column);
+    }
+
+    let (address, column) = match kind.operation.has_ciphertexts() {
+        true => staging.secret_column(items * len),
+        false => staging.column(items * len),
+    };
+    launch.rsa.numbers = address;
+    let mut randomness = Randomness::default();
+    fill_slots(parts, column, |work, index, key, slot| {
+        let room = &mut [0; 64];
+        match (kind.operation, kind.scheme) {
+            (Operation::Sign, Scheme::RsaPkcs1) => {
+                let (start, end) = slot.split_at_mut(len - digest_len);
+                end.copy_from_slice(work.rsa_digest(index, room)?);
+                padding::lay_pkcs1(hash, start);
+            }
+            (Operation::Sign, _) => {
+                let digest = work.rsa_digest(index, room)?;
+                let salt = randomness.take(work.salt_len(key)?.unwrap_or_default())?;
+                padding::lay_pss(hash, digest, salt, slot).map_err(|_| Status::InvalidDigest)?;
+            }
+            (Operation::Encrypt, _) => {
+                let (text, label) =
+                    (work.rsa_plaintext(index, key)?, work.rsa_digest(index, room)?);
+                padding::lay_oaep(randomness.take(digest_len)?, label, text, slot);
+            }
+            _ => {
+                slot.copy_from_slice(work.rsa_number(index, key)?);
+                work.salt_len(key)?;
+            }
+        }
+        Ok(())
+    });
+    randomness.failure.map_or(Ok(()), Err)
+}
+
+/// Lays out each distinct key once, and the index of each item's.
+fn pack_keys(staging: &mut Staging<'_>, kind: Kind, parts: &mut [Part<'_>], launch: &mut Launch) {
+    let (mut keys, mut places) = (Vec::<&Key>::new(), HashMap::new());
+    let mut indices = Vec::with_capacity(launch.items as usize);
+    // Clones of a key share its bytes. A few entries spare most items the map.
+    let mut recent = [(0, 0); 64];
+    for part in parts {
+        let work = part.work;
+        for (index, status) in part.range().zip(part.statuses.iter_mut()) {
+            let Ok(key) = work.rsa_key(index).inspect_err(|failure| fail(status, *failure)) else {
+                indices.push(0);
+                continue;
+            };
+            let address = key.public_key().as_bytes().as_ptr() as usize;
+            let entry = &mut recent[address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58];
+            if entry.0 != address {
+                let place = places.entry(address).or_insert_with(|| {
+                    keys.push(key);
+                    keys.len() as u32 - 1
+                });
+                *entry = (address, *place);
+            }
+            indices.push(entry.1);
+        }
+    }
+    let (len, sorted) = (4 * launch.limbs as usize, "a launch has only keys of its kind");
+    launch.rsa.keys = keys.len() as u32;
+
+    if kind.is_slow() {
+        let (address, column) = staging.secret_column(keys.len() * HALVES * len / 2);
+        launch.private_keys = address;
+        let halves = keys.iter().flat_map(|key| {
+            let key = key.private_key().and_then(PrivateKey::rsa);
+            key.and_then(Private::halves).expect(sorted).chunks(len / 2)
+        });
+        column.chunks_mut(len / 2).zip(halves).for_each(|(slot, half)| put_reversed(slot, half));
+    }
+    let (address, column) = staging.column(keys.len() * (EXPONENT_ROOM + len));
+    launch.public_keys = address;
+    for (slot, key) in column.chunks_mut(EXPONENT_ROOM + len).zip(&keys) {
+        let (key, (start, end)) =
+            (key.public_key().rsa().expect(sorted), slot.split_at_mut(EXPONENT_ROOM));
+        start.copy_from_slice(&u128::from(key.exponent()).to_le_bytes());
+        put_reversed(end, key.modulus());
+        launch.rsa.exponents |= key.exponent();
+    }
+    let (address, column) = staging.column(indices.len() * size_of::<u32>());
+    launch.key_indices = address;
+    column.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(slot, i)| *slot = i.to_ne_bytes());
+}
+
+fn put_reversed(slot: &mut [u8], number: &[u8]) {
+    slot.copy_from_slice(number);
+    slot.reverse();
+}
+
+/// Has `write` fill the slot of each item that has not failed. That of a failed one is zeros.
+fn fill_slots(
+    parts: &mut [Part<'_>],
+    column: &mut [u8],
+    mut write: impl FnMut(&Work, usize, &Public, &mut [u8]) -> Result<(), Status>,
+) {
+    let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
+    let mut slots = column.chunks_exact_mut(column.len() / items);
+    for part in parts {
+        let work = part.work;
+        for ((index, status), slot) in part.range().zip(part.statuses.iter_mut()).zip(&mut slots) {
+            if *status == 0 {
+                let written = work.rsa_public(index).and_then(|key| write(work, index, key, slot));
+                *status = written.err().map_or(0, Status::code);
+            }
+            if *status != 0 {
+                slot.fill(0);
+            }
+        }
+    }
+}
+
+/// Salts and seeds from the operating system, many to a call.
+#[derive(Default)]
+struct Randomness {
+    bytes: Zeroizing<Vec<u8>>,
+    left: usize,
+    failure: Option<Error>,
+}
+
+impl Randomness {
+    const AT_ONCE: usize = 4096;
+
+    fn take(&mut self, len: usize) -> Result<&[u8], Status> {
+        if self.left < len {
+            self.bytes.resize(Self::AT_ONCE, 0);
+            fill_random(&mut self.bytes).map_err(|error| {
+                self.failure = Some(Error(error.to_string()));
+                Status::Failed
+            })?;
+            self.left = Self::AT_ONCE;
+        }
+        self.left -= len;
+        Ok(&self.bytes[self.left..][..len])
+    }
+}
+
+/// Gives each part its statuses, and its `numbers` if it has values. A failure in packing stands.
+pub(super) fn unpack(parts: &mut [Part<'_>], numbers: Option<&[u8]>, statuses: &[u8]) {
+    let mut numbers = numbers.map(|numbers| numbers.chunks_exact(numbers.len() / statuses.len()));
+    let mut statuses = statuses.iter();
+    for part in parts {
+        for (status, device) in part.statuses.iter_mut().zip(&mut statuses) {
+            *status = if *status == 0 { *device } else { *status };
+        }
+        for (offset, number) in (0..part.statuses.len()).zip(numbers.iter_mut().flatten()) {
+            match part.statuses[offset] {
+                0 => part.value(offset).copy_from_slice(number),
+                _ => part.value(offset).fill(0),
+            }
+        }
+    }
+}

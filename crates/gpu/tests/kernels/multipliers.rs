@@ -1,0 +1,91 @@
+//! RSA's multipliers against big integers.
+
+use num_bigint::BigUint;
+use warpseal_gpu::testing::Columns;
+use warpseal_testkit::model::Curve;
+
+use crate::{family, lanes};
+
+/// Each kernel's name, its team, the bits in a limb, the limbs a thread, and the modulus's bits.
+const FORMS: [(&str, usize, usize, usize, usize); 14] = [
+    ("rsa_probe/integer_16", 2, 32, 16, 1024),
+    ("rsa_probe/integer_16", 4, 32, 16, 2048),
+    ("rsa_probe/integer_16", 8, 32, 16, 4096),
+    ("rsa_probe/integer_12", 4, 32, 12, 1536),
+    ("rsa_probe/integer_12", 8, 32, 12, 3072),
+    ("rsa_probe/integer_4", 8, 32, 4, 1024),
+    ("rsa_probe/integer_4", 16, 32, 4, 2048),
+    ("rsa_probe/integer_6", 8, 32, 6, 1536),
+    ("rsa_probe/signed_22", 2, 24, 22, 1024),
+    ("rsa_probe/signed_17", 4, 23, 17, 1536),
+    ("rsa_probe/signed_23", 4, 23, 23, 2048),
+    ("rsa_probe/wide_10", 2, 52, 10, 1024),
+    ("rsa_probe/wide_15", 2, 52, 15, 1536),
+    ("rsa_probe/wide_10", 4, 52, 10, 2048),
+];
+
+/// Numbers below 2^bits that carry across each boundary between threads, or have every limb at an
+/// end of its range: all ones, or the greatest and the least that a signed limb can be.
+fn operands(team: usize, limb: usize, limbs: usize, bits: usize) -> Vec<BigUint> {
+    let power = |bit: usize| BigUint::from(1_u8) << bit;
+    let all = power(bits) - 1_u8;
+    let each_limb =
+        |digit: BigUint| (0..team * limbs).map(|i| &digit << (i * limb)).sum::<BigUint>() & &all;
+    let mut numbers = vec![BigUint::ZERO, power(0), all.clone(), power(bits - 1)];
+    numbers
+        .extend([power(limb - 1), power(limb - 1) - 1_u8, power(limb - 1) + 1_u8].map(each_limb));
+    for boundary in (1..team).map(|thread| thread * limbs * limb) {
+        numbers.extend([
+            power(boundary) - 1_u8,
+            power(boundary),
+            &all - power(boundary),
+            &all + 1_u8 - power(boundary),
+        ]);
+    }
+    let random = &mut fastrand::Rng::with_seed(bits as u64);
+    let mut draw = || BigUint::from_bytes_le(&Vec::from_iter((0..bits / 8).map(|_| random.u8(..))));
+    numbers.extend([draw(), draw(), draw()]);
+    numbers
+}
+
+#[test]
+fn each_multiplier_agrees_with_big_integers() {
+    let random = &mut fastrand::Rng::with_seed(5);
+    for lane in &mut lanes() {
+        for (kernel, team, limb, limbs, bits) in FORMS {
+            let (numbers, len) = (operands(team, limb, limbs, bits), bits / 8);
+            let ends = (BigUint::from(1_u8) << (bits - 1)) + 1_u8;
+            let moduli: Vec<_> = numbers.iter().map(|number| number | &ends).collect();
+            // Every extreme with itself under every extreme modulus, and then any mixture.
+            let mut cases: Vec<_> =
+                (0..49).map(|i| [&moduli[i / 7], &numbers[i % 7], &numbers[i % 7]]).collect();
+            let mut any = |list| random.choice::<&Vec<BigUint>>(list).unwrap();
+            cases
+                .extend(numbers.iter().cycle().take(600).map(|a| [any(&moduli), a, any(&numbers)]));
+
+            for cases in cases.chunks(512 / team) {
+                let bytes =
+                    |number: &&BigUint| number.to_bytes_le().into_iter().chain([0; 512]).take(len);
+                let inputs: Vec<_> = cases.as_flattened().iter().flat_map(bytes).collect();
+                let columns = Columns {
+                    inputs: &inputs,
+                    flags: (team | (len / 4) << 8) as u32,
+                    ..Columns::default()
+                };
+                let (family, room) = (family(&Curve::named("p256")), 2 * (len + 16) / team);
+                let (values, _) =
+                    lane.run_bare(family, &[kernel], cases.len() * team, columns, room).unwrap();
+
+                for ([m, a, b], value) in cases.iter().zip(values.chunks(2 * (len + 16))) {
+                    let [x, y] =
+                        [0, len + 16].map(|at| BigUint::from_bytes_le(&value[at..][..len + 4]));
+                    let times_radix = |number: &BigUint| (number << (team * limbs * limb)) % *m;
+                    let case = format!("{kernel} in teams of {team}: m {m:x}, a {a:x}, b {b:x}");
+                    assert_eq!(times_radix(&x), *a * *b % *m, "{case}");
+                    assert_eq!(times_radix(&y), &x * &x % *m, "{case}");
+                    assert!(x.max(y) < *m * 2_u8, "{case}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! RSA's checks, at each size that has kernels.
+
+mod cases;
+mod keys;
+
+use warpseal_core::{Batch, Column, Hash, Inputs, Keys, Kind, Operation, Scheme, Status};
+
+use self::keys::{Model, UNUSUAL, USUAL};
+use super::random::bytes;
+use super::{Due, Run, Trial, kind, on_cpu, signs};
+
+/// The hashes of a round trip: that of the padding, and that of its mask.
+type Hashes = (Hash, Hash);
+const PLAIN: Hashes = (Hash::Sha256, Hash::Sha256);
+
+pub(super) fn short(scheme: Scheme, run: &mut Run<'_>) -> Result<(), String> {
+    USUAL.iter().try_for_each(|model| round_trip(scheme, run, &[model], PLAIN, (1, 3)).map(drop))
+}
+
+pub(super) fn full(
+    scheme: Scheme,
+    run: &mut Run<'_>,
+    passed: &mut dyn FnMut(&str),
+) -> Result<(), String> {
+    let mut check_all = |make: &dyn Fn(&Model) -> Vec<Trial>| -> Result<usize, String> {
+        USUAL.iter().flat_map(make).map(|trial| trial.check(run)).sum()
+    };
+    passed(&format!("{} known answers", check_all(&|model| vec![cases::known_signature(model)])?));
+    passed(&format!("{} constructed cases", check_all(&|model| cases::all(scheme, model))?));
+
+    let oldest = if signs(scheme) { Hash::Sha384 } else { Hash::Sha1 };
+    let all_hashes = [(Hash::Sha512, Hash::Sha224), (Hash::Sha224, oldest), (oldest, Hash::Sha512)];
+    let mut confirmed = 0;
+    for ((usual, [small, large]), hashes) in USUAL.iter().zip(&*UNUSUAL).zip(all_hashes) {
+        confirmed += round_trip(scheme, run, &[usual, small, large], hashes, (5, 33))?;
+    }
+    passed(&format!("random batches under mixed keys and hashes, {confirmed} results confirmed"));
+    Ok(())
+}
+
+/// Round trips of just over what one launch holds.
+pub(super) fn large(
+    scheme: Scheme,
+    run: &mut Run<'_>,
+    capacity: impl Fn(Kind) -> usize,
+) -> Result<String, String> {
+    let (mut sizes, mut confirmed) = (Vec::new(), 0);
+    for (model, [other, _]) in USUAL.iter().zip(&*UNUSUAL) {
+        let [private, public] = lone(scheme, model)?.map(|(kind, _)| capacity(kind) + 1);
+        confirmed += round_trip(scheme, run, &[model, other], PLAIN, (private, public))?;
+        sizes.extend([private, public]);
+    }
+    Ok(format!("random batches of {sizes:?} items, {confirmed} results confirmed"))
+}
+
+pub(super) fn lone_items(scheme: Scheme) -> Result<Vec<(Kind, Batch)>, String> {
+    let all = USUAL.iter().map(|model| lone(scheme, model));
+    Ok(all.collect::<Result<Vec<_>, _>>()?.concat())
+}
+
+/// One item of the private operation, and one of the public.
+fn lone(scheme: Scheme, Model { key, .. }: &Model) -> Result<[(Kind, Batch); 2], String> {
+    let digest = Column::from(vec![[1; 32]]);
+    let values = |batch: &Batch| on_cpu(batch).map(|results| results.values().clone());
+    let (private, public) = if signs(scheme) {
+        let inputs = Inputs::digests(Hash::Sha256, digest);
+        let sign = Batch::sign(scheme, key, inputs.clone());
+        let verify = Batch::verify(scheme, key, inputs, values(&sign)?);
+        (sign, verify)
+    } else {
+        let encrypt = Batch::encrypt(scheme, key, digest);
+        (Batch::decrypt(scheme, key, values(&encrypt)?), encrypt)
+    };
+    Ok([(kind(&private)?, private), (kind(&public)?, public)])
+}
+
+/// Runs so many random items of the private and of the public operation, on keys in turn. The
+/// public items are no fewer, and repeat the private ones. Returns how many the CPU confirmed.
+fn round_trip(
+    scheme: Scheme,
+    run: &mut Run<'_>,
+    models: &[&Model],
+    (hash, mask_hash): Hashes,
+    (private, public): (usize, usize),
+) -> Result<usize, String> {
+    const SAMPLE: usize = 100;
+    let len = hash.digest_len().unwrap_or_default();
+    let random: Column = bytes(private * len)?.chunks(len).collect();
+    let repeated = |column: &Column| column.iter().cycle().take(public).collect::<Column>();
+    let keys = |items| {
+        let indices: Vec<_> =
+            (0..items).map(|item| (item % private % models.len()) as u32).collect();
+        Keys::indexed(models.iter().map(|model| model.key.clone()), indices)
+    };
+    let mut check = |batch: Batch, due: &dyn Fn(usize) -> Due| {
+        let batch = match (scheme, batch.parts().0.operation) {
+            (Scheme::RsaPkcs1, _) => batch,
+            (_, Operation::Sign | Operation::Verify) => batch.mgf1_hash(mask_hash),
+            _ => batch.mgf1_hash(mask_hash).oaep_hash(hash),
+        };
+        let due = (0..batch.len()).map(due).collect();
+        Trial { batch, due }.check_sample(run, SAMPLE).map(|results| results.values().clone())
+    };
+    let done = |_| Due::new("a random item", Status::Ok);
+
+    if signs(scheme) {
+        let signatures = check(
+            Batch::sign(scheme, keys(private), Inputs::digests(hash, random.clone())),
+            &done,
+        )?;
+        let mut altered = repeated(&random).as_bytes().to_vec();
+        altered.iter_mut().skip(2 * len).step_by(3 * len).for_each(|byte| *byte ^= 1);
+        let inputs = Inputs::digests(hash, altered.chunks(len).collect::<Column>());
+        check(Batch::verify(scheme, keys(public), inputs, repeated(&signatures)), &|item| {
+            Due::new(
+                "a random signature",
+                if item % 3 == 2 { Status::InvalidSignature } else { Status::Ok },
+            )
+        })?;
+    } else {
+        let sealed = check(Batch::encrypt(scheme, keys(public), repeated(&random)), &done)?;
+        check(Batch::decrypt(scheme, keys(private), sealed.slice(0..private)), &|item| {
+            Due::value("a random ciphertext", random.get(item).unwrap_or_default().into())
+        })?;
+    }
+    Ok([private, public].iter().map(|items| items.div_ceil(items.div_ceil(SAMPLE))).sum())
+}

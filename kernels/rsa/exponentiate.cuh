@@ -1,0 +1,107 @@
+// The private exponentiation, by fixed windows and over any multiplier. Constant time.
+//
+// It goes in steps of one multiplication: those that fill the table, one for each window after its
+// squarings, and one that leaves Montgomery's form. A launch takes a slice of them, so that other
+// work gets its turn on the card.
+#pragma once
+
+#include "limbs/team.cuh"
+#include "rsa/layout.cuh"
+
+namespace warpseal {
+namespace rsa {
+
+constexpr u32 WINDOW = 4, ENTRIES = 1 << WINDOW, TABLE_STEPS = ENTRIES - 2;
+
+// A thread's share of the powers 0 to 15, and after them of the running power. Those of a launch's
+// threads lie side by side, 16 bytes at a time.
+template <int WORDS>
+class Powers {
+ public:
+  static_assert(WORDS % 2 == 0);
+
+  DEVICE explicit Powers(u32* scratch) : words_(scratch + thread_index() * UNIT) {}
+
+  DEVICE Limbs<WORDS> at_vartime(u32 entry) const {
+    Limbs<WORDS> power;
+    UNROLLED
+    for (int i = 0; i < WORDS; i += UNIT) {
+      const auto unit = load<UNIT>(place(entry, i));
+      UNROLLED
+      for (int j = 0; j < UNIT; j++) power[i + j] = unit[j];
+    }
+    return power;
+  }
+
+  DEVICE void put(u32 entry, const Limbs<WORDS>& power) const {
+    UNROLLED
+    for (int i = 0; i < WORDS; i += UNIT) store(place(entry, i), power.template slice<UNIT>(i));
+  }
+
+  // Reads every entry, and keeps one.
+  DEVICE Limbs<WORDS> select(u32 digit) const {
+    Limbs<WORDS> chosen = {};
+    ROLLED
+    for (u32 entry = 0; entry < ENTRIES; entry += 2) {
+      chosen = warpseal::select(Mask::if_zero(digit ^ entry), at_vartime(entry), chosen);
+      chosen = warpseal::select(Mask::if_zero(digit ^ entry ^ 1), at_vartime(entry + 1), chosen);
+    }
+    return chosen;
+  }
+
+ private:
+  static constexpr int UNIT = WORDS % 4 ? 2 : 4;
+
+  DEVICE u32* place(u32 entry, int word) const {
+    return words_ + size_t{(entry * WORDS + word) * thread_count()};
+  }
+
+  u32* words_;
+};
+
+// RESULT becomes BASE to the power of its half's exponent, less one.
+template <class M>
+KERNEL_BODY void exponentiate(const Launch& launch) {
+  const Team team(launch.rsa.team);
+  const u32 index = team.index(), words = launch.limbs / 2;
+  if (index >= 2 * launch.items) return;
+  const PrivateKey key(launch, launch.key_of(index / 2));
+  const M m(team, key.prime(index % 2), words);
+  const Powers<M::WORDS> powers(launch.scratch);
+  const u32 last_step = TABLE_STEPS + words * 32 / WINDOW;
+
+  if (launch.rsa.first_step == 0) {
+    ROLLED
+    for (u32 i = 0; i < 2; i++) powers.put(i, m.read(half(launch, i ? BASE : ONE, index), words));
+  }
+  auto power = powers.at_vartime(launch.rsa.first_step == 0 ? 1 : ENTRIES);
+  ROLLED
+  for (u32 step = launch.rsa.first_step; step < launch.rsa.end_step; step++) {
+    typename M::Number factor;
+    if (step < TABLE_STEPS) {
+      factor = powers.at_vartime(1);
+    } else if (step < last_step) {
+      if (step == TABLE_STEPS) power = powers.at_vartime(0);
+      ROLLED
+      for (u32 i = 0; i < WINDOW; i++) power = m.square(power);
+      // The exponent is odd.
+      const u32 bit = (last_step - 1 - step) * WINDOW;
+      const u32 digit = key.exponent(index % 2)[bit / 32] >> bit % 32 & (ENTRIES - 1 - (bit == 0));
+      factor = powers.select(digit);
+    } else {
+      factor = m.plain_one();
+    }
+    power = m.multiply(power, factor);
+    if (step < TABLE_STEPS) powers.put(step + 2, power);
+  }
+  powers.put(ENTRIES, power);
+
+  if (launch.rsa.end_step <= last_step) return;
+  u32* room =
+      launch.scratch + (size_t{ENTRIES + 1} * thread_count() + 2 * index * team.size()) * M::WORDS;
+  const u32 overflow = m.finish(half(launch, RESULT, index), words, power, room);
+  if (team.rank() == 0) *half(launch, OVERFLOW_BIT, index) = overflow;
+}
+
+}  // namespace rsa
+}  // namespace warpseal

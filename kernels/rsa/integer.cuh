@@ -1,0 +1,163 @@
+// Arithmetic modulo an odd m that fills its limbs, shared by a team: L limbs of 32 bits a thread.
+// Constant time. R is 2^32 to the power of all limbs. Numbers are below R, and so below 2m.
+#pragma once
+
+#include "field/modulus.cuh"
+#include "limbs/memory.cuh"
+#include "limbs/team.cuh"
+
+namespace warpseal {
+
+template <int L>
+class IntegerMultiplier {
+ public:
+  static constexpr int WORDS = L;
+  using Number = Limbs<L>;
+
+  // `modulus` has `words` words, lowest first, as all numbers in memory have.
+  DEVICE IntegerMultiplier(const Team& team, const u32* modulus, u32 words)
+      : team_(team), m_(read(modulus, words)), inverse_(0 - word_inverse(modulus[0])) {}
+
+  DEVICE Number read(const u32* at, [[maybe_unused]] u32 words = 0) const {
+    CHECK(words == 0 || words == L * team_.size());
+    return load<L>(at + team_.rank() * L);
+  }
+
+  DEVICE void write(u32* at, const Number& x) const { store(at + team_.rank() * L, x); }
+
+  // As `write`, and returns the bit above the words. `room` is for multipliers with other limbs.
+  DEVICE u32 finish(u32* at, u32, const Number& x, u32*) const {
+    write(at, x);
+    return 0;
+  }
+
+  // 2^bit.
+  DEVICE Number power_of_two(u32 bit) const {
+    Number power;
+    UNROLLED
+    for (int i = 0; i < L; i++) power[i] = team_.rank() * L + i == bit / 32 ? 1u << bit % 32 : 0;
+    return power;
+  }
+
+  DEVICE Number plain_one() const { return power_of_two(0); }
+
+  // R - m. The 1 cannot carry, since m is odd.
+  DEVICE Number one() const {
+    Number negated;
+    UNROLLED
+    for (int i = 0; i < L; i++) negated[i] = ~m_[i];
+    negated[0] += team_.is_first().select(1, 0);
+    return negated;
+  }
+
+  // a b / R. With SQUARE, b is a, and each thread takes half of its products with each other one.
+  //
+  // In each round one thread's share of b goes to all. Each multiplies it by its own share of a,
+  // adds the multiple of m that clears the first thread's lower half, and passes its own lower half
+  // down. What exceeds its limbs it keeps until the end.
+  template <bool SQUARE = false>
+  DEVICE Number multiply(const Number& a, const Number& b) const {
+    Limbs<L + 1> sum = {};
+    ROLLED
+    for (u32 round = 0; round < team_.size(); round++) {
+      const auto total = add_product<SQUARE>(sum, a, team_.of(round, b));
+      const auto cleared = clear(total.template slice<L>(0));
+      // The first thread's lower half is zero, and so may go round to the last.
+      const Number passed = team_.of(team_.rank() + 1, cleared.template slice<L>(0));
+      sum = total.template slice<L + 1>(L);
+      add_to(sum, cleared.template slice<L + 1>(L));
+      add_to(sum, passed.template slice<L + 1>(0));
+    }
+    Number result = sum.template slice<L>(0);
+    const Mask carried = add_across(result, {{team_.from_below(sum[L])}});
+    return lowered_if(carried | Mask::from_bit(team_.of(team_.size() - 1, sum[L])), result);
+  }
+
+  DEVICE Number square(const Number& a) const { return multiply<true>(a, a); }
+
+  // x - m modulo R where the mask is set. The subtraction is always made.
+  DEVICE Number lowered_if(Mask mask, Number x) const {
+    subtract_across(x, masked(mask, m_));
+    return x;
+  }
+
+  // x mod m.
+  DEVICE Number reduced(const Number& x) const {
+    Number lower = x;
+    return select(subtract_across(lower, m_), x, lower);
+  }
+
+  // a + b mod m, for a, b < m.
+  DEVICE Number add(Number a, const Number& b) const {
+    const Mask carried = add_across(a, b);
+    return reduced(lowered_if(carried, a));
+  }
+
+  // a - b mod m, for a, b < m.
+  DEVICE Number subtract(Number a, const Number& b) const {
+    const Mask negative = subtract_across(a, b);
+    add_across(a, masked(negative, m_));
+    return a;
+  }
+
+  DEVICE Mask are_equal(const Number& a, const Number& b) const {
+    return Mask::if_zero(team_.votes(~is_equal(a, b)));
+  }
+
+ private:
+  template <bool SQUARE>
+  static DEVICE Limbs<2 * L + 1> add_product(const Limbs<L + 1>& sum, const Number& a,
+                                             const Number& b) {
+    if constexpr (SQUARE) {
+      auto total = folded_product(a, b).template slice<2 * L + 1>(0);
+      add_to(total, sum.template slice<2 * L + 1>(0));
+      return total;
+    } else {
+      ProductSum<L> product(sum.template slice<L>(0));
+      UNROLLED
+      for (int i = 0; i < L; i++) product.add_row(i, a, b[i], 0);
+      auto total = product.total().template slice<2 * L + 1>(0);
+      AddChain chain;
+      UNROLLED
+      for (int i = L; i <= 2 * L; i++) total[i] = chain.add(total[i], i == L ? sum[L] : 0);
+      return total;
+    }
+  }
+
+  // low + q m, for the q that the first thread finds limb by limb.
+  DEVICE Limbs<2 * L> clear(const Number& low) const {
+    ProductSum<L> sum(low);
+    u32 carry = 0;
+    UNROLLED
+    for (int i = 0; i < L; i++) {
+      sum.add_row(i, m_, team_.of(0, (u32(sum.column(i)) + carry) * inverse_), 0);
+      carry = (sum.column(i) + carry) >> 32;
+    }
+    return sum.total();
+  }
+
+  // a += b modulo R; returns whether it carried.
+  DEVICE Mask add_across(Number& a, const Number& b) const {
+    const Mask generates = Mask::from_bit(add_to(a, b));
+    u32 all = ~0u;
+    UNROLLED
+    for (int i = 0; i < L; i++) all &= a[i];
+    const u32 carries = team_.carries(generates, Mask::if_zero(~all));
+    add_to(a, {{carries >> team_.rank() & 1}});
+    return Mask::from_bit(carries >> team_.size());
+  }
+
+  // a -= b modulo R; returns whether it borrowed.
+  DEVICE Mask subtract_across(Number& a, const Number& b) const {
+    const Mask generates = subtract_from(a, b);
+    const u32 borrows = team_.carries(generates, is_zero(a));
+    subtract_from(a, {{borrows >> team_.rank() & 1}});
+    return Mask::from_bit(borrows >> team_.size());
+  }
+
+  Team team_;
+  Number m_;
+  u32 inverse_;
+};
+
+}  // namespace warpseal

@@ -1,0 +1,118 @@
+// The paddings of RFC 8017, on the numbers of a launch, a thread to each. The host lays a
+// message out; the card masks it, and checks what the public or the private operation gives back.
+#pragma once
+
+#include "hash/pieces.cuh"
+#include "scheme/launch.cuh"
+
+namespace warpseal {
+namespace rsa {
+
+// Which part of an encoded message a mask covers. The other part is its seed.
+enum MaskFlag : u32 { PSS_BLOCK = 1 << 8, OAEP_BLOCK = 1 << 9, OAEP_SEED = 1 << 10 };
+
+// An input of PSS is the salt's length, or this, and then the digest.
+constexpr u32 ANY_SALT = ~0u;
+
+DEVICE u8* encoded(const Launch& launch, u32 item) {
+  return launch.rsa.numbers + size_t{item} * 4 * launch.limbs;
+}
+
+// MGF1. PSS's mask leaves the top bit alone, which lies beyond its encoding.
+template <class H>
+KERNEL_BODY void mask(const Launch& launch) {
+  const u32 hash = launch.rsa.digest_length, block = 4 * launch.limbs - 1 - hash;
+  const bool pss = launch.flags & PSS_BLOCK, of_seed = launch.flags & OAEP_SEED;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    u8* short_part = encoded(launch, item) + (pss ? block : 1);
+    u8* long_part = encoded(launch, item) + (pss ? 0 : 1 + hash);
+    const Span seed = of_seed ? Span{long_part, block} : Span{short_part, hash};
+    u8* target = of_seed ? short_part : long_part;
+    const u32 length = of_seed ? hash : block;
+    ROLLED
+    for (u32 at = 0, counter = 0; at < length; at += 4 * H::DIGEST_WORDS, counter++) {
+      auto stream = hash_of<H>(seed, Number{counter, 4});
+      if (pss && at == 0) stream[0] &= 0x7fffffff;
+      UNROLLED
+      for (u32 i = 0; i < 4 * H::DIGEST_WORDS; i++) {
+        if (at + i < length) target[at + i] ^= stream[i / 4] >> (24 - i % 4 * 8);
+      }
+    }
+  }
+}
+
+// Compares every byte with the one encoding of the digest. `contexts` is what precedes that there.
+KERNEL_BODY void verify_pkcs1(const Launch& launch) {
+  const u32 length = launch.rsa.digest_length, first = launch.limbs - length / 4;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    const u32* found = reinterpret_cast<const u32*>(encoded(launch, item));
+    const u32* padding = reinterpret_cast<const u32*>(launch.contexts.bytes);
+    const u32* digest = reinterpret_cast<const u32*>(launch.inputs + size_t{item} * length);
+    u32 any = 0;
+    ROLLED
+    for (u32 at = 0; at < launch.limbs; at += 4) {
+      const auto words = load<4>(found + at);
+      UNROLLED
+      for (u32 i = 0; i < 4; i++) {
+        any |= words[i] ^ (at + i < first ? padding[at + i] : digest[at + i - first]);
+      }
+    }
+    launch.statuses[item] = any == 0 ? DONE : INVALID_SIGNATURE;
+  }
+}
+
+// Once the block is unmasked: zeros, a one, the salt; then the hash and the trailer.
+template <class H>
+KERNEL_BODY void verify_pss(const Launch& launch) {
+  constexpr u32 HASH = 4 * H::DIGEST_WORDS;
+  const u32 block = 4 * launch.limbs - 1 - HASH;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    const u8* message = encoded(launch, item);
+    const u8* input = launch.inputs + size_t{item} * (4 + HASH);
+    const u32 wanted = *reinterpret_cast<const u32*>(input);
+    u32 at = 0;
+    while (at + 1 < block && message[at] == 0) at++;
+    const Span salt = {message + at + 1, block - 1 - at};
+    const auto hash = hash_of<H>(Zeros{8}, Span{input + 4, HASH}, salt);
+    const auto found = read_unaligned<H::DIGEST_WORDS>(message + block);
+    const bool valid = message[at] == 1 && message[block + HASH] == 0xbc &&
+                       (wanted == ANY_SALT || wanted == salt.length) &&
+                       is_equal(leading_integer<H::DIGEST_WORDS>(hash), found).declassify();
+    launch.statuses[item] = valid ? DONE : INVALID_SIGNATURE;
+  }
+}
+
+// Once both parts are unmasked. An input is the label's hash. All but the plaintext becomes zeros,
+// and the first two bytes its length. Every failure takes these same steps, and has one status.
+KERNEL_BODY void decode_oaep(const Launch& launch) {
+  const u32 hash = launch.rsa.digest_length, length = 4 * launch.limbs;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    u8* message = encoded(launch, item);
+    u32 wrong = message[0], plain = 0;
+    ROLLED
+    for (u32 i = 0; i < hash; i++) wrong |= message[1 + hash + i] ^ launch.inputs[item * hash + i];
+    Mask found = Mask::from_word(0);
+    ROLLED
+    for (u32 i = 1 + 2 * hash; i < length; i++) {
+      plain += found.select(1, 0);
+      wrong |= found.select(0, message[i] >> 1);
+      found = found | Mask::from_bit(message[i]);
+    }
+    const Mask valid = found & Mask::if_zero(wrong);
+    plain = valid.select(plain, 0);
+    ROLLED
+    for (u32 i = 2; i < length; i++)
+      message[i] &= Mask::from_bit((length - 1 - i - plain) >> 31).word();
+    message[0] = plain >> 8;
+    message[1] = plain;
+    const Mask computed = Mask::if_zero(launch.statuses[item]);
+    launch.statuses[item] = computed.select(valid.select(DONE, INVALID_CIPHERTEXT), FAULT);
+  }
+}
+
+}  // namespace rsa
+}  // namespace warpseal
