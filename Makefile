@@ -14,7 +14,7 @@ test:
 	cargo test --workspace --locked
 
 test-full: test demo
-	cargo test --workspace --locked --test nonce_soak
+	cargo test --workspace --locked --test nonce_soak --test rsa_self_test
 	scripts/check-architectures
 
 KERNELS = $(shell find kernels -type f)

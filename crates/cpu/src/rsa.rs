@@ -47,7 +47,9 @@ pub(crate) fn is_plausible(library: Library, item: Item<'_>, value: &[u8]) -> bo
     match work.operation() {
         Operation::Sign => verify(library, item, key, value).is_ok(),
         _ => work.rsa_plaintext(index, key).is_ok_and(|text| {
-            private(item).is_err() || decrypt(item, value).is_ok_and(|it| are_equal(&it, text))
+            // Only these keys have been checked so well that decrypting cannot fail by chance.
+            let can_tell = private(item).is_ok_and(|key| key.halves().is_some());
+            !can_tell || decrypt(item, value).is_ok_and(|it| are_equal(&it, text))
         }),
     }
 }

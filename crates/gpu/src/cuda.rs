@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -24,6 +24,10 @@ static IMAGES: &[(&str, &Aligned<[u8]>)] = include!(concat!(env!("OUT_DIR"), "/i
 /// A launch takes milliseconds. One that takes this long will not end.
 const HANG: Duration = Duration::from_secs(60);
 
+/// Priorities do not age. Once a stream of low priority has waited this long, others start no more
+/// work until it is done.
+const OVERDUE: Duration = Duration::from_millis(500);
+
 /// The driver's own waits spin or cannot time out, so a lane asks and sleeps in turn.
 const POLL: Duration = Duration::from_micros(10);
 
@@ -34,6 +38,8 @@ pub(crate) struct Cuda {
     modules: Mutex<HashMap<&'static str, sys::CUmodule>>,
     /// Set when a stream may still be running, so that nothing may be freed.
     stuck: AtomicBool,
+    /// How many streams are [`OVERDUE`].
+    overdue: AtomicUsize,
     persistence: OnceLock<Option<Persistence>>,
 }
 
@@ -101,8 +107,8 @@ impl Cuda {
         let (info, device) = (describe(index)?, result::device::get(index as i32)?);
         // SAFETY: `device` comes from the driver; `drop` releases the context.
         let context = unsafe { result::primary_ctx::retain(device) }?;
-        let (modules, persistence) = Default::default();
-        Ok(Self { info, device, context, modules, stuck: false.into(), persistence })
+        let (modules, persistence, overdue) = Default::default();
+        Ok(Self { info, device, context, modules, stuck: false.into(), overdue, persistence })
     }
 
     /// Every call into the driver needs this first, since lanes move between threads.
@@ -175,13 +181,13 @@ impl Driver for Cuda {
         self.bind()?;
         let event = || result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT);
         // To the driver zero is the lowest priority, and less is more.
-        let (mut stream, priority) =
-            (std::ptr::null_mut(), -i32::from(priority == Priority::Usual));
+        let (mut stream, rank) = (std::ptr::null_mut(), -i32::from(priority == Priority::Usual));
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current, and it only writes the handle.
-        unsafe { sys::cuStreamCreateWithPriority(&mut stream, flags, priority) }.result()?;
+        unsafe { sys::cuStreamCreateWithPriority(&mut stream, flags, rank) }.result()?;
         Ok(Box::new(CudaStream {
             stream,
+            priority,
             marks: [event()?, event()?],
             functions: HashMap::new(),
             cuda: self,
@@ -230,6 +236,7 @@ impl Drop for Cuda {
 struct CudaStream {
     cuda: Arc<Cuda>,
     stream: sys::CUstream,
+    priority: Priority,
     marks: [sys::CUevent; 2],
     functions: HashMap<Kernel, sys::CUfunction>,
 }
@@ -240,6 +247,9 @@ unsafe impl Send for CudaStream {}
 impl Stream for CudaStream {
     unsafe fn upload(&mut self, to: Address, from: Address, len: usize) -> Result<(), Error> {
         self.cuda.bind()?;
+        while self.priority == Priority::Usual && self.cuda.overdue.load(Ordering::Relaxed) > 0 {
+            std::thread::sleep(10 * POLL);
+        }
         // SAFETY: the caller's promise.
         Ok(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from as _, len, self.stream) }.result()?)
     }
@@ -289,8 +299,12 @@ impl Stream for CudaStream {
 
     fn wait(&mut self) -> Result<(), Error> {
         self.cuda.bind()?;
-        let start = Instant::now();
-        loop {
+        let (start, mut is_overdue) = (Instant::now(), false);
+        let outcome = loop {
+            if self.priority == Priority::Low && !is_overdue && start.elapsed() > OVERDUE {
+                is_overdue = true;
+                self.cuda.overdue.fetch_add(1, Ordering::Relaxed);
+            }
             // SAFETY: the stream is this one's own.
             match unsafe { sys::cuStreamQuery(self.stream) } {
                 sys::CUresult::CUDA_ERROR_NOT_READY
@@ -300,11 +314,13 @@ impl Stream for CudaStream {
                 }
                 sys::CUresult::CUDA_ERROR_NOT_READY => {
                     self.cuda.stuck.store(true, Ordering::Relaxed);
-                    return Err(Error(format!("a launch did not end within {HANG:?}")));
+                    break Err(Error(format!("a launch did not end within {HANG:?}")));
                 }
-                ended => return Ok(ended.result()?),
+                ended => break ended.result().map_err(Error::from),
             }
-        }
+        };
+        self.cuda.overdue.fetch_sub(is_overdue.into(), Ordering::Relaxed);
+        outcome
     }
 
     fn persist(&mut self, memory: Option<(Address, usize)>) {

@@ -77,7 +77,7 @@ pub(crate) fn verify_signatures(lane: &mut Lane, parts: &[Part<'_>]) -> Result<(
     for part in parts {
         let work = part.work;
         debug_assert_eq!(work.operation(), Operation::Sign);
-        let public_keys = match work.own_keys(part.range()) {
+        let public_keys = match work.own_keys(part.range()).filter(|_| !work.scheme().is_rsa()) {
             Some(keys) => {
                 Some(run_batch(lane, Batch::public_keys(work.scheme(), keys))?.values().clone())
             }

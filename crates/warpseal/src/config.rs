@@ -102,8 +102,7 @@ impl Config {
     }
 
     /// Verifies every signature from a GPU before releasing it, rather than a sample, and leaves
-    /// presigning unused. Those of RSA always are, and so are deterministic ones from a card without
-    /// ECC memory.
+    /// presigning unused. Deterministic signatures from a card without ECC memory always are.
     pub fn verify_signatures(mut self, verify: bool) -> Self {
         self.verify_signatures = verify;
         self

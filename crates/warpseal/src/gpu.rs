@@ -255,10 +255,9 @@ impl Gpu {
     }
 
     /// A fault in one of two signatures with the same nonce reveals the key, and only deterministic
-    /// signing repeats a nonce. RSA's launches verify their own.
+    /// signing repeats a nonce.
     fn must_verify(&self, config: &Config, kind: Kind) -> bool {
         let at_risk = kind.nonce_hash.is_some() && !self.device.info().ecc;
-        let is_unchecked = kind.operation == Operation::Sign && kind.rsa.is_none();
-        is_unchecked && (config.verify_signatures || at_risk)
+        kind.operation == Operation::Sign && (config.verify_signatures || at_risk)
     }
 }

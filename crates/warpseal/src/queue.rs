@@ -36,27 +36,21 @@ impl Queue {
         Some(self.lines[0].kind)
     }
 
-    /// The cost of the [slow](Kind::is_slow) kinds that wait.
-    pub fn slow_cost(&self) -> f64 {
-        let lines = self.lines.iter().filter(|line| line.kind.is_slow());
-        lines.flat_map(|line| &line.flows).map(|flow| flow.cost).sum()
-    }
-
     pub fn has_slow_kind(&self) -> bool {
         self.lines.iter().any(|line| line.kind.is_slow())
     }
 
-    /// The cost of all that waits.
-    pub fn cost(&self) -> f64 {
-        self.flows().map(|flow| flow.cost).sum()
+    /// The cost of the [slow](Kind::is_slow) kinds that wait, or else of the quick ones.
+    pub fn cost(&self, slow: bool) -> f64 {
+        self.flows(slow).map(|flow| flow.cost).sum()
     }
 
-    /// The cost of what a tenant has waiting, and the number of tenants that wait.
-    pub fn share_of(&self, tenant: u64) -> (f64, usize) {
-        let mut tenants: Vec<_> = self.flows().map(|flow| flow.tenant).collect();
+    /// Among those kinds: the cost of what a tenant has waiting, and the number of tenants that wait.
+    pub fn share_of(&self, tenant: u64, slow: bool) -> (f64, usize) {
+        let mut tenants: Vec<_> = self.flows(slow).map(|flow| flow.tenant).collect();
         tenants.sort_unstable();
         tenants.dedup();
-        let own = self.flows().filter(|flow| flow.tenant == tenant);
+        let own = self.flows(slow).filter(|flow| flow.tenant == tenant);
         (own.map(|flow| flow.cost).sum(), tenants.len())
     }
 
@@ -95,8 +89,11 @@ impl Queue {
         taken
     }
 
-    fn flows(&self) -> impl Iterator<Item = &Flow> {
-        self.lines.iter().flat_map(|line| &line.flows)
+    fn flows(&self, slow: bool) -> impl Iterator<Item = &Flow> {
+        self.lines
+            .iter()
+            .filter(move |line| line.kind.is_slow() == slow)
+            .flat_map(|line| &line.flows)
     }
 }
 
@@ -152,10 +149,10 @@ mod tests {
         push(queue, 1, 1000, false);
         push(queue, 1, 1000, false);
         push(queue, 2, 10, false);
-        assert_eq!(queue.share_of(1), (2000.0, 2));
+        assert_eq!(queue.share_of(1, false), (2000.0, 2));
         assert_eq!(take(queue, 100), [(1, 50), (2, 10), (1, 40)]);
         assert_eq!(take(queue, 1000), [(1, 910), (1, 90)]);
-        assert_eq!(queue.cost(), 910.0);
+        assert_eq!(queue.cost(false), 910.0);
     }
 
     #[test]

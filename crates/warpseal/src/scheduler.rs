@@ -124,9 +124,7 @@ impl Scheduler {
                 run_on_cpu(shift);
                 return Ok(tier);
             }
-            if taken.contains(&tier)
-                || self.has_room(&mut state, tier, piece.work().options().tenant)
-            {
+            if taken.contains(&tier) || self.has_room(&mut state, tier, piece.work()) {
                 state.side(tier).queue.push(kind, piece);
                 drop(state);
                 self.wake(tier, kind.is_slow());
@@ -143,7 +141,7 @@ impl Scheduler {
     pub fn check_room(&self, work: &Work, gpu_kind: Option<Kind>) -> Result<(), Error> {
         let state = &mut *self.state.lock();
         let tier = self.choose(state, work.len(), gpu_kind, Instant::now())?;
-        if self.has_room(state, tier, work.options().tenant) { Ok(()) } else { Err(Error::Busy) }
+        if self.has_room(state, tier, work) { Ok(()) } else { Err(Error::Busy) }
     }
 
     fn choose(
@@ -172,11 +170,13 @@ impl Scheduler {
         }
     }
 
-    fn has_room(&self, state: &mut State, tier: Tier, tenant: u64) -> bool {
+    /// Slow and quick kinds each have their own, since neither waits for all of the other.
+    fn has_room(&self, state: &mut State, tier: Tier, work: &Work) -> bool {
+        let (tenant, slow) = (work.options().tenant, work.kind().is_slow());
         let workers = if tier == Tier::Gpu { state.gpus as f64 } else { self.cpu_threads };
         let (queue, limit) = (&state.side(tier).queue, self.queue_time * workers);
-        queue.cost() <= limit || {
-            let (own, tenants) = queue.share_of(tenant);
+        queue.cost(slow) <= limit || {
+            let (own, tenants) = queue.share_of(tenant, slow);
             own <= limit / tenants as f64
         }
     }
@@ -309,8 +309,8 @@ impl Scheduler {
 impl Side {
     /// What a new batch would wait for. On a GPU, a quick one overtakes the slow kinds.
     fn backlog(&self, with_slow: bool) -> f64 {
-        let all = self.running + self.queue.cost();
-        if with_slow { all } else { (all - self.running_slow - self.queue.slow_cost()).max(0.0) }
+        let slow = if with_slow { self.queue.cost(true) } else { -self.running_slow };
+        (self.running + self.queue.cost(false) + slow).max(0.0)
     }
 }
 

@@ -121,6 +121,7 @@ fn primes_may_be_unequal_but_the_numbers_must_fit() {
     folder
         .piped("pubkey -", der(&from_primes(&composite.unwrap(), &large[4])))
         .refused("inconsistent");
+    folder.piped("pubkey -", der(&from_primes(&large[1], &3_u8.into()))).refused("under 256 bits");
     for (e, cause) in [(1_u8, "exponent is 1"), (4, "exponent is 4")] {
         folder.piped("pubkey -", der(&[middle[1].clone(), e.into()])).refused(cause);
     }

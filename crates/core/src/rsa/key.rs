@@ -18,6 +18,11 @@ const ALGORITHM: AlgorithmIdentifierRef<'_> =
 
 const BITS: RangeInclusive<usize> = 2048..=8192;
 
+/// With a much shorter prime, blinding fails now and then, and anyone can factor the key.
+const SHORTEST_PRIME: usize = 256;
+
+type Secret = Zeroizing<Vec<u8>>;
+
 /// An odd modulus of a supported size, and an odd exponent above 1.
 pub struct Public {
     modulus: Vec<u8>,
@@ -28,7 +33,7 @@ pub struct Public {
 /// The private numbers of a key, which fit each other.
 pub struct Private {
     native: Native,
-    halves: Option<Zeroizing<Vec<u8>>>,
+    halves: Option<Secret>,
 }
 
 impl Public {
@@ -118,7 +123,7 @@ pub(crate) fn read_public(der: &[u8]) -> Result<(Public, Vec<u8>), Error> {
 }
 
 /// A key from PKCS#8 or PKCS#1, its one PKCS#8, and the DER of its public half.
-pub(crate) fn read_private(der: &[u8]) -> Result<(Private, Zeroizing<Vec<u8>>, Vec<u8>), Error> {
+pub(crate) fn read_private(der: &[u8]) -> Result<(Private, Secret, Vec<u8>), Error> {
     let inner = match PrivateKeyInfoRef::from_der(der) {
         Ok(info) if info.algorithm.oid == OID => info.private_key.as_bytes(),
         _ => der,
@@ -126,6 +131,11 @@ pub(crate) fn read_private(der: &[u8]) -> Result<(Private, Zeroizing<Vec<u8>>, V
     let key = RsaPrivateKeyRef::from_der(inner)
         .map_err(|_| invalid("DER is neither PKCS#8 nor PKCS#1, or is damaged"))?;
     let bits = Public::new(&key.public_key())?.bits();
+    let others = key.other_prime_infos.iter().flatten().map(|other| other.prime);
+    if others.chain([key.prime1, key.prime2]).any(|it| bits_of(it.as_bytes()) < SHORTEST_PRIME) {
+        let why = format!("RSA keys with a prime of under {SHORTEST_PRIME} bits are not supported");
+        return Err(Error::Unsupported(why));
+    }
     let longest = [key.private_exponent, key.prime1, key.prime2].map(|it| bits_of(it.as_bytes()));
     let native = longest.iter().all(|own| *own <= bits).then(|| Native::private(&key)).flatten();
     let native = native.ok_or_else(|| {
@@ -138,7 +148,7 @@ pub(crate) fn read_private(der: &[u8]) -> Result<(Private, Zeroizing<Vec<u8>>, V
 }
 
 /// A new private key, as DER.
-pub(crate) fn generate(key_type: KeyType) -> Result<Zeroizing<Vec<u8>>, Error> {
+pub(crate) fn generate(key_type: KeyType) -> Result<Secret, Error> {
     let bits = key_type.rsa_bits().ok_or_else(|| {
         Error::Unsupported("a new RSA key needs a size: rsa2048, rsa3072 or rsa4096".into())
     })?;
@@ -146,7 +156,7 @@ pub(crate) fn generate(key_type: KeyType) -> Result<Zeroizing<Vec<u8>>, Error> {
 }
 
 /// The key is consistent, so no number is longer than its prime.
-fn halves(key: &RsaPrivateKeyRef<'_>, bits: usize) -> Option<Zeroizing<Vec<u8>>> {
+fn halves(key: &RsaPrivateKeyRef<'_>, bits: usize) -> Option<Secret> {
     let balanced = [key.prime1, key.prime2].iter().all(|it| 2 * bits_of(it.as_bytes()) == bits);
     if !USUAL_BITS.contains(&bits) || !balanced || key.other_prime_infos.is_some() {
         return None;

@@ -11,3 +11,6 @@ pub use padding::SaltLength;
 
 /// The sizes that have a key type and kernels of their own, in bits.
 pub const USUAL_BITS: [usize; 3] = [2048, 3072, 4096];
+
+/// No SubjectPublicKeyInfo is longer, and so no signature or ciphertext is.
+pub(crate) const LONGEST_PUBLIC_KEY: usize = 8192 / 8 + 48;

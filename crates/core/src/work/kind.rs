@@ -1,6 +1,6 @@
 //! What batches must have in common to share a launch.
 
-use crate::{Algorithm, Curve, Hash, Operation, Scheme, ciphertext};
+use crate::{Algorithm, Curve, Hash, Operation, Scheme, ciphertext, rsa};
 
 /// A GPU hashes messages of up to this many bytes, with user ids no longer. The host hashes others.
 pub(super) const LONGEST_SHORT_MESSAGE: usize = 1024;
@@ -120,11 +120,14 @@ impl Kind {
         self.r_len() + self.curve().width + usize::from(self.recoverable)
     }
 
-    /// The length of each value as a tier writes it, beside that of the item's plaintext.
+    /// The length of each value as a tier writes it, beside that of the item's plaintext. In RSA
+    /// the key sets it, and this is the most that it can be.
     pub fn value_len(&self) -> usize {
         match self.operation {
+            Operation::Verify => 0,
+            _ if self.scheme.is_rsa() => rsa::LONGEST_PUBLIC_KEY,
             Operation::Sign => self.signature_len(),
-            Operation::Verify | Operation::Decrypt => 0,
+            Operation::Decrypt => 0,
             Operation::PublicKey if self.scheme == Scheme::Bip340 => self.curve().width,
             Operation::PublicKey | Operation::Recover => self.curve().point_len(),
             Operation::Agree => self.curve().width,

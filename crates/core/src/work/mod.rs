@@ -38,6 +38,8 @@ pub struct Work {
     identity: OnceLock<Box<sm2::Identity>>,
     /// The RSA key that each item brings, where that is valid.
     own_rsa_keys: Vec<Option<Key>>,
+    /// Of the OAEP label that all items share.
+    label_hash: OnceLock<Option<Vec<u8>>>,
 }
 
 impl Work {
@@ -46,9 +48,18 @@ impl Work {
         check::check(&batch)?;
         let (len, Batch { request, keys }) = (batch.len(), batch);
         let kind = Kind::new(request.scheme, request.operation);
-        let (value_len, value_offsets, identity, own_rsa_keys) = Default::default();
-        let mut work =
-            Self { request, keys, len, kind, value_len, value_offsets, identity, own_rsa_keys };
+        let (value_len, value_offsets, identity, own_rsa_keys, label_hash) = Default::default();
+        let mut work = Self {
+            request,
+            keys,
+            len,
+            kind,
+            value_len,
+            value_offsets,
+            identity,
+            own_rsa_keys,
+            label_hash,
+        };
         if work.scheme().is_rsa() {
             work.classify_rsa();
             return Ok(work);
@@ -175,7 +186,10 @@ impl Work {
         let inputs = inputs.as_ref().filter(|it| !it.is_hashed() || scheme.signs_whole_messages());
         let own_contexts = contexts.as_ref().filter(|contexts| contexts.len() > 1);
         let columns = [inputs.map(Inputs::column), texts.as_ref(), own_contexts];
-        columns.iter().flatten().map(|column| column.span(items.clone()).len()).sum()
+        // The CPU tier hashes a common label for each item.
+        let label = self.common_context().filter(|_| scheme.is_rsa()).map_or(0, <[u8]>::len);
+        let own = columns.iter().flatten().map(|column| column.span(items.clone()).len());
+        own.sum::<usize>() + label * items.len()
     }
 
     fn messages(&self) -> Option<&Inputs> {
@@ -197,24 +211,31 @@ impl Work {
     }
 
     /// The work of checking the signatures that a part was given. Items that bring their own private
-    /// keys need `public_keys`.
+    /// keys on a curve need `public_keys`.
     pub fn verification(part: &Part<'_>, public_keys: Option<Column>) -> Result<Self, Error> {
         let (work, items) = (part.work, part.range());
         let keys = match &work.keys {
+            _ if work.scheme().is_rsa() => {
+                let der =
+                    |index| work.rsa_key(index).map_or(&[][..], |key| key.public_key().as_bytes());
+                KeySet::PerItem(items.clone().map(der).collect())
+            }
             KeySet::Indexed(keys, indices) => {
                 KeySet::Indexed(keys.clone(), indices[items.clone()].into())
             }
             KeySet::PerItem(_) => KeySet::PerItem(public_keys.unwrap_or_default()),
             keys => keys.clone(),
         };
-        let pair_len = work.value_len - usize::from(work.kind.recoverable);
-        let pairs = part.values.chunks(work.value_len).map(|signature| &signature[..pair_len]);
+        let end = |index| work.values_len(items.start..index);
+        let id_len = usize::from(work.kind.recoverable);
+        let pairs = items.clone().map(|index| &part.values[end(index)..end(index + 1) - id_len]);
         let of_part =
             |ids: &Column| if ids.len() == 1 { ids.clone() } else { ids.slice(items.clone()) };
         let request = Request {
             inputs: work.request.inputs.as_ref().map(|inputs| inputs.slice(items.clone())),
             signatures: Some(pairs.collect()),
             contexts: work.request.contexts.as_ref().map(of_part),
+            options: Options { mgf1_hash: work.options().mgf1_hash, ..Options::default() },
             ..Request::new(Operation::Verify, work.scheme())
         };
         Self::new(Batch { request, keys })

@@ -107,6 +107,10 @@ impl Work {
         index: usize,
         room: &'a mut [u8; 64],
     ) -> Result<&'a [u8], Status> {
+        if let Some(label) = self.common_context().filter(|_| self.operation().has_ciphertexts()) {
+            let hash = self.label_hash.get_or_init(|| self.rsa_hashes().0.digest(label).ok());
+            return hash.as_deref().ok_or(Status::InvalidDigest);
+        }
         let text = match self.messages() {
             _ if self.operation().has_ciphertexts() => self.context(index),
             Some(_) => self.input(index)?,

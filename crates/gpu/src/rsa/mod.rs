@@ -63,10 +63,11 @@ pub(crate) fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result
     let exponentiation = kind
         .is_slow()
         .then(|| Exponentiation::choose(bits(kind), items, forced, card.device.info()));
+    let is_sliced = exponentiation.is_some_and(|it| it.is_sliced);
     let has_values = kind.operation != Operation::Verify;
     let first_output = if has_values { launch.rsa.numbers } else { launch.statuses };
     let passage = Passage {
-        priority: if kind.is_slow() { Priority::Low } else { Priority::Usual },
+        priority: if is_sliced { Priority::Low } else { Priority::Usual },
         inputs_end,
         outputs_start: staging.span(first_output, 0).start,
         secret_workspace: if kind.is_slow() { PLANES * items * len } else { 0 },

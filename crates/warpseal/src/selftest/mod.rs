@@ -160,7 +160,8 @@ impl Trial {
             }
             let value = results.values().get(index).unwrap_or_default();
             let as_known = due.value.as_ref().is_none_or(|known| known == value);
-            let is_sampled = (self.due.len() - 1 - index) % self.due.len().div_ceil(sample) == 0;
+            let is_sampled =
+                (self.due.len() - 1 - index).is_multiple_of(self.due.len().div_ceil(sample));
             // RSA's plaintexts are known, and no longer stand as a tier gives them.
             let is_unpadded = work.scheme().is_rsa() && work.operation() == Operation::Decrypt;
             let confirm = || warpseal_cpu::confirm_independently(&work, index, status, value);

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use warpseal::{
     Batch, Column, Config, Engine, Error, Hash, Inputs, Key, KeyType, Keys, PrivateKey, PublicKey,
@@ -94,16 +95,25 @@ fn decrypting_vectors_pass_on_every_tier() {
     }
 }
 
+/// The emulated device takes minutes over it, in `make test-full`.
 #[test]
-fn a_self_test_of_rsa_passes_on_every_tier() {
-    let engines = tiers();
+fn a_self_test_of_rsa_passes_on_the_cpu_and_on_real_cards() {
+    let engine = Engine::new(Config::default()).unwrap();
+    engine.why_no_gpu().into_iter().for_each(warpseal_testkit::skip_gpu);
     for scheme in [Scheme::RsaPkcs1, Scheme::RsaPss, Scheme::RsaOaep] {
-        for engine in &engines {
-            let mut stages = 0;
-            engine.self_test(scheme, |_| stages += 1).unwrap();
-            assert!(stages >= 3 + 3 * engine.devices().len());
-        }
+        let mut stages = 0;
+        engine.self_test(scheme, |_| stages += 1).unwrap();
+        assert!(stages >= 3 + 3 * engine.devices().len());
     }
+}
+
+#[test]
+fn signatures_can_be_verified_again_before_release() {
+    let (key, (engine, _)) = (key(KeyType::Rsa2048), emulating(on_gpu().verify_signatures(true)));
+    let keys: Column = [key.danger_secret_bytes(), &[], key.danger_secret_bytes()].iter().collect();
+    let batch = Batch::sign(Scheme::RsaPss, Keys::per_item(keys), digests(3));
+    let results = engine.run(batch.mgf1_hash(Hash::Sha512)).unwrap();
+    assert!(results.statuses().eq([Status::Ok, Status::InvalidPrivateKey, Status::Ok]));
 }
 
 #[test]
@@ -189,7 +199,7 @@ fn no_prime_and_no_plaintext_stays_on_the_device() {
 
 #[test]
 fn slow_work_leaves_lanes_for_quick_work() {
-    let (engine, emulation) = emulating(on_gpu().lanes(2));
+    let (engine, emulation) = emulating(on_gpu().lanes(2).queue_time(Duration::ZERO));
     let key = key(KeyType::Rsa2048);
     let slow = |hash| Batch::sign(Scheme::RsaPkcs1, &key, Inputs::messages(hash, vec![[0]]));
     engine.run(slow(Hash::Sha256)).unwrap();

@@ -125,3 +125,21 @@ fn round_trip(
     }
     Ok([private, public].iter().map(|items| items.div_ceil(items.div_ceil(SAMPLE))).sum())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Backend, Config, Engine};
+
+    #[test]
+    fn the_emulated_device_passes_the_constructed_cases_of_rsa_2048() {
+        let config = Config::default().backend(Backend::Gpu).emulate(Default::default());
+        let engine = Engine::new(config).unwrap();
+        let run = &mut |batch| engine.run(batch).map_err(|error| error.to_string());
+        for scheme in [Scheme::RsaPkcs1, Scheme::RsaPss, Scheme::RsaOaep] {
+            for trial in cases::all(scheme, &USUAL[0]) {
+                assert_eq!(trial.check(run), Ok(trial.due.len()));
+            }
+        }
+    }
+}
