@@ -192,6 +192,12 @@ impl Engine {
         self.shared.pools.iter().filter(|pool| pool.scheme() == scheme).map(Pool::ready).sum()
     }
 
+    /// How long batches have waited for a tier.
+    #[doc(hidden)]
+    pub fn queue_waits(&self, tier: Tier) -> &crate::waits::QueueWaits {
+        &self.shared.scheduler.waits[usize::from(tier == Tier::Gpu)]
+    }
+
     fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
         self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: Some(tier) })?
             .wait()

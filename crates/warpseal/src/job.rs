@@ -27,6 +27,7 @@ enum State {
 struct Job {
     work: Work,
     recycler: Arc<Recycler>,
+    admitted: Instant,
     abandoned: AtomicBool,
     progress: Mutex<Progress>,
     done: Condvar,
@@ -71,6 +72,7 @@ impl Pending {
         let job = Arc::new(Job {
             work,
             recycler: recycler.clone(),
+            admitted: Instant::now(),
             abandoned: false.into(),
             progress: Mutex::default(),
             done: Condvar::new(),
@@ -180,6 +182,11 @@ impl Piece {
     pub fn part(&mut self) -> Part<'_> {
         let Output { start, statuses, values } = &mut self.output;
         Part { work: &self.job.work, start: *start, statuses, values }
+    }
+
+    /// When its job was admitted, if it has the job's first item.
+    pub fn admitted(&self) -> Option<Instant> {
+        (self.output.start == 0).then_some(self.job.admitted)
     }
 
     /// Whether nobody wants it any more.

@@ -30,6 +30,7 @@ mod recycle;
 mod scheduler;
 mod selftest;
 pub mod sm2_exchange;
+mod waits;
 
 pub use bytes::Bytes;
 pub use config::{Backend, Config};

@@ -9,6 +9,7 @@ use crate::config::{Backend, Config};
 use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure, TIMED_BYTES};
 use crate::job::Piece;
 use crate::queue::Queue;
+use crate::waits::QueueWaits;
 
 /// What a batch costs before its first item, so that tiny ones also fill a queue, and what hashing
 /// a byte costs, both in nanoseconds.
@@ -23,6 +24,8 @@ pub(crate) struct Scheduler {
     work_for_cpu: Condvar,
     work_for_gpu: Condvar,
     room: Condvar,
+    /// The CPU tier's, then the GPUs'.
+    pub waits: [QueueWaits; 2],
 }
 
 #[derive(Default)]
@@ -84,6 +87,7 @@ impl Scheduler {
             work_for_cpu: Condvar::new(),
             work_for_gpu: Condvar::new(),
             room: Condvar::new(),
+            waits: Default::default(),
         }
     }
 
@@ -208,6 +212,9 @@ impl Scheduler {
         self.room.notify_all();
 
         let now = Instant::now();
+        for admitted in shift.pieces.iter().filter_map(Piece::admitted) {
+            self.waits[usize::from(tier == Tier::Gpu)].record(now - admitted);
+        }
         shift
             .pieces
             .extract_if(.., |piece| piece.is_stale(now))
