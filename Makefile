@@ -15,6 +15,7 @@ test:
 
 test-full: test demo
 	cargo test --workspace --locked --test nonce_soak
+	cargo test --workspace --locked --test server_soak -- --nocapture --test-threads 1
 	scripts/check-architectures
 
 KERNELS = $(shell find kernels -type f)

@@ -1,11 +1,14 @@
 //! The `warpseal` command.
 
+mod admin;
 mod batch;
 mod bench;
+mod config;
 mod devices;
 mod files;
 mod keys;
 mod load;
+mod log;
 mod runner;
 mod serve;
 mod signatures;
@@ -34,8 +37,24 @@ enum Command {
     Verify(signatures::Verify),
     /// Run an operation on each row of a JSON Lines file
     Batch(batch::Batch),
+    /// Make a store and its configuration, and print the first token
+    Init(admin::Init),
     /// Run a signing server
     Serve(serve::Serve),
+    /// Manage a tenant's stored keys
+    Key(admin::Keys),
+    /// Manage tenants
+    Tenant(admin::Tenants),
+    /// Manage tokens, and the client certificates that stand for them
+    Token(admin::Tokens),
+    /// Write an encrypted backup of a store
+    Backup(admin::Backup),
+    /// Add to a store what a backup holds
+    Restore(admin::Restore),
+    /// Change a store's master key
+    MasterKey(admin::MasterKey),
+    /// Check audit logs
+    Audit(admin::Audit),
     /// List the GPUs
     Devices(devices::Devices),
     /// Check the CPU tier and every GPU against known answers and each other
@@ -82,10 +101,10 @@ pub(crate) use note;
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    let level = std::env::var("WARPSEAL_LOG").ok().and_then(|level| level.parse().ok());
-    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-    log.with_max_level(level.unwrap_or(tracing::Level::INFO)).init();
-
+    // A server's configuration has a say in its log.
+    if !matches!(command, Command::Serve(_)) {
+        log::start();
+    }
     let outcome =
         run(command).and_then(|outcome| Ok(std::io::stdout().flush().map(|()| outcome)?));
     match outcome {
@@ -112,7 +131,15 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Sign(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Batch(command) => command.run(),
+        Command::Init(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::Key(command) => command.run(),
+        Command::Tenant(command) => command.run(),
+        Command::Token(command) => command.run(),
+        Command::Backup(command) => command.run(),
+        Command::Restore(command) => command.run(),
+        Command::MasterKey(command) => command.run(),
+        Command::Audit(command) => command.run(),
         Command::Devices(command) => command.run(),
         Command::Selftest(command) => command.run(),
         Command::Load(command) => command.run(),

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
@@ -16,7 +16,7 @@ use crate::keys::Passphrase;
 /// Opening a GPU takes longer than the CPU needs for fewer items than this.
 const WORTH_A_GPU: usize = 20_000;
 
-/// How long a request is tried again while the server is busy.
+/// How long a request is tried again while the server is busy or away.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
@@ -30,19 +30,25 @@ pub struct BackendChoice {
 #[command(next_help_heading = "Server")]
 pub struct ServerChoice {
     /// The server: HOST:PORT, tls://HOST:PORT or unix:PATH. --key then names one of its keys
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, global = true, value_name = "ADDR")]
     pub server: Option<Address>,
     /// The token; other users can see a command's arguments, but not its environment
-    #[arg(long, env = "WARPSEAL_TOKEN", hide_env_values = true)]
+    #[arg(long, global = true, env = "WARPSEAL_TOKEN", hide_env_values = true)]
     token: Option<String>,
     /// A file whose first line is the token
-    #[arg(long, value_name = "FILE", requires = "server")]
+    #[arg(long, global = true, value_name = "FILE")]
     token_file: Option<PathBuf>,
     /// PEM certificates to trust, in place of the system's
-    #[arg(long, value_name = "FILE", requires = "server")]
+    #[arg(long, global = true, value_name = "FILE")]
     ca: Option<PathBuf>,
+    /// A PEM client certificate, which counts if there is no token
+    #[arg(long, global = true, value_name = "FILE")]
+    client_cert: Option<PathBuf>,
+    /// Its key [default: in the same file]
+    #[arg(long, global = true, value_name = "FILE")]
+    client_key: Option<PathBuf>,
     /// Allow plain TCP to another machine, which shows the token to the network
-    #[arg(long, requires = "server")]
+    #[arg(long, global = true)]
     danger_allow_plaintext: bool,
 }
 
@@ -87,10 +93,24 @@ impl ServerChoice {
             Some(file) => config.token(tokens(&files::read_text(file)?).next().unwrap_or_default()),
             None => config.token(self.token.as_deref().unwrap_or_default().trim()),
         };
+        match (&self.client_cert, &self.client_key) {
+            (Some(file), key) => {
+                let chain = files::read_text(file)?;
+                let key = key.as_deref().map_or_else(|| Ok(chain.clone()), files::read_text)?;
+                config = config.certificate(chain.as_bytes(), key.as_bytes());
+            }
+            (None, key) => ensure!(key.is_none(), "--client-key needs --client-cert"),
+        }
         Ok(match &self.ca {
             Some(file) => config.trust(files::read_text(file)?.as_bytes()),
             None => config,
         })
+    }
+
+    /// Whether any flag is given that means nothing without a server.
+    fn is_meant(&self) -> bool {
+        let files = [&self.token_file, &self.ca, &self.client_cert, &self.client_key];
+        self.danger_allow_plaintext || files.iter().any(|file| file.is_some())
     }
 }
 
@@ -104,6 +124,7 @@ impl Target {
     pub fn open(&self, key: Option<&Path>) -> Result<Runner> {
         let backend = self.backend.backend;
         let Some(address) = &self.server.server else {
+            ensure!(!self.server.is_meant(), "a flag that is about a server needs --server");
             let key = key.map(|path| self.passphrase.read_key(path)).transpose()?;
             let full = OnceLock::new();
             if backend != Backend::Auto {
@@ -117,7 +138,7 @@ impl Target {
             });
         };
         ensure!(backend == Backend::Auto, "with --server, the server chooses the backend");
-        let config = self.server.config(address.clone())?;
+        let config = self.server.config(address.clone())?.retry_for(PATIENCE);
         let mut client = Client::connect(&config)?;
         let name = KeyName::new(key.map(Path::to_string_lossy).unwrap_or_default());
         let info = key.map(|_| client.key(name.clone())).transpose()?;
@@ -168,38 +189,11 @@ impl Runner {
                 let Ok(keys) = keys.try_map(|_| Ok::<_, Infallible>(key.clone()));
                 let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
                 let spare = idle().pop();
-                let (client, results) =
-                    run_patiently(spare, config, &Batch::from_parts(request, keys))?;
+                let mut client = spare.map_or_else(|| Client::connect(config), Ok)?;
+                let results = client.run(&Batch::from_parts(request, keys))?.results;
                 idle().push(client);
                 Ok(results)
             }
         }
-    }
-}
-
-/// Tries again while the server is busy, and once more if a connection that had been idle is gone.
-fn run_patiently(
-    mut spare: Option<Client>,
-    config: &warpseal_client::Config,
-    batch: &warpseal_client::Batch,
-) -> Result<(Client, Results)> {
-    let (start, mut pause) = (Instant::now(), Duration::from_millis(5));
-    loop {
-        let was_idle = spare.is_some();
-        let client = spare.take().map_or_else(|| Client::connect(config), Ok);
-        let error = match client.map(|mut client| (client.run(batch), client)) {
-            Ok((Ok(reply), client)) => return Ok((client, reply.results)),
-            Ok((Err(error), client)) if error.is_busy() => {
-                spare = Some(client);
-                error
-            }
-            Ok((Err(_), _)) if was_idle => continue,
-            Ok((Err(error), _)) | Err(error) => error,
-        };
-        if !error.is_busy() || start.elapsed() > PATIENCE {
-            return Err(error.into());
-        }
-        std::thread::sleep(pause.mul_f64(0.5 + fastrand::f64()));
-        pause = (2 * pause).min(Duration::from_millis(500));
     }
 }

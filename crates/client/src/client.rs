@@ -1,30 +1,35 @@
 //! The blocking calls.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use warpseal_core::{KeySet, Results};
+use warpseal_core::{Column, Inputs, KeySet, Operation, Results};
+use warpseal_wire::admin::Act;
 use warpseal_wire::{
     self as wire, Code, FrameType, HEADER_LEN, Header, KeyInfo, KeyName, Limits, Refusal,
 };
 
-use crate::{Batch, Config, Connection, Error};
+use crate::retry::{Call, Patience};
+use crate::{Admin, Batch, Config, Connection, Error};
 
 /// A connection to a server, which can have many requests in flight.
 ///
+/// For the [retry time](Config::retry_for) it connects again by itself, and repeats what is safe to
+/// repeat: every batch, and every act that does no harm if it is done twice.
+///
 /// A forked child must not use its parent's; it may drop it, and connect anew.
 pub struct Client {
+    config: Config,
     connection: Connection,
     scratch: Vec<u8>,
-    timeout: Duration,
     limits: Limits,
     process: u32,
     last_id: u64,
-    /// The number of items in each request that has not been handed back.
-    in_flight: HashMap<u64, usize>,
+    /// The batches that were [sent](Self::send), and have not been handed back.
+    in_flight: BTreeMap<u64, Batch>,
     /// Replies that came while another was awaited, or while sending.
     arrived: VecDeque<(Header, Bytes)>,
     /// What the server said as it closed the connection.
@@ -43,24 +48,27 @@ pub struct Reply {
 }
 
 impl Client {
-    /// Connects, and presents the token.
+    /// Connects, and presents the token. An address where nothing listens is an error at once.
     pub fn connect(config: &Config) -> Result<Self, Error> {
-        let mut client = Self {
-            connection: Connection::open(config)?,
-            scratch: Vec::new(),
-            timeout: config.timeout,
-            limits: Limits::default(),
-            process: std::process::id(),
-            last_id: 0,
-            in_flight: HashMap::new(),
-            arrived: VecDeque::new(),
-            farewell: None,
-            broken: false,
-        };
-        let id = client.request(0, |out, id| wire::encode_hello(out, id, &config.token))?;
-        let welcome = body(client.wait_for(Some(id))?, FrameType::WELCOME)?;
-        client.limits = Limits::decode(welcome).map_err(Error::unreadable)?;
-        Ok(client)
+        let mut patience = Patience::new(config.retry_time);
+        loop {
+            let mut client = Self {
+                connection: Connection::open(config)?,
+                config: config.clone(),
+                scratch: Vec::new(),
+                limits: Limits::default(),
+                process: std::process::id(),
+                last_id: 0,
+                in_flight: BTreeMap::new(),
+                arrived: VecDeque::new(),
+                farewell: None,
+                broken: false,
+            };
+            match client.greet() {
+                Err(error) if Call::Computing.may_repeat(&error) && patience.wait() => {}
+                greeted => return greeted.map(|()| client),
+            }
+        }
     }
 
     /// What the server accepts.
@@ -68,25 +76,36 @@ impl Client {
         self.limits
     }
 
-    /// Sends a batch and waits for its reply. Replies to others are kept for
-    /// [`receive`](Self::receive).
+    /// Sends a batch and waits for its reply, also while the server is busy. Replies to others are
+    /// kept for [`receive`](Self::receive).
     pub fn run(&mut self, batch: &Batch) -> Result<Reply, Error> {
-        let id = self.send(batch)?;
-        let frame = self.wait_for(Some(id))?;
-        self.reply(frame)
+        self.persist(Call::Computing, |client| {
+            let id = client.send_once(batch)?;
+            reply(client.wait_for(Some(id))?, batch)
+        })
     }
 
-    /// Sends a batch without waiting for its reply, and returns its id.
+    /// Signs messages with the scheme, hash and format that are the key's defaults.
+    pub fn sign(
+        &mut self,
+        key: impl Into<KeyName>,
+        messages: impl Into<Column>,
+    ) -> Result<Reply, Error> {
+        let name = key.into();
+        let KeyInfo { version, public_key, options, .. } = self.key(name.clone())?;
+        let scheme = options.scheme.or(public_key.key_type().scheme_for(Operation::Sign));
+        let scheme =
+            scheme.ok_or_else(|| Error::Usage(format!("the key {name:?} does not sign")))?;
+        let inputs = Inputs::messages(options.hash.unwrap_or(scheme.default_hash()), messages);
+        let batch = Batch::sign(scheme, &name.with_version(version), inputs);
+        self.run(&batch.signature_format(options.signature_format.unwrap_or_default()))
+    }
+
+    /// Sends a batch without waiting for its reply, and returns its id. It is sent again if the
+    /// connection is lost, but not if it is refused.
     pub fn send(&mut self, batch: &Batch) -> Result<u64, Error> {
-        if let (request, KeySet::PerItem(_)) = batch.parts()
-            && request.operation.uses_private_keys()
-        {
-            return Err(Error::Usage(
-                "private keys are not sent to a server; name one that it holds".into(),
-            ));
-        }
-        let id = self.request(batch.len(), |out, id| wire::encode_batch(out, id, batch))?;
-        self.in_flight.insert(id, batch.len());
+        let id = self.persist(Call::Computing, |client| client.send_once(batch))?;
+        self.in_flight.insert(id, batch.clone());
         Ok(id)
     }
 
@@ -96,21 +115,103 @@ impl Client {
         if self.in_flight.is_empty() {
             return Err(Error::Usage("no request is in flight".into()));
         }
-        let frame = self.wait_for(None)?;
-        Ok((frame.0.id, self.reply(frame)))
+        let frame = match self.arrived.pop_front() {
+            Some(frame) => frame,
+            None => self.persist(Call::Computing, |client| client.wait_for(None))?,
+        };
+        let (id, unasked) = (frame.0.id, || Error::Protocol("it answers no request".into()));
+        let batch = self.in_flight.remove(&id).ok_or_else(unasked)?;
+        Ok((id, reply(frame, &batch)))
     }
 
     /// The public half of a key that the server holds.
     pub fn key(&mut self, key: impl Into<KeyName>) -> Result<KeyInfo, Error> {
         let key = key.into();
-        let id = self.request(0, |out, id| wire::encode_get_key(out, id, &key))?;
-        KeyInfo::decode(body(self.wait_for(Some(id))?, FrameType::KEY)?).map_err(Error::unreadable)
+        let reply = self.persist(Call::Computing, |client| {
+            let id = client.request(0, |out, id| wire::encode_get_key(out, id, &key))?;
+            body(client.wait_for(Some(id))?, FrameType::KEY)
+        });
+        KeyInfo::decode(reply?).map_err(Error::unreadable)
+    }
+
+    /// The calls that manage keys, tenants, tokens and backups.
+    pub fn admin(&mut self) -> Admin<'_> {
+        Admin::of(self)
     }
 
     /// The connection, once nothing is in flight.
     #[doc(hidden)]
     pub fn into_connection(self) -> Connection {
         self.connection
+    }
+
+    pub(crate) fn administer(&mut self, act: &Act) -> Result<Bytes, Error> {
+        let call = if act.is_repeatable() { Call::Repeatable } else { Call::Once };
+        // A connection that was closed while it idled would leave the act in doubt for nothing.
+        let has_news = self.in_flight.is_empty() && self.poll(false, Duration::ZERO)?;
+        self.broken |= has_news && !self.config.retry_time.is_zero();
+        self.persist(call, |client| {
+            let sent = client.request(0, |out, id| act.encode(out, id));
+            let frame = sent.and_then(|id| client.wait_for(Some(id)));
+            body(frame.map_err(|error| call.explain(error))?, FrameType::ANSWER)
+        })
+    }
+
+    /// Makes attempts, each on a sound connection, until one succeeds or must not be repeated.
+    fn persist<T>(
+        &mut self,
+        call: Call,
+        mut attempt: impl FnMut(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut patience = Patience::new(self.config.retry_time);
+        loop {
+            let error = match self.mend().and_then(|()| attempt(self)) {
+                Ok(done) => return Ok(done),
+                Err(error) => error,
+            };
+            let was_dismissed = self.farewell.is_some() && Call::Computing.may_repeat(&error);
+            if !((call.may_repeat(&error) || was_dismissed) && patience.wait()) {
+                return Err(error);
+            }
+            // Behind a load balancer, a new connection may reach a node that is well.
+            self.broken |= error.code() == Some(Code::Unavailable);
+        }
+    }
+
+    /// Replaces a connection that has ended, and sends again what it left unanswered.
+    fn mend(&mut self) -> Result<(), Error> {
+        let has_ended = self.broken || self.farewell.is_some();
+        if !has_ended || self.config.retry_time.is_zero() || self.process != std::process::id() {
+            return Ok(());
+        }
+        self.connection = Connection::open(&self.config)?;
+        (self.broken, self.farewell) = (false, None);
+        self.greet().inspect_err(|_| self.broken = true)?;
+        for (id, batch) in &self.in_flight {
+            if self.arrived.iter().all(|(header, _)| header.id != *id) {
+                wire::encode_batch(self.connection.outgoing(), *id, batch);
+            }
+        }
+        self.exchange(|client| !client.connection.is_sending())
+    }
+
+    fn greet(&mut self) -> Result<(), Error> {
+        let token = self.config.token.clone();
+        let id = self.request(0, |out, id| wire::encode_hello(out, id, &token))?;
+        let welcome = body(self.wait_for(Some(id))?, FrameType::WELCOME)?;
+        self.limits = Limits::decode(welcome).map_err(Error::unreadable)?;
+        Ok(())
+    }
+
+    fn send_once(&mut self, batch: &Batch) -> Result<u64, Error> {
+        if let (request, KeySet::PerItem(_)) = batch.parts()
+            && request.operation.uses_private_keys()
+        {
+            return Err(Error::Usage(
+                "private keys are not sent to a server; name one that it holds".into(),
+            ));
+        }
+        self.request(batch.len(), |out, id| wire::encode_batch(out, id, batch))
     }
 
     fn request(
@@ -145,16 +246,6 @@ impl Client {
             self.exchange(|client| position(client).is_some())?;
         }
         Ok(position(self).and_then(|index| self.arrived.remove(index)).expect("it has arrived"))
-    }
-
-    fn reply(&mut self, frame: (Header, Bytes)) -> Result<Reply, Error> {
-        let items = self.in_flight.remove(&frame.0.id);
-        let decoded = wire::decode_results(body(frame, FrameType::RESULTS)?);
-        let (results, key_versions) = decoded.map_err(Error::unreadable)?;
-        match items == Some(results.len()) {
-            true => Ok(Reply { results, key_versions }),
-            false => Err(Error::Protocol("its results do not match a request".into())),
-        }
     }
 
     fn check_open(&self) -> Result<(), Error> {
@@ -207,16 +298,31 @@ impl Client {
     }
 
     fn wait_for_socket(&self, to_write: bool) -> io::Result<()> {
-        let events = if to_write { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
-        let timeout = Timespec::try_from(self.timeout).ok();
-        let wait = || poll(&mut [PollFd::new(&self.connection, events)], timeout.as_ref());
-        match rustix::io::retry_on_intr(wait)? {
-            0 => Err(io::Error::new(
+        let timeout = self.config.timeout;
+        match self.poll(to_write, timeout)? {
+            true => Ok(()),
+            false => Err(io::Error::new(
                 io::ErrorKind::TimedOut,
-                format!("the server was silent for {:?}", self.timeout),
+                format!("the server was silent for {timeout:?}"),
             )),
-            _ => Ok(()),
         }
+    }
+
+    /// Whether the socket became ready in that time.
+    fn poll(&self, to_write: bool, timeout: Duration) -> io::Result<bool> {
+        let events = if to_write { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
+        let timeout = Timespec::try_from(timeout).ok();
+        let wait = || poll(&mut [PollFd::new(&self.connection, events)], timeout.as_ref());
+        Ok(rustix::io::retry_on_intr(wait)? > 0)
+    }
+}
+
+fn reply(frame: (Header, Bytes), batch: &Batch) -> Result<Reply, Error> {
+    let decoded = wire::decode_results(body(frame, FrameType::RESULTS)?);
+    let (results, key_versions) = decoded.map_err(Error::unreadable)?;
+    match results.len() == batch.len() {
+        true => Ok(Reply { results, key_versions }),
+        false => Err(Error::Protocol("its results do not match the request".into())),
     }
 }
 

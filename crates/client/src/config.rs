@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use warpseal_wire::Address;
 use zeroize::Zeroizing;
 
@@ -17,7 +17,9 @@ pub struct Config {
     pub(crate) address: Address,
     pub(crate) token: Zeroizing<String>,
     pub(crate) timeout: Duration,
+    pub(crate) retry_time: Duration,
     pub(crate) allow_plaintext: bool,
+    identity: Option<(Vec<u8>, Zeroizing<Vec<u8>>)>,
     roots: Option<Vec<u8>>,
     tls: OnceLock<Arc<rustls::ClientConfig>>,
 }
@@ -29,7 +31,9 @@ impl Config {
             address,
             token: Zeroizing::default(),
             timeout: Duration::from_secs(60),
+            retry_time: Duration::from_secs(10),
             allow_plaintext: false,
+            identity: None,
             roots: None,
             tls: OnceLock::new(),
         }
@@ -44,6 +48,19 @@ impl Config {
     /// Trusts the certificates in this PEM text, in place of the system's.
     pub fn trust(mut self, pem: impl Into<Vec<u8>>) -> Self {
         (self.roots, self.tls) = (Some(pem.into()), OnceLock::new());
+        self
+    }
+
+    /// Presents this certificate chain, with its key, both PEM. It counts if there is no token.
+    pub fn certificate(mut self, chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
+        (self.identity, self.tls) = (Some((chain.into(), key.into().into())), OnceLock::new());
+        self
+    }
+
+    /// How long a call goes on trying after its first failure: while the server is busy, unavailable
+    /// or gone. The default is ten seconds. With zero, a client neither repeats nor reconnects.
+    pub fn retry_for(mut self, time: Duration) -> Self {
+        self.retry_time = time;
         self
     }
 
@@ -75,7 +92,20 @@ impl Config {
         let builder = rustls::ClientConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&rustls::version::TLS13])
             .map_err(|error| Error::Usage(error.to_string()))?;
-        let tls = builder.with_root_certificates(roots).with_no_client_auth();
+        let builder = builder.with_root_certificates(roots);
+        let tls = match &self.identity {
+            None => builder.with_no_client_auth(),
+            Some((chain, key)) => {
+                let unusable =
+                    |why| Error::Usage(format!("the client certificate is unusable: {why}"));
+                let key = PrivateKeyDer::from_pem_slice(key)
+                    .map_err(|_| unusable("its key is not unencrypted PEM".into()))?;
+                let chain = CertificateDer::pem_slice_iter(chain).flatten().collect();
+                builder
+                    .with_client_auth_cert(chain, key)
+                    .map_err(|why| unusable(why.to_string()))?
+            }
+        };
         Ok(self.tls.get_or_init(|| Arc::new(tls)).clone())
     }
 }

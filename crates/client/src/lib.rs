@@ -13,19 +13,26 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod admin;
 mod client;
 mod config;
 mod connection;
 mod error;
+mod retry;
 
+pub use admin::Admin;
 pub use client::{Client, Reply};
 pub use config::Config;
 #[doc(hidden)]
 pub use connection::Connection;
 pub use error::Error;
 pub use warpseal_core::{
-    CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, KeyType, Operation, PublicKey, Results,
-    Scheme, SignatureFormat, Status, Tier, ethereum_address,
+    CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, Key, KeyType, Operation, PrivateKey,
+    PublicKey, Results, Scheme, SignatureFormat, Status, Tier, ethereum_address,
+};
+pub use warpseal_wire::admin::{
+    Der, ExportedKey, Grant, IssuedToken, KeyDescription, KeyOptions, KeyUpdate, KeyVersion,
+    NewKey, NewToken, Page, Paging, Purpose, Restored, Right, Secret, Tenant, TenantUpdate, Token,
 };
 pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal};
 

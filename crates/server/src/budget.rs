@@ -27,6 +27,10 @@ impl Budget {
         self.debit(amount).then(|| Grant(Some((self.clone(), amount))))
     }
 
+    pub fn free(&self) -> usize {
+        self.free.load(Ordering::Relaxed)
+    }
+
     fn debit(&self, amount: usize) -> bool {
         let lessen = |free: usize| free.checked_sub(amount);
         if self.free.fetch_update(Ordering::Relaxed, Ordering::Relaxed, lessen).is_err() {

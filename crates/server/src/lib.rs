@@ -1,15 +1,53 @@
-//! One service, which authenticates and runs requests, behind the native protocol's front.
+//! One service, which authenticates, authorises, meters, runs and records requests, behind the native
+//! protocol's front.
 //!
-//! This crate is internal; the protocol and the command line are what is kept stable.
+//! This crate is internal; the protocol, the command line, the audit log and the metrics are what is
+//! kept stable.
 
+mod audit;
 mod budget;
-mod connection;
+mod clock;
+mod control;
+mod keyring;
 mod listener;
-mod output;
+mod monitor;
+mod native;
 mod server;
 mod service;
 mod settings;
+mod shards;
+mod tls;
 
+pub use audit::{AuditSettings, Verdict, verify as verify_audit};
+pub use control::{Caller, Control, ControlSettings, FIRST_TENANT, issue_first_token};
+pub use keyring::Keyring;
 pub use server::Server;
-pub use service::{Keyring, Purpose, Service};
-pub use settings::{Error, Settings, tls_config};
+pub use service::{Accepted, Credentials, Reply, Service, Submitted};
+pub use settings::Settings;
+pub use tls::{ClientCertificate, Tls};
+pub use warpseal_wire::admin::Purpose;
+
+/// Why a server did not start.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub(crate) String);
+
+impl From<warpseal_store::Error> for Error {
+    fn from(error: warpseal_store::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<warpseal_wire::Refusal> for Error {
+    fn from(refusal: warpseal_wire::Refusal) -> Self {
+        Self(refusal.message)
+    }
+}
+
+fn spawn(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> Result<std::thread::JoinHandle<()>, Error> {
+    let thread = std::thread::Builder::new().name(format!("warpseal-{name}")).spawn(work);
+    thread.map_err(|why| Error(format!("cannot start a thread: {why}")))
+}

@@ -1,29 +1,36 @@
 //! The threads of a server. One accepts; each of the others has a runtime to itself and keeps the
 //! connections that it is dealt, so that no request crosses a thread unless the engine takes it.
 
+use std::collections::HashMap;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use parking_lot::Mutex;
 use tokio::io::BufReader;
 use tokio::net::{TcpStream, UnixStream};
 use tokio::runtime::Runtime;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
 use warpseal_wire::{Address, Code, Refusal};
 
 use crate::budget::{Budget, Grant};
-use crate::connection::{Context, Greeting, serve};
 use crate::listener::{Listener, Transport};
-use crate::{Error, Service, Settings};
+use crate::native::{Greeting, serve};
+use crate::{Caller, ClientCertificate, Error, Service, Settings, monitor};
 
 /// rustls reads 4 KiB at a time, and would otherwise make a system call for each.
 const TLS_READ_BUFFER: usize = 64 << 10;
 const TLS_WRITE_BUFFER: usize = 256 << 10;
+
+/// The most TLS connections that may hold buffers without having shown a token. Others wait.
+const HANDSHAKES: usize = 2048;
 
 /// A running server. Dropping it stops it: it takes no new work, answers all that it has accepted,
 /// and closes its connections.
@@ -32,6 +39,20 @@ pub struct Server {
     addresses: Vec<Address>,
     stop: watch::Sender<bool>,
     threads: Vec<JoinHandle<()>>,
+    /// It answers until the others are done, and ends when its channel is dropped.
+    monitor: Option<(SocketAddr, watch::Sender<()>, JoinHandle<()>)>,
+}
+
+/// What a server's threads share.
+pub(crate) struct Context {
+    pub service: Service,
+    pub settings: Settings,
+    pub seats: Arc<Budget>,
+    pub stopping: AtomicBool,
+    handshakes: Semaphore,
+    memory: Arc<Budget>,
+    /// Each tenant's part of the memory.
+    shares: Mutex<HashMap<u64, Arc<Budget>>>,
 }
 
 struct Arrival {
@@ -56,9 +77,26 @@ impl Server {
                 .collect::<Result<Vec<_>, _>>()?
         };
         let (listeners, addresses): (Vec<_>, _) = bound.into_iter().unzip();
-        let context = Arc::new(Context::new(service, settings));
+        let context = Arc::new(Context {
+            service,
+            seats: Budget::new(settings.connections),
+            stopping: false.into(),
+            handshakes: Semaphore::new(HANDSHAKES),
+            memory: Budget::new(settings.memory),
+            shares: Mutex::default(),
+            settings,
+        });
         let (stop, stopped) = watch::channel(false);
-        let mut server = Self { context: context.clone(), addresses, stop, threads: Vec::new() };
+        let mut server =
+            Self { context: context.clone(), addresses, stop, threads: Vec::new(), monitor: None };
+        if let Some(address) = &context.settings.monitor {
+            let (runtime, (keep, over)) = (runtime()?, watch::channel(()));
+            let listener = runtime.block_on(async { monitor::bind(address, &context.settings) })?;
+            let bound = listener.local_addr().map_err(|why| Error(why.to_string()))?;
+            let task = monitor::serve(context.clone(), listener, over);
+            server.monitor =
+                Some((bound, keep, crate::spawn("monitor", move || runtime.block_on(task))?));
+        }
 
         let mut workers = Vec::new();
         for _ in 0..context.settings.threads {
@@ -66,14 +104,18 @@ impl Server {
             server.spawn(runtime()?, work(context.clone(), arrivals))?;
             workers.push(worker);
         }
-        server
-            .spawn(accepting, accept(listeners, workers, context.settings.connections, stopped))?;
+        server.spawn(accepting, accept(context, listeners, workers, stopped))?;
         Ok(server)
     }
 
     /// Where it listens, with the ports that it got.
     pub fn addresses(&self) -> &[Address] {
         &self.addresses
+    }
+
+    /// Where it answers for liveness, readiness and metrics.
+    pub fn monitor_address(&self) -> Option<SocketAddr> {
+        self.monitor.as_ref().map(|(address, ..)| *address)
     }
 
     /// Its service.
@@ -86,19 +128,28 @@ impl Server {
         runtime: Runtime,
         task: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), Error> {
-        let thread = std::thread::Builder::new().name("warpseal-net".into());
-        let thread = thread.spawn(move || runtime.block_on(task));
-        self.threads.push(thread.map_err(|why| Error(format!("cannot start a thread: {why}")))?);
+        self.threads.push(crate::spawn("net", move || runtime.block_on(task))?);
         Ok(())
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
+        self.context.stopping.store(true, Ordering::Relaxed);
         self.stop.send_replace(true);
         for thread in self.threads.drain(..) {
             let _ = thread.join();
         }
+        if let Some(thread) = self.monitor.take().map(|(.., thread)| thread) {
+            let _ = thread.join();
+        }
+    }
+}
+
+impl Context {
+    pub fn memory_of(&self, caller: &Caller) -> Arc<Budget> {
+        let half = || self.memory.share(self.settings.memory / 2);
+        self.shares.lock().entry(caller.share()).or_insert_with(half).clone()
     }
 }
 
@@ -109,19 +160,18 @@ fn runtime() -> Result<Runtime, Error> {
 
 /// Deals connections round the workers until told to stop. The seats bound their channels.
 async fn accept(
+    context: Arc<Context>,
     listeners: Vec<Listener>,
     workers: Vec<mpsc::UnboundedSender<Arrival>>,
-    most: usize,
     mut stopped: watch::Receiver<bool>,
 ) {
-    let seats = Budget::new(most);
     let deal = async |listener: &Listener| {
         for worker in workers.iter().cycle() {
-            match (listener.accept().await, seats.take(1)) {
+            match (listener.accept().await, context.seats.take(1)) {
                 (Ok((socket, transport)), Some(_seat)) => {
                     drop(worker.send(Arrival { socket, transport, _seat }))
                 }
-                (Ok((socket, transport)), None) => turn_away(&socket, transport, most),
+                (Ok((socket, transport)), None) => turn_away(&context, &socket, transport),
                 (Err(why), _) => {
                     tracing::warn!("cannot accept a connection: {why}");
                     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -136,13 +186,20 @@ async fn accept(
 }
 
 /// Says why, unless that would take a TLS handshake.
-fn turn_away(socket: &OwnedFd, transport: Transport, most: usize) {
+fn turn_away(context: &Context, socket: &OwnedFd, transport: Transport) {
+    let most = context.settings.connections;
+    let refusal = Refusal::new(Code::Busy, format!("busy: the limit is {most} connections"));
+    context.service.refused((None, peer_of(socket)), "connection", &refusal);
     if transport != Transport::Tls {
         let mut frame = Vec::new();
-        Refusal::new(Code::Busy, format!("busy: the limit is {most} connections"))
-            .encode(&mut frame, 0);
+        refusal.encode(&mut frame, 0);
         let _ = rustix::net::send(socket, &frame, rustix::net::SendFlags::NOSIGNAL);
     }
+}
+
+fn peer_of(socket: &OwnedFd) -> Option<std::net::IpAddr> {
+    let address = SocketAddr::try_from(rustix::net::getpeername(socket).ok()??);
+    Some(address.ok()?.ip().to_canonical())
 }
 
 /// Serves what arrives until the acceptor has stopped, then sees its connections out.
@@ -169,6 +226,8 @@ async fn welcome(
     let mut greeting = Greeting {
         by: Instant::now() + context.settings.greeting_time,
         socket: (arrival.transport != Transport::Unix).then(|| socket.as_raw_fd()),
+        peer: peer_of(&socket),
+        certificate: None,
         turn: None,
     };
     match (arrival.transport, &context.settings.tls) {
@@ -187,14 +246,22 @@ async fn welcome(
                     stream.readable().await?;
                     greeting.turn = context.handshakes.acquire().await.ok();
                     let stream = BufReader::with_capacity(TLS_READ_BUFFER, stream);
-                    TlsAcceptor::from(tls.clone())
+                    TlsAcceptor::from(tls.current())
                         .accept_with(stream, |tls| tls.set_buffer_limit(Some(TLS_WRITE_BUFFER)))
                         .await
                 };
                 let stream = tokio::select! {
-                    stream = timeout_at(by, handshake) => stream??,
+                    stream = timeout_at(by, handshake) => stream?,
                     _ = stopped.wait_for(|stopped| *stopped) => return Ok(()),
                 };
+                let stream = stream.inspect_err(|why| {
+                    if why.kind() == io::ErrorKind::InvalidData {
+                        let refusal =
+                            Refusal::new(Code::Unauthenticated, format!("TLS failed: {why}"));
+                        context.service.refused((None, greeting.peer), "connection", &refusal);
+                    }
+                })?;
+                greeting.certificate = ClientCertificate::of(stream.get_ref().1);
                 serve(context, stream, greeting, stopped).await
             })
             .await

@@ -22,9 +22,11 @@ impl FrameType {
     pub const HELLO: Self = Self(1);
     pub const BATCH: Self = Self(2);
     pub const GET_KEY: Self = Self(3);
+    pub const ADMINISTER: Self = Self(4);
     pub const WELCOME: Self = Self(129);
     pub const RESULTS: Self = Self(130);
     pub const KEY: Self = Self(131);
+    pub const ANSWER: Self = Self(132);
     pub const REFUSAL: Self = Self(255);
 }
 
@@ -82,7 +84,7 @@ pub(crate) fn put_frame(
 }
 
 /// Why a server refused a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Code {
     /// The frame cannot be read.
@@ -91,7 +93,7 @@ pub enum Code {
     UnsupportedVersion = 2,
     /// The frame is past one of the server's limits.
     TooLarge = 3,
-    /// The token is missing or wrong.
+    /// The token is missing, wrong, expired or revoked, or its tenant is disabled.
     Unauthenticated = 4,
     /// The server is overloaded. Nothing was computed; try again later.
     Busy = 5,
@@ -101,12 +103,23 @@ pub enum Code {
     InvalidRequest = 7,
     /// The request is well formed, but not offered.
     Unsupported = 8,
-    /// The server is shutting down, or cannot compute. Another may answer.
+    /// The server is shutting down, or lacks its GPU, store or audit log. Nothing was done, and
+    /// another may answer.
     Unavailable = 9,
     /// The peer was silent, or slow, for too long.
     TimedOut = 10,
-    /// The key may not be used for this.
+    /// The token or the key may not be used for this.
     Forbidden = 11,
+    /// The tenant has spent its quota. Nothing was computed; try again later.
+    OverQuota = 12,
+    /// The name is taken, or what it names is still in use.
+    Conflict = 13,
+    /// There is no such tenant or token.
+    NotFound = 14,
+    /// A row of the store, or a backup, was altered.
+    Altered = 15,
+    /// The change may have been made, or not. Look before trying again.
+    InDoubt = 16,
     /// A reason that this release has no name for.
     Other = 65535,
 }
@@ -120,6 +133,34 @@ pub struct Refusal {
     pub code: Code,
     /// The reason, for people.
     pub message: String,
+}
+
+impl Code {
+    /// Every code that a server of this release sends, in the order of their numbers, with its name.
+    #[doc(hidden)]
+    pub const KNOWN: [(Self, &str); 16] = [
+        (Self::Malformed, "malformed"),
+        (Self::UnsupportedVersion, "unsupported_version"),
+        (Self::TooLarge, "too_large"),
+        (Self::Unauthenticated, "unauthenticated"),
+        (Self::Busy, "busy"),
+        (Self::UnknownKey, "unknown_key"),
+        (Self::InvalidRequest, "invalid_request"),
+        (Self::Unsupported, "unsupported"),
+        (Self::Unavailable, "unavailable"),
+        (Self::TimedOut, "timed_out"),
+        (Self::Forbidden, "forbidden"),
+        (Self::OverQuota, "over_quota"),
+        (Self::Conflict, "conflict"),
+        (Self::NotFound, "not_found"),
+        (Self::Altered, "altered"),
+        (Self::InDoubt, "in_doubt"),
+    ];
+
+    /// Its name in metrics and in the audit log.
+    pub fn name(self) -> &'static str {
+        Self::KNOWN.iter().find(|(code, _)| *code == self).map_or("other", |(_, name)| name)
+    }
 }
 
 const CODE: u16 = 1;
@@ -145,23 +186,10 @@ impl Refusal {
 
     #[doc(hidden)]
     pub fn decode(body: Bytes) -> Result<Self, Self> {
-        use Code::*;
         let mut fields = Fields::of_reply(body)?;
         let number = u16::from_le_bytes(fields.require(CODE, "code")?.number()?);
-        let known = [
-            Malformed,
-            UnsupportedVersion,
-            TooLarge,
-            Unauthenticated,
-            Busy,
-            UnknownKey,
-            InvalidRequest,
-            Unsupported,
-            Unavailable,
-            TimedOut,
-            Forbidden,
-        ];
-        let code = known.into_iter().find(|code| *code as u16 == number).unwrap_or(Other);
+        let known = Code::KNOWN.iter().find(|(code, _)| *code as u16 == number);
+        let code = known.map_or(Code::Other, |(code, _)| *code);
         Ok(Self::new(code, String::from_utf8_lossy(&fields.require(MESSAGE, "message")?.bytes)))
     }
 }

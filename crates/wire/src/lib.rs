@@ -3,6 +3,7 @@
 //! This crate is internal; the protocol is what is kept stable.
 
 mod address;
+pub mod admin;
 mod batch;
 mod fields;
 mod frame;

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use warpseal_core::{KeyType, PublicKey};
 
+use crate::admin::{KeyOptions, put_json};
 use crate::batch::KeyName;
 use crate::fields::{Fields, put_field};
 use crate::frame::{Code, FrameType, Refusal, put_frame};
@@ -80,12 +81,14 @@ pub struct KeyInfo {
     pub version: u32,
     /// Its public half.
     pub public_key: PublicKey,
+    /// Its default options.
+    pub options: KeyOptions,
 }
 
 impl KeyInfo {
     #[doc(hidden)]
-    pub fn new(version: u32, public_key: PublicKey) -> Self {
-        Self { version, public_key }
+    pub fn new(version: u32, public_key: PublicKey, options: KeyOptions) -> Self {
+        Self { version, public_key, options }
     }
 
     #[doc(hidden)]
@@ -94,6 +97,9 @@ impl KeyInfo {
             put_field(out, 1, &self.public_key.key_type().code().to_le_bytes());
             put_field(out, 2, &self.version.to_le_bytes());
             put_field(out, 3, self.public_key.as_bytes());
+            if self.options != KeyOptions::default() {
+                put_json(out, 4, &self.options);
+            }
         });
     }
 
@@ -104,7 +110,11 @@ impl KeyInfo {
         let key_type = KeyType::from_code(code).ok_or_else(|| {
             Refusal::new(Code::Unsupported, format!("key type {code} is newer than this client"))
         })?;
+        let options = fields
+            .take(4, "options")
+            .map(|field| serde_json::from_slice(&field.bytes).map_err(|why| field.malformed(why)));
         Ok(Self {
+            options: options.transpose()?.unwrap_or_default(),
             version: u32::from_le_bytes(fields.require(2, "version")?.number()?),
             public_key: PublicKey::from_bytes(key_type, &fields.require(3, "public key")?.bytes)?,
         })

@@ -1,12 +1,13 @@
-//! The rows that load a server, which runs as a second process, over loopback.
+//! The rows that load a server, which runs as a second process, over loopback. It has a store, a
+//! quota that counts every request and refuses none, and its audit log.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use warpseal::{Operation, PrivateKey, Scheme};
-use warpseal_client::{Address, Config};
+use warpseal::{Operation, Scheme};
+use warpseal_client::{Address, Client, Config, NewKey, NewToken};
 
 use super::{Row, Wrong, hardware};
 use crate::load::{self, Shape};
@@ -14,6 +15,7 @@ use crate::load::{self, Shape};
 const SCHEME: Scheme = Scheme::EcdsaP256;
 const KEYS: usize = 165;
 const PRESIGNED: usize = 1 << 21;
+const QUOTA: u64 = 1_000_000_000;
 
 pub struct ServerRow {
     pub name: String,
@@ -32,6 +34,8 @@ struct Running {
     plain: Config,
     tls: Config,
     gpus: Option<String>,
+    /// Removed after the server has stopped.
+    _folder: tempfile::TempDir,
 }
 
 pub fn rows(duration: Duration) -> Vec<ServerRow> {
@@ -97,34 +101,34 @@ impl Running {
     fn start(presign: bool) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text);
-        let (token, identity) = (
-            crate::serve::random_token()?,
-            rcgen::generate_simple_self_signed(["127.0.0.1".into()])?,
-        );
-        write("token", &token)?;
+        let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
         write("cert", &identity.cert.pem())?;
         write("cert-key", &identity.signing_key.serialize_pem())?;
-        std::fs::create_dir(folder.path().join("keys"))?;
-        for key in 0..KEYS {
-            write(
-                &format!("keys/key-{key}"),
-                &PrivateKey::generate(SCHEME.key_type())?.to_pkcs8_pem(),
-            )?;
-        }
+        let command = |arguments: &str| -> Result<Command> {
+            let mut command = Command::new(std::env::current_exe()?);
+            command.args(arguments.split_whitespace()).current_dir(&folder);
+            // They could point it at a real store.
+            for (name, _) in std::env::vars_os() {
+                if name.as_encoded_bytes().starts_with(b"WARPSEAL_") {
+                    command.env_remove(name);
+                }
+            }
+            command.env("WARPSEAL_LOG", "error");
+            Ok(command)
+        };
+        let init = command("init data")?.output()?;
+        ensure!(init.status.success(), "{}", String::from_utf8_lossy(&init.stderr));
+        let operator = String::from_utf8(init.stdout)?;
 
         // The load takes the other half of the cores.
         let arguments = format!(
-            "serve --stop-with-stdin --key-dir keys --token-file token --tls-cert cert --tls-key cert-key \
+            "serve --stop-with-stdin --data data --tls-cert cert --tls-key cert-key \
              --listen 127.0.0.1:0 --listen tls://127.0.0.1:0 --threads {} --danger-presign {}",
             crate::cores().div_ceil(2),
             if presign { PRESIGNED } else { 0 },
         );
-        let mut command = Command::new(std::env::current_exe()?);
-        command
-            .args(arguments.split_whitespace())
-            .current_dir(&folder)
-            .env("WARPSEAL_LOG", "error");
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut child =
+            command(&arguments)?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
 
         let mut lines =
             BufReader::new(child.stdout.take().context("the server has no output")?).lines();
@@ -132,15 +136,26 @@ impl Running {
             let line = lines.next().context("the server did not start")??;
             Ok(line.strip_prefix(word).with_context(|| format!("the server said {line:?}"))?.into())
         };
-        let mut config = || {
-            Ok::<_, anyhow::Error>(
-                Config::new(after("listening ")?.parse::<Address>()?).token(&**token),
-            )
-        };
+        let mut config = || anyhow::Ok(Config::new(after("listening ")?.parse::<Address>()?));
         let (plain, tls) = (config()?, config()?.trust(identity.cert.pem()));
         let gpus = after("ready ")?.strip_prefix("gpu ").map(String::from);
-        Ok(Self { child, presign, plain, tls, gpus })
+        let token = add_tenant(&plain.clone().token(operator.trim()), "load", KEYS)?;
+        let (plain, tls) = (plain.token(&token), tls.token(&token));
+        Ok(Self { child, presign, plain, tls, gpus, _folder: folder })
     }
+}
+
+/// Adds a tenant with a quota and with keys named as in `key-0`. Returns its token.
+fn add_tenant(operator: &Config, name: &str, keys: usize) -> Result<String> {
+    let mut client = Client::connect(operator)?;
+    client.admin().create_tenant(name, Some(QUOTA))?;
+    let issued = client.admin().create_token(NewToken::new(name, ["use,create:key-*".parse()?]))?;
+    let token = issued.token.context("no token was issued")?.expose().to_owned();
+    let mut client = Client::connect(&operator.clone().token(&token))?;
+    for key in 0..keys {
+        client.admin().create_key(NewKey::generate(format!("key-{key}"), SCHEME.key_type()))?;
+    }
+    Ok(token)
 }
 
 impl Drop for Running {

@@ -216,7 +216,8 @@ impl<'a> Driver<'a> {
         let refusal = (header.frame_type == FrameType::REFUSAL)
             .then(|| Refusal::decode(body.clone()))
             .transpose()?;
-        if let Some(refusal) = refusal.as_ref().filter(|refusal| refusal.code != Code::Busy) {
+        let is_fatal = |refusal: &&Refusal| !matches!(refusal.code, Code::Busy | Code::OverQuota);
+        if let Some(refusal) = refusal.as_ref().filter(is_fatal) {
             bail!("the server refused: {refusal}");
         }
         let in_flight = &mut self.peers[peer].in_flight;

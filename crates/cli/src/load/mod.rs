@@ -75,7 +75,7 @@ pub struct Report {
     pub cpu_items: u64,
     pub gpu_items: u64,
     pub presigned_items: u64,
-    /// Requests that were told "busy".
+    /// Requests that were told "busy", or "over quota".
     pub busy: u64,
     /// Requests that fell due while their connection was too far behind.
     pub unsent: u64,

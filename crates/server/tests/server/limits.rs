@@ -38,7 +38,7 @@ fn a_tenant_that_holds_its_memory_is_busy_and_another_is_not() {
     wait_until(|| client.run(&sign(1)).is_err_and(|error| error.is_busy()));
     // A large frame is passed over, and the next is found.
     assert_eq!(refusal(client.run(&sign(5000))).code, Code::Busy);
-    assert!(client.key("one").is_ok());
+    assert_eq!(refusal(client.key("one")).code, Code::Busy);
     assert!(Client::connect(&config(&server).token(OTHER_TOKEN)).unwrap().run(&sign(5000)).is_ok());
 
     drop(hoarder);

@@ -1,8 +1,15 @@
 //! A server on loopback, through the client and through raw frames.
 
+mod audit;
+mod certificates;
+mod isolation;
+mod key_life;
 mod limits;
 mod refusals;
+mod retries;
 mod shutdown;
+mod stored;
+mod tenants;
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -16,7 +23,7 @@ use warpseal_client::{
     Scheme, SignatureFormat, Status,
 };
 use warpseal_gpu::testing::Emulation;
-use warpseal_server::{Keyring, Purpose, Server, Service, Settings, tls_config};
+use warpseal_server::{Keyring, Purpose, Server, Service, Settings, Tls};
 use warpseal_wire::{FrameType, HEADER_LEN, Header};
 
 const SCHEME: Scheme = Scheme::EcdsaP256;
@@ -50,7 +57,10 @@ fn try_start(
     keyring.add("sm2-decrypt", sm2(3), Purpose::Decrypt)?;
     let engine = Engine::new(engine).unwrap();
     engine.prepare(SCHEME).unwrap();
-    Server::start(Service::new(engine, keyring, &[TOKEN, OTHER_TOKEN])?, settings)
+    Server::start(
+        Service::new(engine, keyring.into_control(&[TOKEN, OTHER_TOKEN], false)?)?,
+        settings,
+    )
 }
 
 fn start(settings: Settings) -> Server {
@@ -65,7 +75,7 @@ fn start_gated(engine: warpseal::Config, settings: Settings) -> (Server, Arc<Emu
 }
 
 fn config(server: &Server) -> Config {
-    Config::new(server.addresses()[0].clone()).token(TOKEN)
+    Config::new(server.addresses()[0].clone()).token(TOKEN).retry_for(Duration::ZERO)
 }
 
 fn connect(server: &Server) -> Client {
@@ -150,11 +160,11 @@ fn frame(id: u64, batch: &Batch) -> Vec<u8> {
     frame
 }
 
-fn identity() -> (String, Arc<rustls::ServerConfig>) {
+fn identity() -> (String, Tls) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     (
         made.cert.pem(),
-        tls_config(made.cert.pem().as_bytes(), made.signing_key.serialize_pem().as_bytes())
+        Tls::new(made.cert.pem().as_bytes(), made.signing_key.serialize_pem().as_bytes(), None)
             .unwrap(),
     )
 }

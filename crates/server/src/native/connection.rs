@@ -6,72 +6,51 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::net::IpAddr;
 use std::os::fd::RawFd;
 use std::pin::{Pin, pin};
-use std::sync::Arc;
+use std::sync::OnceLock;
 use std::task::{self, Poll, ready};
 
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::sync::{Semaphore, SemaphorePermit, watch};
+use tokio::sync::{SemaphorePermit, watch};
 use tokio::time::{Instant, Sleep, sleep_until};
-use warpseal::Results;
 use warpseal_wire::{self as wire, Code, FrameType, HEADER_LEN, Header, Refusal};
 
-use crate::budget::{Budget, Grant};
-use crate::output::{Output, UNSENT, see_out};
-use crate::service::{Accepted, Caller};
-use crate::{Service, Settings};
+use super::output::{Output, UNSENT, see_out};
+use super::requests::{Answer, Body, Session, Step, Waiting};
+use crate::budget::Grant;
+use crate::server::Context;
+use crate::{Caller, ClientCertificate, Credentials, Reply, Settings};
 
 /// A frame up to this size needs no grant to be read. Before the token, none may be longer.
-const SMALL_FRAME: usize = 4096;
-
-/// The memory of a waiting batch beyond its frame, and of each item beyond its value: offsets into
-/// up to three columns, a key's handle and index, and a status.
-const BATCH_BYTES: usize = 1024;
-const ITEM_BYTES: usize = 48;
+pub(super) const SMALL_FRAME: usize = 4096;
 
 /// The most frames that a connection handles before the others on its thread have their turn.
 const FRAMES_A_TURN: usize = 32;
 
-/// The most TLS connections that may hold buffers without having shown a token. Others wait.
-const HANDSHAKES: usize = 2048;
-
-pub(crate) struct Context {
-    pub service: Service,
-    pub settings: Settings,
-    pub handshakes: Semaphore,
-    /// Each tenant's.
-    memory: Vec<Arc<Budget>>,
-}
-
-impl Context {
-    pub fn new(service: Service, settings: Settings) -> Self {
-        let whole = Budget::new(settings.memory);
-        let memory = match service.tenant_count() {
-            1 => vec![whole],
-            tenants => (0..tenants).map(|_| whole.share(settings.memory / 2)).collect(),
-        };
-        Self { service, settings, handshakes: Semaphore::new(HANDSHAKES), memory }
-    }
-}
-
 /// A connection until it has shown a token.
 pub(crate) struct Greeting<'a> {
     pub by: Instant,
-    /// The socket, if it is TCP's.
+    /// The socket and the client's address, if it is TCP's.
     pub socket: Option<RawFd>,
+    pub peer: Option<IpAddr>,
+    pub certificate: Option<ClientCertificate>,
     pub turn: Option<SemaphorePermit<'a>>,
 }
 
 struct Connection<'a, S> {
     context: &'a Context,
     stream: S,
-    caller: Option<Caller>,
+    /// Outside, so that waiting requests can borrow it.
+    session: &'a OnceLock<Session>,
+    /// The id of a hello whose token is being checked. Nothing is read meanwhile.
+    hello: Option<(u64, Authenticating<'a>)>,
     input: BytesMut,
     reading: Reading,
-    waiting: FuturesUnordered<Waiting>,
+    waiting: FuturesUnordered<Waiting<'a>>,
     output: Output,
     /// When the frame that is being read began, or else when the last one ended.
     since: Instant,
@@ -79,6 +58,8 @@ struct Connection<'a, S> {
     frames_left: usize,
     stopping: bool,
 }
+
+type Authenticating<'a> = Pin<Box<dyn Future<Output = Result<Caller, Refusal>> + Send + 'a>>;
 
 enum Reading {
     Header,
@@ -90,34 +71,6 @@ enum Reading {
     Finished,
 }
 
-struct Waiting {
-    id: u64,
-    accepted: Accepted,
-    grants: [Grant; 2],
-}
-
-struct Answer {
-    id: u64,
-    outcome: Result<Results, warpseal::Error>,
-    key_versions: Vec<u32>,
-    grants: [Grant; 2],
-}
-
-impl Future for Waiting {
-    type Output = Answer;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Answer> {
-        let outcome = ready!(Pin::new(&mut self.accepted.pending).poll(cx));
-        let key_versions = std::mem::take(&mut self.accepted.key_versions);
-        Poll::Ready(Answer {
-            id: self.id,
-            outcome,
-            key_versions,
-            grants: std::mem::take(&mut self.grants),
-        })
-    }
-}
-
 /// Serves `stream` until the client leaves, breaks a rule, or the server stops.
 pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
     context: &Context,
@@ -126,10 +79,12 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
     mut stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
     let (greet_by, socket) = (greeting.by, greeting.socket);
+    let session = OnceLock::new();
     let mut connection = Connection {
         context,
         stream,
-        caller: None,
+        session: &session,
+        hello: None,
         input: BytesMut::new(),
         reading: Reading::Header,
         waiting: FuturesUnordered::new(),
@@ -160,7 +115,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     ) -> Poll<io::Result<()>> {
         self.frames_left = FRAMES_A_TURN;
         loop {
-            let mut progress = self.take_frames();
+            let mut progress = self.take_frames() | self.poll_hello(cx);
             while !self.output.is_full()
                 && let Poll::Ready(Some(answer)) = self.waiting.poll_next_unpin(cx)
             {
@@ -180,10 +135,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                 match self.reading {
                     Reading::Finished => return Poll::Ready(Ok(())),
                     _ if self.stopping && !progress => {
-                        self.close(
-                            0,
-                            Refusal::new(Code::Unavailable, "the server is shutting down"),
-                        );
+                        self.close(0, shutting_down());
                         continue;
                     }
                     _ => {}
@@ -200,7 +152,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
 
     fn wants_frames(&self) -> bool {
         let has_room = self.waiting.len() < self.context.settings.limits.in_flight as usize;
-        has_room && !self.output.is_full() && !matches!(self.reading, Reading::Finished)
+        let is_open = self.hello.is_none() && !matches!(self.reading, Reading::Finished);
+        has_room && is_open && !self.output.is_full()
     }
 
     fn poll_read(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
@@ -231,7 +184,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                 Reading::Header => match Header::peek(&self.input) {
                     Ok(Some(header)) => self.admit(header),
                     Ok(None) => break,
-                    Err(refusal) => self.close(0, refusal),
+                    Err(refusal) => self.refuse_and_close(0, refusal),
                 },
                 Reading::Body(header, grant) if self.input.len() >= HEADER_LEN + header.len => {
                     self.input.advance(HEADER_LEN);
@@ -265,104 +218,103 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     fn admit(&mut self, header: Header) {
         let Header { id, len, frame_type } = header;
         let limit = self.context.settings.limits.frame_bytes as usize;
-        if self.caller.is_none() && (frame_type != FrameType::HELLO || len > SMALL_FRAME) {
+        if self.session.get().is_none() && (frame_type != FrameType::HELLO || len > SMALL_FRAME) {
             let why = format!("the first frame must be a hello of at most {SMALL_FRAME} bytes");
-            return self.close(id, Refusal::new(Code::Unauthenticated, why));
+            return self.refuse_and_close(id, Refusal::new(Code::Unauthenticated, why));
         }
         if len > limit {
             let why = format!("a frame of {len} bytes; the limit is {limit}");
-            return self.close(id, Refusal::new(Code::TooLarge, why));
+            return self.refuse_and_close(id, Refusal::new(Code::TooLarge, why));
         }
-        let grant = match self.caller {
-            Some(caller) if len > SMALL_FRAME => self.context.memory[caller.tenant()].take(len),
-            _ => Some(Grant::default()),
+        let grant = match self.session.get() {
+            Some(session) if len > SMALL_FRAME => session.take(len),
+            _ => Ok(Grant::default()),
         };
         self.reading = match grant {
-            Some(grant) => Reading::Body(header, grant),
-            None => {
-                out_of_memory().encode(&mut self.output.bytes, id);
+            Ok(grant) => Reading::Body(header, grant),
+            Err(refusal) => {
+                self.record(&refusal);
+                refusal.encode(&mut self.output.bytes, id);
                 Reading::Skipping(HEADER_LEN + len)
             }
         };
     }
 
-    fn handle(&mut self, Header { id, frame_type, .. }: Header, body: Bytes, grant: Grant) {
-        let Context { service, settings, .. } = self.context;
-        let Some(caller) = self.caller else {
-            match wire::decode_hello(body).and_then(|token| service.authenticate(&token)) {
-                Ok(caller) => (self.caller, self.greeting.turn) = (Some(caller), None),
-                Err(refusal) => return self.close(id, refusal),
-            }
-            return settings.limits.encode(&mut self.output.bytes, id);
-        };
-        let handled = match frame_type {
-            _ if self.stopping => {
-                Err(Refusal::new(Code::Unavailable, "the server is shutting down"))
-            }
-            FrameType::BATCH => self.start_batch(caller, id, body, grant),
-            FrameType::GET_KEY => wire::decode_get_key(body)
-                .and_then(|key| service.key(caller, &key))
-                .map(|key| key.encode(&mut self.output.bytes, id)),
-            FrameType::HELLO => {
-                Err(Refusal::new(Code::InvalidRequest, "a connection has one hello"))
-            }
-            FrameType(other) => {
-                Err(Refusal::new(Code::Unsupported, format!("frame type {other} is not known")))
-            }
-        };
-        if let Err(refusal) = handled {
-            refusal.encode(&mut self.output.bytes, id);
+    fn handle(&mut self, header: Header, body: Bytes, grant: Grant) {
+        let Some(session) = self.session.get() else { return self.greet(header.id, body) };
+        if self.stopping {
+            self.record(&shutting_down());
+            return shutting_down().encode(&mut self.output.bytes, header.id);
         }
-    }
-
-    fn start_batch(
-        &mut self,
-        caller: Caller,
-        id: u64,
-        body: Bytes,
-        frame_grant: Grant,
-    ) -> Result<(), Refusal> {
-        let Context { service, settings, memory, .. } = self.context;
-        let batch = wire::decode_batch(body, settings.limits.items as usize)?;
-        let (request, keys) = batch.parts();
-        // A value stands in the results, perhaps again as DER, and then in the reply.
-        let each = ITEM_BYTES
-            + 2 * warpseal_core::Kind::new(request.scheme, request.operation).value_len();
-        let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
-        let needed = SMALL_FRAME
-            + BATCH_BYTES
-            + batch.len() * each
-            + 2 * texts
-            + keys.shared().len() * ITEM_BYTES;
-        let grants = [frame_grant, memory[caller.tenant()].take(needed).ok_or_else(out_of_memory)?];
-
         let alone = self.input.is_empty() && self.waiting.is_empty();
-        let Accepted { pending, key_versions } = service.submit(caller, batch, alone)?;
-        match pending.now() {
-            Ok(results) => self.answer(Answer { id, outcome: Ok(results), key_versions, grants }),
-            Err(pending) => self.waiting.push(Waiting {
-                id,
-                accepted: Accepted { pending, key_versions },
-                grants,
-            }),
+        match session.handle(self.context, (header, body, grant), alone) {
+            Step::Answered(answer) => self.answer(answer),
+            Step::Waiting(waiting) => self.waiting.push(waiting),
         }
-        Ok(())
     }
 
-    fn answer(&mut self, Answer { id, outcome, key_versions, grants: [_, grant] }: Answer) {
+    fn greet(&mut self, id: u64, body: Bytes) {
+        let token = match wire::decode_hello(body) {
+            Ok(token) => token,
+            Err(refusal) => return self.refuse_and_close(id, refusal),
+        };
+        let (service, peer) = (&self.context.service, self.greeting.peer);
+        let certificate = self.greeting.certificate.take();
+        let check = async move {
+            let certificate = certificate.as_ref();
+            service.authenticate(Credentials { token: &token, certificate, peer }).await
+        };
+        self.hello = Some((id, Box::pin(check)));
+    }
+
+    /// Returns whether the hello has just been answered.
+    fn poll_hello(&mut self, cx: &mut task::Context<'_>) -> bool {
+        let Some((id, check)) = &mut self.hello else { return false };
+        let (id, Poll::Ready(outcome)) = (*id, check.as_mut().poll(cx)) else { return false };
+        self.hello = None;
         match outcome {
-            Ok(results) => {
-                wire::encode_results(&mut self.output.bytes, id, &results, &key_versions)
+            Ok(caller) => {
+                self.greeting.turn = None;
+                let memory = self.context.memory_of(&caller);
+                self.session.get_or_init(|| Session { caller, memory });
+                self.context.settings.limits.encode(&mut self.output.bytes, id);
             }
-            Err(error) => Refusal::from(error).encode(&mut self.output.bytes, id),
+            Err(refusal) => self.close(id, refusal),
         }
-        self.output.grants.push(grant);
+        true
+    }
+
+    fn answer(&mut self, Answer { id, outcome, grant }: Answer) {
+        let Output { bytes, grants, .. } = &mut self.output;
+        grants.push(grant);
+        match outcome {
+            Ok(Body::Results(Reply { results, key_versions })) => {
+                wire::encode_results(bytes, id, &results, &key_versions);
+            }
+            Ok(Body::Frame(frame, grant)) => {
+                bytes.extend(&*zeroize::Zeroizing::new(frame));
+                grants.push(grant);
+            }
+            Err(refusal) if refusal.code == Code::Unauthenticated => self.close(id, refusal),
+            Err(refusal) => refusal.encode(bytes, id),
+        }
+    }
+
+    /// Has the service record a refusal of the connection's own.
+    fn record(&self, refusal: &Refusal) {
+        let caller = self.session.get().map(|session| &session.caller);
+        self.context.service.refused((caller, self.greeting.peer), "frame", refusal);
+    }
+
+    fn refuse_and_close(&mut self, id: u64, refusal: Refusal) {
+        self.record(&refusal);
+        self.close(id, refusal);
     }
 
     fn close(&mut self, id: u64, refusal: Refusal) {
         tracing::debug!("closing a connection: {refusal}");
         refusal.encode(&mut self.output.bytes, id);
-        (self.reading, self.input) = (Reading::Finished, BytesMut::new());
+        (self.reading, self.input, self.hello) = (Reading::Finished, BytesMut::new(), None);
     }
 
     /// Ready once the client has been too slow. The alarm is moved only when it rings or must ring
@@ -376,7 +328,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         let between_frames = self.input.is_empty() && matches!(self.reading, Reading::Header);
         let (deadline, why) = match self.output.blocked_since {
             Some(since) => (since + frame_time, None),
-            None if self.caller.is_none() => (self.greeting.by, Some("no hello came in time")),
+            None if self.session.get().is_none() => {
+                (self.greeting.by, Some("no hello came in time"))
+            }
             // The wait is the server's own.
             None if !self.wants_frames()
                 || self.stopping
@@ -396,7 +350,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         ready!(alarm.as_mut().poll(cx));
         match why {
             _ if alarm.deadline() < deadline => alarm.reset(deadline),
-            Some(why) => self.close(0, Refusal::new(Code::TimedOut, why)),
+            Some(why) => self.refuse_and_close(0, Refusal::new(Code::TimedOut, why)),
             None => {
                 return Poll::Ready(Err(io::Error::new(
                     io::ErrorKind::TimedOut,
@@ -408,6 +362,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     }
 }
 
-fn out_of_memory() -> Refusal {
-    Refusal::new(Code::Busy, "busy: requests hold all the memory that they may")
+fn shutting_down() -> Refusal {
+    Refusal::new(Code::Unavailable, "the server is shutting down")
 }

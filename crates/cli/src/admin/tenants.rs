@@ -1,0 +1,165 @@
+//! `tenant` and `token`.
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+use warpseal_client::{Grant, NewToken, Tenant, TenantUpdate, Token};
+use warpseal_server::FIRST_TENANT;
+
+use super::{Listing, Place, date};
+use crate::{Outcome, note};
+
+#[derive(Args)]
+pub struct Tenants {
+    #[command(subcommand)]
+    act: TenantAct,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(Subcommand)]
+enum TenantAct {
+    /// Add a tenant
+    Create {
+        name: String,
+        /// The work that each node does for it in a second; a P-256 signature is one unit [default: no limit]
+        #[arg(long, value_name = "UNITS")]
+        quota: Option<u64>,
+    },
+    /// Print the tenants
+    List(Listing),
+    /// Change a tenant's quota
+    Update {
+        name: String,
+        /// Units a second on each node, or 0 for no limit
+        #[arg(long, value_name = "UNITS")]
+        quota: u64,
+    },
+    /// Refuse all of a tenant's tokens
+    Disable { name: String },
+    /// Accept them again
+    Enable { name: String },
+    /// Remove a tenant that has no keys, and revoke its tokens
+    Delete { name: String },
+}
+
+#[derive(Args)]
+pub struct Tokens {
+    #[command(subcommand)]
+    act: TokenAct,
+    #[command(flatten)]
+    place: Place,
+}
+
+#[derive(Subcommand)]
+enum TokenAct {
+    /// Issue a token and print it, this once
+    Create {
+        /// Whose keys it reaches
+        #[arg(long, value_name = "NAME", default_value = FIRST_TENANT)]
+        tenant: String,
+        /// Rights and their keys, as in sign,verify:pay-*; may be repeated. The rights are sign, verify,
+        /// agree, encrypt, decrypt and read, which `use` stands for; and create, import, rotate, update,
+        /// delete and export, which `all` adds
+        #[arg(long, value_name = "RIGHTS[:KEYS]", required_unless_present = "operator")]
+        allow: Vec<Grant>,
+        /// Let it manage tenants, tokens and backups, and so grant itself anything
+        #[arg(long)]
+        operator: bool,
+        /// How long it lasts, as in 12h or 30d, or never [default: 90d]
+        #[arg(long, value_name = "TIME", value_parser = ttl)]
+        ttl: Option<u64>,
+        /// A note for people
+        #[arg(long, value_name = "TEXT")]
+        label: Option<String>,
+        /// Issue no secret: client certificates with this DNS name or URI stand for the token
+        #[arg(long, value_name = "NAME")]
+        certificate_name: Option<String>,
+    },
+    /// Print the tokens' ids and rights
+    List(Listing),
+    /// Print one token's, or else those of the token in use
+    Show { id: Option<String> },
+    /// Revoke a token, on open connections too
+    Revoke { id: String },
+}
+
+impl Tenants {
+    pub fn run(self) -> Result<Outcome> {
+        let (Self { act, place }, update) = (self, |name, quota, disabled| {
+            let mut update = TenantUpdate::new(name);
+            (update.quota, update.disabled) = (quota, disabled);
+            update
+        });
+        let show = |tenant: Tenant| place.show(&tenant, tenant_line);
+        place.run(None, |admin| match act {
+            TenantAct::Create { name, quota } => show(admin.create_tenant(&name, quota)?),
+            TenantAct::List(listing) => listing.each(|paging| admin.list_tenants(paging), show),
+            TenantAct::Update { name, quota } => {
+                show(admin.update_tenant(update(name, Some(quota), None))?)
+            }
+            TenantAct::Disable { name } => {
+                show(admin.update_tenant(update(name, None, Some(true)))?)
+            }
+            TenantAct::Enable { name } => {
+                show(admin.update_tenant(update(name, None, Some(false)))?)
+            }
+            TenantAct::Delete { name } => {
+                admin.delete_tenant(&name)?;
+                place.done(&format!("deleted the tenant {name}"))
+            }
+        })
+    }
+}
+
+impl Tokens {
+    pub fn run(self) -> Result<Outcome> {
+        let Self { act, place } = self;
+        let show = |token: Token| place.show(&token, token_line);
+        place.run(None, |admin| match act {
+            TokenAct::Create { tenant, allow, operator, ttl, label, certificate_name } => {
+                let mut new = NewToken::new(tenant, allow);
+                (new.operator, new.ttl) = (operator, ttl);
+                (new.label, new.certificate_name) = (label, certificate_name);
+                place.show(&admin.create_token(new)?, |issued| match &issued.token {
+                    Some(secret) => {
+                        note!("{}", token_line(&issued.description));
+                        secret.expose().into()
+                    }
+                    None => token_line(&issued.description),
+                })
+            }
+            TokenAct::List(listing) => listing.each(|paging| admin.list_tokens(paging), show),
+            TokenAct::Show { id } => show(admin.describe_token(id.as_deref())?),
+            TokenAct::Revoke { id } => show(admin.revoke_token(&id)?),
+        })
+    }
+}
+
+fn ttl(text: &str) -> Result<u64, String> {
+    match humantime::parse_duration(text).map(|time| time.as_secs()) {
+        _ if text == "never" => Ok(0),
+        Ok(0) => Err("a token lasts at least a second".into()),
+        seconds => seconds.map_err(|why| why.to_string()),
+    }
+}
+
+fn tenant_line(Tenant { name, quota, disabled, .. }: &Tenant) -> String {
+    let quota = quota.map_or("no quota".into(), |units| format!("{units} units a second"));
+    format!("{name}: {quota}{}", if *disabled { ", DISABLED" } else { "" })
+}
+
+fn token_line(token: &Token) -> String {
+    let facts = [
+        Some(format!("tenant {}", token.tenant)),
+        token.operator.then(|| "operator".into()),
+        Some(token.allow.join(" ")).filter(|rights| !rights.is_empty()),
+        token.certificate_name.as_ref().map(|name| format!("certificate {name}")),
+        token.label.as_ref().map(|label| format!("{label:?}")),
+        Some(match token.expires {
+            _ if token.revoked => "REVOKED".into(),
+            Some(end) => format!("until {}", date(end)),
+            None => "never expires".into(),
+        }),
+    ];
+    format!("{}: {}", token.id, facts.into_iter().flatten().collect::<Vec<_>>().join("; "))
+}

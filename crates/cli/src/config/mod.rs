@@ -1,0 +1,128 @@
+//! A node's configuration: one TOML file, under the environment, under the flags of `serve`.
+
+mod values;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use warpseal::Hash;
+use warpseal_server::{AuditSettings, Control, ControlSettings};
+use warpseal_store::{Location, MasterKey, MasterSource, Store};
+use warpseal_wire::admin::check_name;
+
+pub use self::values::Values;
+
+pub const FILE_NAME: &str = "warpseal.toml";
+
+#[derive(Args)]
+pub struct ConfigChoice {
+    /// The folder that `warpseal init` made
+    #[arg(long, global = true, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The configuration, if it is not DIR/warpseal.toml. Its relative paths start at DIR, or else beside it
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigChoice {
+    pub fn is_given(&self) -> bool {
+        self.data.is_some() || self.config.is_some()
+    }
+
+    /// With neither flag, the environment alone.
+    pub fn read(&self) -> Result<Values> {
+        let (file, folder) = match (&self.config, &self.data) {
+            (None, None) => return Values::read(None, Path::new("")),
+            (Some(file), None) => (file.clone(), file.parent().unwrap_or(Path::new(""))),
+            (Some(file), Some(folder)) => (file.clone(), &**folder),
+            (None, Some(folder)) => {
+                let file = folder.join(FILE_NAME);
+                ensure!(
+                    file.try_exists().unwrap_or(true),
+                    "there is no {}; `warpseal init {}` makes one",
+                    file.display(),
+                    folder.display()
+                );
+                (file, &**folder)
+            }
+        };
+        Values::read(Some(&file), folder)
+    }
+}
+
+impl Values {
+    pub fn location(&self) -> Result<Location> {
+        let url = self.text("store.url")?.unwrap_or("sqlite:store.db");
+        Location::parse(url, &self.folder).with_context(|| self.origin("store.url"))
+    }
+
+    pub fn master_source(&self) -> Result<MasterSource> {
+        let source = self.parsed("store.master_key")?;
+        Ok(source.unwrap_or(MasterSource::File("master.key".into())).within(&self.folder))
+    }
+
+    pub fn open_store(&self) -> Result<Store> {
+        let source = answered(self.master_source()?, "Master passphrase", false)?;
+        Ok(Store::open(self.location()?, source)?)
+    }
+
+    /// A server's hold on the store.
+    pub fn control(&self) -> Result<Control> {
+        let settings = self.control_settings("")?;
+        Ok(Control::start(self.open_store()?, settings)?)
+    }
+
+    /// A command's, which has an audit chain apart from that of the server that may be running.
+    pub fn local_control(&self, store: Store) -> Result<Control> {
+        Ok(Control::start(store, self.control_settings("-local")?)?)
+    }
+
+    pub fn audit_folder(&self) -> Result<PathBuf> {
+        Ok(self.path("audit.dir")?.unwrap_or_else(|| self.folder.join("audit")))
+    }
+
+    /// Unless it is set, it differs between two hosts, and between two folders on one.
+    pub fn node(&self) -> Result<String> {
+        if let Some(node) = self.text("server.node")? {
+            check_name("node", node).with_context(|| self.origin("server.node"))?;
+            return Ok(node.into());
+        }
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let host = host.chars().filter(|it| it.is_ascii_alphanumeric() || ".-".contains(*it));
+        let folder = Path::new(".").join(&self.folder).canonicalize()?;
+        let digest = Hash::Sha256.digest(folder.as_os_str().as_encoded_bytes())?;
+        Ok(format!("{}-{}", host.collect::<String>(), hex::encode(&digest[..3])))
+    }
+
+    fn control_settings(&self, node_suffix: &str) -> Result<ControlSettings> {
+        let usual = ControlSettings::default();
+        let offline_time = self.parsed::<humantime::Duration>("store.offline_time")?;
+        let offline_time = offline_time.map_or(usual.offline_time, Duration::from);
+        ensure!(offline_time >= Duration::from_secs(1), "store.offline_time is at least 1s");
+        let audit = AuditSettings {
+            folder: self.audit_folder()?,
+            node: self.node()? + node_suffix,
+            per_request: self.choice("audit.key_use", ["summed", "each"])? == "each",
+            danger_continue: self.parsed("audit.danger_continue_unrecorded")?.unwrap_or(false),
+            file_size: self.count("audit.file_bytes")?.unwrap_or(256 << 20) as u64,
+        };
+        let cached_keys = self.count("store.loaded_keys")?.unwrap_or(usual.cached_keys);
+        Ok(ControlSettings { offline_time, cached_keys, audit: Some(audit), ..usual })
+    }
+}
+
+/// The source, or for `prompt` what is typed at one; twice, if it `is_new`.
+pub fn answered(source: MasterSource, question: &str, is_new: bool) -> Result<MasterSource> {
+    if !matches!(source, MasterSource::Prompt) || !std::io::stdin().is_terminal() {
+        return Ok(source);
+    }
+    let key = MasterKey::new(rpassword::prompt_password(format!("{question}: "))?);
+    if is_new {
+        let again = MasterKey::new(rpassword::prompt_password("Again: ")?);
+        ensure!(key.danger_text() == again.danger_text(), "the passphrases differ");
+    }
+    Ok(MasterSource::Given(key))
+}

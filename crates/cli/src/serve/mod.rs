@@ -1,0 +1,254 @@
+//! `serve`.
+
+mod certificates;
+mod keys;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use serde_json::json;
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use warpseal::{Backend, Config, Engine, Scheme};
+use warpseal_server::{Server, Service, Settings};
+use warpseal_wire::Address;
+
+use self::certificates::{Certificates, Files};
+use self::keys::{Keys, Unstored};
+use crate::config::{ConfigChoice, Values};
+use crate::keys::Passphrase;
+use crate::{Outcome, say};
+
+pub const USUAL_ADDRESS: &str = "127.0.0.1:7420";
+
+/// File descriptors that are not for connections, apart from each network thread's own.
+const SPARE_FILES: usize = 320;
+
+/// How often the files of TLS are looked at.
+const WATCHING: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+#[command(after_help = "A flag counts before the environment, and that before the configuration.")]
+pub struct Serve {
+    #[command(flatten)]
+    config: ConfigChoice,
+    /// Where to listen: HOST:PORT, tls://HOST:PORT or unix:PATH; may be repeated [default: 127.0.0.1:7420]
+    #[arg(long, value_name = "ADDR")]
+    listen: Vec<Address>,
+    /// Where to answer /livez, /readyz and /metrics
+    #[arg(long, value_name = "HOST:PORT")]
+    monitor: Option<String>,
+    /// The certificate chain of tls:// addresses, PEM
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// That certificate's key, PEM
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// The authorities whose client certificates count, PEM
+    #[arg(long, value_name = "FILE")]
+    tls_client_ca: Option<PathBuf>,
+    /// Allow plain TCP beyond loopback, which shows tokens to the network
+    #[arg(long)]
+    danger_allow_plaintext: bool,
+    /// Keep this many ECDSA or SM2 nonces ready on a GPU, for small requests. Cloning the machine, as by a
+    /// snapshot, then reveals the keys [default: 0]
+    #[arg(long, value_name = "ENTRIES")]
+    danger_presign: Option<usize>,
+    /// Verify every signature from a GPU before it leaves, not only a sample
+    #[arg(long, conflicts_with = "danger_presign")]
+    verify_signatures: bool,
+    /// Where to compute: auto, gpu or cpu. gpu never falls back [default: auto]
+    #[arg(long)]
+    backend: Option<Backend>,
+    /// The threads that serve connections [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// Also stop when standard input closes, so that a server never outlives its parent
+    #[arg(long)]
+    stop_with_stdin: bool,
+    #[command(flatten)]
+    unstored: Unstored,
+    #[command(flatten)]
+    passphrase: Passphrase,
+}
+
+struct Signals {
+    runtime: Runtime,
+    terminate: Signal,
+    interrupt: Signal,
+    hangup: Signal,
+}
+
+impl Serve {
+    pub fn run(self) -> Result<Outcome> {
+        let values = self.config.read()?;
+        crate::log::start_as_configured(&values)?;
+        let backend = self.backend.or(values.parsed("engine.backend")?).unwrap_or_default();
+        let (settings, mut certificates) = self.settings(&values, backend)?;
+        let Keys { control, mut schemes, made_up } = match self.config.is_given() {
+            true => Keys { control: values.control()?, schemes: HashSet::new(), made_up: None },
+            false => self.unstored.open(&self.passphrase)?,
+        };
+        schemes.extend(values.list::<Scheme>("engine.schemes")?);
+        schemes.extend(schemes.is_empty().then_some(Scheme::EcdsaP256));
+
+        // From here on, a signal waits for the server to be up, and then stops it in good order.
+        let mut signals = Signals::catch()?;
+        let engine = self.engine(&values, backend, &schemes)?;
+        // If the log cannot be written, the server says so and is not ready until it can.
+        let _ = control.record("node.start", json!({"release": env!("CARGO_PKG_VERSION")}));
+        let server = Server::start(Service::new(engine, control)?, settings)?;
+        announce(&server, made_up.as_deref().map(String::as_str))?;
+
+        signals.wait(self.stop_with_stdin, |is_told| {
+            let due = certificates.as_mut().filter(|it| is_told || it.have_changed());
+            due.into_iter().for_each(|it| it.reload(server.service().control()));
+        });
+        tracing::info!("stopping: finishing what was accepted, unless a second signal comes");
+        Ok(Outcome::of(signals.unless_stopped(move || {
+            let _ = server.service().control().record("node.stop", json!({}));
+            drop(server);
+        })))
+    }
+
+    fn settings(
+        &self,
+        values: &Values,
+        backend: Backend,
+    ) -> Result<(Settings, Option<Certificates>)> {
+        let usual = Settings::default();
+        let threads = self.threads.or(values.count("server.threads")?).unwrap_or(crate::cores());
+        let files = usize::try_from(crate::raise_file_limit()).unwrap_or(usize::MAX);
+        let room = files.saturating_sub(SPARE_FILES + threads.saturating_mul(4)).max(16);
+        let lists =
+            [self.listen.clone(), values.list("server.listen")?, vec![USUAL_ADDRESS.parse()?]];
+        let listen = lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
+
+        let path = |flag: &Option<PathBuf>, name| anyhow::Ok(flag.clone().or(values.path(name)?));
+        let client_ca = path(&self.tls_client_ca, "tls.client_ca")?;
+        let certificates =
+            match (path(&self.tls_cert, "tls.certificate")?, path(&self.tls_key, "tls.key")?) {
+                (Some(chain), Some(key)) => {
+                    ensure!(
+                        listen.iter().any(|address| matches!(address, Address::Tls(..))),
+                        "a TLS certificate is given, but no address to listen on begins with tls://"
+                    );
+                    Some(Certificates::open(Files { chain, key, client_ca })?)
+                }
+                (None, None) if client_ca.is_none() => None,
+                _ => {
+                    bail!("TLS needs both --tls-cert and --tls-key, or tls.certificate and tls.key")
+                }
+            };
+        let flag = |name| anyhow::Ok(values.parsed(name)?.unwrap_or(false));
+        let settings = Settings {
+            listen,
+            tls: certificates.as_ref().map(|certificates| certificates.tls.clone()),
+            allow_plaintext: self.danger_allow_plaintext | flag("server.danger_allow_plaintext")?,
+            loopback_only: self.unstored.dev,
+            monitor: self.monitor.clone().or(values.parsed("monitor.listen")?),
+            allow_remote_monitor: flag("monitor.allow_remote")?,
+            needs_gpu: backend == Backend::Gpu,
+            threads,
+            connections: values.count("server.connections")?.unwrap_or(usual.connections).min(room),
+            memory: values.count("server.memory_bytes")?.unwrap_or(usual.memory),
+            ..usual
+        };
+        Ok((settings, certificates))
+    }
+
+    /// An engine whose GPUs have passed the short self-test of `schemes`. Any other scheme passes it
+    /// when a GPU first takes it, so that a card holds only the tables that are used.
+    fn engine(
+        &self,
+        values: &Values,
+        backend: Backend,
+        schemes: &HashSet<Scheme>,
+    ) -> Result<Engine> {
+        let verifies =
+            self.verify_signatures | values.parsed("engine.verify_signatures")?.unwrap_or(false);
+        let presigned =
+            self.danger_presign.or(values.parsed("engine.danger_presign")?).unwrap_or(0);
+        ensure!(!verifies || presigned == 0, "a presigned signature cannot be verified first");
+        let mut config = Config::default().backend(backend).verify_signatures(verifies);
+        if let Some(time) = values.parsed::<humantime::Duration>("engine.queue_time")? {
+            config = config.queue_time(time.into());
+        }
+        for scheme in schemes.iter().filter(|scheme| scheme.can_presign()) {
+            config = config.danger_presign(*scheme, presigned);
+        }
+        let engine = Engine::new(config)?;
+        schemes.iter().try_for_each(|scheme| engine.prepare(*scheme))?;
+        if let Some(why) = engine.why_no_gpu() {
+            tracing::info!("running on the CPU: {why}");
+            if presigned > 0 {
+                tracing::warn!("presigning is off, since it needs a GPU");
+            }
+        }
+        Ok(engine)
+    }
+}
+
+/// The lines that scripts wait for.
+fn announce(server: &Server, token: Option<&str>) -> Result<()> {
+    for address in server.addresses() {
+        tracing::info!(%address, "listening");
+        say!("listening {address}")?;
+    }
+    if let Some(address) = server.monitor_address() {
+        say!("monitoring http://{address}")?;
+    }
+    if let Some(token) = token {
+        say!("token {token}")?;
+    }
+    let gpus = server.service().engine().devices().into_iter().filter(|gpu| gpu.failure.is_none());
+    let gpus: Vec<_> = gpus.map(|gpu| gpu.info.name).collect();
+    let tier = if gpus.is_empty() { "cpu".into() } else { format!("gpu {}", gpus.join(", ")) };
+    Ok(say!("ready {tier}")?)
+}
+
+impl Signals {
+    fn catch() -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let catch = |kind| runtime.block_on(async { signal(kind) });
+        // A limit on file sizes is then an error of the write, like a full disk.
+        drop(catch(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
+        let (terminate, interrupt) =
+            (catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?);
+        Ok(Self { terminate, interrupt, hangup: catch(SignalKind::hangup())?, runtime })
+    }
+
+    /// Returns when the server is to stop. `watch` is called now and then, and with true on SIGHUP.
+    fn wait(&mut self, stop_with_stdin: bool, mut watch: impl FnMut(bool)) {
+        self.runtime.block_on(async {
+            let stdin = || std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            let mut closed = pin!(async { tokio::task::spawn_blocking(stdin).await });
+            loop {
+                tokio::select! {
+                    _ = self.terminate.recv() => break,
+                    _ = self.interrupt.recv() => break,
+                    _ = &mut closed, if stop_with_stdin => break,
+                    _ = self.hangup.recv() => watch(true),
+                    () = tokio::time::sleep(WATCHING) => watch(false),
+                }
+            }
+        });
+    }
+
+    /// Returns whether `work` finished before another signal to stop came.
+    fn unless_stopped(mut self, work: impl FnOnce() + Send + 'static) -> bool {
+        let finished = self.runtime.block_on(async {
+            tokio::select! {
+                _ = tokio::task::spawn_blocking(work) => true,
+                _ = self.terminate.recv() => false,
+                _ = self.interrupt.recv() => false,
+            }
+        });
+        self.runtime.shutdown_background();
+        finished
+    }
+}

@@ -1,0 +1,105 @@
+//! `backup` and `restore`.
+
+use warpseal_client::{Client, Code, Config, KeyName, KeyType, NewKey, PublicKey};
+
+use crate::commands::serve_and_aim;
+use crate::support::services::Postgres;
+use crate::support::{Site, check_signs};
+
+/// More than one part of a backup holds, one of them with several versions.
+fn fill(client: &mut Client) -> Vec<(KeyName, PublicKey)> {
+    let made = (0..300).map(|index| match index {
+        100..105 => client.admin().rotate_key("key-7", None),
+        _ => client.admin().create_key(NewKey::generate(format!("key-{index}"), KeyType::P256)),
+    });
+    let versions = made.map(Result::unwrap).map(|mut key| (key.name, key.versions.remove(0)));
+    versions
+        .map(|(name, it)| (KeyName::new(name).with_version(it.version), it.public_key))
+        .collect()
+}
+
+#[test]
+fn a_backup_from_sqlite_signs_with_the_same_keys_in_postgresql_and_back() {
+    let mut first = Site::new("");
+    let node = serve_and_aim(&mut first);
+    first.run("tenant create shop --quota 70000").ok();
+    let token = first.run("token create --tenant shop --allow all").ok();
+    let revoked = first.run("token create --tenant shop --allow all --json").json();
+    let shop = |config: &Config, token: &str| Client::connect(&config.clone().token(token.trim()));
+    let keys = fill(&mut shop(&node.config, &token).unwrap());
+    first.run(&format!("token revoke {}", revoked["id"].as_str().unwrap())).ok();
+    first.run("backup -o backup").ok();
+    first.run("backup -o backup").refused("never overwrites");
+    assert!(!first.text("backup").contains("shop"));
+
+    let database = Postgres::new();
+    let mut second = Site::new(&format!("--store {}", database.url()));
+    Site::empty()
+        .run(&format!("init data --store {}", database.url()))
+        .refused("holds a store already");
+    let node = serve_and_aim(&mut second);
+    let restore = |site: &Site, from: &Site, place: &str| {
+        let [file, key] =
+            ["backup", "data/master.key"].map(|it| from.path(it).display().to_string());
+        site.run(&format!("restore {file} --master-key file:{key} --json {place}"))
+    };
+    second.run(&format!("restore {}", first.path("backup").display())).refused("wrong master key");
+    assert_eq!(restore(&second, &first, "").json()["keys"], 295);
+    assert_eq!(restore(&second, &first, "").json()["keys"], 0);
+    assert!(second.run("tenant list").ok().contains("shop: 70000"));
+    second.run("backup -o backup --data data").ok();
+
+    let third = Site::new("");
+    restore(&third, &second, "--data data").ok();
+    for node in [node, third.serve()] {
+        let client = &mut shop(&node.config, &token).unwrap();
+        keys.iter().for_each(|(name, key)| check_signs(client, name, key));
+        assert_eq!(client.admin().export_key("key-0").unwrap_err().code(), Some(Code::Forbidden));
+        let refused = shop(&node.config, revoked["token"].as_str().unwrap()).unwrap_err();
+        assert!(refused.to_string().contains("revoked"));
+    }
+}
+
+#[test]
+fn a_damaged_backup_adds_nothing_and_a_whole_one_replaces_nothing() {
+    let site = Site::new("");
+    let local = |arguments: &str| site.run(&format!("{arguments} --data data"));
+    for act in [
+        "key create gone",
+        "key create kept",
+        "key create replaced",
+        "backup -o other",
+        "backup -o backup",
+    ] {
+        local(act).ok();
+    }
+    let gone = local("key public gone").ok();
+    for name in ["gone", "replaced"] {
+        local(&format!("key update {name} --deletable")).ok();
+        local(&format!("key delete {name}")).ok();
+    }
+    local("key create replaced --type ed25519").ok();
+    local("key disable kept").ok();
+
+    let (backup, other) = (site.text("backup"), site.text("other"));
+    let [a, b, c] = backup.split_inclusive('\n').collect::<Vec<_>>()[..] else { panic!() };
+    for (damaged, cause) in [
+        (String::new(), "cut short"),
+        ([a, b].concat(), "cut short"),
+        ([a, &b.replace("\"last\":false", "\"last\":true")].concat(), "altered"),
+        ([a, c].concat(), "out of place"),
+        ([a, b, other.lines().last().unwrap()].concat(), "out of place"),
+        ([a, b, &c[..c.len() / 2]].concat(), "not a whole line"),
+        ([a, b, &c.replace("\"sealed\":\"", "\"sealed\":\"AAAA")].concat(), "altered"),
+        (backup.replace("\"warpseal_backup\":1", "\"warpseal_backup\":2"), "newer"),
+    ] {
+        site.write("damaged", damaged);
+        local("restore damaged").refused(cause);
+    }
+    assert_eq!(local("key list").ok(), "kept\nreplaced\n");
+    let ran = local("restore backup");
+    assert!(ran.code == 1 && ran.err.contains("left out default/replaced"), "{ran:?}");
+    assert_eq!(local("key public gone").ok(), gone);
+    assert!(local("key show kept").ok().contains("DISABLED"));
+    assert!(local("key show replaced").ok().contains("ed25519"));
+}

@@ -1,0 +1,83 @@
+//! kill -9, and a full disk.
+
+use std::io::Write;
+use std::process::Command;
+
+use warpseal_client::{Code, KeyType, NewKey};
+
+use crate::support::services::Postgres;
+use crate::support::{Ran, Site, check_signs, kills, wait_until};
+
+const INSIDE: &str = "HAS_OWN_MOUNTS";
+
+#[test]
+fn killing_a_node_loses_no_acknowledged_key() {
+    kills::rounds(&Site::new(""), 10);
+    let database = Postgres::new();
+    kills::rounds(&Site::new(&format!("--store {}", database.url())), 10);
+}
+
+/// It runs again in a namespace of its own, where it may mount a small file system.
+#[test]
+fn a_full_disk_is_an_error_and_the_store_still_opens() {
+    if std::env::var_os(INSIDE).is_none() {
+        let unshared = || {
+            let mut command = Command::new("unshare");
+            command.args(["--map-root-user", "--mount"]);
+            command
+        };
+        if !unshared().arg("true").output().is_ok_and(|it| it.status.success()) {
+            return warpseal_testkit::skip("this user may not make a mount namespace");
+        }
+        let (mut again, name) = (unshared(), std::thread::current().name().unwrap().to_owned());
+        again.arg(std::env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1");
+        return assert!(Ran::of(again).ok().contains("1 passed"));
+    }
+    // The disk that fills has the store, or both the store and the audit log.
+    for (audit, cause) in [("../audit", "disk is full"), ("audit", "")] {
+        let mut site = Site::empty();
+        std::fs::create_dir(site.path("data")).unwrap();
+        Ran::of(site.command("mount", "-t tmpfs -o size=2m tmpfs data".split(' '))).ok();
+        site.environment.push(("WARPSEAL_AUDIT_DIR", audit.into()));
+        let site = site.initialised("");
+        fill_up(&site, cause);
+        Ran::of(site.command("umount", ["data"])).ok();
+    }
+}
+
+fn fill_up(site: &Site, cause: &str) {
+    let (mut node, mut keys) = (site.serve(), Vec::new());
+    let client = &mut node.client();
+    let mut create = |client: &mut warpseal_client::Client| {
+        let new = NewKey::generate(format!("key-{}", fastrand::u64(..)), KeyType::P256);
+        client.admin().create_key(new).map(|mut key| keys.push((key.name, key.versions.remove(0))))
+    };
+    (0..3).for_each(|_| create(client).unwrap());
+    let mut filler = std::fs::File::create(site.path("data/filler")).unwrap();
+    while filler.write_all(&[1; 4096]).is_ok() {}
+    drop(filler);
+    let error = (0..100).find_map(|_| create(client).err()).expect("the disk never filled");
+    assert!(
+        error.code() == Some(Code::Unavailable) && error.to_string().contains(cause),
+        "{error}"
+    );
+    if cause.is_empty() {
+        wait_until(|| create(client).is_err_and(|it| it.to_string().contains("audit log")));
+        assert_eq!(node.get("/readyz").0, 503);
+    }
+
+    node.kill();
+    let node = site.serve();
+    if !cause.is_empty() {
+        assert_eq!(node.get("/readyz").0, 200);
+        node.client().admin().list_keys(Default::default()).unwrap();
+    }
+    std::fs::remove_file(site.path("data/filler")).unwrap();
+    wait_until(|| node.get("/readyz").0 == 200);
+    let client = &mut node.client();
+    create(client).unwrap();
+    assert_eq!(client.admin().list_keys(Default::default()).unwrap().items.len(), keys.len());
+    keys.iter().for_each(|(name, it)| check_signs(client, &name.as_str().into(), &it.public_key));
+    drop(node);
+    site.run("audit verify --data data").ok();
+}

@@ -1,0 +1,9 @@
+//! A server with a store, as an operator runs it: beside real PostgreSQL and HAProxy, and with faults.
+
+mod backups;
+mod cluster;
+mod commands;
+mod crashes;
+mod running;
+mod support;
+mod tampering;

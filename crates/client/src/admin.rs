@@ -1,0 +1,222 @@
+//! The calls that manage keys, tenants, tokens and backups.
+
+use std::io::{BufRead, Read, Seek, Write};
+
+use bytes::Bytes;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use warpseal_wire::admin::{Act, Answer, BackupPart, RestoredPart};
+
+use crate::{
+    Client, Der, Error, ExportedKey, IssuedToken, Key, KeyDescription, KeyName, KeyUpdate, NewKey,
+    NewToken, Page, Paging, Restored, Secret, Tenant, TenantUpdate, Token,
+};
+
+/// No line of a backup is longer.
+const LONGEST_PART: u64 = 64 << 20;
+
+/// The administrative calls of a [`Client`]. Keys are those of the token's tenant;
+/// tenants, tokens and backups need an operator's token.
+///
+/// ```no_run
+/// # use warpseal_client::*;
+/// # fn example(client: &mut Client) -> Result<(), Box<dyn std::error::Error>> {
+/// client.admin().create_key(NewKey::generate("payments", KeyType::P256))?;
+/// let issued = client.admin().create_token(NewToken::new("default", ["sign:payments".parse()?]))?;
+/// # Ok(()) }
+/// ```
+pub struct Admin<'a>(Route<'a>);
+
+enum Route<'a> {
+    Server(&'a mut Client),
+    Other(&'a mut dyn FnMut(Act) -> Result<Bytes, Error>),
+}
+
+impl<'a> Admin<'a> {
+    pub(crate) fn of(client: &'a mut Client) -> Self {
+        Self(Route::Server(client))
+    }
+
+    /// Without a server: `send` gives the body of the frame that answers an act.
+    #[doc(hidden)]
+    pub fn through(send: &'a mut dyn FnMut(Act) -> Result<Bytes, Error>) -> Self {
+        Self(Route::Other(send))
+    }
+
+    /// Generates or imports a key. A name that is taken is refused.
+    pub fn create_key(&mut self, key: NewKey) -> Result<KeyDescription, Error> {
+        self.ask(Act::CreateKey(key))
+    }
+
+    /// A key's settings and all its versions.
+    pub fn describe_key(&mut self, name: &str) -> Result<KeyDescription, Error> {
+        self.ask(Act::ShowKey { name: name.into() })
+    }
+
+    /// The names of the keys that the token may read.
+    pub fn list_keys(&mut self, paging: Paging) -> Result<Page<String>, Error> {
+        self.ask(Act::ListKeys(paging))
+    }
+
+    /// Adds a version, which becomes the latest: `to`, or else a generated one.
+    pub fn rotate_key(&mut self, name: &str, to: Option<&Key>) -> Result<KeyDescription, Error> {
+        self.ask(Act::RotateKey { name: name.into(), key_file: to.map(Secret::from) })
+    }
+
+    /// Changes a key's settings. Its purpose and exportability are not among them.
+    pub fn update_key(&mut self, update: KeyUpdate) -> Result<KeyDescription, Error> {
+        self.ask(Act::UpdateKey(update))
+    }
+
+    /// Attaches to a key's version the certificates of a PEM file, its own first, or one in DER.
+    /// Nothing else of the file is sent.
+    pub fn certify_key(
+        &mut self,
+        key: impl Into<KeyName>,
+        file: &[u8],
+    ) -> Result<KeyDescription, Error> {
+        let chain =
+            CertificateDer::pem_slice_iter(file).map(|der| der.map(|der| Der(der.to_vec())));
+        let certificates = match chain.collect::<Result<Vec<_>, _>>() {
+            Ok(chain) if !chain.is_empty() => chain,
+            _ if file.starts_with(&[0x30]) && matches!(Key::parse(file), Ok(Key::Public(_))) => {
+                vec![Der(file.into())]
+            }
+            _ => {
+                return Err(Error::Usage("the file holds no certificate, or a damaged one".into()));
+            }
+        };
+        let key = key.into();
+        self.ask(Act::CertifyKey { name: key.name().into(), version: key.version(), certificates })
+    }
+
+    /// Destroys the versions below this one, which the key's `min_version` must have retired.
+    pub fn trim_key(&mut self, name: &str, below: u32) -> Result<KeyDescription, Error> {
+        self.ask(Act::TrimKey { name: name.into(), below })
+    }
+
+    /// Destroys a key that has been made deletable.
+    pub fn delete_key(&mut self, name: &str) -> Result<(), Error> {
+        self.ask(Act::DeleteKey { name: name.into() }).map(|IgnoredAny| ())
+    }
+
+    /// The private half of a key that was created exportable.
+    pub fn export_key(&mut self, key: impl Into<KeyName>) -> Result<ExportedKey, Error> {
+        let key = key.into();
+        self.ask(Act::ExportKey { name: key.name().into(), version: key.version() })
+    }
+
+    /// Adds a tenant, with a quota in units a second or with none.
+    pub fn create_tenant(&mut self, name: &str, quota: Option<u64>) -> Result<Tenant, Error> {
+        self.ask(Act::CreateTenant { name: name.into(), quota })
+    }
+
+    /// The tenants.
+    pub fn list_tenants(&mut self, paging: Paging) -> Result<Page<Tenant>, Error> {
+        self.ask(Act::ListTenants(paging))
+    }
+
+    /// Changes a tenant's quota, or disables or enables it.
+    pub fn update_tenant(&mut self, update: TenantUpdate) -> Result<Tenant, Error> {
+        self.ask(Act::UpdateTenant(update))
+    }
+
+    /// Removes a tenant that has no keys, and revokes its tokens.
+    pub fn delete_tenant(&mut self, name: &str) -> Result<(), Error> {
+        self.ask(Act::DeleteTenant { name: name.into() }).map(|IgnoredAny| ())
+    }
+
+    /// Issues a token, or has a name in client certificates stand for one.
+    pub fn create_token(&mut self, token: NewToken) -> Result<IssuedToken, Error> {
+        self.ask(Act::CreateToken(token))
+    }
+
+    /// The token with this id, or else the caller's own, which needs no operator.
+    pub fn describe_token(&mut self, id: Option<&str>) -> Result<Token, Error> {
+        self.ask(Act::ShowToken { id: id.map(String::from) })
+    }
+
+    /// The tokens of all tenants.
+    pub fn list_tokens(&mut self, paging: Paging) -> Result<Page<Token>, Error> {
+        self.ask(Act::ListTokens(paging))
+    }
+
+    /// Revokes a token for good. Any token may revoke itself.
+    pub fn revoke_token(&mut self, id: &str) -> Result<Token, Error> {
+        self.ask(Act::RevokeToken { id: id.into() })
+    }
+
+    /// Writes a backup of all tenants, tokens and keys, which only the store's master key opens.
+    pub fn backup(&mut self, mut to: impl Write) -> Result<(), Error> {
+        let unwritable = |why| Error::Backup(format!("cannot write the backup: {why}"));
+        let mut after = None;
+        loop {
+            let BackupPart { part, next } = self.ask(Act::Backup { after })?;
+            to.write_all((part + "\n").as_bytes()).map_err(unwritable)?;
+            match next {
+                Some(next) => after = Some(next),
+                None => return to.flush().map_err(unwritable),
+            }
+        }
+    }
+
+    /// Checks all of a backup, and then adds what the store lacks. It replaces nothing, so a restore
+    /// that was cut short can be run again. `master_key` is the backup's key, in hex, or its
+    /// passphrase, unless that is also the store's.
+    pub fn restore(
+        &mut self,
+        mut from: impl BufRead + Seek,
+        master_key: Option<&Secret>,
+    ) -> Result<Restored, Error> {
+        self.restore_parts(&mut from, master_key, true)?;
+        from.rewind().map_err(unreadable)?;
+        self.restore_parts(&mut from, master_key, false)
+    }
+
+    fn restore_parts(
+        &mut self,
+        from: &mut impl BufRead,
+        master_key: Option<&Secret>,
+        check_only: bool,
+    ) -> Result<Restored, Error> {
+        let (mut all, mut first, mut is_over) = (Restored::default(), None, false);
+        for due in 0.. {
+            let mut part = String::new();
+            if from.take(LONGEST_PART).read_line(&mut part).map_err(unreadable)? == 0 {
+                break;
+            }
+            let act = Act::Restore { part, master_key: master_key.cloned(), check_only };
+            let RestoredPart { backup, index, last, restored } = self.ask(act)?;
+            if index != due || *first.get_or_insert_with(|| backup.clone()) != backup {
+                let line = due + 1;
+                return Err(Error::Backup(format!("line {line} of the backup is out of place")));
+            }
+            all.keys += restored.keys;
+            all.tenants += restored.tenants;
+            all.tokens += restored.tokens;
+            all.kept += restored.kept;
+            all.conflicts.extend(restored.conflicts);
+            is_over = last;
+        }
+        if is_over { Ok(all) } else { Err(Error::Backup("the backup is cut short".into())) }
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, act: Act) -> Result<T, Error> {
+        let body = match &mut self.0 {
+            Route::Server(client) => client.administer(&act),
+            Route::Other(send) => send(act),
+        };
+        Answer::decode(body?).map_err(Error::unreadable)
+    }
+}
+
+fn unreadable(why: std::io::Error) -> Error {
+    Error::Backup(format!("cannot read the backup: {why}"))
+}
+
+impl std::fmt::Debug for Admin<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Admin").finish_non_exhaustive()
+    }
+}

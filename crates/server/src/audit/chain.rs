@@ -1,0 +1,93 @@
+//! The lines of a log. Each ends with its `mac`: the first 16 bytes of HMAC-SHA-256 of all the line's
+//! bytes before `,"mac"`, among which is the `mac` of the line before.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::hmac::{self, HMAC_SHA256};
+use serde::{Deserialize, Serialize};
+use warpseal_store::Anchor;
+
+use super::Entry;
+use crate::control::TOKEN_PREFIX;
+
+const FORMAT: u32 = 1;
+const MAC_DIGITS: usize = 32;
+const BEFORE_MAC: &[u8] = b",\"mac\":\"";
+const AFTER_MAC: &[u8] = b"\"}\n";
+
+pub(super) struct Chain {
+    key: hmac::Key,
+    node: String,
+    pub head: Anchor,
+}
+
+/// What places a line in its chain.
+#[derive(Deserialize)]
+pub(super) struct Link {
+    pub node: String,
+    pub seq: u64,
+    pub prev: String,
+    pub mac: String,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    v: u32,
+    node: &'a str,
+    seq: u64,
+    time: String,
+    #[serde(flatten)]
+    entry: &'a Entry,
+    prev: &'a str,
+}
+
+impl Chain {
+    /// Before its first record.
+    pub fn new(key: &[u8], node: &str) -> Self {
+        let head = Anchor { seq: 0, mac: "0".repeat(MAC_DIGITS) };
+        Self { key: hmac::Key::new(HMAC_SHA256, key), node: node.into(), head }
+    }
+
+    /// The lines that would follow, and the head that they would leave.
+    pub fn lines<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> (Vec<u8>, Anchor) {
+        let (mut out, mut head) = (Vec::new(), self.head.clone());
+        for entry in entries {
+            let time = UNIX_EPOCH + Duration::from_micros(entry.microseconds);
+            let time = humantime::format_rfc3339_micros(time).to_string();
+            let (start, seq) = (out.len(), head.seq + 1);
+            let line = Line { v: FORMAT, node: &self.node, seq, time, entry, prev: &head.mac };
+            serde_json::to_writer(&mut out, &line).expect("an entry has only text for keys");
+            out.pop();
+            hide_tokens(&mut out[start..]);
+            head = Anchor { seq, mac: self.mac(&out[start..]) };
+            out.extend([BEFORE_MAC, head.mac.as_bytes(), AFTER_MAC].concat());
+        }
+        (out, head)
+    }
+
+    /// The link of a whole line, if its `mac` holds.
+    pub fn check(&self, line: &[u8]) -> Option<Link> {
+        let rest = line.strip_suffix(AFTER_MAC)?;
+        let (rest, mac) = rest.split_at(rest.len().checked_sub(MAC_DIGITS)?);
+        verify_slices_are_equal(self.mac(rest.strip_suffix(BEFORE_MAC)?).as_bytes(), mac).ok()?;
+        serde_json::from_slice(line).ok()
+    }
+
+    fn mac(&self, bytes: &[u8]) -> String {
+        hex::encode(&hmac::sign(&self.key, bytes).as_ref()[..MAC_DIGITS / 2])
+    }
+}
+
+/// A caller may have put a token where a name belongs.
+fn hide_tokens(line: &mut [u8]) {
+    for start in 0..line.len() {
+        if line[start..].starts_with(TOKEN_PREFIX.as_bytes()) {
+            let rest = &mut line[start + TOKEN_PREFIX.len()..];
+            let digits = rest.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+            if digits >= 32 {
+                rest[..digits].fill(b'*');
+            }
+        }
+    }
+}

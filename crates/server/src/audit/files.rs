@@ -1,0 +1,158 @@
+//! A node's files: `NODE.SEQ.jsonl`, each named after its first record.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{FlockOperation, flock};
+use warpseal_store::Anchor;
+
+use super::AuditSettings;
+use super::chain::Chain;
+use crate::Error;
+
+/// How much of a file's end is searched for its last record.
+const TAIL: u64 = 1 << 20;
+
+/// How long to wait for another process to give up the chain.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(super) trait Sink {
+    /// Writes whole lines durably, of which the first is record `seq`; or else none of them.
+    fn append(&mut self, seq: u64, lines: &[u8]) -> io::Result<()>;
+}
+
+pub(super) struct Files {
+    settings: AuditSettings,
+    /// The open file, and its length up to the last record.
+    current: Option<(File, u64)>,
+    _lock: File,
+}
+
+impl Files {
+    pub fn open(
+        settings: &AuditSettings,
+        key: &[u8],
+        anchor: Option<Anchor>,
+    ) -> Result<(Self, Chain), Error> {
+        let AuditSettings { folder, node, .. } = settings;
+        let failed =
+            |why| Error(format!("cannot keep an audit log in {}: {why}", folder.display()));
+        DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
+        let lock = lock(&folder.join(format!(".{node}.lock"))).map_err(failed)?;
+        let (mut chain, mut current) = (Chain::new(key, node), None);
+
+        let mut paths = list(folder).map_err(failed)?;
+        paths.retain(|path| node_of(path) == Some(node));
+        for (age, path) in paths.iter().rev().enumerate() {
+            if let Some((head, end)) = last_record(path, &chain).map_err(failed)? {
+                chain.head = head;
+                if let Some(end) = end.filter(|_| age == 0) {
+                    current = Some((append_to(path).map_err(failed)?, end));
+                }
+                break;
+            }
+        }
+        // Going on from the anchor leaves the gap for `verify` to find.
+        let is_ahead = |it: &Anchor| it.seq >= chain.head.seq && *it != chain.head;
+        if let Some(anchor) = anchor.filter(is_ahead) {
+            tracing::warn!(node, "the audit log lacks record {}, which was written", anchor.seq);
+            (chain.head, current) = (anchor, None);
+        }
+        Ok((Self { settings: settings.clone(), current, _lock: lock }, chain))
+    }
+}
+
+impl Sink for Files {
+    fn append(&mut self, seq: u64, lines: &[u8]) -> io::Result<()> {
+        if let Some((file, end)) = &self.current {
+            let facts = file.metadata()?;
+            // What a crash or a failed write left after the last record was never acknowledged.
+            if facts.len() > *end {
+                file.set_len(*end)?;
+            }
+            if facts.nlink() == 0 || facts.len() < *end || *end >= self.settings.file_size {
+                self.current = None;
+            }
+        }
+        let (file, end) = match &mut self.current {
+            Some(current) => current,
+            none => {
+                let AuditSettings { folder, node, .. } = &self.settings;
+                let path = folder.join(format!("{node}.{seq:020}.jsonl"));
+                let file = append_to(&path)?;
+                File::open(folder)?.sync_all()?;
+                let is_torn = !tail(&path)?.1.contains(&b'\n');
+                if is_torn {
+                    file.set_len(0)?;
+                }
+                let end = file.metadata()?.len();
+                none.insert((file, end))
+            }
+        };
+        let written = file.write_all(lines).and_then(|()| file.sync_data());
+        match written {
+            Ok(()) => *end += lines.len() as u64,
+            Err(_) => _ = file.set_len(*end),
+        }
+        written
+    }
+}
+
+/// The logs in a folder, each node's in order.
+pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
+    let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| node_of(path).is_some());
+    paths.sort();
+    Ok(paths)
+}
+
+fn node_of(path: &Path) -> Option<&str> {
+    let (node, seq) = path.file_name()?.to_str()?.strip_suffix(".jsonl")?.rsplit_once('.')?;
+    seq.parse::<u64>().ok().map(|_| node)
+}
+
+/// A file's last sound record, and where it ends unless whole lines follow, which are evidence.
+fn last_record(path: &Path, chain: &Chain) -> io::Result<Option<(Anchor, Option<u64>)>> {
+    let (start, bytes) = tail(path)?;
+    let mut end = bytes.len();
+    for line in bytes.split_inclusive(|byte| *byte == b'\n').rev() {
+        if let Some(link) = chain.check(line) {
+            let is_last = !bytes[end..].contains(&b'\n');
+            let head = Anchor { seq: link.seq, mac: link.mac };
+            return Ok(Some((head, is_last.then_some(start + end as u64))));
+        }
+        end -= line.len();
+    }
+    Ok(None)
+}
+
+fn tail(path: &Path) -> io::Result<(u64, Vec<u8>)> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
+    file.take(TAIL).read_to_end(&mut bytes)?;
+    Ok((start, bytes))
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    File::options().append(true).create(true).mode(0o640).open(path)
+}
+
+fn lock(path: &Path) -> io::Result<File> {
+    let (file, start) = (append_to(path)?, Instant::now());
+    loop {
+        match flock(&file, FlockOperation::NonBlockingLockExclusive) {
+            Err(rustix::io::Errno::WOULDBLOCK) if start.elapsed() < PATIENCE => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            Err(rustix::io::Errno::WOULDBLOCK) => {
+                let why = "another process writes this node's chain; give each its own server.node";
+                return Err(io::Error::other(why));
+            }
+            locked => return Ok(locked.map(|()| file)?),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Uses of keys and refusals, counted by each thread for itself until the writer collects them.
+
+use std::collections::{BTreeMap, HashMap};
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use serde_json::json;
+use warpseal_wire::Refusal;
+
+use super::Entry;
+use crate::clock::Now;
+use crate::control::Caller;
+use crate::shards::Shards;
+
+/// The most uses, and the most refusals, that a thread keeps.
+const ROOM: usize = 1 << 16;
+
+/// Beyond this many different refusals, a thread counts them without peer and reason, so that no
+/// caller can fill the disk.
+const DETAILED: usize = 64;
+
+/// What one request did with one key.
+pub(crate) struct Use<'a> {
+    pub operation: &'static str,
+    /// The key's name, version and number in the cache; none if the items brought their own.
+    pub key: Option<(&'a str, u32, u64)>,
+    pub items: usize,
+}
+
+pub(super) struct Tallies {
+    shards: Shards<Mutex<Tally>>,
+    per_request: bool,
+    pub lost: AtomicU64,
+}
+
+#[derive(Default)]
+struct Tally {
+    uses: HashMap<UseId, Count>,
+    refusals: HashMap<RefusalId, Count>,
+    requests: u64,
+}
+
+/// Numbers alone, so that counting a use that is known allocates nothing.
+#[derive(PartialEq, Eq, Hash)]
+struct UseId {
+    /// The second, or the number of the request.
+    when: u64,
+    token: u64,
+    key: Option<(u32, u64)>,
+    operation: &'static str,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct RefusalId {
+    second: u64,
+    token: Option<u64>,
+    request: &'static str,
+    code: &'static str,
+    details: Option<(Option<IpAddr>, String)>,
+}
+
+struct Count {
+    entry: Entry,
+    requests: u64,
+    items: Option<u64>,
+}
+
+impl Tallies {
+    pub fn new(per_request: bool) -> Self {
+        Self { shards: Shards::default(), per_request, lost: 0.into() }
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.shards.own().lock().uses.len() < ROOM
+    }
+
+    pub fn used<'a>(
+        &self,
+        caller: &Caller,
+        now: Now,
+        uses: impl Iterator<Item = Use<'a>>,
+        may_lose: bool,
+    ) {
+        let tally = &mut *self.shards.own().lock();
+        if may_lose && tally.uses.len() >= ROOM {
+            self.lost.fetch_add(1, Relaxed);
+            return;
+        }
+        tally.requests += 1;
+        let when = if self.per_request { tally.requests } else { now.seconds() };
+        for Use { operation, key, items } in uses {
+            let (token, number) = (caller.token.number, key.map(|key| (key.1, key.2)));
+            let id = UseId { when, token, key: number, operation };
+            let count = tally.uses.entry(id).or_insert_with(|| {
+                let (name, version) = (key.map(|key| key.0), key.map(|key| key.1));
+                let details = json!({"operation": operation, "key": name, "version": version});
+                let mut entry = Entry::new("use", Some(caller), details);
+                if !self.per_request {
+                    (entry.microseconds, entry.peer) = (now.seconds() * 1_000_000, None);
+                }
+                Count { entry, requests: 0, items: None }
+            });
+            count.requests += 1;
+            *count.items.get_or_insert(0) += items as u64;
+        }
+    }
+
+    pub fn refused(
+        &self,
+        caller: Option<&Caller>,
+        peer: Option<IpAddr>,
+        request: &'static str,
+        Refusal { code, message, .. }: &Refusal,
+    ) {
+        let (second, token) = (Now::read().seconds(), caller.map(|caller| caller.token.number));
+        let details = Some((peer, message.chars().take(400).collect()));
+        let mut id = RefusalId { second, token, request, code: code.name(), details };
+        let refusals = &mut self.shards.own().lock().refusals;
+        if refusals.len() >= DETAILED && !refusals.contains_key(&id) {
+            id.details = None;
+        }
+        if refusals.len() >= ROOM {
+            self.lost.fetch_add(1, Relaxed);
+            return;
+        }
+        let count = refusals.entry(id).or_insert_with_key(|id| {
+            let (peer, reason) = id.details.clone().unzip();
+            let details = json!({"request": request, "code": id.code, "reason": reason});
+            let entry = Entry::new("refusal", caller, details);
+            let entry = Entry { microseconds: second * 1_000_000, peer: peer.flatten(), ..entry };
+            Count { entry, requests: 0, items: None }
+        });
+        count.requests += 1;
+    }
+
+    /// Takes the counts of the seconds that are over, or `all`, and adds up those of all threads.
+    pub fn collect(&self, all: bool) -> Vec<Entry> {
+        let (second, mut counts) = (Now::read().seconds(), Vec::new());
+        for shard in self.shards.iter() {
+            let tally = &mut *shard.lock();
+            let takes_all = all || self.per_request || tally.uses.len() > ROOM / 2;
+            let uses = tally.uses.extract_if(|id, _| takes_all || id.when != second);
+            counts.extend(uses.map(|(_, count)| count));
+            let refusals = tally.refusals.extract_if(|id, _| all || id.second != second);
+            counts.extend(refusals.map(|(_, count)| count));
+        }
+        let mut sums = BTreeMap::<_, Count>::new();
+        for (index, count) in counts.into_iter().enumerate() {
+            let what = match self.per_request && count.items.is_some() {
+                true => index.to_string(),
+                false => serde_json::to_string(&count.entry).unwrap_or_default(),
+            };
+            let (requests, items) = (count.requests, count.items);
+            let sum = sums.entry((count.entry.microseconds, what)).and_modify(|sum| {
+                sum.requests += requests;
+                sum.items = sum.items.zip(items).map(|(some, more)| some + more);
+            });
+            sum.or_insert(count);
+        }
+        let finish = |Count { mut entry, requests, items }| {
+            entry.details.insert("requests".into(), requests.into());
+            entry.details.extend(items.map(|items| ("items".into(), items.into())));
+            entry
+        };
+        sums.into_values().map(finish).collect()
+    }
+}

@@ -1,0 +1,269 @@
+//! Administrative acts: who may do each, and their records.
+
+mod keys;
+mod tenants;
+
+use serde_json::{Value, json};
+use warpseal_store::MasterKey;
+use warpseal_wire::admin::{Act, Answer, LONGEST_PAGE, Paging, Right, check_name};
+use warpseal_wire::{Code, Refusal};
+
+pub use self::tenants::{FIRST_TENANT, issue_first_token};
+use super::{Caller, State};
+use crate::audit::{Entry, Failing, Use};
+use crate::clock::{self, Now};
+
+/// Work that blocks has workers by its kind, so that no flood of one holds up another.
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    /// Reading keys for their first use.
+    Loading,
+    /// Generating and parsing keys, which may take seconds.
+    Making,
+    /// The other acts on keys.
+    Keeping,
+    /// Operators' acts, among them revocation.
+    Operating,
+}
+
+pub(crate) fn lane(caller: &Caller, act: &Act) -> Lane {
+    match act {
+        Act::CreateKey(_) | Act::RotateKey { .. } | Act::ExportKey { .. } => Lane::Making,
+        Act::Backup { .. } | Act::Restore { .. } => Lane::Making,
+        _ if caller.is_operator() => Lane::Operating,
+        _ => Lane::Keeping,
+    }
+}
+
+/// Its name in the protocol and in the audit log.
+pub(crate) fn name_of(act: &Act) -> &'static str {
+    match act {
+        Act::CreateKey(_) => "key.create",
+        Act::ShowKey { .. } => "key.show",
+        Act::ListKeys(_) => "key.list",
+        Act::RotateKey { .. } => "key.rotate",
+        Act::UpdateKey(_) => "key.update",
+        Act::CertifyKey { .. } => "key.certify",
+        Act::TrimKey { .. } => "key.trim",
+        Act::DeleteKey { .. } => "key.delete",
+        Act::ExportKey { .. } => "key.export",
+        Act::CreateTenant { .. } => "tenant.create",
+        Act::ListTenants(_) => "tenant.list",
+        Act::UpdateTenant(_) => "tenant.update",
+        Act::DeleteTenant { .. } => "tenant.delete",
+        Act::CreateToken(_) => "token.create",
+        Act::ShowToken { .. } => "token.show",
+        Act::ListTokens(_) => "token.list",
+        Act::RevokeToken { .. } => "token.revoke",
+        Act::Backup { .. } => "backup",
+        Act::Restore { .. } => "restore",
+    }
+}
+
+/// The one place that says who may do what. It also checks every name, before any is recorded or
+/// reaches the database.
+fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
+    let on_key = |right, name: &str| check_name("key", name).and(caller.require(right, Some(name)));
+    let operator = || match caller.is_operator() {
+        true => Ok(()),
+        false => Err(Refusal::new(Code::Forbidden, "only an operator's token may do this")),
+    };
+    let on_tenant = |name: &str| operator().and(check_name("tenant", name));
+    let on_token = |id: &str| match *caller.token.id == *id {
+        true => Ok(()),
+        false => operator().and(tenants::check_id(id)),
+    };
+    match act {
+        Act::CreateKey(new) if new.key_file.is_some() => on_key(Right::Import, &new.name),
+        Act::CreateKey(new) => on_key(Right::Create, &new.name),
+        Act::ShowKey { name } => on_key(Right::Read, name),
+        Act::ListKeys(_) => caller.require(Right::Read, None),
+        Act::RotateKey { name, key_file: None } => on_key(Right::Rotate, name),
+        Act::RotateKey { name, .. } => on_key(Right::Rotate, name).and(on_key(Right::Import, name)),
+        Act::UpdateKey(update) => on_key(Right::Update, &update.name),
+        Act::CertifyKey { name, .. } => on_key(Right::Update, name),
+        Act::TrimKey { name, .. } | Act::DeleteKey { name } => on_key(Right::Delete, name),
+        Act::ExportKey { name, .. } => on_key(Right::Export, name),
+        Act::CreateTenant { name, .. } | Act::DeleteTenant { name } => on_tenant(name),
+        Act::UpdateTenant(update) => on_tenant(&update.name),
+        Act::CreateToken(new) => on_tenant(&new.tenant).and_then(|()| tenants::check_token(new)),
+        Act::ShowToken { id } => id.as_deref().map_or(Ok(()), on_token),
+        Act::RevokeToken { id } => on_token(id),
+        Act::ListTenants(_) | Act::ListTokens(_) | Act::Backup { .. } | Act::Restore { .. } => {
+            operator()
+        }
+    }
+}
+
+/// What the log says of an act before it is done, and never a secret. Nothing, if it only looks.
+fn particulars(act: &Act) -> Option<Value> {
+    Some(match act {
+        Act::ShowKey { .. } | Act::ShowToken { .. } => return None,
+        Act::ListKeys(_) | Act::ListTenants(_) | Act::ListTokens(_) => return None,
+        Act::CreateKey(new) => json!({
+            "key": new.name,
+            "imported": new.key_file.is_some(),
+            "exportable": new.exportable,
+            "options": new.options,
+        }),
+        Act::RotateKey { name, key_file } => json!({"key": name, "imported": key_file.is_some()}),
+        Act::UpdateKey(update) => json!({
+            "key": update.name,
+            "disabled": update.disabled,
+            "deletable": update.deletable,
+            "min_version": update.min_version,
+            "options": update.options,
+        }),
+        Act::CertifyKey { name, .. } | Act::DeleteKey { name } | Act::ExportKey { name, .. } => {
+            json!({"key": name})
+        }
+        Act::TrimKey { name, below } => json!({"key": name, "below": below}),
+        Act::CreateTenant { name, quota } => json!({"for_tenant": name, "quota": quota}),
+        Act::UpdateTenant(it) => {
+            json!({"for_tenant": it.name, "quota": it.quota, "disabled": it.disabled})
+        }
+        Act::DeleteTenant { name } => json!({"for_tenant": name}),
+        Act::CreateToken(new) => json!({
+            "for_tenant": new.tenant,
+            "allow": new.allow,
+            "operator": new.operator,
+            "label": new.label,
+            "certificate_name": new.certificate_name,
+        }),
+        Act::RevokeToken { id } => json!({"for_token": id}),
+        Act::Backup { .. } => json!({}),
+        Act::Restore { check_only, .. } => json!({"check_only": check_only}),
+    })
+}
+
+/// What the log adds once it is done.
+fn consequences(answer: &Answer) -> Value {
+    match answer {
+        Answer::Key(key) => json!({
+            "key_type": key.key_type.name(),
+            "purpose": key.purpose,
+            "version": key.versions.last().map(|it| it.version),
+            "public_key_sha256": key.versions.last().map(|it| keys::fingerprint(&it.public_key)),
+        }),
+        Answer::Exported(key) => json!({"version": key.version}),
+        Answer::Issued(it) => {
+            json!({"for_token": it.description.id, "expires": it.description.expires})
+        }
+        Answer::Backup(part) => json!({"last": part.next.is_none()}),
+        Answer::Restored(part) => json!({"part": part.index, "restored": part.restored}),
+        _ => json!({}),
+    }
+}
+
+impl State {
+    /// Does an act, if the store's present state allows the caller to. It blocks.
+    pub fn administer(&self, caller: &Caller, act: Act) -> Result<Answer, Refusal> {
+        authorize(caller, &act)?;
+        self.catch_up(clock::elapsed())?;
+        let (name, now) = (name_of(&act), Now::read());
+        caller.check(now).and(self.check(now))?;
+        let Some(particulars) = particulars(&act) else {
+            let answer = self.perform(caller, act)?;
+            let key = match &answer {
+                Answer::Key(key) => {
+                    Some((&*key.name, key.latest_version, super::directory::next_number()))
+                }
+                _ => None,
+            };
+            let looked = || std::iter::once(Use { operation: name, key, items: 1 });
+            self.audit.iter().for_each(|audit| audit.used(caller, now, looked()));
+            return Ok(answer);
+        };
+        self.audited(Some(caller), name, particulars, || {
+            let answer = self.perform(caller, act)?;
+            // The change holds here before the reply. If the store has just gone, it does later.
+            let _ = self.catch_up(clock::elapsed());
+            let consequences = consequences(&answer);
+            Ok((answer, consequences))
+        })
+    }
+
+    /// Records an act before it is done, so that none is ever done unrecorded, and again after.
+    pub fn audited<T>(
+        &self,
+        caller: Option<&Caller>,
+        event: &'static str,
+        mut details: Value,
+        act: impl FnOnce() -> Result<(T, Value), Refusal>,
+    ) -> Result<T, Refusal> {
+        let Some(audit) = &self.audit else { return act().map(|(done, _)| done) };
+        details["outcome"] = "begun".into();
+        audit.record(Entry::new(event, caller, details.clone()), Failing::Drop)?;
+        let (outcome, word, mut more) = match act() {
+            Ok((done, more)) => (Ok(done), "done", more),
+            Err(refusal) => {
+                let more = json!({"code": refusal.code.name(), "reason": refusal.message});
+                let word = if refusal.code == Code::InDoubt { "in_doubt" } else { "failed" };
+                (Err(refusal), word, more)
+            }
+        };
+        details["outcome"] = word.into();
+        if let (Some(details), Some(more)) = (details.as_object_mut(), more.as_object_mut()) {
+            details.append(more);
+        }
+        let recorded = audit.record(Entry::new(event, caller, details), Failing::Keep);
+        let why = "the act was done, but the audit log cannot say so yet, so its reply is withheld";
+        outcome
+            .and_then(|done| recorded.map(|()| done).map_err(|_| Refusal::new(Code::InDoubt, why)))
+    }
+
+    fn perform(&self, caller: &Caller, act: Act) -> Result<Answer, Refusal> {
+        let store = &self.store;
+        let keys = keys::Keys { store, tenant: &caller.token.tenant.name };
+        let done = |()| Answer::Done {};
+        match act {
+            Act::CreateKey(new) => keys.create(new).map(Answer::Key),
+            Act::ShowKey { name } => keys.show(&name).map(Answer::Key),
+            Act::ListKeys(paging) => keys.list(caller, page(&paging)?).map(Answer::Keys),
+            Act::RotateKey { name, key_file } => keys.rotate(&name, key_file).map(Answer::Key),
+            Act::UpdateKey(update) => keys.update(update).map(Answer::Key),
+            Act::CertifyKey { name, version, certificates } => {
+                keys.certify(&name, version, certificates).map(Answer::Key)
+            }
+            Act::TrimKey { name, below } => keys.trim(&name, below).map(Answer::Key),
+            Act::DeleteKey { name } => keys.delete(&name).map(done),
+            Act::ExportKey { name, version } => keys.export(&name, version).map(Answer::Exported),
+            Act::CreateTenant { name, quota } => {
+                tenants::create(store, name, quota).map(Answer::Tenant)
+            }
+            Act::ListTenants(paging) => tenants::list(store, page(&paging)?).map(Answer::Tenants),
+            Act::UpdateTenant(update) => tenants::update(store, caller, update).map(Answer::Tenant),
+            Act::DeleteTenant { name } => tenants::delete(store, caller, &name).map(done),
+            Act::CreateToken(new) => store.write(|it| tenants::issue(it, new)).map(Answer::Issued),
+            Act::ShowToken { id } => {
+                tenants::show_token(store, id.as_deref().unwrap_or(&caller.token.id))
+                    .map(Answer::Token)
+            }
+            Act::ListTokens(paging) => {
+                tenants::list_tokens(store, page(&paging)?).map(Answer::Tokens)
+            }
+            Act::RevokeToken { id } => tenants::revoke(store, &id).map(Answer::Token),
+            Act::Backup { after } => Ok(Answer::Backup(store.backup(after.as_deref())?)),
+            Act::Restore { part, master_key, check_only } => {
+                let master = master_key.map(|key| MasterKey::new(key.expose()));
+                Ok(Answer::Restored(store.restore(&part, master.as_ref(), check_only)?))
+            }
+        }
+    }
+}
+
+/// The name to go on after, and the most entries.
+fn page(Paging { after, limit, .. }: &Paging) -> Result<(&str, usize), Refusal> {
+    let (after, limit) = (after.as_deref().unwrap_or_default(), limit.unwrap_or(LONGEST_PAGE));
+    if !after.is_empty() {
+        check_name("page's", after)?;
+    }
+    match (1..=LONGEST_PAGE).contains(&limit) {
+        true => Ok((after, limit as usize)),
+        false => Err(invalid(format!("a page has 1 to {LONGEST_PAGE} entries"))),
+    }
+}
+
+fn invalid(why: impl Into<String>) -> Refusal {
+    Refusal::new(Code::InvalidRequest, why)
+}

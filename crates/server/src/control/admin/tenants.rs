@@ -1,0 +1,176 @@
+//! Acts on tenants and tokens.
+
+use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction, random_hex};
+use warpseal_wire::admin::{IssuedToken, NewToken, Page, Secret, Tenant, TenantUpdate, Token};
+use warpseal_wire::{Code, Refusal};
+use zeroize::Zeroizing;
+
+use super::invalid;
+use crate::control::{Caller, TOKEN_PREFIX, token_record};
+
+/// The tenant that a new store has.
+pub const FIRST_TENANT: &str = "default";
+
+const USUAL_TTL: u64 = 90 * 24 * 3600;
+const LONGEST_TTL: u64 = 100 * 365 * 24 * 3600;
+const MOST_GRANTS: usize = 64;
+const LONGEST_TEXT: usize = 255;
+
+/// Fills a new store: its first tenant, and an operator's token with every right, which never expires.
+pub fn issue_first_token(transaction: &mut Transaction) -> Result<IssuedToken, Refusal> {
+    transaction.put_tenant(FIRST_TENANT, &TenantRecord::default())?;
+    let mut new = NewToken::new(FIRST_TENANT, ["all".parse()?]);
+    (new.operator, new.ttl, new.label) = (true, Some(0), Some("the first token".into()));
+    issue(transaction, new)
+}
+
+pub(super) fn create(store: &Store, name: String, quota: Option<u64>) -> Result<Tenant, Refusal> {
+    store.write(|it| {
+        if it.tenant(&name)?.is_some() {
+            return Err(Refusal::new(Code::Conflict, format!("the tenant {name:?} exists")));
+        }
+        let record = TenantRecord { quota: quota.filter(|quota| *quota > 0), disabled: false };
+        it.put_tenant(&name, &record)?;
+        Ok(tenant((name, record)))
+    })
+}
+
+pub(super) fn list(store: &Store, (after, limit): (&str, usize)) -> Result<Page<Tenant>, Refusal> {
+    let tenants = store.read(|it| it.tenants(after, limit + 1))?;
+    Ok(Page::cut(tenants.into_iter().map(tenant).collect(), limit, |tenant| &tenant.name))
+}
+
+pub(super) fn update(
+    store: &Store,
+    caller: &Caller,
+    update: TenantUpdate,
+) -> Result<Tenant, Refusal> {
+    let TenantUpdate { name, quota, disabled, .. } = update;
+    if disabled == Some(true) {
+        check_not_own(caller, &name)?;
+    }
+    store.write(|it| {
+        let mut record = it.tenant(&name)?.ok_or_else(|| no_tenant(&name))?;
+        record.quota = quota.or(record.quota).filter(|quota| *quota > 0);
+        record.disabled = disabled.unwrap_or(record.disabled);
+        it.put_tenant(&name, &record)?;
+        Ok(tenant((name, record)))
+    })
+}
+
+pub(super) fn delete(store: &Store, caller: &Caller, name: &str) -> Result<(), Refusal> {
+    check_not_own(caller, name)?;
+    store.write(|it| {
+        it.tenant(name)?.ok_or_else(|| no_tenant(name))?;
+        match it.key_names(name, "", ("", "~"), 1)?.is_empty() {
+            true => Ok(it.delete_tenant(name)?),
+            false => {
+                Err(Refusal::new(Code::Conflict, format!("the tenant {name:?} still has keys")))
+            }
+        }
+    })
+}
+
+pub(super) fn check_id(id: &str) -> Result<(), Refusal> {
+    match id.len() == TokenRecord::ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+        true => Ok(()),
+        false => Err(invalid("a token's id is 20 hex digits, and not the token itself")),
+    }
+}
+
+pub(super) fn check_token(new: &NewToken) -> Result<(), Refusal> {
+    let is_plain = |text: &String| text.len() <= LONGEST_TEXT && !text.contains(char::is_control);
+    let is_name = |text: &String| {
+        (1..=LONGEST_TEXT).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
+    };
+    Err(invalid(if new.allow.len() > MOST_GRANTS {
+        format!("a token has up to {MOST_GRANTS} grants")
+    } else if new.allow.is_empty() && !new.operator {
+        "a token needs rights, or to be an operator's".into()
+    } else if new.ttl.is_some_and(|ttl| ttl > LONGEST_TTL) {
+        "a token expires within 100 years, or never".into()
+    } else if !new.label.iter().all(is_plain) {
+        format!("a label has up to {LONGEST_TEXT} bytes, and no control characters")
+    } else if !new.certificate_name.iter().all(is_name) {
+        format!(
+            "a certificate's name is a DNS name or a URI of up to {LONGEST_TEXT} ASCII characters"
+        )
+    } else {
+        return Ok(());
+    }))
+}
+
+pub(super) fn issue(transaction: &mut Transaction, new: NewToken) -> Result<IssuedToken, Refusal> {
+    let NewToken { tenant, allow, operator, ttl, label, certificate_name, .. } = new;
+    transaction.tenant(&tenant)?.ok_or_else(|| no_tenant(&tenant))?;
+    let (secret, (id, record)) = match &certificate_name {
+        Some(name) => (None, token_record(name.as_bytes(), true)),
+        None => {
+            let random = Zeroizing::new(random_hex::<32>()?);
+            let secret = Secret::from([TOKEN_PREFIX, &random].concat());
+            (Some(secret.clone()), token_record(secret.expose().as_bytes(), false))
+        }
+    };
+    if transaction.token(&id)?.is_some_and(|(_, held)| !held.revoked) {
+        let why = format!("that certificate name stands for the token {id}; revoke it first");
+        return Err(Refusal::new(Code::Conflict, why));
+    }
+    let expires =
+        Some(ttl.unwrap_or(USUAL_TTL)).filter(|ttl| *ttl > 0).map(|ttl| record.created + ttl);
+    let record = TokenRecord { certificate_name, allow, operator, label, expires, ..record };
+    transaction.put_token(&tenant, &id, &record)?;
+    Ok(IssuedToken::new(secret, token((tenant, record))))
+}
+
+pub(super) fn show_token(store: &Store, id: &str) -> Result<Token, Refusal> {
+    store.read(|it| it.token(id))?.map(token).ok_or_else(|| no_token(id))
+}
+
+pub(super) fn list_tokens(
+    store: &Store,
+    (after, limit): (&str, usize),
+) -> Result<Page<Token>, Refusal> {
+    let tokens = store.read(|it| it.tokens(after, limit + 1))?;
+    Ok(Page::cut(tokens.into_iter().map(token).collect(), limit, |token| &token.id))
+}
+
+pub(super) fn revoke(store: &Store, id: &str) -> Result<Token, Refusal> {
+    store.write(|it| {
+        let (tenant, record) = it.token(id)?.ok_or_else(|| no_token(id))?;
+        let record = TokenRecord { revoked: true, ..record };
+        it.put_token(&tenant, id, &record)?;
+        Ok(token((tenant, record)))
+    })
+}
+
+pub(super) fn no_tenant(name: &str) -> Refusal {
+    Refusal::new(Code::NotFound, format!("there is no tenant {name:?}"))
+}
+
+fn no_token(id: &str) -> Refusal {
+    Refusal::new(Code::NotFound, format!("there is no token {id:?}"))
+}
+
+fn check_not_own(caller: &Caller, tenant: &str) -> Result<(), Refusal> {
+    match *caller.token.tenant.name == *tenant {
+        true => Err(Refusal::new(
+            Code::Conflict,
+            "the caller would lock itself out: it is of this tenant",
+        )),
+        false => Ok(()),
+    }
+}
+
+fn tenant((name, record): (String, TenantRecord)) -> Tenant {
+    Tenant::new(name, record.quota, record.disabled)
+}
+
+fn token((tenant, record): (String, TokenRecord)) -> Token {
+    let mut token = Token::default();
+    (token.id, token.tenant) = (record.id().into(), tenant);
+    token.allow = record.allow.iter().map(ToString::to_string).collect();
+    (token.operator, token.revoked) = (record.operator, record.revoked);
+    (token.label, token.certificate_name) = (record.label, record.certificate_name);
+    (token.created, token.expires) = (record.created, record.expires);
+    token
+}

@@ -1,0 +1,284 @@
+//! Tenants and tokens as a node knows them, and the proof of who is calling.
+
+use std::collections::{HashMap, HashSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use aws_lc_rs::digest::{SHA256, digest};
+use parking_lot::RwLock;
+use tokio::sync::Semaphore;
+use warpseal_store::{News, TokenRecord};
+use warpseal_wire::admin::{Grant, Right, check_name};
+use warpseal_wire::{Code, Refusal};
+
+use super::keys::KeyCache;
+use super::quota::Quota;
+use crate::clock::Now;
+
+/// What an issued token begins with, so that scanners for leaked secrets can know one.
+pub(crate) const TOKEN_PREFIX: &str = "wst_";
+
+/// How many workers of one lane a tenant may occupy.
+const TURNS: usize = 2;
+
+pub(crate) struct Directory {
+    /// One that is deleted stays, and refuses its tokens.
+    tenants: RwLock<HashMap<Arc<str>, Arc<Tenant>>>,
+    /// By id. How long a look-up takes can only tell about a hash, which gives no token away.
+    tokens: RwLock<HashMap<String, Result<Arc<Token>, Refusal>>>,
+    share_per_token: bool,
+}
+
+pub(crate) struct Tenant {
+    pub name: Arc<str>,
+    number: u64,
+    /// Whether `obstacle` is empty, for requests to read without a lock.
+    is_open: AtomicBool,
+    obstacle: RwLock<Option<Refusal>>,
+    pub quota: Quota,
+    pub keys: KeyCache,
+    /// For each lane of workers.
+    pub turns: [Arc<Semaphore>; 4],
+}
+
+pub(crate) struct Token {
+    pub id: Arc<str>,
+    pub number: u64,
+    pub tenant: Arc<Tenant>,
+    pub record: TokenRecord,
+    /// Whether the store no longer has it as `record` says.
+    withdrawn: AtomicBool,
+}
+
+/// The proof that a valid token was presented. Every request demands it, and checks it again.
+#[derive(Clone)]
+pub struct Caller {
+    pub(crate) token: Arc<Token>,
+    pub(crate) peer: Option<IpAddr>,
+    /// The token's end, or its certificate's if that is sooner.
+    expires: u64,
+    share: u64,
+}
+
+/// A token with no rights and no end, for a secret or for a name in certificates.
+pub(crate) fn token_record(presented: &[u8], is_certificate: bool) -> (String, TokenRecord) {
+    let hash = hash(presented, is_certificate);
+    let id = hash[..TokenRecord::ID_DIGITS].into();
+    let (certificate_name, allow, operator, label, expires, revoked) = Default::default();
+    let created = Now::read().seconds();
+    (id, TokenRecord { hash, certificate_name, allow, operator, label, created, expires, revoked })
+}
+
+/// The prefixes differ, so a certificate's name is no token.
+fn hash(presented: &[u8], is_certificate: bool) -> String {
+    let kind: &[u8] = if is_certificate { b"certificate:" } else { b"token:" };
+    hex::encode(digest(&SHA256, &zeroize::Zeroizing::new([kind, presented].concat())))
+}
+
+/// A number that nothing else in this process has.
+pub(super) fn next_number() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
+}
+
+impl Directory {
+    pub fn new(share_per_token: bool) -> Self {
+        Self { tenants: RwLock::default(), tokens: RwLock::default(), share_per_token }
+    }
+
+    /// The caller that a secret or a certificate's name stands for, valid or not.
+    pub fn find(
+        &self,
+        presented: &[u8],
+        certificate_end: Option<u64>,
+        peer: Option<IpAddr>,
+    ) -> Result<Option<Caller>, Refusal> {
+        let hash = hash(presented, certificate_end.is_some());
+        let token = self.tokens.read().get(&hash[..TokenRecord::ID_DIGITS]).cloned().transpose()?;
+        Ok(token.filter(|token| token.record.hash == hash).map(|token| Caller {
+            expires: token
+                .record
+                .expires
+                .into_iter()
+                .chain(certificate_end)
+                .min()
+                .unwrap_or(u64::MAX),
+            share: if self.share_per_token { token.number } else { token.tenant.number },
+            peer,
+            token,
+        }))
+    }
+
+    /// An operator with every right in a tenant, which need not exist.
+    pub fn local_caller(&self, tenant: &str) -> Result<Caller, Refusal> {
+        check_name("tenant", tenant)?;
+        let allow = vec!["all".parse()?];
+        let record = TokenRecord { allow, operator: true, ..token_record(&[], false).1 };
+        let tenant = Tenant::new(tenant.into());
+        tenant.set(None);
+        let token = Token::new("local", tenant, record);
+        Ok(Caller { token, peer: None, expires: u64::MAX, share: 0 })
+    }
+
+    pub fn tenants(&self) -> Vec<Arc<Tenant>> {
+        self.tenants.read().values().cloned().collect()
+    }
+
+    /// Takes in changes. Returns the faults of the rows that cannot be believed.
+    pub fn apply(&self, news: News) -> Vec<warpseal_store::Error> {
+        let News { afresh, mut tenants, mut tokens, keys, .. } = news;
+        if afresh {
+            let named: HashSet<_> = tenants.iter().map(|(name, _)| name.clone()).collect();
+            for tenant in self.tenants() {
+                tenant.keys.clear();
+                if !named.contains(&*tenant.name) {
+                    tenants.push((tenant.name.to_string(), Ok(None)));
+                }
+            }
+            let named: HashSet<_> = tokens.iter().map(|(id, _)| id.clone()).collect();
+            let known = self.tokens.read();
+            tokens.extend(
+                known.keys().filter(|id| !named.contains(*id)).map(|id| (id.clone(), Ok(None))),
+            );
+        }
+        for (tenant, name) in keys {
+            self.tenant(&tenant).keys.forget(&name);
+        }
+        let mut faults = Vec::new();
+        for (name, record) in tenants {
+            let tenant = self.tenant(&name);
+            if let Ok(Some(record)) = &record {
+                tenant.quota.set(record.quota);
+            }
+            faults.extend(record.clone().err());
+            tenant.set(match record {
+                Ok(Some(record)) => {
+                    record.disabled.then(|| unauthenticated("the tenant is disabled"))
+                }
+                Ok(None) => Some(no_tenant()),
+                Err(fault) => Some(fault.into()),
+            });
+        }
+        for (id, record) in tokens {
+            faults.extend(record.clone().err());
+            let token = record.map_err(Refusal::from).transpose().map(|record| {
+                record.map(|(tenant, record)| Token::new(&id, self.tenant(&tenant), record))
+            });
+            self.replace(id, token);
+        }
+        faults
+    }
+
+    /// Unloads the keys that were used longest ago, if there are more than `most`.
+    pub fn evict(&self, most: usize) {
+        let tenants = self.tenants();
+        let loaded: usize = tenants.iter().map(|tenant| tenant.keys.len()).sum();
+        if loaded > most {
+            let mut ages: Vec<_> = tenants.iter().flat_map(|tenant| tenant.keys.ages()).collect();
+            let surplus = ages.len().saturating_sub(most - most / 8);
+            if let Some(last) = surplus.checked_sub(1) {
+                let newest = *ages.select_nth_unstable(last).1;
+                tenants.iter().for_each(|tenant| tenant.keys.evict(newest));
+            }
+        }
+    }
+
+    pub fn tenant(&self, name: &str) -> Arc<Tenant> {
+        let mut tenants = self.tenants.write();
+        tenants.entry(name.into()).or_insert_with_key(|name| Tenant::new(name.clone())).clone()
+    }
+
+    fn replace(&self, id: String, new: Option<Result<Arc<Token>, Refusal>>) {
+        let mut tokens = self.tokens.write();
+        match (tokens.get(&id), &new) {
+            (Some(Ok(old)), Some(Ok(new)))
+                if old.record == new.record && old.tenant.name == new.tenant.name =>
+            {
+                return;
+            }
+            (Some(Ok(old)), _) => old.withdrawn.store(true, Relaxed),
+            _ => {}
+        }
+        match new {
+            Some(new) => tokens.insert(id, new),
+            None => tokens.remove(&id),
+        };
+    }
+}
+
+impl Tenant {
+    /// Closed, until its row has been read.
+    fn new(name: Arc<str>) -> Arc<Self> {
+        Arc::new(Self {
+            name,
+            number: next_number(),
+            is_open: false.into(),
+            obstacle: Some(no_tenant()).into(),
+            quota: Quota::default(),
+            keys: KeyCache::default(),
+            turns: std::array::from_fn(|_| Arc::new(Semaphore::new(TURNS))),
+        })
+    }
+
+    fn set(&self, obstacle: Option<Refusal>) {
+        let is_open = obstacle.is_none();
+        *self.obstacle.write() = obstacle;
+        self.is_open.store(is_open, Relaxed);
+    }
+}
+
+impl Token {
+    fn new(id: &str, tenant: Arc<Tenant>, record: TokenRecord) -> Arc<Self> {
+        let withdrawn = record.revoked.into();
+        Arc::new(Self { id: id.into(), number: next_number(), tenant, record, withdrawn })
+    }
+}
+
+impl Caller {
+    /// Callers with the same number share one fair part of the server.
+    pub fn share(&self) -> u64 {
+        self.share
+    }
+
+    /// Whether it may administer tenants, tokens and backups.
+    pub fn is_operator(&self) -> bool {
+        self.token.record.operator
+    }
+
+    /// Whether it is still valid.
+    pub(crate) fn check(&self, now: Now) -> Result<(), Refusal> {
+        let tenant = &self.token.tenant;
+        if self.token.withdrawn.load(Relaxed) {
+            Err(unauthenticated("the token was revoked"))
+        } else if now.seconds() >= self.expires {
+            Err(unauthenticated("the token, or the certificate that stands for it, has expired"))
+        } else if tenant.is_open.load(Relaxed) {
+            Ok(())
+        } else {
+            tenant.obstacle.read().clone().map_or(Ok(()), Err)
+        }
+    }
+
+    pub(crate) fn grants(&self, right: Right) -> impl Iterator<Item = &Grant> {
+        self.token.record.allow.iter().filter(move |grant| grant.gives(right))
+    }
+
+    /// Refuses without a look at whether there is such a key. With no name, any key will do.
+    pub(crate) fn require(&self, right: Right, key: Option<&str>) -> Result<(), Refusal> {
+        if self.grants(right).any(|grant| key.is_none_or(|name| grant.covers(name))) {
+            return Ok(());
+        }
+        let on = key.map(|name| format!(" on {:?}", name.chars().take(128).collect::<String>()));
+        let why = format!("the token lacks the right {right}{}", on.unwrap_or_default());
+        Err(Refusal::new(Code::Forbidden, why))
+    }
+}
+
+fn unauthenticated(why: &str) -> Refusal {
+    Refusal::new(Code::Unauthenticated, why)
+}
+
+fn no_tenant() -> Refusal {
+    unauthenticated("the token's tenant does not exist")
+}

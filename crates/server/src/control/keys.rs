@@ -1,0 +1,178 @@
+//! The keys that a node has loaded for one tenant.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::RwLock;
+use warpseal::{Key, Operation};
+use warpseal_store::{KeyRecord, Store};
+use warpseal_wire::admin::{KeyOptions, check_name};
+use warpseal_wire::{Code, KeyName, Refusal};
+
+use super::directory::next_number;
+use crate::clock::Now;
+
+#[derive(Default)]
+pub(crate) struct KeyCache(RwLock<HashMap<Box<str>, Slot>>);
+
+/// A slot is made before the store is read, and a change of the key removes it. So what was read
+/// may go in only if the slot still has the same number.
+struct Slot {
+    number: u64,
+    policy: Option<KeyRecord>,
+    versions: Vec<(u32, Key)>,
+    /// The second of uptime in which it was last used.
+    used: AtomicU64,
+}
+
+/// A key that may be used as was asked.
+pub(crate) struct Found {
+    pub key: Key,
+    pub version: u32,
+    pub number: u64,
+    pub options: KeyOptions,
+}
+
+pub(crate) enum Miss {
+    /// Only the store can tell.
+    Cold,
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Miss {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl KeyCache {
+    pub fn find(&self, name: &KeyName, operation: Operation, now: Now) -> Result<Found, Miss> {
+        let slots = self.0.read();
+        let Some(Slot { number, policy: Some(policy), versions, used }) = slots.get(name.name())
+        else {
+            return Err(check_name("key", name.name())
+                .map_or_else(|_| unknown(name).into(), |()| Miss::Cold));
+        };
+        // Another node may have made that version a moment ago.
+        if name.version() > policy.latest {
+            return Err(Miss::Cold);
+        }
+        let version = usable_version(policy, name, operation)?;
+        let index = versions.binary_search_by_key(&version, |it| it.0).map_err(|_| Miss::Cold)?;
+        if used.load(Relaxed) != now.elapsed.as_secs() {
+            used.store(now.elapsed.as_secs(), Relaxed);
+        }
+        let (key, options) = (versions[index].1.clone(), policy.options.clone());
+        Ok(Found { key, version, number: *number, options })
+    }
+
+    /// Reads a key from the store, unless it is loaded. It blocks.
+    pub fn load(
+        &self,
+        (store, tenant): (&Store, &str),
+        key: &KeyName,
+        operation: Operation,
+    ) -> Result<(), Refusal> {
+        let (name, now) = (key.name(), Now::read());
+        match self.find(key, operation, now) {
+            Ok(_) => return Ok(()),
+            Err(Miss::Refused(refusal)) => return Err(refusal),
+            Err(Miss::Cold) => {}
+        }
+        let used = now.elapsed.as_secs().into();
+        let empty = Slot { number: next_number(), policy: None, versions: Vec::new(), used };
+        let number = self.0.write().entry(name.into()).or_insert(empty).number;
+        let read = store.read(|it| {
+            let policy = it.key(tenant, name)?.ok_or_else(|| unknown(key))?;
+            let version = usable_version(&policy, key, operation)
+                .and_then(|version| Ok((version, it.version((tenant, name, &policy), version)?)));
+            Ok::<_, Refusal>((policy, version))
+        });
+        let read = read.map(|(policy, version)| {
+            (policy, version.and_then(|(version, stored)| Ok((version, stored.key()?))))
+        });
+
+        let mut slots = self.0.write();
+        let Some(slot) = slots.get_mut(name).filter(|slot| slot.number == number) else {
+            return read.and_then(|(_, version)| version.map(drop));
+        };
+        let (policy, version) = match read {
+            Ok(read) => read,
+            Err(refusal) if slot.policy.is_some() => return Err(refusal),
+            Err(refusal) => {
+                slots.remove(name);
+                return Err(refusal);
+            }
+        };
+        if slot.policy.replace(policy.clone()).is_some_and(|before| before.id != policy.id) {
+            slot.versions.clear();
+        }
+        let (version, key) = version?;
+        if let Err(index) = slot.versions.binary_search_by_key(&version, |it| it.0) {
+            slot.versions.reserve_exact(1);
+            slot.versions.insert(index, (version, key));
+        }
+        Ok(())
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.read().len()
+    }
+
+    pub(super) fn forget(&self, name: &str) {
+        self.0.write().remove(name);
+    }
+
+    pub(super) fn clear(&self) {
+        let slots = std::mem::take(&mut *self.0.write());
+        drop(slots);
+    }
+
+    /// For each key, what orders it by its last use.
+    pub(super) fn ages(&self) -> Vec<(u64, u64)> {
+        self.0.read().values().map(Slot::age).collect()
+    }
+
+    pub(super) fn evict(&self, newest: (u64, u64)) {
+        // They are wiped once the lock is free again.
+        let gone: Vec<_> = self.0.write().extract_if(|_, slot| slot.age() <= newest).collect();
+        drop(gone);
+    }
+}
+
+impl Slot {
+    fn age(&self) -> (u64, u64) {
+        (self.used.load(Relaxed), self.number)
+    }
+}
+
+/// The version that `name` stands for, if the key's policy lets it be used so.
+pub(super) fn usable_version(
+    policy: &KeyRecord,
+    name: &KeyName,
+    operation: Operation,
+) -> Result<u32, Refusal> {
+    let version = existing_version(policy, name)?;
+    let why = if policy.disabled {
+        "is disabled".into()
+    } else if version < policy.min_version {
+        format!("is retired: the oldest in use is {}", policy.min_version)
+    } else if !policy.purpose.allows(operation) {
+        format!("may only {}", policy.purpose)
+    } else {
+        return Ok(version);
+    };
+    Err(Refusal::new(Code::Forbidden, format!("the key {name:?} {why}")))
+}
+
+pub(super) fn existing_version(policy: &KeyRecord, name: &KeyName) -> Result<u32, Refusal> {
+    match name.version() {
+        0 => Ok(policy.latest),
+        version if (policy.oldest..=policy.latest).contains(&version) => Ok(version),
+        _ => Err(unknown(name)),
+    }
+}
+
+pub(super) fn unknown(name: &KeyName) -> Refusal {
+    Refusal::new(Code::UnknownKey, format!("there is no key {name:?}"))
+}

@@ -1,0 +1,110 @@
+//! What work costs, and how much of it a tenant may have in a second.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use warpseal::{KeyType, Operation};
+use warpseal_wire::{Code, Refusal};
+
+use crate::clock::Now;
+
+/// For the key types whose names begin so, the first that fits: the units of a signature, of another
+/// use of a private key, and of a use of a public one. A unit is a P-256 signature on a GPU. The
+/// figures are part of what a quota means, and docs/operations.md repeats them.
+const WEIGHTS: &[(&str, [u64; 3])] = &[
+    ("rsa2048", [100, 100, 4]),
+    ("rsa3072", [350, 350, 8]),
+    ("rsa", [800, 800, 16]),
+    ("p384", [4, 20, 20]),
+    ("", [1, 6, 6]),
+];
+
+/// Hashing or encrypting this many bytes costs a unit.
+const BYTES: usize = 1024;
+
+const SECOND: u64 = 1_000_000_000;
+
+/// A bucket that holds one second of the quota. It is a single number, so that it needs no lock.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Quota {
+    /// Units a second, or 0 for no limit.
+    rate: AtomicU64,
+    /// The nanosecond of uptime at which the bucket will be full again.
+    full_at: AtomicU64,
+    spent: AtomicU64,
+}
+
+/// The cost of a batch with `bytes` of messages or texts. Even an empty one has a cost.
+pub(crate) fn units(key_type: KeyType, operation: Operation, items: usize, bytes: usize) -> u64 {
+    let row = WEIGHTS.iter().find(|(start, _)| key_type.name().starts_with(start));
+    let (_, [sign, private, public]) = row.expect("the last row fits every name");
+    let each = match operation {
+        Operation::Sign => sign,
+        _ if operation.uses_private_keys() => private,
+        _ => public,
+    };
+    (each * items as u64 + (bytes / BYTES) as u64).max(1)
+}
+
+impl Quota {
+    pub fn set(&self, rate: Option<u64>) {
+        if self.rate.swap(rate.unwrap_or(0), Relaxed) != rate.unwrap_or(0) {
+            self.full_at.store(0, Relaxed);
+        }
+    }
+
+    /// Takes all of `units`, or none. Returns what a refund needs.
+    pub fn take(&self, units: u64, now: Now) -> Result<u64, Refusal> {
+        let rate = match self.rate.load(Relaxed) {
+            0 => return Ok(0),
+            rate => rate,
+        };
+        if units > rate {
+            let why = format!(
+                "the batch costs {units} units, and the quota is {rate} a second; split it"
+            );
+            return Err(Refusal::new(Code::TooLarge, why));
+        }
+        let (time, now) = (units.saturating_mul(SECOND) / rate, now.elapsed.as_nanos() as u64);
+        let later = |full_at: u64| Some(full_at.max(now) + time).filter(|it| *it <= now + SECOND);
+        self.full_at.fetch_update(Relaxed, Relaxed, later).map(|_| time).map_err(|_| {
+            Refusal::new(Code::OverQuota, format!("over the quota of {rate} units a second"))
+        })
+    }
+
+    /// For work that was not accepted after all.
+    pub fn refund(&self, taken: u64) {
+        let _ = self.full_at.fetch_update(Relaxed, Relaxed, |it| Some(it.saturating_sub(taken)));
+    }
+
+    pub fn count(&self, units: u64) {
+        self.spent.fetch_add(units, Relaxed);
+    }
+
+    pub fn spent(&self) -> u64 {
+        self.spent.load(Relaxed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_quota_refills_evenly_and_saves_up_no_more_than_a_second() {
+        let quota = Quota::default();
+        quota.set(Some(1000));
+        let take = |units, milliseconds| {
+            let now = Now { elapsed: Duration::from_millis(milliseconds), microseconds: 0 };
+            quota.take(units, now).map_err(|refusal| refusal.code)
+        };
+        assert_eq!(take(1001, 0), Err(Code::TooLarge));
+        let taken = take(600, 0).unwrap();
+        assert_eq!(take(401, 0), Err(Code::OverQuota));
+        quota.refund(taken);
+        assert!(take(1000, 0).is_ok() && take(251, 250).is_err() && take(250, 250).is_ok());
+        assert!(take(1000, 60_000).is_ok() && take(1, 60_000).is_err());
+    }
+}

@@ -1,0 +1,106 @@
+//! Liveness, readiness and metrics over plain HTTP. It asks for no token, and names no key.
+
+use std::convert::Infallible;
+use std::net::ToSocketAddrs;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use crate::budget::Budget;
+use crate::server::Context;
+use crate::service::Text;
+use crate::{Error, Settings};
+
+const CONNECTIONS: usize = 64;
+
+/// A connection has one exchange, within this time.
+const EXCHANGE: Duration = Duration::from_secs(5);
+
+/// Binds within a runtime.
+pub(crate) fn bind(address: &str, settings: &Settings) -> Result<TcpListener, Error> {
+    let refuse = |why: &dyn std::fmt::Display| Error(format!("cannot monitor on {address}: {why}"));
+    let mut resolved: Vec<_> = address.to_socket_addrs().map_err(|why| refuse(&why))?.collect();
+    resolved.sort_by_key(|local| local.is_ipv6());
+    let local = *resolved.first().ok_or_else(|| refuse(&"the name has no address"))?;
+    let may_be_remote = settings.allow_remote_monitor && !settings.loopback_only;
+    if !local.ip().to_canonical().is_loopback() && !may_be_remote {
+        return Err(refuse(&"it is plain HTTP; beyond loopback it needs monitor.allow_remote"));
+    }
+    let listener = std::net::TcpListener::bind(local).map_err(|why| refuse(&why))?;
+    listener
+        .set_nonblocking(true)
+        .and_then(|()| TcpListener::from_std(listener))
+        .map_err(|why| refuse(&why))
+}
+
+/// Answers until the sender of `over` is dropped.
+pub(crate) async fn serve(
+    context: Arc<Context>,
+    listener: TcpListener,
+    mut over: watch::Receiver<()>,
+) {
+    let seats = Budget::new(CONNECTIONS);
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            _ = over.changed() => return,
+        };
+        let Ok((stream, _)) = accepted else {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let (Some(seat), context) = (seats.take(1), context.clone()) else { continue };
+        let service = service_fn(move |request| {
+            let response = respond(&context, request.method(), request.uri().path());
+            std::future::ready(Ok::<_, Infallible>(response))
+        });
+        let mut builder = http1::Builder::new();
+        let exchange = builder
+            .keep_alive(false)
+            .max_buf_size(16 << 10)
+            .serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(async move {
+            let (_, _seat) = (tokio::time::timeout(EXCHANGE, exchange).await, seat);
+        });
+    }
+}
+
+fn respond(context: &Context, method: &Method, path: &str) -> Response<String> {
+    let (status, body) = match (path, readiness(context)) {
+        _ if ![Method::GET, Method::HEAD].contains(method) => {
+            (StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n".into())
+        }
+        ("/livez", _) => (StatusCode::OK, "alive\n".into()),
+        ("/readyz", Ok(())) => (StatusCode::OK, "ready\n".into()),
+        ("/readyz", Err(why)) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
+        ("/metrics", ready) => {
+            let mut text = Text::default();
+            text.gauge("ready", "Whether the node takes work.", u8::from(ready.is_ok()));
+            let open = context.settings.connections - context.seats.free();
+            text.gauge("connections", "The connections that are open.", open);
+            (StatusCode::OK, text.0 + &context.service.metrics())
+        }
+        _ => (StatusCode::NOT_FOUND, "there are /livez, /readyz and /metrics\n".into()),
+    };
+    let mut response = Response::new(body);
+    *response.status_mut() = status;
+    let kind = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+    response.headers_mut().insert(CONTENT_TYPE, kind);
+    response
+}
+
+fn readiness(Context { service, settings, stopping, .. }: &Context) -> Result<(), String> {
+    match service.engine().why_no_gpu() {
+        _ if stopping.load(Relaxed) => Err("the server is shutting down".into()),
+        Some(why) if settings.needs_gpu => Err(format!("no GPU is in service: {why}")),
+        _ => service.readiness().map_err(|refusal| refusal.message),
+    }
+}

@@ -1,0 +1,7 @@
+//! The front for the native protocol.
+
+mod connection;
+mod output;
+mod requests;
+
+pub(crate) use connection::{Greeting, serve};

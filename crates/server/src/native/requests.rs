@@ -1,0 +1,176 @@
+//! The frames of a connection that has shown a token, as calls to the service.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{self, Poll};
+
+use bytes::Bytes;
+use warpseal_wire::admin::Act;
+use warpseal_wire::{self as wire, Code, FrameType, Header, Refusal};
+
+use super::connection::SMALL_FRAME;
+use super::output::UNSENT;
+use crate::budget::{Budget, Grant};
+use crate::server::Context;
+use crate::{Accepted, Caller, Reply, Submitted};
+
+/// The memory of a waiting request beyond its frame, and of each item beyond its value: offsets into
+/// up to three columns, a key's handle and index, and a status.
+const REQUEST_BYTES: usize = SMALL_FRAME + 1024;
+const ITEM_BYTES: usize = 48;
+
+/// JSON is read on a network thread. Only an operator's, for a restore, may be longer.
+const LONGEST_ACT: usize = 64 << 10;
+
+/// Who is at the other end, and the memory that it may use.
+pub(super) struct Session {
+    pub caller: Caller,
+    pub memory: Arc<Budget>,
+}
+
+pub(super) enum Step<'a> {
+    Answered(Answer),
+    Waiting(Waiting<'a>),
+}
+
+pub(super) struct Waiting<'a> {
+    id: u64,
+    on: Awaited<'a>,
+    grants: [Grant; 2],
+}
+
+enum Awaited<'a> {
+    Engine(Accepted<'a>),
+    /// Whatever needs the store.
+    Workers(Pin<Box<dyn Future<Output = Result<Body, Refusal>> + Send + 'a>>),
+}
+
+pub(super) struct Answer {
+    pub id: u64,
+    pub outcome: Result<Body, Refusal>,
+    pub grant: Grant,
+}
+
+pub(super) enum Body {
+    Results(Reply),
+    /// A whole frame, and its memory if it is large.
+    Frame(Vec<u8>, Grant),
+}
+
+impl Session {
+    /// `grant` is the frame's. `alone` says that nothing else of this connection's waits.
+    pub fn handle<'a>(
+        &'a self,
+        context: &'a Context,
+        (Header { id, frame_type, .. }, body, grant): (Header, Bytes, Grant),
+        alone: bool,
+    ) -> Step<'a> {
+        let started = match frame_type {
+            FrameType::BATCH => self.batch(context, id, body, grant, alone),
+            FrameType::GET_KEY => self.key(context, id, body, grant),
+            FrameType::ADMINISTER => self.act(context, id, body, grant),
+            FrameType::HELLO => {
+                Err(Refusal::new(Code::InvalidRequest, "a connection has one hello"))
+            }
+            FrameType(other) => {
+                Err(Refusal::new(Code::Unsupported, format!("frame type {other} is not known")))
+            }
+        };
+        started.unwrap_or_else(|refusal| {
+            context.service.refused((Some(&self.caller), self.caller.peer), "frame", &refusal);
+            Step::Answered(Answer { id, outcome: Err(refusal), grant: Grant::default() })
+        })
+    }
+
+    /// The errors of these three are the front's own, which the service has not seen.
+    fn batch<'a>(
+        &'a self,
+        Context { service, settings, .. }: &'a Context,
+        id: u64,
+        body: Bytes,
+        frame_grant: Grant,
+        alone: bool,
+    ) -> Result<Step<'a>, Refusal> {
+        let batch = wire::decode_batch(body, settings.limits.items as usize)?;
+        let (request, keys) = batch.parts();
+        // A value stands in the results, perhaps again as DER, and then in the reply.
+        let each = ITEM_BYTES
+            + 2 * warpseal_core::Kind::new(request.scheme, request.operation).value_len();
+        let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
+        let needed =
+            REQUEST_BYTES + batch.len() * each + 2 * texts + keys.shared().len() * ITEM_BYTES;
+        let grant = self.take(needed)?;
+
+        let on = match service.submit(&self.caller, batch, alone) {
+            Ok(Submitted::Accepted(accepted)) => Awaited::Engine(accepted),
+            Ok(Submitted::Cold(batch)) => Awaited::Workers(Box::pin(async {
+                service.run(&self.caller, *batch).await.map(Body::Results)
+            })),
+            Ok(Submitted::Done(reply)) => {
+                return Ok(Step::Answered(Answer { id, outcome: Ok(Body::Results(reply)), grant }));
+            }
+            Err(refusal) => return Ok(Step::Answered(Answer { id, outcome: Err(refusal), grant })),
+        };
+        Ok(Step::Waiting(Waiting { id, on, grants: [frame_grant, grant] }))
+    }
+
+    fn key<'a>(
+        &'a self,
+        context: &'a Context,
+        id: u64,
+        body: Bytes,
+        frame_grant: Grant,
+    ) -> Result<Step<'a>, Refusal> {
+        let name = wire::decode_get_key(body)?;
+        let grants = [frame_grant, self.take(REQUEST_BYTES)?];
+        let on = Awaited::Workers(Box::pin(async move {
+            let mut frame = Vec::new();
+            context.service.key(&self.caller, &name).await?.encode(&mut frame, id);
+            Ok(Body::Frame(frame, Grant::default()))
+        }));
+        Ok(Step::Waiting(Waiting { id, on, grants }))
+    }
+
+    fn act<'a>(
+        &'a self,
+        Context { service, .. }: &'a Context,
+        id: u64,
+        body: Bytes,
+        frame_grant: Grant,
+    ) -> Result<Step<'a>, Refusal> {
+        if body.len() > LONGEST_ACT && !self.caller.is_operator() {
+            return Err(Refusal::new(Code::TooLarge, "an act has up to 64 KiB"));
+        }
+        let act = Act::decode(body)?;
+        let grants = [frame_grant, self.take(2 * REQUEST_BYTES)?];
+        let on = Awaited::Workers(Box::pin(async move {
+            let mut frame = Vec::with_capacity(SMALL_FRAME);
+            service.administer(&self.caller, act).await?.encode(&mut frame, id);
+            // Only what changes nothing has so long a reply.
+            let grant = self.take(if frame.len() > UNSENT { frame.len() } else { 0 });
+            let who = (Some(&self.caller), self.caller.peer);
+            Ok(Body::Frame(frame, grant.inspect_err(|it| service.refused(who, "frame", it))?))
+        }));
+        Ok(Step::Waiting(Waiting { id, on, grants }))
+    }
+
+    pub fn take(&self, bytes: usize) -> Result<Grant, Refusal> {
+        let busy = || Refusal::new(Code::Busy, "busy: requests hold all the memory that they may");
+        self.memory.take(bytes).ok_or_else(busy)
+    }
+}
+
+impl Future for Waiting<'_> {
+    type Output = Answer;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut task::Context<'_>) -> Poll<Answer> {
+        let outcome = match &mut self.on {
+            Awaited::Engine(accepted) => Pin::new(accepted).poll(cx).map_ok(Body::Results),
+            Awaited::Workers(future) => future.as_mut().poll(cx),
+        };
+        outcome.map(|outcome| {
+            let [_, grant] = std::mem::take(&mut self.grants);
+            Answer { id: self.id, outcome, grant }
+        })
+    }
+}

@@ -1,0 +1,208 @@
+//! The path of a batch. With its keys loaded it takes no lock for long, and nothing for each item.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use warpseal::{Batch, Column, Operation, Pending, Results};
+use warpseal_core::{Algorithm, KeySet};
+use warpseal_wire::admin::Right;
+use warpseal_wire::{Code, KeyName, Refusal};
+
+use super::{LOADS, Service, keeps_changing};
+use crate::audit::Use;
+use crate::clock;
+use crate::control::{Caller, Miss, units};
+
+/// What a batch gives back.
+pub struct Reply {
+    /// A status and a value for each item.
+    pub results: Results,
+    /// The version that was used of each named key.
+    pub key_versions: Vec<u32>,
+}
+
+/// What became of a batch without waiting.
+pub enum Submitted<'a> {
+    /// It was answered.
+    Done(Reply),
+    /// The engine has it.
+    Accepted(Accepted<'a>),
+    /// Nothing: its keys must first be read from the store, as [`Service::run`] does.
+    Cold(Box<Batch<KeyName>>),
+}
+
+/// A batch that the engine has taken. Dropping it cancels the items that have not started.
+pub struct Accepted<'a> {
+    service: &'a Service,
+    caller: &'a Caller,
+    pending: Pending,
+    key_versions: Vec<u32>,
+    operation: Operation,
+    arrival: Duration,
+}
+
+impl Service {
+    /// Runs a batch to its end.
+    pub async fn run(&self, caller: &Caller, mut batch: Batch<KeyName>) -> Result<Reply, Refusal> {
+        let (operation, arrival) = (batch.parts().0.operation, clock::elapsed());
+        let refused = |refusal: &Refusal| self.refused_to(caller, operation.name(), refusal);
+        for _ in 0..LOADS {
+            batch = match self.submit(caller, batch, false)? {
+                Submitted::Done(reply) => return Ok(reply),
+                Submitted::Accepted(accepted) => return Accepted { arrival, ..accepted }.await,
+                Submitted::Cold(batch) => *batch,
+            };
+            let names = batch.parts().1.shared().into();
+            self.load(caller, names, operation).await.inspect_err(refused)?;
+        }
+        Err(keeps_changing()).inspect_err(refused)
+    }
+
+    /// Hands a batch to the engine, and never waits. `alone` says that the calling thread has nothing
+    /// else of this caller's to do, and may compute a short batch itself.
+    pub fn submit<'a>(
+        &'a self,
+        caller: &'a Caller,
+        batch: Batch<KeyName>,
+        alone: bool,
+    ) -> Result<Submitted<'a>, Refusal> {
+        let operation = batch.parts().0.operation;
+        self.try_submit(caller, batch, alone)
+            .inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
+    }
+
+    fn try_submit<'a>(
+        &'a self,
+        caller: &'a Caller,
+        batch: Batch<KeyName>,
+        alone: bool,
+    ) -> Result<Submitted<'a>, Refusal> {
+        let (now, tenant, items) = (self.admit(caller)?, &caller.token.tenant, batch.len());
+        let (request, names) = batch.parts();
+        let (operation, scheme) = (request.operation, request.scheme);
+        authorize(caller, operation, names)?;
+
+        let (mut key_versions, mut numbers) =
+            (Vec::with_capacity(names.shared().len()), Numbers::default());
+        let (mut deterministic, mut low_s, mut cost) = (false, false, 0);
+        let strings = request.inputs.as_ref().filter(|inputs| !inputs.is_hashed());
+        let strings = strings.map(|inputs| inputs.column()).or(request.texts.as_ref());
+        let bytes = strings.map(Column::as_bytes).map_or(0, <[u8]>::len);
+        let keys = names.try_map(|name| {
+            let found = tenant.keys.find(name, operation, now)?;
+            key_versions.push(found.version);
+            numbers.push(found.number);
+            deterministic |= found.options.deterministic;
+            low_s |= found.options.low_s;
+            cost = cost.max(units(found.key.key_type(), operation, items, bytes));
+            Ok(found.key)
+        });
+        let keys = match keys {
+            Ok(keys) => keys,
+            Err(Miss::Cold) => return Ok(Submitted::Cold(batch.into())),
+            Err(Miss::Refused(refusal)) => return Err(refusal),
+        };
+        if key_versions.is_empty() {
+            cost = units(scheme.key_type(), operation, items, bytes);
+        }
+        let (mut request, names) = batch.into_parts();
+        if operation == Operation::Sign {
+            request.options.deterministic |= deterministic && scheme.can_be_deterministic();
+            request.options.low_s |= low_s && scheme.algorithm() == Algorithm::Ecdsa;
+        }
+
+        let audit = self.state().audit.as_ref();
+        audit.map_or(Ok(()), |audit| audit.check_room())?;
+        let taken = tenant.quota.take(cost, now)?;
+        let batch = Batch::from_parts(request, keys).tenant(caller.share());
+        let pending =
+            if alone { self.engine.submit_eagerly(batch) } else { self.engine.submit(batch) };
+        let pending = pending.inspect_err(|_| tenant.quota.refund(taken))?;
+        tenant.quota.count(cost);
+        if let Some(audit) = audit {
+            let used = |index: Option<usize>, items| Use {
+                operation: operation.name(),
+                key: index.map(|i| (names.shared()[i].name(), key_versions[i], numbers.get(i))),
+                items,
+            };
+            match &names {
+                KeySet::Indexed(keys, indices) => {
+                    // The engine has checked the indices.
+                    let mut counts = vec![0; keys.len()];
+                    indices.iter().for_each(|index| counts[*index as usize] += 1);
+                    let counts = counts.into_iter().enumerate().filter(|(_, items)| *items > 0);
+                    audit.used(caller, now, counts.map(|(index, items)| used(Some(index), items)));
+                }
+                _ => {
+                    let index = (!key_versions.is_empty()).then_some(0);
+                    audit.used(caller, now, [used(index, items)].into_iter());
+                }
+            }
+        }
+
+        let arrival = now.elapsed;
+        Ok(match pending.now() {
+            Ok(results) => {
+                self.metrics.answered(operation, &results, arrival);
+                Submitted::Done(Reply { results, key_versions })
+            }
+            Err(pending) => Submitted::Accepted(Accepted {
+                service: self,
+                caller,
+                pending,
+                key_versions,
+                operation,
+                arrival,
+            }),
+        })
+    }
+}
+
+fn authorize(
+    caller: &Caller,
+    operation: Operation,
+    names: &KeySet<KeyName>,
+) -> Result<(), Refusal> {
+    let unsupported = |why: &str| Refusal::new(Code::Unsupported, why);
+    if matches!(names, KeySet::PerItem(_)) && operation.uses_private_keys() {
+        return Err(unsupported("a server takes no private key in a batch"));
+    }
+    let right = Right::of(operation).ok_or_else(|| unsupported("a server does not offer this"))?;
+    match names.shared() {
+        [] => caller.require(right, None),
+        names => names.iter().try_for_each(|name| caller.require(right, Some(name.name()))),
+    }
+}
+
+/// The numbers of a batch's keys in the cache. Most batches have one, which needs no allocation.
+#[derive(Default)]
+struct Numbers(Option<u64>, Vec<u64>);
+
+impl Numbers {
+    fn push(&mut self, number: u64) {
+        match self.0 {
+            None => self.0 = Some(number),
+            Some(_) => self.1.push(number),
+        }
+    }
+
+    fn get(&self, index: usize) -> u64 {
+        index.checked_sub(1).map_or(self.0.unwrap_or_default(), |index| self.1[index])
+    }
+}
+
+impl Future for Accepted<'_> {
+    type Output = Result<Reply, Refusal>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let outcome = ready!(Pin::new(&mut self.pending).poll(context)).map_err(Refusal::from);
+        let Self { service, caller, operation, arrival, .. } = *self;
+        match &outcome {
+            Ok(results) => service.metrics.answered(operation, results, arrival),
+            Err(refusal) => service.refused_to(caller, operation.name(), refusal),
+        }
+        let key_versions = std::mem::take(&mut self.key_versions);
+        Poll::Ready(outcome.map(|results| Reply { results, key_versions }))
+    }
+}

@@ -1,0 +1,224 @@
+//! What every front shares: it authenticates, authorises, meters, runs and records. It knows nothing
+//! of connections or frames.
+
+mod batch;
+mod metrics;
+mod workers;
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use warpseal::{Engine, Operation};
+use warpseal_wire::admin::{Act, Answer, Right};
+use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
+
+pub use self::batch::{Accepted, Reply, Submitted};
+use self::metrics::Metrics;
+pub(crate) use self::metrics::Text;
+use self::workers::Workers;
+use crate::audit::Use;
+use crate::clock::{self, Now};
+use crate::control::{self, Caller, Control, Lane, Miss, State};
+use crate::{ClientCertificate, Error};
+
+/// How often a request loads its keys, if they change again before it can use them.
+const LOADS: usize = 4;
+
+/// The least time between two looks at the store that unknown tokens cause.
+const STRANGERS: Duration = Duration::from_millis(10);
+
+/// Authenticates callers and runs their requests. Every refusal that it returns has been recorded.
+pub struct Service {
+    // Fields are dropped in this order: what is under way finishes before the audit log does.
+    workers: Workers,
+    engine: Engine,
+    control: Control,
+    metrics: Metrics,
+    stranger: tokio::sync::Mutex<()>,
+}
+
+/// What a client offers as proof of who it is. A token counts before a certificate.
+#[derive(Clone, Copy)]
+pub struct Credentials<'a> {
+    /// Its token, or nothing.
+    pub token: &'a [u8],
+    /// Its certificate, which TLS has checked.
+    pub certificate: Option<&'a ClientCertificate>,
+    /// Its address, for the audit log.
+    pub peer: Option<IpAddr>,
+}
+
+impl Service {
+    /// Serves the keys of a store with an engine.
+    pub fn new(engine: Engine, control: Control) -> Result<Self, Error> {
+        let (metrics, stranger) = Default::default();
+        Ok(Self { workers: Workers::new()?, engine, control, metrics, stranger })
+    }
+
+    /// Its engine.
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Its hold on the store.
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    /// Why it would refuse all work, if it would.
+    pub fn readiness(&self) -> Result<(), Refusal> {
+        self.state().check(Now::read())
+    }
+
+    /// Its metrics, in Prometheus's text format.
+    pub fn metrics(&self) -> String {
+        self.metrics.render(&self.engine, self.state())
+    }
+
+    /// Finds out who is calling. It is ready at once unless the token is not known.
+    pub async fn authenticate(&self, credentials: Credentials<'_>) -> Result<Caller, Refusal> {
+        let (mut found, arrival) = (self.identify(credentials), clock::elapsed());
+        if matches!(found, Ok(None)) {
+            // Another node may have issued it a moment ago. All who wait here share one look.
+            let _turn = self.stranger.lock().await;
+            if self.state().is_reachable() && !self.state().has_seen(arrival) {
+                tokio::time::sleep(STRANGERS).await;
+                let state = self.state().clone();
+                let _ = self.workers.run_for_stranger(move || Ok(state.catch_up(arrival)?)).await;
+            }
+            found = self.identify(credentials);
+        }
+        let known = found.clone().ok().flatten();
+        let why = match credentials.token.is_empty() {
+            true => "no token stands for the client certificate",
+            false => "the token is not valid",
+        };
+        found
+            .and_then(|found| found.ok_or_else(|| Refusal::new(Code::Unauthenticated, why)))
+            .and_then(|caller| caller.check(Now::read()).map(|()| caller))
+            .inspect_err(|refusal| {
+                self.refused((known.as_ref(), credentials.peer), "hello", refusal)
+            })
+    }
+
+    /// A key's public half, for a caller that may read the key or use it in any way.
+    pub async fn key(&self, caller: &Caller, name: &KeyName) -> Result<KeyInfo, Refusal> {
+        let look_up = async {
+            let uses = [Right::Sign, Right::Verify, Right::Agree, Right::Encrypt, Right::Decrypt];
+            if uses.iter().all(|right| caller.require(*right, Some(name.name())).is_err()) {
+                caller.require(Right::Read, Some(name.name()))?;
+            }
+            for _ in 0..LOADS {
+                let now = self.admit(caller)?;
+                let found = match caller.token.tenant.keys.find(name, Operation::PublicKey, now) {
+                    Ok(found) => found,
+                    Err(Miss::Refused(refusal)) => return Err(refusal),
+                    Err(Miss::Cold) => {
+                        self.load(caller, vec![name.clone()], Operation::PublicKey).await?;
+                        continue;
+                    }
+                };
+                if let Some(audit) = &self.state().audit {
+                    audit.check_room()?;
+                    let key = Some((name.name(), found.version, found.number));
+                    audit.used(
+                        caller,
+                        now,
+                        [Use { operation: "pubkey", key, items: 1 }].into_iter(),
+                    );
+                }
+                return Ok(KeyInfo::new(
+                    found.version,
+                    found.key.public_key().clone(),
+                    found.options,
+                ));
+            }
+            Err(keeps_changing())
+        };
+        look_up.await.inspect_err(|refusal| self.refused_to(caller, "pubkey", refusal))
+    }
+
+    /// Does an administrative act. Once it has begun, dropping the future does not stop it.
+    pub async fn administer(&self, caller: &Caller, act: Act) -> Result<Answer, Refusal> {
+        let (name, lane) = (control::name_of(&act), control::lane(caller, &act));
+        let (state, own) = (self.state().clone(), caller.clone());
+        let act = async {
+            self.admit(caller)?;
+            self.workers.run(caller, lane, move || state.administer(&own, act)).await
+        };
+        act.await.inspect_err(|refusal| self.refused_to(caller, name, refusal))
+    }
+
+    /// Records a refusal that a front made itself.
+    pub fn refused(
+        &self,
+        who: (Option<&Caller>, Option<IpAddr>),
+        request: &'static str,
+        refusal: &Refusal,
+    ) {
+        self.metrics.refused(refusal.code);
+        if let Some(audit) = &self.state().audit {
+            audit.refused(who, request, refusal);
+        }
+    }
+
+    fn refused_to(&self, caller: &Caller, request: &'static str, refusal: &Refusal) {
+        self.refused((Some(caller), caller.peer), request, refusal);
+    }
+
+    fn state(&self) -> &Arc<State> {
+        &self.control.state
+    }
+
+    /// Whether the caller is still valid, and the node fit to work.
+    fn admit(&self, caller: &Caller) -> Result<Now, Refusal> {
+        let now = Now::read();
+        caller.check(now)?;
+        self.state().check(now).map(|()| now)
+    }
+
+    fn identify(&self, credentials: Credentials<'_>) -> Result<Option<Caller>, Refusal> {
+        let (Credentials { token, certificate, peer }, directory) =
+            (credentials, &self.state().directory);
+        let certificate = match certificate {
+            _ if !token.is_empty() => return directory.find(token, None, peer),
+            Some(certificate) => certificate,
+            None => return Err(Refusal::new(Code::Unauthenticated, "a token is needed")),
+        };
+        let mut callers = Vec::new();
+        for name in &certificate.names {
+            callers.extend(directory.find(name.as_bytes(), Some(certificate.expires), peer)?);
+        }
+        callers.sort_by_key(|caller| caller.token.record.revoked);
+        match callers.get(1).is_some_and(|second| !second.token.record.revoked) {
+            true => Err(Refusal::new(
+                Code::Unauthenticated,
+                "the client certificate's names stand for more than one token",
+            )),
+            false => Ok(callers.into_iter().next()),
+        }
+    }
+
+    async fn load(
+        &self,
+        caller: &Caller,
+        names: Vec<KeyName>,
+        operation: Operation,
+    ) -> Result<(), Refusal> {
+        let (state, tenant) = (self.state().clone(), caller.token.tenant.clone());
+        if !state.is_reachable() {
+            let why = "the store is unavailable, and this node has not loaded the key";
+            return Err(Refusal::new(Code::Unavailable, why));
+        }
+        let load = move || {
+            let from = (&state.store, &*tenant.name);
+            names.iter().try_for_each(|name| tenant.keys.load(from, name, operation))
+        };
+        self.workers.run(caller, Lane::Loading, load).await
+    }
+}
+
+fn keeps_changing() -> Refusal {
+    Refusal::new(Code::Busy, "busy: the keys changed each time that they were loaded")
+}

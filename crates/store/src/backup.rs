@@ -1,0 +1,253 @@
+//! Backups: JSON Lines, each line a part that is sealed under the store's master key.
+//!
+//! A part holds whole keys, so that it can be read from any node at any time, and restored by itself.
+//! Whoever fetches a backup learns nothing from it without the master key.
+
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+use warpseal_wire::admin::{BackupPart, Restored, RestoredPart, check_name};
+
+use crate::database::Value;
+use crate::rows::{Row, Transaction};
+use crate::schema::Table;
+use crate::seal::{Lock, Sealer};
+use crate::{Error, KeyRecord, MasterKey, Store, TenantRecord, VersionRecord};
+
+pub(crate) const BACKUP: &str = "backup";
+const FORMAT: i64 = 1;
+
+/// A part is full with this many tenants, tokens or key versions.
+const FULL: usize = 256;
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    warpseal_backup: i64,
+    id: String,
+    index: u64,
+    last: bool,
+    lock: Lock,
+    sealed: String,
+}
+
+/// A row with its own seal still on, so that no secret is ever in a buffer of JSON.
+#[derive(Serialize, Deserialize)]
+struct Entry(Table, String, String, i64, String, String);
+
+/// Where the next part begins.
+#[derive(Serialize, Deserialize)]
+struct Position {
+    id: String,
+    index: u64,
+    /// Of the master key, which must not change on the way.
+    check: String,
+    table: Table,
+    after: (String, String),
+}
+
+impl Store {
+    /// The first part of a backup, or the one that `after` asks for.
+    pub fn backup(&self, after: Option<&str>) -> Result<BackupPart, Error> {
+        self.read(|transaction| {
+            let sealer = transaction.sealer.clone();
+            let mut at = Position::read(after, &sealer.lock)?;
+            let (table, index) = (at.table, at.index);
+            let mut rows = transaction.select_after(table, (&at.after.0, &at.after.1, 0), FULL)?;
+            let mut is_done = rows.len() < FULL;
+            let versions = match table {
+                Table::Keys => transaction.versions_of(&mut rows, &mut is_done)?,
+                _ => Vec::new(),
+            };
+            (at.table, at.after) = match rows.last() {
+                Some(last) if !is_done => (table, (last.tenant.clone(), last.name.clone())),
+                _ if table == Table::Tenants => (Table::Tokens, Default::default()),
+                _ => (Table::Keys, Default::default()),
+            };
+            at.index = index.saturating_add(1);
+
+            let rows = rows.into_iter().map(|row| (table, row));
+            let all = rows.chain(versions.into_iter().map(|row| (Table::KeyVersions, row)));
+            let entries = all.map(|(table, row)| {
+                row.secret(&sealer, table)?;
+                let seal = BASE64_STANDARD.encode(row.seal);
+                Ok(Entry(table, row.tenant, row.name, row.version, row.body, seal))
+            });
+            let entries = json(&entries.collect::<Result<Vec<_>, Error>>()?);
+            let (id, last, lock) =
+                (at.id.clone(), is_done && table == Table::Keys, sealer.lock.clone());
+            let mut line =
+                Line { warpseal_backup: FORMAT, id, index, last, lock, sealed: String::new() };
+            let sealed = sealer.seal(&[line.context().as_bytes()], entries.as_bytes())?;
+            line.sealed = BASE64_STANDARD.encode(sealed);
+            let next = (!last).then(|| BASE64_URL_SAFE_NO_PAD.encode(json(&at)));
+            Ok(BackupPart { part: json(&line), next })
+        })
+    }
+
+    /// Adds what a part holds and the store lacks, and replaces nothing. `master` is the backup's,
+    /// if that is not the store's own.
+    pub fn restore(
+        &self,
+        part: &str,
+        master: Option<&MasterKey>,
+        check_only: bool,
+    ) -> Result<RestoredPart, Error> {
+        let line = Line::read(part)?;
+        let sealer = self.sealer_of(&line.lock, master)?;
+        let altered = || Error::Altered(format!("part {} of the backup", line.index));
+        let sealed = BASE64_STANDARD.decode(&line.sealed).map_err(|_| altered())?;
+        let entries = sealer.open(&[line.context().as_bytes()], &sealed).ok_or_else(altered)?;
+        let entries: Vec<Entry> = serde_json::from_slice(&entries).map_err(|_| altered())?;
+        let rows = entries.into_iter().map(|Entry(table, tenant, name, version, body, seal)| {
+            let seal = BASE64_STANDARD.decode(seal).ok()?;
+            let is_named =
+                table == Table::Tenants && name.is_empty() || check_name("", &name).is_ok();
+            let is_placed = is_named && check_name("", &tenant).is_ok();
+            (is_placed && (version == 0) != (table == Table::KeyVersions))
+                .then_some((table, Row { tenant, name, version, body, seal }))
+        });
+        let rows = rows.collect::<Option<Vec<_>>>().ok_or_else(altered)?;
+        let restored = match check_only {
+            true => Restored::default(),
+            false => self.write(|transaction| transaction.add_missing(&rows, &sealer))?,
+        };
+        Ok(RestoredPart { backup: line.id, index: line.index, last: line.last, restored })
+    }
+
+    fn sealer_of(&self, lock: &Lock, master: Option<&MasterKey>) -> Result<Arc<Sealer>, Error> {
+        let master = master.cloned().map_or_else(|| self.source.read(), Ok)?;
+        self.backup_attempt.open(&master, lock).ok_or(Error::WrongMasterKey(BACKUP))
+    }
+}
+
+impl Transaction<'_> {
+    /// Keeps as many of `keys` as fill a part, and returns all their versions.
+    fn versions_of(&mut self, keys: &mut Vec<Row>, is_done: &mut bool) -> Result<Vec<Row>, Error> {
+        let mut due = Vec::new();
+        for index in 0..keys.len() {
+            let (record, _): (KeyRecord, _) = keys[index].open(&self.sealer, Table::Keys)?;
+            let versions = record.oldest..=record.latest;
+            if index > 0 && due.len() + versions.clone().count() > FULL {
+                keys.truncate(index);
+                *is_done = false;
+                break;
+            }
+            due.extend(versions.map(|version| (index, i64::from(version), record.id.clone())));
+        }
+        let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Ok(Vec::new()) };
+        let range =
+            [&first.tenant, &first.name, &last.tenant, &last.name].map(|it| Value::Text(it));
+        let condition = "(tenant, name) >= ($1, $2) AND (tenant, name) <= ($3, $4)";
+        let mut found = self.select(Table::KeyVersions, condition, &range, usize::MAX)?.into_iter();
+        let take = |(index, version, id): (usize, i64, String)| {
+            let due = Row { version, ..keys[index].clone() };
+            let is_of_key = |row: &Row| {
+                let opened = row.open::<VersionRecord>(&self.sealer, Table::KeyVersions);
+                opened.is_ok_and(|(record, _)| record.key == id)
+            };
+            let row = found.find(|row| row.place() == due.place()).filter(is_of_key);
+            row.ok_or_else(|| Error::Altered(due.describe(Table::KeyVersions)))
+        };
+        due.into_iter().map(take).collect()
+    }
+
+    fn add_missing(&mut self, rows: &[(Table, Row)], from: &Sealer) -> Result<Restored, Error> {
+        let (mut restored, mut keys, mut versions) = (Restored::default(), Vec::new(), Vec::new());
+        let mut known_tenant = "";
+        for (table, row) in rows {
+            let (table, Row { tenant, name, .. }) = (*table, row);
+            let is_missing = match table {
+                Table::Tenants => self.tenant(tenant)?.is_none(),
+                Table::Tokens => self.token(name)?.is_none(),
+                Table::Keys => {
+                    let (ours, _): (KeyRecord, _) = row.open(from, table)?;
+                    match self.key(tenant, name)? {
+                        Some(held) if held.id != ours.id || held.latest < ours.latest => {
+                            restored.conflicts.push(format!("{tenant}/{name}"));
+                            continue;
+                        }
+                        held => held.is_none(),
+                    }
+                }
+                // Only under a key that this part adds, or it could be slipped under another.
+                Table::KeyVersions => {
+                    if keys.iter().any(|key: &Row| (&key.tenant, &key.name) == (tenant, name)) {
+                        versions.push(row.clone().resealed(table, from, &self.sealer)?);
+                    }
+                    continue;
+                }
+                _ => return Err(Error::Altered(row.describe(table))),
+            };
+            if !is_missing {
+                restored.kept += 1;
+                continue;
+            }
+            if table == Table::Tenants {
+                self.put_tenant(tenant, &row.open(from, table)?.0)?;
+                restored.tenants += 1;
+                continue;
+            }
+            // A tenant that was made while the backup was taken has only its keys and tokens in it.
+            if std::mem::replace(&mut known_tenant, tenant) != tenant
+                && self.tenant(tenant)?.is_none()
+            {
+                self.put_tenant(tenant, &TenantRecord::default())?;
+                restored.tenants += 1;
+            }
+            if table == Table::Tokens {
+                self.put_token(tenant, name, &row.open(from, table)?.0)?;
+                restored.tokens += 1;
+            } else {
+                self.changes.push(crate::Change::Key(tenant.clone(), name.clone()));
+                keys.push(row.clone().resealed(table, from, &self.sealer)?);
+                restored.keys += 1;
+            }
+        }
+        self.put_rows(Table::Keys, &keys)?;
+        self.put_rows(Table::KeyVersions, &versions).map(|()| restored)
+    }
+}
+
+impl Line {
+    fn read(text: &str) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Version {
+            warpseal_backup: i64,
+        }
+        let unreadable = |_| Error::Invalid("this is not a whole line of a Warpseal backup".into());
+        match serde_json::from_str(text).map_err(unreadable)? {
+            Version { warpseal_backup: found } if found > FORMAT => {
+                Err(Error::Newer { what: BACKUP, found, known: FORMAT })
+            }
+            _ => serde_json::from_str(text).map_err(unreadable),
+        }
+    }
+
+    fn context(&self) -> String {
+        format!("backup {} {} {} {}", self.warpseal_backup, self.index, self.last, self.id)
+    }
+}
+
+impl Position {
+    fn read(text: Option<&str>, lock: &Lock) -> Result<Self, Error> {
+        let Some(text) = text else {
+            let (id, check) = (crate::random_hex::<16>()?, lock.check.clone());
+            let (table, after) = (Table::Tenants, Default::default());
+            return Ok(Self { id, index: 0, check, table, after });
+        };
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
+        let is_backed_up =
+            |it: &Self| matches!(it.table, Table::Tenants | Table::Tokens | Table::Keys);
+        match serde_json::from_slice(&bytes).ok().filter(is_backed_up) {
+            Some(position) if position.check == lock.check => Ok(position),
+            Some(_) => Err(Error::Invalid("the master key changed during the backup".into())),
+            None => Err(Error::Invalid("this is no place in a backup".into())),
+        }
+    }
+}
+
+fn json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("these types have only text for keys")
+}

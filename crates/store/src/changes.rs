@@ -1,0 +1,143 @@
+//! How a node learns what the others have changed.
+//!
+//! Writers take turns, so changes are numbered without gaps. A node that cannot account for each one
+//! since its last look, because they were pruned, altered or rolled back, starts afresh.
+
+use serde::{Deserialize, Serialize};
+
+use crate::database::Value;
+use crate::rows::{Row, Transaction};
+use crate::schema::Table;
+use crate::{Error, TenantRecord, TokenRecord};
+
+/// How many changes are kept.
+const KEPT: u64 = 10_000;
+
+/// Something that is no longer as a node may remember it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// A tenant, by name.
+    Tenant(String),
+    /// A token, by id.
+    Token(String),
+    /// A key, by tenant and name.
+    Key(String, String),
+    /// Anything.
+    All,
+}
+
+/// How far a node has followed.
+#[derive(Clone, Debug, Default)]
+pub struct Cursor {
+    sequence: u64,
+    /// That change's seal, which no other history has.
+    seal: Vec<u8>,
+}
+
+/// What has changed since a [`Cursor`]. A row that is gone is `None`, and one that was altered an
+/// error.
+#[derive(Default)]
+pub struct News {
+    /// Where to go on from.
+    pub cursor: Cursor,
+    /// Whether these are all tenants and tokens, and every key may have changed.
+    pub afresh: bool,
+    /// Whether the store has fewer changes than it had.
+    pub rolled_back: bool,
+    /// Tenants by name.
+    pub tenants: Vec<(String, Checked<TenantRecord>)>,
+    /// Tokens by id, each with its tenant.
+    pub tokens: Vec<(String, Checked<(String, TokenRecord)>)>,
+    /// Keys by tenant and name.
+    pub keys: Vec<(String, String)>,
+}
+
+type Checked<T> = Result<Option<T>, Error>;
+
+impl Transaction<'_> {
+    /// What has changed since `cursor`.
+    pub fn news(&mut self, cursor: &Cursor) -> Result<News, Error> {
+        let latest = self.row(Table::Changes, ("", "", self.sequence as i64))?.unwrap_or_default();
+        let mut news = News {
+            cursor: Cursor { sequence: self.sequence, seal: latest.seal },
+            rolled_back: self.sequence < cursor.sequence,
+            ..News::default()
+        };
+        if (news.cursor.sequence, &news.cursor.seal) == (cursor.sequence, &cursor.seal) {
+            return Ok(news);
+        }
+        let Some(changes) = self.changes_since(cursor)? else {
+            news.afresh = true;
+            return self.read_all(&mut news).map(|()| news);
+        };
+        for change in changes {
+            match change {
+                Change::Tenant(name) => {
+                    let record = reachable(self.tenant(&name))?;
+                    news.tenants.push((name, record));
+                }
+                Change::Token(id) => {
+                    let record = reachable(self.token(&id))?;
+                    news.tokens.push((id, record));
+                }
+                Change::Key(tenant, name) => news.keys.push((tenant, name)),
+                Change::All => {}
+            }
+        }
+        Ok(news)
+    }
+
+    /// Nothing unless each is accounted for, and names what it changed.
+    fn changes_since(&mut self, cursor: &Cursor) -> Result<Option<Vec<Change>>, Error> {
+        let condition = "tenant = '' AND name = '' AND version >= $1";
+        let from = [Value::Number(cursor.sequence as i64)];
+        let rows = self.select(Table::Changes, condition, &from, 2 * KEPT as usize)?;
+        let numbers = cursor.sequence as i64..=self.sequence as i64;
+        if !rows.iter().map(|row| row.version).eq(numbers)
+            || rows.first().is_none_or(|row| row.seal != cursor.seal)
+        {
+            return Ok(None);
+        }
+        let open = |row: &Row| row.open(&self.sealer, Table::Changes).ok().map(|(it, _)| it);
+        Ok(rows[1..].iter().map(|row| open(row).filter(|it| *it != Change::All)).collect())
+    }
+
+    fn read_all(&mut self, news: &mut News) -> Result<(), Error> {
+        self.walk(Table::Tenants, |this, rows| {
+            news.tenants.extend(rows.into_iter().map(|row| {
+                let record = row.open(&this.sealer, Table::Tenants).map(|(it, _)| Some(it));
+                (row.tenant, record)
+            }));
+            Ok(())
+        })?;
+        self.walk(Table::Tokens, |this, rows| {
+            let open = |row: Row| (row.name.clone(), this.open_token(row).map(Some));
+            news.tokens.extend(rows.into_iter().map(open));
+            Ok(())
+        })
+    }
+
+    /// Numbers and writes this transaction's changes. Returns whether there were any.
+    pub(crate) fn publish(&mut self) -> Result<bool, Error> {
+        let mut rows = Vec::new();
+        for change in std::mem::take(&mut self.changes) {
+            self.sequence += 1;
+            let place = ("", "", self.sequence as i64);
+            rows.push(Row::sealed(&self.sealer, Table::Changes, place, &change, &[])?);
+        }
+        self.put_rows(Table::Changes, &rows)?;
+        if !rows.is_empty() && self.sequence > KEPT {
+            self.delete_below(Table::Changes, ("", "", (self.sequence - KEPT) as i64))?;
+        }
+        Ok(!rows.is_empty())
+    }
+}
+
+/// Tells a fault of one row, which stays with that row, from a fault of the database.
+fn reachable<T>(read: Checked<T>) -> Result<Checked<T>, Error> {
+    match read {
+        Err(error @ Error::Unavailable(_)) => Err(error),
+        read => Ok(read),
+    }
+}

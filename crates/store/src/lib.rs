@@ -1,0 +1,32 @@
+//! Keys, tenants and tokens in SQLite or PostgreSQL. Every call blocks.
+//!
+//! The database is not trusted. Each row carries a seal under the master key, which covers its place
+//! and its content and holds its secret, and nothing is read without checking that seal.
+//!
+//! This crate is internal; the schema and the backup format are what is kept stable.
+
+mod backup;
+mod changes;
+mod database;
+mod error;
+mod master;
+mod records;
+mod rows;
+mod schema;
+mod seal;
+mod store;
+
+pub use changes::{Change, Cursor, News};
+pub use database::Location;
+pub use error::Error;
+pub use master::{MasterKey, MasterSource};
+pub use records::{Anchor, KeyRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord};
+pub use rows::Transaction;
+pub use store::Store;
+
+/// Random bytes, in hex.
+pub fn random_hex<const BYTES: usize>() -> Result<String, Error> {
+    let mut bytes = zeroize::Zeroizing::new([0; BYTES]);
+    warpseal_core::fill_random(&mut *bytes)?;
+    Ok(hex::encode(&bytes[..]))
+}

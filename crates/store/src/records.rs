@@ -1,0 +1,319 @@
+//! What the rows hold. These are the stored format: a member may be added only with a default, and
+//! one that an older release must not overlook needs a migration.
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
+use warpseal_core::{Key, KeyType, PrivateKey, PublicKey};
+use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, by_name};
+use zeroize::Zeroizing;
+
+use crate::database::Value;
+use crate::rows::{Row, Transaction};
+use crate::schema::Table;
+use crate::{Change, Error};
+
+/// A tenant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TenantRecord {
+    /// Units of work a second, on each node.
+    pub quota: Option<u64>,
+    /// Whether its tokens are refused.
+    pub disabled: bool,
+}
+
+/// A token, or the name in a client certificate that stands for one. A revoked one stays, so that
+/// restoring a backup does not bring it back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct TokenRecord {
+    /// SHA-256 of the secret or the name, in hex. It begins with the token's id.
+    pub hash: String,
+    pub certificate_name: Option<String>,
+    pub allow: Vec<Grant>,
+    pub operator: bool,
+    pub label: Option<String>,
+    pub created: u64,
+    pub expires: Option<u64>,
+    pub revoked: bool,
+}
+
+/// A key's policy.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct KeyRecord {
+    /// Random, and in each of its versions, so that those of a deleted key cannot be put under a
+    /// later one of the same name.
+    pub id: String,
+    #[serde(with = "by_name")]
+    pub key_type: KeyType,
+    pub purpose: Purpose,
+    pub private: bool,
+    pub exportable: bool,
+    pub disabled: bool,
+    pub deletable: bool,
+    /// The versions from `oldest` to `latest` exist, and those from `min_version` on may be used.
+    pub oldest: u32,
+    pub min_version: u32,
+    pub latest: u32,
+    pub options: KeyOptions,
+}
+
+/// What is public of a key's version.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct VersionRecord {
+    /// The [`KeyRecord::id`].
+    pub key: String,
+    /// The raw public key, in Base64.
+    pub public: String,
+    pub created: u64,
+    pub imported: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub certificates: Vec<Der>,
+}
+
+/// A key's version with its raw secret, which is empty for a public key.
+pub struct StoredVersion {
+    /// What is public of it.
+    pub record: VersionRecord,
+    key_type: KeyType,
+    secret: Zeroizing<Vec<u8>>,
+}
+
+/// A record that a node's audit log is known to hold.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    /// Its number.
+    pub seq: u64,
+    /// Its keyed hash.
+    pub mac: String,
+}
+
+impl TokenRecord {
+    /// How many digits of its hash name it.
+    pub const ID_DIGITS: usize = 20;
+
+    /// What names it in lists and in the audit log.
+    pub fn id(&self) -> &str {
+        self.hash.get(..Self::ID_DIGITS).unwrap_or_default()
+    }
+}
+
+impl KeyRecord {
+    /// A key whose first version is `key`.
+    pub fn new(key: &Key, purpose: Purpose) -> Result<Self, Error> {
+        Ok(Self {
+            id: crate::random_hex::<16>()?,
+            key_type: key.key_type(),
+            purpose,
+            private: key.private_key().is_some(),
+            exportable: false,
+            disabled: false,
+            deletable: false,
+            oldest: 1,
+            min_version: 1,
+            latest: 1,
+            options: KeyOptions::default(),
+        })
+    }
+}
+
+impl StoredVersion {
+    /// `key` as a version of the key with this record.
+    pub fn new(of: &KeyRecord, key: &Key, created: u64, imported: bool) -> Self {
+        let public = BASE64_STANDARD.encode(key.public_key().as_bytes());
+        let secret = key.private_key().map_or(&[][..], PrivateKey::danger_secret_bytes);
+        Self {
+            record: VersionRecord {
+                key: of.id.clone(),
+                public,
+                created,
+                imported,
+                certificates: Vec::new(),
+            },
+            key_type: key.key_type(),
+            secret: Zeroizing::new(secret.into()),
+        }
+    }
+
+    /// Rebuilds the key, which may be slow.
+    pub fn key(&self) -> Result<Key, Error> {
+        match self.secret.is_empty() {
+            true => self.public_key().map(Key::Public),
+            false => Ok(PrivateKey::from_bytes(self.key_type, &self.secret)?.into()),
+        }
+    }
+
+    /// Its public half.
+    pub fn public_key(&self) -> Result<PublicKey, Error> {
+        let bytes = BASE64_STANDARD.decode(&self.record.public).unwrap_or_default();
+        Ok(PublicKey::from_bytes(self.key_type, &bytes)?)
+    }
+}
+
+impl Transaction<'_> {
+    /// The tenant of this name.
+    pub fn tenant(&mut self, name: &str) -> Result<Option<TenantRecord>, Error> {
+        self.get(Table::Tenants, (name, "", 0))
+    }
+
+    /// Up to `limit` tenants whose names follow `after`.
+    pub fn tenants(
+        &mut self,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, TenantRecord)>, Error> {
+        let rows = self.select(Table::Tenants, "tenant > $1", &[Value::Text(after)], limit)?;
+        rows.into_iter()
+            .map(|row| Ok((row.tenant.clone(), row.open(&self.sealer, Table::Tenants)?.0)))
+            .collect()
+    }
+
+    /// Adds or replaces a tenant.
+    pub fn put_tenant(&mut self, name: &str, record: &TenantRecord) -> Result<(), Error> {
+        self.changes.push(Change::Tenant(name.into()));
+        self.put(Table::Tenants, (name, "", 0), record, &[])
+    }
+
+    /// Removes a tenant, and revokes its tokens.
+    pub fn delete_tenant(&mut self, name: &str) -> Result<(), Error> {
+        for row in self.select(Table::Tokens, "tenant = $1", &[Value::Text(name)], usize::MAX)? {
+            let (record, _) = row.open(&self.sealer, Table::Tokens)?;
+            self.put_token(&row.tenant, &row.name, &TokenRecord { revoked: true, ..record })?;
+        }
+        self.changes.push(Change::Tenant(name.into()));
+        self.delete_below(Table::Tenants, (name, "", i64::MAX))
+    }
+
+    /// The token with this id, and its tenant.
+    pub fn token(&mut self, id: &str) -> Result<Option<(String, TokenRecord)>, Error> {
+        let row = self.select(Table::Tokens, "name = $1", &[Value::Text(id)], 1)?.pop();
+        row.map(|row| self.open_token(Row { name: id.into(), ..row })).transpose()
+    }
+
+    /// Up to `limit` tokens whose ids follow `after`, each with its tenant.
+    pub fn tokens(
+        &mut self,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, TokenRecord)>, Error> {
+        let sql = format!(
+            "SELECT {} FROM warpseal_tokens WHERE name > $1 ORDER BY name LIMIT $2",
+            crate::rows::COLUMNS
+        );
+        let rows =
+            self.connection.rows(&sql, &[Value::Text(after), Value::Number(limit as i64)])?;
+        rows.into_iter().map(|row| self.open_token(row)).collect()
+    }
+
+    /// Adds a token, or replaces the one with this id, whosever it was.
+    pub fn put_token(&mut self, tenant: &str, id: &str, record: &TokenRecord) -> Result<(), Error> {
+        self.changes.push(Change::Token(id.into()));
+        let sql = "DELETE FROM warpseal_tokens WHERE name = $1";
+        self.connection.execute(sql, &[Value::Text(id)])?;
+        self.put(Table::Tokens, (tenant, id, 0), record, &[])
+    }
+
+    pub(crate) fn open_token(&self, row: Row) -> Result<(String, TokenRecord), Error> {
+        let (record, _) = row.open(&self.sealer, Table::Tokens)?;
+        Ok((row.tenant, record))
+    }
+
+    /// A key's policy.
+    pub fn key(&mut self, tenant: &str, name: &str) -> Result<Option<KeyRecord>, Error> {
+        self.get(Table::Keys, (tenant, name, 0))
+    }
+
+    /// The names of up to `limit` of a tenant's keys, after `after` and from `first` to `last`.
+    pub fn key_names(
+        &mut self,
+        tenant: &str,
+        after: &str,
+        (first, last): (&str, &str),
+        limit: usize,
+    ) -> Result<Vec<String>, Error> {
+        let (sign, start) = if first > after { (">=", first) } else { (">", after) };
+        let condition = format!("tenant = $1 AND name {sign} $2 AND name <= $3");
+        let rows =
+            self.select(Table::Keys, &condition, &[tenant, start, last].map(Value::Text), limit)?;
+        let rows = rows.into_iter().map(|row| Row { tenant: tenant.into(), ..row });
+        rows.map(|row| row.secret(&self.sealer, Table::Keys).map(|_| row.name)).collect()
+    }
+
+    /// Adds or replaces a key's policy, and removes the versions below its oldest.
+    pub fn put_key(&mut self, tenant: &str, name: &str, record: &KeyRecord) -> Result<(), Error> {
+        self.changes.push(Change::Key(tenant.into(), name.into()));
+        if record.oldest > 1 {
+            self.delete_below(Table::KeyVersions, (tenant, name, record.oldest.into()))?;
+        }
+        self.put(Table::Keys, (tenant, name, 0), record, &[])
+    }
+
+    /// Adds many keys, each with its one version, under names that are not in use.
+    pub fn add_keys(
+        &mut self,
+        tenant: &str,
+        keys: &[(String, KeyRecord, StoredVersion)],
+    ) -> Result<(), Error> {
+        let (mut policies, mut versions) = (Vec::new(), Vec::new());
+        for (name, policy, StoredVersion { record, secret, .. }) in keys {
+            let sealer = &self.sealer;
+            policies.push(Row::sealed(sealer, Table::Keys, (tenant, name, 0), policy, &[])?);
+            let place = (tenant, &**name, policy.latest.into());
+            versions.push(Row::sealed(sealer, Table::KeyVersions, place, record, secret)?);
+        }
+        self.put_rows(Table::Keys, &policies)?;
+        self.put_rows(Table::KeyVersions, &versions)
+    }
+
+    /// Removes a key and all its versions.
+    pub fn delete_key(&mut self, tenant: &str, name: &str) -> Result<(), Error> {
+        self.changes.push(Change::Key(tenant.into(), name.into()));
+        self.delete_below(Table::KeyVersions, (tenant, name, i64::MAX))?;
+        self.delete_below(Table::Keys, (tenant, name, i64::MAX))
+    }
+
+    /// A version that `key` says there is.
+    pub fn version(
+        &mut self,
+        (tenant, name, key): (&str, &str, &KeyRecord),
+        version: u32,
+    ) -> Result<StoredVersion, Error> {
+        let row = self.row(Table::KeyVersions, (tenant, name, version.into()))?;
+        let (tenant, name, version) = (tenant.into(), name.into(), version.into());
+        let row = row.unwrap_or(Row { tenant, name, version, ..Row::default() });
+        let (record, secret): (VersionRecord, _) = row.open(&self.sealer, Table::KeyVersions)?;
+        match record.key == key.id {
+            true => Ok(StoredVersion { record, key_type: key.key_type, secret }),
+            false => Err(Error::Altered(row.describe(Table::KeyVersions))),
+        }
+    }
+
+    /// Adds or replaces a version.
+    pub fn put_version(
+        &mut self,
+        (tenant, name, version): (&str, &str, u32),
+        stored: &StoredVersion,
+    ) -> Result<(), Error> {
+        self.put(Table::KeyVersions, (tenant, name, version.into()), &stored.record, &stored.secret)
+    }
+
+    /// How far a node's audit log is known to have come.
+    pub fn anchor(&mut self, node: &str) -> Result<Option<Anchor>, Error> {
+        self.get(Table::Anchors, ("", node, 0))
+    }
+
+    /// That of every node.
+    pub fn anchors(&mut self) -> Result<Vec<(String, Anchor)>, Error> {
+        let rows = self.select(Table::Anchors, "tenant = ''", &[], usize::MAX)?;
+        rows.into_iter()
+            .map(|row| Ok((row.name.clone(), row.open(&self.sealer, Table::Anchors)?.0)))
+            .collect()
+    }
+
+    /// Records how far a node's audit log has come.
+    pub fn put_anchor(&mut self, node: &str, anchor: &Anchor) -> Result<(), Error> {
+        self.put(Table::Anchors, ("", node, 0), anchor, &[])
+    }
+}

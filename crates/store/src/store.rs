@@ -1,0 +1,303 @@
+//! Making and opening a store, its transactions, and a change of its master key.
+
+use std::os::unix::fs::OpenOptionsExt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::database::{Connection, Pool};
+use crate::rows::{COLUMNS, Row, Transaction};
+use crate::schema::{MIGRATIONS, Migration, Table};
+use crate::seal::{LastAttempt, Lock, Sealer};
+use crate::{Change, Error, Location, MasterKey, MasterSource};
+
+/// An open store, which any number of threads and processes may share.
+pub struct Store {
+    pool: Pool,
+    migrations: &'static [Migration],
+    pub(crate) source: MasterSource,
+    sealer: Mutex<Option<Arc<Sealer>>>,
+    attempt: LastAttempt,
+    pub(crate) backup_attempt: LastAttempt,
+    /// Writers wait here, in order, rather than poll SQLite's lock. In memory, so do readers.
+    turn: Mutex<()>,
+    audit_key: AuditKey,
+}
+
+type AuditKey = Zeroizing<Vec<u8>>;
+
+#[derive(Serialize, Deserialize)]
+struct Head {
+    lock: Lock,
+    sequence: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+}
+
+impl Store {
+    /// Makes a store where there is none, and has `fill` write to it in the same transaction.
+    pub fn create<T, E: From<Error>>(
+        location: Location,
+        source: MasterSource,
+        fill: impl FnOnce(&mut Transaction) -> Result<T, E>,
+    ) -> Result<(Self, T), E> {
+        let sealer = Arc::new(Sealer::create(&source.read()?)?);
+        if let Location::Sqlite(path) = &location {
+            let file = std::fs::File::options().append(true).create(true).mode(0o600).open(path);
+            file.map_err(|why| Error::Invalid(format!("cannot write {}: {why}", path.display())))?;
+        }
+        let mut store = Self::at(location, source, MIGRATIONS);
+        store.audit_key.resize(32, 0);
+        warpseal_core::fill_random(&mut store.audit_key).map_err(Error::from)?;
+        *store.sealer.get_mut() = Some(sealer.clone());
+        let filled = store.transact(Access::Write, |connection| {
+            if has_tables(connection)? {
+                return Err(Error::Invalid("the database holds a store already".into()).into());
+            }
+            let transaction =
+                &mut Transaction { connection, sealer, sequence: 0, changes: Vec::new() };
+            store.migrate(transaction, 0)?;
+            let filled = fill(transaction)?;
+            store.finish(transaction)?;
+            Ok::<_, E>(filled)
+        })?;
+        Ok((store, filled))
+    }
+
+    /// Opens a store, and brings its schema up to date. Otherwise it writes nothing.
+    pub fn open(location: Location, source: MasterSource) -> Result<Self, Error> {
+        Self::open_with(location, source, MIGRATIONS)
+    }
+
+    fn open_with(
+        location: Location,
+        source: MasterSource,
+        migrations: &'static [Migration],
+    ) -> Result<Self, Error> {
+        let absent = |place: &dyn std::fmt::Display| {
+            Error::Invalid(format!("there is no store in {place}; `warpseal init` makes one"))
+        };
+        if let Location::Sqlite(path) = &location
+            && path.try_exists().is_ok_and(|exists| !exists)
+        {
+            return Err(absent(&path.display()));
+        }
+        let mut store = Self::at(location, source, migrations);
+        let head = store.transact(Access::Read, |connection| match has_tables(connection)? {
+            true => head_row(connection, Access::Read),
+            false => Err(absent(&"the database")),
+        })?;
+        (_, _, store.audit_key) = store.open_head(&head)?;
+        if head.version < store.version() {
+            store.transact(Access::Write, |connection| {
+                let (mut transaction, version) = store.begin(connection, Access::Write)?;
+                store.migrate(&mut transaction, version)?;
+                store.finish(&mut transaction)
+            })?;
+        }
+        Ok(store)
+    }
+
+    /// Runs `work` on one moment's view of the store.
+    pub fn read<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.transact(Access::Read, |connection| work(&mut self.current(connection, Access::Read)?))
+    }
+
+    /// Runs `work` while no other writer does, on any node. If this succeeds, all that it wrote is
+    /// on disk; if it fails, none is, unless the error is [`Error::InDoubt`].
+    pub fn write<T, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.transact(Access::Write, |connection| {
+            let transaction = &mut self.current(connection, Access::Write)?;
+            let done = work(transaction)?;
+            self.finish(transaction)?;
+            Ok(done)
+        })
+    }
+
+    /// Seals every row anew under another master key, all or nothing. Returns how many there were.
+    /// From then on, no row from before can be put back.
+    pub fn rotate_master_key(&self, master: &MasterKey) -> Result<u64, Error> {
+        let (new, mut count) = (Arc::new(Sealer::create(master)?), 0);
+        self.write(|transaction| {
+            let old = std::mem::replace(&mut transaction.sealer, new.clone());
+            transaction.changes.push(Change::All);
+            transaction.delete_below(Table::Changes, ("", "", i64::MAX))?;
+            Table::ALL.into_iter().try_for_each(|table| {
+                transaction.walk(table, |transaction, rows| {
+                    count += rows.len() as u64;
+                    let rows = rows.into_iter().map(|row| row.resealed(table, &old, &new));
+                    transaction.put_rows(table, &rows.collect::<Result<Vec<_>, _>>()?)
+                })
+            })
+        })?;
+        *self.sealer.lock() = Some(new);
+        if matches!(self.pool.location, Location::Sqlite(_)) {
+            // Rows under the old key linger in the log until then. A reader may put it off.
+            let emptied = self.pool.take("PRAGMA wal_checkpoint(TRUNCATE)");
+            emptied.into_iter().for_each(|connection| self.pool.give_back(connection));
+        }
+        Ok(count)
+    }
+
+    /// The key of the audit logs. It outlasts every change of the master key.
+    pub fn danger_audit_key(&self) -> &[u8] {
+        &self.audit_key
+    }
+
+    fn at(location: Location, source: MasterSource, migrations: &'static [Migration]) -> Self {
+        let (sealer, attempt, backup_attempt, turn, audit_key) = Default::default();
+        let pool = Pool::new(location);
+        Self { pool, migrations, source, sealer, attempt, backup_attempt, turn, audit_key }
+    }
+
+    fn version(&self) -> i64 {
+        self.migrations.len() as i64
+    }
+
+    fn transact<T, E: From<Error>>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&mut Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let (takes_turn, begin) = match (&self.pool.location, access) {
+            (Location::Memory, _) => (true, "BEGIN"),
+            (Location::Sqlite(_), Access::Read) => (false, "BEGIN"),
+            (Location::Sqlite(_), Access::Write) => (true, "BEGIN IMMEDIATE"),
+            (_, Access::Read) => (false, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
+            (_, Access::Write) => (false, "BEGIN ISOLATION LEVEL READ COMMITTED"),
+        };
+        let _turn = takes_turn.then(|| self.turn.lock());
+        let mut connection = self.pool.take(begin)?;
+        let mut outcome = work(&mut connection);
+        if access == Access::Write {
+            outcome = outcome.and_then(|done| Ok(connection.commit().map(|()| done)?));
+        }
+        if access == Access::Read || outcome.is_err() {
+            // SQLite has rolled back by itself after some failures, and then objects to this.
+            let _ = connection.script("ROLLBACK");
+        }
+        self.pool.give_back(connection);
+        outcome
+    }
+
+    /// Checks the head, and returns the schema's version too.
+    fn begin<'a>(
+        &self,
+        connection: &'a mut Connection,
+        access: Access,
+    ) -> Result<(Transaction<'a>, i64), Error> {
+        let row = head_row(connection, access)?;
+        let (Head { sequence, .. }, sealer, audit_key) = self.open_head(&row)?;
+        if aws_lc_rs::constant_time::verify_slices_are_equal(&audit_key, &self.audit_key).is_err() {
+            return Err(Error::Unavailable("the database now holds another store".into()));
+        }
+        Ok((Transaction { connection, sealer, sequence, changes: Vec::new() }, row.version))
+    }
+
+    fn current<'a>(
+        &self,
+        connection: &'a mut Connection,
+        access: Access,
+    ) -> Result<Transaction<'a>, Error> {
+        match self.begin(connection, access)? {
+            (transaction, version) if version == self.version() => Ok(transaction),
+            _ => Err(Error::Unavailable("its schema has gone back to an older version".into())),
+        }
+    }
+
+    fn open_head(&self, row: &Row) -> Result<(Head, Arc<Sealer>, AuditKey), Error> {
+        if row.version > self.version() {
+            let (found, known) = (row.version, self.version());
+            return Err(Error::Newer { what: "store's schema", found, known });
+        }
+        let altered = |_| Error::Altered(row.describe(Table::Head));
+        let Head { lock, .. } = serde_json::from_str(&row.body).map_err(altered)?;
+        let known = self.sealer.lock().clone().filter(|sealer| sealer.lock == lock);
+        let sealer = match known {
+            Some(sealer) => sealer,
+            None => {
+                let opened = self.attempt.open(&self.source.read()?, &lock);
+                self.sealer.lock().insert(opened.ok_or(Error::WrongMasterKey("store"))?).clone()
+            }
+        };
+        let (head, audit_key) = row.open(&sealer, Table::Head)?;
+        Ok((head, sealer, audit_key))
+    }
+
+    fn migrate(&self, transaction: &mut Transaction, from: i64) -> Result<(), Error> {
+        let done = usize::try_from(from).unwrap_or(0);
+        self.migrations.iter().skip(done).try_for_each(|migration| migration(transaction))?;
+        transaction.changes.push(Change::All);
+        let sql = format!("UPDATE warpseal_head SET version = {}", self.version());
+        transaction.connection.script(&sql)
+    }
+
+    fn finish(&self, transaction: &mut Transaction) -> Result<(), Error> {
+        if transaction.publish()? {
+            let head =
+                Head { lock: transaction.sealer.lock.clone(), sequence: transaction.sequence };
+            transaction.put(Table::Head, ("", "", self.version()), &head, &self.audit_key)?;
+        }
+        Ok(())
+    }
+}
+
+fn has_tables(connection: &mut Connection) -> Result<bool, Error> {
+    connection.finds(match connection.is_postgres() {
+        true => "SELECT 1 WHERE to_regclass('warpseal_head') IS NOT NULL",
+        false => "SELECT 1 FROM sqlite_master WHERE name = 'warpseal_head'",
+    })
+}
+
+/// In PostgreSQL, its lock is what makes writers take turns.
+fn head_row(connection: &mut Connection, access: Access) -> Result<Row, Error> {
+    let lock = if access == Access::Write && connection.is_postgres() { "FOR UPDATE" } else { "" };
+    let rows = connection.rows(&format!("SELECT {COLUMNS} FROM warpseal_head LIMIT 2 {lock}"), &[]);
+    let [row] = rows?.try_into().map_err(|_| Error::Altered("the table warpseal_head".into()))?;
+    Ok(row)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::TenantRecord;
+
+    #[test]
+    fn a_migration_runs_once_and_wholly_or_not_at_all_and_locks_older_releases_out() {
+        fn second(transaction: &mut Transaction) -> Result<(), Error> {
+            transaction.connection.script("CREATE TABLE added (x TEXT)")
+        }
+        fn failing(_: &mut Transaction) -> Result<(), Error> {
+            Err(Error::Invalid("it failed".into()))
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let location = || Location::Sqlite(folder.path().join("store"));
+        let source = MasterSource::Given(MasterKey::generate().unwrap());
+        let fill = |it: &mut Transaction| it.put_tenant("a", &TenantRecord::default());
+        let (old, ()) = Store::create(location(), source.clone(), fill).unwrap();
+
+        let broken = &[MIGRATIONS[0], second, failing];
+        assert!(Store::open_with(location(), source.clone(), Vec::leak(broken.into())).is_err());
+        assert!(old.read(|it| it.tenant("a")).unwrap().is_some());
+        for _ in 0..2 {
+            let later = Vec::leak(vec![MIGRATIONS[0], second]);
+            let new = Store::open_with(location(), source.clone(), later).unwrap();
+            assert!(new.read(|it| it.tenant("a")).unwrap().is_some());
+        }
+        let newer = Some(Error::Newer { what: "store's schema", found: 2, known: 1 });
+        assert_eq!(old.read(|it| it.tenant("a")).err(), newer);
+        assert_eq!(Store::open(location(), source).err(), newer);
+    }
+}

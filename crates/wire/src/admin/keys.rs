@@ -1,0 +1,299 @@
+//! What is said of a stored key.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use warpseal_core::{Error, Hash, Key, KeyType, Operation, PublicKey, Scheme, SignatureFormat};
+
+use super::{Der, Secret, by_name};
+
+/// What a key is held for. It is set at creation and never changes: a key that both signed and
+/// agreed would let whoever may do one learn about the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Purpose {
+    /// Signing, and verifying.
+    Sign,
+    /// Key agreement.
+    Agree,
+    /// Decrypting, and encrypting.
+    Decrypt,
+    /// Both `Sign` and `Decrypt`, which only an RSA key may be.
+    SignAndDecrypt,
+}
+
+/// How a signing key is used unless a request says otherwise.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct KeyOptions {
+    /// The scheme, in place of its type's usual one.
+    #[serde(with = "by_name::option", skip_serializing_if = "Option::is_none")]
+    pub scheme: Option<Scheme>,
+    /// The hash, in place of the scheme's usual one.
+    #[serde(with = "by_name::option", skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
+    /// The format of signatures.
+    #[serde(with = "by_name::option", skip_serializing_if = "Option::is_none")]
+    pub signature_format: Option<SignatureFormat>,
+    /// Whether it always signs deterministically.
+    pub deterministic: bool,
+    /// Whether its ECDSA signatures always have a low s.
+    pub low_s: bool,
+}
+
+/// A key to be made, or imported.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NewKey {
+    /// Its name within the tenant.
+    pub name: String,
+    /// What to generate; or what the imported key must be.
+    #[serde(default, with = "by_name::option")]
+    pub key_type: Option<KeyType>,
+    /// The text of an unencrypted key file to import.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_file: Option<Secret>,
+    /// The default is to sign, or for a type that cannot, to agree.
+    pub purpose: Option<Purpose>,
+    /// Whether its private half may ever leave the server.
+    #[serde(default)]
+    pub exportable: bool,
+    /// Its default options.
+    #[serde(default, deserialize_with = "strictly")]
+    pub options: Option<KeyOptions>,
+}
+
+/// Changes to a key. What is `None` stays as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct KeyUpdate {
+    /// The key.
+    pub name: String,
+    /// Whether every use of it is refused.
+    pub disabled: Option<bool>,
+    /// Whether it may be deleted.
+    pub deletable: Option<bool>,
+    /// The oldest version that may be used.
+    pub min_version: Option<u32>,
+    /// Its default options, as a whole.
+    #[serde(default, deserialize_with = "strictly")]
+    pub options: Option<KeyOptions>,
+}
+
+/// All that a server tells of a key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KeyDescription {
+    /// Its name.
+    pub name: String,
+    /// Its kind.
+    #[serde(with = "by_name")]
+    pub key_type: KeyType,
+    /// What it is held for.
+    pub purpose: Purpose,
+    /// Whether the server has its private half.
+    pub private: bool,
+    /// Whether that may be exported.
+    pub exportable: bool,
+    /// Whether every use of it is refused.
+    pub disabled: bool,
+    /// Whether it may be deleted.
+    pub deletable: bool,
+    /// The version that is used unless one is named.
+    pub latest_version: u32,
+    /// The oldest version that may be used.
+    pub min_version: u32,
+    /// Its default options.
+    pub options: KeyOptions,
+    /// The versions that have not been trimmed, oldest first. In the reply to a change, only the
+    /// one that it concerns.
+    pub versions: Vec<KeyVersion>,
+}
+
+/// One version of a key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KeyVersion {
+    /// Counted from 1.
+    pub version: u32,
+    /// When it was made, in seconds since 1970.
+    pub created: u64,
+    /// Whether it came from outside.
+    pub imported: bool,
+    /// Its public half, which travels as PEM.
+    #[serde(with = "pem")]
+    pub public_key: PublicKey,
+    /// Its certificate and that one's issuers, if they were attached.
+    pub certificates: Vec<Der>,
+}
+
+/// The private half of a key's version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExportedKey {
+    /// The version.
+    pub version: u32,
+    /// Unencrypted PKCS#8 PEM.
+    pub key_file: Secret,
+}
+
+impl Purpose {
+    const NAMES: [(Self, &str); 4] = [
+        (Self::Sign, "sign"),
+        (Self::Agree, "agree"),
+        (Self::Decrypt, "decrypt"),
+        (Self::SignAndDecrypt, "sign-and-decrypt"),
+    ];
+
+    /// What it lets the private half do.
+    pub fn operations(self) -> &'static [Operation] {
+        match self {
+            Self::Sign => &[Operation::Sign],
+            Self::Agree => &[Operation::Agree],
+            Self::Decrypt => &[Operation::Decrypt],
+            Self::SignAndDecrypt => &[Operation::Sign, Operation::Decrypt],
+        }
+    }
+
+    /// Whether a key that is held for it may be used so.
+    pub fn allows(self, operation: Operation) -> bool {
+        self.operations().contains(&match operation {
+            Operation::PublicKey => return true,
+            Operation::Verify => Operation::Sign,
+            Operation::Encrypt => Operation::Decrypt,
+            other => other,
+        })
+    }
+
+    /// Whether a key of this type can be held for it.
+    pub fn suits(self, key_type: KeyType) -> bool {
+        let is_rsa = key_type.name().starts_with("rsa");
+        (self != Self::SignAndDecrypt || is_rsa)
+            && self.operations().iter().all(|operation| key_type.scheme_for(*operation).is_some())
+    }
+}
+
+impl fmt::Display for Purpose {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES[*self as usize].1)
+    }
+}
+
+impl FromStr for Purpose {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let found = Self::NAMES.iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
+        let known = || Self::NAMES.map(|(_, name)| name).join(", ");
+        found.map(|(it, _)| *it).ok_or_else(|| Error::Unsupported(format!("known: {}", known())))
+    }
+}
+
+impl NewKey {
+    /// A key for the server to generate.
+    pub fn generate(name: impl Into<String>, key_type: KeyType) -> Self {
+        let (key_file, purpose, exportable, options) = Default::default();
+        Self { name: name.into(), key_type: Some(key_type), key_file, purpose, exportable, options }
+    }
+
+    /// A key to import. A public one can only verify or encrypt.
+    pub fn import(name: impl Into<String>, key: &Key) -> Self {
+        Self { key_file: Some(key.into()), ..Self::generate(name, key.key_type()) }
+    }
+}
+
+/// The key as PEM.
+impl From<&Key> for Secret {
+    fn from(key: &Key) -> Self {
+        match key {
+            Key::Private(key) => key.to_pkcs8_pem().into(),
+            Key::Public(key) => key.to_pem().into(),
+        }
+    }
+}
+
+impl KeyUpdate {
+    /// No change to the key of this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        let (disabled, deletable, min_version, options) = Default::default();
+        Self { name: name.into(), disabled, deletable, min_version, options }
+    }
+}
+
+impl KeyDescription {
+    /// A key with no version yet.
+    #[doc(hidden)]
+    pub fn new(name: String, key_type: KeyType, purpose: Purpose) -> Self {
+        Self {
+            name,
+            key_type,
+            purpose,
+            private: false,
+            exportable: false,
+            disabled: false,
+            deletable: false,
+            latest_version: 0,
+            min_version: 0,
+            options: KeyOptions::default(),
+            versions: Vec::new(),
+        }
+    }
+}
+
+impl KeyVersion {
+    #[doc(hidden)]
+    pub fn new(version: u32, created: u64, imported: bool, public_key: PublicKey) -> Self {
+        Self { version, created, imported, public_key, certificates: Vec::new() }
+    }
+}
+
+impl ExportedKey {
+    #[doc(hidden)]
+    pub fn new(version: u32, key_file: Secret) -> Self {
+        Self { version, key_file }
+    }
+}
+
+/// Options in a request, where one that is not known must not pass for obeyed.
+fn strictly<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<KeyOptions>, D::Error> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Strict {
+        #[serde(with = "by_name::option")]
+        scheme: Option<Scheme>,
+        #[serde(with = "by_name::option")]
+        hash: Option<Hash>,
+        #[serde(with = "by_name::option")]
+        signature_format: Option<SignatureFormat>,
+        deterministic: bool,
+        low_s: bool,
+    }
+    Ok(Option::deserialize(from)?.map(
+        |Strict { scheme, hash, signature_format, deterministic, low_s }| KeyOptions {
+            scheme,
+            hash,
+            signature_format,
+            deterministic,
+            low_s,
+        },
+    ))
+}
+
+mod pem {
+    use serde::de::Error as _;
+    use serde::{Deserialize, Deserializer, Serializer};
+    use warpseal_core::PublicKey;
+
+    pub fn serialize<S: Serializer>(key: &PublicKey, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&key.to_pem())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<PublicKey, D::Error> {
+        PublicKey::parse(String::deserialize(from)?.as_bytes()).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,274 @@
+//! Administration: the frame that carries one act as JSON, and the words of its requests and replies.
+//!
+//! Requests refuse a member that they do not know, and replies ignore one.
+
+mod keys;
+mod rights;
+mod tenants;
+mod text;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use self::keys::{
+    ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, Purpose,
+};
+pub use self::rights::{Grant, Right};
+pub use self::tenants::{IssuedToken, NewToken, Tenant, TenantUpdate, Token};
+pub use self::text::{Der, Secret, by_name, check_name};
+use crate::fields::{Fields, put_field_with};
+use crate::frame::{Code, FrameType, Refusal, put_frame};
+
+/// The most entries of a page.
+pub const LONGEST_PAGE: u32 = 1000;
+
+/// One administrative act. docs/protocol.md lists their members and replies.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs)]
+pub enum Act {
+    #[serde(rename = "key.create")]
+    CreateKey(NewKey),
+    #[serde(rename = "key.show")]
+    ShowKey { name: String },
+    #[serde(rename = "key.list")]
+    ListKeys(Paging),
+    #[serde(rename = "key.rotate")]
+    RotateKey { name: String, key_file: Option<Secret> },
+    #[serde(rename = "key.update")]
+    UpdateKey(KeyUpdate),
+    #[serde(rename = "key.certify")]
+    CertifyKey {
+        name: String,
+        #[serde(default)]
+        version: u32,
+        certificates: Vec<Der>,
+    },
+    #[serde(rename = "key.trim")]
+    TrimKey { name: String, below: u32 },
+    #[serde(rename = "key.delete")]
+    DeleteKey { name: String },
+    #[serde(rename = "key.export")]
+    ExportKey {
+        name: String,
+        #[serde(default)]
+        version: u32,
+    },
+    #[serde(rename = "tenant.create")]
+    CreateTenant { name: String, quota: Option<u64> },
+    #[serde(rename = "tenant.list")]
+    ListTenants(Paging),
+    #[serde(rename = "tenant.update")]
+    UpdateTenant(TenantUpdate),
+    #[serde(rename = "tenant.delete")]
+    DeleteTenant { name: String },
+    #[serde(rename = "token.create")]
+    CreateToken(NewToken),
+    #[serde(rename = "token.show")]
+    ShowToken { id: Option<String> },
+    #[serde(rename = "token.list")]
+    ListTokens(Paging),
+    #[serde(rename = "token.revoke")]
+    RevokeToken { id: String },
+    #[serde(rename = "backup")]
+    Backup { after: Option<String> },
+    #[serde(rename = "restore")]
+    Restore {
+        part: String,
+        master_key: Option<Secret>,
+        #[serde(default)]
+        check_only: bool,
+    },
+}
+
+/// What an [`Act`] gives back.
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+#[allow(missing_docs)]
+pub enum Answer {
+    Done {},
+    Key(KeyDescription),
+    Keys(Page<String>),
+    Exported(ExportedKey),
+    Tenant(Tenant),
+    Tenants(Page<Tenant>),
+    Issued(IssuedToken),
+    Token(Token),
+    Tokens(Page<Token>),
+    Backup(BackupPart),
+    Restored(RestoredPart),
+}
+
+/// Which part of a list is wanted.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+#[non_exhaustive]
+pub struct Paging {
+    /// The [`next`](Page::next) of the page before.
+    pub after: Option<String>,
+    /// The most entries, from 1 to 1,000, which is the default.
+    pub limit: Option<u32>,
+}
+
+/// A part of a list, in the order of names or ids.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Page<T> {
+    /// Its entries.
+    pub items: Vec<T>,
+    /// Where the list goes on, if it does.
+    pub next: Option<String>,
+}
+
+/// One line of a backup.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BackupPart {
+    /// The line, without its end.
+    pub part: String,
+    /// What asks for the next one, unless this is the last.
+    pub next: Option<String>,
+}
+
+/// Where a line stands in its backup, and what came of it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RestoredPart {
+    /// The same for all lines of a backup.
+    pub backup: String,
+    /// Counted from 0.
+    pub index: u64,
+    /// Whether it ends the backup.
+    pub last: bool,
+    /// What came of it.
+    pub restored: Restored,
+}
+
+/// What a restore did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Restored {
+    /// The keys that were added.
+    pub keys: u64,
+    /// The tenants that were added.
+    pub tenants: u64,
+    /// The tokens that were added.
+    pub tokens: u64,
+    /// The keys, tenants and tokens that the store had already, and that stay as they were.
+    pub kept: u64,
+    /// The keys, as `TENANT/NAME`, that were left out: the store has another key of that name, or
+    /// the same one without the backup's latest version.
+    pub conflicts: Vec<String>,
+}
+
+impl Paging {
+    /// The page that follows `after`, or else the first.
+    pub fn new(after: Option<String>, limit: Option<u32>) -> Self {
+        Self { after, limit }
+    }
+}
+
+impl<T> Page<T> {
+    /// The first `limit` of `items`. If there are more, `name` gives the place to go on from.
+    #[doc(hidden)]
+    pub fn cut(mut items: Vec<T>, limit: usize, name: impl Fn(&T) -> &str) -> Self {
+        let more = items.len() > limit;
+        items.truncate(limit);
+        Self { next: items.last().filter(|_| more).map(|last| name(last).into()), items }
+    }
+}
+
+impl Act {
+    /// Whether doing it twice is the same as doing it once, with the same reply.
+    pub fn is_repeatable(&self) -> bool {
+        use Act::*;
+        !matches!(
+            self,
+            CreateKey(_)
+                | RotateKey { .. }
+                | DeleteKey { .. }
+                | CreateTenant { .. }
+                | DeleteTenant { .. }
+                | CreateToken(_)
+        )
+    }
+
+    /// Appends its frame.
+    pub fn encode(&self, out: &mut Vec<u8>, id: u64) {
+        put_frame(out, FrameType::ADMINISTER, id, |out| put_json(out, 1, self));
+    }
+
+    /// Reads its frame's body.
+    pub fn decode(body: Bytes) -> Result<Self, Refusal> {
+        let mut fields = Fields::of_request(body)?;
+        let json = fields.require(1, "act")?.bytes;
+        fields.finish()?;
+        serde_json::from_slice(&json).map_err(|error| {
+            let code = if error.is_data() { Code::InvalidRequest } else { Code::Malformed };
+            Refusal::new(code, format!("the act cannot be read: {}", without_values(&error)))
+        })
+    }
+}
+
+impl Answer {
+    /// Appends its frame.
+    pub fn encode(&self, out: &mut Vec<u8>, id: u64) {
+        put_frame(out, FrameType::ANSWER, id, |out| put_json(out, 1, self));
+    }
+
+    /// Reads its frame's body, as the type that the act calls for.
+    pub fn decode<T: DeserializeOwned>(body: Bytes) -> Result<T, Refusal> {
+        let json = Fields::of_reply(body)?.require(1, "answer")?.bytes;
+        serde_json::from_slice(&json).map_err(|error| Refusal::malformed(without_values(&error)))
+    }
+}
+
+pub(crate) fn put_json(out: &mut Vec<u8>, tag: u16, value: &impl Serialize) {
+    put_field_with(out, tag, |out| {
+        serde_json::to_writer(out, value).expect("these types have only text for keys")
+    });
+}
+
+/// The library quotes what it did not expect, which may be a secret in the wrong place.
+fn without_values(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    match text.rsplit_once(", expected ") {
+        Some((found, expected)) if found.len() > 40 => format!("expected {expected}"),
+        _ => text,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fields::put_field;
+
+    fn decode(json: &str) -> Result<Act, Refusal> {
+        let mut body = Vec::new();
+        put_field(&mut body, 1, json.as_bytes());
+        Act::decode(body.into())
+    }
+
+    #[test]
+    fn a_misspelt_member_is_refused_by_name() {
+        assert!(decode(r#"{"key.create": {"name": "a", "key_type": "P-256"}}"#).is_ok());
+        let refusal = decode(r#"{"key.create": {"name": "a", "exportble": true}}"#).unwrap_err();
+        assert!(refusal.message.contains("exportble"), "{refusal}");
+        let widening = r#"{"key.update": {"name": "a", "exportable": true}}"#;
+        assert_eq!(decode(widening).unwrap_err().code, Code::InvalidRequest);
+        assert_eq!(decode(&"[".repeat(100_000)).unwrap_err().code, Code::Malformed);
+    }
+
+    #[test]
+    fn a_secret_in_the_wrong_place_is_not_quoted() {
+        let secret = "5a".repeat(32);
+        for json in [
+            format!(r#"{{"key.trim": {{"name": "a", "below": "{secret}"}}}}"#),
+            format!(r#"{{"key.create": {{"name": "a", "key_type": "{secret}"}}}}"#),
+            format!(r#"{{"token.create": {{"tenant": "a", "allow": ["{secret}"]}}}}"#),
+            format!(r#"{{"{secret}": {{}}}}"#),
+        ] {
+            let message = decode(&json).unwrap_err().message;
+            assert!(!message.contains("5a5a"), "{message}");
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What is said of tenants and their tokens.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Grant, Secret};
+
+/// The owner of keys and tokens.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tenant {
+    /// Its name.
+    pub name: String,
+    /// The units of work that each node does for it in a second, if that is limited.
+    pub quota: Option<u64>,
+    /// Whether all its tokens are refused.
+    pub disabled: bool,
+}
+
+/// Changes to a tenant. What is `None` stays as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TenantUpdate {
+    /// The tenant.
+    pub name: String,
+    /// Its quota, or 0 for none.
+    pub quota: Option<u64>,
+    /// Whether all its tokens are refused.
+    pub disabled: Option<bool>,
+}
+
+/// A token to be issued.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NewToken {
+    /// Whose keys it reaches.
+    pub tenant: String,
+    /// What it may do with them.
+    #[serde(default)]
+    pub allow: Vec<Grant>,
+    /// Whether it may administer tenants, tokens and backups, and so grant itself anything.
+    #[serde(default)]
+    pub operator: bool,
+    /// The seconds until it expires, or 0 for never. The default is 90 days.
+    pub ttl: Option<u64>,
+    /// A note for people.
+    pub label: Option<String>,
+    /// With this no secret is issued: a client certificate that has this DNS name or URI among its
+    /// alternative names stands for the token.
+    pub certificate_name: Option<String>,
+}
+
+/// All that a server tells of a token. It keeps only a hash of the secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Token {
+    /// What names it in lists and in the audit log.
+    pub id: String,
+    /// Whose keys it reaches.
+    pub tenant: String,
+    /// What it may do with them, each as a [`Grant`] is written.
+    pub allow: Vec<String>,
+    /// Whether it may administer tenants, tokens and backups.
+    pub operator: bool,
+    /// A note for people.
+    pub label: Option<String>,
+    /// The name in the client certificates that stand for it.
+    pub certificate_name: Option<String>,
+    /// When it was issued, in seconds since 1970.
+    pub created: u64,
+    /// When it expires, if ever.
+    pub expires: Option<u64>,
+    /// Whether it was revoked.
+    pub revoked: bool,
+}
+
+/// A new token. Its secret is never shown again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct IssuedToken {
+    /// The secret, unless a certificate stands for it.
+    pub token: Option<Secret>,
+    /// Its description.
+    #[serde(flatten)]
+    pub description: Token,
+}
+
+impl Tenant {
+    #[doc(hidden)]
+    pub fn new(name: String, quota: Option<u64>, disabled: bool) -> Self {
+        Self { name, quota, disabled }
+    }
+}
+
+impl TenantUpdate {
+    /// No change to the tenant of this name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), quota: None, disabled: None }
+    }
+}
+
+impl NewToken {
+    /// A token of this tenant with these rights, for 90 days.
+    pub fn new(tenant: impl Into<String>, allow: impl IntoIterator<Item = Grant>) -> Self {
+        let (operator, ttl, label, certificate_name) = Default::default();
+        let (tenant, allow) = (tenant.into(), allow.into_iter().collect());
+        Self { tenant, allow, operator, ttl, label, certificate_name }
+    }
+}
+
+impl IssuedToken {
+    #[doc(hidden)]
+    pub fn new(token: Option<Secret>, description: Token) -> Self {
+        Self { token, description }
+    }
+}
