@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 .PHONY: build demo test test-full lint format setup
 
 build: setup
-	cargo build --release --locked -p warpseal-cli
+	cargo build --release --locked -p warpseal-cli -p warpseal-pkcs11
 
 demo: build
 	scripts/demo target/release/warpseal
@@ -12,6 +12,8 @@ demo: build
 test:
 	scripts/setup test
 	cargo test --workspace --locked
+	cargo build --workspace --locked --lib --bins --tests
+	scripts/test-clients
 
 test-full: test demo
 	cargo test --workspace --locked --test nonce_soak --test rsa_self_test
@@ -24,6 +26,7 @@ lint: setup
 	scripts/setup lint
 	cargo fmt --all --check
 	clang-format --dry-run --Werror $(KERNELS)
+	ruff check tests && ruff format --check tests
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --locked -p warpseal -p warpseal-client
 	scripts/check-spills
@@ -32,6 +35,7 @@ format:
 	scripts/setup lint
 	cargo fmt --all
 	clang-format -i $(KERNELS)
+	ruff format tests
 
 setup:
 	scripts/setup

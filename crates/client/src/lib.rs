@@ -28,7 +28,7 @@ pub use connection::Connection;
 pub use error::Error;
 pub use warpseal_core::{
     CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, Key, KeyType, Operation, PrivateKey,
-    PublicKey, Results, Scheme, SignatureFormat, Status, Tier, ethereum_address,
+    PublicKey, Results, SaltLength, Scheme, SignatureFormat, Status, Tier, ethereum_address,
 };
 pub use warpseal_wire::admin::{
     Der, ExportedKey, Grant, IssuedToken, KeyDescription, KeyOptions, KeyUpdate, KeyVersion,

@@ -21,9 +21,10 @@ mod signatures;
 mod sm2_encryption;
 mod sm2_signatures;
 
+use bytes::Bytes;
 pub use os::{ForkGuard, SecretPages, forbid_core_dumps};
 pub use presigned::{entry_len, finish_presigned};
-use warpseal_core::{MAX_WIDTH, Operation, Part, Status, Work};
+use warpseal_core::{Batch, Error, MAX_WIDTH, Operation, Part, Results, Status, Tier, Work};
 
 /// More stack than any of the libraries uses for one item.
 pub const LIBRARY_STACK: usize = 32 << 10;
@@ -48,6 +49,15 @@ pub fn run(part: &mut Part<'_>) {
     leaving_no_trace::<LIBRARY_STACK, _>(|| {
         part.fill(|index, value| compute(Library::Fastest, Item { work, index }, value));
     });
+}
+
+/// Computes a whole batch on this thread, for a caller that has no engine.
+pub fn run_batch(batch: Batch) -> Result<Results, Error> {
+    let work = &Work::new(batch)?;
+    let (mut statuses, mut values) = work.room();
+    run(&mut Part { work, start: 0, statuses: &mut statuses, values: &mut values });
+    let values = Bytes::from_owner(zeroize::Zeroizing::new(values));
+    Ok(work.results(statuses.into(), values, Tier::Cpu))
 }
 
 /// Whether an item's status and value are right, by the fastest library. Of a ciphertext for a key

@@ -1,7 +1,7 @@
-//! One service, which authenticates, authorises, meters, runs and records requests, behind the native
-//! protocol's front.
+//! One service, which authenticates, authorises, meters, runs and records requests, behind two fronts:
+//! the native protocol, and Vault's Transit API.
 //!
-//! This crate is internal; the protocol, the command line, the audit log and the metrics are what is
+//! This crate is internal; the protocols, the command line, the audit log and the metrics are what is
 //! kept stable.
 
 mod audit;
@@ -9,6 +9,7 @@ mod budget;
 mod clock;
 mod control;
 mod keyring;
+mod linger;
 mod listener;
 mod monitor;
 mod native;
@@ -17,6 +18,7 @@ mod service;
 mod settings;
 mod shards;
 mod tls;
+mod transit;
 
 pub use audit::{AuditSettings, Verdict, verify as verify_audit};
 pub use control::{Caller, Control, ControlSettings, FIRST_TENANT, issue_first_token};

@@ -3,7 +3,6 @@
 use std::convert::Infallible;
 use std::net::ToSocketAddrs;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use hyper::header::{CONTENT_TYPE, HeaderValue};
@@ -74,7 +73,7 @@ pub(crate) async fn serve(
 }
 
 fn respond(context: &Context, method: &Method, path: &str) -> Response<String> {
-    let (status, body) = match (path, readiness(context)) {
+    let (status, body) = match (path, context.readiness()) {
         _ if ![Method::GET, Method::HEAD].contains(method) => {
             (StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n".into())
         }
@@ -95,12 +94,4 @@ fn respond(context: &Context, method: &Method, path: &str) -> Response<String> {
     let kind = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
     response.headers_mut().insert(CONTENT_TYPE, kind);
     response
-}
-
-fn readiness(Context { service, settings, stopping, .. }: &Context) -> Result<(), String> {
-    match service.engine().why_no_gpu() {
-        _ if stopping.load(Relaxed) => Err("the server is shutting down".into()),
-        Some(why) if settings.needs_gpu => Err(format!("no GPU is in service: {why}")),
-        _ => service.readiness().map_err(|refusal| refusal.message),
-    }
 }

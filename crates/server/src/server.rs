@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::net::SocketAddr;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
@@ -12,18 +12,17 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::io::BufReader;
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::runtime::Runtime;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{Semaphore, SemaphorePermit, mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
 use warpseal_wire::{Address, Code, Refusal};
 
 use crate::budget::{Budget, Grant};
 use crate::listener::{Listener, Transport};
-use crate::native::{Greeting, serve};
-use crate::{Caller, ClientCertificate, Error, Service, Settings, monitor};
+use crate::{Caller, ClientCertificate, Error, Service, Settings, monitor, native, transit};
 
 /// rustls reads 4 KiB at a time, and would otherwise make a system call for each.
 const TLS_READ_BUFFER: usize = 64 << 10;
@@ -55,7 +54,25 @@ pub(crate) struct Context {
     shares: Mutex<HashMap<u64, Arc<Budget>>>,
 }
 
+/// The protocol of a listener.
+#[derive(Clone, Copy, PartialEq)]
+enum Front {
+    Native,
+    Transit,
+}
+
+/// A connection until it has shown a token.
+pub(crate) struct Greeting<'a> {
+    pub by: Instant,
+    /// The socket and the client's address, if it is TCP's.
+    pub socket: Option<RawFd>,
+    pub peer: Option<IpAddr>,
+    pub certificate: Option<ClientCertificate>,
+    pub turn: Option<SemaphorePermit<'a>>,
+}
+
 struct Arrival {
+    front: Front,
     socket: OwnedFd,
     transport: Transport,
     _seat: Grant,
@@ -73,6 +90,7 @@ impl Server {
             settings
                 .listen
                 .iter()
+                .chain(&settings.http)
                 .map(|address| Listener::bind(address, &settings))
                 .collect::<Result<Vec<_>, _>>()?
         };
@@ -108,9 +126,14 @@ impl Server {
         Ok(server)
     }
 
-    /// Where it listens, with the ports that it got.
+    /// Where it listens for the native protocol, with the ports that it got.
     pub fn addresses(&self) -> &[Address] {
-        &self.addresses
+        &self.addresses[..self.context.settings.listen.len()]
+    }
+
+    /// Where it listens for Transit.
+    pub fn http_addresses(&self) -> &[Address] {
+        &self.addresses[self.context.settings.listen.len()..]
     }
 
     /// Where it answers for liveness, readiness and metrics.
@@ -147,6 +170,15 @@ impl Drop for Server {
 }
 
 impl Context {
+    /// Why it would refuse work, if it would.
+    pub fn readiness(&self) -> Result<(), String> {
+        match self.service.engine().why_no_gpu() {
+            _ if self.stopping.load(Ordering::Relaxed) => Err("the server is shutting down".into()),
+            Some(why) if self.settings.needs_gpu => Err(format!("no GPU is in service: {why}")),
+            _ => self.service.readiness().map_err(|refusal| refusal.message),
+        }
+    }
+
     pub fn memory_of(&self, caller: &Caller) -> Arc<Budget> {
         let half = || self.memory.share(self.settings.memory / 2);
         self.shares.lock().entry(caller.share()).or_insert_with(half).clone()
@@ -165,13 +197,15 @@ async fn accept(
     workers: Vec<mpsc::UnboundedSender<Arrival>>,
     mut stopped: watch::Receiver<bool>,
 ) {
-    let deal = async |listener: &Listener| {
+    let deal = async |(index, listener): (usize, &Listener)| {
+        let front =
+            if index < context.settings.listen.len() { Front::Native } else { Front::Transit };
         for worker in workers.iter().cycle() {
             match (listener.accept().await, context.seats.take(1)) {
                 (Ok((socket, transport)), Some(_seat)) => {
-                    drop(worker.send(Arrival { socket, transport, _seat }))
+                    drop(worker.send(Arrival { front, socket, transport, _seat }))
                 }
-                (Ok((socket, transport)), None) => turn_away(&context, &socket, transport),
+                (Ok((socket, transport)), None) => turn_away(&context, &socket, transport, front),
                 (Err(why), _) => {
                     tracing::warn!("cannot accept a connection: {why}");
                     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -180,24 +214,27 @@ async fn accept(
         }
     };
     tokio::select! {
-        _ = join_all(listeners.iter().map(&deal)) => {}
+        _ = join_all(listeners.iter().enumerate().map(&deal)) => {}
         _ = stopped.wait_for(|stopped| *stopped) => {}
     }
 }
 
 /// Says why, unless that would take a TLS handshake.
-fn turn_away(context: &Context, socket: &OwnedFd, transport: Transport) {
+fn turn_away(context: &Context, socket: &OwnedFd, transport: Transport, front: Front) {
     let most = context.settings.connections;
     let refusal = Refusal::new(Code::Busy, format!("busy: the limit is {most} connections"));
     context.service.refused((None, peer_of(socket)), "connection", &refusal);
     if transport != Transport::Tls {
         let mut frame = Vec::new();
-        refusal.encode(&mut frame, 0);
+        match front {
+            Front::Native => refusal.encode(&mut frame, 0),
+            Front::Transit => frame = transit::turning_away(&refusal),
+        }
         let _ = rustix::net::send(socket, &frame, rustix::net::SendFlags::NOSIGNAL);
     }
 }
 
-fn peer_of(socket: &OwnedFd) -> Option<std::net::IpAddr> {
+fn peer_of(socket: &OwnedFd) -> Option<IpAddr> {
     let address = SocketAddr::try_from(rustix::net::getpeername(socket).ok()??);
     Some(address.ok()?.ip().to_canonical())
 }
@@ -222,7 +259,7 @@ async fn welcome(
     arrival: Arrival,
     mut stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
-    let socket = arrival.socket;
+    let (socket, front) = (arrival.socket, arrival.front);
     let mut greeting = Greeting {
         by: Instant::now() + context.settings.greeting_time,
         socket: (arrival.transport != Transport::Unix).then(|| socket.as_raw_fd()),
@@ -232,10 +269,10 @@ async fn welcome(
     };
     match (arrival.transport, &context.settings.tls) {
         (Transport::Unix, _) => {
-            serve(context, UnixStream::from_std(socket.into())?, greeting, stopped).await
+            front.serve(context, UnixStream::from_std(socket.into())?, greeting, stopped).await
         }
         (Transport::Tcp, _) => {
-            serve(context, TcpStream::from_std(socket.into())?, greeting, stopped).await
+            front.serve(context, TcpStream::from_std(socket.into())?, greeting, stopped).await
         }
         (Transport::Tls, None) => Ok(()),
         // Boxed, so that plain connections do not carry room for the state of TLS.
@@ -262,9 +299,25 @@ async fn welcome(
                     }
                 })?;
                 greeting.certificate = ClientCertificate::of(stream.get_ref().1);
-                serve(context, stream, greeting, stopped).await
+                front.serve(context, stream, greeting, stopped).await
             })
             .await
+        }
+    }
+}
+
+impl Front {
+    async fn serve<'a>(
+        self,
+        context: &'a Context,
+        stream: impl AsyncRead + AsyncWrite + Unpin,
+        greeting: Greeting<'a>,
+        stopped: watch::Receiver<bool>,
+    ) -> io::Result<()> {
+        match self {
+            Self::Native => native::serve(context, stream, greeting, stopped).await,
+            // Boxed, so that native connections do not carry room for it.
+            Self::Transit => Box::pin(transit::serve(context, stream, greeting, stopped)).await,
         }
     }
 }

@@ -11,6 +11,10 @@ use crate::Tls;
 pub struct Settings {
     /// Where to listen. Port 0 takes a free one.
     pub listen: Vec<Address>,
+    /// Where to listen for Vault's Transit API.
+    pub http: Vec<Address>,
+    /// The paths under `/v1` at which that answers.
+    pub transit_mounts: Vec<String>,
     /// What `tls://` addresses need.
     pub tls: Option<Tls>,
     /// Whether plain TCP may listen beyond loopback.
@@ -46,6 +50,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             listen: Vec::new(),
+            http: Vec::new(),
+            transit_mounts: vec!["transit".into()],
             tls: None,
             allow_plaintext: false,
             loopback_only: false,

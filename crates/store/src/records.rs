@@ -57,6 +57,10 @@ pub struct KeyRecord {
     pub min_version: u32,
     pub latest: u32,
     pub options: KeyOptions,
+    /// Older versions only verify and decrypt.
+    pub min_signing_version: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub object_id: Option<String>,
 }
 
 /// What is public of a key's version.
@@ -115,6 +119,8 @@ impl KeyRecord {
             min_version: 1,
             latest: 1,
             options: KeyOptions::default(),
+            min_signing_version: 0,
+            object_id: None,
         })
     }
 }
@@ -297,6 +303,17 @@ impl Transaction<'_> {
         stored: &StoredVersion,
     ) -> Result<(), Error> {
         self.put(Table::KeyVersions, (tenant, name, version.into()), &stored.record, &stored.secret)
+    }
+
+    /// The raw RSA key under which a tenant wraps what it imports. No backup has it.
+    pub fn wrapping_key(&mut self, tenant: &str) -> Result<Option<Zeroizing<Vec<u8>>>, Error> {
+        let row = self.row(Table::WrappingKeys, (tenant, "", 0))?;
+        row.map(|row| row.secret(&self.sealer, Table::WrappingKeys)).transpose()
+    }
+
+    /// Sets that key.
+    pub fn put_wrapping_key(&mut self, tenant: &str, key: &PrivateKey) -> Result<(), Error> {
+        self.put(Table::WrappingKeys, (tenant, "", 0), &(), key.danger_secret_bytes())
     }
 
     /// How far a node's audit log is known to have come.

@@ -91,6 +91,7 @@ impl Row {
             Table::Keys => format!("the key {name:?} of {tenant:?}"),
             Table::KeyVersions => format!("version {version} of the key {name:?} of {tenant:?}"),
             Table::Changes => format!("change {version}"),
+            Table::WrappingKeys => format!("the wrapping key of {tenant:?}"),
             Table::Anchors => format!("the node {name:?}"),
         };
         format!("the row of {what} in {}", table.name())

@@ -25,12 +25,21 @@ pub(crate) enum Table {
     Changes,
     /// How far each node's audit log has come.
     Anchors,
+    /// For each tenant that has asked for one, the key under which it wraps imports.
+    WrappingKeys,
 }
 
 impl Table {
     /// All but the head.
-    pub const ALL: [Self; 6] =
-        [Self::Tenants, Self::Tokens, Self::Keys, Self::KeyVersions, Self::Changes, Self::Anchors];
+    pub const ALL: [Self; 7] = [
+        Self::Tenants,
+        Self::Tokens,
+        Self::Keys,
+        Self::KeyVersions,
+        Self::Changes,
+        Self::Anchors,
+        Self::WrappingKeys,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -41,6 +50,7 @@ impl Table {
             Self::KeyVersions => "warpseal_key_versions",
             Self::Changes => "warpseal_changes",
             Self::Anchors => "warpseal_anchors",
+            Self::WrappingKeys => "warpseal_wrapping_keys",
         }
     }
 }
@@ -51,7 +61,9 @@ fn first_tables(transaction: &mut Transaction) -> Result<(), Error> {
         true => ("TEXT COLLATE \"C\"", "BYTEA", ""),
         false => ("TEXT", "BLOB", "WITHOUT ROWID"),
     };
-    for table in ["head", "tenants", "tokens", "keys", "key_versions", "changes", "anchors"] {
+    for table in
+        ["head", "tenants", "tokens", "keys", "key_versions", "changes", "anchors", "wrapping_keys"]
+    {
         connection.script(&format!(
             "CREATE TABLE warpseal_{table} (tenant {name} NOT NULL, name {name} NOT NULL, \
              version BIGINT NOT NULL, body TEXT NOT NULL, seal {bytes} NOT NULL, \

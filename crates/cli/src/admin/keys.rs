@@ -77,6 +77,9 @@ enum Act {
         /// Retire the versions below this one, or bring them back
         #[arg(long, value_name = "VERSION")]
         min_version: Option<u32>,
+        /// Have the versions below this one only verify and decrypt; 0 lifts that
+        #[arg(long, value_name = "VERSION")]
+        min_signing_version: Option<u32>,
         /// Drop its default options. Giving any replaces all of them
         #[arg(long, conflicts_with = "Options")]
         no_options: bool,
@@ -183,9 +186,17 @@ impl Act {
             }
             Self::Disable { name } => admin.update_key(disable(name, true))?,
             Self::Enable { name } => admin.update_key(disable(name, false))?,
-            Self::Update { name, deletable, min_version, no_options, options } => {
+            Self::Update {
+                name,
+                deletable,
+                min_version,
+                min_signing_version,
+                no_options,
+                options,
+            } => {
                 let mut update = KeyUpdate::new(name);
                 (update.deletable, update.min_version) = (deletable, min_version);
+                update.min_signing_version = min_signing_version;
                 update.options = options.given().or(no_options.then(KeyOptions::default));
                 admin.update_key(update)?
             }

@@ -4,6 +4,7 @@ mod arithmetic;
 pub mod data;
 mod library;
 mod server;
+mod transit;
 
 use std::time::Duration;
 

@@ -6,11 +6,12 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use warpseal::{Operation, Scheme};
+use warpseal::{KeyType, Operation, Scheme};
 use warpseal_client::{Address, Client, Config, NewKey, NewToken};
 
-use super::{Row, Wrong, hardware};
-use crate::load::{self, Shape};
+use super::{Row, Wrong, hardware, transit};
+use crate::load::{self, Report, Shape};
+use crate::note;
 
 const SCHEME: Scheme = Scheme::EcdsaP256;
 const KEYS: usize = 165;
@@ -20,8 +21,17 @@ const QUOTA: u64 = 1_000_000_000;
 pub struct ServerRow {
     pub name: String,
     pub shape: Shape,
-    tls: bool,
+    way: Way,
     presign: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Plain,
+    Tls,
+    /// Plain, while another tenant saturates the server with RSA-4096.
+    BesideRsa,
+    Transit,
 }
 
 /// Rows in turn share a server, if they need the same one.
@@ -33,6 +43,8 @@ struct Running {
     presign: bool,
     plain: Config,
     tls: Config,
+    operator: Config,
+    transit: transit::Target,
     gpus: Option<String>,
     /// Removed after the server has stopped.
     _folder: tempfile::TempDir,
@@ -44,7 +56,7 @@ pub fn rows(duration: Duration) -> Vec<ServerRow> {
     let (bulk, deep) = if warpseal::devices().is_ok() { (32, 8) } else { (2, 2) };
     let row = |name, operation, items, connections, in_flight, keys| ServerRow {
         name: format!("server/{name}"),
-        tls: items == 4096,
+        way: if items == 4096 { Way::Tls } else { Way::Plain },
         presign: keys == KEYS,
         shape: Shape {
             operation,
@@ -59,12 +71,22 @@ pub fn rows(duration: Duration) -> Vec<ServerRow> {
             threads: None,
         },
     };
+    let mut beside =
+        ServerRow { way: Way::BesideRsa, ..row("sign-beside-rsa", Sign, 1000, 4, 1, 1) };
+    beside.shape.rate = Some(if warpseal::devices().is_ok() { 1000.0 } else { 5.0 });
+    let transit = |name, items, connections| ServerRow {
+        way: Way::Transit,
+        ..row(name, Sign, items, connections, 1, 1)
+    };
     vec![
         row("sign-bulk", Sign, 4096, bulk, deep, 1),
         row("verify-bulk", Verify, 4096, bulk / 2, deep, 0),
         row("verify-1x24000", Verify, 1, 24_000, 1, 0),
         row("sign-lone", Sign, 1, 1, 1, 1),
         row("verify-lone", Verify, 1, 1, 1, 0),
+        transit("transit-single", 1, 16 * bulk),
+        transit("transit-batch", 100, 8 * bulk),
+        beside,
         row("sign-22x165", Sign, 22, 165, 1, KEYS),
     ]
 }
@@ -76,8 +98,12 @@ impl ServerRow {
             None => Running::start(self.presign)?,
         };
         let server = servers.0.insert(server);
-        let report =
-            load::measure(&self.shape, if self.tls { &server.tls } else { &server.plain })?;
+        let report = match self.way {
+            Way::Plain => load::measure(&self.shape, &server.plain)?,
+            Way::Tls => load::measure(&self.shape, &server.tls)?,
+            Way::BesideRsa => self.measure_beside_rsa(server)?,
+            Way::Transit => transit::measure(&self.shape, &server.transit)?,
+        };
         ensure!(
             report.wrong == 0,
             Wrong(format!("{} replies were wrong or missing", report.wrong))
@@ -94,6 +120,37 @@ impl ServerRow {
             p50_us: Some(report.p50_us),
             p99_us: Some(report.p99_us),
         })
+    }
+
+    fn measure_beside_rsa(&self, server: &Running) -> Result<Report> {
+        const MARGIN: Duration = Duration::from_secs(1);
+        let token = add_tenant(&server.operator, "rsa", (1, KeyType::Rsa4096))?;
+        let config = server.plain.clone().token(token);
+        // That keeps a card busy for a quarter of a second.
+        let items = if server.gpus.is_some() { 2048 } else { 4 };
+        let (scheme, duration) =
+            (Scheme::RsaPkcs1, self.shape.duration + self.shape.warm_up + MARGIN);
+        let flood = Shape {
+            scheme,
+            items,
+            in_flight: 6,
+            rate: None,
+            duration,
+            warm_up: MARGIN,
+            threads: Some(1),
+            ..self.shape.clone()
+        };
+        let (flood, report) = std::thread::scope(|scope| {
+            let flood = scope.spawn(|| load::measure(&flood, &config));
+            std::thread::sleep(MARGIN);
+            let report = load::measure(&self.shape, &server.plain);
+            (flood.join().ok().context("the load of RSA failed"), report)
+        });
+        let (flood, mut report) = (flood??, report?);
+        note!("{}: the other tenant got {:.0} signatures a second", self.name, flood.ops_per_s);
+        // A request that was put off has no latency, and must not flatter the rest.
+        report.wrong += flood.wrong + report.busy + report.unsent;
+        Ok(report)
     }
 }
 
@@ -123,7 +180,8 @@ impl Running {
         // The load takes the other half of the cores.
         let arguments = format!(
             "serve --stop-with-stdin --data data --tls-cert cert --tls-key cert-key \
-             --listen 127.0.0.1:0 --listen tls://127.0.0.1:0 --threads {} --danger-presign {}",
+             --listen 127.0.0.1:0 --listen tls://127.0.0.1:0 --http 127.0.0.1:0 \
+             --threads {} --danger-presign {}",
             crate::cores().div_ceil(2),
             if presign { PRESIGNED } else { 0 },
         );
@@ -138,22 +196,26 @@ impl Running {
         };
         let mut config = || anyhow::Ok(Config::new(after("listening ")?.parse::<Address>()?));
         let (plain, tls) = (config()?, config()?.trust(identity.cert.pem()));
+        let address = after("transit http://")?.parse()?;
         let gpus = after("ready ")?.strip_prefix("gpu ").map(String::from);
-        let token = add_tenant(&plain.clone().token(operator.trim()), "load", KEYS)?;
+        let operator = plain.clone().token(operator.trim());
+        let token = add_tenant(&operator, "load", (KEYS, SCHEME.key_type()))?;
         let (plain, tls) = (plain.token(&token), tls.token(&token));
-        Ok(Self { child, presign, plain, tls, gpus, _folder: folder })
+        let key = Client::connect(&plain)?.key("key-0")?.public_key;
+        let transit = transit::Target { address, token, key };
+        Ok(Self { child, presign, plain, tls, operator, transit, gpus, _folder: folder })
     }
 }
 
 /// Adds a tenant with a quota and with keys named as in `key-0`. Returns its token.
-fn add_tenant(operator: &Config, name: &str, keys: usize) -> Result<String> {
+fn add_tenant(operator: &Config, name: &str, (keys, key_type): (usize, KeyType)) -> Result<String> {
     let mut client = Client::connect(operator)?;
     client.admin().create_tenant(name, Some(QUOTA))?;
     let issued = client.admin().create_token(NewToken::new(name, ["use,create:key-*".parse()?]))?;
     let token = issued.token.context("no token was issued")?.expose().to_owned();
     let mut client = Client::connect(&operator.clone().token(&token))?;
     for key in 0..keys {
-        client.admin().create_key(NewKey::generate(format!("key-{key}"), SCHEME.key_type()))?;
+        client.admin().create_key(NewKey::generate(format!("key-{key}"), key_type))?;
     }
     Ok(token)
 }

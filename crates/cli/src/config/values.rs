@@ -12,6 +12,8 @@ use crate::files;
 /// docs/operations.md describes each, and a test holds it to that.
 const SETTINGS: &[&str] = &[
     "server.listen",
+    "server.http",
+    "server.transit_mounts",
     "server.node",
     "server.threads",
     "server.connections",

@@ -64,7 +64,7 @@ pub struct Shape {
 }
 
 /// What happened while the load was measured. The counts of failures cover all of it.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Report {
     pub requests: u64,
     pub ops_per_s: f64,

@@ -2,6 +2,7 @@
 
 mod certificates;
 mod keys;
+mod url;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -16,9 +17,11 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use warpseal::{Backend, Config, Engine, Scheme};
 use warpseal_server::{Server, Service, Settings};
 use warpseal_wire::Address;
+use warpseal_wire::admin::check_name;
 
 use self::certificates::{Certificates, Files};
 use self::keys::{Keys, Unstored};
+use self::url::Url;
 use crate::config::{ConfigChoice, Values};
 use crate::keys::Passphrase;
 use crate::{Outcome, say};
@@ -39,6 +42,9 @@ pub struct Serve {
     /// Where to listen: HOST:PORT, tls://HOST:PORT or unix:PATH; may be repeated [default: 127.0.0.1:7420]
     #[arg(long, value_name = "ADDR")]
     listen: Vec<Address>,
+    /// Where to answer Vault's Transit API: HOST:PORT, https://HOST:PORT or unix:PATH; may be repeated
+    #[arg(long, value_name = "ADDR")]
+    http: Vec<Url>,
     /// Where to answer /livez, /readyz and /metrics
     #[arg(long, value_name = "HOST:PORT")]
     monitor: Option<String>,
@@ -128,13 +134,25 @@ impl Serve {
             [self.listen.clone(), values.list("server.listen")?, vec![USUAL_ADDRESS.parse()?]];
         let listen = lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
 
+        let http =
+            if self.http.is_empty() { values.list("server.http")? } else { self.http.clone() };
+        let http: Vec<_> = http.into_iter().map(|Url(address)| address).collect();
+        let mounts: Vec<String> = values.list("server.transit_mounts")?;
+        for mount in &mounts {
+            check_name("mount", mount)?;
+            ensure!(!["sys", "auth"].contains(&&**mount), "{mount} cannot be a mount");
+        }
+
         let path = |flag: &Option<PathBuf>, name| anyhow::Ok(flag.clone().or(values.path(name)?));
         let client_ca = path(&self.tls_client_ca, "tls.client_ca")?;
         let certificates =
             match (path(&self.tls_cert, "tls.certificate")?, path(&self.tls_key, "tls.key")?) {
                 (Some(chain), Some(key)) => {
                     ensure!(
-                        listen.iter().any(|address| matches!(address, Address::Tls(..))),
+                        listen
+                            .iter()
+                            .chain(&http)
+                            .any(|address| matches!(address, Address::Tls(..))),
                         "a TLS certificate is given, but no address to listen on begins with tls://"
                     );
                     Some(Certificates::open(Files { chain, key, client_ca })?)
@@ -147,6 +165,8 @@ impl Serve {
         let flag = |name| anyhow::Ok(values.parsed(name)?.unwrap_or(false));
         let settings = Settings {
             listen,
+            http,
+            transit_mounts: if mounts.is_empty() { usual.transit_mounts.clone() } else { mounts },
             tls: certificates.as_ref().map(|certificates| certificates.tls.clone()),
             allow_plaintext: self.danger_allow_plaintext | flag("server.danger_allow_plaintext")?,
             loopback_only: self.unstored.dev,
@@ -198,6 +218,9 @@ fn announce(server: &Server, token: Option<&str>) -> Result<()> {
     for address in server.addresses() {
         tracing::info!(%address, "listening");
         say!("listening {address}")?;
+    }
+    for address in server.http_addresses() {
+        say!("transit {}", Url(address.clone()))?;
     }
     if let Some(address) = server.monitor_address() {
         say!("monitoring http://{address}")?;

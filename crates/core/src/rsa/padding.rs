@@ -45,18 +45,21 @@ pub fn longest_plaintext(len: usize, digest_len: usize) -> usize {
     len - 2 * digest_len - 2
 }
 
-/// Fills `padding` with all that precedes a digest in PKCS#1 v1.5: 00 01, FFs, 00, and the start of
-/// the DigestInfo.
+/// All of a DigestInfo but its digest.
+pub fn digest_info(hash: Hash) -> &'static [u8] {
+    match hash {
+        Hash::Sha1 => &hex!("3021 3009 06052b0e03021a 0500 0414"),
+        Hash::Sha224 => &hex!("302d 300d 0609608648016503040204 0500 041c"),
+        Hash::Sha256 => &hex!("3031 300d 0609608648016503040201 0500 0420"),
+        Hash::Sha384 => &hex!("3041 300d 0609608648016503040202 0500 0430"),
+        Hash::Sha512 => &hex!("3051 300d 0609608648016503040203 0500 0440"),
+        Hash::None | Hash::Sm3 => unreachable!("RSA takes neither"),
+    }
+}
+
+/// Fills `padding` with all that precedes a digest in PKCS#1 v1.5.
 pub fn lay_pkcs1(hash: Hash, padding: &mut [u8]) {
-    let info: &[u8] = match hash {
-        Hash::Sha1 => &hex!("00 3021 3009 06052b0e03021a 0500 0414"),
-        Hash::Sha224 => &hex!("00 302d 300d 0609608648016503040204 0500 041c"),
-        Hash::Sha256 => &hex!("00 3031 300d 0609608648016503040201 0500 0420"),
-        Hash::Sha384 => &hex!("00 3041 300d 0609608648016503040202 0500 0430"),
-        Hash::Sha512 => &hex!("00 3051 300d 0609608648016503040203 0500 0440"),
-        Hash::None | Hash::Sm3 => unreachable!("a checked batch of RSA has neither"),
-    };
-    lay(padding, 0xff, &[info])[..2].copy_from_slice(&[0, 1]);
+    lay(padding, 0xff, &[&[0], digest_info(hash)])[..2].copy_from_slice(&[0, 1]);
 }
 
 /// Fills `encoded` as PSS does before it masks the block.

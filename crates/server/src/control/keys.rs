@@ -7,7 +7,7 @@ use parking_lot::RwLock;
 use warpseal::{Key, Operation};
 use warpseal_store::{KeyRecord, Store};
 use warpseal_wire::admin::{KeyOptions, check_name};
-use warpseal_wire::{Code, KeyName, Refusal};
+use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
 use super::directory::next_number;
 use crate::clock::Now;
@@ -37,6 +37,12 @@ pub(crate) enum Miss {
     /// Only the store can tell.
     Cold,
     Refused(Refusal),
+}
+
+impl From<Found> for KeyInfo {
+    fn from(found: Found) -> Self {
+        Self::new(found.version, found.key.public_key().clone(), found.options)
+    }
 }
 
 impl From<Refusal> for Miss {
@@ -157,6 +163,13 @@ pub(super) fn usable_version(
         "is disabled".into()
     } else if version < policy.min_version {
         format!("is retired: the oldest in use is {}", policy.min_version)
+    } else if version < policy.min_signing_version
+        && matches!(operation, Operation::Sign | Operation::Encrypt | Operation::Agree)
+    {
+        format!(
+            "only verifies and decrypts: the oldest that may {operation} is {}",
+            policy.min_signing_version
+        )
     } else if !policy.purpose.allows(operation) {
         format!("may only {}", policy.purpose)
     } else {

@@ -23,7 +23,7 @@ pub use self::admin::{FIRST_TENANT, issue_first_token};
 pub(crate) use self::admin::{Lane, lane, name_of};
 pub use self::directory::Caller;
 pub(crate) use self::directory::{Directory, TOKEN_PREFIX, token_record};
-pub(crate) use self::keys::Miss;
+pub(crate) use self::keys::{Found, Miss};
 pub(crate) use self::quota::units;
 use crate::Error;
 use crate::audit::{Audit, AuditSettings, Entry, Failing};

@@ -6,8 +6,6 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::net::IpAddr;
-use std::os::fd::RawFd;
 use std::pin::{Pin, pin};
 use std::sync::OnceLock;
 use std::task::{self, Poll, ready};
@@ -15,31 +13,22 @@ use std::task::{self, Poll, ready};
 use bytes::{Buf, Bytes, BytesMut};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
-use tokio::sync::{SemaphorePermit, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, Sleep, sleep_until};
 use warpseal_wire::{self as wire, Code, FrameType, HEADER_LEN, Header, Refusal};
 
-use super::output::{Output, UNSENT, see_out};
+use super::output::{Output, UNSENT};
 use super::requests::{Answer, Body, Session, Step, Waiting};
 use crate::budget::Grant;
-use crate::server::Context;
-use crate::{Caller, ClientCertificate, Credentials, Reply, Settings};
+use crate::linger::see_out;
+use crate::server::{Context, Greeting};
+use crate::{Caller, Credentials, Reply, Settings};
 
 /// A frame up to this size needs no grant to be read. Before the token, none may be longer.
 pub(super) const SMALL_FRAME: usize = 4096;
 
 /// The most frames that a connection handles before the others on its thread have their turn.
 const FRAMES_A_TURN: usize = 32;
-
-/// A connection until it has shown a token.
-pub(crate) struct Greeting<'a> {
-    pub by: Instant,
-    /// The socket and the client's address, if it is TCP's.
-    pub socket: Option<RawFd>,
-    pub peer: Option<IpAddr>,
-    pub certificate: Option<ClientCertificate>,
-    pub turn: Option<SemaphorePermit<'a>>,
-}
 
 struct Connection<'a, S> {
     context: &'a Context,

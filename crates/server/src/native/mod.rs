@@ -4,4 +4,4 @@ mod connection;
 mod output;
 mod requests;
 
-pub(crate) use connection::{Greeting, serve};
+pub(crate) use connection::serve;

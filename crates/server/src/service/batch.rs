@@ -159,7 +159,7 @@ impl Service {
     }
 }
 
-fn authorize(
+pub(super) fn authorize(
     caller: &Caller,
     operation: Operation,
     names: &KeySet<KeyName>,

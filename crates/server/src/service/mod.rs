@@ -9,7 +9,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpseal::{Engine, Operation};
+use warpseal::{Engine, Operation, PrivateKey};
+use warpseal_core::KeySet;
 use warpseal_wire::admin::{Act, Answer, Right};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
@@ -19,7 +20,7 @@ pub(crate) use self::metrics::Text;
 use self::workers::Workers;
 use crate::audit::Use;
 use crate::clock::{self, Now};
-use crate::control::{self, Caller, Control, Lane, Miss, State};
+use crate::control::{self, Caller, Control, Found, Lane, Miss, State};
 use crate::{ClientCertificate, Error};
 
 /// How often a request loads its keys, if they change again before it can use them.
@@ -109,34 +110,46 @@ impl Service {
             if uses.iter().all(|right| caller.require(*right, Some(name.name())).is_err()) {
                 caller.require(Right::Read, Some(name.name()))?;
             }
-            for _ in 0..LOADS {
-                let now = self.admit(caller)?;
-                let found = match caller.token.tenant.keys.find(name, Operation::PublicKey, now) {
-                    Ok(found) => found,
-                    Err(Miss::Refused(refusal)) => return Err(refusal),
-                    Err(Miss::Cold) => {
-                        self.load(caller, vec![name.clone()], Operation::PublicKey).await?;
-                        continue;
-                    }
-                };
-                if let Some(audit) = &self.state().audit {
-                    audit.check_room()?;
-                    let key = Some((name.name(), found.version, found.number));
-                    audit.used(
-                        caller,
-                        now,
-                        [Use { operation: "pubkey", key, items: 1 }].into_iter(),
-                    );
-                }
-                return Ok(KeyInfo::new(
-                    found.version,
-                    found.key.public_key().clone(),
-                    found.options,
-                ));
+            let (found, now) = self.find(caller, name, Operation::PublicKey).await?;
+            if let Some(audit) = &self.state().audit {
+                audit.check_room()?;
+                let key = Some((name.name(), found.version, found.number));
+                audit.used(caller, now, [Use { operation: "pubkey", key, items: 1 }].into_iter());
             }
-            Err(keeps_changing())
+            Ok(found.into())
         };
         look_up.await.inspect_err(|refusal| self.refused_to(caller, "pubkey", refusal))
+    }
+
+    /// What a front must know of a key to make a batch, if the caller may use it so. The batch is
+    /// what gets recorded.
+    pub async fn key_for(
+        &self,
+        caller: &Caller,
+        name: &KeyName,
+        operation: Operation,
+    ) -> Result<KeyInfo, Refusal> {
+        let look_up = async {
+            batch::authorize(caller, operation, &KeySet::One(name.clone()))?;
+            self.find(caller, name, operation).await.map(|(found, _)| found.into())
+        };
+        look_up.await.inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
+    }
+
+    /// Gives `work` the tenant's wrapping key on a worker, if the caller may import under this name,
+    /// or with none under any.
+    pub async fn with_wrapping_key<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        name: Option<&str>,
+        work: impl FnOnce(&PrivateKey) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (state, own) = (self.state().clone(), caller.clone());
+        let done = async {
+            self.admit(caller).and(caller.require(Right::Import, name))?;
+            self.workers.run(caller, Lane::Making, move || work(&state.wrapping_key(&own)?)).await
+        };
+        done.await.inspect_err(|refusal| self.refused_to(caller, "wrapping_key", refusal))
     }
 
     /// Does an administrative act. Once it has begun, dropping the future does not stop it.
@@ -198,6 +211,23 @@ impl Service {
             )),
             false => Ok(callers.into_iter().next()),
         }
+    }
+
+    async fn find(
+        &self,
+        caller: &Caller,
+        name: &KeyName,
+        operation: Operation,
+    ) -> Result<(Found, Now), Refusal> {
+        for _ in 0..LOADS {
+            let now = self.admit(caller)?;
+            match caller.token.tenant.keys.find(name, operation, now) {
+                Ok(found) => return Ok((found, now)),
+                Err(Miss::Refused(refusal)) => return Err(refusal),
+                Err(Miss::Cold) => self.load(caller, vec![name.clone()], operation).await?,
+            }
+        }
+        Err(keeps_changing())
     }
 
     async fn load(

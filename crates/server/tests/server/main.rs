@@ -10,6 +10,8 @@ mod retries;
 mod shutdown;
 mod stored;
 mod tenants;
+mod transit;
+mod transit_limits;
 
 use std::collections::HashMap;
 use std::io::{Read, Write};

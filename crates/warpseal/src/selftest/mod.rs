@@ -15,8 +15,7 @@ mod verifying;
 mod x25519;
 
 use warpseal_core::{
-    Algorithm, Batch, Column, Key, Kind, Operation, Part, PublicKey, Results, Scheme, Status, Tier,
-    Work,
+    Algorithm, Batch, Column, Key, Kind, Operation, PublicKey, Results, Scheme, Status, Work,
 };
 
 use self::maker::Maker;
@@ -131,10 +130,7 @@ fn edge_cases(scheme: Scheme) -> Result<Vec<Trial>, String> {
 }
 
 fn on_cpu(batch: &Batch) -> Result<Results, String> {
-    let work = &work(batch)?;
-    let (mut statuses, mut values) = work.room();
-    warpseal_cpu::run(&mut Part { work, start: 0, statuses: &mut statuses, values: &mut values });
-    Ok(work.results(statuses.into(), values.into(), Tier::Cpu))
+    warpseal_cpu::run_batch(batch.clone()).map_err(|error| error.to_string())
 }
 
 fn one(bytes: &[u8]) -> Column {

@@ -65,6 +65,9 @@ pub struct NewKey {
     /// Its default options.
     #[serde(default, deserialize_with = "strictly")]
     pub options: Option<KeyOptions>,
+    /// Its id in PKCS#11, in hex and of up to 64 bytes, if that is not to be its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_id: Option<String>,
 }
 
 /// Changes to a key. What is `None` stays as it is.
@@ -80,6 +83,8 @@ pub struct KeyUpdate {
     pub deletable: Option<bool>,
     /// The oldest version that may be used.
     pub min_version: Option<u32>,
+    /// The oldest that may also sign, encrypt or agree; or 0 for no further limit.
+    pub min_signing_version: Option<u32>,
     /// Its default options, as a whole.
     #[serde(default, deserialize_with = "strictly")]
     pub options: Option<KeyOptions>,
@@ -108,6 +113,10 @@ pub struct KeyDescription {
     pub latest_version: u32,
     /// The oldest version that may be used.
     pub min_version: u32,
+    /// The oldest that may also sign, encrypt or agree, unless this is 0.
+    pub min_signing_version: u32,
+    /// Its id in PKCS#11, in hex, unless that is its name.
+    pub object_id: Option<String>,
     /// Its default options.
     pub options: KeyOptions,
     /// The versions that have not been trimmed, oldest first. In the reply to a change, only the
@@ -196,8 +205,16 @@ impl FromStr for Purpose {
 impl NewKey {
     /// A key for the server to generate.
     pub fn generate(name: impl Into<String>, key_type: KeyType) -> Self {
-        let (key_file, purpose, exportable, options) = Default::default();
-        Self { name: name.into(), key_type: Some(key_type), key_file, purpose, exportable, options }
+        let (key_file, purpose, exportable, options, object_id) = Default::default();
+        Self {
+            name: name.into(),
+            key_type: Some(key_type),
+            key_file,
+            purpose,
+            exportable,
+            options,
+            object_id,
+        }
     }
 
     /// A key to import. A public one can only verify or encrypt.
@@ -219,8 +236,8 @@ impl From<&Key> for Secret {
 impl KeyUpdate {
     /// No change to the key of this name.
     pub fn new(name: impl Into<String>) -> Self {
-        let (disabled, deletable, min_version, options) = Default::default();
-        Self { name: name.into(), disabled, deletable, min_version, options }
+        let (disabled, deletable, min_version, min_signing_version, options) = Default::default();
+        Self { name: name.into(), disabled, deletable, min_version, min_signing_version, options }
     }
 }
 
@@ -238,6 +255,8 @@ impl KeyDescription {
             deletable: false,
             latest_version: 0,
             min_version: 0,
+            min_signing_version: 0,
+            object_id: None,
             options: KeyOptions::default(),
             versions: Vec::new(),
         }

@@ -30,7 +30,13 @@ pub(super) struct Keys<'a> {
 
 impl Keys<'_> {
     pub fn create(&self, new: NewKey) -> Result<KeyDescription, Refusal> {
-        let NewKey { name, key_type, key_file, purpose, exportable, options, .. } = new;
+        let NewKey { name, key_type, key_file, purpose, exportable, options, object_id, .. } = new;
+        if object_id
+            .as_ref()
+            .is_some_and(|id| !hex::decode(id).is_ok_and(|id| (1..=64).contains(&id.len())))
+        {
+            return Err(invalid("an object_id is 1 to 64 bytes in hex"));
+        }
         let imported = key_file.map(parse).transpose()?;
         let key_type = match (imported.as_ref().map(Key::key_type), key_type) {
             (Some(found), Some(due)) if found != due => {
@@ -46,7 +52,7 @@ impl Keys<'_> {
         let is_imported = imported.is_some();
         let key = imported.map_or_else(|| PrivateKey::generate(key_type).map(Key::from), Ok)?;
         let options = options.unwrap_or_default();
-        let policy = KeyRecord { exportable, options, ..KeyRecord::new(&key, purpose)? };
+        let policy = KeyRecord { exportable, options, object_id, ..KeyRecord::new(&key, purpose)? };
         check_options(&policy, key.public_key())?;
         let version = StoredVersion::new(&policy, &key, Now::read().seconds(), is_imported);
 
@@ -122,13 +128,18 @@ impl Keys<'_> {
     }
 
     pub fn update(&self, update: KeyUpdate) -> Result<KeyDescription, Refusal> {
-        let KeyUpdate { name, disabled, deletable, min_version, options, .. } = update;
+        let KeyUpdate {
+            name, disabled, deletable, min_version, min_signing_version, options, ..
+        } = update;
         self.store.write(|it| {
             let mut policy = self.policy(it, &name)?;
             policy.disabled = disabled.unwrap_or(policy.disabled);
             policy.deletable = deletable.unwrap_or(policy.deletable);
             policy.min_version = min_version.unwrap_or(policy.min_version);
-            if !(policy.oldest..=policy.latest).contains(&policy.min_version) {
+            policy.min_signing_version = min_signing_version.unwrap_or(policy.min_signing_version);
+            if !(policy.oldest..=policy.latest).contains(&policy.min_version)
+                || policy.min_signing_version > policy.latest
+            {
                 let KeyRecord { oldest, latest, .. } = policy;
                 return Err(invalid(format!(
                     "the key {name:?} has the versions {oldest} to {latest}"
@@ -238,6 +249,8 @@ impl Keys<'_> {
         (key.private, key.exportable) = (policy.private, policy.exportable);
         (key.disabled, key.deletable) = (policy.disabled, policy.deletable);
         (key.latest_version, key.min_version) = (policy.latest, policy.min_version);
+        (key.min_signing_version, key.object_id) =
+            (policy.min_signing_version, policy.object_id.clone());
         key.options = policy.options.clone();
         for number in versions {
             let stored = transaction.version((self.tenant, name, policy), number)?;

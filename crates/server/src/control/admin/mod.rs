@@ -2,6 +2,7 @@
 
 mod keys;
 mod tenants;
+mod wrapping;
 
 use serde_json::{Value, json};
 use warpseal_store::MasterKey;
@@ -112,6 +113,7 @@ fn particulars(act: &Act) -> Option<Value> {
             "disabled": update.disabled,
             "deletable": update.deletable,
             "min_version": update.min_version,
+            "min_signing_version": update.min_signing_version,
             "options": update.options,
         }),
         Act::CertifyKey { name, .. } | Act::DeleteKey { name } | Act::ExportKey { name, .. } => {

@@ -46,14 +46,8 @@ fn verification(scheme: Scheme, model: &Model, cases: Vec<Case>) -> Trial {
 /// The right signature of PKCS#1 v1.5.
 pub(super) fn known_signature(model: &Model) -> Trial {
     let batch = Batch::sign(Scheme::RsaPkcs1, &model.key, Inputs::digests(HASH, vec![DIGEST]));
-    let signature = model.sign(&padded(model, &[&digest_info(HASH), &DIGEST]));
+    let signature = model.sign(&padded(model, &[padding::digest_info(HASH), &DIGEST]));
     Trial { batch, due: vec![Due::value("a known signature", signature)] }
-}
-
-fn digest_info(hash: Hash) -> Vec<u8> {
-    let mut padding = [0; 32];
-    padding::lay_pkcs1(hash, &mut padding);
-    padding[32 - 19..].into()
 }
 
 fn padded(model: &Model, pieces: &[&[u8]]) -> Vec<u8> {
@@ -67,20 +61,20 @@ fn changed(mut bytes: Vec<u8>, at: usize, by: u8) -> Vec<u8> {
 }
 
 fn pkcs1(model: &Model) -> Vec<Case> {
-    let (info, len) = (digest_info(HASH), model.len());
-    let right = padded(model, &[&info, &DIGEST]);
+    let (info, len) = (padding::digest_info(HASH), model.len());
+    let right = padded(model, &[info, &DIGEST]);
     let no_null = [&[0x30, 0x2f, 0x30, 0x0b], &info[4..15], &info[17..]].concat();
     let long_length = [&[0x30, 0x81], &info[1..]].concat();
-    let mut short_padding = [&[0, 1][..], &[0xff; 7], &[0], &info, &DIGEST].concat();
+    let mut short_padding = [&[0, 1][..], &[0xff; 7], &[0], info, &DIGEST].concat();
     short_padding.splice(..0, vec![0; len - short_padding.len()]);
     let wrong = [
         ("short padding after zeros", short_padding),
         (
             "eight bytes of padding, and filler after the digest",
-            padded(model, &[&info, &DIGEST, &vec![7; len - 62]]),
+            padded(model, &[info, &DIGEST, &vec![7; len - 62]]),
         ),
-        ("a byte after the digest", padded(model, &[&info, &DIGEST, &[0]])),
-        ("another hash's DigestInfo", padded(model, &[&changed(info.clone(), 14, 3), &DIGEST])),
+        ("a byte after the digest", padded(model, &[info, &DIGEST, &[0]])),
+        ("another hash's DigestInfo", padded(model, &[&changed(info.into(), 14, 3), &DIGEST])),
         ("a DigestInfo without NULL", padded(model, &[&no_null, &DIGEST])),
         ("a DigestInfo with a long length", padded(model, &[&long_length, &DIGEST])),
         ("no DigestInfo", padded(model, &[&DIGEST])),

@@ -1,0 +1,234 @@
+//! The functions of PKCS#11. Their pointers are as `memory` demands, by the standard.
+
+use std::ffi::c_void;
+
+use cryptoki_sys::*;
+use warpseal_client::Operation::{self as Kind, Decrypt, Encrypt, Sign, Verify};
+
+use super::memory::{List, Out, mechanism, slice, template};
+use crate::failure::{Result, fail};
+use crate::mechanism::{MECHANISMS, Mechanism};
+use crate::process::{self, with};
+use crate::{info, making, operation, slot};
+
+type Session = CK_SESSION_HANDLE;
+type Handle = CK_OBJECT_HANDLE;
+
+/// Each body returns a [`Result`], and no panic leaves it.
+macro_rules! entries {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) $body:block)*) => {$(
+        #[allow(unused_unsafe)]
+        pub unsafe extern "C" fn $name($($argument: $type),*) -> CK_RV {
+            // SAFETY: the standard's promise for the pointers.
+            super::guarded(|| unsafe { $body })
+        }
+    )*};
+}
+
+entries! {
+    fn initialize(arguments: *mut c_void) {
+        // The system's locks serve whichever the program offers.
+        match arguments.cast::<CK_C_INITIALIZE_ARGS>().as_ref() {
+            Some(arguments) if !arguments.pReserved.is_null() => fail(CKR_ARGUMENTS_BAD),
+            _ => process::initialize(),
+        }
+    }
+
+    fn finalize(reserved: *mut c_void) {
+        if reserved.is_null() { process::finalize() } else { fail(CKR_ARGUMENTS_BAD) }
+    }
+
+    fn get_info(out: *mut CK_INFO) {
+        Out::new(out)?.set(info::module()?)
+    }
+
+    fn get_slot_list(_only_present: CK_BBOOL, list: *mut CK_SLOT_ID, len: *mut CK_ULONG) {
+        let count = with(|state| Ok(state.slots.len() as CK_SLOT_ID))?;
+        List::new(list, len)?.fill(&Vec::from_iter(0..count))
+    }
+
+    fn get_slot_info(slot: CK_SLOT_ID, out: *mut CK_SLOT_INFO) {
+        Out::new(out)?.set(info::slot(slot)?)
+    }
+
+    fn get_token_info(slot: CK_SLOT_ID, out: *mut CK_TOKEN_INFO) {
+        Out::new(out)?.set(info::token(slot)?)
+    }
+
+    fn get_mechanism_list(slot: CK_SLOT_ID, list: *mut CK_MECHANISM_TYPE, len: *mut CK_ULONG) {
+        info::slot(slot)?;
+        List::new(list, len)?.fill(&Vec::from_iter(MECHANISMS.iter().map(|row| row.0)))
+    }
+
+    fn get_mechanism_info(slot: CK_SLOT_ID, kind: CK_MECHANISM_TYPE, out: *mut CK_MECHANISM_INFO) {
+        info::slot(slot)?;
+        Out::new(out)?.set(Mechanism::new(kind)?.info())
+    }
+
+    fn open_session(slot: CK_SLOT_ID, flags: CK_FLAGS, _own: *mut c_void, _notify: CK_NOTIFY, out: *mut Session) {
+        Out::new(out)?.set(with(|state| state.open_session(slot, flags))?)
+    }
+
+    fn close_session(session: Session) {
+        with(|state| {
+            state.session(session)?;
+            state.close_sessions(|handle, _| handle == session);
+            Ok(())
+        })
+    }
+
+    fn close_all_sessions(slot: CK_SLOT_ID) {
+        with(|state| {
+            state.slot(slot)?;
+            state.close_sessions(|_, session| session.slot == slot);
+            Ok(())
+        })
+    }
+
+    fn get_session_info(session: Session, out: *mut CK_SESSION_INFO) {
+        Out::new(out)?.set(info::session(session)?)
+    }
+
+    fn login(session: Session, user: CK_USER_TYPE, pin: *mut u8, len: CK_ULONG) {
+        slot::log_in(session, user, slice(pin, len)?)
+    }
+
+    fn logout(session: Session) {
+        slot::log_out(session)
+    }
+
+    fn create_object(session: Session, attributes: *mut CK_ATTRIBUTE, len: CK_ULONG, out: *mut Handle) {
+        Out::new(out)?.set(making::create(session, &template(attributes, len)?)?)
+    }
+
+    fn destroy_object(session: Session, object: Handle) {
+        making::destroy(session, object)
+    }
+
+    fn get_attribute_value(session: Session, object: Handle, attributes: *mut CK_ATTRIBUTE, len: CK_ULONG) {
+        let (object, mut outcome) = (with(|state| state.object(session, object).cloned())?, Ok(()));
+        for index in 0..slice(attributes, len)?.len() {
+            let attribute = attributes.add(index);
+            let room = List::new((*attribute).pValue.cast::<u8>(), &raw mut (*attribute).ulValueLen)?;
+            if let Err(failure) = object.attribute((*attribute).type_).and_then(|value| room.fill(&value)) {
+                ((*attribute).ulValueLen, outcome) = (CK_UNAVAILABLE_INFORMATION, Err(failure));
+            }
+        }
+        outcome
+    }
+
+    fn find_objects_init(session: Session, attributes: *mut CK_ATTRIBUTE, len: CK_ULONG) {
+        slot::start_search(session, &template(attributes, len)?)
+    }
+
+    fn find_objects(session: Session, list: *mut Handle, most: CK_ULONG, len: *mut CK_ULONG) {
+        Out::new(list).and(Out::new(len))?.set(most)?;
+        List::new(list, len)?.fill(&with(|state| {
+            let found = state.session(session)?.found.as_mut().ok_or(CKR_OPERATION_NOT_INITIALIZED)?;
+            Ok(Vec::from_iter(std::iter::from_fn(|| found.pop()).take(most as usize)))
+        })?)
+    }
+
+    fn find_objects_final(session: Session) {
+        with(|state| Ok(state.session(session)?.found.take().map(drop).ok_or(CKR_OPERATION_NOT_INITIALIZED)?))
+    }
+
+    fn encrypt_init(session: Session, how: *mut CK_MECHANISM, key: Handle) {
+        begin(session, Encrypt, how, key)
+    }
+
+    fn encrypt(session: Session, data: *mut u8, len: CK_ULONG, out: *mut u8, out_len: *mut CK_ULONG) {
+        finish(session, Encrypt, slice(data, len), List::new(out, out_len))
+    }
+
+    fn decrypt_init(session: Session, how: *mut CK_MECHANISM, key: Handle) {
+        begin(session, Decrypt, how, key)
+    }
+
+    fn decrypt(session: Session, data: *mut u8, len: CK_ULONG, out: *mut u8, out_len: *mut CK_ULONG) {
+        finish(session, Decrypt, slice(data, len), List::new(out, out_len))
+    }
+
+    fn sign_init(session: Session, how: *mut CK_MECHANISM, key: Handle) {
+        begin(session, Sign, how, key)
+    }
+
+    fn sign(session: Session, data: *mut u8, len: CK_ULONG, out: *mut u8, out_len: *mut CK_ULONG) {
+        finish(session, Sign, slice(data, len), List::new(out, out_len))
+    }
+
+    fn sign_update(session: Session, data: *mut u8, len: CK_ULONG) {
+        operation::take(session, Sign)?.update(slice(data, len)?)?.resume(session)
+    }
+
+    fn sign_final(session: Session, out: *mut u8, out_len: *mut CK_ULONG) {
+        finish(session, Sign, Ok(&[]), List::new(out, out_len))
+    }
+
+    fn verify_init(session: Session, how: *mut CK_MECHANISM, key: Handle) {
+        begin(session, Verify, how, key)
+    }
+
+    fn verify(session: Session, data: *mut u8, len: CK_ULONG, signature: *mut u8, its_len: CK_ULONG) {
+        let operation = operation::take(session, Verify)?.update(slice(data, len)?)?;
+        operation.finish(session, slice(signature, its_len)?).map(drop)
+    }
+
+    fn verify_update(session: Session, data: *mut u8, len: CK_ULONG) {
+        operation::take(session, Verify)?.update(slice(data, len)?)?.resume(session)
+    }
+
+    fn verify_final(session: Session, signature: *mut u8, len: CK_ULONG) {
+        operation::take(session, Verify)?.finish(session, slice(signature, len)?).map(drop)
+    }
+
+    fn generate_key_pair(
+        session: Session,
+        how: *mut CK_MECHANISM,
+        public: *mut CK_ATTRIBUTE,
+        public_len: CK_ULONG,
+        private: *mut CK_ATTRIBUTE,
+        private_len: CK_ULONG,
+        public_out: *mut Handle,
+        private_out: *mut Handle
+    ) {
+        let places = [Out::new(public_out)?, Out::new(private_out)?];
+        let templates = (&template(public, public_len)?, &template(private, private_len)?);
+        let handles = making::generate(session, &mechanism(how)?, templates)?;
+        places.iter().zip(handles).try_for_each(|(place, handle)| place.set(handle))
+    }
+
+    fn derive_key(
+        session: Session,
+        how: *mut CK_MECHANISM,
+        key: Handle,
+        attributes: *mut CK_ATTRIBUTE,
+        len: CK_ULONG,
+        out: *mut Handle
+    ) {
+        Out::new(out)?.set(making::derive(session, mechanism(how)?, key, &template(attributes, len)?)?)
+    }
+}
+
+/// Without a mechanism it cancels the operation.
+unsafe fn begin(session: Session, kind: Kind, how: *mut CK_MECHANISM, key: Handle) -> Result {
+    if how.is_null() {
+        return operation::take(session, kind).map(drop);
+    }
+    // SAFETY: the caller's promise.
+    operation::begin(session, kind, unsafe { mechanism(how) }?, key)
+}
+
+/// Asking for the length, or offering too little room, leaves the operation as it was.
+fn finish(session: Session, kind: Kind, data: Result<&[u8]>, room: Result<List<u8>>) -> Result {
+    let operation = operation::take(session, kind)?;
+    let (data, room, longest) = (data?, room?, operation.longest_output());
+    if room.is_question() || !room.holds(longest) && !operation.output_varies() {
+        return operation.resume(session).and_then(|()| room.announce(longest));
+    }
+    let output = operation.clone().update(data)?.finish(session, &[])?;
+    if !room.holds(output.len()) {
+        operation.resume(session)?;
+    }
+    room.fill(&output)
+}

@@ -1,0 +1,233 @@
+//! Objects and their attributes.
+
+use std::sync::Arc;
+
+use cryptoki_sys::*;
+use der::asn1::OctetStringRef;
+use der::{Decode, Encode};
+use warpseal_client::{KeyDescription, KeyName, KeyType, Operation, PublicKey, Purpose};
+use warpseal_core::Curve;
+use x509_cert::Certificate;
+use zeroize::Zeroizing;
+
+use crate::failure::{Result, fail};
+
+/// Attributes that a caller gave.
+pub struct Template<'a>(pub Vec<(CK_ATTRIBUTE_TYPE, &'a [u8])>);
+
+#[derive(Clone)]
+pub enum Object {
+    Stored(Part, Arc<StoredKey>),
+    /// What an agreement gave. It ends with its session.
+    Secret {
+        session: CK_SESSION_HANDLE,
+        key_type: CK_KEY_TYPE,
+        value: Zeroizing<Vec<u8>>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    Private,
+    Public,
+    /// By its place in the chain.
+    Certificate(usize),
+}
+
+/// One version of a key that the server holds.
+pub struct StoredKey {
+    pub name: String,
+    pub public: PublicKey,
+    pub purpose: Purpose,
+    pub version: u32,
+    id: Vec<u8>,
+    has_private: bool,
+    is_imported: bool,
+    is_exportable: bool,
+    certificates: Vec<Vec<u8>>,
+}
+
+impl<'a> Template<'a> {
+    pub fn get(&self, wanted: CK_ATTRIBUTE_TYPE) -> Option<&'a [u8]> {
+        self.0.iter().find(|(kind, _)| *kind == wanted).map(|(_, value)| *value)
+    }
+
+    pub fn flag(&self, wanted: CK_ATTRIBUTE_TYPE) -> Option<bool> {
+        self.get(wanted).map(|value| value.iter().any(|byte| *byte != 0))
+    }
+
+    pub fn number(&self, wanted: CK_ATTRIBUTE_TYPE) -> Result<Option<CK_ULONG>> {
+        let number = self.get(wanted).map(|value| value.try_into().map(CK_ULONG::from_ne_bytes));
+        Ok(number.transpose().map_err(|_| CKR_ATTRIBUTE_VALUE_INVALID)?)
+    }
+}
+
+impl StoredKey {
+    /// Its latest version, unless it is disabled or of a type that PKCS#11 lacks.
+    pub fn new(mut key: KeyDescription) -> Option<Self> {
+        family(key.key_type).filter(|_| !key.disabled)?;
+        let version = key.versions.pop()?;
+        Some(Self {
+            id: key
+                .object_id
+                .and_then(|id| hex::decode(id).ok())
+                .unwrap_or_else(|| key.name.clone().into()),
+            name: key.name,
+            public: version.public_key,
+            purpose: key.purpose,
+            version: version.version,
+            has_private: key.private,
+            is_imported: version.imported,
+            is_exportable: key.exportable,
+            certificates: version
+                .certificates
+                .into_iter()
+                .map(|certificate| certificate.0)
+                .collect(),
+        })
+    }
+
+    pub fn key_name(&self) -> KeyName {
+        KeyName::new(&self.name).with_version(self.version)
+    }
+
+    pub fn parts(&self) -> Vec<Part> {
+        let keys = self.has_private.then_some(Part::Private).into_iter().chain([Part::Public]);
+        keys.chain((0..self.certificates.len()).map(Part::Certificate)).collect()
+    }
+
+    fn of_key(&self, is_private: bool, kind: CK_ATTRIBUTE_TYPE) -> Result<Vec<u8>> {
+        let (key_type, rsa) = (self.public.key_type(), self.public.rsa());
+        let may = |operation| flag(self.purpose.allows(operation));
+        Ok(match (kind, is_private, rsa) {
+            (CKA_CLASS, true, _) => number(CKO_PRIVATE_KEY),
+            (CKA_CLASS, false, _) => number(CKO_PUBLIC_KEY),
+            (CKA_KEY_TYPE, ..) => number(family(key_type).ok_or(CKR_GENERAL_ERROR)?),
+            (CKA_LOCAL, ..) => flag(!self.is_imported),
+            (CKA_SUBJECT | CKA_START_DATE | CKA_END_DATE, ..) => Vec::new(),
+            (CKA_PUBLIC_KEY_INFO, ..) => self.public.to_der(),
+            (CKA_DERIVE, ..) => may(Operation::Agree),
+            (CKA_SIGN, true, _) | (CKA_VERIFY, false, _) => may(Operation::Sign),
+            (CKA_DECRYPT, true, _) | (CKA_ENCRYPT, false, _) => may(Operation::Decrypt),
+            (CKA_SENSITIVE, true, _) => flag(true),
+            (CKA_ALWAYS_SENSITIVE | CKA_NEVER_EXTRACTABLE, true, _) => {
+                flag(!self.is_imported && !self.is_exportable)
+            }
+            (
+                CKA_EXTRACTABLE | CKA_ALWAYS_AUTHENTICATE | CKA_SIGN_RECOVER | CKA_UNWRAP,
+                true,
+                _,
+            ) => flag(false),
+            (CKA_VERIFY_RECOVER | CKA_WRAP | CKA_TRUSTED, false, _) => flag(false),
+            (CKA_VALUE, true, None) | (CKA_PRIVATE_EXPONENT..=CKA_COEFFICIENT, true, Some(_)) => {
+                return fail(CKR_ATTRIBUTE_SENSITIVE);
+            }
+            (CKA_MODULUS, _, Some(key)) => key.modulus().into(),
+            (CKA_MODULUS_BITS, _, Some(key)) => number(key.bits() as CK_ULONG),
+            (CKA_PUBLIC_EXPONENT, _, Some(key)) => {
+                key.exponent().to_be_bytes().into_iter().skip_while(|byte| *byte == 0).collect()
+            }
+            (CKA_EC_PARAMS, _, None) => encoded(Curve::of(key_type).oid.to_der())?,
+            (CKA_EC_POINT, _, None) => {
+                encoded(OctetStringRef::new(self.public.as_bytes()).and_then(|it| it.to_der()))?
+            }
+            _ => return fail(CKR_ATTRIBUTE_TYPE_INVALID),
+        })
+    }
+
+    fn of_certificate(&self, place: usize, kind: CK_ATTRIBUTE_TYPE) -> Result<Vec<u8>> {
+        let der = &self.certificates[place];
+        let parsed = || Certificate::from_der(der);
+        match kind {
+            CKA_CLASS => Ok(number(CKO_CERTIFICATE)),
+            CKA_CERTIFICATE_TYPE => Ok(number(CKC_X_509)),
+            CKA_TRUSTED => Ok(flag(false)),
+            CKA_VALUE => Ok(der.clone()),
+            CKA_SUBJECT => encoded(parsed().and_then(|it| it.tbs_certificate().subject().to_der())),
+            CKA_ISSUER => encoded(parsed().and_then(|it| it.tbs_certificate().issuer().to_der())),
+            CKA_SERIAL_NUMBER => {
+                encoded(parsed().and_then(|it| it.tbs_certificate().serial_number().to_der()))
+            }
+            _ => fail(CKR_ATTRIBUTE_TYPE_INVALID),
+        }
+    }
+}
+
+impl Object {
+    pub fn attribute(&self, kind: CK_ATTRIBUTE_TYPE) -> Result<Zeroizing<Vec<u8>>> {
+        Ok(Zeroizing::new(match (self, kind) {
+            (_, CKA_MODIFIABLE | CKA_COPYABLE) => flag(false),
+            (_, CKA_TOKEN) => flag(self.session().is_none()),
+            (Self::Stored(part, _), CKA_PRIVATE) => flag(*part == Part::Private),
+            // An issuer's certificate is found by its subject, and must not pass for the key's.
+            (Self::Stored(Part::Certificate(place @ 1..), key), CKA_LABEL | CKA_ID) => {
+                format!("{}/issuer-{place}", key.name).into()
+            }
+            (Self::Stored(_, key), CKA_LABEL) => key.name.clone().into(),
+            (Self::Stored(_, key), CKA_ID) => key.id.clone(),
+            (Self::Stored(Part::Certificate(place), key), _) => key.of_certificate(*place, kind)?,
+            (Self::Stored(part, key), _) => key.of_key(*part == Part::Private, kind)?,
+            (Self::Secret { key_type, value, .. }, _) => match kind {
+                CKA_CLASS => number(CKO_SECRET_KEY),
+                CKA_KEY_TYPE => number(*key_type),
+                CKA_VALUE => value.to_vec(),
+                CKA_VALUE_LEN => number(value.len() as CK_ULONG),
+                CKA_LABEL | CKA_ID => Vec::new(),
+                CKA_EXTRACTABLE | CKA_PRIVATE => flag(true),
+                CKA_SENSITIVE | CKA_ALWAYS_SENSITIVE | CKA_NEVER_EXTRACTABLE | CKA_LOCAL => {
+                    flag(false)
+                }
+                CKA_ENCRYPT..=CKA_DERIVE => flag(false),
+                _ => return fail(CKR_ATTRIBUTE_TYPE_INVALID),
+            },
+        }))
+    }
+
+    pub fn matches(&self, template: &Template<'_>) -> bool {
+        template
+            .0
+            .iter()
+            .all(|(kind, value)| self.attribute(*kind).is_ok_and(|own| **own == **value))
+    }
+
+    /// The session that it ends with.
+    pub fn session(&self) -> Option<CK_SESSION_HANDLE> {
+        if let Self::Secret { session, .. } = self { Some(*session) } else { None }
+    }
+
+    pub fn is_same(&self, other: &Self) -> bool {
+        let (Self::Stored(part, a), Self::Stored(other_part, b)) = (self, other) else {
+            return false;
+        };
+        let certificate = |key: &'_ StoredKey| match part {
+            Part::Certificate(place) => key.certificates.get(*place).cloned(),
+            _ => None,
+        };
+        (part, a.version, a.purpose, &a.id, &a.public)
+            == (other_part, b.version, b.purpose, &b.id, &b.public)
+            && certificate(a) == certificate(b)
+    }
+}
+
+/// PKCS#11's key type, where it has one.
+pub fn family(key_type: KeyType) -> Option<CK_KEY_TYPE> {
+    use KeyType::{BrainpoolP256r1, P224, P256, P384, Secp256k1};
+    match key_type {
+        P224 | P256 | P384 | Secp256k1 | BrainpoolP256r1 => Some(CKK_EC),
+        KeyType::Ed25519 => Some(CKK_EC_EDWARDS),
+        KeyType::X25519 => Some(CKK_EC_MONTGOMERY),
+        _ => key_type.is_rsa().then_some(CKK_RSA),
+    }
+}
+
+fn flag(value: bool) -> Vec<u8> {
+    vec![value.into()]
+}
+
+fn number(value: CK_ULONG) -> Vec<u8> {
+    value.to_ne_bytes().into()
+}
+
+fn encoded(der: der::Result<Vec<u8>>) -> Result<Vec<u8>> {
+    Ok(der.map_err(|_| CKR_GENERAL_ERROR)?)
+}

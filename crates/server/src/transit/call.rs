@@ -1,0 +1,120 @@
+//! One request of a known caller, and its way to the service.
+
+use hyper::StatusCode;
+use warpseal::{Batch, Operation, Results};
+use warpseal_wire::admin::{Act, Answer, KeyDescription, Right};
+use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
+
+use super::failure::Failure;
+use super::json::Object;
+use super::pace::Pace;
+use super::routes::{Handler, Target, Variables};
+use crate::budget::Budget;
+use crate::server::Context;
+use crate::{Caller, Submitted};
+
+/// The memory of an item beyond its values: its fields, its status, and the words of its result.
+pub(super) const ITEM_BYTES: usize = 512;
+
+pub(super) struct Call<'a> {
+    pub context: &'a Context,
+    pub caller: &'a Caller,
+    pub handler: Handler,
+    pub path: Variables<'a>,
+    pub query: Option<&'a str>,
+    pub body: Object<'a>,
+    pace: &'a Pace,
+    memory: std::sync::Arc<Budget>,
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        context: &'a Context,
+        caller: &'a Caller,
+        pace: &'a Pace,
+        Target { handler, variables }: Target<'a>,
+        query: Option<&'a str>,
+    ) -> Self {
+        let (body, memory) = (Object::default(), context.memory_of(caller));
+        Self { context, caller, handler, path: variables, query, body, pace, memory }
+    }
+
+    /// Takes memory of the tenant's share, until the reply has left.
+    pub fn hold(&self, bytes: usize) -> Result<(), Failure> {
+        let busy = || Failure::new(Code::Busy, "busy: requests hold all the memory that they may");
+        self.memory.take(bytes).map(|grant| self.pace.hold(grant)).ok_or_else(busy)
+    }
+
+    /// The path's key at this version.
+    pub fn key_name(&self, version: u32) -> KeyName {
+        KeyName::new(self.path.name).with_version(version)
+    }
+
+    /// That key, if the caller may use it so.
+    pub async fn key(&self, version: u32, operation: Operation) -> Result<KeyInfo, Failure> {
+        let found =
+            self.context.service.key_for(self.caller, &self.key_name(version), operation).await;
+        found.map_err(|refusal| self.failure(Right::of(operation), refusal))
+    }
+
+    pub async fn run(&self, batch: Batch<KeyName>) -> Result<Results, Failure> {
+        let (service, request) = (&self.context.service, batch.parts().0);
+        let right = Right::of(request.operation);
+        // A value stands in the results, perhaps again as DER, and then in Base64.
+        let value_len = warpseal_core::Kind::new(request.scheme, request.operation).value_len();
+        let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
+        self.hold(4 * (batch.len() * value_len + texts))?;
+        let reply = match service.submit(self.caller, batch, true) {
+            Ok(Submitted::Done(reply)) => Ok(reply),
+            Ok(Submitted::Accepted(accepted)) => accepted.await,
+            Ok(Submitted::Cold(batch)) => Box::pin(service.run(self.caller, *batch)).await,
+            Err(refusal) => Err(refusal),
+        };
+        reply.map(|reply| reply.results).map_err(|refusal| self.failure(right, refusal))
+    }
+
+    /// `right` is the one that the act needs.
+    pub async fn act(&self, right: Option<Right>, act: Act) -> Result<Answer, Failure> {
+        let answer = self.context.service.administer(self.caller, act).await;
+        answer.map_err(|refusal| self.failure(right, refusal))
+    }
+
+    /// An act that describes a key.
+    pub async fn act_on_key(&self, right: Right, act: Act) -> Result<KeyDescription, Failure> {
+        let Answer::Key(key) = self.act(Some(right), act).await? else { return Err(unexpected()) };
+        let versions = key.versions.iter().map(|version| {
+            let certificates = version.certificates.iter().map(|certificate| certificate.0.len());
+            ITEM_BYTES + version.public_key.as_bytes().len() + certificates.sum::<usize>()
+        });
+        self.hold(4 * versions.sum::<usize>()).map(|()| key)
+    }
+
+    pub async fn describe(&self, name: &str) -> Result<KeyDescription, Failure> {
+        self.act_on_key(Right::Read, Act::ShowKey { name: name.into() }).await
+    }
+
+    pub fn may(&self, right: Right) -> bool {
+        let name = Some(self.path.name).filter(|name| !name.is_empty());
+        self.caller.require(right, name).is_ok()
+    }
+
+    /// To Vault's clients 403 is about the token. What the key itself forbids is bad input.
+    fn failure(&self, right: Option<Right>, refusal: Refusal) -> Failure {
+        match refusal.code == Code::Forbidden && right.is_some_and(|right| self.may(right)) {
+            true => Failure::from(refusal).with_status(StatusCode::BAD_REQUEST),
+            false => refusal.into(),
+        }
+    }
+}
+
+pub(super) fn unexpected() -> Failure {
+    Failure::new(Code::InDoubt, "the service gave an answer of another kind")
+}
+
+/// For a key that was to be read.
+pub(super) fn not_found(failure: Failure) -> Failure {
+    match failure.refusal.code {
+        Code::UnknownKey => failure.with_status(StatusCode::NOT_FOUND),
+        _ => failure,
+    }
+}

@@ -1,0 +1,239 @@
+//! The life of a key.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use base64::Engine as _;
+use serde_json::{Map, Value, json};
+use warpseal::{KeyType, Operation, PublicKey};
+use warpseal_wire::Code;
+use warpseal_wire::admin::{
+    Act, Answer, Der, KeyDescription, KeyOptions, KeyUpdate, LONGEST_PAGE, NewKey, Paging, Purpose,
+    Right,
+};
+
+use super::call::{Call, ITEM_BYTES, not_found, unexpected};
+use super::failure::Failure;
+use super::json::{BASE64, Object, Reply};
+use super::{names, routes};
+
+/// The most names in one reply.
+const LONGEST_LIST: usize = 100_000;
+
+pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
+    let no_type =
+        || format!("a key needs a type: Warpseal has no symmetric keys. {}", names::known());
+    let (key_type, purpose) = names::key_type(&call.body.word("type")?.ok_or_else(no_type)?)?;
+    let new = settings(&call.body, NewKey::generate(call.path.name, key_type), purpose)?;
+    let failure = match call.act_on_key(Right::Create, Act::CreateKey(new.clone())).await {
+        Ok(key) => return Ok(description(&key)),
+        Err(failure) if failure.refusal.code == Code::Conflict && call.may(Right::Read) => failure,
+        Err(failure) => return Err(failure),
+    };
+    // Asking again for what there is does no harm.
+    let key = call.describe(call.path.name).await?;
+    if (Some(key.key_type), Some(key.purpose), key.exportable)
+        == (new.key_type, new.purpose, new.exportable)
+    {
+        return Ok(description(&key));
+    }
+    let why = format!("{} as another type, or for other uses", failure.refusal);
+    Err(Failure { is_recorded: true, ..why.into() })
+}
+
+/// What creating and importing have in common. `new` has its type.
+pub(super) fn settings(
+    body: &Object<'_>,
+    mut new: NewKey,
+    implied: Option<Purpose>,
+) -> Result<NewKey, Failure> {
+    check_unoffered(body)?;
+    let key_type = new.key_type.ok_or("a key needs a type")?;
+    let named = body.word("purpose")?.map(|name| name.parse::<Purpose>()).transpose();
+    let usual = [Purpose::SignAndDecrypt, Purpose::Sign, Purpose::Agree]
+        .into_iter()
+        .find(|it| it.suits(key_type));
+    new.purpose =
+        named.map_err(|why| format!("purpose is not valid; {why}"))?.or(implied).or(usual);
+    new.exportable = body.is_set("exportable")?;
+    new.options = options(body, key_type, KeyOptions::default())?;
+    Ok(new)
+}
+
+/// The key's defaults, if the body changes any.
+fn options(
+    body: &Object<'_>,
+    key_type: KeyType,
+    old: KeyOptions,
+) -> Result<Option<KeyOptions>, String> {
+    let mut new = old.clone();
+    new.scheme = names::scheme(body, key_type)?.or(old.scheme);
+    new.hash =
+        body.word("hash_algorithm")?.map(|name| names::hash(&name)).transpose()?.or(old.hash);
+    new.deterministic = body.flag("deterministic")?.unwrap_or(old.deterministic);
+    new.low_s = body.flag("low_s")?.unwrap_or(old.low_s);
+    Ok(Some(new).filter(|new| *new != old))
+}
+
+fn check_unoffered(body: &Object<'_>) -> Result<(), Failure> {
+    for name in ["derived", "convergent_encryption", "allow_plaintext_backup"] {
+        if body.is_set(name)? {
+            return Err(Failure::unsupported(format!("{name} is not offered")));
+        }
+    }
+    match body.word("auto_rotate_period")?.as_deref() {
+        None | Some("0" | "0s") => Ok(()),
+        Some(_) => Err(Failure::unsupported("auto_rotate_period is not offered; call rotate")),
+    }
+}
+
+pub(super) async fn read(call: &Call<'_>) -> Result<Reply, Failure> {
+    call.describe(call.path.name).await.map(|key| description(&key)).map_err(not_found)
+}
+
+pub(super) async fn list(call: &Call<'_>) -> Result<Reply, Failure> {
+    let parameter = |name| routes::parameter(call.query, name).filter(|text| !text.is_empty());
+    let limit = parameter("limit")
+        .map(str::parse)
+        .transpose()
+        .map_err(|_| "limit is not a whole number")?;
+    let limit = limit.filter(|limit| (1..=LONGEST_LIST).contains(limit));
+    let (names, is_whole) =
+        key_names(call, parameter("after"), limit.unwrap_or(LONGEST_LIST)).await?;
+    if limit.is_none() && !is_whole {
+        return Err(
+            format!("there are over {LONGEST_LIST} keys; list them with after and limit").into()
+        );
+    }
+    match names.is_empty() {
+        true => Err(Failure { is_recorded: true, ..Failure::new(Code::NotFound, "") }),
+        false => Ok(Reply::data(json!({"keys": names}))),
+    }
+}
+
+/// Up to `most` of the keys that the caller may read, and whether those are all.
+pub(super) async fn key_names(
+    call: &Call<'_>,
+    after: Option<&str>,
+    most: usize,
+) -> Result<(Vec<String>, bool), Failure> {
+    let (mut names, mut after) = (Vec::new(), after.map(String::from));
+    loop {
+        let limit = (most - names.len()).min(LONGEST_PAGE as usize) as u32;
+        let act = Act::ListKeys(Paging::new(after, Some(limit)));
+        let Answer::Keys(page) = call.act(None, act).await? else { return Err(unexpected()) };
+        call.hold(page.items.len() * ITEM_BYTES)?;
+        names.extend(page.items);
+        if page.next.is_none() || names.len() >= most {
+            return Ok((names, page.next.is_none()));
+        }
+        after = page.next;
+    }
+}
+
+pub(super) async fn configure(call: &Call<'_>) -> Result<Reply, Failure> {
+    let (body, mut update) = (&call.body, KeyUpdate::new(call.path.name));
+    check_unoffered(body)?;
+    update.deletable = body.flag("deletion_allowed")?;
+    update.disabled = body.flag("disabled")?;
+    update.min_version = body.number("min_decryption_version")?.map(|version| version.max(1));
+    update.min_signing_version = body.number("min_encryption_version")?;
+    let needs_key =
+        ["exportable", "signature_algorithm", "hash_algorithm", "deterministic", "low_s"];
+    if needs_key.iter().any(|name| body.word(name) != Ok(None)) {
+        let key = call.describe(call.path.name).await?;
+        if body.flag("exportable")?.is_some_and(|exportable| exportable != key.exportable) {
+            return Err(Failure::unsupported(
+                "exportable is set when a key is created, and never changes",
+            ));
+        }
+        update.options = options(body, key.key_type, key.options)?;
+    }
+    change(call, Right::Update, Act::UpdateKey(update)).await
+}
+
+pub(super) async fn rotate(call: &Call<'_>) -> Result<Reply, Failure> {
+    change(call, Right::Rotate, Act::RotateKey { name: call.path.name.into(), key_file: None })
+        .await
+}
+
+pub(super) async fn trim(call: &Call<'_>) -> Result<Reply, Failure> {
+    let below =
+        call.body.number("min_available_version")?.ok_or("there is no min_available_version")?;
+    change(call, Right::Delete, Act::TrimKey { name: call.path.name.into(), below }).await
+}
+
+pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, Failure> {
+    call.act(Some(Right::Delete), Act::DeleteKey { name: call.path.name.into() })
+        .await
+        .map(|_| Reply::Nothing)
+}
+
+/// A caller that may read the key is told all its versions.
+pub(super) async fn change(call: &Call<'_>, right: Right, act: Act) -> Result<Reply, Failure> {
+    let changed = call.act_on_key(right, act).await?;
+    let whole = if call.may(Right::Read) { call.describe(call.path.name).await.ok() } else { None };
+    Ok(description(&whole.unwrap_or(changed)))
+}
+
+fn description(key: &KeyDescription) -> Reply {
+    let usable = key.versions.iter().filter(|version| version.version >= key.min_version);
+    let versions = usable.map(|version| {
+        let facts = json!({
+            "name": names::curve_name(key.key_type),
+            "public_key": public_key(&version.public_key),
+            "certificate_chain": chain(&version.certificates),
+            "creation_time": time(version.created),
+        });
+        (version.version.to_string(), facts)
+    });
+    let oldest = key.versions.first().map(|version| version.version).filter(|oldest| *oldest > 1);
+    let can = |operation| {
+        key.purpose.allows(operation) && (key.private || operation == Operation::Encrypt)
+    };
+    Reply::data(json!({
+        "name": key.name,
+        "type": names::type_name(key.key_type, key.purpose),
+        "purpose": key.purpose,
+        "keys": versions.collect::<Map<String, Value>>(),
+        "latest_version": key.latest_version,
+        "min_available_version": oldest.unwrap_or(0),
+        "min_decryption_version": key.min_version,
+        "min_encryption_version": key.min_signing_version,
+        "deletion_allowed": key.deletable,
+        "disabled": key.disabled,
+        "exportable": key.exportable,
+        "imported_key": key.versions.iter().any(|version| version.imported),
+        "supports_signing": can(Operation::Sign),
+        "supports_encryption": can(Operation::Encrypt),
+        "supports_decryption": can(Operation::Decrypt),
+        "supports_agreement": can(Operation::Agree),
+        "supports_derivation": false,
+        "derived": false,
+        "allow_plaintext_backup": false,
+        "auto_rotate_period": 0,
+        "options": key.options,
+    }))
+}
+
+pub(super) fn public_key(key: &PublicKey) -> String {
+    match key.key_type() {
+        KeyType::Ed25519 => BASE64.encode(key.as_bytes()),
+        _ => key.to_pem(),
+    }
+}
+
+pub(super) fn chain(certificates: &[Der]) -> String {
+    certificates.iter().map(|Der(bytes)| pem("CERTIFICATE", bytes)).collect()
+}
+
+pub(super) fn pem(label: &'static str, der: &[u8]) -> String {
+    der::pem::encode_string(label, der::pem::LineEnding::LF, der).expect("the label is valid")
+}
+
+/// Seconds since 1970 as RFC 3339, which ends with the year 9999.
+pub(super) fn time(seconds: u64) -> String {
+    humantime::format_rfc3339_seconds(
+        UNIX_EPOCH + Duration::from_secs(seconds.min(253_402_300_799)),
+    )
+    .to_string()
+}

@@ -1,0 +1,261 @@
+//! Which handler a method and a path stand for.
+
+use hyper::{Method, StatusCode, Uri};
+use warpseal_wire::Code;
+
+use super::call::Call;
+use super::failure::Failure;
+use super::json::{self, Reply};
+use super::{import, jwks, keys, signatures, system, texts};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verb {
+    Read,
+    /// POST or PUT.
+    Write,
+    /// LIST, or GET with `list=true`.
+    List,
+    Delete,
+}
+
+/// What needs no token.
+#[derive(Clone, Copy)]
+pub(super) enum Open {
+    Health,
+    SealStatus,
+    Leader,
+    OpenApi,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Handler {
+    Open(Open),
+    Mounts,
+    LookUpSelf,
+    RevokeSelf,
+    ListKeys,
+    CreateKey,
+    ReadKey,
+    DeleteKey,
+    Configure,
+    Rotate,
+    Trim,
+    Certify,
+    Export,
+    WrappingKey,
+    Import,
+    ImportVersion,
+    Jwks,
+    Sign,
+    Verify,
+    Encrypt,
+    Decrypt,
+    Agree,
+}
+
+/// Paths under `/v1`. A test holds openapi.json against them.
+const ROUTES: &[(Verb, &str, Handler)] = {
+    use Handler as H;
+    use Verb::{Delete, List, Read, Write};
+    &[
+        (Write, "transit/sign/{name}", H::Sign),
+        (Write, "transit/sign/{name}/{hash_algorithm}", H::Sign),
+        (Write, "transit/verify/{name}", H::Verify),
+        (Write, "transit/verify/{name}/{hash_algorithm}", H::Verify),
+        (Write, "transit/verify", H::Verify),
+        (Write, "transit/encrypt/{name}", H::Encrypt),
+        (Write, "transit/decrypt/{name}", H::Decrypt),
+        (Write, "transit/agree/{name}", H::Agree),
+        (List, "transit/keys", H::ListKeys),
+        (Write, "transit/keys/{name}", H::CreateKey),
+        (Read, "transit/keys/{name}", H::ReadKey),
+        (Delete, "transit/keys/{name}", H::DeleteKey),
+        (Write, "transit/keys/{name}/config", H::Configure),
+        (Write, "transit/keys/{name}/rotate", H::Rotate),
+        (Write, "transit/keys/{name}/trim", H::Trim),
+        (Write, "transit/keys/{name}/set-certificate", H::Certify),
+        (Write, "transit/keys/{name}/import", H::Import),
+        (Write, "transit/keys/{name}/import_version", H::ImportVersion),
+        (Read, "transit/wrapping_key", H::WrappingKey),
+        (Read, "transit/export/{kind}/{name}", H::Export),
+        (Read, "transit/export/{kind}/{name}/{version}", H::Export),
+        (Read, "transit/jwks", H::Jwks),
+        (Read, "auth/token/lookup-self", H::LookUpSelf),
+        (Write, "auth/token/revoke-self", H::RevokeSelf),
+        (Read, "sys/health", H::Open(Open::Health)),
+        (Read, "sys/seal-status", H::Open(Open::SealStatus)),
+        (Read, "sys/leader", H::Open(Open::Leader)),
+        (Read, "sys/mounts", H::Mounts),
+        (Read, "sys/internal/specs/openapi", H::Open(Open::OpenApi)),
+    ]
+};
+
+/// Vault's paths that are not offered, by how they begin.
+const ELSEWHERE: &[(&[&str], &str)] = &[
+    (
+        &[
+            "transit/hmac",
+            "transit/cmac",
+            "transit/datakey",
+            "transit/derive-key",
+            "transit/rewrap",
+        ],
+        "is not offered: Warpseal has no symmetric keys, and does not make or rewrap data keys",
+    ),
+    (&["transit/random", "transit/hash"], "is not offered: Warpseal only does what needs a key"),
+    (
+        &["transit/backup", "transit/restore", "transit/byok-export"],
+        "is not offered: use `warpseal backup` and `warpseal restore`",
+    ),
+    (&["auth"], "is not offered: `warpseal token create` issues tokens, which cannot be renewed"),
+];
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Variables<'a> {
+    /// The key's.
+    pub name: &'a str,
+    /// The others, in the path's order.
+    pub others: [Option<&'a str>; 2],
+}
+
+pub(super) struct Target<'a> {
+    pub handler: Handler,
+    pub variables: Variables<'a>,
+}
+
+/// Any of `mounts` stands for `transit`.
+pub(super) fn find<'a>(
+    method: &Method,
+    uri: &'a Uri,
+    mounts: &[String],
+) -> Result<Target<'a>, Failure> {
+    let mut path: Vec<_> = uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
+    let unknown = || {
+        Failure::new(
+            Code::NotFound,
+            "there is no such path; /v1/sys/internal/specs/openapi lists them",
+        )
+    };
+    let path = match &mut path[..] {
+        ["v1", path @ ..] if matches!(path, ["sys" | "auth", ..]) => path,
+        ["v1", path @ ..] if mounts.iter().any(|mount| path.first() == Some(&&**mount)) => {
+            path[0] = "transit";
+            path
+        }
+        _ => return Err(unknown()),
+    };
+    let lists =
+        || parameter(uri.query(), "list").is_some_and(|word| json::flag("", word) == Ok(true));
+    let verb = match method.as_str() {
+        "GET" if lists() => Some(Verb::List),
+        "GET" | "HEAD" => Some(Verb::Read),
+        "POST" | "PUT" => Some(Verb::Write),
+        "LIST" => Some(Verb::List),
+        "DELETE" => Some(Verb::Delete),
+        _ => None,
+    };
+    let mut failure = None;
+    for (own_verb, pattern, handler) in ROUTES {
+        match read(pattern, path) {
+            Some(variables) if verb == Some(*own_verb) => {
+                return Ok(Target { handler: *handler, variables });
+            }
+            Some(_) => failure = Some(Failure::unsupported("this path takes another method")),
+            None => {}
+        }
+    }
+    let elsewhere = ELSEWHERE.iter().find_map(|(starts, why)| {
+        let start =
+            starts.iter().find(|start| path.starts_with(&Vec::from_iter(start.split('/'))))?;
+        Some(Failure::unsupported(format!("this call under {start} {why}")))
+    });
+    let failure = failure.map(|failure| failure.with_status(StatusCode::METHOD_NOT_ALLOWED));
+    Err(failure.or(elsewhere).unwrap_or_else(unknown))
+}
+
+fn read<'a>(pattern: &str, path: &[&'a str]) -> Option<Variables<'a>> {
+    let (mut variables, mut path, mut others) = (Variables::default(), path.iter(), 0);
+    for due in pattern.split('/') {
+        match (due, *path.next()?) {
+            ("{name}", found) => variables.name = found,
+            (_, found) if due.starts_with('{') => {
+                variables.others[others] = Some(found);
+                others += 1;
+            }
+            (_, found) if found != due => return None,
+            _ => {}
+        }
+    }
+    path.next().is_none().then_some(variables)
+}
+
+/// No value that counts has a letter that must be escaped.
+pub(super) fn parameter<'a>(query: Option<&'a str>, name: &str) -> Option<&'a str> {
+    query?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+}
+
+pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
+    match call.handler {
+        Handler::Sign => signatures::sign(call).await,
+        Handler::Verify => signatures::verify(call).await,
+        Handler::Encrypt => texts::encrypt(call).await,
+        Handler::Decrypt => texts::decrypt(call).await,
+        Handler::Agree => texts::agree(call).await,
+        Handler::ListKeys => keys::list(call).await,
+        Handler::CreateKey => keys::create(call).await,
+        Handler::ReadKey => keys::read(call).await,
+        Handler::DeleteKey => keys::delete(call).await,
+        Handler::Configure => keys::configure(call).await,
+        Handler::Rotate => keys::rotate(call).await,
+        Handler::Trim => keys::trim(call).await,
+        Handler::Certify => import::certify(call).await,
+        Handler::Export => import::export(call).await,
+        Handler::WrappingKey => import::wrapping_key(call).await,
+        Handler::Import => import::import(call).await,
+        Handler::ImportVersion => import::import_version(call).await,
+        Handler::Jwks => jwks::read(call).await,
+        Handler::Mounts => Ok(system::mounts(call)),
+        Handler::LookUpSelf => system::look_up_self(call).await,
+        Handler::RevokeSelf => system::revoke_self(call).await,
+        Handler::Open(open) => system::answer(open, call.context),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn the_description_has_exactly_the_routes() {
+        let description: serde_json::Value = system::OPENAPI.parse().unwrap();
+        let mut described = BTreeSet::new();
+        for (path, item) in description["paths"].as_object().unwrap() {
+            let variables =
+                path.split('/').filter_map(|it| it.strip_prefix('{')?.strip_suffix('}'));
+            let declared = item["parameters"].as_array().into_iter().flatten();
+            let declared =
+                declared.map(|it| it["$ref"].as_str().unwrap().rsplit('/').next().unwrap());
+            assert!(variables.eq(declared), "{path}");
+            let operations =
+                item.as_object().unwrap().iter().filter(|(key, _)| *key != "parameters");
+            described.extend(
+                operations.map(|(method, it)| (path.clone(), &**method, it["security"].is_array())),
+            );
+        }
+        let routes = ROUTES.iter().map(|(verb, path, handler)| {
+            let method = match verb {
+                Verb::Read | Verb::List => "get",
+                Verb::Write => "post",
+                Verb::Delete => "delete",
+            };
+            (format!("/v1/{path}"), method, matches!(handler, Handler::Open(_)))
+        });
+        assert_eq!(described, routes.collect());
+        for reference in system::OPENAPI.split("\"#").skip(1) {
+            let pointer = reference.split('"').next().unwrap();
+            assert!(description.pointer(pointer).is_some(), "{pointer}");
+        }
+    }
+}
