@@ -187,7 +187,7 @@ impl<'a> Admin<'a> {
                 break;
             }
             let act = Act::Restore { part, master_key: master_key.cloned(), check_only };
-            let RestoredPart { backup, index, last, restored } = self.ask(act)?;
+            let RestoredPart { backup, index, last, restored, .. } = self.ask(act)?;
             if index != due || *first.get_or_insert_with(|| backup.clone()) != backup {
                 let line = due + 1;
                 return Err(Error::Backup(format!("line {line} of the backup is out of place")));

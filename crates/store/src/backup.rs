@@ -14,13 +14,16 @@ use crate::database::Value;
 use crate::rows::{Row, Transaction};
 use crate::schema::Table;
 use crate::seal::{Lock, Sealer};
-use crate::{Error, KeyRecord, MasterKey, Store, TenantRecord, VersionRecord};
+use crate::{Error, KeyRecord, MasterKey, Store, TenantRecord, TokenRecord, VersionRecord};
 
 pub(crate) const BACKUP: &str = "backup";
 const FORMAT: i64 = 1;
 
 /// A part is full with this many tenants, tokens or key versions.
 const FULL: usize = 256;
+
+/// No part has more rows, though a key with many versions overfills its own.
+const MOST_ROWS: usize = 2048;
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -102,18 +105,15 @@ impl Store {
         let entries: Vec<Entry> = serde_json::from_slice(&entries).map_err(|_| altered())?;
         let rows = entries.into_iter().map(|Entry(table, tenant, name, version, body, seal)| {
             let seal = BASE64_STANDARD.decode(seal).ok()?;
-            let is_named =
-                table == Table::Tenants && name.is_empty() || check_name("", &name).is_ok();
-            let is_placed = is_named && check_name("", &tenant).is_ok();
-            (is_placed && (version == 0) != (table == Table::KeyVersions))
-                .then_some((table, Row { tenant, name, version, body, seal }))
+            Some((table, Row { tenant, name, version, body, seal }))
         });
-        let rows = rows.collect::<Option<Vec<_>>>().ok_or_else(altered)?;
-        let restored = match check_only {
-            true => Restored::default(),
+        let rows = rows.collect::<Option<Vec<_>>>();
+        let rows = rows.filter(|rows| is_whole(rows, &sealer)).ok_or_else(altered)?;
+        let (restored, added) = match check_only {
+            true => Default::default(),
             false => self.write(|transaction| transaction.add_missing(&rows, &sealer))?,
         };
-        Ok(RestoredPart { backup: line.id, index: line.index, last: line.last, restored })
+        Ok(RestoredPart { backup: line.id, index: line.index, last: line.last, restored, added })
     }
 
     fn sealer_of(&self, lock: &Lock, master: Option<&MasterKey>) -> Result<Arc<Sealer>, Error> {
@@ -134,7 +134,7 @@ impl Transaction<'_> {
                 *is_done = false;
                 break;
             }
-            due.extend(versions.map(|version| (index, i64::from(version), record.id.clone())));
+            due.extend(versions.map(|version| (index, i64::from(version), record.identity())));
         }
         let (Some(first), Some(last)) = (keys.first(), keys.last()) else { return Ok(Vec::new()) };
         let range =
@@ -153,9 +153,14 @@ impl Transaction<'_> {
         due.into_iter().map(take).collect()
     }
 
-    fn add_missing(&mut self, rows: &[(Table, Row)], from: &Sealer) -> Result<Restored, Error> {
+    /// Also returns the names of what it added.
+    fn add_missing(
+        &mut self,
+        rows: &[(Table, Row)],
+        from: &Sealer,
+    ) -> Result<(Restored, Vec<String>), Error> {
         let (mut restored, mut keys, mut versions) = (Restored::default(), Vec::new(), Vec::new());
-        let mut known_tenant = "";
+        let (mut known_tenant, mut added) = ("", Vec::new());
         for (table, row) in rows {
             let (table, Row { tenant, name, .. }) = (*table, row);
             let is_missing = match table {
@@ -184,6 +189,7 @@ impl Transaction<'_> {
                 restored.kept += 1;
                 continue;
             }
+            added.push(format!("{tenant}/{name}"));
             if table == Table::Tenants {
                 self.put_tenant(tenant, &row.open(from, table)?.0)?;
                 restored.tenants += 1;
@@ -206,8 +212,35 @@ impl Transaction<'_> {
             }
         }
         self.put_rows(Table::Keys, &keys)?;
-        self.put_rows(Table::KeyVersions, &versions).map(|()| restored)
+        self.put_rows(Table::KeyVersions, &versions).map(|()| (restored, added))
     }
+}
+
+/// Whether a server could have written these rows. Their seals do not show it, since whoever restores
+/// may bring a master key of their own.
+fn is_whole(rows: &[(Table, Row)], sealer: &Sealer) -> bool {
+    let is_name = |name: &str| check_name("", name).is_ok();
+    let has_versions = |row: &Row, key: KeyRecord| {
+        let own = rows.iter().filter(|(table, other)| {
+            *table == Table::KeyVersions && (&other.tenant, &other.name) == (&row.tenant, &row.name)
+        });
+        key.oldest > 0
+            && (key.oldest..=key.latest).contains(&key.min_version)
+            && own.map(|(_, row)| row.version).eq((key.oldest..=key.latest).map(i64::from))
+    };
+    let is_sound = |(table, row): &(Table, Row)| match (*table, row.version) {
+        (Table::Tenants, 0) => row.name.is_empty(),
+        (Table::Tokens, 0) => {
+            let token = row.open::<TokenRecord>(sealer, *table);
+            is_name(&row.name) && token.is_ok_and(|(token, _)| token.id() == row.name)
+        }
+        (Table::Keys, 0) => {
+            is_name(&row.name)
+                && row.open(sealer, *table).is_ok_and(|(key, _)| has_versions(row, key))
+        }
+        (table, _) => table == Table::KeyVersions,
+    };
+    rows.len() <= MOST_ROWS && rows.iter().all(|row| is_name(&row.1.tenant) && is_sound(row))
 }
 
 impl Line {
@@ -250,4 +283,31 @@ impl Position {
 
 fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("these types have only text for keys")
+}
+
+#[cfg(test)]
+mod tests {
+    use warpseal_core::{Key, KeyType, PrivateKey};
+    use warpseal_wire::admin::Purpose;
+
+    use super::*;
+    use crate::StoredVersion;
+
+    #[test]
+    fn a_part_that_no_server_wrote_is_not_whole() {
+        let sealer = &Sealer::create(&MasterKey::generate().unwrap()).unwrap();
+        let key = Key::from(PrivateKey::generate(KeyType::P256).unwrap());
+        let part = |name: &str, latest: u32| {
+            let policy = KeyRecord { latest, ..KeyRecord::new(&key, Purpose::Sign).unwrap() };
+            let version = StoredVersion::new(&policy, &key, 0, false).record;
+            let version = Row::sealed(sealer, Table::KeyVersions, ("a", name, 1), &version, &[]);
+            let policy = Row::sealed(sealer, Table::Keys, ("a", name, 0), &policy, &[]);
+            [(Table::Keys, policy.unwrap()), (Table::KeyVersions, version.unwrap())]
+        };
+        assert!(is_whole(&part("b", 1), sealer));
+        for rows in [&part("b", u32::MAX)[..], &part("b", 0), &part("b\n", 1), &part("b", 1)[..1]] {
+            assert!(!is_whole(rows, sealer));
+        }
+        assert!(!is_whole(&[(Table::Head, part("b", 1)[0].1.clone())], sealer));
+    }
 }

@@ -63,7 +63,7 @@ pub struct KeyRecord {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct VersionRecord {
-    /// The [`KeyRecord::id`].
+    /// All that never changes of its key.
     pub key: String,
     /// The raw public key, in Base64.
     pub public: String,
@@ -117,6 +117,13 @@ impl KeyRecord {
             options: KeyOptions::default(),
         })
     }
+
+    /// Its versions repeat this. A policy with a sound seal can also come from a backup that an
+    /// operator made up, and must not fit the versions of a key that allows less.
+    pub(crate) fn identity(&self) -> String {
+        let Self { id, key_type, purpose, exportable, .. } = self;
+        format!("{id} {key_type} {purpose} {exportable}")
+    }
 }
 
 impl StoredVersion {
@@ -126,7 +133,7 @@ impl StoredVersion {
         let secret = key.private_key().map_or(&[][..], PrivateKey::danger_secret_bytes);
         Self {
             record: VersionRecord {
-                key: of.id.clone(),
+                key: of.identity(),
                 public,
                 created,
                 imported,
@@ -284,7 +291,7 @@ impl Transaction<'_> {
         let (tenant, name, version) = (tenant.into(), name.into(), version.into());
         let row = row.unwrap_or(Row { tenant, name, version, ..Row::default() });
         let (record, secret): (VersionRecord, _) = row.open(&self.sealer, Table::KeyVersions)?;
-        match record.key == key.id {
+        match record.key == key.identity() {
             true => Ok(StoredVersion { record, key_type: key.key_type, secret }),
             false => Err(Error::Altered(row.describe(Table::KeyVersions))),
         }
@@ -315,5 +322,26 @@ impl Transaction<'_> {
     /// Records how far a node's audit log has come.
     pub fn put_anchor(&mut self, node: &str, anchor: &Anchor) -> Result<(), Error> {
         self.put(Table::Anchors, ("", node, 0), anchor, &[])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Location, MasterKey, MasterSource, Store};
+
+    #[test]
+    fn a_version_fits_no_policy_that_would_widen_its_key() {
+        let key = Key::from(PrivateKey::generate(KeyType::P256).unwrap());
+        let policy = KeyRecord::new(&key, Purpose::Sign).unwrap();
+        let version = StoredVersion::new(&policy, &key, 0, false);
+        let source = MasterSource::Given(MasterKey::generate().unwrap());
+        let fill = |it: &mut Transaction| it.put_version(("a", "b", 1), &version);
+        let (store, ()) = Store::create(Location::Memory, source, fill).unwrap();
+        let fits = |policy: KeyRecord| store.read(|it| it.version(("a", "b", &policy), 1)).is_ok();
+        assert!(fits(KeyRecord { deletable: true, ..policy.clone() }));
+        assert!(!fits(KeyRecord { exportable: true, ..policy.clone() }));
+        assert!(!fits(KeyRecord { purpose: Purpose::Agree, ..policy.clone() }));
+        assert!(!fits(KeyRecord { key_type: KeyType::Ed25519, ..policy }));
     }
 }

@@ -191,7 +191,7 @@ impl Shape {
     }
 
     pub fn check_file_limit(&self) -> Result<()> {
-        let (needed, limit) = (self.connections as u64 + 256, crate::raise_file_limit());
+        let (needed, limit) = (self.connections as u64 + 512, crate::raise_file_limit());
         ensure!(
             needed <= limit,
             "{} connections need {needed} open files, and the limit is {limit}",

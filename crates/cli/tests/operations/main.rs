@@ -4,6 +4,7 @@ mod backups;
 mod cluster;
 mod commands;
 mod crashes;
+mod formats;
 mod running;
 mod support;
 mod tampering;

@@ -168,9 +168,9 @@ impl Audit {
         }
     }
 
-    /// Whether this thread's tally can take another use.
-    pub fn check_room(&self) -> Result<(), Refusal> {
-        match self.shared.settings.danger_continue || self.shared.tallies.has_room() {
+    /// Whether this thread's tally can take another use of the caller's.
+    pub fn check_room(&self, caller: &Caller) -> Result<(), Refusal> {
+        match self.shared.settings.danger_continue || self.shared.tallies.has_room(caller) {
             true => Ok(()),
             false => Err(Refusal::new(Code::Busy, "busy: the audit log is behind")),
         }

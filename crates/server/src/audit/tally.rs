@@ -14,7 +14,10 @@ use crate::control::Caller;
 use crate::shards::Shards;
 
 /// The most uses, and the most refusals, that a thread keeps.
-const ROOM: usize = 1 << 16;
+const ROOM: usize = 1 << 14;
+
+/// The uses that a tenant may add even then, so that no other can crowd it out.
+const RESERVED: usize = 1 << 10;
 
 /// Beyond this many different refusals, a thread counts them without peer and reason, so that no
 /// caller can fill the disk.
@@ -39,6 +42,8 @@ struct Tally {
     uses: HashMap<UseId, Count>,
     refusals: HashMap<RefusalId, Count>,
     requests: u64,
+    /// How many of the uses each share has added since the last collection.
+    added: HashMap<u64, usize>,
 }
 
 /// Numbers alone, so that counting a use that is known allocates nothing.
@@ -66,13 +71,20 @@ struct Count {
     items: Option<u64>,
 }
 
+impl Tally {
+    fn has_room(&self, caller: &Caller) -> bool {
+        self.uses.len() < ROOM
+            || self.added.get(&caller.share()).is_none_or(|added| *added < RESERVED)
+    }
+}
+
 impl Tallies {
     pub fn new(per_request: bool) -> Self {
         Self { shards: Shards::default(), per_request, lost: 0.into() }
     }
 
-    pub fn has_room(&self) -> bool {
-        self.shards.own().lock().uses.len() < ROOM
+    pub fn has_room(&self, caller: &Caller) -> bool {
+        self.shards.own().lock().has_room(caller)
     }
 
     pub fn used<'a>(
@@ -83,7 +95,7 @@ impl Tallies {
         may_lose: bool,
     ) {
         let tally = &mut *self.shards.own().lock();
-        if may_lose && tally.uses.len() >= ROOM {
+        if may_lose && !tally.has_room(caller) {
             self.lost.fetch_add(1, Relaxed);
             return;
         }
@@ -93,6 +105,7 @@ impl Tallies {
             let (token, number) = (caller.token.number, key.map(|key| (key.1, key.2)));
             let id = UseId { when, token, key: number, operation };
             let count = tally.uses.entry(id).or_insert_with(|| {
+                *tally.added.entry(caller.share()).or_default() += 1;
                 let (name, version) = (key.map(|key| key.0), key.map(|key| key.1));
                 let details = json!({"operation": operation, "key": name, "version": version});
                 let mut entry = Entry::new("use", Some(caller), details);
@@ -140,6 +153,7 @@ impl Tallies {
         for shard in self.shards.iter() {
             let tally = &mut *shard.lock();
             let takes_all = all || self.per_request || tally.uses.len() > ROOM / 2;
+            tally.added.clear();
             let uses = tally.uses.extract_if(|id, _| takes_all || id.when != second);
             counts.extend(uses.map(|(_, count)| count));
             let refusals = tally.refusals.extract_if(|id, _| all || id.second != second);
@@ -164,5 +178,22 @@ impl Tallies {
             entry
         };
         sums.into_values().map(finish).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::control::Directory;
+
+    #[test]
+    fn a_tenant_that_fills_a_tally_waits_for_the_writer_and_another_does_not() {
+        let (tallies, directory) = (Tallies::new(false), Directory::new(false));
+        let [busy, quiet] = ["busy", "quiet"].map(|name| directory.local_caller(name).unwrap());
+        let key = |number| Use { operation: "sign", key: Some(("key", 1, number)), items: 1 };
+        tallies.used(&busy, Now::read(), (0..ROOM as u64).map(key), false);
+        assert!(!tallies.has_room(&busy) && tallies.has_room(&quiet));
+        let [sum] = &tallies.collect(false)[..] else { panic!("one name makes one record") };
+        assert!(sum.details["items"] == ROOM && tallies.has_room(&busy));
     }
 }

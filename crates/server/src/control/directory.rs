@@ -118,7 +118,7 @@ impl Directory {
         let tenant = Tenant::new(tenant.into());
         tenant.set(None);
         let token = Token::new("local", tenant, record);
-        Ok(Caller { token, peer: None, expires: u64::MAX, share: 0 })
+        Ok(Caller { share: token.tenant.number, token, peer: None, expires: u64::MAX })
     }
 
     pub fn tenants(&self) -> Vec<Arc<Tenant>> {

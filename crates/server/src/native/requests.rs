@@ -142,7 +142,9 @@ impl Session {
             return Err(Refusal::new(Code::TooLarge, "an act has up to 64 KiB"));
         }
         let act = Act::decode(body)?;
-        let grants = [frame_grant, self.take(2 * REQUEST_BYTES)?];
+        // An operator must be able to revoke whoever holds all the memory.
+        let needed = if self.caller.is_operator() { 0 } else { 2 * REQUEST_BYTES };
+        let grants = [frame_grant, self.take(needed)?];
         let on = Awaited::Workers(Box::pin(async move {
             let mut frame = Vec::with_capacity(SMALL_FRAME);
             service.administer(&self.caller, act).await?.encode(&mut frame, id);

@@ -113,7 +113,7 @@ impl Service {
         }
 
         let audit = self.state().audit.as_ref();
-        audit.map_or(Ok(()), |audit| audit.check_room())?;
+        audit.map_or(Ok(()), |audit| audit.check_room(caller))?;
         let taken = tenant.quota.take(cost, now)?;
         let batch = Batch::from_parts(request, keys).tenant(caller.share());
         let pending =

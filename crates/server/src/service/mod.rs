@@ -120,7 +120,7 @@ impl Service {
                     }
                 };
                 if let Some(audit) = &self.state().audit {
-                    audit.check_room()?;
+                    audit.check_room(caller)?;
                     let key = Some((name.name(), found.version, found.number));
                     audit.used(
                         caller,

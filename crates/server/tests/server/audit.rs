@@ -68,7 +68,7 @@ fn an_act_is_on_disk_before_its_reply_and_uses_and_refusals_add_up() {
     assert_eq!(sum(&uses, "one", "requests"), 200);
     let mut seconds: Vec<_> = uses.iter().map(|it| it["time"].as_str().unwrap()).collect();
     seconds.dedup();
-    assert!(uses.len() <= 5 * seconds.len(), "{uses:?}");
+    assert!(uses.len() <= 8 * seconds.len(), "{uses:?}");
     let refused = |code: &str| -> u64 {
         let records = site.records("refusal").into_iter().filter(|it| it["code"] == code);
         records.map(|it| it["requests"].as_u64().unwrap()).sum()

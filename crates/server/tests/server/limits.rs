@@ -89,3 +89,15 @@ fn a_client_that_reads_nothing_is_not_read_from_and_then_dropped() {
         .expect("it took 256 MB of requests");
     assert_ne!(failure.kind(), std::io::ErrorKind::WouldBlock);
 }
+
+#[test]
+fn a_device_that_fails_shows_in_the_metrics() {
+    let (server, emulation) = start_gated(warpseal::Config::default(), settings());
+    let (client, has) =
+        (&mut connect(&server), |line: &str| server.service().metrics().contains(line));
+    client.run(&sign(7)).unwrap();
+    assert!(has("device_up{device=\"0\"} 1\n") && has("device_items_total{device=\"0\"} 7\n"));
+    *emulation.fault.lock() = Some(warpseal_gpu::testing::Fault::LaunchError);
+    assert_eq!(refusal(client.run(&sign(7))).code, Code::Unavailable);
+    assert!(has("device_up{device=\"0\"} 0\n") && has("refusals_total{code=\"unavailable\"} 1\n"));
+}

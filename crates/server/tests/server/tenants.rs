@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 use warpseal_client::{
     Batch, Client, Code, KeyName, KeyType, KeyUpdate, Keys, NewKey, NewToken, TenantUpdate,
 };
+use warpseal_server::Settings;
 
 use crate::stored::{Site, config_as, connect_as, secret};
 use crate::{SCHEME, digests, refusal, sign, wait_until};
@@ -140,4 +141,17 @@ fn more_tokens_and_connections_give_a_tenant_no_more_of_the_engine() {
     modest.key("one").unwrap();
     drop(gate);
     assert!(modest.receive().unwrap().1.unwrap().results.all_ok());
+}
+
+#[test]
+fn an_operator_can_revoke_a_token_that_holds_all_of_its_own_tenants_memory() {
+    let (site, settings) = (Site::new(), Settings { memory: 4 << 20, ..crate::settings() });
+    let node = site.node_with(site.control_settings("node"), crate::stored::on_cpu(), settings);
+    let (issued, operator) = (site.issue(&node, "default", &["sign"]), &mut site.operator(&node));
+    let (mut hoarder, mut frames) = (crate::Raw::open(&node), Vec::new());
+    warpseal_wire::encode_hello(&mut frames, 1, &secret(&issued));
+    frames.extend(crate::header(2, 2 << 20, 2));
+    hoarder.send(&frames).frame();
+    wait_until(|| refusal(operator.run(&sign(1))).code == Code::Busy);
+    assert!(operator.admin().revoke_token(&issued.description.id).unwrap().revoked);
 }

@@ -141,6 +141,9 @@ pub struct RestoredPart {
     pub last: bool,
     /// What came of it.
     pub restored: Restored,
+    /// For the audit log: the tenants, tokens and keys that were added, as `TENANT/NAME`.
+    #[serde(skip)]
+    pub added: Vec<String>,
 }
 
 /// What a restore did.

@@ -76,6 +76,7 @@ impl Keys<'_> {
         (after, limit): (&str, usize),
     ) -> Result<Page<String>, Refusal> {
         self.store.read(|it| {
+            it.tenant(self.tenant)?.ok_or_else(|| super::tenants::no_tenant(self.tenant))?;
             let mut names = BTreeSet::new();
             for grant in caller.grants(Right::Read) {
                 let (first, last) = grant.bounds();

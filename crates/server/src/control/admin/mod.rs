@@ -150,7 +150,9 @@ fn consequences(answer: &Answer) -> Value {
             json!({"for_token": it.description.id, "expires": it.description.expires})
         }
         Answer::Backup(part) => json!({"last": part.next.is_none()}),
-        Answer::Restored(part) => json!({"part": part.index, "restored": part.restored}),
+        Answer::Restored(part) => {
+            json!({"part": part.index, "restored": part.restored, "added": part.added})
+        }
         _ => json!({}),
     }
 }

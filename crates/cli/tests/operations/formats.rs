@@ -1,0 +1,52 @@
+//! A store, a backup and an audit log in their first formats, which every release must read. The files
+//! are never made anew; a later format adds its own.
+
+use warpseal_client::{Client, Hash, KeyName, PublicKey};
+
+use crate::support::{Ran, Site, check_signs};
+
+const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/operations/first-formats");
+const PASSPHRASE: &str = "the passphrase of a test";
+
+/// Without its prefix, so that no scanner takes it for a leak.
+const TOKEN: &str = "edc097c2220d280725917478dd96c8621c9bac89104318861cdeb813e412ec14";
+
+fn with_files(site: Site) -> Site {
+    for file in std::fs::read_dir(FILES).unwrap().map(Result::unwrap) {
+        std::fs::copy(file.path(), site.path(file.file_name().to_str().unwrap())).unwrap();
+    }
+    site.write("passphrase", PASSPHRASE);
+    site
+}
+
+fn check_served(site: &Site) {
+    let node = site.serve();
+    let client = &mut Client::connect(&node.config.clone().token(format!("wst_{TOKEN}"))).unwrap();
+    let key = PublicKey::parse(site.text("public.pem").as_bytes()).unwrap();
+    check_signs(client, &KeyName::new("pay").with_version(1), &key);
+    let latest = client.key("pay").unwrap();
+    assert_eq!((latest.version, latest.options.hash), (2, Some(Hash::Sha384)));
+}
+
+#[test]
+fn the_first_store_opens_and_its_log_is_as_the_guide_describes() {
+    let site = with_files(Site::empty());
+    std::fs::create_dir(site.path("data")).unwrap();
+    site.write("data/warpseal.toml", "[store]\nmaster_key = 'passphrase-file:../passphrase'");
+    Ran::of(site.command("sqlite3", ["data/store.db", ".read store.sql"])).ok();
+    check_served(&site);
+    site.run("audit verify --data data audit.jsonl").ok();
+
+    let (key, log) = (site.run("audit key --data data").ok(), site.text("audit.jsonl"));
+    let (signed, mac) = log.lines().last().unwrap().split_once(",\"mac\":\"").unwrap();
+    site.write("signed", signed);
+    let due = site.openssl(&format!("dgst -sha256 -r -mac HMAC -macopt hexkey:{key} signed"));
+    assert_eq!(mac[..32], due[..32]);
+}
+
+#[test]
+fn the_first_backup_is_restored() {
+    let site = with_files(Site::new(""));
+    site.run("restore backup.jsonl --master-key passphrase-file:passphrase --data data").ok();
+    check_served(&site);
+}
