@@ -110,7 +110,9 @@ def test_agreement_gives_the_peers_secret(site, session):
     other_due = other.exchange(create(site, "x", "--type x25519"))
 
     def derive(name, peer):
-        secret = private(session, name).derive_key(
+        key = private(session, name)
+        key.key_type = KeyType.EC  # This library has no name for X25519's.
+        secret = key.derive_key(
             KeyType.GENERIC_SECRET,
             256,
             mechanism=Mechanism.ECDH1_DERIVE,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use warpseal_store::Anchor;
 
 use super::Entry;
-use crate::control::TOKEN_PREFIX;
+use crate::control::{TOKEN_LETTERS, TOKEN_PREFIX};
 
 const FORMAT: u32 = 1;
 const MAC_DIGITS: usize = 32;
@@ -84,8 +84,8 @@ fn hide_tokens(line: &mut [u8]) {
     for start in 0..line.len() {
         if line[start..].starts_with(TOKEN_PREFIX.as_bytes()) {
             let rest = &mut line[start + TOKEN_PREFIX.len()..];
-            let digits = rest.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
-            if digits >= 32 {
+            let digits = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+            if digits >= TOKEN_LETTERS {
                 rest[..digits].fill(b'*');
             }
         }

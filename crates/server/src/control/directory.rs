@@ -9,8 +9,9 @@ use aws_lc_rs::digest::{SHA256, digest};
 use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 use warpseal_store::{News, TokenRecord};
-use warpseal_wire::admin::{Grant, Right, check_name};
+use warpseal_wire::admin::{Grant, Right, Secret, check_name};
 use warpseal_wire::{Code, Refusal};
+use zeroize::Zeroizing;
 
 use super::keys::KeyCache;
 use super::quota::Quota;
@@ -18,6 +19,9 @@ use crate::clock::Now;
 
 /// What an issued token begins with, so that scanners for leaked secrets can know one.
 pub(crate) const TOKEN_PREFIX: &str = "wst_";
+
+/// The letters and digits after that: 166 bits. OpenSSL's PKCS#11 engine takes no PIN of over 32.
+pub(crate) const TOKEN_LETTERS: usize = 28;
 
 /// How many workers of one lane a tenant may occupy.
 const TURNS: usize = 2;
@@ -61,6 +65,19 @@ pub struct Caller {
     share: u64,
 }
 
+/// A token that nobody has had.
+pub(super) fn new_secret() -> Result<Secret, Refusal> {
+    let len = TOKEN_PREFIX.len() + TOKEN_LETTERS;
+    let (mut text, mut random) =
+        (String::with_capacity(len) + TOKEN_PREFIX, Zeroizing::new([0; 256]));
+    while text.len() < len {
+        warpseal_core::fill_random(&mut *random)?;
+        let letters = random.iter().filter(|byte| byte.is_ascii_alphanumeric());
+        text.extend(letters.take(len - text.len()).copied().map(char::from));
+    }
+    Ok(text.into())
+}
+
 /// A token with no rights and no end, for a secret or for a name in certificates.
 pub(crate) fn token_record(presented: &[u8], is_certificate: bool) -> (String, TokenRecord) {
     let hash = hash(presented, is_certificate);
@@ -73,7 +90,7 @@ pub(crate) fn token_record(presented: &[u8], is_certificate: bool) -> (String, T
 /// The prefixes differ, so a certificate's name is no token.
 fn hash(presented: &[u8], is_certificate: bool) -> String {
     let kind: &[u8] = if is_certificate { b"certificate:" } else { b"token:" };
-    hex::encode(digest(&SHA256, &zeroize::Zeroizing::new([kind, presented].concat())))
+    hex::encode(digest(&SHA256, &Zeroizing::new([kind, presented].concat())))
 }
 
 /// A number that nothing else in this process has.
@@ -118,7 +135,7 @@ impl Directory {
         let tenant = Tenant::new(tenant.into());
         tenant.set(None);
         let token = Token::new("local", tenant, record);
-        Ok(Caller { token, peer: None, expires: u64::MAX, share: 0 })
+        Ok(Caller { share: token.tenant.number, token, peer: None, expires: u64::MAX })
     }
 
     pub fn tenants(&self) -> Vec<Arc<Tenant>> {

@@ -112,7 +112,7 @@ impl Service {
             }
             let (found, now) = self.find(caller, name, Operation::PublicKey).await?;
             if let Some(audit) = &self.state().audit {
-                audit.check_room()?;
+                audit.check_room(caller)?;
                 let key = Some((name.name(), found.version, found.number));
                 audit.used(caller, now, [Use { operation: "pubkey", key, items: 1 }].into_iter());
             }

@@ -1,12 +1,12 @@
 //! Acts on tenants and tokens.
 
-use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction, random_hex};
+use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction};
 use warpseal_wire::admin::{IssuedToken, NewToken, Page, Secret, Tenant, TenantUpdate, Token};
 use warpseal_wire::{Code, Refusal};
-use zeroize::Zeroizing;
 
 use super::invalid;
-use crate::control::{Caller, TOKEN_PREFIX, token_record};
+use crate::control::directory::new_secret;
+use crate::control::{Caller, token_record};
 
 /// The tenant that a new store has.
 pub const FIRST_TENANT: &str = "default";
@@ -106,8 +106,7 @@ pub(super) fn issue(transaction: &mut Transaction, new: NewToken) -> Result<Issu
     let (secret, (id, record)) = match &certificate_name {
         Some(name) => (None, token_record(name.as_bytes(), true)),
         None => {
-            let random = Zeroizing::new(random_hex::<32>()?);
-            let secret = Secret::from([TOKEN_PREFIX, &random].concat());
+            let secret = new_secret()?;
             (Some(secret.clone()), token_record(secret.expose().as_bytes(), false))
         }
     };
