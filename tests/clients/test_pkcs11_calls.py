@@ -1,8 +1,10 @@
 """The PKCS#11 module from threads and forks, and the calls that the programs leave out."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import hvac
 import pkcs11
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
@@ -84,6 +86,38 @@ def test_a_handle_keeps_its_version_and_outlasts_the_server(site, session):
     assert not list(session.get_objects())
 
 
+def test_a_handle_never_passes_to_another_key(site, token):
+    create(site, "k", "--type p256")
+    site.run("warpseal tenant create other")
+    other = site.run("warpseal token create --tenant other --allow all").strip()
+    site.env["WARPSEAL_TOKEN"] = other
+    create(site, "k", "--type p256")
+
+    anchor = token.open()
+    with token.open(user_pin=site.token):
+        first = private(anchor, "k")
+    with token.open(user_pin=other):
+        with pytest.raises(pkcs11.KeyHandleInvalid):
+            first.sign(b"", mechanism=Mechanism.ECDSA_SHA256)
+        second = private(anchor, "k")
+        site.run("warpseal key update k --deletable")
+        site.run("warpseal key delete k")
+        create(site, "k", "--type p256")
+        time.sleep(2.1)
+        with pytest.raises(pkcs11.KeyHandleInvalid):
+            second.sign(b"", mechanism=Mechanism.ECDSA_SHA256)
+
+
+def test_a_revoked_token_ends_the_login(site, token):
+    public = create(site, "k", "--type p256")
+    brief = site.run("warpseal token create --allow use").strip()
+    key = private(token.open(user_pin=brief), "k")
+    hvac.Client(site.http, brief).auth.token.revoke_self()
+    with pytest.raises(pkcs11.UserNotLoggedIn):
+        signs(key, public, b"text")
+    signs(private(token.open(user_pin=site.token), "k"), public, b"text")
+
+
 def test_oaep_decrypts_and_pkcs1_does_not(site, session):
     public = create(site, "k", "--type rsa2048 --purpose decrypt")
     key, oaep = private(session, "k"), Mechanism.RSA_PKCS_OAEP
@@ -117,6 +151,7 @@ def test_agreement_gives_the_peers_secret(site, session):
             256,
             mechanism=Mechanism.ECDH1_DERIVE,
             mechanism_param=(pkcs11.KDF.NULL, None, peer),
+            template={Attribute.SENSITIVE: False},
         )
         return secret[Attribute.VALUE]
 

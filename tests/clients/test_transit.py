@@ -114,6 +114,8 @@ def test_a_wrapped_key_is_imported_by_its_tenant_alone_also_after_a_restart(site
 
     first, second = (rsa.generate_private_key(65537, 2048) for _ in range(2))
     blob = wrapped(wrapping_key, first, hashes.SHA256())
+    with pytest.raises(InvalidRequest, match="not ed25519"):
+        site.vault.write("transit/keys/k/import", ciphertext=blob, type="ed25519")
     site.vault.write("transit/keys/k/import", ciphertext=blob, type="rsa-2048")
     newer = wrapped(wrapping_key, second, hashes.SHA1())
     site.vault.write("transit/keys/k/import_version", ciphertext=newer, hash_function="SHA1")
@@ -126,8 +128,8 @@ def test_a_wrapped_key_is_imported_by_its_tenant_alone_also_after_a_restart(site
     both = key.private_bytes_raw() + key.public_key().public_bytes_raw()
     assert transit.export_key("e", "signing-key")["data"]["keys"]["1"] == b64(both)
 
-    with pytest.raises(InvalidRequest, match="not ed25519"):
-        site.vault.write("transit/keys/n/import", ciphertext=blob, type="ed25519")
+    with pytest.raises(InvalidRequest, match="imported before"):
+        site.vault.write("transit/keys/n/import", ciphertext=blob, exportable=True)
     site.run("warpseal tenant create other")
     other = hvac.Client(
         site.http, site.run("warpseal token create --tenant other --allow all").strip()

@@ -11,7 +11,7 @@ use crate::mechanism::{Mechanism, Method};
 use crate::object::{Object, Part, StoredKey, Template, family};
 use crate::operation::Operation;
 use crate::process::with;
-use crate::slot::{ask, refresh};
+use crate::slot::{ask, confirm, refresh};
 
 /// Returns the handles of the public and of the private key.
 pub fn generate(
@@ -124,14 +124,8 @@ pub fn destroy(session: CK_SESSION_HANDLE, handle: CK_OBJECT_HANDLE) -> Result {
     match with(|state| state.object(session, handle).cloned())? {
         Object::Secret { .. } => {}
         Object::Stored(Part::Private, key) => {
-            writable(session)?;
-            ask(session, |client| {
-                // The name may have passed to another key since this handle was made.
-                match client.key(key.key_name())?.public_key == key.public {
-                    true => client.admin().delete_key(&key.name),
-                    false => Err(warpseal_client::Error::Usage("the key was replaced".into())),
-                }
-            })?;
+            writable(session).and_then(|()| confirm(session, &key))?;
+            ask(session, |client| client.admin().delete_key(&key.name))?;
             with(|state| state.slot_of(session).map(|slot| slot.hide(|name| name == key.name)))?;
         }
         Object::Stored(..) => {
@@ -148,8 +142,8 @@ pub fn derive(
     key: CK_OBJECT_HANDLE,
     template: &Template<'_>,
 ) -> Result<CK_OBJECT_HANDLE> {
-    if template.flag(CKA_TOKEN) == Some(true) {
-        return Err(inconsistent("an agreed secret cannot be stored"));
+    if [CKA_TOKEN, CKA_SENSITIVE].iter().any(|kind| template.flag(*kind) == Some(true)) {
+        return Err(inconsistent("an agreed secret is for reading: neither stored nor sensitive"));
     }
     // Some wrap the point in DER. No raw one has the length of a wrapped one.
     let is_raw = [29, 32, 33, 49, 57, 65, 97].contains(&mechanism.bytes.len());

@@ -1,6 +1,7 @@
 //! Objects and their attributes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use cryptoki_sys::*;
 use der::asn1::OctetStringRef;
@@ -40,6 +41,8 @@ pub struct StoredKey {
     pub public: PublicKey,
     pub purpose: Purpose,
     pub version: u32,
+    /// When the server last said that its name still stands for it.
+    pub confirmed_at: Mutex<Instant>,
     id: Vec<u8>,
     has_private: bool,
     is_imported: bool,
@@ -76,6 +79,7 @@ impl StoredKey {
             public: version.public_key,
             purpose: key.purpose,
             version: version.version,
+            confirmed_at: Instant::now().into(),
             has_private: key.private,
             is_imported: version.imported,
             is_exportable: key.exportable,

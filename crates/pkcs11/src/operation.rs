@@ -12,7 +12,7 @@ use crate::failure::{Failure, Result, fail};
 use crate::mechanism::{HASHES, Mechanism, Method};
 use crate::object::{Object, Part, StoredKey};
 use crate::process::with;
-use crate::slot::ask;
+use crate::slot::{ask, confirm};
 
 /// Of data that goes to the server as it is.
 const LONGEST_DATA: usize = 15 << 20;
@@ -131,6 +131,7 @@ impl Operation {
             (Method::Eddsa, _) if !bytes.is_empty() => batch.context(bytes),
             _ => batch,
         };
+        confirm(session, &self.key)?;
         let reply = ask(session, |client| client.run(&batch))?;
         Ok(Zeroizing::new(reply.results.item(0)?.into()))
     }

@@ -1,8 +1,10 @@
 //! The module's state in this process. A forked child gets a copy, without the parent's connections.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicPtr, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use cryptoki_sys::*;
 
@@ -10,30 +12,46 @@ use crate::config;
 use crate::failure::{Failure, Result, fail};
 use crate::state::State;
 
-/// What it points to is never freed: a child must not close sockets whose numbers it may have
-/// used again, nor touch a lock that a thread of its parent held.
-static CURRENT: AtomicPtr<Process> = AtomicPtr::new(std::ptr::null_mut());
+type Guard = MutexGuard<'static, Option<State>>;
 
-struct Process {
-    id: u32,
-    /// No call to the server is made under this lock.
-    state: Mutex<Option<State>>,
+/// No call to the server is made under this lock.
+static STATE: Mutex<Option<State>> = Mutex::new(None);
+
+/// Whether the state is still that of the parent.
+static HAS_FORKED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// The lock, while this thread forks. With no destructor, the module can be unloaded.
+    static HELD: Cell<Option<ManuallyDrop<Guard>>> = const { Cell::new(None) };
 }
 
-fn lock() -> MutexGuard<'static, Option<State>> {
-    loop {
-        let seen = CURRENT.load(Ordering::Acquire);
-        // SAFETY: it is null, or points to a process that is never freed.
-        let known = unsafe { seen.as_ref() };
-        if let Some(process) = known.filter(|process| process.id == std::process::id()) {
-            return process.state.lock().unwrap_or_else(PoisonError::into_inner);
-        }
-        // A state that was locked at the fork may be half changed. The child then starts anew.
-        let inherited =
-            known.and_then(|parent| parent.state.try_lock().ok()?.as_ref().map(State::inherited));
-        let own = Box::leak(Box::new(Process { id: std::process::id(), state: inherited.into() }));
-        let _ = CURRENT.compare_exchange(seen, own, Ordering::AcqRel, Ordering::Acquire);
+fn lock() -> Guard {
+    static WATCHING: Once = Once::new();
+    // SAFETY: the handlers are this module's, and the C library forgets them when it is unloaded.
+    WATCHING.call_once(|| {
+        _ = unsafe { libc::pthread_atfork(Some(hold), Some(release), Some(release_in_child)) }
+    });
+
+    let mut state = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    if HAS_FORKED.swap(false, Ordering::Relaxed) {
+        // The parent's sockets stay open: the child may have used their numbers again.
+        *state = ManuallyDrop::new(state.take()).as_ref().map(State::inherited);
     }
+    state
+}
+
+/// A child must not find the state half changed by a thread that it does not have.
+extern "C" fn hold() {
+    HELD.set(Some(ManuallyDrop::new(STATE.lock().unwrap_or_else(PoisonError::into_inner))));
+}
+
+extern "C" fn release() {
+    drop(HELD.take().map(ManuallyDrop::into_inner));
+}
+
+extern "C" fn release_in_child() {
+    HAS_FORKED.store(true, Ordering::Relaxed);
+    release();
 }
 
 /// A child keeps its parent's configuration, which it may no longer be able to find or read.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cryptoki_sys::*;
-use warpseal_client::{Client, Code, Error, Paging};
+use warpseal_client::{Client, Code, Error, Hash, Paging};
 
 use crate::config::SlotConfig;
 use crate::failure::{Failure, Result, fail};
@@ -33,20 +33,13 @@ pub fn log_in(session: CK_SESSION_HANDLE, user: CK_USER_TYPE, pin: &[u8]) -> Res
         Some(Code::Unauthenticated) => Failure::new(CKR_PIN_INCORRECT, error),
         _ => Failure::new(CKR_DEVICE_ERROR, error),
     })?;
-    with(|state| {
-        // Another token may see other keys.
-        let slot = state.slot_of(session)?;
-        (slot.login, slot.listed_at) =
-            (Some(Login { config: config.into(), idle: vec![client] }), None);
-        slot.hide(|_| true);
-        Ok(())
-    })
+    let (login, hash) =
+        (Login { config: config.into(), idle: vec![client] }, Hash::Sha256.digest(pin)?);
+    with(|state| state.slot_of(session).map(|slot| slot.log_in(login, hash)))
 }
 
 pub fn log_out(session: CK_SESSION_HANDLE) -> Result {
-    with(|state| {
-        Ok(state.slot_of(session)?.login.take().map(drop).ok_or(CKR_USER_NOT_LOGGED_IN)?)
-    })
+    with(|state| if state.log_out(session)? { Ok(()) } else { fail(CKR_USER_NOT_LOGGED_IN) })
 }
 
 /// Makes calls on a connection that no other thread has meanwhile.
@@ -58,18 +51,43 @@ pub fn ask<T>(
         let login = state.slot_of(session)?.login.as_mut().ok_or(CKR_USER_NOT_LOGGED_IN)?;
         Ok((login.config.clone(), login.idle.pop()))
     })?;
-    let mut client = idle.map_or_else(|| Client::connect(&config), Ok)?;
-    let answer = calls(&mut client);
-    if !matches!(answer, Err(Error::Connection(_) | Error::InDoubt(_) | Error::Protocol(_))) {
-        let _ = with(|state| {
-            let login = state.slot_of(session)?.login.as_mut();
-            let same =
-                login.filter(|it| Arc::ptr_eq(&it.config, &config) && it.idle.len() < MOST_IDLE);
-            same.into_iter().zip([client]).for_each(|(login, client)| login.idle.push(client));
-            Ok(())
-        });
-    }
+    let connected = idle.map_or_else(|| Client::connect(&config), Ok);
+    let (answer, client) = match connected {
+        Ok(mut client) => (calls(&mut client), Some(client)),
+        Err(error) => (Err(error), None),
+    };
+    let _ = with(|state| {
+        let login = state.slot_of(session)?.login.as_mut();
+        let Some(login) = login.filter(|it| Arc::ptr_eq(&it.config, &config)) else {
+            return Ok(());
+        };
+        match &answer {
+            // The program can then log in with a new token.
+            Err(error) if error.code() == Some(Code::Unauthenticated) => {
+                _ = state.log_out(session)?
+            }
+            Err(Error::Connection(_) | Error::InDoubt(_) | Error::Protocol(_)) => {}
+            _ => login.idle.extend(client.filter(|_| login.idle.len() < MOST_IDLE)),
+        }
+        Ok(())
+    });
     Ok(answer?)
+}
+
+/// Fails if the key was deleted, and another has taken its name. What the server said in the last
+/// moments stands.
+pub fn confirm(session: CK_SESSION_HANDLE, key: &StoredKey) -> Result {
+    if with(|_| Ok(key.confirmed_at.lock().is_ok_and(|at| at.elapsed() < FRESH)))? {
+        return Ok(());
+    }
+    if ask(session, |client| client.key(key.key_name()))?.public_key != key.public {
+        return Err(Failure::new(
+            CKR_KEY_HANDLE_INVALID,
+            format!("the key {:?} was replaced", key.name),
+        ));
+    }
+    // Under the module's lock, no fork can come while this one is held.
+    with(|_| Ok(key.confirmed_at.lock().map_or((), |mut at| *at = Instant::now())))
 }
 
 pub fn start_search(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result {
@@ -128,6 +146,7 @@ fn describe(
         match client.admin().describe_key(&name) {
             Err(error) if matches!(error.code(), Some(Code::UnknownKey | Code::InvalidRequest)) => {
             }
+            Err(error) if error.code() == Some(Code::Forbidden) => {}
             key => keys.extend(
                 StoredKey::new(key?).filter(|key| config.shows_type(key.public.key_type())),
             ),

@@ -28,6 +28,8 @@ pub struct Slot {
     /// The objects that a search finds of each key.
     shown: BTreeMap<String, Vec<CK_OBJECT_HANDLE>>,
     pub listed_at: Option<Instant>,
+    /// The hash of the token under which the objects were found.
+    token_hash: Vec<u8>,
 }
 
 pub struct Login {
@@ -46,8 +48,8 @@ pub struct Session {
 impl State {
     pub fn new(configs: Vec<SlotConfig>) -> Self {
         let slot = |config| {
-            let (login, objects, shown, listed_at) = Default::default();
-            Slot { config: Arc::new(config), login, objects, shown, listed_at }
+            let (login, objects, shown, listed_at, token_hash) = Default::default();
+            Slot { config: Arc::new(config), login, objects, shown, listed_at, token_hash }
         };
         let slots = configs.into_iter().map(slot).collect();
         Self { slots, is_inherited: false, sessions: HashMap::new(), last_handle: 0 }
@@ -64,6 +66,7 @@ impl State {
             objects: slot.objects.clone(),
             shown: slot.shown.clone(),
             listed_at: slot.listed_at,
+            token_hash: slot.token_hash.clone(),
         });
         let sessions =
             self.sessions.iter().map(|(handle, it)| (*handle, Session::new(it.slot, it.flags)));
@@ -111,6 +114,17 @@ impl State {
         }
     }
 
+    /// What was begun or derived under a login ends with it. Returns whether there was one.
+    pub fn log_out(&mut self, session: CK_SESSION_HANDLE) -> Result<bool> {
+        let id = self.session(session)?.slot;
+        for session in self.sessions.values_mut().filter(|session| session.slot == id) {
+            *session = Session::new(id, session.flags);
+        }
+        let slot = self.slot(id)?;
+        slot.objects.retain(|_, object| object.session().is_none());
+        Ok(slot.login.take().is_some())
+    }
+
     /// No object can be seen without a login.
     pub fn object(
         &mut self,
@@ -155,6 +169,15 @@ impl State {
 }
 
 impl Slot {
+    /// Under another token the same names may be other keys, so no handle passes on.
+    pub fn log_in(&mut self, login: Login, token_hash: Vec<u8>) {
+        if token_hash != self.token_hash {
+            self.objects.clear();
+            self.shown.clear();
+        }
+        (self.login, self.listed_at, self.token_hash) = (Some(login), None, token_hash);
+    }
+
     pub fn hide(&mut self, is_gone: impl Fn(&str) -> bool) {
         self.shown.retain(|name, _| !is_gone(name));
     }

@@ -24,7 +24,7 @@ pub use audit::{AuditSettings, Verdict, verify as verify_audit};
 pub use control::{Caller, Control, ControlSettings, FIRST_TENANT, issue_first_token};
 pub use keyring::Keyring;
 pub use server::Server;
-pub use service::{Accepted, Credentials, Reply, Service, Submitted};
+pub use service::{Accepted, Credentials, Reply, Service, Submitted, Unwrapped};
 pub use settings::Settings;
 pub use tls::{ClientCertificate, Tls};
 pub use warpseal_wire::admin::Purpose;

@@ -196,6 +196,11 @@ impl Transaction<'_> {
             let (record, _) = row.open(&self.sealer, Table::Tokens)?;
             self.put_token(&row.tenant, &row.name, &TokenRecord { revoked: true, ..record })?;
         }
+        for row in
+            self.select(Table::WrappingKeys, "tenant = $1", &[Value::Text(name)], usize::MAX)?
+        {
+            self.delete_below(Table::WrappingKeys, (name, &row.name, i64::MAX))?;
+        }
         self.changes.push(Change::Tenant(name.into()));
         self.delete_below(Table::Tenants, (name, "", i64::MAX))
     }
@@ -322,6 +327,21 @@ impl Transaction<'_> {
     /// Sets that key.
     pub fn put_wrapping_key(&mut self, tenant: &str, key: &PrivateKey) -> Result<(), Error> {
         self.put(Table::WrappingKeys, (tenant, "", 0), &(), key.danger_secret_bytes())
+    }
+
+    /// Notes whether the wrapped key with this hash has been imported. Returns whether it had been.
+    pub fn mark_wrapped(
+        &mut self,
+        tenant: &str,
+        hash: &str,
+        is_spent: bool,
+    ) -> Result<bool, Error> {
+        let was_spent = self.row(Table::WrappingKeys, (tenant, hash, 0))?.is_some();
+        match is_spent {
+            true => self.put(Table::WrappingKeys, (tenant, hash, 0), &(), &[])?,
+            false => self.delete_below(Table::WrappingKeys, (tenant, hash, i64::MAX))?,
+        }
+        Ok(was_spent)
     }
 
     /// How far a node's audit log is known to have come.

@@ -25,7 +25,8 @@ pub(crate) enum Table {
     Changes,
     /// How far each node's audit log has come.
     Anchors,
-    /// For each tenant that has asked for one, the key under which it wraps imports.
+    /// For each tenant that has asked for one, the key under which it wraps imports; and by their
+    /// hashes, the wrapped keys that it has imported.
     WrappingKeys,
 }
 

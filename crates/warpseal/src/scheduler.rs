@@ -164,9 +164,12 @@ impl Scheduler {
             (_, Some(kind)) if state.gpus > 0 => {
                 let load = Load {
                     cpu_threads: self.cpu_threads,
-                    cpu_backlog: state.cpu.backlog(true),
+                    cpu_backlog: state.cpu.running
+                        + state.cpu.queue.cost(false)
+                        + state.cpu.queue.cost(true),
                     gpus: state.gpus as f64,
-                    gpu_backlog: state.gpu.backlog(kind.is_slow()),
+                    // Slow work never overflows: it would take every core for a few percent more.
+                    gpu_backlog: if kind.is_slow() { 0.0 } else { state.gpu.quick_backlog() },
                 };
                 Ok(costs::choose(state.costs.of(kind), items, load, &mut state.demand, now))
             }
@@ -314,10 +317,9 @@ impl Scheduler {
 }
 
 impl Side {
-    /// What a new batch would wait for. On a GPU, a quick one overtakes the slow kinds.
-    fn backlog(&self, with_slow: bool) -> f64 {
-        let slow = if with_slow { self.queue.cost(true) } else { -self.running_slow };
-        (self.running + self.queue.cost(false) + slow).max(0.0)
+    /// On a GPU, quick kinds overtake slow ones.
+    fn quick_backlog(&self) -> f64 {
+        (self.running - self.running_slow).max(0.0) + self.queue.cost(false)
     }
 }
 

@@ -37,8 +37,10 @@ pub(super) fn read(der: &[u8], passphrase: Option<&[u8]>) -> Option<Result<Key, 
         let curve = key.parameters.and_then(|parameters| parameters.named_curve());
         return Some(curve_type(curve).and_then(|key_type| read_sec1(key_type, &key)));
     }
-    if let Ok(info) = SubjectPublicKeyInfoRef::from_der(der) {
-        return Some(read_public(&info));
+    if let Some(parts) = split_public(der) {
+        return Some(
+            parts.and_then(|(key_type, raw)| Ok(PublicKey::from_bytes(key_type, raw)?.into())),
+        );
     }
     if let Ok(info) = EncryptedPrivateKeyInfoRef::from_der(der) {
         return Some(decrypt(&info, passphrase));
@@ -136,9 +138,10 @@ pub(super) fn matching(key: PrivateKey, public: Option<&[u8]>) -> Result<Key, Er
     }
 }
 
-fn read_public(info: &SubjectPublicKeyInfoRef<'_>) -> Result<Key, Error> {
-    let point = info.subject_public_key.as_bytes().unwrap_or_default();
-    Ok(PublicKey::from_bytes(key_type(&info.algorithm)?, point)?.into())
+pub(super) fn split_public(der: &[u8]) -> Option<Result<(KeyType, &[u8]), Error>> {
+    let info = SubjectPublicKeyInfoRef::from_der(der).ok()?;
+    let raw = info.subject_public_key.as_bytes().unwrap_or_default();
+    Some(key_type(&info.algorithm).map(|key_type| (key_type, raw)))
 }
 
 fn key_type(algorithm: &AlgorithmIdentifierRef<'_>) -> Result<KeyType, Error> {

@@ -6,7 +6,7 @@ mod text;
 
 use zeroize::Zeroizing;
 
-use crate::{Error, Key, PrivateKey, PublicKey};
+use crate::{Error, Key, KeyType, PrivateKey, PublicKey};
 
 impl Key {
     /// Reads a key file: PKCS#8, SEC 1, PKCS#1, SubjectPublicKeyInfo or an X.509 certificate, as
@@ -46,6 +46,12 @@ impl PublicKey {
     /// Reads a key file as [`Key::parse`] does, and takes the public half.
     pub fn parse(file: &[u8]) -> Result<Self, Error> {
         Ok(Key::parse(file)?.public_key().clone())
+    }
+
+    /// The type and the raw key in SubjectPublicKeyInfo DER, not yet validated; nothing if it is not that.
+    #[doc(hidden)]
+    pub fn split_der(der: &[u8]) -> Option<Result<(KeyType, &[u8]), Error>> {
+        asn1::split_public(der)
     }
 
     /// The key as SubjectPublicKeyInfo DER.

@@ -122,11 +122,14 @@ entries! {
     }
 
     fn find_objects(session: Session, list: *mut Handle, most: CK_ULONG, len: *mut CK_ULONG) {
-        Out::new(list).and(Out::new(len))?.set(most)?;
-        List::new(list, len)?.fill(&with(|state| {
+        let count = Out::new(list).and(Out::new(len))?;
+        count.set(0)?;
+        let found = with(|state| {
             let found = state.session(session)?.found.as_mut().ok_or(CKR_OPERATION_NOT_INITIALIZED)?;
             Ok(Vec::from_iter(std::iter::from_fn(|| found.pop()).take(most as usize)))
-        })?)
+        })?;
+        count.set(most)?;
+        List::new(list, len)?.fill(&found)
     }
 
     fn find_objects_final(session: Session) {

@@ -20,7 +20,7 @@ use warpseal_store::{Anchor, Cursor, Store};
 use warpseal_wire::{Code, Refusal};
 
 pub use self::admin::{FIRST_TENANT, issue_first_token};
-pub(crate) use self::admin::{Lane, lane, name_of};
+pub(crate) use self::admin::{Lane, authorize, lane, name_of};
 pub use self::directory::Caller;
 pub(crate) use self::directory::{Directory, TOKEN_LETTERS, TOKEN_PREFIX, token_record};
 pub(crate) use self::keys::{Found, Miss};

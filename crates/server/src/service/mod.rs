@@ -4,12 +4,13 @@
 mod batch;
 mod metrics;
 mod workers;
+mod wrapping;
 
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpseal::{Engine, Operation, PrivateKey};
+use warpseal::{Engine, Operation};
 use warpseal_core::KeySet;
 use warpseal_wire::admin::{Act, Answer, Right};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
@@ -18,6 +19,7 @@ pub use self::batch::{Accepted, Reply, Submitted};
 use self::metrics::Metrics;
 pub(crate) use self::metrics::Text;
 use self::workers::Workers;
+pub use self::wrapping::Unwrapped;
 use crate::audit::Use;
 use crate::clock::{self, Now};
 use crate::control::{self, Caller, Control, Found, Lane, Miss, State};
@@ -136,28 +138,13 @@ impl Service {
         look_up.await.inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
     }
 
-    /// Gives `work` the tenant's wrapping key on a worker, if the caller may import under this name,
-    /// or with none under any.
-    pub async fn with_wrapping_key<T: Send + 'static>(
-        &self,
-        caller: &Caller,
-        name: Option<&str>,
-        work: impl FnOnce(&PrivateKey) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let (state, own) = (self.state().clone(), caller.clone());
-        let done = async {
-            self.admit(caller).and(caller.require(Right::Import, name))?;
-            self.workers.run(caller, Lane::Making, move || work(&state.wrapping_key(&own)?)).await
-        };
-        done.await.inspect_err(|refusal| self.refused_to(caller, "wrapping_key", refusal))
-    }
-
     /// Does an administrative act. Once it has begun, dropping the future does not stop it.
     pub async fn administer(&self, caller: &Caller, act: Act) -> Result<Answer, Refusal> {
         let (name, lane) = (control::name_of(&act), control::lane(caller, &act));
         let (state, own) = (self.state().clone(), caller.clone());
         let act = async {
-            self.admit(caller)?;
+            // Here too, so that the refusal is recorded even if the caller does not wait for it.
+            self.admit(caller).and(control::authorize(caller, &act))?;
             self.workers.run(caller, lane, move || state.administer(&own, act)).await
         };
         act.await.inspect_err(|refusal| self.refused_to(caller, name, refusal))

@@ -22,21 +22,22 @@ const WRAPPED_KEY_LEN: usize = 512;
 const LONGEST_WRAPPED: usize = 16 << 10;
 
 pub(super) async fn wrapping_key(call: &Call<'_>) -> Result<Reply, Failure> {
-    let public = |key: &PrivateKey| Ok(key.public_key().to_pem());
-    let pem = call.context.service.with_wrapping_key(call.caller, None, public).await?;
-    Ok(Reply::data(json!({"public_key": pem})))
+    let key = call.context.service.wrapping_key(call.caller).await?;
+    Ok(Reply::data(json!({"public_key": key.to_pem()})))
 }
 
 pub(super) async fn import(call: &Call<'_>) -> Result<Reply, Failure> {
     let named = call.body.word("type")?.map(|name| names::key_type(&name)).transpose()?;
-    let key = given_key(call).await?;
-    let mut new = keys::settings(
-        &call.body,
-        NewKey::import(call.path.name, &key),
-        named.and_then(|it| it.1),
-    )?;
-    new.key_type = named.map(|it| it.0).filter(|it| *it != KeyType::Rsa).or(new.key_type);
-    call.act_on_key(Right::Import, Act::CreateKey(new)).await.map(|_| Reply::Nothing)
+    let act = |key: &Key| {
+        let mut new = keys::settings(
+            &call.body,
+            NewKey::import(call.path.name, key),
+            named.and_then(|it| it.1),
+        )?;
+        new.key_type = named.map(|it| it.0).filter(|it| *it != KeyType::Rsa).or(new.key_type);
+        Ok(Act::CreateKey(new))
+    };
+    store(call, act).await
 }
 
 pub(super) async fn import_version(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -45,17 +46,25 @@ pub(super) async fn import_version(call: &Call<'_>) -> Result<Reply, Failure> {
             "a version that exists cannot be changed; leave version out",
         ));
     }
-    let key_file = Some((&given_key(call).await?).into());
-    let act = Act::RotateKey { name: call.path.name.into(), key_file };
-    call.act_on_key(Right::Rotate, act).await.map(|_| Reply::Nothing)
+    store(call, |key| {
+        Ok(Act::RotateKey { name: call.path.name.into(), key_file: Some(key.into()) })
+    })
+    .await
 }
 
-async fn given_key(call: &Call<'_>) -> Result<Key, Failure> {
+/// Does the `act` for the key that the body brings.
+async fn store(
+    call: &Call<'_>,
+    act: impl FnOnce(&Key) -> Result<Act, Failure>,
+) -> Result<Reply, Failure> {
     let Some(wrapped) = call.body.bytes("ciphertext")?.filter(|bytes| !bytes.is_empty()) else {
-        return match GivenKey::read(&call.body, "public_key")? {
-            Some(GivenKey::Parsed(key)) => Ok(key.into()),
-            _ => Err("there is no ciphertext, and no public_key as PEM".into()),
+        let Some(GivenKey { key_type: Some(key_type), bytes }) =
+            GivenKey::read(&call.body, "public_key")?
+        else {
+            return Err("there is no ciphertext, and no public_key as PEM".into());
         };
+        let key = PublicKey::from_bytes(key_type, &bytes)?.into();
+        return call.act(None, act(&key)?).await.map(|_| Reply::Nothing);
     };
     if !(WRAPPED_KEY_LEN + 16..=LONGEST_WRAPPED).contains(&wrapped.len()) {
         return Err(
@@ -63,8 +72,12 @@ async fn given_key(call: &Call<'_>) -> Result<Key, Failure> {
         );
     }
     let hash = call.body.word("hash_function")?.map(|name| names::hash(&name)).transpose()?;
-    let open = move |key: &PrivateKey| unwrap(key, hash.unwrap_or(Hash::Sha256), &wrapped);
-    Ok(call.context.service.with_wrapping_key(call.caller, Some(call.path.name), open).await?)
+    let open =
+        move |key: &PrivateKey, wrapped: &[u8]| unwrap(key, hash.unwrap_or(Hash::Sha256), wrapped);
+    let service = &call.context.service;
+    let unwrapped = service.unwrap(call.caller, (call.path.name, wrapped), open).await?;
+    let act = act(&unwrapped.key)?;
+    Ok(service.import(call.caller, unwrapped, act).await.map(|_| Reply::Nothing)?)
 }
 
 /// An AES key under RSA-OAEP, and then PKCS#8 under that by RFC 5649.

@@ -6,10 +6,8 @@ use std::fmt::Write as _;
 
 use base64::Engine as _;
 use base64::engine::GeneralPurpose;
-use der::Decode;
-use warpseal::{Batch, Bytes, Column, Keys, Operation, PublicKey, Results, Status};
+use warpseal::{Batch, Bytes, Column, KeyType, Keys, Operation, PublicKey, Results, Status};
 use warpseal_wire::{Code, KeyInfo, KeyName};
-use x509_cert::spki::SubjectPublicKeyInfoRef;
 use zeroize::Zeroizing;
 
 use super::call::{Call, ITEM_BYTES};
@@ -199,10 +197,12 @@ impl Members<'_> {
     }
 }
 
-/// A caller's public key: SubjectPublicKeyInfo as PEM or Base64, or raw for the engine to judge.
-pub(super) enum GivenKey {
-    Parsed(PublicKey),
-    Raw(Vec<u8>),
+/// A caller's public key, given as SubjectPublicKeyInfo in PEM or Base64, or raw. Whether it is valid
+/// is for the engine to say, once the work has been metered.
+pub(super) struct GivenKey {
+    /// Unless it came raw.
+    pub key_type: Option<KeyType>,
+    pub bytes: Vec<u8>,
 }
 
 impl GivenKey {
@@ -214,19 +214,14 @@ impl GivenKey {
             return Err(format!("{name} is PEM, but not one PUBLIC KEY"));
         }
         let bytes = json::decode(name, body.unwrap_or(&text))?;
-        // Nothing else is parsed: checking a private key would hold up the thread.
-        Ok(Some(match SubjectPublicKeyInfoRef::from_der(&bytes) {
-            Ok(_) => {
-                Self::Parsed(PublicKey::parse(&bytes).map_err(|why| format!("{name}: {why}"))?)
-            }
-            Err(_) => Self::Raw(bytes),
-        }))
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Parsed(key) => key.as_bytes(),
-            Self::Raw(bytes) => bytes,
-        }
+        Ok(Some(
+            match PublicKey::split_der(&bytes)
+                .transpose()
+                .map_err(|why| format!("{name}: {why}"))?
+            {
+                Some((key_type, raw)) => Self { key_type: Some(key_type), bytes: raw.into() },
+                None => Self { key_type: None, bytes },
+            },
+        ))
     }
 }

@@ -33,10 +33,11 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
     let key = call.describe(call.path.name).await?;
     if (Some(key.key_type), Some(key.purpose), key.exportable)
         == (new.key_type, new.purpose, new.exportable)
+        && new.options.is_none_or(|options| options == key.options)
     {
         return Ok(description(&key));
     }
-    let why = format!("{} as another type, or for other uses", failure.refusal);
+    let why = format!("{} as another type, or with other settings", failure.refusal);
     Err(Failure { is_recorded: true, ..why.into() })
 }
 

@@ -77,16 +77,21 @@ async fn exchange<'a>(
     let service =
         service_fn(|request| async { Ok::<_, Infallible>(connection.respond(request).await) });
     let mut builder = http1::Builder::new();
-    let mut exchanges = pin!(builder.max_buf_size(LONGEST_HEAD).serve_connection(stream, service));
+    let mut exchanges =
+        pin!(builder.half_close(true).max_buf_size(LONGEST_HEAD).serve_connection(stream, service));
     let (mut overdue, mut is_stopping) = (pin!(connection.pace.overdue()), false);
     loop {
         tokio::select! {
             biased;
-            ended = exchanges.as_mut() => return ended.map_err(io::Error::other),
+            ended = exchanges.as_mut() => {
+                if ended.as_ref().is_err_and(hyper::Error::is_parse) {
+                    connection.record(Code::Malformed, "the request is not HTTP/1.1, or its head is too long");
+                }
+                return ended.map_err(io::Error::other);
+            }
             was_trickling = &mut overdue => {
                 if was_trickling {
-                    let refusal = Refusal::new(Code::TimedOut, "the client was too slow");
-                    context.service.refused((None, connection.greeting.lock().peer), "http", &refusal);
+                    connection.record(Code::TimedOut, "the client was too slow");
                 }
                 return Err(io::ErrorKind::TimedOut.into());
             }
@@ -107,6 +112,14 @@ pub(crate) fn turning_away(refusal: &Refusal) -> Vec<u8> {
 }
 
 impl Connection<'_> {
+    fn record(&self, code: Code, why: &str) {
+        self.context.service.refused(
+            (None, self.greeting.lock().peer),
+            "http",
+            &Refusal::new(code, why),
+        );
+    }
+
     async fn respond(&self, request: Request<Incoming>) -> Response<String> {
         self.pace.reading();
         let (status, body) = match self.answer(request).await {
@@ -145,6 +158,9 @@ impl Connection<'_> {
 
         let answered = async {
             let target = target?;
+            if head.headers.get("x-vault-wrap-ttl").is_some_and(|ttl| !ttl.is_empty()) {
+                return Err(Failure::unsupported("response wrapping is not offered"));
+            }
             let mut call = Call::new(self.context, caller, &self.pace, target, head.uri.query());
             let bytes = self.read(&call, body).await?;
             self.pace.working();

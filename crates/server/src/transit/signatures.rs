@@ -97,10 +97,10 @@ fn with_given_keys<'a>(
     let common = GivenKey::read(&call.body, "public_key")?;
     let items = Items::read(call, |item| {
         let key = GivenKey::read(item, "public_key")?;
-        if let GivenKey::Parsed(key) =
-            key.as_ref().or(common.as_ref()).ok_or("there is no public_key")?
+        if let Some(found) =
+            key.as_ref().or(common.as_ref()).ok_or("there is no public_key")?.key_type
         {
-            let (due, found) = (*key_type.get_or_insert(key.key_type()), key.key_type());
+            let due = *key_type.get_or_insert(found);
             if due != found && !(due.is_rsa() && found.is_rsa()) {
                 return Err(format!("public_key is {found}, and the request's type is {due}"));
             }
@@ -111,7 +111,7 @@ fn with_given_keys<'a>(
     let method = Method::read(call, key_type, &KeyOptions::default())?;
     let own = items
         .good()
-        .map(|item| item.key.as_ref().or(common.as_ref()).map_or(&[][..], GivenKey::bytes));
+        .map(|item| item.key.as_ref().or(common.as_ref()).map_or(&[][..], |key| &key.bytes));
     call.hold(2 * own.clone().map(<[u8]>::len).sum::<usize>())?;
     let keys = Keys::per_item(own.collect::<Column>());
     Ok((method, keys, items))

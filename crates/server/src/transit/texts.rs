@@ -37,14 +37,14 @@ pub(super) async fn decrypt(call: &Call<'_>) -> Result<Reply, Failure> {
 pub(super) async fn agree(call: &Call<'_>) -> Result<Reply, Failure> {
     let (key, name, scheme) = key(call, Operation::Agree).await?;
     let items = Items::read(call, |item| match GivenKey::read(item, "peer_public_key")? {
-        Some(GivenKey::Parsed(peer)) if !scheme.takes(peer.key_type()) => {
-            Err(format!("peer_public_key is {}, not {}", peer.key_type(), scheme.key_type()))
+        Some(GivenKey { key_type: Some(found), .. }) if !scheme.takes(found) => {
+            Err(format!("peer_public_key is {found}, not {}", scheme.key_type()))
         }
         peer => peer.ok_or_else(|| "there is no peer_public_key".into()),
     })?;
     let written = items.answer(
         call,
-        Batch::agree(scheme, &name, items.column(GivenKey::bytes)?),
+        Batch::agree(scheme, &name, items.column(|peer| &peer.bytes)?),
         |members, value| {
             members.bytes("shared_secret", value.unwrap_or_default());
             members.plain("key_version", key.version);

@@ -63,7 +63,7 @@ pub(crate) fn name_of(act: &Act) -> &'static str {
 
 /// The one place that says who may do what. It also checks every name, before any is recorded or
 /// reaches the database.
-fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
+pub(crate) fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
     let on_key = |right, name: &str| check_name("key", name).and(caller.require(right, Some(name)));
     let operator = || match caller.is_operator() {
         true => Ok(()),
