@@ -271,8 +271,11 @@ fn head_row(connection: &mut Connection, access: Access) -> Result<Row, Error> {
 
 #[cfg(test)]
 mod tests {
+    use warpseal_core::{Key, KeyType, PrivateKey};
+    use warpseal_wire::admin::Purpose;
+
     use super::*;
-    use crate::TenantRecord;
+    use crate::{Cursor, KeyRecord, StoredVersion, TenantRecord};
 
     #[test]
     fn a_migration_runs_once_and_wholly_or_not_at_all_and_locks_older_releases_out() {
@@ -299,5 +302,49 @@ mod tests {
         let newer = Some(Error::Newer { what: "store's schema", found: 2, known: 1 });
         assert_eq!(old.read(|it| it.tenant("a")).err(), newer);
         assert_eq!(Store::open(location(), source).err(), newer);
+    }
+
+    #[test]
+    fn a_rotation_reaches_every_row_of_a_long_table_and_a_follower_starts_afresh() {
+        let key = Key::from(PrivateKey::generate(KeyType::Ed25519).unwrap());
+        let policy = KeyRecord::new(&key, Purpose::Sign).unwrap();
+        let entry = |index: u32| {
+            (index.to_string(), policy.clone(), StoredVersion::new(&policy, &key, 0, false))
+        };
+        let keys: Vec<_> = (0..2345).map(entry).collect();
+        let source = MasterSource::Given(MasterKey::generate().unwrap());
+        let (store, ()) =
+            Store::create(Location::Memory, source, |it| it.add_keys("a", &keys)).unwrap();
+        let news = |cursor: &Cursor| store.read(|it| it.news(cursor)).unwrap();
+        let cursor = news(&Cursor::default()).cursor;
+        assert!(!news(&cursor).afresh);
+
+        assert_eq!(store.rotate_master_key(&MasterKey::generate().unwrap()), Ok(2 * 2345));
+        assert!(news(&cursor).afresh);
+        for (name, ..) in &keys {
+            assert_eq!(store.read(|it| it.key("a", name)).unwrap().unwrap(), policy);
+            store.read(|it| it.version(("a", name, &policy), 1)).unwrap();
+        }
+    }
+
+    #[test]
+    fn a_follower_that_misses_a_change_starts_afresh() {
+        let source = MasterSource::Given(MasterKey::generate().unwrap());
+        let change = |it: &mut Transaction| it.put_tenant("a", &TenantRecord::default());
+        let (store, ()) = Store::create(Location::Memory, source, change).unwrap();
+        let news = |cursor: &Cursor| store.read(|it| it.news(cursor)).unwrap();
+        for hide in [
+            "DELETE FROM warpseal_changes",
+            "UPDATE warpseal_changes SET body = '{\"tenant\":\"b\"}'",
+        ] {
+            let cursor = news(&Cursor::default()).cursor;
+            (0..2).for_each(|_| store.write(change).unwrap());
+            assert!(!news(&cursor).afresh && news(&cursor).tenants.len() == 2);
+            let hide = |it: &mut Transaction| {
+                it.connection.script(&format!("{hide} WHERE version = {}", it.sequence - 1))
+            };
+            store.write(hide).unwrap();
+            assert!(news(&cursor).afresh);
+        }
     }
 }

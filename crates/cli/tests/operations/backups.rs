@@ -1,10 +1,12 @@
 //! `backup` and `restore`.
 
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use warpseal_client::{Client, Code, Config, KeyName, KeyType, NewKey, PublicKey};
 
 use crate::commands::serve_and_aim;
 use crate::support::services::Postgres;
-use crate::support::{Site, check_signs};
+use crate::support::{Site, check_signs, wait_until};
 
 /// More than one part of a backup holds, one of them with several versions.
 fn fill(client: &mut Client) -> Vec<(KeyName, PublicKey)> {
@@ -30,7 +32,11 @@ fn a_backup_from_sqlite_signs_with_the_same_keys_in_postgresql_and_back() {
     first.run(&format!("token revoke {}", revoked["id"].as_str().unwrap())).ok();
     first.run("backup -o backup").ok();
     first.run("backup -o backup").refused("never overwrites");
-    assert!(!first.text("backup").contains("shop"));
+    for line in first.text("backup").lines() {
+        let part: serde_json::Value = line.parse().unwrap();
+        let sealed = BASE64_STANDARD.decode(part["sealed"].as_str().unwrap()).unwrap();
+        assert!(!String::from_utf8_lossy(&sealed).contains("\"shop\""));
+    }
 
     let database = Postgres::new();
     let mut second = Site::new(&format!("--store {}", database.url()));
@@ -47,6 +53,9 @@ fn a_backup_from_sqlite_signs_with_the_same_keys_in_postgresql_and_back() {
     assert_eq!(restore(&second, &first, "").json()["keys"], 295);
     assert_eq!(restore(&second, &first, "").json()["keys"], 0);
     assert!(second.run("tenant list").ok().contains("shop: 70000"));
+    second.run("master-key rotate --data data --to file:new.key").ok();
+    std::fs::rename(second.path("new.key"), second.path("data/master.key")).unwrap();
+    wait_until(|| second.run("tenant list").code == 0);
     second.run("backup -o backup --data data").ok();
 
     let third = Site::new("");

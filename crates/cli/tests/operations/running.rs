@@ -1,10 +1,11 @@
-//! The configuration, the log, health, metrics and the renewal of certificates.
+//! The configuration, the log, health, metrics and certificates.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 use warpseal_client::{Client, KeyType, NewKey};
 
+use crate::support::services::Postgres;
 use crate::support::{Site, check_signs, wait_until};
 
 #[test]
@@ -101,4 +102,39 @@ fn a_renewed_certificate_is_served_without_a_restart() {
     let pid = rustix::process::Pid::from_child(&node.child);
     rustix::process::kill_process(pid, rustix::process::Signal::HUP).unwrap();
     wait_until(|| reloads() > before);
+}
+
+#[test]
+fn the_command_line_presents_a_client_certificate() {
+    let mut site = Site::new("");
+    site.write("client.pem", site.renew_certificate() + &site.text("tls.key"));
+    site.renew_certificate();
+    site.openssl(
+        "req -x509 -key client.pem -subj /CN=app -addext subjectAltName=DNS:app.example \
+         -addext basicConstraints=CA:false -out client.crt",
+    );
+    site.run("token create --data data --allow read --certificate-name app.example").ok();
+    let tls = "--tls-cert tls.crt --tls-key tls.key --tls-client-ca client.crt";
+    let node = site.serve_with(&format!("--listen tls://127.0.0.1:0 --monitor 127.0.0.1:0 {tls}"));
+    site.token.clear();
+    let show = format!("token show --server {} --ca tls.crt", node.address);
+    site.run(&show).refused("a token is needed");
+    let shown = site.run(&format!("{show} --client-cert client.crt --client-key client.pem")).ok();
+    assert!(shown.contains("certificate app.example"), "{shown}");
+    site.run(&format!("{show} --client-cert client.pem")).refused("TLS failed");
+}
+
+#[test]
+fn the_certificate_of_postgresql_is_checked_when_the_url_says_so() {
+    let (site, mut database) = (Site::empty(), Postgres::new());
+    site.write("other.crt", site.renew_certificate());
+    database.use_certificate(&site.renew_certificate(), &site.text("tls.key"));
+    let init = |trusted: &str| {
+        site.run(&format!(
+            "init data --store {}?sslmode=verify-full&sslrootcert={trusted}",
+            database.url()
+        ))
+    };
+    init("other.crt").refused("certificate");
+    init("tls.crt").ok();
 }

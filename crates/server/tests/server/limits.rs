@@ -6,7 +6,7 @@ use warpseal_server::Settings;
 use warpseal_wire::FrameType;
 
 use crate::{
-    OTHER_TOKEN, Raw, config, connect, frame, header, refusal, settings, sign, start, start_gated,
+    OTHER_TOKEN, Raw, TOKEN, config, connect, frame, refusal, settings, sign, start, start_gated,
     wait_until,
 };
 
@@ -33,9 +33,8 @@ fn overload_is_told_busy_and_every_request_is_answered() {
 #[test]
 fn a_tenant_that_holds_its_memory_is_busy_and_another_is_not() {
     let server = start(Settings { memory: 4 << 20, ..settings() });
-    let (client, mut hoarder) = (&mut connect(&server), Raw::greeted(&server));
-    hoarder.send(&header(2, 2 << 20, 1));
-    wait_until(|| client.run(&sign(1)).is_err_and(|error| error.is_busy()));
+    let client = &mut connect(&server);
+    let hoarder = Raw::hoarding(&server, TOKEN, client);
     // A large frame is passed over, and the next is found.
     assert_eq!(refusal(client.run(&sign(5000))).code, Code::Busy);
     assert_eq!(refusal(client.key("one")).code, Code::Busy);

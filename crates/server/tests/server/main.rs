@@ -125,6 +125,21 @@ impl Raw {
         raw
     }
 
+    /// One that holds 2 MiB, all of its tenant's memory, as `client` finds. A request of that client's
+    /// can get in first, and then it takes another attempt.
+    fn hoarding(server: &Server, token: &str, client: &mut Client) -> Self {
+        let mut hoarder = None;
+        wait_until(|| {
+            let mut frames = Vec::new();
+            warpseal_wire::encode_hello(&mut frames, 1, token);
+            frames.extend(header(2, 2 << 20, 2));
+            hoarder.insert(Self::open(server)).send(&frames).frame();
+            std::thread::sleep(Duration::from_millis(20));
+            client.run(&sign(1)).is_err_and(|error| error.is_busy())
+        });
+        hoarder.unwrap()
+    }
+
     fn send(&mut self, bytes: &[u8]) -> &mut Self {
         self.0.write_all(bytes).unwrap();
         self

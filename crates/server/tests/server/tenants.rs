@@ -148,10 +148,6 @@ fn an_operator_can_revoke_a_token_that_holds_all_of_its_own_tenants_memory() {
     let (site, settings) = (Site::new(), Settings { memory: 4 << 20, ..crate::settings() });
     let node = site.node_with(site.control_settings("node"), crate::stored::on_cpu(), settings);
     let (issued, operator) = (site.issue(&node, "default", &["sign"]), &mut site.operator(&node));
-    let (mut hoarder, mut frames) = (crate::Raw::open(&node), Vec::new());
-    warpseal_wire::encode_hello(&mut frames, 1, &secret(&issued));
-    frames.extend(crate::header(2, 2 << 20, 2));
-    hoarder.send(&frames).frame();
-    wait_until(|| refusal(operator.run(&sign(1))).code == Code::Busy);
+    let _hoarder = crate::Raw::hoarding(&node, &secret(&issued), operator);
     assert!(operator.admin().revoke_token(&issued.description.id).unwrap().revoked);
 }

@@ -1,7 +1,8 @@
 //! Debian's PostgreSQL and HAProxy.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -75,6 +76,22 @@ impl Postgres {
             assert!(child.try_wait().unwrap().is_none(), "{log}");
             log.contains("ready to accept connections")
         });
+    }
+
+    /// Restarts it with TLS.
+    pub fn use_certificate(&mut self, certificate: &str, key: &str) {
+        self.crash();
+        let data = self.folder.path().join("data");
+        let settings = "ssl = on\n";
+        for (name, text) in
+            [("server.crt", certificate), ("server.key", key), ("postgresql.auto.conf", settings)]
+        {
+            let path = data.join(name);
+            std::fs::write(&path, text).unwrap();
+            std::fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+            chown(path, Some(data.metadata().unwrap().uid()), None).unwrap();
+        }
+        self.start();
     }
 
     /// Stops it at once, so that it must recover from its log.
