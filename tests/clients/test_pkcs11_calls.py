@@ -97,7 +97,7 @@ def test_a_handle_never_passes_to_another_key(site, token):
     with token.open(user_pin=site.token):
         first = private(anchor, "k")
     with token.open(user_pin=other):
-        with pytest.raises(pkcs11.KeyHandleInvalid):
+        with pytest.raises(pkcs11.ObjectHandleInvalid):
             first.sign(b"", mechanism=Mechanism.ECDSA_SHA256)
         second = private(anchor, "k")
         site.run("warpseal key update k --deletable")

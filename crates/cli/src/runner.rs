@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use warpseal::{Backend, Batch, Config, Engine, Error, Key, KeyType, Keys, Results};
-use warpseal_client::{Address, Client, KeyName};
+use warpseal_client::{Address, Client, KeyName, KeyOptions};
 
 use crate::files;
 use crate::keys::Passphrase;
@@ -75,6 +75,8 @@ impl From<TheKey> for Keys<TheKey> {
 pub struct Runner {
     /// The command's key, or its public half if a server has it.
     key: Option<Key>,
+    /// The defaults that a server has for it.
+    pub defaults: KeyOptions,
     place: Place,
 }
 
@@ -134,6 +136,7 @@ impl Target {
             }
             return Ok(Runner {
                 key,
+                defaults: KeyOptions::default(),
                 place: Place::Local { backend, cpu: OnceLock::new(), full, items: 0.into() },
             });
         };
@@ -145,7 +148,8 @@ impl Target {
         // All rows use one version, even if the key is rotated meanwhile.
         let name = name.with_version(info.as_ref().map_or(0, |info| info.version));
         let place = Place::Remote { config, key: name, idle: vec![client].into() };
-        Ok(Runner { key: info.map(|info| info.public_key.into()), place })
+        let (key, defaults) = info.map(|info| (info.public_key.into(), info.options)).unzip();
+        Ok(Runner { key, defaults: defaults.unwrap_or_default(), place })
     }
 }
 

@@ -90,7 +90,10 @@ impl Sign {
 
         let (scheme, inputs) = subject.read(&runner)?;
         let mut output = Output::create(path)?;
-        let format = self.signature_format.unwrap_or(usual_format(scheme));
+        let format = self
+            .signature_format
+            .or(runner.defaults.signature_format)
+            .unwrap_or(usual_format(scheme));
         let batch = Batch::sign(scheme, TheKey, inputs).signature_format(format);
         output.write(
             runner.run(subject.with_options(batch.deterministic(self.deterministic)))?.item(0)?,
@@ -151,9 +154,13 @@ impl Subject {
     /// Hashes the file as it streams by.
     fn read(&self, runner: &Runner) -> Result<(Scheme, Inputs)> {
         let usual = runner.key_type().and_then(|key_type| key_type.scheme_for(Operation::Sign));
-        let scheme = self.scheme.or(usual).context("no scheme signs with this kind of key")?;
+        let scheme = self
+            .scheme
+            .or(runner.defaults.scheme)
+            .or(usual)
+            .context("no scheme signs with this kind of key")?;
         ensure!(scheme.offers(Operation::Sign), "{scheme} has no signatures");
-        let hash = self.hash.unwrap_or(scheme.default_hash());
+        let hash = self.hash.or(runner.defaults.hash).unwrap_or(scheme.default_hash());
         let id = self.sm2_id.as_deref().map(str::as_bytes);
         check_context_flags(scheme, &self.sm2_id, &self.context)?;
         self.padding.check(scheme)?;

@@ -91,6 +91,8 @@ pub(crate) struct Load {
 pub(crate) struct Demand {
     cost: f64,
     at: Option<Instant>,
+    /// Whether the CPU has lately failed to keep up with them.
+    is_flood: bool,
 }
 
 impl Demand {
@@ -106,7 +108,8 @@ impl Demand {
 ///
 /// Judging each batch alone would keep the CPU's queue exactly as long as a launch: every core busy,
 /// for no gain, while the threads that feed the GPU go short. So once small batches arrive faster
-/// than the CPU could ever serve them, they all go to the GPU.
+/// than the CPU serves them, they all go to the GPU, until they would take under half of the cores.
+/// Its queue overflows well before they would take all, if the network needs cores too.
 pub(crate) fn choose(
     cost: Cost,
     items: usize,
@@ -117,10 +120,13 @@ pub(crate) fn choose(
     let work = cost.cpu_each * items as f64;
     let cpu_alone = (work / load.cpu_threads).max(work.min(CPU_SLICE));
     let gpu_alone = cost.gpu_latency + cost.gpu_each * items as f64 / load.gpus;
-    let outruns_cpu = cpu_alone < gpu_alone && demand.add(work, now) > load.cpu_threads;
-
     let cpu = cpu_alone + load.cpu_backlog / load.cpu_threads;
     let gpu = gpu_alone + load.gpu_backlog / load.gpus;
+    let outruns_cpu = cpu_alone < gpu_alone && {
+        let share = demand.add(work, now) / load.cpu_threads;
+        demand.is_flood = share > 1.0 || share > 0.5 && (demand.is_flood || gpu < cpu);
+        demand.is_flood
+    };
     if outruns_cpu || gpu < cpu { Tier::Gpu } else { Tier::Cpu }
 }
 
@@ -165,6 +171,22 @@ mod tests {
         // Bulk work is the GPU's anyway, and does not drive lone items there.
         assert_eq!(after(1000, 10, 4096), Tier::Gpu);
         assert_eq!(after(1, 10, 1), Tier::Cpu);
+    }
+
+    #[test]
+    fn a_cpu_that_overflows_below_its_full_rate_is_left_too() {
+        let (demand, mut now) = (&mut Demand::default(), Instant::now());
+        let mut after = |count, gap_us, load| {
+            let tiers = (0..count).map(|_| {
+                now += Duration::from_micros(gap_us);
+                choose(VERIFY, 1, load, demand, now)
+            });
+            tiers.fold(Tier::Presigned, |_, last| last)
+        };
+        assert_eq!(after(20_000, 7, IDLE), Tier::Cpu);
+        after(1, 7, Load { cpu_backlog: 20e6, ..IDLE });
+        assert_eq!(after(20_000, 7, IDLE), Tier::Gpu);
+        assert_eq!(after(20_000, 12, IDLE), Tier::Cpu);
     }
 
     #[test]

@@ -145,10 +145,21 @@ fn without_a_gpu_that_backend_fails_and_the_rest_says_so() {
 #[test]
 fn bench_prints_checked_rows() {
     let folder = Folder::new();
-    let rows =
-        folder.warpseal("bench --json --duration 0.3 ecdsa-p256/verify server/sign-lone").rows(0);
+    let rows = folder
+        .warpseal(
+            "bench --json --duration 0.3 ecdsa-p256/verify server/sign-lone server/transit-single",
+        )
+        .rows(0);
     let names: Vec<_> = rows.iter().map(|row| row["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["ecdsa-p256/verify", "ecdsa-p256/verify-known-key", "server/sign-lone"]);
+    assert_eq!(
+        names,
+        [
+            "ecdsa-p256/verify",
+            "ecdsa-p256/verify-known-key",
+            "server/sign-lone",
+            "server/transit-single"
+        ]
+    );
     for row in &rows {
         assert!(
             ["batch", "ops_per_s", "checked"]

@@ -69,6 +69,28 @@ fn a_key_lives_through_a_restart_and_openssl_accepts_its_signatures() {
 }
 
 #[test]
+fn an_rsa_key_does_every_operation_with_its_defaults() {
+    let mut site = Site::new("");
+    let node = serve_and_aim(&mut site);
+    let options = "--purpose sign-and-decrypt --scheme rsa-pss --hash sha384";
+    site.run(&format!("key create rsa2048 --type rsa2048 {options}")).ok();
+    site.write("public", site.run("key public rsa2048").ok());
+    let remote =
+        |command: &str| site.run(&format!("{command} --server {} --key rsa2048", node.address));
+    remote("sign public -o signature").ok();
+    site.openssl(
+        "dgst -sha384 -sigopt rsa_padding_mode:pss -verify public -signature signature public",
+    );
+    remote("verify public --signature signature").ok();
+
+    site.write("plain", r#"{"plaintext": "0102", "oaep_label": "03"}"#);
+    remote("batch encrypt --scheme rsa-oaep plain -o sealed").ok();
+    assert_eq!(remote("batch decrypt --scheme rsa-oaep sealed").json()["plaintext"], "0102");
+    assert!(remote("batch pubkey --scheme rsa-oaep plain").json()["public_key"].is_string());
+    remote("load sign --scheme rsa-pkcs1 --duration 1").ok();
+}
+
+#[test]
 fn every_kind_of_key_file_is_imported_and_a_certificate_attached() {
     let mut site = Site::new("");
     let node = serve_and_aim(&mut site);
