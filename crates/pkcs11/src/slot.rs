@@ -87,7 +87,12 @@ pub fn confirm(session: CK_SESSION_HANDLE, key: &StoredKey) -> Result {
         ));
     }
     // Under the module's lock, no fork can come while this one is held.
-    with(|_| Ok(key.confirmed_at.lock().map_or((), |mut at| *at = Instant::now())))
+    with(|_| {
+        if let Ok(mut at) = key.confirmed_at.lock() {
+            *at = Instant::now();
+        }
+        Ok(())
+    })
 }
 
 pub fn start_search(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result {
