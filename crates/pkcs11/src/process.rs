@@ -27,8 +27,8 @@ thread_local! {
 
 fn lock() -> Guard {
     static WATCHING: Once = Once::new();
-    // SAFETY: the handlers are this module's, and the C library forgets them when it is unloaded.
     WATCHING.call_once(|| {
+        // SAFETY: the handlers are ours, and the C library forgets them when we are unloaded.
         _ = unsafe { libc::pthread_atfork(Some(hold), Some(release), Some(release_in_child)) }
     });
 

@@ -24,7 +24,7 @@ pub(super) enum Open {
     Health,
     SealStatus,
     Leader,
-    OpenApi,
+    Description,
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ const ROUTES: &[(Verb, &str, Handler)] = {
         (Read, "sys/seal-status", H::Open(Open::SealStatus)),
         (Read, "sys/leader", H::Open(Open::Leader)),
         (Read, "sys/mounts", H::Mounts),
-        (Read, "sys/internal/specs/openapi", H::Open(Open::OpenApi)),
+        (Read, "sys/internal/specs/openapi", H::Open(Open::Description)),
     ]
 };
 

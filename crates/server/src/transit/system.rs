@@ -19,7 +19,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// To its clients a node is a Vault that is unsealed and needs no leader.
 pub(super) fn answer(open: Open, context: &Context) -> Result<Reply, Failure> {
     let facts = match open {
-        Open::OpenApi => return Ok(Reply::Json(OPENAPI.into())),
+        Open::Description => return Ok(Reply::Json(OPENAPI.into())),
         Open::Health => {
             context.readiness().map_err(|why| Failure::new(Code::Unavailable, why))?;
             json!({
