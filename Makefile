@@ -1,7 +1,7 @@
 # Everything that is fetched goes to .tools/, and everything that is built to target/.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test test-full lint format setup
+.PHONY: build demo dist test test-full lint format setup
 
 build: setup
 	cargo build --release --locked -p warpseal-cli -p warpseal-pkcs11
@@ -9,24 +9,32 @@ build: setup
 demo: build
 	scripts/demo target/release/warpseal
 
+dist:
+	scripts/dist
+
 test:
 	scripts/setup test
 	cargo test --workspace --locked
-	cargo build --workspace --locked --lib --bins --tests
+	cargo build --workspace --locked --lib --bins --tests --examples
 	scripts/test-clients
+	scripts/test-python
 
 test-full: test demo
 	cargo test --workspace --locked --test nonce_soak --test rsa_self_test
 	cargo test --workspace --locked --test server_soak -- --nocapture --test-threads 1
 	scripts/check-architectures
+	scripts/dist
+	scripts/check-installs
 
 KERNELS = $(shell find kernels -type f)
+PYTHON = examples python tests
 
 lint: setup
 	scripts/setup lint
 	cargo fmt --all --check
 	clang-format --dry-run --Werror $(KERNELS)
-	ruff check tests && ruff format --check tests
+	ruff check $(PYTHON) && ruff format --check $(PYTHON)
+	PYTHONPATH=.tools/mypy python3 -m mypy examples python
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --locked -p warpseal -p warpseal-client
 	scripts/check-spills
@@ -35,7 +43,7 @@ format:
 	scripts/setup lint
 	cargo fmt --all
 	clang-format -i $(KERNELS)
-	ruff format tests
+	ruff format $(PYTHON)
 
 setup:
 	scripts/setup

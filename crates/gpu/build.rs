@@ -16,9 +16,10 @@ use std::{env, fs, thread};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-const NO_COMPILER: &str = "no nvcc was found to compile the GPU kernels. Run `make setup` in a \
-    checkout, or install the CUDA toolkit, and put nvcc on PATH or in NVCC. For a build that only \
-    uses the CPU, set WARPSEAL_CPU_ONLY=1.";
+const NO_COMPILER: &str = "no nvcc was found to compile the GPU kernels. Install the CUDA toolkit \
+    and put nvcc on PATH or in NVCC, or run `make setup` in a checkout, or in a virtual environment \
+    run: pip install nvidia-{cuda-nvcc,nvvm,cuda-crt,cuda-runtime,cuda-cccl}'==13.0.*'. For a \
+    build that only uses the CPU, set WARPSEAL_CPU_ONLY=1.";
 
 fn main() {
     if let Err(error) = build() {
@@ -91,7 +92,16 @@ fn find_nvcc(root: &Path) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&path).chain(toolkits.map(|toolkit| toolkit.join("bin")));
     let mut found = folders.map(|folder| folder.join("nvcc")).filter(|nvcc| nvcc.is_file());
-    setting("NVCC").map(PathBuf::from).or_else(|| found.next())
+    setting("NVCC").map(PathBuf::from).or_else(|| found.next()).or_else(nvcc_of_python)
+}
+
+/// From NVIDIA's wheels, which pip installs for the build of the Python package.
+fn nvcc_of_python() -> Option<PathBuf> {
+    let python = env::var_os("PYO3_PYTHON").unwrap_or("python3".into());
+    let script = "import nvidia; print(*nvidia.__path__, sep='\\n')";
+    let folders = Command::new(python).args(["-c", script]).output().ok()?.stdout;
+    let folders = String::from_utf8(folders).ok()?;
+    folders.lines().map(|it| Path::new(it).join("cu13/bin/nvcc")).find(|nvcc| nvcc.is_file())
 }
 
 fn architectures() -> Result<Vec<u32>> {
@@ -157,7 +167,7 @@ impl Job {
         let version = version.map_err(|error| format!("{:?}: {error}", command.get_program()))?;
 
         let mut hasher = DefaultHasher::new();
-        (sources, version.stdout, format!("{command:?}")).hash(&mut hasher);
+        (sources, version.stdout, command.get_args().collect::<Vec<_>>()).hash(&mut hasher);
         let name = source.file_stem().unwrap_or_default().display();
         command.arg("-I").arg(kernels).arg(source);
         Ok(Self { command, output: cache.join(format!("{name}-{:016x}.{kind}", hasher.finish())) })

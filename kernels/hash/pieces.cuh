@@ -23,7 +23,7 @@ struct Number {
 };
 
 // The big-endian bytes of 256-bit integers that lie in memory as limbs.
-struct Integers {
+struct LimbBytes {
   const u32* limbs;
   u32 length = 32;
 

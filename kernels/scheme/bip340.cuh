@@ -53,7 +53,7 @@ KERNEL_BODY void nonces(const Launch& launch) {
     for (int i = 0; i < 8; i++) hidden[i] ^= d[i];
     launch.put(SCALAR, item, hidden);
     launch.put(SCALAR, item,
-               hash_to_scalar(tag, Integers{launch.plane<8>(SCALAR, item)}, launch, item));
+               hash_to_scalar(tag, LimbBytes{launch.plane<8>(SCALAR, item)}, launch, item));
   }
 }
 
@@ -62,7 +62,7 @@ KERNEL_BODY void sign(const Launch& launch) {
   constexpr Limbs<8> tag = challenge_tag();
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto e = hash_to_scalar(tag, Integers{launch.plane<8>(X, item)}, launch, item);
+    const auto e = hash_to_scalar(tag, LimbBytes{launch.plane<8>(X, item)}, launch, item);
     const PrivateScalar<Scalar> key(launch, item);
     const auto d = negated_if(has_odd_key(launch, item), key.value);
     const Mask odd = Mask::from_bit(launch.integer<8>(Y, item)[0]);

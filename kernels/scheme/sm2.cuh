@@ -16,10 +16,10 @@ CONSTANT_MEMORY Limbs<8> SM2_PARAMETERS[4] = {
 KERNEL_BODY void sm2_digests(const Launch& launch) {
   for_each_digest<Sm3>(launch, [&](u32 item, const Span& message) {
     const Span id = launch.contexts.at(item), key = {launch.public_key_of(item) + 1, 64};
-    const Integers parameters = {reinterpret_cast<const u32*>(SM2_PARAMETERS), 128};
+    const LimbBytes parameters = {reinterpret_cast<const u32*>(SM2_PARAMETERS), 128};
     const auto z = hash_of<Sm3>(Number{8 * id.length, 2}, id, parameters, key);
     launch.put(DIGEST, item, leading_integer<8>(z));
-    return hash_of<Sm3>(Integers{launch.plane<8>(DIGEST, item)}, message);
+    return hash_of<Sm3>(LimbBytes{launch.plane<8>(DIGEST, item)}, message);
   });
 }
 

@@ -31,7 +31,7 @@ DEVICE Mask apply_key_stream(const Launch& launch, u32 item, const Span& from, u
 }
 
 DEVICE Limbs<8> check_hash(const Launch& launch, u32 item, const Span& plaintext) {
-  const Integers x = {launch.plane<8>(X, item)}, y = {launch.plane<8>(Y, item)};
+  const LimbBytes x = {launch.plane<8>(X, item)}, y = {launch.plane<8>(Y, item)};
   return leading_integer<8>(hash_of<Sm3>(x, plaintext, y));
 }
 

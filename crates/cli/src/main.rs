@@ -10,6 +10,7 @@ mod keys;
 mod load;
 mod log;
 mod padding;
+mod psi;
 mod runner;
 mod serve;
 mod signatures;
@@ -38,6 +39,8 @@ enum Command {
     Verify(signatures::Verify),
     /// Run an operation on each row of a JSON Lines file
     Batch(batch::Batch),
+    /// Find the lines that two parties both have, and show each other no others
+    Psi(psi::Psi),
     /// Make a store and its configuration, and print the first token
     Init(admin::Init),
     /// Run a signing server
@@ -132,6 +135,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Sign(command) => command.run(),
         Command::Verify(command) => command.run(),
         Command::Batch(command) => command.run(),
+        Command::Psi(command) => command.run(),
         Command::Init(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Key(command) => command.run(),

@@ -27,6 +27,9 @@ pub enum Error {
     /// The parts of a batch do not fit together.
     #[error("invalid batch: {0}")]
     InvalidBatch(String),
+    /// A message or the secret of a set intersection is damaged, or belongs to another run.
+    #[error("{0}")]
+    InvalidExchange(String),
     /// A setting is out of range.
     #[error("invalid configuration: {0}")]
     InvalidConfig(String),

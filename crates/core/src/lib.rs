@@ -11,6 +11,7 @@ pub mod curve25519;
 mod digest;
 mod error;
 mod hash;
+pub mod hash_to_curve;
 mod key;
 mod keyfile;
 mod names;

@@ -199,6 +199,15 @@ impl Engine {
         &self.shared.scheduler.waits[usize::from(tier == Tier::Gpu)]
     }
 
+    /// A copy in memory that is reused, and so costs no page faults. It is wiped if it is secret.
+    #[doc(hidden)]
+    pub fn copy_of(&self, bytes: &[u8], is_secret: bool) -> Bytes {
+        let recycler = &self.shared.recycler;
+        let mut copy = recycler.take(bytes.len());
+        copy.copy_from_slice(bytes);
+        if is_secret { recycler.lend_secret(copy) } else { recycler.lend(copy) }
+    }
+
     fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
         self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: Some(tier) })?
             .wait()

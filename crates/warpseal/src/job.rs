@@ -8,10 +8,10 @@ use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use bytes::BytesMut;
-use parking_lot::{Condvar, Mutex};
 use warpseal_core::{Error, Part, Results, Status, Tier, Work};
 
 use crate::recycle::{self, Recycler};
+use crate::sync::{Condvar, Mutex};
 
 /// The results of a batch that an engine has accepted. Await it on any executor, or
 /// [`wait`](Self::wait). Dropping it cancels the items that have not started.
@@ -75,7 +75,7 @@ impl Pending {
             admitted: Instant::now(),
             abandoned: false.into(),
             progress: Mutex::default(),
-            done: Condvar::new(),
+            done: Condvar::default(),
         });
         (Self(State::Waiting(job.clone())), Piece { job, output, cost_each: 0.0 })
     }
@@ -95,8 +95,10 @@ impl Pending {
                 return outcome;
             }
             if let State::Waiting(job) = &self.0 {
-                job.done
-                    .wait_while(&mut job.progress.lock(), |progress| progress.outcome.is_none());
+                let progress = job.progress.lock();
+                if progress.outcome.is_none() {
+                    drop(job.done.wait(progress));
+                }
             }
         }
     }
@@ -244,7 +246,7 @@ impl Job {
 /// Pieces are left only if the job failed, and their values may be secret.
 impl Drop for Job {
     fn drop(&mut self) {
-        self.progress.get_mut().finished.iter_mut().for_each(Output::wipe);
+        self.progress.lock().finished.iter_mut().for_each(Output::wipe);
     }
 }
 

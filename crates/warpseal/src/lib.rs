@@ -25,11 +25,13 @@ mod engine;
 mod gpu;
 mod job;
 mod pool;
+pub mod psi;
 mod queue;
 mod recycle;
 mod scheduler;
 mod selftest;
 pub mod sm2_exchange;
+mod sync;
 mod waits;
 
 pub use bytes::Bytes;

@@ -4,7 +4,8 @@
 use std::sync::{Arc, Weak};
 
 use bytes::{Bytes, BytesMut};
-use parking_lot::Mutex;
+
+use crate::sync::Mutex;
 
 /// Below this the allocator reuses memory by itself.
 const LARGE: usize = 128 << 10;

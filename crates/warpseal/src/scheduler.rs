@@ -1,14 +1,15 @@
 //! Admits batches to a tier's queue, hands their pieces to workers, and runs the CPU tier.
 
+use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
 use warpseal_core::{Error, Kind, Tier, Work};
 
 use crate::config::{Backend, Config};
 use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure, TIMED_BYTES};
 use crate::job::Piece;
 use crate::queue::Queue;
+use crate::sync::{Condvar, Mutex};
 use crate::waits::QueueWaits;
 
 /// What a batch costs before its first item, so that tiny ones also fill a queue, and what hashing
@@ -86,9 +87,9 @@ impl Scheduler {
             cpu_threads: config.cpu_threads as f64,
             queue_time: config.queue_time.as_nanos() as f64,
             state: Mutex::new(State { gpus, no_gpu, ..State::default() }),
-            work_for_cpu: Condvar::new(),
-            work_for_gpu: Condvar::new(),
-            room: Condvar::new(),
+            work_for_cpu: Condvar::default(),
+            work_for_gpu: Condvar::default(),
+            room: Condvar::default(),
             waits: Default::default(),
         }
     }
@@ -137,7 +138,7 @@ impl Scheduler {
             if !how.wait {
                 return Err(Error::Busy);
             }
-            self.room.wait(&mut state);
+            state = self.room.wait(state);
         }
     }
 
@@ -204,7 +205,7 @@ impl Scheduler {
                 _ if retired() => return None,
                 Some(kind) => break kind,
                 None if state.closed && (tier == Tier::Gpu || gpu_done) => return None,
-                None => self.work_for(tier).wait(&mut state),
+                None => state = self.work_for(tier).wait(state),
             }
         };
         let room = capacity(kind, &state.costs);
@@ -267,12 +268,7 @@ impl Scheduler {
         self.redo_locked(self.state.lock(), pieces, why);
     }
 
-    fn redo_locked(
-        &self,
-        mut state: parking_lot::MutexGuard<'_, State>,
-        mut pieces: Vec<Piece>,
-        why: &str,
-    ) {
+    fn redo_locked(&self, mut state: MutexGuard<'_, State>, mut pieces: Vec<Piece>, why: &str) {
         if self.backend != Backend::Gpu {
             for mut piece in pieces.drain(..) {
                 let kind = piece.work().kind();
@@ -300,8 +296,8 @@ impl Scheduler {
     /// Only some lanes take a slow kind, so for that all must look.
     fn wake(&self, tier: Tier, is_slow: bool) {
         match tier == Tier::Gpu && is_slow {
-            true => _ = self.work_for_gpu.notify_all(),
-            false => _ = self.work_for(tier).notify_one(),
+            true => self.work_for_gpu.notify_all(),
+            false => self.work_for(tier).notify_one(),
         }
     }
 

@@ -143,7 +143,9 @@ impl Party {
         self.respond_with(scalars, peers, points, key_len)
     }
 
-    pub(crate) fn on(curve: Arithmetic, key: &PrivateKey, id: &[u8]) -> Result<Self, Error> {
+    /// As `new`, on a handle of SM2.
+    #[doc(hidden)]
+    pub fn on(curve: Arithmetic, key: &PrivateKey, id: &[u8]) -> Result<Self, Error> {
         check_key(key.public_key())?;
         check_id(id)?;
         Ok(Self {

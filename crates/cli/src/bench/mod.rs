@@ -3,6 +3,7 @@
 mod arithmetic;
 pub mod data;
 mod library;
+mod psi;
 mod server;
 mod transit;
 
@@ -91,14 +92,15 @@ impl Bench {
         let names = || {
             let names = library_rows.iter().map(|row| &row.name);
             let names = names.chain(arithmetic_rows.iter().map(|row| &row.name));
-            names.chain(server_rows.iter().map(|row| &row.name))
+            let names = names.map(String::as_str).chain([psi::NAME]);
+            names.chain(server_rows.iter().map(|row| row.name.as_str()))
         };
         if let Some(prefix) =
             self.prefixes.iter().find(|prefix| !names().any(|name| name.starts_with(*prefix)))
         {
             bail!(
                 "no row begins with {prefix:?}; the rows are {}",
-                names().cloned().collect::<Vec<_>>().join(", ")
+                names().collect::<Vec<_>>().join(", ")
             );
         }
         let wanted = |name: &str| {
@@ -111,6 +113,9 @@ impl Bench {
             all_well &= self.report(&row.name, row.measure(&mut engines, self.duration))?;
         }
         drop(engines);
+        if wanted(psi::NAME) {
+            all_well &= self.report(psi::NAME, psi::measure(self.config(), self.duration))?;
+        }
         let arithmetic_rows: Vec<_> =
             arithmetic_rows.iter().filter(|row| wanted(&row.name)).collect();
         if !arithmetic_rows.is_empty() {

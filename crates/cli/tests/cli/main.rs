@@ -4,6 +4,7 @@ mod batch;
 mod curve25519;
 mod curves;
 mod key_files;
+mod psi;
 mod rsa;
 mod schemes;
 mod serve;

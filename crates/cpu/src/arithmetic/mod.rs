@@ -11,8 +11,11 @@ use elliptic_curve::hazmat::FieldArithmetic;
 use elliptic_curve::ops::MulByGeneratorVartime;
 use elliptic_curve::point::{AffineCoordinates, DecompressPoint};
 use elliptic_curve::subtle::{Choice, ConditionallySelectable, ConstantTimeEq, CtOption};
+use p256::NistP256;
+use p256::hash2curve::GroupDigest;
 use warpseal_core::Status;
 use warpseal_core::arithmetic::{Calculation, Element, Group, Item};
+use warpseal_core::hash_to_curve::Hashing;
 
 /// Validates `bytes`, and writes their value. It is left alone if they have none.
 pub fn load(group: Group, element: Element, bytes: &[u8], value: &mut [u8]) -> Result<(), Status> {
@@ -30,6 +33,20 @@ pub fn calculate(
 ) -> Result<(), Status> {
     let (first, last) = (operands[0]?, operands[operands.len() - 1]?);
     library(group).calculate(calculation, first, last, value)
+}
+
+/// Writes the point of P-256 that a message hashes to.
+pub fn hash_to_curve(
+    hashing: &Hashing<'_>,
+    message: &[u8],
+    value: &mut [u8],
+) -> Result<(), Status> {
+    let point = match hashing.is_uniform {
+        true => NistP256::hash_from_bytes(&[message], &[hashing.domain]),
+        false => NistP256::encode_from_bytes(&[message], &[hashing.domain]),
+    };
+    RustCrypto::<NistP256>::write(point.map_err(|_| Status::Failed)?.to_affine(), value);
+    Ok(())
 }
 
 /// Whether two byte strings are equal, in a time that depends only on their lengths.
@@ -66,7 +83,7 @@ struct RustCrypto<C>(PhantomData<C>);
 fn library(group: Group) -> &'static dyn Library {
     match group {
         Group::P224 => &RustCrypto::<p224::NistP224>(PhantomData),
-        Group::P256 => &RustCrypto::<p256::NistP256>(PhantomData),
+        Group::P256 => &RustCrypto::<NistP256>(PhantomData),
         Group::P384 => &RustCrypto::<p384::NistP384>(PhantomData),
         Group::Secp256k1 => &RustCrypto::<k256::Secp256k1>(PhantomData),
         Group::BrainpoolP256r1 => &RustCrypto::<bp256::BrainpoolP256r1>(PhantomData),

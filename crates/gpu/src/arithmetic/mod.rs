@@ -2,6 +2,7 @@
 //! them. A long vector goes in pieces, which different lanes may take at once.
 
 mod blocks;
+mod hashing;
 mod method;
 mod program;
 mod run;

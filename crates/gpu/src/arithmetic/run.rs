@@ -90,7 +90,11 @@ impl<'a> Run<'a> {
     }
 
     pub fn step_in(&mut self, grid: Grid, step: &'static str, launch: Launch) {
-        self.launches.push((Kernel::named(module(self.group), step), grid, launch));
+        self.list(Kernel::named(module(self.group), step), grid, launch);
+    }
+
+    pub fn list(&mut self, kernel: Kernel, grid: Grid, launch: Launch) {
+        self.launches.push((kernel, grid, launch));
     }
 
     /// Lists one of the steps that the curve's schemes use.
@@ -102,7 +106,7 @@ impl<'a> Run<'a> {
             _ => 0,
         };
         let grid = shape.grid(self.info(), self.family, launch.items as usize, shared_bytes);
-        self.launches.push((kernel, grid, launch));
+        self.list(kernel, grid, launch);
     }
 
     /// Lists the reading of a piece. Only other reads may follow.

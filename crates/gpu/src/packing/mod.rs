@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use warpseal_core::{Kind, Operation, Part, Status, Work};
 
+pub(crate) use self::strings::pack_spans;
 use crate::driver::{Address, Error, Launch};
 use crate::staging::Staging;
 use crate::tables::{Table, Tables};

@@ -64,7 +64,7 @@ pub(super) fn pack_contexts(staging: &mut Staging<'_>, kind: Kind, parts: &[Part
     })
 }
 
-struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     bytes: &'a mut [u8],
     used: usize,
     spans: Vec<[u32; 2]>,
@@ -72,14 +72,15 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     /// The room for the next item's string.
-    fn next(&mut self, len: usize, mark: u32) -> &mut [u8] {
+    pub fn next(&mut self, len: usize, mark: u32) -> &mut [u8] {
         self.spans.push([self.used as u32, len as u32 | mark]);
         self.used += len;
         &mut self.bytes[self.used - len..self.used]
     }
 }
 
-fn pack_spans(
+/// Lays out what `write` gives for each item, which is at most `room` bytes.
+pub(crate) fn pack_spans(
     staging: &mut Staging<'_>,
     items: usize,
     room: usize,

@@ -26,16 +26,17 @@ mod spread;
 mod vector;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use warpseal_core::arithmetic::Group;
 use warpseal_core::arithmetic::{Calculation, Element};
+use warpseal_core::hash_to_curve::Hashing;
 use warpseal_core::{Column, Error};
 use warpseal_cpu::ForkGuard;
 #[doc(hidden)]
 pub use warpseal_gpu::arithmetic::Method;
 
-pub(crate) use self::spread::Output;
+pub(crate) use self::spread::{Output, spread};
 pub use self::vector::{FieldElements, Points, Scalars};
 use self::vector::{Place, Vector};
 use crate::config::Backend;
@@ -58,6 +59,7 @@ pub struct Arithmetic {
     method: Option<Method>,
     /// Where everything happens, if that is not free.
     pinned: Option<Place>,
+    abandoned: Option<Arc<AtomicBool>>,
 }
 
 struct Context {
@@ -74,7 +76,8 @@ impl Engine {
         let gpus = &self.shared.gpus;
         let gpu = (0..gpus.len()).min_by_key(|gpu| gpus[*gpu].handles.load(Ordering::Relaxed));
         let gpu = gpu.inspect(|gpu| _ = gpus[*gpu].handles.fetch_add(1, Ordering::Relaxed));
-        Ok(Arithmetic { context, group, gpu: gpu.unwrap_or(0), method: None, pinned: None })
+        let gpu = gpu.unwrap_or(0);
+        Ok(Arithmetic { context, group, gpu, method: None, pinned: None, abandoned: None })
     }
 }
 
@@ -99,6 +102,19 @@ impl Arithmetic {
     /// Loads big-endian integers of the curve's width, from zero to below the prime.
     pub fn field_elements(&self, elements: &Column) -> Result<FieldElements, Error> {
         self.load(Element::Field, elements).map(FieldElements)
+    }
+
+    /// Hashes each message to a point whose logarithm nobody knows, in a time that depends only on
+    /// its length. It is RFC 9380's `P256_XMD:SHA-256_SSWU_RO_`, and other groups have none.
+    /// `domain` is the tag that sets one protocol's points apart from another's.
+    pub fn hash_to_curve(&self, domain: &[u8], messages: &Column) -> Result<Points, Error> {
+        self.hash(&Hashing::new(self.group, domain, true)?, messages)
+    }
+
+    /// As [`hash_to_curve`](Self::hash_to_curve) with half the work, by `P256_XMD:SHA-256_SSWU_NU_`.
+    /// Its points are not uniform, so use it only where a protocol names it.
+    pub fn encode_to_curve(&self, domain: &[u8], messages: &Column) -> Result<Points, Error> {
+        self.hash(&Hashing::new(self.group, domain, false)?, messages)
     }
 
     /// The products in the field.
@@ -148,6 +164,13 @@ impl Arithmetic {
         Self { method: Some(method), ..self.clone() }
     }
 
+    /// Has the CPU fail every item that it has not begun once `abandoned` is set.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn until(&self, abandoned: Arc<AtomicBool>) -> Self {
+        Self { abandoned: Some(abandoned), ..self.clone() }
+    }
+
     pub(crate) fn shared(&self) -> Result<&Shared, Error> {
         self.context.shared()
     }
@@ -168,10 +191,15 @@ impl Arithmetic {
     }
 
     fn load(&self, element: Element, column: &Column) -> Result<Vector, Error> {
-        if u32::try_from(column.len()).is_err() {
-            return Err(Error::InvalidBatch("a vector has fewer than 2^32 items".into()));
-        }
         self.somewhere(column.len(), |place| self.load_at(place, element, column, None))
+    }
+
+    fn hash(&self, hashing: &Hashing<'_>, messages: &Column) -> Result<Points, Error> {
+        let points = self.somewhere(messages.len(), |place| match place {
+            Place::Cpu => on_cpu::hash(self, hashing, messages),
+            Place::Gpu(gpu) => on_gpu::hash(self, gpu, hashing, messages),
+        });
+        points.map(Points)
     }
 
     fn calculate(&self, calculation: Calculation, operands: &[&Vector]) -> Result<Vector, Error> {
@@ -233,6 +261,9 @@ impl Arithmetic {
         make: impl Fn(Place) -> Result<Vector, Error>,
     ) -> Result<Vector, Error> {
         let shared = self.shared()?;
+        if u32::try_from(len).is_err() {
+            return Err(Error::InvalidBatch("a vector has fewer than 2^32 items".into()));
+        }
         if let Some(place) = self.pinned {
             return make(place);
         }

@@ -1,6 +1,9 @@
 //! Batch arithmetic on the CPU tier, where a vector is held as it is read back.
 
+use std::sync::atomic::Ordering;
+
 use warpseal_core::arithmetic::{Calculation, Element};
+use warpseal_core::hash_to_curve::Hashing;
 use warpseal_core::{Column, Error, Status, Tier};
 use warpseal_cpu::arithmetic as library;
 
@@ -38,6 +41,16 @@ pub(super) fn load_item(
     }
 }
 
+pub(super) fn hash(
+    handle: &Arithmetic,
+    hashing: &Hashing<'_>,
+    messages: &Column,
+) -> Result<Vector, Error> {
+    make(handle, Element::Point, messages.len(), MULTIPLICATIONS, |index, value| {
+        library::hash_to_curve(hashing, messages.get(index).unwrap_or_default(), value)
+    })
+}
+
 pub(super) fn calculate(
     handle: &Arithmetic,
     calculation: Calculation,
@@ -60,5 +73,9 @@ fn make(
     compute: impl Fn(usize, &mut [u8]) -> Result<(), Status> + Sync,
 ) -> Result<Vector, Error> {
     let output = Output::new(handle.shared()?, len, element.value_len(handle.group));
-    Ok(Vector::new(handle, element, len, Storage::Host(output.compute(piece, Tier::Cpu, compute)?)))
+    let items = output.compute(piece, Tier::Cpu, |index, value| match &handle.abandoned {
+        Some(abandoned) if abandoned.load(Ordering::Relaxed) => Err(Status::Expired),
+        _ => compute(index, value),
+    });
+    Ok(Vector::new(handle, element, len, Storage::Host(items?)))
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use warpseal_core::arithmetic::{Calculation, Element, Group, Item};
+use warpseal_core::hash_to_curve::Hashing;
 use warpseal_core::{Column, Error, MAX_WIDTH, Results, Status, Tier};
 use warpseal_cpu::{LIBRARY_STACK, arithmetic as library, leaving_no_trace};
 use warpseal_gpu::Lane;
@@ -41,6 +42,32 @@ pub(super) fn load(
                     on_cpu::load_item(handle, element, source, sample, value)
                 })
             })
+        })
+    })?;
+    Ok(Vector::new(handle, element, len, Storage::Device(gpu, Arc::new(vector))))
+}
+
+pub(super) fn hash(
+    handle: &Arithmetic,
+    gpu: usize,
+    hashing: &Hashing<'_>,
+    messages: &Column,
+) -> Result<Vector, Error> {
+    let (call, element, len) =
+        (Call::new(handle.shared()?, gpu, handle.group), Element::Point, messages.len());
+    let vector = call.allocated(DeviceVector::new(&call.gpu.device, call.group, element, len))?;
+    spread(call.gpu.lanes.len(), pieces(len, vector.transfer_len()), |piece| {
+        let (items, sample) = (piece.len(), fastrand::usize(piece.clone()));
+        let message = messages.get(sample).unwrap_or_default();
+        call.on_a_lane("hashing", |lane| {
+            let (time, is_right) =
+                vector.hash(lane, piece, (messages, hashing), sample, |point| {
+                    call.agrees(element, point, |value| {
+                        library::hash_to_curve(hashing, message, value)
+                    })
+                })?;
+            call.gpu.count(items, time);
+            Ok(is_right)
         })
     })?;
     Ok(Vector::new(handle, element, len, Storage::Device(gpu, Arc::new(vector))))

@@ -63,6 +63,9 @@ impl Engine {
             // More than one piece of the Jacobian method, and many items for each thread.
             let items = 6 * gpu.lanes[0].lock().limits().wave() + 33;
             report(place, long_vectors(tested, cpu, items))?;
+            if group == Group::P256 {
+                report(place, hashing(tested, cpu, items))?;
+            }
         }
         Ok(())
     }
@@ -203,6 +206,29 @@ fn long_vectors(tested: &Arithmetic, cpu: &Arithmetic, items: usize) -> Result<S
         return Err(Failure(format!("the methods differ on {} multiples of G", 4 * items)));
     }
     Ok(format!("random vectors of {items} items, alike by every method"))
+}
+
+/// Messages of every length up to well past what the card takes, under tags that end around the
+/// edges of a block.
+fn hashing(tested: &Arithmetic, cpu: &Arithmetic, items: usize) -> Result<String, Failure> {
+    const LENGTHS: usize = 260;
+    let mut bytes = vec![0; items + LENGTHS];
+    fastrand::fill(&mut bytes);
+    for (items, domain_len) in [(LENGTHS, 1), (33, 21), (33, 22), (33, 255), (33, 256), (items, 47)]
+    {
+        let message = |item: usize| &bytes[item..][..item % LENGTHS];
+        let samples = (0..items.min(LENGTHS)).map(|sample| sample * items / items.min(LENGTHS));
+        let samples: Vec<_> = samples.map(|sample| items - 1 - sample).collect();
+        for hash in [Arithmetic::hash_to_curve, Arithmetic::encode_to_curve] {
+            let points = |on, messages| hash(on, &bytes[..domain_len], &messages)?.read();
+            let found = points(tested, (0..items).map(message).collect())?;
+            let due = points(cpu, samples.iter().copied().map(message).collect())?;
+            if !samples.iter().map(|item| found.item(*item)).eq(due.iter()) {
+                return Err(Failure(format!("hashing under a tag of {domain_len} bytes is wrong")));
+            }
+        }
+    }
+    Ok(format!("hashing to the curve, of up to {items} messages"))
 }
 
 /// Ways to the same result stand together.

@@ -1,16 +1,16 @@
 //! Shares the pieces of one call among threads, and collects what they write.
 
 use bytes::BytesMut;
-use parking_lot::Mutex;
 use warpseal_core::{Column, Error, Results, Status, Tier};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 
 use crate::engine::Shared;
 use crate::recycle;
+use crate::sync::Mutex;
 
 /// Calls `work` for each piece, on this thread and on up to `threads - 1` more. After a failure no
 /// further piece is begun.
-pub(super) fn spread<T: Send>(
+pub(crate) fn spread<T: Send>(
     threads: usize,
     pieces: impl ExactSizeIterator<Item = T> + Send,
     work: impl Fn(T) -> Result<(), Error> + Sync,

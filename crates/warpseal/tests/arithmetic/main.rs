@@ -3,7 +3,9 @@
 
 mod edwards;
 mod exchange;
+mod hashing;
 mod placement;
+mod psi;
 mod safety;
 mod values;
 

@@ -1,0 +1,186 @@
+//! `psi`: private set intersection, by files that two parties send each other.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use warpseal::psi::{Party, Reveal, Secret};
+use warpseal::{Column, Config, Engine};
+use zeroize::Zeroizing;
+
+use crate::files::{self, Output};
+use crate::runner::BackendChoice;
+use crate::{Outcome, note};
+
+#[derive(Args)]
+pub struct Psi {
+    #[command(subcommand)]
+    step: Step,
+}
+
+#[derive(Subcommand)]
+enum Step {
+    /// Step 1, by the party that will learn the result: make a request, and a secret to keep
+    Request(Request),
+    /// Step 2, by the other party: answer the request
+    Respond(Respond),
+    /// Step 3, by the first party: print the common lines, or their number, and delete the secret
+    Finish(Finish),
+}
+
+#[derive(Args)]
+struct Request {
+    /// Your set: a text file with an item on each line
+    set: PathBuf,
+    /// A new file to keep to yourself until step 3
+    #[arg(long, value_name = "FILE")]
+    secret: PathBuf,
+    /// The request, to send to the other party
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    backend: BackendChoice,
+}
+
+#[derive(Args)]
+struct Respond {
+    /// Your set: a text file with an item on each line
+    set: PathBuf,
+    /// The request that you were sent
+    #[arg(long, value_name = "FILE")]
+    request: PathBuf,
+    /// Let the other party learn only how many items are common
+    #[arg(long)]
+    size_only: bool,
+    /// The response, to send back
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    backend: BackendChoice,
+}
+
+#[derive(Args)]
+struct Finish {
+    /// The secret of step 1
+    #[arg(long, value_name = "FILE")]
+    secret: PathBuf,
+    /// The response that you were sent
+    #[arg(long, value_name = "FILE")]
+    response: PathBuf,
+    /// Where the result goes [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    backend: BackendChoice,
+}
+
+impl Psi {
+    pub fn run(self) -> Result<Outcome> {
+        match self.step {
+            Step::Request(step) => step.run(),
+            Step::Respond(step) => step.run(),
+            Step::Finish(step) => step.run(),
+        }?;
+        Ok(Outcome::Done)
+    }
+}
+
+impl Request {
+    fn run(self) -> Result<()> {
+        let kept = self.secret.display();
+        ensure!(!files::is_standard(&self.secret), "the secret must be a file");
+        ensure!(
+            fs::symlink_metadata(&self.secret).is_err(),
+            "{kept} exists, and may belong to a run that is still open; name another file"
+        );
+        let set = read_set(&self.set)?;
+        let (request, secret) = party(&self.backend)?.request(&set)?;
+        files::create_secret(&self.secret, &secret.danger_to_bytes()?)?;
+        // Opening it keeps the request from taking its name.
+        let written = files::open(&self.secret).and_then(|_| write(Some(&self.output), &request));
+        written.inspect_err(|_| _ = fs::remove_file(&self.secret))?;
+        note!(
+            "{} distinct items. Send {} to the other party, and keep {kept} to yourself.",
+            secret.size(),
+            self.output.display()
+        );
+        Ok(())
+    }
+}
+
+impl Respond {
+    fn run(self) -> Result<()> {
+        let (set, request) = (read_set(&self.set)?, read_all(&self.request)?);
+        let mut output = Output::create(Some(&self.output))?;
+        let (reveal, revealed) = match self.size_only {
+            true => (Reveal::Size, "how many items"),
+            false => (Reveal::Items, "which items"),
+        };
+        output.write(&party(&self.backend)?.respond(&set, &request, reveal)?)?;
+        output.finish()?;
+        note!("Send {} back. It tells {revealed} you both have.", self.output.display());
+        Ok(())
+    }
+}
+
+impl Finish {
+    fn run(self) -> Result<()> {
+        ensure!(!files::is_standard(&self.secret), "the secret must be a file");
+        let mut secret = Secret::from_bytes(&Zeroizing::new(read_all(&self.secret)?))?;
+        let response = read_all(&self.response)?;
+        let common = party(&self.backend)?.finish(&mut secret, &response)?;
+        let text = match common.items() {
+            Some(items) => items.iter().flat_map(|item| [item, b"\n"]).collect::<Vec<_>>().concat(),
+            None => format!("{}\n", common.size()).into(),
+        };
+        write(self.output.as_deref(), &text)?;
+
+        let deleted = self.secret.canonicalize().and_then(fs::remove_file);
+        deleted.with_context(|| format!("cannot delete the used {}", self.secret.display()))?;
+        note!(
+            "{} of your {} items are among the other party's {}{}. The secret is deleted.",
+            common.size(),
+            secret.size(),
+            common.responder_size(),
+            if common.items().is_some() { "" } else { ", who chose not to tell which" }
+        );
+        Ok(())
+    }
+}
+
+fn party(choice: &BackendChoice) -> Result<Party> {
+    Ok(Party::new(&Engine::new(Config::default().backend(choice.backend))?)?)
+}
+
+fn read_all(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = files::open(path)?.read_to_end(&mut bytes);
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(bytes)
+}
+
+/// The lines that are not empty, without their ends, as UTF-8 if the file is UTF-16.
+fn read_set(path: &Path) -> Result<Column> {
+    let mut text = Vec::new();
+    let read = files::as_utf8(files::open(path)?).read_to_end(&mut text);
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        !text.contains(&0),
+        "{} has zero bytes, so it is not text, or is UTF-16 without a byte-order mark",
+        path.display()
+    );
+    // Two parties whose files differ in encoding would silently miss such lines.
+    if str::from_utf8(&text).is_err() {
+        note!("warning: {} is not UTF-8; its lines are compared byte for byte", path.display());
+    }
+    let lines = text.split(|byte| matches!(byte, b'\n' | b'\r'));
+    Ok(lines.filter(|line| !line.is_empty()).collect())
+}
+
+fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
+    let mut output = Output::create(path)?;
+    output.write(bytes)?;
+    output.finish()
+}

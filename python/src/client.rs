@@ -1,0 +1,109 @@
+//! Connections to a server.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use pyo3::prelude::*;
+use warpseal::Bytes;
+use warpseal_client::{Config, Error, KeyName};
+
+use crate::errors::{Failure, Result};
+use crate::key::Key;
+use crate::request::{Call, Request, Room, compute};
+use crate::results::Pieces;
+use crate::waiting::{interruptibly, lock};
+
+/// The connections that one call uses at once.
+const THREADS: usize = 4;
+
+/// The attributes of `Settings` in `_client.py`.
+#[derive(FromPyObject)]
+struct Settings {
+    address: String,
+    token: String,
+    trusted: Option<Vec<u8>>,
+    identity: Option<(Vec<u8>, Vec<u8>)>,
+    timeout: f64,
+    retry_for: f64,
+    allow_plaintext: bool,
+}
+
+#[pyclass(frozen)]
+pub struct Client(Arc<Pool>);
+
+struct Pool {
+    config: Config,
+    room: Room,
+    idle: Mutex<Vec<warpseal_client::Client>>,
+}
+
+#[pymethods]
+impl Client {
+    #[new]
+    fn new(py: Python<'_>, settings: Settings) -> Result<Self> {
+        let seconds = |name, value| {
+            let invalid = |_| Failure::invalid(format!("{name} is not a number of seconds"));
+            Duration::try_from_secs_f64(value).map_err(invalid)
+        };
+        let mut config = Config::new(settings.address.parse()?)
+            .token(settings.token)
+            .timeout(seconds("timeout", settings.timeout)?)
+            .retry_for(seconds("retry_for", settings.retry_for)?)
+            .danger_allow_plaintext(settings.allow_plaintext);
+        if let Some(pem) = settings.trusted {
+            config = config.trust(pem);
+        }
+        if let Some((chain, key)) = settings.identity {
+            config = config.certificate(chain, key);
+        }
+        interruptibly(py, move |_| {
+            let first = warpseal_client::Client::connect(&config)?;
+            let limits = first.limits();
+            // The other half is for the names of keys, and what else all items share.
+            let room =
+                Room { items: limits.items as usize, bytes: limits.frame_bytes as usize / 2 };
+            Ok(Self(Arc::new(Pool { config, room, idle: vec![first].into() })))
+        })
+    }
+
+    fn run(&self, py: Python<'_>, call: Call, keys: Vec<(String, u32)>) -> Result<Pieces> {
+        let keys = keys.into_iter().map(|(name, version)| KeyName::new(name).with_version(version));
+        let (mut request, pool) = (Request::new(py, call, keys.collect())?, self.0.clone());
+        interruptibly(py, move |abandoned| {
+            let pieces = request.pieces(pool.room);
+            // All pieces use one version, even if a key is rotated meanwhile.
+            if pieces.len() > 1 {
+                let pinned = request.shared_keys.iter().map(|key| match key.version() {
+                    0 => Ok(key.clone().with_version(pool.with(|it| it.key(key.clone()))?.version)),
+                    _ => Ok(key.clone()),
+                });
+                request.shared_keys = pinned.collect::<Result<_>>()?;
+            }
+            compute(pieces, THREADS, &abandoned, |piece| {
+                let batch = request.batch(piece, |bytes, _| Bytes::copy_from_slice(bytes))?;
+                Ok(pool.with(|client| client.run(&batch))?.results)
+            })
+        })
+    }
+
+    fn key(&self, py: Python<'_>, name: String, version: u32) -> Result<(u32, Key)> {
+        let (pool, name) = (self.0.clone(), KeyName::new(name).with_version(version));
+        let info = interruptibly(py, move |_| pool.with(|client| client.key(name)))?;
+        Ok((info.version, Key(info.public_key.into())))
+    }
+}
+
+impl Pool {
+    /// A connection on which a call has failed is not used again.
+    fn with<T>(
+        &self,
+        call: impl FnOnce(&mut warpseal_client::Client) -> std::result::Result<T, Error>,
+    ) -> Result<T> {
+        let spare = lock(&self.idle).pop();
+        let mut client =
+            spare.map_or_else(|| warpseal_client::Client::connect(&self.config), Ok)?;
+        let outcome = call(&mut client)?;
+        lock(&self.idle).push(client);
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,31 @@
+//! `warpseal._native`: what the Python package cannot do in Python. `_native.pyi` describes it.
+
+mod arithmetic;
+mod client;
+mod column;
+mod engine;
+mod errors;
+mod exchange;
+mod key;
+mod psi;
+mod request;
+mod results;
+mod waiting;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        arithmetic::{Arithmetic, Vector},
+        client::Client,
+        column::Lent,
+        engine::Engine,
+        exchange::{Initiator, Responder, Sm2Party},
+        key::{Key, ethereum_addresses},
+        psi::{PsiParty, PsiSecret},
+        results::{Pieces, status_text},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

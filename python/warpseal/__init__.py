@@ -1,0 +1,33 @@
+"""Batch signing and verification on GPUs, and on the CPU without one.
+
+>>> engine = Engine()
+>>> key = PrivateKey.generate("p256")
+>>> signatures = engine.sign("ecdsa-p256", key, [b"one", b"two"])
+>>> engine.verify("ecdsa-p256", key.public_key(), [b"one", b"2"], signatures)
+[True, False]
+"""
+
+from . import _native, arithmetic, errors, psi, sm2_exchange
+from ._client import Client
+from ._engine import Device, Engine
+from ._keys import IndexedKeys, PrivateKey, PublicKey, StoredKey, ethereum_addresses
+from .errors import Error, Status
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Client",
+    "Device",
+    "Engine",
+    "Error",
+    "IndexedKeys",
+    "PrivateKey",
+    "PublicKey",
+    "Status",
+    "StoredKey",
+    "arithmetic",
+    "errors",
+    "ethereum_addresses",
+    "psi",
+    "sm2_exchange",
+]

@@ -1,0 +1,112 @@
+"""The client of a server."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NoReturn, Self
+
+import numpy as np
+
+from . import _columns, _keys, _native
+from ._keys import PublicKey, StoredKey
+from ._operations import Call, Operations
+from .errors import InvalidInputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    address: str
+    token: str = field(repr=False)
+    trusted: bytes | None
+    identity: tuple[bytes, bytes] | None = field(repr=False)
+    timeout: float
+    retry_for: float
+    allow_plaintext: bool
+
+
+class Client(Operations):
+    """Computes on a server, which holds the private keys. A key is its name there.
+
+    `address` is HOST:PORT, tls://HOST:PORT or unix:PATH, and `token` defaults to WARPSEAL_TOKEN.
+    `ca`, `client_cert` and `client_key` are PEM files. A call waits `timeout` seconds for a silent
+    server, and tries again for `retry_for` seconds while it is busy or away.
+
+    Calls of any size are split to fit the server. Any number of threads may make them, and a forked
+    child connects anew.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        token: str | None = None,
+        *,
+        ca: str | os.PathLike[str] | None = None,
+        client_cert: str | os.PathLike[str] | None = None,
+        client_key: str | os.PathLike[str] | None = None,
+        timeout: float = 60,
+        retry_for: float = 10,
+        danger_allow_plaintext: bool = False,
+    ) -> None:
+        identity = None
+        if client_cert is not None:
+            identity = Path(client_cert).read_bytes(), Path(client_key or client_cert).read_bytes()
+        elif client_key is not None:
+            raise InvalidInputError("client_key needs client_cert")
+        self._settings = Settings(
+            address=address,
+            token=os.environ.get("WARPSEAL_TOKEN", "").strip() if token is None else token,
+            trusted=None if ca is None else Path(ca).read_bytes(),
+            identity=identity,
+            timeout=timeout,
+            retry_for=retry_for,
+            allow_plaintext=danger_allow_plaintext,
+        )
+        self._connected: tuple[int, _native.Client] | None = None
+        self._here()
+
+    def key(self, name: str, version: int | None = None) -> StoredKey:
+        """A version of a key, by default the latest. Calls that are given it keep to that one."""
+        found, public_key = self._here().key(name, version or 0)
+        return StoredKey(name, found, PublicKey(public_key))
+
+    def close(self) -> None:
+        """Closes its connections. A later call opens new ones."""
+        self._connected = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a client holds a token, and is not pickled; make one in each process")
+
+    def _run(self, call: Call) -> _native.Results:
+        names = [
+            (key, 0) if isinstance(key, str) else (key.name, key.version)
+            for key in call.keys
+            if isinstance(key, str | StoredKey)
+        ]
+        if len(names) < len(call.keys):
+            _send_public_keys(call)
+            names = []
+        return self._here().run(call, names)
+
+    def _here(self) -> _native.Client:
+        connected = self._connected
+        if connected is None or connected[0] != os.getpid():
+            connected = self._connected = (os.getpid(), _native.Client(self._settings))
+        return connected[1]
+
+
+def _send_public_keys(call: Call) -> None:
+    """A server takes a caller's keys only as a raw one for each item."""
+    items = call.texts if call.inputs is None else call.inputs
+    if call.operation not in ("verify", "encrypt") or items is None:
+        raise InvalidInputError("private keys are not sent to a server; name one that it holds")
+    if any(isinstance(key, str) for key in call.keys):
+        raise InvalidInputError("names and keys cannot be mixed; look names up with Client.key")
+    raw = np.array([_keys.native_key(key).public_key().raw() for key in call.keys], dtype=object)
+    indices = np.zeros(len(items), np.uint32) if call.key_indices is None else call.key_indices
+    call.own_keys, call.key_indices = _columns.read("key", raw[indices]).native, None

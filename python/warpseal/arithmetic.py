@@ -1,0 +1,118 @@
+"""Batch arithmetic on a curve and in its field, on vectors that stay on the GPU between calls.
+
+>>> import warpseal
+>>> curve = warpseal.Engine().arithmetic("p256")
+>>> points = curve.multiply_base(curve.scalars([(1).to_bytes(32), (2).to_bytes(32)]))
+>>> curve.double(points).read()[0] == points.read()[1]
+True
+
+An invalid item keeps its status through every later call, and `read` reports it. Of two operands,
+one may have a single item, which then serves for all.
+"""
+
+from typing import Any
+
+from . import _columns, _native
+from ._columns import Items, Kind
+
+
+class _Vector:
+    def __init__(self, native: _native.Vector, kind: Kind) -> None:
+        self._native, self._kind = native, kind
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def read(self) -> Any:
+        """The items, as a list, NumPy array or Arrow array like the one that they came from.
+
+        If any has failed, `errors.ItemError` is raised, which holds the others.
+        """
+        return _columns.values(self._native.read(), self._kind)
+
+
+class Points(_Vector):
+    """Points of a curve. They are read uncompressed, and infinity as zeros."""
+
+
+class Scalars(_Vector):
+    """Integers below a group's order."""
+
+
+class FieldElements(_Vector):
+    """Integers modulo a curve's prime."""
+
+
+class Arithmetic:
+    """Loads and combines the vectors of one group. `Engine.arithmetic` gives it.
+
+    Integers are big-endian and of the curve's width. On Edwards25519 they are little-endian, and
+    points are as in RFC 8032.
+    """
+
+    def __init__(self, native: _native.Arithmetic) -> None:
+        self._native = native
+
+    @property
+    def group(self) -> str:
+        """Such as "p256"."""
+        return self._native.group()
+
+    def points(self, points: Items) -> Points:
+        """Loads SEC 1 points, compressed or not."""
+        column = _columns.read("points", points)
+        return Points(self._native.points(column.native), column.kind)
+
+    def scalars(self, scalars: Items) -> Scalars:
+        """Loads integers from zero to below the order."""
+        column = _columns.read("scalars", scalars)
+        return Scalars(self._native.scalars(column.native), column.kind)
+
+    def field_elements(self, elements: Items) -> FieldElements:
+        """Loads integers from zero to below the prime."""
+        column = _columns.read("elements", elements)
+        return FieldElements(self._native.field_elements(column.native), column.kind)
+
+    def hash_to_curve(self, domain: bytes, messages: Items) -> Points:
+        """RFC 9380's P256_XMD:SHA-256_SSWU_RO_, under a domain separation tag."""
+        column = _columns.read("messages", messages)
+        return Points(self._native.hash(domain, column.native, True), column.kind)
+
+    def encode_to_curve(self, domain: bytes, messages: Items) -> Points:
+        """RFC 9380's P256_XMD:SHA-256_SSWU_NU_, whose points are not uniform."""
+        column = _columns.read("messages", messages)
+        return Points(self._native.hash(domain, column.native, False), column.kind)
+
+    def field_multiply(self, a: FieldElements, b: FieldElements) -> FieldElements:
+        """The products."""
+        return FieldElements(*self._calculate("field_multiply", a, b))
+
+    def field_invert(self, elements: FieldElements) -> FieldElements:
+        """The inverses. Zero fails."""
+        return FieldElements(*self._calculate("field_invert", elements))
+
+    def add(self, p: Points, q: Points) -> Points:
+        """The sums of any points: equal, opposite or infinite ones too."""
+        return Points(*self._calculate("add", p, q))
+
+    def double(self, points: Points) -> Points:
+        """Twice each point."""
+        return self.add(points, points)
+
+    def multiply(self, scalars: Scalars, points: Points) -> Points:
+        """Each scalar times its point, in constant time."""
+        return Points(*self._calculate("multiply", scalars, points))
+
+    def multiply_base(self, scalars: Scalars) -> Points:
+        """Each scalar times the generator, in constant time."""
+        return Points(*self._calculate("multiply_base", scalars))
+
+    def multiply_base_vartime(self, scalars: Scalars) -> Points:
+        """As `multiply_base` and faster, for public scalars only: its time reveals them."""
+        return Points(*self._calculate("multiply_base_vartime", scalars))
+
+    def _calculate(self, name: str, *operands: _Vector) -> tuple[_native.Vector, Kind]:
+        if not all(isinstance(operand, _Vector) for operand in operands):
+            raise TypeError(f"{name} takes vectors: load them with points, scalars and the like")
+        kind = operands[0]._kind if len(operands[0]) != 1 else operands[-1]._kind
+        return self._native.calculate(name, [operand._native for operand in operands]), kind

@@ -1,0 +1,111 @@
+"""SM2 key exchange with confirmation (GB/T 32918.3), for many exchanges at once.
+
+>>> import warpseal
+>>> engine = warpseal.Engine()
+>>> a, b = warpseal.PrivateKey.generate("sm2"), warpseal.PrivateKey.generate("sm2")
+>>> initiator = Party(engine, a, b"A").initiate(3)
+>>> responder = Party(engine, b, b"B").respond(Peers(b"A", a.public_key()), initiator.points, 16)
+>>> peers = Peers(b"B", b.public_key())
+>>> agreed = initiator.finish(peers, responder.points, responder.confirmations, 16)
+>>> responder.finish(agreed.confirmations) == agreed.keys
+True
+
+Failed exchanges raise only in the responder's `finish`, whose `errors.ItemError` holds the other
+keys. Before that, `statuses` tells of them, and their confirmations are zeros, to be sent along.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _columns, _keys, _native
+from ._columns import Items
+from ._engine import Engine
+from ._keys import PrivateKey, PublicKey
+
+DEFAULT_ID = b"1234567812345678"
+
+
+@dataclass(frozen=True)
+class Peers:
+    """The other sides' ids and long-term keys: one for all exchanges, or one for each."""
+
+    ids: bytes | Items
+    public_keys: PublicKey | Items
+
+    def _native(self) -> tuple[_native.Column, _native.Column]:
+        keys = self.public_keys
+        raw = _columns.read(
+            "public_keys", [keys.to_bytes()] if isinstance(keys, PublicKey) else keys
+        )
+        return _columns.read_one_or_each("ids", self.ids).native, raw.native
+
+
+@dataclass(frozen=True)
+class Agreed:
+    """What an initiator has in the end. Where the status is not zero, there is no key."""
+
+    keys: Any
+    confirmations: Any
+    statuses: NDArray[np.uint8]
+
+    def __repr__(self) -> str:
+        return f"Agreed({len(self.statuses)} exchanges)"
+
+
+class Initiator:
+    """Exchanges that this side has begun. Send `points`."""
+
+    def __init__(self, native: _native.Initiator, points: list[bytes]) -> None:
+        self._native = native
+        self.points = points
+
+    def finish(self, peers: Peers, points: Items, confirmations: Items, key_length: int) -> Agreed:
+        """Takes the responders' answers. It works once; send the result's `confirmations`."""
+        column = _columns.read("points", points)
+        theirs = _columns.read("confirmations", confirmations).native
+        keys, own = self._native.finish(peers._native(), column.native, theirs, key_length)
+        found = _columns.values_or_nulls(keys, column.kind)
+        return Agreed(found, _columns.values(own.all_done(), column.kind), _columns.statuses(keys))
+
+
+class Responder:
+    """Exchanges that this side has answered. Send `points` and `confirmations`."""
+
+    def __init__(
+        self,
+        native: _native.Responder,
+        points: Any,
+        confirmations: Any,
+        statuses: NDArray[np.uint8],
+    ) -> None:
+        self._native = native
+        self.points = points
+        self.confirmations = confirmations
+        self.statuses = statuses
+
+    def finish(self, confirmations: Items) -> Any:
+        """Takes the initiators' confirmations, and gives the keys. It works once."""
+        column = _columns.read("confirmations", confirmations)
+        return _columns.values(self._native.finish(column.native), column.kind)
+
+
+class Party:
+    """One side of any number of exchanges: a long-term SM2 key and an id."""
+
+    def __init__(self, engine: Engine, key: PrivateKey, id: bytes = DEFAULT_ID) -> None:
+        self._native = _native.Sm2Party(engine.arithmetic("sm2")._native, _keys.native_key(key), id)
+
+    def initiate(self, count: int) -> Initiator:
+        """Begins `count` exchanges."""
+        initiator, points = self._native.initiate(count)
+        return Initiator(initiator, _columns.values(points, _columns.Kind.LIST))
+
+    def respond(self, peers: Peers, points: Items, key_length: int) -> Responder:
+        """Answers an exchange for each of the initiators' points."""
+        column = _columns.read("points", points)
+        responder, own, made = self._native.respond(peers._native(), column.native, key_length)
+        sent = (_columns.values(results, column.kind) for results in (own, made.all_done()))
+        return Responder(responder, next(sent), next(sent), _columns.statuses(made))

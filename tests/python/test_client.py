@@ -1,0 +1,72 @@
+"""Against a server."""
+
+import multiprocessing
+import socket
+
+import numpy as np
+import pytest
+
+from warpseal import Client, IndexedKeys, PrivateKey, errors
+
+
+@pytest.fixture
+def client(server):
+    with Client(server, "secret") as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("scheme", "name"),
+    [("ecdsa-p256", "p256"), ("ed25519", "ed25519"), ("sm2", "sm2"), ("rsa-pss", "rsa2048")],
+)
+def test_a_server_signs_and_both_sides_verify(client, engine, scheme, name):
+    key, signatures = client.key(name), client.sign(scheme, name, [b"a", b"b"])
+    assert key.version == 1
+    for side, its_key in [(engine, key), (client, key), (client, key.public_key)]:
+        assert side.verify(scheme, its_key, [b"a", b"c"], signatures) == [True, False]
+
+
+def test_a_server_agrees_decrypts_and_recovers(client, engine):
+    own, theirs = PrivateKey.generate("x25519"), client.key("x25519-agree").public_key.to_bytes()
+    shared = client.agree("x25519", "x25519-agree", [own.public_key().to_bytes()])
+    assert shared == engine.agree("x25519", own, [theirs])
+    sealed = client.encrypt("sm2", client.key("sm2-decrypt").public_key, [b"text"])
+    assert client.decrypt("sm2", "sm2-decrypt", sealed) == [b"text"]
+    signed = client.sign("ecdsa-secp256k1", "secp256k1", [b"m"], signature_format="recoverable")
+    due = client.key("secp256k1").public_key.to_bytes()
+    assert client.recover("ecdsa-secp256k1", [b"m"], signed) == [due]
+
+
+def test_calls_past_the_limits_of_a_frame_are_split(client, engine):
+    long = [bytes([number]) * (3 << 20) for number in range(7)]
+    signatures = client.sign("ed25519", IndexedKeys(["ed25519"], [0] * 7), long)
+    assert all(engine.verify("ed25519", client.key("ed25519"), long, signatures))
+
+    digests, signatures = np.ones((70_000, 32), np.uint8), np.zeros((70_000, 64), np.uint8)
+    signatures[-1:] = client.sign("ecdsa-p256", "p256", digests[-1:], prehashed=True)
+    valid = client.verify("ecdsa-p256", "p256", digests, signatures, prehashed=True)
+    assert np.flatnonzero(valid).tolist() == [69_999]
+
+
+def test_refusals_have_their_own_exceptions(server, client):
+    with pytest.raises(errors.AccessError) as caught:
+        Client(server, "wrong")
+    assert caught.value.code == "unauthenticated"
+    with pytest.raises(errors.UnknownKeyError):
+        client.sign("ecdsa-p256", "missing", [b""])
+    with pytest.raises(errors.UnknownKeyError):
+        client.key("p256", version=2)
+    key = PrivateKey.generate("p256")
+    for private in (key, [key.danger_to_bytes()]):
+        with pytest.raises(errors.InvalidInputError, match="not sent to a server"):
+            client.sign("ecdsa-p256", private, [b""])
+    with socket.socket() as closed, pytest.raises(ConnectionError):
+        closed.bind(("127.0.0.1", 0))
+        Client(f"127.0.0.1:{closed.getsockname()[1]}", "secret")
+
+
+def test_a_forked_child_connects_anew(client):
+    child = multiprocessing.get_context("fork").Process(target=client.key, args=["p256"])
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0 and client.key("p256").version == 1

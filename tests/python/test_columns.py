@@ -1,0 +1,114 @@
+"""Lists, NumPy arrays and Arrow columns give the same results, each in its own kind."""
+
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from warpseal import PrivateKey, errors
+
+KEY = PrivateKey.generate("ed25519")
+ROWS = np.random.default_rng(1).integers(256, size=(9, 5), dtype=np.uint8)
+EVEN = [row.tobytes() for row in ROWS]
+UNEVEN = [b"", b"a", b"bcd", b"", b"efgh", b"i"]
+
+
+def as_list(column):
+    return column.to_pylist() if isinstance(column, pa.Array) else [bytes(row) for row in column]
+
+
+@pytest.mark.parametrize(
+    ("column", "items"),
+    [
+        (ROWS, EVEN),
+        (np.asfortranarray(ROWS), EVEN),
+        (ROWS[::-2], EVEN[::-2]),
+        (ROWS.view("V5")[:, 0], EVEN),
+        (ROWS[:0], []),
+        (ROWS[:2, :0], [b"", b""]),
+        (np.array(UNEVEN, dtype=object), UNEVEN),
+        (pa.array(EVEN, pa.binary(5))[2:7], EVEN[2:7]),
+        (pa.array([], pa.binary(5)), []),
+        (pa.array(UNEVEN)[2:], UNEVEN[2:]),
+        (pa.array([b"", b""]), [b"", b""]),
+        (pa.array(UNEVEN, pa.large_binary())[1:5], UNEVEN[1:5]),
+        (pa.array(UNEVEN, pa.binary_view()), UNEVEN),
+        (pa.array(UNEVEN).dictionary_encode(), UNEVEN),
+        (pa.array(["é", "b"]), ["é".encode(), b"b"]),
+        (pa.chunked_array([UNEVEN[:2], [], UNEVEN[2:]], pa.binary()), UNEVEN),
+        (pa.chunked_array([], pa.binary()), []),
+        ((bytearray(b"a"), memoryview(b"bc")), [b"a", b"bc"]),
+    ],
+)
+def test_each_form_signs_and_verifies_as_its_list_does(engine, column, items):
+    signatures, due = engine.sign("ed25519", KEY, column), engine.sign("ed25519", KEY, items)
+    valid = engine.verify("ed25519", KEY, column, signatures)
+    assert as_list(signatures) == due
+    if isinstance(column, np.ndarray):
+        assert (signatures.shape, valid.dtype) == ((len(items), 64), bool)
+    elif not isinstance(column, tuple):
+        assert (signatures.type, valid.type) == (pa.binary(64), pa.bool_())
+    assert np.asarray(valid).tolist() == [True] * len(items)
+
+
+def test_values_of_any_length_and_failed_ones_keep_their_place(engine):
+    key = PrivateKey.generate("sm2")
+    sealed = engine.encrypt("sm2", key, [b"a", b"bcd", b"ef"])
+    sealed[1] = sealed[1][:-1]
+    for column in (np.array(sealed, dtype=object), pa.array(sealed)):
+        with pytest.raises(errors.ItemError) as caught:
+            engine.decrypt("sm2", key, column)
+        assert caught.value.values.tolist() == [b"a", None, b"ef"]
+    assert engine.encrypt("sm2", key, pa.array([b"a"])).type == pa.large_binary()
+
+
+def test_a_null_is_never_taken_for_an_empty_message(engine):
+    signatures, messages = engine.sign("ed25519", KEY, [b"", b""]), pa.array([b"", None])
+    assert engine.verify("ed25519", KEY, messages, signatures).to_pylist() == [True, False]
+    with pytest.raises(errors.InvalidInputError, match=r"inputs\[1\] is null"):
+        engine.sign("ed25519", KEY, messages)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (np.array([b"a", b"bcd"]), "pads strings with zeros"),
+        (np.zeros((2, 4), np.int32), "not int32"),
+        (np.zeros(32, np.uint8), "a row for each item"),
+        (pa.array([1]), "not of int64"),
+        (pa.array([[b"a"]]), "not of list"),
+    ],
+)
+def test_other_types_are_refused(engine, column, cause):
+    with pytest.raises(TypeError, match=cause):
+        engine.sign("ed25519", KEY, column)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, lambda rows: pa.array(map(bytes, rows))])
+def test_arrays_cost_no_python_work_for_each_item(engine, convert):
+    def lines_run(items):
+        column, lines = convert(np.zeros((items, 8), np.uint8)), []
+
+        def trace(frame, event, argument):
+            lines.append(event)
+            return trace
+
+        sys.settrace(trace)
+        engine.verify("ed25519", KEY, column, engine.sign("ed25519", KEY, column))
+        sys.settrace(None)
+        return len(lines)
+
+    lines_run(10)
+    assert lines_run(10) == lines_run(2000)
+
+
+def test_a_call_of_many_pieces_keeps_its_order(engine):
+    # Keys that are out of range fail at once, so only every thousandth costs time.
+    secrets = np.zeros((300_000, 32), np.uint8)
+    secrets[::1000, 1:] = np.random.default_rng(2).integers(256, size=(300, 31))
+    with pytest.raises(errors.ItemError) as caught:
+        engine.public_keys("ecdsa-p256", secrets)
+    assert np.array_equal(np.flatnonzero(caught.value.statuses == 0), np.arange(300) * 1000)
+    due = engine.public_keys("ecdsa-p256", secrets[::1000])
+    assert np.array_equal(caught.value.values[::1000], due)
