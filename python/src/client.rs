@@ -6,7 +6,9 @@ use std::time::Duration;
 use pyo3::prelude::*;
 use warpseal::Bytes;
 use warpseal_client::{Config, Error, KeyName};
+use warpseal_wire::admin::check_name;
 
+use crate::column::wiped;
 use crate::errors::{Failure, Result};
 use crate::key::Key;
 use crate::request::{Call, Request, Room, compute};
@@ -67,8 +69,9 @@ impl Client {
     }
 
     fn run(&self, py: Python<'_>, call: Call, keys: Vec<(String, u32)>) -> Result<Pieces> {
-        let keys = keys.into_iter().map(|(name, version)| KeyName::new(name).with_version(version));
-        let (mut request, pool) = (Request::new(py, call, keys.collect())?, self.0.clone());
+        let keys = keys.into_iter().map(|(name, version)| key_name(name, version));
+        let keys = keys.collect::<Result<_>>()?;
+        let (mut request, pool) = (Request::new(py, call, keys)?, self.0.clone());
         interruptibly(py, move |abandoned| {
             let pieces = request.pieces(pool.room);
             // All pieces use one version, even if a key is rotated meanwhile.
@@ -80,17 +83,26 @@ impl Client {
                 request.shared_keys = pinned.collect::<Result<_>>()?;
             }
             compute(pieces, THREADS, &abandoned, |piece| {
-                let batch = request.batch(piece, |bytes, _| Bytes::copy_from_slice(bytes))?;
+                let batch = request.batch(piece, |bytes, is_secret| match is_secret {
+                    true => wiped(bytes.to_vec()),
+                    false => Bytes::copy_from_slice(bytes),
+                })?;
                 Ok(pool.with(|client| client.run(&batch))?.results)
             })
         })
     }
 
     fn key(&self, py: Python<'_>, name: String, version: u32) -> Result<(u32, Key)> {
-        let (pool, name) = (self.0.clone(), KeyName::new(name).with_version(version));
+        let (pool, name) = (self.0.clone(), key_name(name, version)?);
         let info = interruptibly(py, move |_| pool.with(|client| client.key(name)))?;
         Ok((info.version, Key(info.public_key.into())))
     }
+}
+
+/// The text of a key, given by mistake, must not leave the process.
+fn key_name(name: String, version: u32) -> Result<KeyName> {
+    check_name("key", &name).map_err(|rule| Failure::invalid(rule.message))?;
+    Ok(KeyName::new(name).with_version(version))
 }
 
 impl Pool {

@@ -17,6 +17,25 @@ use crate::errors::{Failure, Result};
 #[derive(Clone)]
 pub struct Lent(Column);
 
+enum Part<'py> {
+    Bytes(Bound<'py, PyBytes>),
+    Buffer(Bytes),
+}
+
+impl Part<'_> {
+    fn as_bytes(&self) -> &[u8] {
+        match self {
+            Self::Bytes(bytes) => bytes.as_bytes(),
+            Self::Buffer(bytes) => bytes,
+        }
+    }
+}
+
+/// Bytes that are wiped after their last use.
+pub fn wiped(bytes: Vec<u8>) -> Bytes {
+    Bytes::from_owner(zeroize::Zeroizing::new(bytes))
+}
+
 struct Exported(PyBuffer<u8>);
 
 impl AsRef<[u8]> for Exported {
@@ -51,23 +70,23 @@ impl Lent {
     }
 
     #[staticmethod]
-    fn of(name: &str, items: &Bound<'_, PyAny>) -> Result<Self> {
-        let (mut lengths, mut bytes) = (Vec::new(), Vec::new());
-        for item in items.try_iter()? {
-            let (item, before) = (item?, bytes.len());
-            if let Ok(item) = item.cast::<PyBytes>() {
-                bytes.extend_from_slice(item.as_bytes());
-            } else if let Ok(buffer) = PyBuffer::<u8>::get(&item) {
-                bytes.extend(buffer.to_vec(item.py())?);
-            } else {
-                let (index, found) = (lengths.len(), item.get_type().name()?);
-                let hint = if item.is_instance_of::<PyString>() { "; encode it" } else { "" };
-                let why = format!("{name}[{index}] is {found}, not bytes{hint}");
-                return Err(PyTypeError::new_err(why).into());
+    fn of<'py>(name: &str, items: &Bound<'py, PyAny>) -> Result<Self> {
+        let part = |(index, item): (usize, PyResult<Bound<'py, PyAny>>)| {
+            let item = match item?.cast_into::<PyBytes>() {
+                Ok(bytes) => return Ok(Part::Bytes(bytes)),
+                Err(other) => other.into_inner(),
+            };
+            if let Ok(buffer) = PyBuffer::get(&item) {
+                return exported(buffer).map(Part::Buffer);
             }
-            lengths.push(bytes.len() - before);
-        }
-        Ok(Self(Column::variable(lengths, bytes)?))
+            let hint = if item.is_instance_of::<PyString>() { "; encode it" } else { "" };
+            let why = format!("{name}[{index}] is {}, not bytes{hint}", item.get_type().name()?);
+            Err(PyTypeError::new_err(why).into())
+        };
+        let parts = items.try_iter()?.enumerate().map(part).collect::<Result<Vec<_>>>()?;
+        let parts: Vec<_> = parts.iter().map(Part::as_bytes).collect();
+        // They may be secret, and `concat` allocates only once.
+        Ok(Self(Column::variable(parts.iter().map(|part| part.len()), wiped(parts.concat()))?))
     }
 
     fn __len__(&self) -> usize {
@@ -96,8 +115,7 @@ impl Lent {
 
     /// As `copy`, and wiped after use.
     pub fn copy_secret(&self) -> Result<Column> {
-        let wiped = |bytes: &[u8]| Bytes::from_owner(zeroize::Zeroizing::new(bytes.to_vec()));
-        self.copy_part(0..self.len(), &wiped)
+        self.copy_part(0..self.len(), &|bytes| wiped(bytes.to_vec()))
     }
 
     pub fn copy_part(&self, items: Range<usize>, copy: &dyn Fn(&[u8]) -> Bytes) -> Result<Column> {

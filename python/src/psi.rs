@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use warpseal::psi::{Party, Reveal, Secret};
+use warpseal::psi::{Intersection, Party, Reveal, Secret};
 
 use crate::arithmetic::Arithmetic;
 use crate::column::Lent;
@@ -18,7 +18,19 @@ pub struct PsiParty(Arithmetic);
 
 #[pyclass(frozen, from_py_object)]
 #[derive(Clone)]
-pub struct PsiSecret(Arc<Mutex<Secret>>);
+pub struct PsiSecret(Arc<Mutex<Kept>>);
+
+struct Kept {
+    secret: Secret,
+    /// It waits here for the next call if Ctrl-C ends the one that used the secret up.
+    result: Option<Intersection>,
+}
+
+impl From<Secret> for PsiSecret {
+    fn from(secret: Secret) -> Self {
+        Self(Arc::new(Kept { secret, result: None }.into()))
+    }
+}
 
 #[pymethods]
 impl PsiParty {
@@ -28,8 +40,9 @@ impl PsiParty {
     }
 
     fn request(&self, py: Python<'_>, items: Lent) -> Result<(Vec<u8>, PsiSecret)> {
-        let (request, secret) = self.step(py, move |party| Ok(party.request(&items.copy()?)?))?;
-        Ok((request, PsiSecret(Arc::new(secret.into()))))
+        let (request, secret) =
+            self.step(py, move |party| Ok(party.request(&items.copy_secret()?)?))?;
+        Ok((request, secret.into()))
     }
 
     fn respond(
@@ -40,7 +53,7 @@ impl PsiParty {
         size_only: bool,
     ) -> Result<Vec<u8>> {
         let reveal = if size_only { Reveal::Size } else { Reveal::Items };
-        self.step(py, move |party| Ok(party.respond(&items.copy()?, &request, reveal)?))
+        self.step(py, move |party| Ok(party.respond(&items.copy_secret()?, &request, reveal)?))
     }
 
     fn finish(
@@ -49,8 +62,15 @@ impl PsiParty {
         secret: PsiSecret,
         response: PyBackedBytes,
     ) -> Result<(usize, Option<Pieces>, usize)> {
-        let common =
-            self.step(py, move |party| Ok(party.finish(&mut lock(&secret.0), &response)?))?;
+        let shared = secret.0.clone();
+        let common = self.step(py, move |party| {
+            let kept = &mut *lock(&shared);
+            let common =
+                kept.result.take().map_or_else(|| party.finish(&mut kept.secret, &response), Ok)?;
+            Ok(kept.result.insert(common).clone())
+        })?;
+        py.check_signals()?;
+        py.detach(|| lock(&secret.0).result = None);
         Ok((common.size(), common.items().map(Into::into), common.responder_size()))
     }
 }
@@ -70,10 +90,10 @@ impl PsiParty {
 impl PsiSecret {
     #[new]
     fn new(py: Python<'_>, bytes: &[u8]) -> Result<Self> {
-        Ok(Self(Arc::new(py.detach(|| Secret::from_bytes(bytes))?.into())))
+        Ok(py.detach(|| Secret::from_bytes(bytes))?.into())
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(py, &py.detach(|| lock(&self.0).danger_to_bytes())?))
+        Ok(PyBytes::new(py, &py.detach(|| lock(&self.0).secret.danger_to_bytes())?))
     }
 }

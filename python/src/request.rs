@@ -28,6 +28,7 @@ pub struct Call {
     peers: Option<Lent>,
     texts: Option<Lent>,
     contexts: Option<Lent>,
+    contexts_keyword: Option<String>,
     own_keys: Option<Lent>,
     key_indices: Option<PyBuffer<u32>>,
     prehashed: bool,
@@ -60,6 +61,24 @@ pub struct Room {
 }
 
 impl Call {
+    /// The engine has one column for these keywords, and signs a digest for Ed25519 as a message.
+    fn check_keywords(&self, scheme: Scheme) -> Result<()> {
+        let due = match scheme {
+            Scheme::Sm2 => "sm2_id",
+            Scheme::RsaOaep => "oaep_label",
+            _ => "context",
+        };
+        match (&self.contexts_keyword, scheme) {
+            (Some(given), _) if given != due => {
+                Err(Failure::invalid(format!("{scheme} takes no {given}")))
+            }
+            (_, Scheme::Ed25519 | Scheme::Ed25519ctx) if self.prehashed => {
+                Err(Failure::invalid(format!("{scheme} takes messages; ed25519ph takes digests")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Those that have a value for each item.
     fn columns(&self) -> impl Iterator<Item = (&'static str, &Lent)> {
         let contexts = self.contexts.as_ref().filter(|contexts| contexts.len() != 1);
@@ -91,6 +110,7 @@ impl<K: Clone + Send + Sync> Request<K> {
 
         let (operation, scheme): (Operation, Scheme) =
             (call.operation.parse()?, call.scheme.parse()?);
+        call.check_keywords(scheme)?;
         let hash = named(&call.hash)?;
         let options = Options {
             signature_format: named(&call.signature_format)?.unwrap_or_default(),

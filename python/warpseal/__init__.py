@@ -9,20 +9,27 @@
 
 from . import _native, arithmetic, errors, psi, sm2_exchange
 from ._client import Client
+from ._columns import Items
 from ._engine import Device, Engine
-from ._keys import IndexedKeys, PrivateKey, PublicKey, StoredKey, ethereum_addresses
+from ._keys import IndexedKeys, Keys, PrivateKey, PublicKey, StoredKey, ethereum_addresses
+from ._operations import CipherOptions, Operations, SignatureOptions
 from .errors import Error, Status
 
 __version__ = _native.VERSION
 
 __all__ = [
+    "CipherOptions",
     "Client",
     "Device",
     "Engine",
     "Error",
     "IndexedKeys",
+    "Items",
+    "Keys",
+    "Operations",
     "PrivateKey",
     "PublicKey",
+    "SignatureOptions",
     "Status",
     "StoredKey",
     "arithmetic",

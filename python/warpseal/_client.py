@@ -107,6 +107,7 @@ def _send_public_keys(call: Call) -> None:
         raise InvalidInputError("private keys are not sent to a server; name one that it holds")
     if any(isinstance(key, str) for key in call.keys):
         raise InvalidInputError("names and keys cannot be mixed; look names up with Client.key")
-    raw = np.array([_keys.native_key(key).public_key().raw() for key in call.keys], dtype=object)
+    keys = [_keys.native_key(key).raw_public_key_for(call.scheme) for key in call.keys]
+    raw = np.array(keys, dtype=object)
     indices = np.zeros(len(items), np.uint32) if call.key_indices is None else call.key_indices
     call.own_keys, call.key_indices = _columns.read("key", raw[indices]).native, None

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from .errors import InvalidInputError, ItemError
+from .errors import InvalidInputError, ItemError, UnsupportedError
 
 
 class ArrowArray(Protocol):
@@ -41,6 +41,10 @@ class Verdicts(list[bool]):
 
     def __bool__(self) -> NoReturn:
         raise ValueError("there is a verdict for each item; use all()")
+
+    def __getitem__(self, index: Any) -> Any:
+        found = super().__getitem__(index)
+        return Verdicts(found) if isinstance(index, slice) else found
 
 
 @dataclass(frozen=True)
@@ -113,14 +117,18 @@ def verdicts(valid: NDArray[np.bool_], kind: Kind) -> Any:
     if kind is Kind.ARROW:
         import pyarrow as pa
 
+        if pa.scalar(False):
+            raise UnsupportedError("pyarrow 21 or later is needed: this one takes False for true")
         return pa.array(valid)
     return valid if kind is Kind.NUMPY else Verdicts(valid.tolist())
 
 
 def _from_numpy(name: str, items: NDArray[Any]) -> _native.Column:
+    if isinstance(items, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array; leave the masked items out")
     if items.ndim == 1 and items.dtype == object:
         return _native.Column.of(name, items)
-    if items.ndim == 1 and items.dtype.kind == "V" and not items.dtype.hasobject:
+    if items.ndim == 1 and items.dtype.kind == "V" and items.dtype.names is None:
         width = items.dtype.itemsize
     elif items.ndim == 2 and items.dtype == np.uint8:
         width = items.shape[1]

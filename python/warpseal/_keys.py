@@ -28,12 +28,14 @@ class PublicKey:
     """A valid public key."""
 
     def __init__(self, native: _native.Key) -> None:
-        self._native = native
+        if not isinstance(native, _native.Key):
+            raise TypeError("make a PublicKey with parse, from_bytes or from_cryptography")
+        self._native = native.public_key()
 
     @classmethod
     def parse(cls, file: bytes | str) -> Self:
         """From the contents of a key file or certificate: PEM, DER or JWK."""
-        return cls(_native.Key.parse(_as_bytes(file), None).public_key())
+        return cls(_native.Key.parse(_as_bytes(file), None))
 
     @classmethod
     def from_bytes(cls, key_type: str, raw: bytes) -> Self:
@@ -43,7 +45,7 @@ class PublicKey:
     @classmethod
     def from_cryptography(cls, key: ForeignPublicKey | ForeignPrivateKey) -> Self:
         """From a key of the `cryptography` package."""
-        return cls(native_key(key).public_key())
+        return cls(native_key(key))
 
     @property
     def key_type(self) -> str:
@@ -83,6 +85,8 @@ class PrivateKey:
     """A valid private key. It lies outside Python's memory, and is wiped after its last use."""
 
     def __init__(self, native: _native.Key) -> None:
+        if not isinstance(native, _native.Key):
+            raise TypeError("make a PrivateKey with generate, parse, from_bytes or the like")
         if not native.is_private():
             raise InvalidKeyError("a private key is needed, and this is public")
         self._native = native
@@ -115,7 +119,7 @@ class PrivateKey:
 
     def public_key(self) -> PublicKey:
         """Its public half."""
-        return PublicKey(self._native.public_key())
+        return PublicKey(self._native)
 
     def danger_to_bytes(self) -> bytes:
         """The secret, as `from_bytes` takes it. Python cannot wipe this copy."""

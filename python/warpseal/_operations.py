@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from . import _columns, _keys, _native
 from ._columns import ArrowArray, ArrowStream, Items, Kind, Like
-from ._keys import IndexedKeys, Key, Keys
+from ._keys import IndexedKeys, Key, Keys, StoredKey
 from .errors import InvalidInputError, ItemError, Status
 
 
@@ -64,6 +64,7 @@ class Call:
     peers: _native.Column | None = None
     texts: _native.Column | None = None
     contexts: _native.Column | None = None
+    contexts_keyword: str | None = None
     own_keys: _native.Column | None = None
     key_indices: NDArray[np.uint32] | None = None
     prehashed: bool = False
@@ -90,9 +91,10 @@ class Call:
 
     def take_keys(self, keys: Any) -> None:
         if isinstance(keys, Sequence) and not _keys.is_key(keys) and keys and _keys.is_key(keys[0]):
-            distinct = {id(key): key for key in keys}
+            identities = [key if isinstance(key, str | StoredKey) else id(key) for key in keys]
+            distinct = dict(zip(identities, keys, strict=True))
             places = {identity: place for place, identity in enumerate(distinct)}
-            keys = IndexedKeys(list(distinct.values()), [places[id(key)] for key in keys])
+            keys = IndexedKeys(list(distinct.values()), [places[it] for it in identities])
         if isinstance(keys, IndexedKeys):
             self.keys, self.key_indices = keys.keys, _keys.checked_indices(keys)
         elif _keys.is_key(keys):
@@ -111,7 +113,7 @@ class Call:
             if name not in _CONTEXTS:
                 setattr(self, name, str(value) if name == "salt_length" else value)
             elif self.contexts is None:
-                self.contexts = self.column(name, value)
+                self.contexts, self.contexts_keyword = self.column(name, value), name
             else:
                 raise InvalidInputError("no scheme takes both a context and an SM2 id")
 
@@ -172,7 +174,7 @@ class Operations(ABC):
         statuses, kind = self._verify(scheme, key, inputs, signatures, dict(options))
         return _columns.verdicts(statuses == 0, kind)
 
-    def verify_statuses(
+    def diagnose(
         self,
         scheme: str,
         key: Keys,
@@ -180,7 +182,7 @@ class Operations(ABC):
         signatures: Items,
         **options: Unpack[SignatureOptions],
     ) -> NDArray[np.uint8]:
-        """As `verify`, with each item's `Status`, which tells why. Zero is valid."""
+        """What is wrong with each signature, as a `Status`: zero where nothing is."""
         return self._verify(scheme, key, inputs, signatures, dict(options))[0]
 
     def recover(

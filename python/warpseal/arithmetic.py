@@ -15,6 +15,8 @@ from typing import Any
 from . import _columns, _native
 from ._columns import Items, Kind
 
+__all__ = ["Arithmetic", "FieldElements", "Points", "Scalars"]
+
 
 class _Vector:
     def __init__(self, native: _native.Vector, kind: Kind) -> None:

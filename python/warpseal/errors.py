@@ -8,6 +8,24 @@ from numpy.typing import NDArray
 
 from . import _native
 
+__all__ = [
+    "AccessError",
+    "BusyError",
+    "Error",
+    "ForkError",
+    "InvalidExchangeError",
+    "InvalidInputError",
+    "InvalidKeyError",
+    "ItemError",
+    "NoGpuError",
+    "PassphraseError",
+    "RefusedError",
+    "ServerConnectionError",
+    "Status",
+    "UnknownKeyError",
+    "UnsupportedError",
+]
+
 
 class Status(IntEnum):
     """What became of one item."""
@@ -30,8 +48,8 @@ class Status(IntEnum):
     FAILED = 254
 
     @classmethod
-    def _missing_(cls, value: object) -> Self:
-        return cls(254)
+    def _missing_(cls, value: object) -> Self | None:
+        return cls(254) if isinstance(value, int | np.integer) else None
 
 
 class Error(Exception):

@@ -18,6 +18,8 @@ from . import _columns, _native
 from ._columns import Items, Kind
 from ._engine import Engine
 
+__all__ = ["Intersection", "Party", "Secret"]
+
 
 @dataclass(frozen=True)
 class Intersection:

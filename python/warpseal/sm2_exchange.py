@@ -25,6 +25,8 @@ from ._columns import Items
 from ._engine import Engine
 from ._keys import PrivateKey, PublicKey
 
+__all__ = ["DEFAULT_ID", "Agreed", "Initiator", "Party", "Peers", "Responder"]
+
 DEFAULT_ID = b"1234567812345678"
 
 
@@ -45,7 +47,7 @@ class Peers:
 
 @dataclass(frozen=True)
 class Agreed:
-    """What an initiator has in the end. Where the status is not zero, there is no key."""
+    """What an initiator has in the end. Where the status is not zero, the key is None or null."""
 
     keys: Any
     confirmations: Any
@@ -67,8 +69,10 @@ class Initiator:
         column = _columns.read("points", points)
         theirs = _columns.read("confirmations", confirmations).native
         keys, own = self._native.finish(peers._native(), column.native, theirs, key_length)
-        found = _columns.values_or_nulls(keys, column.kind)
-        return Agreed(found, _columns.values(own.all_done(), column.kind), _columns.statuses(keys))
+        # A row of zeros could be taken for a key.
+        statuses = _columns.statuses(keys)
+        found = _columns.values_or_nulls(keys, column.kind, is_ragged=bool(statuses.any()))
+        return Agreed(found, _columns.values(own.all_done(), column.kind), statuses)
 
 
 class Responder:

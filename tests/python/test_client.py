@@ -44,7 +44,9 @@ def test_calls_past_the_limits_of_a_frame_are_split(client, engine):
 
     digests, signatures = np.ones((70_000, 32), np.uint8), np.zeros((70_000, 64), np.uint8)
     signatures[-1:] = client.sign("ecdsa-p256", "p256", digests[-1:], prehashed=True)
-    valid = client.verify("ecdsa-p256", "p256", digests, signatures, prehashed=True)
+    valid = client.verify(
+        "ecdsa-p256", ("p256 " * 70_000).split(), digests, signatures, prehashed=True
+    )
     assert np.flatnonzero(valid).tolist() == [69_999]
 
 
@@ -60,6 +62,10 @@ def test_refusals_have_their_own_exceptions(server, client):
     for private in (key, [key.danger_to_bytes()]):
         with pytest.raises(errors.InvalidInputError, match="not sent to a server"):
             client.sign("ecdsa-p256", private, [b""])
+    with pytest.raises(errors.InvalidInputError, match="a key name is"):
+        client.sign("ecdsa-p256", key.danger_to_pem().decode(), [b""])
+    with pytest.raises(errors.InvalidInputError, match="cannot use a p256 key"):
+        client.verify("ecdsa-secp256k1", key.public_key(), [b""], [b""])
     with socket.socket() as closed, pytest.raises(ConnectionError):
         closed.bind(("127.0.0.1", 0))
         Client(f"127.0.0.1:{closed.getsockname()[1]}", "secret")

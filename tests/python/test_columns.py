@@ -76,6 +76,8 @@ def test_a_null_is_never_taken_for_an_empty_message(engine):
         (np.array([b"a", b"bcd"]), "pads strings with zeros"),
         (np.zeros((2, 4), np.int32), "not int32"),
         (np.zeros(32, np.uint8), "a row for each item"),
+        (np.zeros(2, "u1,u1")[["f0"]], "a row for each item"),
+        (np.ma.masked_all((2, 4), np.uint8), "masked"),
         (pa.array([1]), "not of int64"),
         (pa.array([[b"a"]]), "not of list"),
     ],

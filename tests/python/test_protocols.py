@@ -72,12 +72,14 @@ def test_one_failed_key_exchange_leaves_the_others(engine):
     a, b = PrivateKey.generate("sm2"), PrivateKey.generate("sm2")
     initiator = sm2_exchange.Party(engine, a, b"A").initiate(3)
     as_a = sm2_exchange.Peers([b"A", b"not A", b"A"], a.public_key())
-    responder = sm2_exchange.Party(engine, b).respond(as_a, initiator.points, 16)
+    points = np.frombuffer(b"".join(initiator.points), np.uint8).reshape(3, -1)
+    responder = sm2_exchange.Party(engine, b).respond(as_a, points, 16)
     as_b = sm2_exchange.Peers(sm2_exchange.DEFAULT_ID, b.public_key())
     agreed = initiator.finish(as_b, responder.points, responder.confirmations, 16)
     assert list(agreed.statuses) == [0, Status.CONFIRMATION_FAILED, 0]
     with pytest.raises(errors.ItemError) as caught:
         responder.finish(agreed.confirmations)
-    assert caught.value.values == agreed.keys and agreed.keys[1] is None
+    first, _, last = map(bytes, caught.value.values)
+    assert agreed.keys.tolist() == [first, None, last] and first != last
     with pytest.raises(errors.InvalidExchangeError, match="over"):
         responder.finish(agreed.confirmations)

@@ -148,9 +148,7 @@ def test_a_failed_item_raises_and_the_others_are_kept(engine):
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.values == [*engine.agree("ecdh-p256", key, [peer]), None]
     assert list(error.statuses) == [Status.OK, Status.INVALID_PUBLIC_KEY]
-    assert list(engine.verify_statuses("ecdsa-p256", key, [b""], [b"?"])) == [
-        Status.MALFORMED_SIGNATURE
-    ]
+    assert list(engine.diagnose("ecdsa-p256", key, [b""], [b"?"])) == [Status.MALFORMED_SIGNATURE]
     with pytest.raises(ValueError, match="use all"):
         bool(engine.verify("ecdsa-p256", key, [b""], [b"?"]))
 
@@ -167,6 +165,8 @@ def test_wrong_calls_name_their_cause(engine):
         (TypeError, "must be a list of bytes", ("ecdsa-p256", key, b"message"), {}),
         (TypeError, "only a Client", ("ecdsa-p256", "name", [b""]), {}),
         (TypeError, "no option 'digest'", ("ecdsa-p256", key, [b""]), {"digest": True}),
+        (invalid, "sm2 takes no context", ("sm2", key, [b""]), {"context": b"x"}),
+        (invalid, "takes messages", ("ed25519", key, [b""]), {"prehashed": True}),
         (errors.UnsupportedError, "sha1", ("ecdsa-p256", key, [b""]), {"hash": "sha1"}),
     ]:
         with pytest.raises(error, match=cause):

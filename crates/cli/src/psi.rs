@@ -1,6 +1,6 @@
 //! `psi`: private set intersection, by files that two parties send each other.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -95,6 +95,7 @@ impl Request {
             fs::symlink_metadata(&self.secret).is_err(),
             "{kept} exists, and may belong to a run that is still open; name another file"
         );
+        spare_a_secret(Some(&self.output))?;
         let set = read_set(&self.set)?;
         let (request, secret) = party(&self.backend)?.request(&set)?;
         files::create_secret(&self.secret, &secret.danger_to_bytes()?)?;
@@ -112,6 +113,7 @@ impl Request {
 
 impl Respond {
     fn run(self) -> Result<()> {
+        spare_a_secret(Some(&self.output))?;
         let (set, request) = (read_set(&self.set)?, read_all(&self.request)?);
         let mut output = Output::create(Some(&self.output))?;
         let (reveal, revealed) = match self.size_only {
@@ -128,6 +130,7 @@ impl Respond {
 impl Finish {
     fn run(self) -> Result<()> {
         ensure!(!files::is_standard(&self.secret), "the secret must be a file");
+        spare_a_secret(self.output.as_deref())?;
         let mut secret = Secret::from_bytes(&Zeroizing::new(read_all(&self.secret)?))?;
         let response = read_all(&self.response)?;
         let common = party(&self.backend)?.finish(&mut secret, &response)?;
@@ -137,14 +140,22 @@ impl Finish {
         };
         write(self.output.as_deref(), &text)?;
 
-        let deleted = self.secret.canonicalize().and_then(fs::remove_file);
-        deleted.with_context(|| format!("cannot delete the used {}", self.secret.display()))?;
+        // The result must outlast a crash before the only way to it goes.
+        if let Some(output) = self.output.as_ref().filter(|output| output.is_file()) {
+            File::open(output)?.sync_all()?;
+        }
+        let is_file = self.secret.is_file();
+        if is_file {
+            let deleted = self.secret.canonicalize().and_then(fs::remove_file);
+            deleted.with_context(|| format!("cannot delete the used {}", self.secret.display()))?;
+        }
         note!(
-            "{} of your {} items are among the other party's {}{}. The secret is deleted.",
+            "{} of your {} items are among the other party's {}{}. {}",
             common.size(),
             secret.size(),
             common.responder_size(),
-            if common.items().is_some() { "" } else { ", who chose not to tell which" }
+            if common.items().is_some() { "" } else { ", who chose not to tell which" },
+            if is_file { "The secret is deleted." } else { "Delete the secret now." }
         );
         Ok(())
     }
@@ -152,6 +163,15 @@ impl Finish {
 
 fn party(choice: &BackendChoice) -> Result<Party> {
     Ok(Party::new(&Engine::new(Config::default().backend(choice.backend))?)?)
+}
+
+/// No output may replace the secret of a run that is still open.
+fn spare_a_secret(output: Option<&Path>) -> Result<()> {
+    let Some(path) = output.filter(|path| path.is_file()) else { return Ok(()) };
+    let existing = Zeroizing::new(fs::read(path).unwrap_or_default());
+    let is_secret = Secret::from_bytes(&existing).is_ok();
+    ensure!(!is_secret, "the output would replace {}, which is a secret", path.display());
+    Ok(())
 }
 
 fn read_all(path: &Path) -> Result<Vec<u8>> {

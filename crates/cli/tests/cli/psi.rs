@@ -51,6 +51,7 @@ fn the_secret_is_private_never_replaced_and_deleted_only_by_success() {
     assert_eq!(folder.path("secret").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     folder.warpseal(REQUEST).refused("secret exists");
 
+    folder.warpseal("psi request ours.txt --secret other -o secret").refused("which is a secret");
     folder.warpseal("psi request ours.txt --secret other -o request2").ok();
     folder.warpseal("psi respond theirs.txt --request request2 -o response").ok();
     folder.warpseal(FINISH).refused("answers another request");

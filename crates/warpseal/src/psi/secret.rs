@@ -6,6 +6,7 @@ use warpseal_core::{Column, Error, KeyType, PrivateKey};
 use zeroize::Zeroizing;
 
 use super::message::{Kind, Run};
+use crate::recycle;
 
 /// What a requester keeps until the response comes: its key for this run, and its items.
 pub struct Secret {
@@ -33,7 +34,8 @@ impl Secret {
             (Kind::Secret, Kind::Secret.open(bytes)?);
         let key = PrivateKey::from_bytes(KeyType::P256, key).map_err(|_| kind.malformed())?;
         let lengths = kind.items(lengths)?.iter().map(|len| u64::from_le_bytes(*len) as usize);
-        let items = Column::variable(lengths, items.to_vec()).map_err(|_| kind.malformed())?;
+        let items = Column::variable(lengths, recycle::secret(items.into()))
+            .map_err(|_| kind.malformed())?;
         let origins: Vec<_> =
             kind.items(origins)?.iter().copied().map(u32::from_le_bytes).collect();
         if origins.iter().any(|index| *index as usize >= items.len()) {
