@@ -5,116 +5,147 @@ use warpseal::{
 };
 use warpseal_core::Curve;
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
-use zeroize::Zeroizing;
 
 use super::Task;
-use super::input::{Input, read_context};
-use super::lines::LONGEST_LINE;
+use super::buffer::Buffer;
+use super::chunks::LONGEST_ROW;
+use super::fields::Field;
+use super::input::{Hashing, Input, read_context};
 use super::row::Row;
 use super::rsa;
 use crate::signatures::{fixed_len, guess_format};
 
+/// It takes one row after another, so that no row allocates.
 #[derive(Default)]
 pub struct Item {
-    pub input: Option<Input>,
+    pub input: Input,
     /// The signature in the fixed or the recoverable format, the raw peer, the plaintext, or the
     /// ciphertext in the default format.
-    pub operand: Zeroizing<Vec<u8>>,
+    pub operand: Buffer,
     /// Raw; empty if the command has a key.
-    pub key: Zeroizing<Vec<u8>>,
+    pub key: Buffer,
+    /// Its context, SM2 id or label.
+    pub context: Buffer,
+    /// The operand in the row's own format.
+    given: Buffer,
+}
+
+/// What rows must share to be in one batch.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Form {
+    pub hashing: Option<Hashing>,
+    pub has_context: bool,
     pub settings: rsa::Settings,
-    /// OAEP's.
-    label: Option<Vec<u8>>,
 }
 
 impl Item {
-    pub fn read(task: &Task, row: &Row<'_>, shared_key: Option<&Key>) -> Result<Self, String> {
+    pub fn read(
+        &mut self,
+        task: &Task,
+        row: &Row<'_>,
+        shared_key: Option<&Key>,
+    ) -> Result<Form, String> {
         let (operation, key_type) = (task.operation, task.scheme.key_type());
+        let Self { input, operand, key, context, given } = self;
         let private = operation.uses_private_keys();
-        let own_key = || read_key(task, row, if private { "private_key" } else { "public_key" });
+        let key_field = if private { Field::PrivateKey } else { Field::PublicKey };
         let signer = || {
-            let key = match shared_key {
+            let public_key = match shared_key {
                 Some(key) => Ok(key.public_key().clone()),
-                None if private => PrivateKey::from_bytes(key_type, &own_key()?)
-                    .map(|key| key.public_key().clone()),
-                None => PublicKey::from_bytes(key_type, &own_key()?),
+                None => match read_key(task, row, key_field, key).map(|()| private)? {
+                    true => PrivateKey::from_bytes(key_type, key).map(|it| it.public_key().clone()),
+                    false => PublicKey::from_bytes(key_type, key),
+                },
             };
-            key.map_err(|error| error.to_string())
+            public_key.map_err(|error| error.to_string())
         };
-        let input = operation
-            .has_signatures()
-            .then(|| Input::read(task, row, || leaving_no_trace::<LIBRARY_STACK, _>(signer)))
-            .transpose()?;
-        let operand = match (operation, &input) {
-            (Operation::Verify, _) if key_type.is_rsa() => required(task, row, "signature")?.into(),
-            (Operation::Decrypt, _) if key_type.is_rsa() => {
-                required(task, row, "ciphertext")?.into()
-            }
-            (Operation::Verify | Operation::Recover, Some(input)) => {
-                read_signature(task, row, input.hash)?.into()
-            }
-            (Operation::Agree, _) => read_key(task, row, "peer_public_key")?,
-            (Operation::Encrypt, _) => read_plaintext(task, row)?,
-            (Operation::Decrypt, _) => read_ciphertext(task, row)?.into(),
-            _ => Zeroizing::default(),
-        };
-        let needs_key = shared_key.is_none() && operation != Operation::Recover;
-        let key = needs_key.then(own_key).transpose()?.unwrap_or_default();
         let has_label = key_type.is_rsa() && operation.has_ciphertexts();
-        let label = if has_label { read_context(task, row)? } else { None };
-        Ok(Self { input, operand, key, settings: rsa::Settings::read(task, row)?, label })
-    }
-
-    /// Its context, SM2 id or label.
-    pub fn context(&self) -> Option<&Vec<u8>> {
-        self.label.as_ref().or(self.input.as_ref().and_then(|input| input.context.as_ref()))
+        let has_context =
+            (operation.has_signatures() || has_label) && read_context(task, row, context)?;
+        let hashing = operation.has_signatures().then(|| {
+            let signer = || leaving_no_trace::<LIBRARY_STACK, _>(signer);
+            input.read(task, row, has_context.then_some(context), signer)
+        });
+        let hashing = hashing.transpose()?;
+        match (operation, hashing) {
+            (Operation::Verify, _) if key_type.is_rsa() => {
+                required(task, row, Field::Signature, operand)?
+            }
+            (Operation::Decrypt, _) if key_type.is_rsa() => {
+                required(task, row, Field::Ciphertext, operand)?
+            }
+            (Operation::Verify | Operation::Recover, Some(Hashing { hash, .. })) => {
+                required(task, row, Field::Signature, given)?;
+                convert_signature(task, row, hash, given, operand)?
+            }
+            (Operation::Agree, _) => read_key(task, row, Field::PeerPublicKey, operand)?,
+            (Operation::Encrypt, _) => read_plaintext(task, row, operand)?,
+            (Operation::Decrypt, _) => {
+                required(task, row, Field::Ciphertext, given)?;
+                convert_ciphertext(task, given, operand)?
+            }
+            _ => {}
+        }
+        if shared_key.is_none() && operation != Operation::Recover {
+            read_key(task, row, key_field, key)?;
+        }
+        // SM2's digest has the id in it already.
+        let is_spent = task.scheme == Scheme::Sm2 && hashing.is_some_and(|it| it.hashed);
+        let settings = rsa::Settings::read(task, row)?;
+        Ok(Form { hashing, has_context: has_context && !is_spent, settings })
     }
 
     /// About the bytes that it takes in a frame.
     pub fn size(&self) -> usize {
-        let input = self.input.as_ref().map_or(0, |input| input.bytes.len());
-        input + self.context().map_or(0, Vec::len) + self.operand.len() + self.key.len() + 16
+        self.input.bytes.len() + self.context.len() + self.operand.len() + self.key.len() + 16
     }
 }
 
-fn required(task: &Task, row: &Row<'_>, name: &str) -> Result<Vec<u8>, String> {
-    row.bytes(name, task.encoding)?.ok_or_else(|| format!("there is no {name}"))
-}
-
-/// Its ciphertext must fit a line too.
-fn read_plaintext(task: &Task, row: &Row<'_>) -> Result<Zeroizing<Vec<u8>>, String> {
-    let plaintext = Zeroizing::new(required(task, row, "plaintext")?);
-    match plaintext.len() <= LONGEST_LINE / 4 {
-        true => Ok(plaintext),
-        false => Err(format!("plaintext is longer than {} MiB", LONGEST_LINE >> 22)),
+fn required(task: &Task, row: &Row<'_>, field: Field, bytes: &mut Buffer) -> Result<(), String> {
+    match row.bytes(field, task.encoding, bytes)? {
+        true => Ok(()),
+        false => Err(format!("there is no {field}")),
     }
 }
 
-fn read_signature(task: &Task, row: &Row<'_>, hash: Hash) -> Result<Vec<u8>, String> {
-    let (scheme, signature) = (task.scheme, required(task, row, "signature")?);
+/// Its ciphertext must fit a row too.
+fn read_plaintext(task: &Task, row: &Row<'_>, plaintext: &mut Buffer) -> Result<(), String> {
+    required(task, row, Field::Plaintext, plaintext)?;
+    match plaintext.len() <= LONGEST_ROW / 4 {
+        true => Ok(()),
+        false => Err(format!("plaintext is longer than {} MiB", LONGEST_ROW >> 22)),
+    }
+}
+
+fn convert_signature(
+    task: &Task,
+    row: &Row<'_>,
+    hash: Hash,
+    signature: &[u8],
+    fixed: &mut Buffer,
+) -> Result<(), String> {
+    let scheme = task.scheme;
     let (len, width) = (fixed_len(scheme, hash), Curve::of(scheme.key_type()).width);
-    let decode = |format: SignatureFormat| {
-        let mut fixed = vec![0; len + usize::from(format == SignatureFormat::Recoverable)];
-        format.decode(&signature, &mut fixed, width).ok().map(|()| fixed)
-    };
-    let mut fixed = match task.signature_format {
-        Some(format) => {
-            decode(format).ok_or_else(|| format!("signature is not in the {format} format"))
-        }
-        None => decode(guess_format(scheme, hash, &signature))
-            .ok_or_else(|| format!("signature is neither {len} bytes long nor strict DER")),
-    }?;
-    let attached = fixed.split_off(len);
+    let format = task.signature_format.unwrap_or_else(|| guess_format(scheme, hash, signature));
+    fixed.clear();
+    let room = fixed.spare(len + usize::from(format == SignatureFormat::Recoverable));
+    format.decode(signature, room, width).map_err(|_| match task.signature_format {
+        Some(format) => format!("signature is not in the {format} format"),
+        None => format!("signature is neither {len} bytes long nor strict DER"),
+    })?;
+    let attached = room.get(len).copied();
+    fixed.advance(len);
     if task.operation == Operation::Recover {
-        let attached = attached.first().map(|id| recovery_id(u64::from(*id))).transpose()?;
-        fixed.push(match (row.number("recovery_id")?.map(recovery_id).transpose()?, attached) {
+        let attached = attached.map(|id| recovery_id(u64::from(id))).transpose()?;
+        let id = match (row.number(Field::RecoveryId)?.map(recovery_id).transpose()?, attached) {
             (Some(id), Some(other)) if id != other => {
                 return Err("recovery_id and the signature's last byte differ".into());
             }
             (id, attached) => id.or(attached).ok_or("there is no recovery_id")?,
-        });
+        };
+        fixed.extend(&[id]);
     }
-    Ok(fixed)
+    Ok(())
 }
 
 /// Ethereum's v is 27 more.
@@ -127,48 +158,51 @@ fn recovery_id(number: u64) -> Result<u8, String> {
 }
 
 /// Of the layouts that the flag allows, the first in which the ciphertext has a point of the curve.
-fn read_ciphertext(task: &Task, row: &Row<'_>) -> Result<Vec<u8>, String> {
+fn convert_ciphertext(task: &Task, bytes: &[u8], usual: &mut Buffer) -> Result<(), String> {
     use CiphertextFormat::{BareC1c2c3, BareC1c3c2, C1c2c3, C1c3c2, Der};
-    let (bytes, curve) = (required(task, row, "ciphertext")?, Curve::of(task.scheme.key_type()));
+    let curve = Curve::of(task.scheme.key_type());
     let formats = match task.ciphertext_format {
         None => &[Der, BareC1c3c2, C1c3c2][..],
         Some(C1c3c2) => &[BareC1c3c2, C1c3c2],
         Some(C1c2c3) => &[BareC1c2c3, C1c2c3],
         Some(ref format) => std::slice::from_ref(format),
     };
-    let mut readings = formats.iter().filter_map(|format| format.decode(&bytes));
+    let mut readings = formats.iter().filter_map(|format| format.decode(bytes));
     let found = readings.find(|parts| curve.decompress(parts.point()).is_some());
     let parts = found.ok_or("ciphertext is damaged, or in another --ciphertext-format")?;
-    Ok([parts.point(), parts.hash, parts.masked].concat())
+    usual.clear();
+    [parts.point(), parts.hash, parts.masked].iter().for_each(|part| usual.extend(part));
+    Ok(())
 }
 
 /// Whether a raw key is valid is for the engine to say.
-fn read_key(task: &Task, row: &Row<'_>, name: &str) -> Result<Zeroizing<Vec<u8>>, String> {
-    let (key_type, private) = (task.scheme.key_type(), name == "private_key");
-    let key = Zeroizing::new(required(task, row, name)?);
+fn read_key(task: &Task, row: &Row<'_>, field: Field, key: &mut Buffer) -> Result<(), String> {
+    let (key_type, private) = (task.scheme.key_type(), field == Field::PrivateKey);
+    required(task, row, field, key)?;
     if key_type.is_rsa() {
-        return Ok(key);
+        return Ok(());
     }
     let curve = Curve::of(key_type);
     match private {
-        true if key.len() == curve.width => return Ok(key),
-        false if curve.is_point_encoding(&key) => return Ok(key),
-        false if task.scheme == Scheme::Bip340 && key.len() == curve.width => return Ok(key),
+        true if key.len() == curve.width => return Ok(()),
+        false if curve.is_point_encoding(key) => return Ok(()),
+        false if task.scheme == Scheme::Bip340 && key.len() == curve.width => return Ok(()),
         _ if key.first() == Some(&0x30) && key.len() > curve.width => {}
-        true => return Err(format!("{name} has {} bytes, not {}", key.len(), curve.width)),
+        true => return Err(format!("{field} has {} bytes, not {}", key.len(), curve.width)),
         false => {
             return Err(format!(
-                "{name} is neither {} of {key_type} nor SubjectPublicKeyInfo DER",
+                "{field} is neither {} of {key_type} nor SubjectPublicKeyInfo DER",
                 if curve.is_weierstrass() { "a SEC 1 point" } else { "the 32 bytes" }
             ));
         }
     }
-    match Key::parse(&key).map_err(|error| format!("{name}: {error}"))? {
+    match Key::parse(key).map_err(|error| format!("{field}: {error}"))? {
         other if other.key_type() != key_type => {
-            Err(format!("{name} is a {} key", other.key_type()))
+            return Err(format!("{field} is a {} key", other.key_type()));
         }
-        Key::Private(key) if private => Ok(Zeroizing::new(key.danger_secret_bytes().into())),
-        Key::Public(key) if !private => Ok(Zeroizing::new(key.as_bytes().into())),
-        _ => Err(format!("{name} holds the other half of a key")),
+        Key::Private(parsed) if private => key.set(parsed.danger_secret_bytes()),
+        Key::Public(parsed) if !private => key.set(parsed.as_bytes()),
+        _ => return Err(format!("{field} holds the other half of a key")),
     }
+    Ok(())
 }

@@ -1,40 +1,52 @@
 //! `batch`: a row out for each row in, in order.
-//!
-//! One thread cuts the input into chunks of lines and deals them round the workers, and this one
-//! collects from the workers in the same order. Each hand-over holds one chunk, which bounds memory.
 
+mod buffer;
+mod chunks;
 mod compute;
+mod encoding;
+mod fields;
+mod formula;
+mod group;
+mod header;
 mod input;
+mod interrupt;
 mod item;
-mod lines;
+mod json;
+mod layout;
 mod output;
+mod pipeline;
+mod progress;
+mod record;
 mod row;
 mod rsa;
+mod source;
+mod table;
 
 use std::path::PathBuf;
-use std::sync::mpsc::sync_channel;
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use warpseal::{CiphertextFormat, Hash, Operation, Scheme, SignatureFormat};
 use warpseal_core::Algorithm;
 
-use self::lines::Chunks;
-use self::output::Tally;
-use self::row::Encoding;
+use self::chunks::Chunks;
+use self::encoding::Encoding;
+use self::fields::Mapping;
+use self::pipeline::SharedRunner;
+use self::progress::Progress;
+use self::source::Source;
+use crate::Outcome;
 use crate::files::{self, Output};
 use crate::padding::Padding;
 use crate::runner::{Runner, Target};
 use crate::signatures::check_context_flags;
-use crate::{Outcome, note};
 
 #[derive(Args)]
 pub struct Batch {
     #[command(flatten)]
     task: Task,
-    /// JSON Lines, or - for standard input
+    /// CSV or JSON Lines, or - for standard input
     #[arg(default_value = "-")]
     input: PathBuf,
     /// Where to write the rows [default: standard output]
@@ -85,6 +97,14 @@ struct Task {
     /// How bytes are written in the rows
     #[arg(long, value_enum, ignore_case = true, default_value = "hex")]
     encoding: Encoding,
+    /// The name that a field has in the rows, as in digest=SHA256; with no name, it is not read.
+    /// May be repeated
+    #[arg(long = "column", value_name = "FIELD=NAME")]
+    mappings: Vec<Mapping>,
+    /// Put ' before each CSV cell that passes through and that a spreadsheet would take for a
+    /// formula. A text that is so changed no longer matches its signature
+    #[arg(long)]
+    escape_formulas: bool,
 }
 
 impl Batch {
@@ -98,44 +118,29 @@ impl Batch {
         outcome
     }
 
-    fn stream(self, runner: &Arc<RwLock<Option<Runner>>>) -> Result<Outcome> {
-        let (start, task) = (Instant::now(), self.task);
-        let chunks = Chunks::new(files::as_utf8(files::open(&self.input)?));
+    fn stream(self, runner: &SharedRunner) -> Result<Outcome> {
+        let file = files::open(&self.input)?;
         let mut output = Output::create(self.output.as_deref())?;
+        interrupt::discard_on_signal(&output)?;
+        let name = match files::is_standard(&self.input) {
+            true => "cannot read standard input".into(),
+            false => format!("cannot read {}", self.input.display()),
+        };
+        let source = Source::new(file).context(name.clone())?;
+        let mut progress = Progress::new(&source, &output);
+        let (layout, mut chunks) =
+            Chunks::open(source, &self.task, self.key.is_some()).context(name.clone())?;
+        output.write(layout.heading())?;
 
-        // The threads are not joined: after an error, the reader may be blocked for ever.
-        let (mut inboxes, mut outboxes) = (Vec::new(), Vec::new());
-        for _ in 0..crate::cores().min(32) {
-            let ((inbox, chunks), (done, outbox)) = (sync_channel(1), sync_channel(1));
-            let (task, runner, input) = (task.clone(), runner.clone(), self.input.clone());
-            std::thread::Builder::new().spawn(move || {
-                let process = |chunk: std::io::Result<_>| {
-                    let chunk =
-                        chunk.with_context(|| format!("cannot read {}", input.display()))?;
-                    let runner = runner.read().unwrap_or_else(PoisonError::into_inner);
-                    compute::process(&task, runner.as_ref().context("the run has ended")?, &chunk)
-                };
-                let all_sent =
-                    chunks.into_iter().try_for_each(|chunk| done.send(Some(process(chunk))));
-                all_sent.and_then(|()| done.send(None)).is_ok()
-            })?;
-            inboxes.push(inbox);
-            outboxes.push(outbox);
-        }
-        std::thread::Builder::new().spawn(move || {
-            chunks.zip(inboxes.iter().cycle()).all(|(chunk, inbox)| inbox.send(chunk).is_ok())
+        let operation = self.task.operation;
+        let fill = move |chunk: &mut _| chunks.fill(chunk).with_context(|| name.clone());
+        pipeline::run(self.task, layout, runner, fill, |job| {
+            output.write(&job.rows)?;
+            progress.advance(job.chunk.position, &job.tally);
+            Ok(())
         })?;
-
-        let mut tally = Tally::default();
-        for outbox in outboxes.iter().cycle() {
-            let Some(done) = outbox.recv().context("a worker stopped")? else { break };
-            let (rows, counted) = done?;
-            output.write(&rows)?;
-            tally.add(&counted);
-        }
         output.finish()?;
-        note!("{} in {:.2} s", tally.summary(task.operation), start.elapsed().as_secs_f64());
-        Ok(Outcome::of(tally.all_well()))
+        Ok(progress.finish(operation))
     }
 }
 
@@ -145,6 +150,7 @@ impl Task {
         let Self { operation, scheme, .. } = *self;
         scheme.check_operation(operation)?;
         self.padding.check(scheme)?;
+        self.check_mappings()?;
         ensure!(
             self.oaep_label.is_none() || scheme == Scheme::RsaOaep,
             "--oaep-label is for rsa-oaep"

@@ -1,9 +1,11 @@
-//! Writes a row with its result, and counts the outcomes.
+//! Adds its result to a row, and counts the outcomes.
 
 use warpseal::{Column, Operation, SignatureFormat, ethereum_address};
 
 use super::Task;
-use super::row::{Added, Row};
+use super::fields::Field;
+use super::layout::Layout;
+use super::row::Added;
 
 /// A value, nothing for a wrong signature, or why the row could not be processed.
 pub type Outcome<'a> = Result<Option<&'a [u8]>, String>;
@@ -13,55 +15,59 @@ pub struct Tally {
     done: u64,
     invalid: u64,
     failed: u64,
+    pub first_error: Option<String>,
 }
 
-pub fn write(task: &Task, out: &mut Vec<u8>, row: &Row<'_>, outcome: &Outcome<'_>) {
-    let recoverable = task.scheme.offers(Operation::Recover);
-    let fields = match task.operation {
-        Operation::Sign if recoverable => ["signature", "recovery_id"],
-        Operation::Sign => ["signature"; 2],
-        Operation::Recover => ["public_key", "address"],
-        Operation::PublicKey => ["public_key"; 2],
-        Operation::Agree => ["shared_secret"; 2],
-        Operation::Encrypt => ["ciphertext"; 2],
-        Operation::Decrypt => ["plaintext"; 2],
-        _ => ["valid"; 2],
-    };
-    let (signature, address);
+/// Ends a row whose start is in `out`.
+pub fn finish(task: &Task, layout: &Layout, out: &mut Vec<u8>, outcome: &Outcome<'_>) {
+    let fields = task.results();
+    let (der, address);
     let values = match (task.operation, outcome) {
-        (Operation::Verify, _) => vec![Added::Flag(matches!(outcome, Ok(Some(_))))],
-        (Operation::Sign, Ok(Some(value @ [pair @ .., id]))) if recoverable => {
-            let format = task.signature_format.unwrap_or_default();
-            let kept = if format == SignatureFormat::Recoverable { value } else { pair };
-            signature = format.encode([kept].iter().collect::<Column>(), &[0], pair.len() / 2);
-            vec![Added::Bytes(signature.as_bytes()), Added::Number(*id)]
+        (Operation::Verify, _) => [Some(Added::Flag(matches!(outcome, Ok(Some(_))))), None],
+        (Operation::Sign, Ok(Some(value @ [pair @ .., id]))) if fields.len() > 1 => {
+            let signature = match task.signature_format.unwrap_or_default() {
+                SignatureFormat::Recoverable => value,
+                format @ SignatureFormat::Der => {
+                    der = format.encode([pair].iter().collect::<Column>(), &[0], pair.len() / 2);
+                    der.as_bytes()
+                }
+                _ => pair,
+            };
+            [Some(Added::Bytes(signature)), Some(Added::Digit(*id))]
         }
         (Operation::Recover, Ok(Some(key))) => {
             address = ethereum_address(key);
-            [*key].into_iter().chain(address.as_ref().map(|it| &it[..])).map(Added::Bytes).collect()
+            [Some(Added::Bytes(key)), address.as_ref().map(|it| Added::Bytes(it))]
         }
-        (_, Ok(Some(value))) => vec![Added::Bytes(value)],
-        _ => Vec::new(),
+        (_, Ok(Some(value))) => [Some(Added::Bytes(value)), None],
+        _ => [None; 2],
     };
-    let error = outcome.as_ref().err().map(|why| ("error", Added::Text(why)));
-    let added: Vec<_> = fields.into_iter().zip(values).chain(error).collect();
-    let dropped = ["private_key", "plaintext", "valid", "error", fields[0], fields[1]];
-    row.write(out, &dropped, &added, task.encoding);
+    let error = (Field::Error, outcome.as_ref().err().map(|why| Added::Text(why)));
+    layout.finish(task, out, fields.iter().copied().zip(values).chain([error]));
 }
 
 impl Tally {
-    pub fn count(&mut self, outcome: &Outcome<'_>) {
-        *match outcome {
-            Ok(Some(_)) => &mut self.done,
-            Ok(None) => &mut self.invalid,
-            Err(_) => &mut self.failed,
-        } += 1;
+    pub fn count(&mut self, outcome: Outcome<'_>) {
+        match outcome {
+            Ok(Some(_)) => self.done += 1,
+            Ok(None) => self.invalid += 1,
+            Err(why) => {
+                self.failed += 1;
+                self.first_error.get_or_insert(why);
+            }
+        }
     }
 
-    pub fn add(&mut self, other: &Self) {
-        self.done += other.done;
-        self.invalid += other.invalid;
-        self.failed += other.failed;
+    /// Adds the outcomes of later rows.
+    pub fn add(&mut self, later: &Self) {
+        self.done += later.done;
+        self.invalid += later.invalid;
+        self.failed += later.failed;
+        self.first_error = self.first_error.take().or_else(|| later.first_error.clone());
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.done + self.invalid + self.failed
     }
 
     pub fn all_well(&self) -> bool {
@@ -69,7 +75,7 @@ impl Tally {
     }
 
     pub fn summary(&self, operation: Operation) -> String {
-        let Self { done, invalid, failed } = self;
+        let Self { done, invalid, failed, .. } = self;
         match operation {
             Operation::Verify => format!("{done} valid, {invalid} invalid, {failed} failed"),
             _ => format!("{done} done, {failed} failed"),

@@ -3,8 +3,8 @@
 use warpseal::{Hash, KeyType, Operation, PrivateKey, PublicKey, Scheme, Status};
 
 use super::Task;
+use super::fields::Field;
 use super::input::read_hash;
-use super::item::Item;
 use super::row::Row;
 use crate::padding::{Padding, has_masks};
 
@@ -21,11 +21,11 @@ impl Settings {
         if !has_masks(scheme) || task.operation == Operation::PublicKey {
             return Ok(Self::default());
         }
-        if let Some(length) = row.word("salt_length")?.filter(|_| scheme == Scheme::RsaPss) {
+        if let Some(length) = row.word(Field::SaltLength)?.filter(|_| scheme == Scheme::RsaPss) {
             padding.salt_length =
                 Some(length.parse().map_err(|why| format!("salt_length: {why}"))?);
         }
-        if let Some(name) = row.text("mgf1_hash")? {
+        if let Some(name) = row.text(Field::Mgf1Hash)? {
             let hash = name.parse().and_then(|hash| scheme.check_hash(hash, true).map(|()| hash));
             padding.mgf1_hash = Some(hash.map_err(|why| format!("mgf1_hash: {why}"))?);
         }
@@ -37,15 +37,15 @@ impl Settings {
     }
 }
 
-/// Why an item failed, in more words than its status has.
-pub fn explain(item: &Item, status: Status) -> String {
+/// Why an item with this key of its own failed, in more words than its status has.
+pub fn explain(key: &[u8], status: Status) -> String {
     let cause = match status {
-        Status::InvalidPrivateKey => PrivateKey::from_bytes(KeyType::Rsa, &item.key)
-            .err()
-            .map(|why| format!("private_key: {why}")),
-        Status::InvalidPublicKey => PublicKey::from_bytes(KeyType::Rsa, &item.key)
-            .err()
-            .map(|why| format!("public_key: {why}")),
+        Status::InvalidPrivateKey => {
+            PrivateKey::from_bytes(KeyType::Rsa, key).err().map(|why| format!("private_key: {why}"))
+        }
+        Status::InvalidPublicKey => {
+            PublicKey::from_bytes(KeyType::Rsa, key).err().map(|why| format!("public_key: {why}"))
+        }
         Status::MalformedSignature => Some("signature is not as long as the key's modulus".into()),
         Status::InvalidMessage => Some("plaintext is too long for the key and the hash".into()),
         _ => None,

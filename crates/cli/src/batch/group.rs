@@ -1,0 +1,161 @@
+//! Gathers items into batches, and runs them.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use warpseal::{
+    Batch, Bytes, Column, Inputs, Keys, Operation, Results, Scheme, SignatureFormat, Status,
+};
+
+use super::Task;
+use super::buffer::Buffer;
+use super::input::Hashing;
+use super::item::{Form, Item};
+use super::output::Outcome;
+use super::rsa;
+use crate::runner::{Runner, TheKey};
+
+/// Of one batch, so that it fits a server's frame.
+pub const MOST_BYTES: usize = 15 << 20;
+
+/// Where a row's result is: the group, and the item in it.
+pub type Place = (usize, usize);
+
+#[derive(Default)]
+pub struct Groups {
+    all: Vec<Group>,
+    /// The group that takes the next item of each form.
+    open: HashMap<Form, usize>,
+    /// The group that took the last item. Most rows are like the one before.
+    last: usize,
+}
+
+struct Group {
+    form: Form,
+    size: usize,
+    inputs: Strings,
+    operands: Strings,
+    keys: Strings,
+    contexts: Strings,
+}
+
+/// A field of every item, for a column that is wiped after use.
+#[derive(Default)]
+struct Strings {
+    bytes: Buffer,
+    lengths: Vec<usize>,
+}
+
+/// A group that has been run.
+pub struct Answers {
+    results: Results,
+    own_keys: Column,
+}
+
+impl Groups {
+    pub fn place(&mut self, form: Form, item: &Item) -> Place {
+        let takes = |index: &usize| {
+            let group = self.all.get(*index);
+            group.is_some_and(|it| it.form == form && it.size + item.size() <= MOST_BYTES)
+        };
+        let open = || self.open.get(&form).copied().filter(takes);
+        self.last = Some(self.last).filter(takes).or_else(open).unwrap_or(self.all.len());
+        if self.last == self.all.len() {
+            let (size, inputs, operands, keys, contexts) = Default::default();
+            self.all.push(Group { form, size, inputs, operands, keys, contexts });
+            self.open.insert(form, self.last);
+        }
+        let group = &mut self.all[self.last];
+        group.size += item.size();
+        group.inputs.push(&item.input.bytes);
+        group.operands.push(&item.operand);
+        group.keys.push(&item.key);
+        if form.has_context {
+            group.contexts.push(&item.context);
+        }
+        (self.last, group.keys.lengths.len() - 1)
+    }
+
+    pub fn run(self, task: &Task, runner: &Runner) -> Result<Vec<Answers>> {
+        self.all.into_iter().map(|group| group.run(task, runner)).collect()
+    }
+}
+
+impl Answers {
+    pub fn outcome(&self, task: &Task, index: usize) -> Outcome<'_> {
+        match self.results.item(index) {
+            Ok(value) => Ok(Some(value)),
+            Err(Status::InvalidSignature) if task.operation == Operation::Verify => Ok(None),
+            Err(Status::InvalidSignature) => {
+                Err("no key can be recovered from the signature".into())
+            }
+            Err(failure) if task.scheme.is_rsa() => {
+                Err(rsa::explain(self.own_keys.get(index).unwrap_or_default(), failure))
+            }
+            Err(failure) => Err(failure.to_string()),
+        }
+    }
+}
+
+impl Group {
+    fn run(self, task: &Task, runner: &Runner) -> Result<Answers> {
+        let Task { operation, scheme, .. } = *task;
+        let (operands, own_keys) = (self.operands.finish()?, self.keys.finish()?);
+        let keys =
+            if runner.key().is_some() { TheKey.into() } else { Keys::per_item(own_keys.clone()) };
+        let inputs = match self.form.hashing {
+            Some(Hashing { hash, hashed }) => {
+                let make = if hashed { Inputs::digests } else { Inputs::messages };
+                Some(make(hash, self.inputs.finish()?))
+            }
+            None => None,
+        };
+
+        let batch = match (operation, inputs, runner.key()) {
+            (Operation::Sign, Some(inputs), _) => {
+                let format = match scheme.offers(Operation::Recover) {
+                    true => SignatureFormat::Recoverable,
+                    false => task.signature_format.unwrap_or_default(),
+                };
+                Batch::sign(scheme, keys, inputs)
+                    .deterministic(task.deterministic)
+                    .signature_format(format)
+            }
+            (Operation::Verify, Some(inputs), _) => Batch::verify(scheme, keys, inputs, operands),
+            (Operation::Recover, Some(inputs), _) => Batch::recover(scheme, inputs, operands),
+            (Operation::Agree, ..) => Batch::agree(scheme, keys, operands),
+            (Operation::Encrypt, ..) => Batch::encrypt(scheme, keys, operands)
+                .ciphertext_format(task.ciphertext_format.unwrap_or_default()),
+            (Operation::Decrypt, ..) => Batch::decrypt(scheme, keys, operands),
+            (_, _, None) => Batch::public_keys(scheme, own_keys.clone()),
+            (_, _, Some(key)) => {
+                // Where only x is wanted, it follows the tag.
+                let (point, len) = (key.public_key().as_bytes(), own_keys.len());
+                let raw = if scheme == Scheme::Bip340 { &point[1..=32] } else { point };
+                let same = std::iter::repeat_n(raw, len).collect();
+                let results = Results::new(vec![0; len].into(), same, warpseal::Tier::Cpu);
+                return Ok(Answers { results, own_keys });
+            }
+        };
+        let ids = self.contexts.finish()?;
+        let batch = match ids.get(0) {
+            Some(id) if ids.iter().all(|other| other == id) => batch.context(id),
+            Some(_) => batch.contexts(ids),
+            None => batch,
+        };
+        let rsa::Settings { padding, oaep_hash } = self.form.settings;
+        let batch = oaep_hash.into_iter().fold(padding.apply(batch), Batch::oaep_hash);
+        Ok(Answers { results: runner.run(batch.low_s(task.low_s))?, own_keys })
+    }
+}
+
+impl Strings {
+    fn push(&mut self, string: &[u8]) {
+        self.bytes.extend(string);
+        self.lengths.push(string.len());
+    }
+
+    fn finish(self) -> Result<Column> {
+        Ok(Column::variable(self.lengths, Bytes::from_owner(self.bytes))?)
+    }
+}

@@ -1,0 +1,183 @@
+//! Finds the header of a CSV file, and with it the delimiter: the first line that names the
+//! columns which the operation needs.
+//!
+//! No message quotes a cell. In a file without a header, it could be a key.
+
+use anyhow::{Result, bail, ensure};
+use memchr::{memchr_iter, memrchr2};
+
+use super::Task;
+use super::fields::{Field, Role};
+use super::formula::DELIMITERS;
+use super::record::Records;
+
+/// How many lines that are not blank may stand above the header.
+pub const MOST_TITLES: usize = 100;
+
+pub struct Header {
+    pub delimiter: u8,
+    pub columns: Vec<Column>,
+    /// Where it begins, and where its line end is.
+    pub start: usize,
+    pub end: usize,
+}
+
+pub struct Column {
+    pub role: Role,
+    /// The cell that names it, as it is written and as it is meant.
+    pub written: Vec<u8>,
+    pub name: Vec<u8>,
+}
+
+pub struct Search<'a> {
+    task: &'a Task,
+    needs: Vec<&'a [Field]>,
+    /// The delimiter that a line `sep=;` has named, as for Excel.
+    named: Option<u8>,
+    /// The line that came nearest: where it starts, and the needs that it does not meet.
+    nearest: Option<(usize, Vec<&'a [Field]>)>,
+    is_cut_short: bool,
+}
+
+impl Header {
+    /// The numbers of the columns that hold a field, from 1.
+    pub fn numbers_of(&self, field: Field) -> impl Iterator<Item = usize> {
+        let holds =
+            move |(number, it): (_, &Column)| (it.role.field == Some(field)).then_some(number);
+        (1..).zip(&self.columns).filter_map(holds)
+    }
+
+    pub fn has(&self, field: Field) -> bool {
+        self.numbers_of(field).next().is_some()
+    }
+
+    /// How many columns are fields.
+    fn known(&self) -> usize {
+        self.columns.iter().filter(|column| column.role.field.is_some()).count()
+    }
+
+    /// How many have any name.
+    fn named(&self) -> usize {
+        self.columns.iter().filter(|column| !column.name.trim_ascii().is_empty()).count()
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn new(task: &'a Task, has_key: bool) -> Self {
+        Self { task, needs: task.needs(has_key), named: None, nearest: None, is_cut_short: false }
+    }
+
+    /// The header, if it begins at `start`. Of several delimiters, the one with most columns counts.
+    pub fn try_line(&mut self, head: &[u8], start: usize) -> Option<Header> {
+        if let Some(delimiter) = named_delimiter(&head[start..]) {
+            self.named = Some(delimiter);
+            return None;
+        }
+        let (named, mut found) = (self.named, None::<Header>);
+        for &delimiter in named.as_ref().map_or(DELIMITERS, std::slice::from_ref) {
+            let Some(header) = self.read(head, start, delimiter) else { continue };
+            let mut missing = self.needs.clone();
+            missing.retain(|fields| !fields.iter().any(|field| header.has(*field)));
+            if !missing.is_empty() {
+                if self.nearest.as_ref().is_none_or(|(_, other)| missing.len() < other.len()) {
+                    self.nearest = Some((start, missing));
+                }
+            } else if found.as_ref().is_none_or(|it| header.columns.len() > it.columns.len()) {
+                found = Some(header);
+            }
+        }
+        found
+    }
+
+    /// Whether a line has been tried whose quotes go on past the head.
+    pub fn is_cut_short(&self) -> bool {
+        self.is_cut_short
+    }
+
+    /// Refuses a header on line `number` that could be read in two ways.
+    pub fn check(&mut self, header: &Header, head: &[u8], number: usize) -> Result<()> {
+        for &field in self.needs.iter().copied().flatten() {
+            if let [first, second, ..] = header.numbers_of(field).collect::<Vec<_>>()[..] {
+                bail!("line {number}: columns {first} and {second} are both {field}; rename one");
+            }
+        }
+        // One word such as "text" or "message" is also found in titles, and in rows of other tables.
+        if header.known() > 1 {
+            return Ok(());
+        }
+        ensure!(
+            filled_above(header, head) < header.columns.len().max(2),
+            "line {number} could be the header, or a row like the line above it; if that is a \
+             title, put a blank line after it, and if not, name the columns with --column"
+        );
+        let (mut records, mut at) = (Records::new(header.delimiter), header.end);
+        let starts = std::iter::from_fn(|| records.next(head, &mut at).map(|record| record.start));
+        let mut later = starts.take(MOST_TITLES).filter_map(|start| self.try_line(head, start));
+        ensure!(
+            !later.any(|it| it.known() > header.known() || header.named() == 1 && it.named() > 1),
+            "line {number} could be the header, or a title above it; if it is a title, remove it"
+        );
+        Ok(())
+    }
+
+    /// Why no line is the header.
+    pub fn failure(&self, head: &[u8]) -> String {
+        let Some((start, missing)) = &self.nearest else {
+            return "it is neither JSON Lines, nor CSV with a header whose quotes are in pairs"
+                .into();
+        };
+        let above = |newline| memchr_iter(newline, &head[..*start]).count();
+        let (number, fields) = (1 + above(b'\n').max(above(b'\r')), missing[0]);
+        let names: Vec<_> =
+            fields.iter().map(|it| format!("{:?}", self.task.name_of(*it))).collect();
+        format!(
+            "no header: line {number} has no column {}; if it has another name, pass --column \
+             {}=NAME{}",
+            names.join(" or "),
+            if let [field] = fields { field.name() } else { "FIELD" },
+            if let [Field::PrivateKey | Field::PublicKey] = fields {
+                ", or pass --key"
+            } else {
+                ""
+            }
+        )
+    }
+
+    fn read(&mut self, head: &[u8], start: usize, delimiter: u8) -> Option<Header> {
+        let mut records = Records::new(delimiter);
+        let record = records.next(head, &mut { start });
+        self.is_cut_short |= record.is_none();
+        let record = record.filter(|record| !record.is_blank())?;
+        let columns = record.cells().map(|cell| Column {
+            role: self.task.role(&String::from_utf8_lossy(cell.value)),
+            written: cell.written.into(),
+            name: cell.value.into(),
+        });
+        let (columns, end) = (columns.collect::<Vec<_>>(), start + record.written.len());
+        (columns.len() == record.width()).then_some(Header { delimiter, columns, start, end })
+    }
+}
+
+/// Whether what stands above the header is more than empty cells and a `sep=` line.
+pub fn has_title(above: &[u8]) -> bool {
+    let has_words = |line: &[u8]| line.iter().any(|it| it.is_ascii_alphanumeric() || *it > 127);
+    let mut lines = above.split(|byte| b"\r\n".contains(byte));
+    lines.any(|line| named_delimiter(line).is_none() && has_words(line))
+}
+
+/// How many cells of the line just above the header are not empty.
+fn filled_above(header: &Header, head: &[u8]) -> usize {
+    let above = &head[..header.start];
+    let text = above.strip_suffix(b"\r\n").unwrap_or(&above[..above.len().saturating_sub(1)]);
+    let mut start = memrchr2(b'\r', b'\n', text).map_or(0, |end| end + 1);
+    Records::new(header.delimiter).next(above, &mut start).map_or(0, |record| {
+        record.cells().filter(|cell| !cell.value.trim_ascii().is_empty()).count()
+    })
+}
+
+/// Only a delimiter that cannot be part of a result will do.
+fn named_delimiter(line: &[u8]) -> Option<u8> {
+    let (word, rest) = line.strip_prefix(b"\"").unwrap_or(line).split_at_checked(4)?;
+    let delimiter = rest.first().filter(|byte| b",;\t|:^~ ".contains(byte))?;
+    word.eq_ignore_ascii_case(b"sep=").then_some(*delimiter)
+}

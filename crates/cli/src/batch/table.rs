@@ -1,0 +1,184 @@
+//! Rows of CSV. Their cells pass through exactly as they were written, quotes included.
+
+use super::Task;
+use super::fields::{Field, Role};
+use super::formula::{is_formula, write_text};
+use super::header::Header;
+use super::record::{Cell, Record, Records};
+use super::row::{Added, Row, Rows, Value};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+pub struct Table {
+    pub delimiter: u8,
+    /// The output's header line.
+    pub heading: Vec<u8>,
+    /// The input's, without its line end.
+    header: Vec<u8>,
+    line_end: &'static [u8],
+    roles: Vec<Role>,
+    has_secrets: bool,
+    /// The field whose empty cell is an empty string. Any other is absent when it is empty.
+    may_be_empty: Option<Field>,
+    /// Whether there is a `text` to sign or verify, where a wrong cut would go unnoticed.
+    has_text: bool,
+    /// Whether its name follows a space, as in `id, text`.
+    is_text_padded: bool,
+}
+
+impl Table {
+    pub fn new(task: &Task, header: &Header, is_crlf: bool, has_byte_order_mark: bool) -> Self {
+        let Header { delimiter, ref columns, .. } = *header;
+        let inputs: Vec<_> = Field::INPUTS.iter().filter(|field| header.has(**field)).collect();
+        let text = columns.iter().find(|column| column.role.field == Some(Field::Text));
+        let text = text.filter(|_| task.operation.has_signatures());
+        let mut table = Self {
+            delimiter,
+            heading: Vec::new(),
+            header: columns.iter().map(|it| &it.written[..]).collect::<Vec<_>>().join(&delimiter),
+            line_end: if is_crlf { b"\r\n" } else { b"\n" },
+            roles: columns.iter().map(|column| column.role).collect(),
+            has_secrets: columns.iter().any(|column| column.role.is_secret),
+            may_be_empty: match inputs[..] {
+                _ if !task.operation.has_signatures() => Some(Field::Plaintext),
+                [only @ (Field::Message | Field::Text)] => Some(*only),
+                _ => None,
+            },
+            has_text: text.is_some(),
+            is_text_padded: text.is_some_and(|column| column.written.starts_with(b" ")),
+        };
+
+        // Without the mark, Excel would not read the output as UTF-8.
+        let mut heading = if has_byte_order_mark { BYTE_ORDER_MARK.into() } else { Vec::new() };
+        for column in columns.iter().filter(|column| column.role.passes) {
+            table.keep(task, Cell { written: &column.written, value: &column.name }, &mut heading);
+        }
+        let added = task.results().iter().chain([&Field::Error]);
+        table.finish(task, &mut heading, added.map(|it| Some(Added::Text(task.name_of(*it)))));
+        table.heading = heading;
+        table
+    }
+
+    pub fn read<T>(
+        &self,
+        task: &Task,
+        text: &[u8],
+        mut take: impl FnMut(&Row<'_>) -> Result<T, String>,
+    ) -> Rows<T> {
+        let (mut rows, mut at) = (Rows::with_capacity(text.len()), 0);
+        let mut records = Records::new(self.delimiter);
+        while let Some(record) = records.next(text, &mut at) {
+            if self.is_no_row(record) {
+                continue;
+            }
+            let (start, mut row) = (rows.kept.len(), Row::default());
+            let taken =
+                self.split(task, record, &mut row, &mut rows.kept).and_then(|()| take(&row));
+            // Where cells are missing or too many, a secret may stand in another's column.
+            if taken.is_err() && self.has_secrets && record.width() != self.roles.len() {
+                rows.kept.truncate(start);
+                self.pad(0, &mut rows.kept);
+            }
+            rows.push(record.start, taken);
+        }
+        rows
+    }
+
+    /// Ends a row whose start is in `out`.
+    pub fn finish<'a>(
+        &self,
+        task: &Task,
+        out: &mut Vec<u8>,
+        added: impl Iterator<Item = Option<Added<'a>>>,
+    ) {
+        for value in added {
+            let start = out.len();
+            match value {
+                Some(Added::Text(text)) => write_text(text, self.delimiter, out),
+                Some(value) => value.write(task.encoding, out),
+                None => {}
+            }
+            // Base64 can begin with +.
+            if is_formula(&out[start..]) {
+                out.insert(start, b'\'');
+            }
+            out.push(self.delimiter);
+        }
+        out.pop();
+        out.extend_from_slice(self.line_end);
+    }
+
+    /// Blank, or the header again where files were joined. With one column, `""` and the column's
+    /// name are values.
+    fn is_no_row(&self, record: Record<'_>) -> bool {
+        let written = record.written.strip_prefix(BYTE_ORDER_MARK).unwrap_or(record.written);
+        match self.roles.len() {
+            1 => record.is_blank() && !written.starts_with(b"\""),
+            _ => record.is_blank() || written == self.header,
+        }
+    }
+
+    /// Gives `row` its fields, and `kept` a cell for each column that passes, even if it fails.
+    fn split<'a>(
+        &self,
+        task: &Task,
+        record: Record<'a>,
+        row: &mut Row<'a>,
+        kept: &mut Vec<u8>,
+    ) -> Result<(), String> {
+        let (mut count, mut has_surplus, mut is_padded) = (0, false, false);
+        for cell in record.cells() {
+            let is_blank = cell.value.trim_ascii_start().is_empty();
+            count += 1;
+            let Some(role) = self.roles.get(count - 1) else {
+                has_surplus |= !is_blank || self.has_text;
+                continue;
+            };
+            if let Some(field) = role.field {
+                let is_text = field == Field::Text && !cell.value.is_empty();
+                if !is_blank || is_text || role.field == self.may_be_empty {
+                    row.set(field, Value::Cell(cell.value));
+                }
+                is_padded |= is_text && self.is_text_padded && cell.written.starts_with(b" ");
+            }
+            if role.passes {
+                self.keep(task, cell, kept);
+            }
+        }
+        self.pad(count, kept);
+
+        if count < record.width() {
+            Err(format!(
+                "cell {} goes on after its closing quote; inside quotes, a quote is written twice",
+                count + 1
+            ))
+        } else if has_surplus {
+            Err(format!(
+                "the row has {count} cells and the header {}; a cell that holds {:?} needs quotes",
+                self.roles.len(),
+                char::from(self.delimiter)
+            ))
+        } else if is_padded {
+            Err("text begins with a space, like its name in the header; remove the space, or put \
+                 the cell in quotes if it belongs to the text"
+                .into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn keep(&self, task: &Task, cell: Cell<'_>, kept: &mut Vec<u8>) {
+        let start = kept.len();
+        kept.extend_from_slice(cell.written);
+        if task.escape_formulas && is_formula(cell.value) {
+            kept.insert(start + usize::from(cell.written.starts_with(b"\"")), b'\'');
+        }
+        kept.push(self.delimiter);
+    }
+
+    /// Adds an empty cell for each column from `first` on that passes.
+    fn pad(&self, first: usize, kept: &mut Vec<u8>) {
+        let passing = self.roles.iter().skip(first).filter(|role| role.passes);
+        kept.extend(passing.map(|_| self.delimiter));
+    }
+}
