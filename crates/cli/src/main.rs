@@ -3,6 +3,7 @@
 mod admin;
 mod batch;
 mod bench;
+mod completions;
 mod config;
 mod devices;
 mod files;
@@ -36,7 +37,7 @@ enum Command {
     Sign(signatures::Sign),
     /// Check a file's signature
     Verify(signatures::Verify),
-    /// Run an operation on each row of a JSON Lines file
+    /// Run an operation on each row of a CSV or JSON Lines file
     Batch(batch::Batch),
     /// Make a store and its configuration, and print the first token
     Init(admin::Init),
@@ -64,6 +65,8 @@ enum Command {
     Load(load::Load),
     /// Measure this machine
     Bench(bench::Bench),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Completions),
 }
 
 const EXIT_STATUS: &str = "Exit status: 0 all done and valid; 1 a signature was invalid, or a row \
@@ -145,6 +148,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Selftest(command) => command.run(),
         Command::Load(command) => command.run(),
         Command::Bench(command) => command.run(),
+        Command::Completions(command) => command.run(),
     }
 }
 

@@ -5,15 +5,15 @@ use warpseal_testkit::vectors;
 
 use crate::{Folder, lines};
 
-const SIGN: &str = "batch sign --scheme ecdsa-p256";
-const VERIFY: &str = "batch verify --scheme ecdsa-p256";
+pub const SIGN: &str = "batch sign --scheme ecdsa-p256";
+pub const VERIFY: &str = "batch verify --scheme ecdsa-p256";
 
 /// RFC 6979, A.2.5.
-const KEY: &str = "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721";
-const SAMPLE: &str = "efd48b2aacb6a8fd1140dd9cd45e81d69d2c877b56aaf991c34d0ea84eaf3716\
+pub const KEY: &str = "c9afa9d845ba75166b5c215767b1d6934e50c3db36e89b127b8a622b120f6721";
+pub const SAMPLE: &str = "efd48b2aacb6a8fd1140dd9cd45e81d69d2c877b56aaf991c34d0ea84eaf3716\
                       f7cb1c942d657c41d436c7a1b6e29f65f3e900dbb9aff4064dc4ab2f843acda8";
 
-fn public_key(folder: &Folder) -> Value {
+pub fn public_key(folder: &Folder) -> Value {
     let rows = folder
         .piped("batch pubkey --scheme ECDSA-P-256", json!({"private_key": KEY}).to_string())
         .rows(0);
@@ -61,6 +61,22 @@ fn fields_pass_through_but_secrets_and_old_verdicts_do_not() {
     for input in [input.as_bytes(), &utf16] {
         assert_eq!(Folder::new().piped(&format!("{SIGN} --deterministic"), input).ok(), due);
     }
+}
+
+#[test]
+fn names_are_matched_loosely_and_can_be_mapped() {
+    let (folder, sign) = (Folder::new(), format!("{SIGN} --deterministic"));
+    let row = format!(r#"{{"Text":"sample","privateKey":"{KEY}","Valid":true}}"#);
+    let due = format!("{{\"Text\":\"sample\",\"signature\":\"{SAMPLE}\"}}\n");
+    for end in ["\n", "\r\n", "\r", "\r\r\n"] {
+        assert_eq!(folder.piped(&sign, [&row, end, end, &row].concat()).ok(), due.repeat(2));
+    }
+    let flags = "--column text=message --column private_key=d --column signature=sig";
+    let row = json!({"message": "sample", "d": KEY, "private_key": "other", "signature": "old"});
+    assert_eq!(
+        folder.piped(&format!("{sign} {flags}"), row.to_string()).rows(0),
+        [json!({"message": "sample", "signature": "old", "sig": SAMPLE})]
+    );
 }
 
 #[test]
@@ -163,5 +179,17 @@ fn what_would_fail_every_row_is_wrong_usage() {
     folder.warpseal(&format!("{SIGN} in -o in")).refused("would replace");
     folder.warpseal(&format!("{VERIFY} --deterministic in")).refused("for signing");
     folder.warpseal("batch sign --scheme ecdsa in").refused("ecdsa-p256");
+    for (flags, cause) in [
+        ("--column text", "FIELD=NAME"),
+        ("--column body=text", "unknown field \"body\""),
+        ("--column text=a --column text=b", "text twice"),
+        ("--column text=a --column hash=A", "the same name"),
+        ("--column signature=error", "the same name"),
+        ("--column signature=", "needs a name"),
+        ("--escape-formulas", "for CSV"),
+    ] {
+        folder.warpseal(&format!("{SIGN} in {flags}")).refused(cause);
+    }
+    folder.piped(SIGN, "[\n  {\"text\": \"a\"}\n]\n").refused("JSON array");
     assert_eq!(folder.warpseal(SIGN).ok(), "");
 }

@@ -1,6 +1,9 @@
 //! The command as a user runs it, beside OpenSSL.
 
 mod batch;
+mod batch_csv;
+mod batch_runs;
+mod completions;
 mod curve25519;
 mod curves;
 mod key_files;

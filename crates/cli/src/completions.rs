@@ -1,0 +1,25 @@
+//! `completions`: a script for a shell.
+
+use anyhow::Result;
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use crate::files::Output;
+use crate::{Command, Outcome};
+
+#[derive(Args)]
+pub struct Completions {
+    /// The shell
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self) -> Result<Outcome> {
+        // The generator would panic at a closed pipe.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Command::command(), "warpseal", &mut script);
+        Output::create(None)?.write(&script)?;
+        Ok(Outcome::Done)
+    }
+}
