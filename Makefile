@@ -22,6 +22,7 @@ test:
 test-full: test demo
 	cargo test --workspace --locked --test nonce_soak --test rsa_self_test
 	cargo test --workspace --locked --test server_soak -- --nocapture --test-threads 1
+	cargo test --workspace --locked --test batch_soak -- --nocapture --test-threads 1
 	scripts/check-architectures
 	scripts/dist
 	scripts/check-installs

@@ -67,6 +67,8 @@ fn sm2_ciphertexts_pass_both_ways() {
     assert!(opened.len() == 5 && opened.iter().all(|row| bytes(row, "plaintext") == text));
 }
 
+/// Botan 2 drops the leading zeros of a coordinate before it hashes it, where the standard keeps them.
+/// So such keys are avoided, and each signature, of which one in 256 has such a point, has four tries.
 #[test]
 fn eckcdsa_signatures_pass_both_ways() {
     for (ours, theirs, hash) in
@@ -75,28 +77,39 @@ fn eckcdsa_signatures_pass_both_ways() {
         let folder = Folder::new();
         let botan = |arguments: &str| run(folder.command("botan", arguments), b"").ok();
         folder.write("file", "text");
-        folder.warpseal(&format!("keygen eckcdsa-{ours} -o ours")).ok();
-        folder.write("theirs", botan(&format!("keygen --algo=ECKCDSA --params={theirs}")));
         for key in ["ours", "theirs"] {
+            let has_leading_zero = || {
+                let point = folder.warpseal(&format!("pubkey {key} --format hex")).ok();
+                let (x, y) = point.trim()[2..].split_at(point.trim().len() / 2 - 1);
+                x.starts_with("00") || y.starts_with("00")
+            };
+            while !folder.path(key).exists() || has_leading_zero() {
+                let _ = std::fs::remove_file(folder.path(key));
+                match key {
+                    "ours" => _ = folder.warpseal(&format!("keygen eckcdsa-{ours} -o ours")).ok(),
+                    _ => folder
+                        .write(key, botan(&format!("keygen --algo=ECKCDSA --params={theirs}"))),
+                }
+            }
             folder.write("public", botan(&format!("pkcs8 --pub-out {key}")));
             assert_eq!(folder.warpseal(&format!("pubkey {key}")).ok(), folder.text("public"));
             // Botan 2 has no DER for an r that is shorter than s.
             let formats = [("fixed", ""), ("der", "--der-format")];
             for (format, flag) in &formats[..if ours == format!("p{hash}") { 2 } else { 1 }] {
                 let flags = format!("--hash sha{hash} --signature-format {format}");
-                folder.warpseal(&format!("sign --key {key} file -o signature {flags}")).ok();
-                folder.write("signature", STANDARD.encode(folder.read("signature")));
-                let verdict =
-                    botan(&format!("verify {flag} --hash=SHA-{hash} public file signature"));
-                assert_eq!(verdict.trim(), "Signature is valid");
-
-                let signature = botan(&format!("sign {flag} --hash=SHA-{hash} {key} file"));
-                folder.write("signature", STANDARD.decode(signature.trim()).unwrap());
-                folder
-                    .warpseal(&format!(
-                        "verify --key public --signature signature file --hash sha{hash}"
-                    ))
-                    .ok();
+                let botan_accepts = |_| {
+                    folder.warpseal(&format!("sign --key {key} file -o signature {flags}")).ok();
+                    folder.write("signature", STANDARD.encode(folder.read("signature")));
+                    let verify = format!("verify {flag} --hash=SHA-{hash} public file signature");
+                    botan(&verify).trim() == "Signature is valid"
+                };
+                let we_accept = |_| {
+                    let signature = botan(&format!("sign {flag} --hash=SHA-{hash} {key} file"));
+                    folder.write("signature", STANDARD.decode(signature.trim()).unwrap());
+                    let verify = "verify --key public --signature signature file";
+                    folder.warpseal(&format!("{verify} --hash sha{hash}")).code == 0
+                };
+                assert!((0..4).any(botan_accepts) && (0..4).any(we_accept), "{key} {flags}");
             }
         }
         folder.warpseal("pubkey ours --format jwk").refused("no JWK");
