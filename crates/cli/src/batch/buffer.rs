@@ -11,6 +11,10 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { room: vec![0; bytes], len: 0 }
+    }
+
     /// The `len` bytes after the end, which [`advance`](Self::advance) then takes in.
     pub fn spare(&mut self, len: usize) -> &mut [u8] {
         let end = self.len + len;

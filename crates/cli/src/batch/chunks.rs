@@ -5,7 +5,7 @@
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use memchr::{memchr, memchr_iter, memchr2_iter};
+use memchr::{memchr, memchr_iter, memchr2};
 
 use super::Task;
 use super::buffer::Buffer;
@@ -16,20 +16,22 @@ use super::source::Source;
 pub const LONGEST_ROW: usize = 16 << 20;
 
 /// Only a chunk that begins with a long row is larger.
-pub const CHUNK_BYTES: usize = 2 << 20;
+pub const CHUNK_BYTES: usize = 1 << 20;
 const CHUNK_LINES: u64 = 8192;
 
 /// What is read at a time: little enough to be still in the cache when it is scanned.
 const PIECE: usize = 128 << 10;
 
 /// How far into the input its layout must show.
-const HEAD: usize = 1 << 20;
+const HEAD: usize = CHUNK_BYTES - PIECE;
 
 #[derive(Default)]
 pub struct Chunk {
     /// Whole rows, each with its line end. It is empty in place of a line that is too long.
     pub text: Buffer,
     pub first_line: u64,
+    /// About how many rows it has.
+    pub rows: usize,
     /// How much of the input file had been read by its end.
     pub position: u64,
 }
@@ -118,9 +120,14 @@ impl Chunks {
             } else if is_stray || is_too_long || self.source.has_ended {
                 if let Quote::Open { line } | Quote::Stray { line } = scan.quote {
                     bail!(
-                        "line {}: a quote opens a cell and does not close it; inside quotes, a \
+                        "line {}: a quote opens a cell and does not close it{}; inside quotes, a \
                          quote is written twice",
-                        self.line + line
+                        self.line + line,
+                        if is_too_long {
+                            format!(" within {} MiB", LONGEST_ROW >> 20)
+                        } else {
+                            String::new()
+                        }
                     );
                 } else if text.is_empty() {
                     return Ok(false);
@@ -134,7 +141,8 @@ impl Chunks {
         };
         self.rest.set(&text[len..]);
         text.truncate(len);
-        (chunk.first_line, chunk.position) = (self.line, self.source.position());
+        (chunk.first_line, chunk.rows) = (self.line, lines.min(CHUNK_LINES) as usize);
+        chunk.position = self.source.position();
         self.line += lines;
         Ok(true)
     }
@@ -142,7 +150,7 @@ impl Chunks {
     /// Leaves in `text` only what follows the end of the line that it begins.
     fn skip_line(&mut self, text: &mut Buffer) -> Result<()> {
         text.clear();
-        while !self.source.has_ended && text.is_empty() {
+        while !self.source.has_ended {
             self.rest.clear();
             self.source.read(&mut self.rest, PIECE)?;
             if let Some(end) = memchr(self.newline, &self.rest) {
@@ -159,9 +167,10 @@ impl Scan {
     /// only as its first byte.
     fn advance(&mut self, text: &[u8], newline: u8, delimiter: Option<u8>) {
         let is_edge = |byte: u8| Some(byte) == delimiter || byte == b'\r' || byte == b'\n';
-        let from = std::mem::replace(&mut self.scanned, text.len());
+        let mut from = std::mem::replace(&mut self.scanned, text.len());
         let quote = delimiter.map_or(newline, |_| b'"');
-        for at in memchr2_iter(newline, quote, &text[from..]).map(|at| from + at) {
+        while let Some(at) = find(newline, quote, &text[from..]).map(|at| from + at) {
+            from = at + 1;
             let is_quote = text[at] != newline;
             self.quote = match self.quote {
                 Quote::Open { line } if is_quote => Quote::Closed { line, at },
@@ -186,6 +195,15 @@ impl Scan {
                 }
             }
         }
+    }
+}
+
+/// After a closing quote the next is mostly within two bytes, and a search takes longer to start.
+fn find(a: u8, b: u8, text: &[u8]) -> Option<usize> {
+    match *text {
+        [first, ..] if first == a || first == b => Some(0),
+        [_, second, ..] if second == a || second == b => Some(1),
+        _ => memchr2(a, b, text),
     }
 }
 

@@ -5,22 +5,25 @@ use memchr::memchr_iter;
 
 use super::Task;
 use super::chunks::{Chunk, LONGEST_ROW};
-use super::group::{Groups, MOST_BYTES};
+use super::group::{Groups, MOST_BYTES, Place};
 use super::item::Item;
 use super::layout::Layout;
 use super::output::{self, Tally};
-use super::row::Entry;
+use super::row::{Entry, Rows};
 use crate::runner::Runner;
 
+/// `rows` is only room to work in.
 pub fn process(
     task: &Task,
     layout: &Layout,
     runner: &Runner,
     chunk: &Chunk,
+    rows: &mut Rows<Place>,
     out: &mut Vec<u8>,
 ) -> Result<Tally> {
-    let (mut item, mut groups) = (Item::default(), Groups::default());
-    let mut rows = layout.read(task, &chunk.text, |row| {
+    let (mut item, mut groups) = (Item::default(), Groups::new(chunk));
+    rows.prepare(chunk);
+    layout.read(task, &chunk.text, rows, |row| {
         let form = item.read(task, row, runner.key())?;
         if runner.is_remote() && item.size() > MOST_BYTES {
             return Err(format!("a server takes rows of up to {} MiB", MOST_BYTES >> 20));
@@ -38,7 +41,7 @@ pub fn process(
     let (mut line, mut counted) = (chunk.first_line, 0);
     out.clear();
     out.reserve(rows.kept.len() + rows.kept.len() / 8);
-    for Entry { start, kept_end, taken } in rows.entries {
+    for Entry { start, kept_end, taken } in rows.entries.drain(..) {
         let outcome = taken.and_then(|(group, index)| answers[group].outcome(task, index));
         let outcome = outcome.map_err(|why| {
             let passed = &chunk.text[std::mem::replace(&mut counted, start)..start];

@@ -9,6 +9,7 @@ use warpseal::{
 
 use super::Task;
 use super::buffer::Buffer;
+use super::chunks::Chunk;
 use super::input::Hashing;
 use super::item::{Form, Item};
 use super::output::Outcome;
@@ -21,8 +22,9 @@ pub const MOST_BYTES: usize = 15 << 20;
 /// Where a row's result is: the group, and the item in it.
 pub type Place = (usize, usize);
 
-#[derive(Default)]
 pub struct Groups {
+    /// The rows and the bytes of the chunk.
+    expected: (usize, usize),
     all: Vec<Group>,
     /// The group that takes the next item of each form.
     open: HashMap<Form, usize>,
@@ -40,7 +42,6 @@ struct Group {
 }
 
 /// A field of every item, for a column that is wiped after use.
-#[derive(Default)]
 struct Strings {
     bytes: Buffer,
     lengths: Vec<usize>,
@@ -53,6 +54,11 @@ pub struct Answers {
 }
 
 impl Groups {
+    pub fn new(chunk: &Chunk) -> Self {
+        let expected = (chunk.rows, chunk.text.len());
+        Self { expected, all: Vec::new(), open: HashMap::new(), last: 0 }
+    }
+
     pub fn place(&mut self, form: Form, item: &Item) -> Place {
         let takes = |index: &usize| {
             let group = self.all.get(*index);
@@ -61,8 +67,13 @@ impl Groups {
         let open = || self.open.get(&form).copied().filter(takes);
         self.last = Some(self.last).filter(takes).or_else(open).unwrap_or(self.all.len());
         if self.last == self.all.len() {
-            let (size, inputs, operands, keys, contexts) = Default::default();
-            self.all.push(Group { form, size, inputs, operands, keys, contexts });
+            // The first group mostly takes every row. Growing by steps would leave each worker's
+            // allocator holding pages of every size.
+            let (rows, bytes) = if self.all.is_empty() { self.expected } else { (0, 0) };
+            let [inputs, operands, keys, contexts] =
+                [&item.input.bytes, &item.operand, &item.key, &item.context]
+                    .map(|first| Strings::with_capacity(rows, bytes.min(rows * first.len())));
+            self.all.push(Group { form, size: 0, inputs, operands, keys, contexts });
             self.open.insert(form, self.last);
         }
         let group = &mut self.all[self.last];
@@ -150,6 +161,10 @@ impl Group {
 }
 
 impl Strings {
+    fn with_capacity(strings: usize, bytes: usize) -> Self {
+        Self { bytes: Buffer::with_capacity(bytes), lengths: Vec::with_capacity(strings) }
+    }
+
     fn push(&mut self, string: &[u8]) {
         self.bytes.extend(string);
         self.lengths.push(string.len());

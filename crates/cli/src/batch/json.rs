@@ -26,9 +26,10 @@ pub fn read<T>(
     task: &Task,
     text: &[u8],
     newline: u8,
+    rows: &mut Rows<T>,
     mut take: impl FnMut(&Row<'_>) -> Result<T, String>,
-) -> Rows<T> {
-    let (mut rows, mut members) = (Rows::with_capacity(text.len()), Vec::new());
+) {
+    let mut members = Vec::new();
     let (mut known, mut next) = (Vec::<(Cow<'_, str>, Role)>::new(), 0);
     for end in memchr_iter(newline, text) {
         let start = std::mem::replace(&mut next, end + 1);
@@ -60,7 +61,6 @@ pub fn read<T>(
         });
         rows.push(start, taken);
     }
-    rows
 }
 
 /// Ends a row whose start is in `out`. At least one value is there.

@@ -78,16 +78,17 @@ impl Layout {
         }
     }
 
-    /// Hands `take` each well-formed row of a chunk.
+    /// Adds the rows of a chunk to `rows`, and hands `take` each that is well formed.
     pub fn read<T>(
         &self,
         task: &Task,
         text: &[u8],
+        rows: &mut Rows<T>,
         take: impl FnMut(&Row<'_>) -> Result<T, String>,
-    ) -> Rows<T> {
+    ) {
         match &self.format {
-            Format::JsonLines => json::read(task, text, self.newline, take),
-            Format::Csv(table) => table.read(task, text, take),
+            Format::JsonLines => json::read(task, text, self.newline, rows, take),
+            Format::Csv(table) => table.read(task, text, rows, take),
         }
     }
 

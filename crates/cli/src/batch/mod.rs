@@ -109,6 +109,8 @@ struct Task {
 
 impl Batch {
     pub fn run(self) -> Result<Outcome> {
+        // With huge pages, what the allocator sets aside for each thread triples the memory in use.
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         let runner = self.target.open(self.key.as_deref())?;
         self.task.check(&runner)?;
         let runner = Arc::new(RwLock::new(Some(runner)));
@@ -135,7 +137,7 @@ impl Batch {
         let operation = self.task.operation;
         let fill = move |chunk: &mut _| chunks.fill(chunk).with_context(|| name.clone());
         pipeline::run(self.task, layout, runner, fill, |job| {
-            output.write(&job.rows)?;
+            output.write(&job.output)?;
             progress.advance(job.chunk.position, &job.tally);
             Ok(())
         })?;

@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use super::chunks::{CHUNK_BYTES, Chunk};
 use super::layout::Layout;
 use super::output::Tally;
+use super::row::Rows;
 use super::{Task, compute};
 use crate::runner::Runner;
 
@@ -27,7 +28,7 @@ const SPARE_CHUNKS: usize = 6;
 #[derive(Default)]
 pub struct Job {
     pub chunk: Chunk,
-    pub rows: Vec<u8>,
+    pub output: Vec<u8>,
     pub tally: Tally,
     /// How many chunks of the usual size it counts for.
     weight: usize,
@@ -103,12 +104,12 @@ fn read(
 
 fn work(task: &Task, layout: &Layout, runner: &SharedRunner, inbox: &Mutex<Receiver<Order>>) {
     let next = || inbox.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
+    let mut rows = Rows::default();
     while let Some((mut job, done)) = next() {
         let runner = runner.read().unwrap_or_else(PoisonError::into_inner);
-        let tally = runner
-            .as_ref()
-            .context("the run has ended")
-            .and_then(|runner| compute::process(task, layout, runner, &job.chunk, &mut job.rows));
+        let tally = runner.as_ref().context("the run has ended").and_then(|runner| {
+            compute::process(task, layout, runner, &job.chunk, &mut rows, &mut job.output)
+        });
         job.chunk.text.wipe();
         let _ = done.send(tally.map(|tally| Job { tally, ..job }));
     }

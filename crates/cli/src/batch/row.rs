@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use memchr::memchr;
 
 use super::buffer::Buffer;
+use super::chunks::{CHUNK_BYTES, Chunk};
 use super::encoding::Encoding;
 use super::fields::Field;
 
@@ -31,6 +32,7 @@ pub enum Added<'a> {
 }
 
 /// The rows of a chunk, between reading and writing.
+#[derive(Default)]
 pub struct Rows<T> {
     /// What passes through, as the start of each row of the output.
     pub kept: Vec<u8>,
@@ -108,8 +110,14 @@ impl<'a> Row<'a> {
 }
 
 impl<T> Rows<T> {
-    pub fn with_capacity(bytes: usize) -> Self {
-        Self { kept: Vec::with_capacity(bytes), entries: Vec::new() }
+    /// Empties it, with room for this chunk, and without what a long row has taken before.
+    pub fn prepare(&mut self, chunk: &Chunk) {
+        let bytes = chunk.text.len().max(CHUNK_BYTES);
+        self.kept.clear();
+        self.kept.shrink_to(2 * bytes);
+        self.kept.reserve(bytes);
+        self.entries.clear();
+        self.entries.reserve(chunk.rows);
     }
 
     /// Ends the row whose start has been added to `kept`.

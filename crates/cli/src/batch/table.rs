@@ -63,10 +63,10 @@ impl Table {
         &self,
         task: &Task,
         text: &[u8],
+        rows: &mut Rows<T>,
         mut take: impl FnMut(&Row<'_>) -> Result<T, String>,
-    ) -> Rows<T> {
-        let (mut rows, mut at) = (Rows::with_capacity(text.len()), 0);
-        let mut records = Records::new(self.delimiter);
+    ) {
+        let (mut records, mut at) = (Records::new(self.delimiter), 0);
         while let Some(record) = records.next(text, &mut at) {
             if self.is_no_row(record) {
                 continue;
@@ -81,7 +81,6 @@ impl Table {
             }
             rows.push(record.start, taken);
         }
-        rows
     }
 
     /// Ends a row whose start is in `out`.

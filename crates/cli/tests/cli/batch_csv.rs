@@ -156,6 +156,16 @@ fn an_unclosed_quote_stops_the_run_and_swallows_no_row() {
 }
 
 #[test]
+fn a_row_may_be_long_or_wide_but_not_endless() {
+    let (text, commas) = ("a,\n".repeat(1 << 20), ",".repeat(5000));
+    let ran = sign("--key key.der", format!("{commas}text\n{commas}\"{text}\"\n{commas}sample"));
+    let added = [signature_of(&text), SAMPLE.into()];
+    assert!(ran.ok().ends_with(&format!("\",{},\n{commas}sample,{},\n", added[0], added[1])));
+    sign("--key key.der -o out", format!("text\na\n{}\n", "a".repeat(17 << 20)))
+        .refused("line 3: the row is longer than 16 MiB");
+}
+
+#[test]
 fn an_empty_text_counts_only_where_nothing_else_could_be_meant() {
     let last_row = |input: &str| {
         let ran = sign("--key key.der", input);
