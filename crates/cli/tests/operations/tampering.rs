@@ -171,10 +171,9 @@ fn no_private_key_or_token_is_in_a_database_a_backup_a_log_or_an_error() {
             seen.extend(paths.filter(|it| !it.ends_with("master.key")).flat_map(std::fs::read));
         }
 
-        let mut secrets = Vec::new();
-        for text in [&site.token[4..], &token[4..], site.text("data/master.key").trim()] {
-            secrets.extend([text.as_bytes().to_vec(), hex::decode(text).unwrap()]);
-        }
+        let master = site.text("data/master.key").trim().to_owned();
+        let mut secrets = vec![hex::decode(&master).unwrap(), master.into()];
+        secrets.extend([&site.token, &token].map(|token| token.as_bytes()[4..].to_vec()));
         for pem in ["imported.pem", "generated.pem"].map(|file| site.text(file)) {
             secrets.push(PrivateKey::parse(pem.as_bytes()).unwrap().danger_secret_bytes().into());
             secrets.push(pem.lines().nth(2).unwrap()[..24].into());
