@@ -17,7 +17,8 @@ const HEAVY: [&str; 4] =
     ["multiply_base", "multiply_point", "multiply_twice_vartime", "climb_ladder"];
 
 /// The compute capabilities and steps at which doubles are the faster. docs/performance.md has the
-/// measurements. Other cards have not been measured, and take integers.
+/// measurements. Other cards have not been measured, and take integers. Before adding one, have
+/// scripts/check-spills cover it: on sm_80 these kernels spill.
 const DOUBLES_WIN: &[(u32, &str)] =
     &[(90, "multiply_base"), (90, "multiply_point"), (90, "climb_ladder")];
 

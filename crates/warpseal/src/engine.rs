@@ -102,7 +102,8 @@ impl Engine {
     }
 
     /// As [`submit`](Self::submit), for a caller that has nothing else to do. If the CPU tier is
-    /// idle, this thread computes a batch of up to about 250 µs itself, and saves two wake-ups.
+    /// idle, this thread computes a batch of up to about 250 µs itself, or a lone item of twice
+    /// that, and saves two wake-ups.
     pub fn submit_eagerly(&self, batch: Batch) -> Result<Pending, Error> {
         self.admit(batch, Admission { wait: false, inline: Inline::IfIdle, tier: None })
     }

@@ -123,7 +123,9 @@ impl Scheduler {
 
             let idle = state.cpu.shifts == 0 && state.cpu.queue.is_empty();
             let may_inline = how.inline == Inline::Always || how.inline == Inline::IfIdle && idle;
-            if tier == Tier::Cpu && may_inline && piece.cost() <= CPU_SLICE {
+            // No other thread could share a lone item, and waking one can take as long again.
+            let longest = if piece.len() == 1 { 2.0 * CPU_SLICE } else { CPU_SLICE };
+            if tier == Tier::Cpu && may_inline && piece.cost() <= longest {
                 let shift = self.begin(&mut state, tier, kind, vec![piece]);
                 drop(state);
                 run_on_cpu(shift);
