@@ -1,6 +1,7 @@
 //! The engine through its public interface: on the CPU, the emulated device and every real GPU.
 
 mod curve25519;
+mod differential;
 mod failures;
 mod given_nonces;
 mod presigning;
