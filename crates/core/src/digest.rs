@@ -96,6 +96,7 @@ impl Scheme {
     /// Writes the integer that it makes of a digest: the leftmost bits, or for EC-KCDSA the
     /// rightmost. Every order fills its bytes, so those are whole bytes.
     #[doc(hidden)]
+    #[inline]
     pub fn fit_digest(self, digest: &[u8], integer: &mut [u8]) {
         let len = digest.len().min(integer.len());
         let first = if self.algorithm() == Algorithm::Eckcdsa { digest.len() - len } else { 0 };

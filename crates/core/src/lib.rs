@@ -4,6 +4,7 @@
 
 pub mod arithmetic;
 mod batch;
+pub mod bulk;
 mod ciphertext;
 mod column;
 mod curve;

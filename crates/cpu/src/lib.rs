@@ -14,7 +14,6 @@ mod low_s;
 mod montgomery;
 mod os;
 mod portable;
-mod prefetch;
 mod presigned;
 mod rsa;
 mod rsa_model;

@@ -7,12 +7,12 @@
 use std::sync::OnceLock;
 
 use elliptic_curve::ff::PrimeField;
+use warpseal_core::bulk::prefetch;
 use warpseal_core::secrecy::declassify;
 use warpseal_core::{Curve, Key, KeySet, KeyType, Part, Scheme, Status};
 use zeroize::Zeroizing;
 
 use crate::montgomery::{Modulus, Words};
-use crate::prefetch::prefetch;
 use crate::sm2_signatures::signing_factor;
 use crate::{Item, LIBRARY_STACK, Library, compute, leaving_no_trace, low_s};
 

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::driver::{
     Address, DeviceInfo, Driver, Error, Grid, HANG, Kernel, Launch, Mark, Place, Priority, Stream,
+    Turn,
 };
 
 #[repr(C, align(16))]
@@ -44,6 +45,8 @@ pub(crate) struct Cuda {
     /// How many streams are [`OVERDUE`].
     overdue: AtomicUsize,
     persistence: OnceLock<Option<Persistence>>,
+    /// The end of the last [`Turn`] that was queued. Null until `open` has made it.
+    turn: sys::CUevent,
 }
 
 /// The bytes of L2 cache that are set aside for persisting lines, and the most that a stream can
@@ -159,7 +162,11 @@ impl Cuda {
         // SAFETY: `device` comes from the driver; `drop` releases the context.
         let context = unsafe { result::primary_ctx::retain(device) }?;
         let (modules, persistence, overdue) = Default::default();
-        Ok(Self { info, device, context, modules, stuck: false.into(), overdue, persistence })
+        let (stuck, turn) = (false.into(), std::ptr::null_mut());
+        let mut cuda = Self { info, device, context, modules, stuck, overdue, persistence, turn };
+        let _bound = cuda.bind()?;
+        cuda.turn = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        Ok(cuda)
     }
 
     /// Every call into the driver needs this first, since lanes move between threads.
@@ -316,6 +323,9 @@ impl Drop for Cuda {
             for module in self.modules.get_mut().values() {
                 let _ = result::module::unload(*module);
             }
+            if !self.turn.is_null() {
+                let _ = result::event::destroy(self.turn);
+            }
             // Releasing a context does not take it off the thread.
             drop(bound);
             let _ = result::primary_ctx::release(self.device);
@@ -408,6 +418,20 @@ impl Stream for CudaStream {
         };
         self.cuda.overdue.fetch_sub(is_overdue.into(), Ordering::Relaxed);
         outcome
+    }
+
+    /// A wait is for the event as it was last recorded, so one serves all streams. Two that queue
+    /// their turns at the same moment share the card.
+    fn turn(&mut self, turn: Turn) -> Result<(), Error> {
+        let _bound = self.cuda.bind()?;
+        // SAFETY: the stream is this one's own, and the event lives as long as the context.
+        let outcome = unsafe {
+            match turn {
+                Turn::Begin => sys::cuStreamWaitEvent(self.stream, self.cuda.turn, 0),
+                Turn::End => sys::cuEventRecord(self.cuda.turn, self.stream),
+            }
+        };
+        Ok(outcome.result()?)
     }
 
     fn persist(&mut self, memory: Option<(Address, usize)>) {

@@ -101,6 +101,14 @@ pub(crate) enum Mark {
     KernelsEnd,
 }
 
+/// The ends of a stream's turn at the whole card.
+#[derive(Clone, Copy)]
+pub(crate) enum Turn {
+    /// Later commands wait until the turn that was queued last, on any stream, is over.
+    Begin,
+    End,
+}
+
 pub(crate) trait Driver: Send + Sync {
     fn info(&self) -> &DeviceInfo;
     fn stream(self: Arc<Self>, priority: Priority) -> Result<Box<dyn Stream>, Error>;
@@ -136,6 +144,11 @@ pub(crate) trait Stream: Send {
     unsafe fn launch(&mut self, kernel: Kernel, grid: Grid, launch: &Launch) -> Result<(), Error>;
     fn mark(&mut self, mark: Mark) -> Result<(), Error>;
     fn wait(&mut self) -> Result<(), Error>;
+
+    /// Orders work among streams. No result depends on it, so a device may ignore it.
+    fn turn(&mut self, _: Turn) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Asks the L2 cache to keep this memory during later launches, or with `None` lets all of it
     /// go. It is only advice, which a card may not take.

@@ -7,7 +7,9 @@ use std::time::Duration;
 use warpseal_core::{Curve, Kind, Operation, Part, Scheme, fill_random};
 
 use crate::device::Device;
-use crate::driver::{Address, Buffer, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream};
+use crate::driver::{
+    Address, Buffer, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream, Turn,
+};
 use crate::limits::Limits;
 use crate::plan::{DIGEST_PLANE, PLANES, Plan};
 use crate::shape::{self, Family};
@@ -177,6 +179,9 @@ pub(crate) fn seed(staging: &mut Staging<'_>) -> Result<Address, Error> {
 /// What a launch moves and wipes, besides its kernels.
 pub(crate) struct Passage {
     pub priority: Priority,
+    /// Whether its kernels wait for those of the last such launch. Launches that fill the card and
+    /// share it would end together, and leave it idle while their lanes all copy.
+    pub takes_turns: bool,
     /// The bytes of the staging up to here go to the card, and those from there on come back.
     pub inputs_end: usize,
     pub outputs_start: usize,
@@ -218,6 +223,7 @@ impl Card {
         });
         let passage = Passage {
             priority: Priority::Usual,
+            takes_turns: items >= shape::wave(device.info()),
             inputs_end: inputs,
             outputs_start: staging.span(launch.outputs, 0).start,
             secret_workspace: plan.secret_planes * items * family.width,
@@ -258,11 +264,17 @@ impl Card {
         let queued = unsafe {
             let compute = || {
                 stream.upload(mirror, host, passage.inputs_end)?;
+                if passage.takes_turns {
+                    stream.turn(Turn::Begin)?;
+                }
                 stream.mark(Mark::KernelsStart)?;
                 for (kernel, grid, launch) in kernels {
                     stream.launch(kernel, grid, &launch)?;
                 }
                 stream.mark(Mark::KernelsEnd)?;
+                if passage.takes_turns {
+                    stream.turn(Turn::End)?;
+                }
                 let at = outputs as u64;
                 stream.download(host + at, mirror + at, staging.used() - outputs)
             };

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use warpseal_core::bulk;
+
 use crate::driver::Address;
 
 const ALIGN: usize = 256;
@@ -65,7 +67,6 @@ impl<'a> Staging<'a> {
 
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
-        self.bytes[..self.secret].fill(0);
-        std::hint::black_box(&self.bytes);
+        bulk::wipe(&mut self.bytes[..self.secret]);
     }
 }

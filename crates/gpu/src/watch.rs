@@ -12,7 +12,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::driver::{
-    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream,
+    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream, Turn,
 };
 
 pub(crate) struct Watched {
@@ -154,6 +154,10 @@ impl Stream for WatchedStream {
 
     fn wait(&mut self) -> Result<(), Error> {
         self.call(|stream| stream.wait())?.map_err(|why| self.device.lose(why))
+    }
+
+    fn turn(&mut self, turn: Turn) -> Result<(), Error> {
+        self.call(|stream| stream.turn(turn))?
     }
 
     fn persist(&mut self, memory: Option<(Address, usize)>) {

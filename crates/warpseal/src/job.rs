@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use bytes::BytesMut;
-use warpseal_core::{Error, Part, Results, Status, Tier, Work};
+use warpseal_core::{Error, Part, Results, Status, Tier, Work, bulk};
 
 use crate::recycle::{self, Recycler};
 use crate::sync::{Condvar, Mutex};
@@ -284,8 +284,7 @@ impl Drop for Job {
 
 impl Output {
     fn wipe(&mut self) {
-        self.values.fill(0);
-        zeroize::optimization_barrier(&self.values[..]);
+        bulk::wipe(&mut self.values);
     }
 }
 

@@ -4,6 +4,7 @@
 use std::sync::{Arc, Weak};
 
 use bytes::{Bytes, BytesMut};
+use warpseal_core::bulk::wipe;
 
 use crate::sync::Mutex;
 
@@ -80,12 +81,6 @@ pub(crate) fn secret(buffer: BytesMut) -> Bytes {
         }
     }
     Bytes::from_owner(Secret(buffer))
-}
-
-/// Far faster than `zeroize`, which writes a byte at a time.
-pub(crate) fn wipe(bytes: &mut [u8]) {
-    bytes.fill(0);
-    zeroize::optimization_barrier(bytes);
 }
 
 impl AsRef<[u8]> for Lent {

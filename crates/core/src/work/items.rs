@@ -5,10 +5,14 @@ use std::ops::Range;
 
 use super::{LONGEST_SHORT_MESSAGE, Work};
 use crate::{
-    Ciphertext, Column, Hash, Inputs, Key, KeySet, Operation, Scheme, SignatureFormat, Status, sm2,
+    Ciphertext, Column, Hash, Inputs, Key, KeySet, Operation, Scheme, SignatureFormat, Status,
+    bulk, sm2,
 };
 
 const LONGEST_PLAINTEXT: usize = 16 << 20;
+
+/// How many bytes a walk through a column fetches ahead.
+const AHEAD: usize = 4096;
 
 impl Work {
     /// The key of an item, unless it brings its own.
@@ -109,6 +113,22 @@ impl Work {
         (fitting && inputs.column().width() == Some(width)).then(|| inputs.column().span(items))
     }
 
+    /// Writes the [`digest`](Self::digest) of each of these items, if they are given as digests of
+    /// one length, which is right.
+    pub fn write_digests(&self, items: Range<usize>, integers: &mut [u8]) -> Option<()> {
+        let inputs = self.request.inputs.as_ref().filter(|inputs| inputs.is_hashed())?;
+        let len = inputs.column().width().filter(|len| self.takes_length(inputs, *len))?;
+        let (scheme, digests) = (self.scheme(), inputs.column().span(items));
+        // With lengths that the compiler knows, an item takes a few moves rather than two calls.
+        match (len, self.curve().width) {
+            (len, width) if len == width => bulk::copy(integers, digests),
+            (32, 28) => fit_digests(scheme, (digests, 32), (integers, 28)),
+            (32, 48) => fit_digests(scheme, (digests, 32), (integers, 48)),
+            (len, width) => fit_digests(scheme, (digests, len), (integers, width)),
+        }
+        Some(())
+    }
+
     /// An item's context, or its SM2 user id.
     pub fn context(&self, index: usize) -> &[u8] {
         self.common_context()
@@ -195,5 +215,18 @@ impl Work {
     pub fn hash(&self) -> Hash {
         let named = self.request.inputs.as_ref().map(Inputs::hash);
         named.filter(|hash| *hash != Hash::None).unwrap_or(self.scheme().default_hash())
+    }
+}
+
+#[inline(always)]
+fn fit_digests(
+    scheme: Scheme,
+    (digests, len): (&[u8], usize),
+    (integers, width): (&mut [u8], usize),
+) {
+    for (digest, integer) in digests.chunks_exact(len).zip(integers.chunks_exact_mut(width)) {
+        bulk::prefetch(digest.as_ptr().wrapping_add(AHEAD), 1);
+        bulk::prefetch(integer.as_ptr().wrapping_add(AHEAD), 1);
+        scheme.fit_digest(digest, integer);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use warpseal_core::Column;
 use warpseal_core::arithmetic::{Element, Item};
+use warpseal_core::{Column, bulk};
 
 use super::run::{Run, transfer_flags};
 use super::vector::{self, Vector};
@@ -49,7 +49,7 @@ impl Vector {
         }
         let (inputs, slots) = run.staging.secret_column(items * slot_len);
         if is_ready {
-            slots.copy_from_slice(column.as_bytes());
+            bulk::copy(slots, column.as_bytes());
         } else {
             let fitting = slots.chunks_exact_mut(slot_len).zip(column.iter());
             for (slot, bytes) in fitting.filter(|(_, bytes)| bytes.len() <= slot_len) {
@@ -83,7 +83,7 @@ impl Vector {
         let reading = run.read(self, start..start + statuses.len());
         run.execute()?;
         let (staged_values, staged_statuses) = run.columns(&reading);
-        values.copy_from_slice(staged_values);
+        bulk::copy(values, staged_values);
         statuses.copy_from_slice(staged_statuses);
         Ok(())
     }

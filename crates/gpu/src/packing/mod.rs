@@ -6,7 +6,7 @@ mod strings;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpseal_core::{Kind, Operation, Part, Status, Work};
+use warpseal_core::{Kind, Operation, Part, Status, Work, bulk};
 
 pub(crate) use self::strings::pack_spans;
 use crate::driver::{Address, Error, Launch};
@@ -55,7 +55,7 @@ pub(crate) fn pack(
         let digest = |work: &Work, index, slot: &mut [u8]| {
             work.input(index).map(|_| work.digest(index, slot).unwrap_or_else(|_| slot.fill(0)))
         };
-        launch.inputs = pack_column(staging, parts, curve.width, Work::ready_digests, digest);
+        launch.inputs = pack_column(staging, parts, curve.width, Work::write_digests, digest);
     }
     if kind.has_contexts() {
         launch.contexts = strings::pack_contexts(staging, kind, parts);
@@ -65,12 +65,13 @@ pub(crate) fn pack(
     let put = |slot: &mut [u8], bytes: &[u8]| slot[..bytes.len()].copy_from_slice(bytes);
     match operation {
         Operation::Verify | Operation::Recover => {
-            let (len, ready) = (kind.signature_len(), Work::ready_signatures);
+            let (len, ready) = (kind.signature_len(), copying(Work::ready_signatures));
             launch.signatures = pack_column(staging, parts, len, ready, Work::signature);
         }
         Operation::Agree => {
             let peer = |work: &Work, i, slot: &mut [u8]| work.peer(i).map(|peer| put(slot, peer));
-            launch.inputs = pack_column(staging, parts, curve.point_len(), Work::ready_peers, peer);
+            let ready = copying(Work::ready_peers);
+            launch.inputs = pack_column(staging, parts, curve.point_len(), ready, peer);
         }
         Operation::Decrypt => {
             let point = |work: &Work, i, slot: &mut [u8]| {
@@ -78,8 +79,8 @@ pub(crate) fn pack(
             };
             let hash =
                 |work: &Work, i, slot: &mut [u8]| work.ciphertext(i).map(|it| put(slot, it.hash));
-            launch.inputs = pack_column(staging, parts, curve.point_len(), |_, _| None, point);
-            launch.signatures = pack_column(staging, parts, 32, |_, _| None, hash);
+            launch.inputs = pack_column(staging, parts, curve.point_len(), |_, _, _| None, point);
+            launch.signatures = pack_column(staging, parts, 32, |_, _, _| None, hash);
         }
         _ => {}
     }
@@ -98,21 +99,27 @@ pub(crate) fn fail(status: &mut u8, failure: Status) {
     *status = if *status == 0 { failure.code() } else { *status };
 }
 
-/// Lays out a column of `width` bytes an item: by one copy for a part that is `ready`, else item by
+/// Writes a part's slots at once, if they are `ready` in its batch.
+fn copying(
+    ready: impl Fn(&Work, Range<usize>) -> Option<&[u8]>,
+) -> impl Fn(&Work, Range<usize>, &mut [u8]) -> Option<()> {
+    move |work, items, slots| ready(work, items).map(|bytes| bulk::copy(slots, bytes))
+}
+
+/// Lays out a column of `width` bytes an item: each part `at_once` if it can be, else item by
 /// item. An item that `convert` refuses fails, and becomes zeros.
 fn pack_column(
     staging: &mut Staging<'_>,
     parts: &mut [Part<'_>],
     width: usize,
-    ready: impl Fn(&Work, Range<usize>) -> Option<&[u8]>,
+    at_once: impl Fn(&Work, Range<usize>, &mut [u8]) -> Option<()>,
     convert: impl Fn(&Work, usize, &mut [u8]) -> Result<(), Status>,
 ) -> Address {
     let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
     let (address, mut column) = staging.column(items * width);
     for part in parts {
         let slots = column.split_off_mut(..part.statuses.len() * width).expect("it was counted");
-        if let Some(bytes) = ready(part.work, part.range()) {
-            slots.copy_from_slice(bytes);
+        if at_once(part.work, part.range(), slots).is_some() {
             continue;
         }
         let items = part.range().zip(slots.chunks_exact_mut(width));
@@ -130,7 +137,7 @@ fn pack_column(
 pub(crate) fn unpack(parts: &mut [Part<'_>], mut values: &[u8], mut statuses: &[u8]) {
     for part in parts {
         let counted = "the launch had room for every part";
-        part.values.copy_from_slice(values.split_off(..part.values.len()).expect(counted));
+        bulk::copy(part.values, values.split_off(..part.values.len()).expect(counted));
         let from_device = statuses.split_off(..part.statuses.len()).expect(counted);
         let mut any = 0;
         for (status, device) in part.statuses.iter_mut().zip(from_device) {

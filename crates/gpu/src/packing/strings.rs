@@ -1,6 +1,6 @@
 //! Lays out the fields of a launch whose lengths differ from item to item.
 
-use warpseal_core::{Kind, Operation, Part};
+use warpseal_core::{Kind, Operation, Part, bulk};
 
 use super::fail;
 use crate::launch::Strings;
@@ -24,7 +24,7 @@ pub(super) fn pack_messages(
         let (bytes, mut column) =
             if secret { staging.secret_column(items * len) } else { staging.column(items * len) };
         for strings in ready {
-            column.split_off_mut(..strings.len()).expect("it was counted").copy_from_slice(strings);
+            bulk::copy(column.split_off_mut(..strings.len()).expect("it was counted"), strings);
         }
         return Strings { bytes, spans: 0, length: len as u32, stride: len as u32 };
     }

@@ -76,6 +76,7 @@ pub(crate) fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result
     let first_output = if has_values { launch.rsa.numbers } else { launch.statuses };
     let passage = Passage {
         priority: if is_sliced { Priority::Low } else { Priority::Usual },
+        takes_turns: false,
         inputs_end,
         outputs_start: staging.span(first_output, 0).start,
         secret_workspace: planes + matrices,

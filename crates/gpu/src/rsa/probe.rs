@@ -26,6 +26,7 @@ impl Lane {
             Grid { blocks: 1, threads: BLOCK as u32, shared_bytes: form.shared_bytes as u32 };
         let passage = Passage {
             priority: Priority::Usual,
+            takes_turns: false,
             inputs_end,
             outputs_start: staging.span(launch.outputs, 0).start,
             secret_workspace: 0,

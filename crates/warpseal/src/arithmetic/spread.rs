@@ -1,11 +1,10 @@
 //! Shares the pieces of one call among threads, and collects what they write.
 
 use bytes::BytesMut;
-use warpseal_core::{Column, Error, Results, Status, Tier};
+use warpseal_core::{Column, Error, Results, Status, Tier, bulk};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 
 use crate::engine::Shared;
-use crate::recycle;
 use crate::sync::Mutex;
 
 /// Calls `work` for each piece, on this thread and on up to `threads - 1` more. After a failure no
@@ -92,6 +91,6 @@ impl<'a> Output<'a> {
 
 impl Drop for Output<'_> {
     fn drop(&mut self) {
-        recycle::wipe(&mut self.values);
+        bulk::wipe(&mut self.values);
     }
 }
