@@ -66,7 +66,7 @@ pub struct Request {
 }
 
 /// The settings of a batch.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
     /// How signatures are read or written.
     pub signature_format: SignatureFormat,
@@ -325,7 +325,12 @@ impl Inputs {
     }
 
     pub(crate) fn slice(&self, range: std::ops::Range<usize>) -> Self {
-        Self { column: self.column.slice(range), ..*self }
+        self.with(self.column.slice(range))
+    }
+
+    /// Other inputs of the same form.
+    pub(crate) fn with(&self, column: Column) -> Self {
+        Self { column, ..*self }
     }
 }
 

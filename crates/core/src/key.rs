@@ -164,6 +164,15 @@ impl PublicKey {
 }
 
 impl Key {
+    /// Whether both are clones of one key.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Private(own), Self::Private(other)) => Arc::ptr_eq(&own.0, &other.0),
+            (Self::Public(own), Self::Public(other)) => Arc::ptr_eq(&own.0, &other.0),
+            _ => false,
+        }
+    }
+
     /// Its kind.
     pub fn key_type(&self) -> KeyType {
         self.public_key().key_type()

@@ -1,6 +1,7 @@
 //! What a batch gives back: a status and a value for each item, in order.
 
 use std::fmt;
+use std::ops::Range;
 
 use bytes::Bytes;
 
@@ -129,6 +130,19 @@ impl Results {
     pub fn new(statuses: Bytes, values: Column, tier: Tier) -> Self {
         assert_eq!(statuses.len(), values.len());
         Self { statuses, values, tier }
+    }
+
+    /// Some of the items, in memory of their own that is not wiped.
+    #[doc(hidden)]
+    pub fn copy_of(&self, items: Range<usize>) -> Self {
+        let values = match self.values.width() {
+            Some(width) => {
+                let bytes = Bytes::copy_from_slice(self.values.span(items.clone()));
+                Column::uniform(items.len(), width, bytes)
+            }
+            None => items.clone().map(|index| self.values.item(index)).collect(),
+        };
+        Self::new(Bytes::copy_from_slice(&self.statuses[items]), values, self.tier)
     }
 
     /// The number of items.

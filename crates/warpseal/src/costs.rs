@@ -86,13 +86,20 @@ pub(crate) struct Load {
     pub gpu_backlog: f64,
 }
 
+/// The items of a batch, and how many batches were merged into it.
+#[derive(Clone, Copy)]
+pub(crate) struct Size {
+    pub items: usize,
+    pub batches: usize,
+}
+
 /// How many cores the recent small batches would keep busy, wherever they went.
 #[derive(Default)]
 pub(crate) struct Demand {
     cost: f64,
     at: Option<Instant>,
     /// Whether the CPU has lately failed to keep up with them.
-    is_flood: bool,
+    pub is_flood: bool,
 }
 
 impl Demand {
@@ -104,7 +111,7 @@ impl Demand {
     }
 }
 
-/// The tier that would finish `items` sooner.
+/// The tier that would finish a batch sooner.
 ///
 /// Judging each batch alone would keep the CPU's queue exactly as long as a launch: every core busy,
 /// for no gain, while the threads that feed the GPU go short. So once small batches arrive faster
@@ -112,18 +119,21 @@ impl Demand {
 /// Its queue overflows well before they would take all, if the network needs cores too.
 pub(crate) fn choose(
     cost: Cost,
-    items: usize,
+    Size { items, batches }: Size,
     load: Load,
     demand: &mut Demand,
     now: Instant,
 ) -> Tier {
-    let work = cost.cpu_each * items as f64;
-    let cpu_alone = (work / load.cpu_threads).max(work.min(CPU_SLICE));
-    let gpu_alone = cost.gpu_latency + cost.gpu_each * items as f64 / load.gpus;
-    let cpu = cpu_alone + load.cpu_backlog / load.cpu_threads;
-    let gpu = gpu_alone + load.gpu_backlog / load.gpus;
-    let outruns_cpu = cpu_alone < gpu_alone && {
-        let share = demand.add(work, now) / load.cpu_threads;
+    let cpu_alone = |items: f64| {
+        let work = cost.cpu_each * items;
+        (work / load.cpu_threads).max(work.min(CPU_SLICE))
+    };
+    let gpu_alone = |items: f64| cost.gpu_latency + cost.gpu_each * items / load.gpus;
+    let (all, each) = (items as f64, items as f64 / batches as f64);
+    let cpu = cpu_alone(all) + load.cpu_backlog / load.cpu_threads;
+    let gpu = gpu_alone(all) + load.gpu_backlog / load.gpus;
+    let outruns_cpu = cpu_alone(each) < gpu_alone(each) && {
+        let share = demand.add(cost.cpu_each * all, now) / load.cpu_threads;
         demand.is_flood = share > 1.0 || share > 0.5 && (demand.is_flood || gpu < cpu);
         demand.is_flood
     };
@@ -141,8 +151,12 @@ mod tests {
     const VERIFY: Cost = Cost { cpu_each: 80e3, gpu_latency: 1e6, gpu_each: 40.0 };
     const IDLE: Load = Load { cpu_threads: 16.0, cpu_backlog: 0.0, gpus: 1.0, gpu_backlog: 0.0 };
 
+    fn one(items: usize) -> Size {
+        Size { items, batches: 1 }
+    }
+
     fn once(items: usize, load: Load) -> Tier {
-        choose(VERIFY, items, load, &mut Demand::default(), Instant::now())
+        choose(VERIFY, one(items), load, &mut Demand::default(), Instant::now())
     }
 
     #[test]
@@ -161,7 +175,7 @@ mod tests {
         let mut after = |count, gap_us, items| {
             let tiers = (0..count).map(|_| {
                 now += Duration::from_micros(gap_us);
-                choose(VERIFY, items, IDLE, demand, now)
+                choose(VERIFY, one(items), IDLE, demand, now)
             });
             tiers.fold(Tier::Presigned, |_, last| last)
         };
@@ -174,12 +188,26 @@ mod tests {
     }
 
     #[test]
+    fn merged_lone_items_keep_a_flood_going_and_let_it_end() {
+        let (demand, mut now) = (&mut Demand::default(), Instant::now());
+        let mut after = |count, gap_us| {
+            for _ in 0..count {
+                now += Duration::from_micros(gap_us);
+                choose(VERIFY, Size { items: 500, batches: 500 }, IDLE, demand, now);
+            }
+            demand.is_flood
+        };
+        assert!(after(1000, 500));
+        assert!(!after(1, 200_000));
+    }
+
+    #[test]
     fn a_cpu_that_overflows_below_its_full_rate_is_left_too() {
         let (demand, mut now) = (&mut Demand::default(), Instant::now());
         let mut after = |count, gap_us, load| {
             let tiers = (0..count).map(|_| {
                 now += Duration::from_micros(gap_us);
-                choose(VERIFY, 1, load, demand, now)
+                choose(VERIFY, one(1), load, demand, now)
             });
             tiers.fold(Tier::Presigned, |_, last| last)
         };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use warpseal_core::{
-    Batch, Error, Key, Kind, Operation, PublicKey, Results, Scheme, Tier, Work, fill_random,
+    Batch, Error, Key, Kind, Merged, Operation, PublicKey, Results, Scheme, Tier, Work, fill_random,
 };
 use warpseal_cpu::ForkGuard;
 
@@ -100,7 +100,7 @@ impl Engine {
 
     /// Computes a batch and returns its results. If the queue is full, it waits for room.
     pub fn run(&self, batch: Batch) -> Result<Results, Error> {
-        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: None })?.wait()
+        self.admit(batch, Admission::WAITING)?.wait()
     }
 
     /// Accepts a batch without blocking, or fails with [`Error::Busy`].
@@ -112,14 +112,14 @@ impl Engine {
     /// # Ok(()) }
     /// ```
     pub fn submit(&self, batch: Batch) -> Result<Pending, Error> {
-        self.admit(batch, Admission { wait: false, inline: Inline::Never, tier: None })
+        self.admit(batch, Admission::AT_ONCE)
     }
 
     /// As [`submit`](Self::submit), for a caller that has nothing else to do. If the CPU tier is
     /// idle, this thread computes a batch of up to about 250 µs itself, or a lone item of twice
     /// that, and saves two wake-ups.
     pub fn submit_eagerly(&self, batch: Batch) -> Result<Pending, Error> {
-        self.admit(batch, Admission { wait: false, inline: Inline::IfIdle, tier: None })
+        self.admit(batch, Admission { inline: Inline::IfIdle, ..Admission::AT_ONCE })
     }
 
     /// Builds a scheme's tables, runs its short self-test on every GPU, and times both tiers.
@@ -213,6 +213,30 @@ impl Engine {
         self.shared.pools.iter().filter(|pool| pool.scheme() == scheme).map(Pool::ready).sum()
     }
 
+    /// Whether small batches have lately gone to a GPU. It is a hint, and takes no lock.
+    #[doc(hidden)]
+    pub fn is_flooded(&self) -> bool {
+        self.shared.scheduler.is_flooded()
+    }
+
+    /// Whether to merge a small batch with others like it. If so, their queue will take them.
+    #[doc(hidden)]
+    pub fn wants_merged(&self, batch: &Batch) -> bool {
+        let Ok(work) = Work::new(batch.clone()) else { return false };
+        let is_presigned = work.operation() == Operation::Sign
+            && self.shared.pools.iter().any(|pool| pool.scheme() == work.scheme());
+        !is_presigned
+            && warpseal_gpu::supports(work.kind())
+            && self.shared.scheduler.wants_merged(&work)
+    }
+
+    /// As [`submit`](Self::submit), for what it [wanted](Self::wants_merged) merged. It is never busy.
+    #[doc(hidden)]
+    pub fn submit_merged(&self, merged: Merged) -> Result<Pending, Error> {
+        let how = Admission { merged: Some(merged.batches()), ..Admission::AT_ONCE };
+        self.admit(merged.into_batch(), how)
+    }
+
     /// How long batches have waited for a tier.
     #[doc(hidden)]
     pub fn queue_waits(&self, tier: Tier) -> &crate::waits::QueueWaits {
@@ -236,8 +260,7 @@ impl Engine {
     }
 
     fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
-        self.admit(batch, Admission { wait: true, inline: Inline::Always, tier: Some(tier) })?
-            .wait()
+        self.admit(batch, Admission { tier: Some(tier), ..Admission::WAITING })?.wait()
     }
 
     fn admit(&self, batch: Batch, how: Admission) -> Result<Pending, Error> {
@@ -257,7 +280,7 @@ impl Engine {
         // With the backend gpu, a batch that has an item for the CPU is refused as a whole.
         let may_split = gpu_kind.is_some() || shared.config.backend == Backend::Auto;
         let runs = on_gpu.filter(|_| may_split).and_then(|on_gpu| Some((on_gpu, work.runs()?)));
-        if !how.wait && work.len() >= LARGE_BATCH {
+        if !how.wait && how.merged.is_none() && work.len() >= LARGE_BATCH {
             shared.scheduler.check_room(&work, gpu_kind)?;
         }
         let (pending, piece) = Pending::start(work, &shared.recycler);

@@ -1,12 +1,13 @@
 //! Admits batches to a tier's queue, hands their pieces to workers, and runs the CPU tier.
 
 use std::sync::MutexGuard;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use warpseal_core::{Error, Kind, Operation, Tier, Work, fill_random};
 
 use crate::config::{Backend, Config};
-use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure, TIMED_BYTES};
+use crate::costs::{self, CPU_SLICE, Costs, Demand, Load, Measure, Size, TIMED_BYTES};
 use crate::job::Piece;
 use crate::queue::Queue;
 use crate::sync::{Condvar, Mutex};
@@ -25,9 +26,15 @@ pub(crate) struct Scheduler {
     work_for_cpu: Condvar,
     work_for_gpu: Condvar,
     room: Condvar,
+    /// What [`floods`](Self::floods) last was, to be read without the lock.
+    flooded: Apart<AtomicBool>,
     /// The CPU tier's, then the GPUs'.
     pub waits: [QueueWaits; 2],
 }
+
+/// In a cache line of its own.
+#[repr(align(128))]
+struct Apart<T>(T);
 
 #[derive(Default)]
 struct State {
@@ -61,6 +68,14 @@ pub(crate) struct Admission {
     pub inline: Inline,
     /// The tier, if it is not the scheduler's to choose.
     pub tier: Option<Tier>,
+    /// How many batches it was merged from, if it was. They were [promised](Scheduler::wants_merged)
+    /// room.
+    pub merged: Option<usize>,
+}
+
+impl Admission {
+    pub const WAITING: Self = Self { wait: true, inline: Inline::Always, tier: None, merged: None };
+    pub const AT_ONCE: Self = Self { wait: false, inline: Inline::Never, ..Self::WAITING };
 }
 
 /// When the calling thread computes a short batch itself.
@@ -93,6 +108,7 @@ impl Scheduler {
             work_for_cpu: Condvar::default(),
             work_for_gpu: Condvar::default(),
             room: Condvar::default(),
+            flooded: Apart((config.backend == Backend::Gpu).into()),
             waits: Default::default(),
         }
     }
@@ -106,6 +122,7 @@ impl Scheduler {
         how: Admission,
         taken: &[Tier],
     ) -> Result<Tier, Error> {
+        let size = Size { items: piece.len(), batches: how.merged.unwrap_or(1) };
         let mut state = self.state.lock();
         loop {
             let now = Instant::now();
@@ -114,7 +131,7 @@ impl Scheduler {
                     return Err(Error::NoGpu(state.no_gpu.clone()));
                 }
                 Some(tier) => tier,
-                None => self.choose(&mut state, piece.len(), gpu_kind, now)?,
+                None => self.choose(&mut state, size, gpu_kind, now)?,
             };
             if piece.is_stale(now) {
                 drop(state);
@@ -134,7 +151,8 @@ impl Scheduler {
                 run_on_cpu(shift);
                 return Ok(tier);
             }
-            if taken.contains(&tier) || self.has_room(&mut state, tier, piece.work()) {
+            let is_promised = how.merged.is_some() || taken.contains(&tier);
+            if is_promised || self.has_room(&mut state, tier, piece.work()) {
                 state.side(tier).queue.push(kind, piece);
                 drop(state);
                 self.wake(tier, kind.is_slow());
@@ -150,14 +168,30 @@ impl Scheduler {
     /// Whether a large batch would be admitted now, asked before memory is taken for its results.
     pub fn check_room(&self, work: &Work, gpu_kind: Option<Kind>) -> Result<(), Error> {
         let state = &mut *self.state.lock();
-        let tier = self.choose(state, work.len(), gpu_kind, Instant::now())?;
+        let size = Size { items: work.len(), batches: 1 };
+        let tier = self.choose(state, size, gpu_kind, Instant::now())?;
         if self.has_room(state, tier, work) { Ok(()) } else { Err(Error::Busy) }
+    }
+
+    /// Whether small batches went to a GPU a moment ago.
+    pub fn is_flooded(&self) -> bool {
+        self.flooded.0.load(Ordering::Relaxed)
+    }
+
+    /// Whether small batches go to a GPU now, and its queue has room for those like `work`.
+    pub fn wants_merged(&self, work: &Work) -> bool {
+        let state = &mut *self.state.lock();
+        self.floods(state) && self.has_room(state, Tier::Gpu, work)
+    }
+
+    fn floods(&self, state: &State) -> bool {
+        state.gpus > 0 && (self.backend == Backend::Gpu || state.demand.is_flood)
     }
 
     fn choose(
         &self,
         state: &mut State,
-        items: usize,
+        size: Size,
         kind: Option<Kind>,
         now: Instant,
     ) -> Result<Tier, Error> {
@@ -177,7 +211,11 @@ impl Scheduler {
                     // Slow work never overflows: it would take every core for a few percent more.
                     gpu_backlog: if kind.is_slow() { 0.0 } else { state.gpu.quick_backlog() },
                 };
-                Ok(costs::choose(state.costs.of(kind), items, load, &mut state.demand, now))
+                let tier = costs::choose(state.costs.of(kind), size, load, &mut state.demand, now);
+                if self.is_flooded() != self.floods(state) {
+                    self.flooded.0.store(self.floods(state), Ordering::Relaxed);
+                }
+                Ok(tier)
             }
             _ => Ok(Tier::Cpu),
         }

@@ -5,7 +5,7 @@ use crate::{
     Scheme, SignatureFormat,
 };
 
-pub(super) fn check(batch: &Batch) -> Result<(), Error> {
+pub(crate) fn check(batch: &Batch) -> Result<(), Error> {
     let Request { operation, scheme, .. } = batch.request;
     scheme.check_operation(operation)?;
     check_columns(&batch.request, batch.len())?;

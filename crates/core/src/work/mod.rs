@@ -10,6 +10,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytes::Bytes;
+pub(crate) use check::check;
 use kind::LONGEST_SHORT_MESSAGE;
 pub use kind::{Kind, LONGEST_STRING, RsaKind};
 pub use part::Part;
@@ -45,7 +46,7 @@ pub struct Work {
 impl Work {
     /// Checks `batch`.
     pub fn new(batch: Batch) -> Result<Self, Error> {
-        check::check(&batch)?;
+        check(&batch)?;
         let (len, Batch { request, keys }) = (batch.len(), batch);
         let kind = Kind::new(request.scheme, request.operation);
         let (value_len, value_offsets, identity, own_rsa_keys, label_hash) = Default::default();

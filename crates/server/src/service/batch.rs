@@ -4,11 +4,12 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use warpseal::{Batch, Column, Operation, Pending, Results};
+use warpseal::{Batch, Column, Operation, Results};
 use warpseal_core::{Algorithm, KeySet};
 use warpseal_wire::admin::Right;
 use warpseal_wire::{Code, KeyName, Refusal};
 
+use super::gathering::{Awaited, gather};
 use super::{LOADS, Service, keeps_changing};
 use crate::audit::Use;
 use crate::clock;
@@ -36,7 +37,7 @@ pub enum Submitted<'a> {
 pub struct Accepted<'a> {
     service: &'a Service,
     caller: &'a Caller,
-    pending: Pending,
+    pending: Awaited,
     key_versions: Vec<u32>,
     operation: Operation,
     arrival: Duration,
@@ -116,8 +117,10 @@ impl Service {
         audit.map_or(Ok(()), |audit| audit.check_room(caller))?;
         let taken = tenant.quota.take(cost, now)?;
         let batch = Batch::from_parts(request, keys).tenant(caller.share());
-        let pending =
-            if alone { self.engine.submit_eagerly(batch) } else { self.engine.submit(batch) };
+        let pending = gather(&self.engine, &batch).transpose().unwrap_or_else(|| match alone {
+            true => self.engine.submit_eagerly(batch).map(Awaited::Alone),
+            false => self.engine.submit(batch).map(Awaited::Alone),
+        });
         let pending = pending.inspect_err(|_| tenant.quota.refund(taken))?;
         tenant.quota.count(cost);
         if let Some(audit) = audit {

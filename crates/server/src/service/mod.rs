@@ -2,6 +2,7 @@
 //! of connections or frames.
 
 mod batch;
+mod gathering;
 mod metering;
 mod metrics;
 mod workers;
@@ -36,7 +37,7 @@ const STRANGERS: Duration = Duration::from_millis(10);
 pub struct Service {
     // Fields are dropped in this order: what is under way finishes before the audit log does.
     workers: Workers,
-    engine: Engine,
+    engine: Arc<Engine>,
     control: Control,
     metrics: Metrics,
     stranger: tokio::sync::Mutex<()>,
@@ -57,7 +58,7 @@ impl Service {
     /// Serves the keys of a store with an engine.
     pub fn new(engine: Engine, control: Control) -> Result<Self, Error> {
         let (metrics, stranger) = Default::default();
-        Ok(Self { workers: Workers::new()?, engine, control, metrics, stranger })
+        Ok(Self { workers: Workers::new()?, engine: engine.into(), control, metrics, stranger })
     }
 
     /// Its engine.
