@@ -216,6 +216,7 @@ impl<'a> Program<'a> {
             run.curve_step("normalize", Shape::Inverting, launch);
             run.step("collect_products", launch);
         }
+        run.takes_turns = piece.len() >= wave;
         run.secrets.push((workspace, piece.len().min(most) * item_bytes));
         if self.calculation == Calculation::Multiply {
             // The point may be an earlier product, and the scratch has its multiples.

@@ -9,7 +9,7 @@ use warpseal_core::Status;
 use warpseal_core::arithmetic::{Element, Group, Item};
 
 use super::vector::{TILE, Vector};
-use crate::driver::{Address, DeviceInfo, Error, Grid, Kernel, Launch, Mark};
+use crate::driver::{Address, DeviceInfo, Error, Grid, Kernel, Launch, Mark, Turn};
 use crate::lane::{Card, Lane};
 use crate::shape::{Family, Shape};
 use crate::staging::Staging;
@@ -27,6 +27,8 @@ pub(super) struct Run<'a> {
     pub secrets: Vec<(Address, usize)>,
     /// Memory that the L2 cache should keep.
     pub persisting: Option<(Address, usize)>,
+    /// As in a [`Passage`](crate::lane::Passage).
+    pub takes_turns: bool,
     group: Group,
     launches: Vec<(Kernel, Grid, Launch)>,
     /// How many launches, and how many staged bytes, come before the first read.
@@ -73,6 +75,7 @@ impl<'a> Run<'a> {
             family: Family::from(group.curve()),
             secrets: Vec::new(),
             persisting: None,
+            takes_turns: false,
             group,
             launches: Vec::new(),
             before_reads: None,
@@ -167,6 +170,9 @@ impl<'a> Run<'a> {
                 if inputs > 0 {
                     stream.upload(mirror, host, inputs)?;
                 }
+                if self.takes_turns {
+                    stream.turn(Turn::Begin)?;
+                }
                 for (mark, launches) in
                     [(Mark::KernelsStart, calculations), (Mark::KernelsEnd, reads)]
                 {
@@ -174,6 +180,9 @@ impl<'a> Run<'a> {
                     for (kernel, grid, launch) in launches {
                         stream.launch(*kernel, *grid, launch)?;
                     }
+                }
+                if self.takes_turns {
+                    stream.turn(Turn::End)?;
                 }
                 stream.download(host + inputs as Address, mirror + inputs as Address, used - inputs)
             };
