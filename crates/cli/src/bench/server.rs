@@ -25,7 +25,15 @@ pub struct ServerRow {
     pub name: String,
     pub shape: Shape,
     way: Way,
+    setup: Setup,
+}
+
+/// What a row needs of its server.
+#[derive(Clone, Copy, PartialEq)]
+struct Setup {
     presign: bool,
+    /// The server has the other cores.
+    load_threads: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +55,7 @@ pub struct Servers {
 
 struct Running {
     child: Child,
-    presign: bool,
+    setup: Setup,
     plain: Config,
     tls: Config,
     operator: Config,
@@ -77,13 +85,13 @@ pub fn rows(duration: Duration) -> Vec<ServerRow> {
     vec![
         row("sign-bulk", Sign, 4096, bulk, deep, 1),
         row("verify-bulk", Verify, 4096, bulk / 2, deep, 0),
-        row("verify-1x24000", Verify, 1, 24_000, 1, 0),
         row("sign-lone", Sign, 1, 1, 1, 1),
         row("verify-lone", Verify, 1, 1, 1, 0),
         transit("transit-single", 1, 16 * bulk),
         transit("transit-batch", 100, 8 * bulk),
         beside,
-        row("sign-22x165", Sign, 22, 165, 1, KEYS),
+        row("verify-1x24000", Verify, 1, 24_000, 1, 0).of_small_requests(false),
+        row("sign-22x165", Sign, 22, 165, 1, KEYS).of_small_requests(true),
     ]
 }
 
@@ -105,10 +113,10 @@ impl Servers {
         Self { running: None, verify_signatures }
     }
 
-    fn get(&mut self, presign: bool) -> Result<&Running> {
-        let server = match self.running.take().filter(|server| server.presign == presign) {
+    fn get(&mut self, setup: Setup) -> Result<&Running> {
+        let server = match self.running.take().filter(|server| server.setup == setup) {
             Some(server) => server,
-            None => Running::start(presign, self.verify_signatures)?,
+            None => Running::start(setup, self.verify_signatures)?,
         };
         Ok(self.running.insert(server))
     }
@@ -117,6 +125,7 @@ impl Servers {
 impl ServerRow {
     /// One item at a time, on one connection.
     fn new(name: &str, operation: Operation, keys: usize, duration: Duration) -> Self {
+        let setup = Setup { presign: false, load_threads: crate::cores().div_ceil(2) };
         let shape = Shape {
             operation,
             scheme: SCHEME,
@@ -127,13 +136,21 @@ impl ServerRow {
             rate: None,
             duration,
             warm_up: Duration::from_millis(500).min(duration),
-            threads: Some(load_threads(keys == KEYS)),
+            threads: Some(setup.load_threads),
         };
-        Self { name: format!("server/{name}"), shape, way: Way::Plain, presign: keys == KEYS }
+        Self { name: format!("server/{name}"), shape, way: Way::Plain, setup }
+    }
+
+    /// A small request costs the server more than the load, so it gets five eighths of the cores.
+    fn of_small_requests(mut self, presign: bool) -> Self {
+        self.setup = Setup { presign, load_threads: (3 * crate::cores()).div_ceil(8) };
+        self.shape.threads = Some(self.setup.load_threads);
+        self
     }
 
     pub fn measure(&self, servers: &mut Servers) -> Result<Row> {
-        let server = servers.get(self.presign && !servers.verify_signatures)?;
+        let presign = self.setup.presign && !servers.verify_signatures;
+        let server = servers.get(Setup { presign, ..self.setup })?;
         let report = match self.way {
             Way::Plain | Way::Scheduled => load::measure(&self.shape, &server.plain)?,
             Way::Tls => load::measure(&self.shape, &server.tls)?,
@@ -197,7 +214,7 @@ impl ServerRow {
 }
 
 impl Running {
-    fn start(presign: bool, verify_signatures: bool) -> Result<Self> {
+    fn start(setup: Setup, verify_signatures: bool) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text);
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
@@ -221,13 +238,13 @@ impl Running {
 
         let signing = match verify_signatures {
             true => "--verify-signatures".into(),
-            false => format!("--danger-presign {}", if presign { PRESIGNED } else { 0 }),
+            false => format!("--danger-presign {}", if setup.presign { PRESIGNED } else { 0 }),
         };
         let arguments = format!(
             "serve --stop-with-stdin --data data --tls-cert cert --tls-key cert-key \
              --listen 127.0.0.1:0 --listen tls://127.0.0.1:0 --http 127.0.0.1:0 \
              --threads {} {signing}",
-            (crate::cores() - load_threads(presign)).max(1),
+            (crate::cores() - setup.load_threads).max(1),
         );
         let mut child =
             command(&arguments)?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
@@ -247,13 +264,8 @@ impl Running {
         let (plain, tls) = (plain.token(&token), tls.token(&token));
         let key = Client::connect(&plain)?.key("key-0")?.public_key;
         let transit = transit::Target { address, token, key };
-        Ok(Self { child, presign, plain, tls, operator, transit, gpus, _folder: folder })
+        Ok(Self { child, setup, plain, tls, operator, transit, gpus, _folder: folder })
     }
-}
-
-/// The server has the other cores. With presigning its threads also sign, and so it needs more.
-fn load_threads(presign: bool) -> usize {
-    (crate::cores() * if presign { 3 } else { 4 }).div_ceil(8)
 }
 
 /// Adds a tenant with a quota and with keys named as in `key-0`. Returns its token.
