@@ -141,12 +141,15 @@ impl Lane {
     /// Wipes what a failed launch or check left behind, as far as the device still obeys: a faulty
     /// signature can reveal its key.
     pub fn wipe(&mut self) {
-        let Card { stream, mirror, workspace, scratch, .. } = &mut self.card;
-        for buffer in [mirror, workspace, scratch] {
-            // SAFETY: the range is one whole buffer, which outlives the wait.
-            let _ = unsafe { stream.zero(buffer.address(), buffer.len()) };
+        let Card { stream, patient_stream, mirror, workspace, scratch, .. } = &mut self.card;
+        // The first may wait for the turn of a launch that hangs. The second takes no turns.
+        for stream in [stream, patient_stream] {
+            for buffer in [&*mirror, workspace, scratch] {
+                // SAFETY: the range is one whole buffer, which outlives the wait.
+                let _ = unsafe { stream.zero(buffer.address(), buffer.len()) };
+            }
+            let _ = stream.wait();
         }
-        let _ = stream.wait();
         self.host.bytes().fill(0);
     }
 

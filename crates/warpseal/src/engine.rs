@@ -219,15 +219,16 @@ impl Engine {
         self.shared.scheduler.is_flooded()
     }
 
-    /// Whether to merge a small batch with others like it. If so, their queue will take them.
+    /// Whether to merge a small batch with others like it. If so, they will be accepted.
     #[doc(hidden)]
     pub fn wants_merged(&self, batch: &Batch) -> bool {
-        let Ok(work) = Work::new(batch.clone()) else { return false };
-        let is_presigned = work.operation() == Operation::Sign
-            && self.shared.pools.iter().any(|pool| pool.scheme() == work.scheme());
+        let (shared, (request, _)) = (&*self.shared, batch.parts());
+        let is_presigned = request.operation == Operation::Sign
+            && shared.pools.iter().any(|pool| pool.scheme() == request.scheme);
         !is_presigned
-            && warpseal_gpu::supports(work.kind())
-            && self.shared.scheduler.wants_merged(&work)
+            && Work::new(batch.clone()).is_ok_and(|work| {
+                warpseal_gpu::supports(work.kind()) && shared.scheduler.wants_merged(&work)
+            })
     }
 
     /// As [`submit`](Self::submit), for what it [wanted](Self::wants_merged) merged. It is never busy.

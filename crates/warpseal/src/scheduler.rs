@@ -69,7 +69,7 @@ pub(crate) struct Admission {
     /// The tier, if it is not the scheduler's to choose.
     pub tier: Option<Tier>,
     /// How many batches it was merged from, if it was. They were [promised](Scheduler::wants_merged)
-    /// room.
+    /// room on the GPUs, and the CPU gets them only if its own backlog is shorter.
     pub merged: Option<usize>,
 }
 
@@ -188,6 +188,12 @@ impl Scheduler {
         state.gpus > 0 && (self.backend == Backend::Gpu || state.demand.is_flood)
     }
 
+    fn show_flood(&self, state: &State) {
+        if self.is_flooded() != self.floods(state) {
+            self.flooded.0.store(self.floods(state), Ordering::Relaxed);
+        }
+    }
+
     fn choose(
         &self,
         state: &mut State,
@@ -212,9 +218,7 @@ impl Scheduler {
                     gpu_backlog: if kind.is_slow() { 0.0 } else { state.gpu.quick_backlog() },
                 };
                 let tier = costs::choose(state.costs.of(kind), size, load, &mut state.demand, now);
-                if self.is_flooded() != self.floods(state) {
-                    self.flooded.0.store(self.floods(state), Ordering::Relaxed);
-                }
+                self.show_flood(state);
                 Ok(tier)
             }
             _ => Ok(Tier::Cpu),
@@ -298,6 +302,7 @@ impl Scheduler {
         let mut state = self.state.lock();
         state.gpus -= 1;
         state.no_gpu = why.into();
+        self.show_flood(&state);
         let mut waiting = Vec::new();
         while state.gpus == 0 && !state.gpu.queue.is_empty() {
             waiting.extend(state.gpu.queue.take(usize::MAX));
@@ -308,7 +313,10 @@ impl Scheduler {
 
     /// Counts a GPU in again.
     pub fn add_gpu(&self) {
-        self.state.lock().gpus += 1;
+        let mut state = self.state.lock();
+        state.gpus += 1;
+        self.show_flood(&state);
+        drop(state);
         self.room.notify_all();
     }
 

@@ -33,7 +33,8 @@ pub enum Submitted<'a> {
     Cold(Box<Batch<KeyName>>),
 }
 
-/// A batch that the engine has taken. Dropping it cancels the items that have not started.
+/// A batch that the engine has taken. Dropping it cancels the items that have not started, unless
+/// they were merged with those of a batch that is still awaited.
 pub struct Accepted<'a> {
     service: &'a Service,
     caller: &'a Caller,

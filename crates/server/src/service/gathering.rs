@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
+use tokio::runtime::{self, Handle};
 use tokio::sync::oneshot;
 use warpseal::{Batch, Engine, Error, Pending, Results};
 use warpseal_core::Merged;
@@ -34,6 +34,7 @@ pub(super) enum Awaited {
 struct Group {
     /// Weak, so that the service alone decides when the engine stops.
     engine: Weak<Engine>,
+    runtime: runtime::Id,
     merged: Merged,
     members: Vec<Member>,
 }
@@ -48,19 +49,24 @@ pub(super) fn gather(engine: &Arc<Engine>, batch: &Batch) -> Result<Option<Await
     if !engine.is_flooded() || !Merged::suits(batch) {
         return Ok(None);
     }
+    let Ok(runtime) = Handle::try_current() else { return Ok(None) };
+    let is_ours = |group: &Group| {
+        group.engine.as_ptr() == Arc::as_ptr(engine) && group.runtime == runtime.id()
+    };
     OPEN.with_borrow_mut(|open| {
         open.retain(|group| group.strong_count() > 0);
         for group in open.iter().rev().filter_map(Weak::upgrade) {
             let group = &mut *group.lock();
-            let group = group.as_mut().filter(|it| it.engine.as_ptr() == Arc::as_ptr(engine));
+            let group = group.as_mut().filter(|group| is_ours(group));
             if let Some(awaited) = group.map(|group| group.join(batch)).transpose()?.flatten() {
                 return Ok(Some(awaited));
             }
         }
-        let runtime = Handle::try_current().ok().filter(|_| open.len() < MOST_OPEN);
-        let Some(runtime) = runtime.filter(|_| engine.wants_merged(batch)) else { return Ok(None) };
+        if open.len() >= MOST_OPEN || !engine.wants_merged(batch) {
+            return Ok(None);
+        }
         let (engine, merged) = (Arc::downgrade(engine), Merged::like(batch));
-        let mut group = Group { engine, merged, members: Vec::new() };
+        let mut group = Group { engine, runtime: runtime.id(), merged, members: Vec::new() };
         let awaited = group.join(batch)?;
         let group = Arc::new(Mutex::new(Some(group)));
         open.push(Arc::downgrade(&group));
@@ -86,7 +92,7 @@ impl Group {
 
     /// It is cancelled once no member waits.
     async fn run(self) -> Option<()> {
-        let Self { engine, merged, mut members } = self;
+        let Self { engine, merged, mut members, .. } = self;
         let pending = engine.upgrade()?.submit_merged(merged);
         let all_left = async {
             for member in &mut members {

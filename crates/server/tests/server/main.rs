@@ -5,6 +5,7 @@ mod certificates;
 mod isolation;
 mod key_life;
 mod limits;
+mod merging;
 mod refusals;
 mod retries;
 mod shutdown;
