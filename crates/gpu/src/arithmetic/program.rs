@@ -216,7 +216,8 @@ impl<'a> Program<'a> {
             run.curve_step("normalize", Shape::Inverting, launch);
             run.step("collect_products", launch);
         }
-        run.takes_turns = piece.len() >= wave;
+        // Multiples of other points keep the card busy anyway, and gain from sharing it.
+        run.takes_turns = piece.len() >= wave && self.calculation != Calculation::Multiply;
         run.secrets.push((workspace, piece.len().min(most) * item_bytes));
         if self.calculation == Calculation::Multiply {
             // The point may be an earlier product, and the scratch has its multiples.
