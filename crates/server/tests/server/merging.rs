@@ -131,6 +131,7 @@ fn tenants_are_never_merged_and_a_full_group_is_followed_by_another() {
 }
 
 #[test]
+#[expect(clippy::await_holding_lock, reason = "the gate stalls the device, and no task takes it")]
 fn a_group_is_computed_while_any_member_waits_and_not_otherwise() {
     let (server, emulation) = start_gated(Default::default(), settings());
     on_one_thread(async {
@@ -154,6 +155,7 @@ fn a_group_is_computed_while_any_member_waits_and_not_otherwise() {
 }
 
 #[test]
+#[expect(clippy::await_holding_lock, reason = "the gate stalls the device, and no task takes it")]
 fn a_full_queue_refuses_the_next_turn_at_once() {
     let engine = warpseal::Config::default().queue_time(Duration::from_nanos(1));
     let (server, emulation) = start_gated(engine, settings());
