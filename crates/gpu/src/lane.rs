@@ -226,7 +226,7 @@ impl Card {
         });
         let passage = Passage {
             priority: Priority::Usual,
-            takes_turns: items >= shape::wave(device.info()),
+            takes_turns: plan.takes_turns && items >= shape::wave(device.info()),
             inputs_end: inputs,
             outputs_start: staging.span(launch.outputs, 0).start,
             secret_workspace: plan.secret_planes * items * family.width,

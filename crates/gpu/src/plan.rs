@@ -37,6 +37,9 @@ pub(crate) struct Plan {
     pub makes_digests: bool,
     /// The most items for each thread.
     pub depth: usize,
+    /// Whether launches that fill the card take turns at it. Verification under known keys is
+    /// faster when they share it.
+    pub takes_turns: bool,
     /// The entry files of the curve, and of what the scheme adds to it.
     curve: &'static str,
     scheme: &'static str,
@@ -62,6 +65,7 @@ impl Plan {
             needs_seed,
             makes_digests,
             depth: DEEPEST,
+            takes_turns: true,
             curve,
             scheme,
         }
@@ -82,6 +86,7 @@ impl Plan {
 
     pub fn of(kind: Kind) -> Option<Self> {
         let mut plan = kind.rsa.is_none().then(|| Self::for_scheme(kind.scheme))?;
+        plan.takes_turns = !kind.known_keys;
         let is_ed25519 = kind.scheme.algorithm() == Algorithm::Ed25519;
         match kind.operation {
             _ if kind.room > LONGEST_STRING => return None,
