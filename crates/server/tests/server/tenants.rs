@@ -151,11 +151,14 @@ fn more_tokens_and_connections_give_a_tenant_no_more_of_the_engine() {
     let other_token = &mut connect_as(&node, &secret(&site.issue(&node, "greedy", &["use"])));
 
     let gate = emulation.gate.write();
-    greedy.send(&sign(10)).unwrap();
+    // These two are too large to be merged, so each is queued before the next request is read.
+    greedy.send(&sign(100)).unwrap();
     wait_until(|| emulation.is_held());
-    greedy.send(&sign(10)).unwrap();
-    assert_eq!(refusal(greedy.run(&sign(10))).code, Code::Busy);
-    assert_eq!(refusal(other_token.run(&sign(10))).code, Code::Busy);
+    greedy.send(&sign(100)).unwrap();
+    for items in [10, 100] {
+        assert_eq!(refusal(greedy.run(&sign(items))).code, Code::Busy);
+        assert_eq!(refusal(other_token.run(&sign(items))).code, Code::Busy);
+    }
     modest.send(&sign(10)).unwrap();
     modest.key("one").unwrap();
     drop(gate);
