@@ -84,13 +84,38 @@ KERNEL_BODY void sign(const Launch& launch) {
   }
 }
 
+// Whether an encoding has the y of one of the eight points whose order divides 8.
+DEVICE Mask has_small_order(Limbs<8> y) {
+  constexpr Limbs<8> one = {{1}};
+  constexpr auto minus_one =
+      hex<8>("7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffec");
+  constexpr auto order_8 =
+      hex<8>("7a03ac9277fdc74ec6cc392cfa53202a0f67100d760b3cba4fd84d3d706a17c7");
+  constexpr auto minus_order_8 =
+      hex<8>("05fc536d880238b13933c6d305acdfd5f098eff289f4c345b027b2c28f95e826");
+  y[7] &= 0x7fffffff;
+  return is_zero(y) | is_equal(y, one) | is_equal(y, minus_one) | is_equal(y, order_8) |
+         is_equal(y, minus_order_8);
+}
+
 // The first step of verifying: the key must be the one encoding of a point, and S below the order.
+// The STRICT rule also refuses a key or an R of small order.
+template <bool STRICT>
 KERNEL_BODY void verify_keys(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     const auto s = read(launch.signatures, 2 * item + 1);
     launch.statuses[item] = Scalar::is_reduced(s).select(UNDECIDED, INVALID_SIGNATURE);
     launch.put(SCALAR, item, s);
+    if constexpr (STRICT) {
+      if (has_small_order(read(launch.public_keys, launch.key_of(item))).holds_vartime()) {
+        launch.statuses[item] = INVALID_PUBLIC_KEY;
+        continue;
+      }
+      if (has_small_order(read(launch.signatures, 2 * item)).holds_vartime()) {
+        launch.statuses[item] = INVALID_SIGNATURE;
+      }
+    }
     if (launch.key_table_of(item)) continue;
     Limbs<8> x, y = read(launch.public_keys, launch.key_of(item));
     if (decode_vartime(x, y)) {

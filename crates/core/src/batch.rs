@@ -84,10 +84,21 @@ pub struct Options {
     pub oaep_hash: Option<Hash>,
     /// The hash of RSA's masks, if it is not that of the digest or of OAEP.
     pub mgf1_hash: Option<Hash>,
+    /// What a server may replace by a stored key's defaults.
+    pub key_defaults: KeyDefaults,
     /// When results stop being of use.
     pub deadline: Option<Instant>,
     /// Whose share of the engine it uses.
     pub tenant: u64,
+}
+
+/// The settings of a batch that its caller did not name. A stored key's own take their place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct KeyDefaults {
+    /// The hash of the inputs.
+    pub hash: bool,
+    /// The format of signatures.
+    pub signature_format: bool,
 }
 
 impl<K> Batch<K> {
@@ -227,7 +238,8 @@ impl<K> Batch<K> {
         self.contexts(labels)
     }
 
-    /// Names the rule by which Ed25519 signatures are verified. The default will not change.
+    /// Names the rule by which Ed25519 signatures are verified, rather than
+    /// [`Ed25519Rule::Strict`].
     pub fn ed25519_rule(mut self, rule: Ed25519Rule) -> Self {
         self.request.options.ed25519_rule = rule;
         self
@@ -322,6 +334,13 @@ impl Inputs {
     /// The digests or messages.
     pub fn column(&self) -> &Column {
         &self.column
+    }
+
+    /// The same inputs under another hash.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_hash(self, hash: Hash) -> Self {
+        Self { hash, ..self }
     }
 
     pub(crate) fn slice(&self, range: std::ops::Range<usize>) -> Self {

@@ -124,6 +124,16 @@ pub(crate) static SM2: Curve = Curve {
 };
 
 impl Curve {
+    /// Whether `encoding`, compressed or not, is that of this valid and uncompressed point.
+    pub fn encodes(&self, encoding: &[u8], point: &[u8]) -> bool {
+        match (encoding, point) {
+            ([tag @ (2 | 3), x @ ..], [4, coordinates @ .., last]) if self.is_weierstrass() => {
+                coordinates.get(..self.width) == Some(x) && tag % 2 == last % 2
+            }
+            _ => encoding == point,
+        }
+    }
+
     /// Whether that is its form.
     pub const fn is_weierstrass(&self) -> bool {
         matches!(self.form, Form::Weierstrass)

@@ -44,6 +44,20 @@ pub fn is_canonical(&[low, ref middle @ .., high]: &[u8; 32]) -> bool {
     verdict(!(near_p & low.ct_gt(&0xec) | x_is_zero & high.ct_gt(&0x7f)))
 }
 
+/// Whether a public encoding has the y of one of the eight points whose order divides 8.
+pub fn has_small_order(encoding: &[u8]) -> bool {
+    const SMALL: [[u8; 32]; 5] = [
+        [0; 32],
+        hex!("0100000000000000000000000000000000000000000000000000000000000000"),
+        hex!("ecffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f"),
+        hex!("c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a"),
+        hex!("26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05"),
+    ];
+    let Ok(mut y) = <[u8; 32]>::try_from(encoding) else { return false };
+    y[31] &= 0x7f;
+    SMALL.contains(&y)
+}
+
 /// An integer below the order.
 pub fn scalar(bytes: &[u8]) -> Option<Scalar> {
     if_valid(Scalar::from_canonical_bytes(bytes.try_into().ok()?), Scalar::ZERO)

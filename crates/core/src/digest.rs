@@ -60,13 +60,26 @@ impl Scheme {
             (Algorithm::Bip340, _) if !hashed => {
                 format!("{self} signs a message as it is: name the hash none, or give a digest")
             }
-            (Algorithm::Rsa, Hash::None | Hash::Sm3) => {
+            (Algorithm::Rsa, Hash::None | Hash::Sm3 | Hash::Keccak256 | Hash::Eip191) => {
                 format!("{self} hashes with SHA-2 or sha1, not {hash}")
             }
             (Algorithm::Eckcdsa, Hash::None) => format!("{self} needs a hash other than none"),
+            (Algorithm::Eckcdsa, _) if hash.is_keccak() => {
+                format!("{self} hashes with SHA-2, sm3 or sha1, not {hash}")
+            }
             (_, Hash::None) if !hashed => "a message needs a hash other than none".into(),
             _ => return Ok(()),
         }))
+    }
+
+    /// Why a key is not recovered from a message unless its hash is named. Any hash gives some key,
+    /// so a default would give a stranger's. `option` is how the front lets its caller name one.
+    #[doc(hidden)]
+    pub fn hash_to_recover(option: &str) -> String {
+        format!(
+            "recovering from a message needs its hash named, since each hash gives another key: \
+             {option} eip191 for Ethereum's personal_sign, keccak256, or sha256"
+        )
     }
 
     /// Whether it takes a context, an SM2 id or an OAEP label of this length.

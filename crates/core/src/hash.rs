@@ -1,6 +1,7 @@
 //! Hash functions.
 
 use aws_lc_rs::digest;
+use sha3::Keccak256;
 use sm3::Digest as _;
 
 use crate::Error;
@@ -23,6 +24,10 @@ named_enum! {
         Sha512 = 5, "sha512" | "sha2-512";
         /// SM3.
         Sm3 = 6, "sm3";
+        /// Ethereum's Keccak-256, which is not SHA3-256. For ECDSA.
+        Keccak256 = 7, "keccak256";
+        /// Keccak-256 of the message behind the prefix of Ethereum's `personal_sign`. For ECDSA.
+        Eip191 = 8, "eip191" | "personal-sign";
     }
 }
 
@@ -33,23 +38,30 @@ impl Hash {
             Self::None => None,
             Self::Sha1 => Some(20),
             Self::Sha224 => Some(28),
-            Self::Sha256 | Self::Sm3 => Some(32),
+            Self::Sha256 | Self::Sm3 | Self::Keccak256 | Self::Eip191 => Some(32),
             Self::Sha384 => Some(48),
             Self::Sha512 => Some(64),
         }
+    }
+
+    pub(crate) const fn is_keccak(self) -> bool {
+        matches!(self, Self::Keccak256 | Self::Eip191)
     }
 
     pub(crate) const fn block_len(self) -> usize {
         if matches!(self, Self::Sha384 | Self::Sha512) { 128 } else { 64 }
     }
 
-    /// Starts hashing a message that comes in pieces. Fails for [`Hash::None`].
+    /// Starts hashing a message that comes in pieces. Fails for [`Hash::None`]. With
+    /// [`Hash::Eip191`] the pieces are kept in memory, since the prefix holds their length.
     pub fn hasher(self) -> Result<Hasher, Error> {
         let algorithm = match self {
             Self::None => {
                 return Err(Error::Unsupported("a message needs a hash other than none".into()));
             }
             Self::Sm3 => return Ok(Hasher(State::Sm3(sm3::Sm3::new()))),
+            Self::Keccak256 => return Ok(Hasher(State::Keccak(Keccak256::new()))),
+            Self::Eip191 => return Ok(Hasher(State::Eip191(Vec::new()))),
             Self::Sha1 => &digest::SHA1_FOR_LEGACY_USE_ONLY,
             Self::Sha224 => &digest::SHA224,
             Self::Sha256 => &digest::SHA256,
@@ -75,6 +87,8 @@ pub struct Hasher(State);
 enum State {
     Sha(digest::Context),
     Sm3(sm3::Sm3),
+    Keccak(Keccak256),
+    Eip191(Vec<u8>),
 }
 
 impl Hasher {
@@ -83,6 +97,8 @@ impl Hasher {
         match &mut self.0 {
             State::Sha(state) => state.update(piece),
             State::Sm3(state) => state.update(piece),
+            State::Keccak(state) => state.update(piece),
+            State::Eip191(message) => message.extend_from_slice(piece),
         }
     }
 
@@ -95,6 +111,11 @@ impl Hasher {
         match self.0 {
             State::Sha(state) => take(state.finish().as_ref()),
             State::Sm3(state) => take(&state.finalize()),
+            State::Keccak(state) => take(&state.finalize()),
+            State::Eip191(message) => {
+                let prefix = format!("\x19Ethereum Signed Message:\n{}", message.len());
+                take(&Keccak256::new_with_prefix(prefix).chain_update(message).finalize())
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 //! This crate is internal. Only what `warpseal` and `warpseal-client` re-export is kept stable.
 
 pub mod arithmetic;
+mod assumed;
 mod batch;
 pub mod bulk;
 mod ciphertext;
@@ -21,17 +22,19 @@ mod results;
 pub mod rsa;
 mod scheme;
 pub mod secrecy;
+mod selection;
 mod signature;
 pub mod sm2;
 mod work;
 
-pub use batch::{Batch, Inputs, KeySet, Keys, Options, Request};
+pub use assumed::Assumed;
+pub use batch::{Batch, Inputs, KeyDefaults, KeySet, Keys, Options, Request};
 pub use ciphertext::{Ciphertext, CiphertextFormat};
 pub use column::Column;
 pub use curve::{Curve, MAX_WIDTH};
 pub use error::Error;
 pub use hash::{Hash, Hasher};
-pub use key::{Key, PrivateKey, PublicKey, ethereum_address, fill_random};
+pub use key::{Key, PrivateKey, PublicKey, ethereum_address, ethereum_checksum, fill_random};
 pub use merged::Merged;
 pub use results::{Results, Status, Tier};
 pub use rsa::SaltLength;

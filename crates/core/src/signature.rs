@@ -16,8 +16,8 @@ named_enum! {
         Fixed = 0, "fixed";
         /// Strict ASN.1 DER, as in X.509 and OpenSSL.
         Der = 1, "der";
-        /// As `Fixed`, then one byte: the recovery id, from 0 to 3. For signing and recovering, where
-        /// the scheme recovers.
+        /// As `Fixed`, then one byte: the recovery id, from 0 to 3, where the scheme recovers. To
+        /// verify, the id must be right too.
         Recoverable = 2, "recoverable";
     }
 }

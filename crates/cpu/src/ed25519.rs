@@ -17,6 +17,10 @@ fn message<'a>(Item { work, index }: Item<'a>, bytes: &'a [u8]) -> Message<'a> {
     Message { scheme: work.scheme(), bytes, context: work.context(index) }
 }
 
+fn is_strict(item: Item<'_>) -> bool {
+    !item.work.kind().cofactorless
+}
+
 fn seed(item: Item<'_>) -> Result<&[u8; 32], Status> {
     item.key().try_into().map_err(|_| Status::InvalidPrivateKey)
 }
@@ -40,9 +44,15 @@ impl Signatures for Aws {
     /// Where it has no assembly, AWS-LC takes keys that are not canonical.
     fn verify(&self, item: Item<'_>, bytes: &[u8], signature: &[u8]) -> Result<(), Status> {
         item.with_public_key(|key| {
-            let signature = signature.try_into().map_err(|_| Status::MalformedSignature)?;
-            let canonical =
-                <&[u8; 32]>::try_from(key).ok().filter(|key| curve25519::is_canonical(key));
+            let signature: &[u8; 64] =
+                signature.try_into().map_err(|_| Status::MalformedSignature)?;
+            let r = &signature[..32];
+            let is_weak = |point| is_strict(item) && curve25519::has_small_order(point);
+            if is_weak(key) {
+                return Err(Status::InvalidPublicKey);
+            }
+            let canonical = <&[u8; 32]>::try_from(key).ok();
+            let canonical = canonical.filter(|key| curve25519::is_canonical(key) && !is_weak(r));
             if canonical.is_some_and(|key| aws25519::verify(key, message(item, bytes), signature)) {
                 return Ok(());
             }
@@ -78,11 +88,14 @@ impl Signatures for Dalek {
     fn verify(&self, item: Item<'_>, bytes: &[u8], signature: &[u8]) -> Result<(), Status> {
         item.with_public_key(|key| {
             let (a, (r, s)) = (curve25519::decode(key), signature.split_at(32));
-            let a = a.ok_or(Status::InvalidPublicKey)?;
+            let is_weak = |point: &EdwardsPoint| is_strict(item) && point.is_small_order();
+            let a = a.filter(|a| !is_weak(a)).ok_or(Status::InvalidPublicKey)?;
             let s = curve25519::scalar(s).ok_or(Status::InvalidSignature)?;
             let k = hash_to_scalar(message(item, bytes), r, key);
             let found = EdwardsPoint::vartime_double_scalar_mul_basepoint(&k, &-a, &s);
-            (found.compress().0 == r).then_some(()).ok_or(Status::InvalidSignature)
+            (found.compress().0 == r && !is_weak(&found))
+                .then_some(())
+                .ok_or(Status::InvalidSignature)
         })
     }
 }

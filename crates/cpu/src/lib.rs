@@ -137,7 +137,7 @@ fn confirm_by(library: Library, item: Item<'_>, status: Status, value: &[u8]) ->
             return rsa::is_plausible(library, item, value);
         }
         (Operation::Sign, Status::Ok) if work.kind().nonce_hash.is_none() => {
-            return signatures::is_valid(library, item, value);
+            return signatures::verify(library, item, value).is_ok();
         }
         (Operation::Encrypt, Status::Ok) => return sm2_encryption::is_plausible(item, value),
         _ => {}

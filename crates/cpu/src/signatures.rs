@@ -88,6 +88,21 @@ pub(crate) fn sign_with_nonce(item: Item<'_>, nonce: &[u8], out: &mut [u8]) -> R
 }
 
 pub(crate) fn verify(library: Library, item: Item<'_>, signature: &[u8]) -> Result<(), Status> {
+    if !item.work.kind().recoverable {
+        return verify_pair(library, item, signature);
+    }
+    let (found, curve) = (&mut [0; 65], item.work.curve());
+    let recovered = recover(library, item, signature, found).and_then(|()| {
+        item.with_public_key(|key| match curve.encodes(key, found) {
+            true => Ok(()),
+            false => Err(Status::InvalidSignature),
+        })
+    });
+    // A fault of the key comes first, and only a verification finds that.
+    recovered.or_else(|failure| verify_pair(library, item, &signature[..64]).and(Err(failure)))
+}
+
+fn verify_pair(library: Library, item: Item<'_>, signature: &[u8]) -> Result<(), Status> {
     let scheme = item.work.scheme();
     with_input(item, |input| implementation(library, scheme).verify(item, input, signature))?;
     low_s::check(item.work, signature)
@@ -110,14 +125,4 @@ pub(crate) fn recover(
         point.copy_from_slice(&found.ok_or(Status::InvalidSignature)?);
         Ok(())
     })
-}
-
-/// Whether a signature that an item was given is valid, with its recovery id if it has one.
-pub(crate) fn is_valid(library: Library, item: Item<'_>, signature: &[u8]) -> bool {
-    if !item.work.kind().recoverable {
-        return verify(library, item, signature).is_ok();
-    }
-    let found = &mut [0; 65];
-    recover(library, item, signature, found).is_ok()
-        && item.work.public_key(item.index).is_ok_and(|key| *key == found[..])
 }

@@ -181,6 +181,12 @@ impl Stream for EmulatedStream {
             // SAFETY: this is a word of the last item's half for q, in the plane RESULT.
             unsafe { *(launch.workspace as *mut u32).add(2 * plane * whole - 3) ^= 1 << 9 };
         }
+        if *emulation.fault.lock() == Some(Fault::OneWrongRecoveryId)
+            && kernel.step == "ecdsa_sign_recoverable"
+        {
+            // SAFETY: this is the last byte of the last signature, each of 65 bytes.
+            unsafe { *(launch.outputs as *mut u8).add(65 * launch.items as usize - 1) ^= 1 };
+        }
         if launch.statuses != 0 {
             self.statuses.push((launch.statuses, launch.items as usize));
         }

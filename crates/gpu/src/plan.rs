@@ -207,8 +207,14 @@ impl Plan {
         self.digests(kind)?;
         if algorithm == Algorithm::Ecdsa {
             self.step("ecdsa_verify_scalars", Shape::Inverting, low_s(kind));
-            self.step("multiply_twice_vartime", Shape::Plain, 0);
-            self.step("ecdsa_verify_point", Shape::Plain, 0);
+            if kind.recoverable {
+                self.step("multiply_twice_vartime", Shape::Plain, NEEDS_Y);
+                self.step("normalize", Shape::Inverting, NEEDS_Y);
+                self.step("ecdsa_verify_recovery_id", Shape::Plain, 0);
+            } else {
+                self.step("multiply_twice_vartime", Shape::Plain, 0);
+                self.step("ecdsa_verify_point", Shape::Plain, 0);
+            }
             return Some(());
         }
         let flags = if algorithm == Algorithm::Bip340 { NEEDS_Y } else { 0 };
@@ -251,7 +257,8 @@ impl Plan {
         (self.secret_planes, self.depth) = (0, if kind.known_keys { DEEPEST } else { 2 });
         let flags = self.ed25519_variant(kind);
         self.own_step("verify_scalars", Shape::Roomy, flags);
-        self.own_step("verify_keys", Shape::Plain, 0);
+        let keys = if kind.cofactorless { "verify_keys_cofactorless" } else { "verify_keys" };
+        self.own_step(keys, Shape::Plain, 0);
         self.step("multiply_twice_vartime", Shape::Plain, 0);
         self.step("normalize", Shape::Inverting, NEEDS_Y);
         self.own_step("verify_point", Shape::Plain, 0);

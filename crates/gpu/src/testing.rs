@@ -46,6 +46,8 @@ pub enum Fault {
     WrongResults,
     /// One byte in the middle of each launch's results comes back changed.
     OneWrongByte,
+    /// The last signature of each launch gets the other recovery id.
+    OneWrongRecoveryId,
     /// In the last RSA item of each launch, a bit changes in the result modulo q.
     OneRsaHalf,
 }

@@ -1,14 +1,17 @@
 //! What stands between a GPU's results and their release.
 
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use warpseal_core::{Batch, MAX_WIDTH, Operation, Part, Results, Scheme, Status, Tier, Work};
+use warpseal_core::{Batch, Key, Kind, Operation, Part, Results, Scheme, Status, Tier, Work, bulk};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
-use warpseal_gpu::Lane;
-
-use crate::selftest;
+use warpseal_gpu::{Device, Lane};
 use zeroize::Zeroizing;
+
+use crate::recycle::Recycler;
+use crate::selftest;
 
 /// The most items of one launch that the CPU computes again.
 const SAMPLES: usize = 4;
@@ -26,7 +29,7 @@ pub(crate) struct Sampler {
 /// An item that was chosen before its launch: its part, its offset there, and its fingerprint.
 pub(crate) struct Sample(usize, usize, Zeroizing<u64>);
 
-/// A short hash of each item's inputs, from before its launch. A caller's buffer can change under a
+/// A short hash of each part's inputs, from before its launch. A caller's buffer can change under a
 /// launch, if it maps a file or is an array of Python's, and the GPU must not be blamed for that.
 pub(crate) struct Fingerprints(Zeroizing<Vec<u64>>);
 
@@ -42,7 +45,8 @@ impl Sampler {
             while offset >= parts[part].statuses.len() {
                 (part, offset) = (part + 1, offset - parts[part].statuses.len());
             }
-            Sample(part, offset, fingerprint(parts[part].work, parts[part].start + offset).into())
+            let index = parts[part].start + offset;
+            Sample(part, offset, fingerprint(parts[part].work, index..index + 1).into())
         };
         (0..SAMPLES.min(1 + items / ITEMS_PER_SAMPLE)).map(choose).collect()
     }
@@ -53,7 +57,11 @@ impl Sampler {
             if *self.free_at.lock() > start + BURST {
                 break;
             }
-            confirm(part, *offset).or_else(|why| excuse(part, *offset, **before).ok_or(why))?;
+            let index = part.start + offset;
+            match confirm(part, *offset) {
+                Err(_) if has_changed(part.work, index..index + 1, **before) => redo(part, *offset),
+                outcome => outcome?,
+            }
             let free_at = &mut *self.free_at.lock();
             *free_at = start.max(*free_at) + start.elapsed();
         }
@@ -63,43 +71,33 @@ impl Sampler {
 
 impl Fingerprints {
     pub fn of_all(parts: &[Part<'_>]) -> Self {
-        let mut all = Vec::with_capacity(parts.iter().map(|part| part.statuses.len()).sum());
-        for part in parts {
-            all.extend(part.range().map(|index| fingerprint(part.work, index)));
-        }
-        Self(all.into())
+        Self(
+            parts
+                .iter()
+                .map(|part| fingerprint(part.work, part.range()))
+                .collect::<Vec<_>>()
+                .into(),
+        )
     }
 }
 
 /// It need not resist an attacker: a change that it misses only takes the GPU out of service.
-fn fingerprint(work: &Work, index: usize) -> u64 {
-    let mut room = [0; 2 * MAX_WIDTH + 1];
-    let signature = match work.operation() {
-        Operation::Verify if work.scheme().is_rsa() => {
-            work.rsa_public(index).and_then(|key| work.rsa_number(index, key))
-        }
-        Operation::Verify | Operation::Recover => {
-            let fixed = &mut room[..work.kind().signature_len()];
-            work.signature(index, fixed).map(|()| &*fixed)
-        }
-        _ => Ok(&[][..]),
-    };
-    let own_key = if work.shared_key(index).is_some() { &[] } else { work.raw_key(index) };
-    let fields = [work.input(index), work.peer(index), work.plaintext(index), signature];
-    let fields = fields.into_iter().flatten().chain([own_key, work.context(index)]);
+fn fingerprint(work: &Work, items: Range<usize>) -> u64 {
     let mix =
         |hash: u64, word: u64| (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-    fields.fold(1, |hash, field| {
-        let (words, rest) = field.as_chunks::<8>();
-        let rest = rest.iter().map(|byte| u64::from(*byte));
-        words.iter().map(|word| u64::from_ne_bytes(*word)).chain(rest).fold(hash, mix)
+    work.given_bytes(items).fold(1, |hash, bytes| {
+        // Four independent chains keep up with memory, where one would wait for its multiplier.
+        let (blocks, rest) = bytes.as_chunks::<32>();
+        let chains = blocks.iter().fold([hash; 4], |chains, block| {
+            let words = block.as_chunks::<8>().0;
+            std::array::from_fn(|index| mix(chains[index], u64::from_ne_bytes(words[index])))
+        });
+        chains.into_iter().chain(rest.iter().map(|byte| u64::from(*byte))).fold(hash, mix)
     })
 }
 
-/// If an item that failed its check has changed since `before`, the CPU computes it instead.
-fn excuse(part: &mut Part<'_>, offset: usize, before: u64) -> Option<()> {
-    let now = leaving_no_trace::<LIBRARY_STACK, _>(|| fingerprint(part.work, part.start + offset));
-    (now != before).then(|| redo(part, offset))
+fn has_changed(work: &Work, items: Range<usize>, before: u64) -> bool {
+    leaving_no_trace::<LIBRARY_STACK, _>(|| fingerprint(work, items)) != before
 }
 
 fn confirm(part: &mut Part<'_>, offset: usize) -> Result<(), String> {
@@ -130,43 +128,45 @@ fn redo(part: &mut Part<'_>, offset: usize) {
     part.statuses[offset] = statuses[0];
 }
 
-/// Verifies every signature of a launch, by further launches.
+/// Verifies every signature of a launch by further launches, and returns their kernels' time.
 pub(crate) fn verify_signatures(
     lane: &mut Lane,
+    recycler: &Arc<Recycler>,
     parts: &mut [Part<'_>],
     before: &Fingerprints,
-) -> Result<(), String> {
-    let text = |error: warpseal_core::Error| error.to_string();
-    let mut checks = Vec::new();
+) -> Result<Duration, String> {
+    let (mut checks, mut time) = (Vec::new(), Duration::ZERO);
     for part in &*parts {
         let work = part.work;
-        debug_assert_eq!(work.operation(), Operation::Sign);
         let public_keys = match work.own_keys(part.range()).filter(|_| !work.scheme().is_rsa()) {
             Some(keys) => {
                 Some(run_batch(lane, Batch::public_keys(work.scheme(), keys))?.values().clone())
             }
             None => None,
         };
-        checks.push(Work::verification(part, public_keys).map_err(text)?);
+        // A signature is as secret as its key until it has passed.
+        let mut copy = recycler.take(part.values.len());
+        bulk::copy(&mut copy, part.values);
+        let check = Work::verification(part, recycler.lend_secret(copy), public_keys);
+        checks.push(check.map_err(|error| error.to_string())?);
     }
     let mut all = Vec::new();
     for alike in checks.chunk_by(|a, b| a.kind() == b.kind()) {
-        all.extend(run_all(lane, alike)?);
+        all.extend(run_all(lane, alike, &mut time)?);
     }
-    let mut before = before.0.iter();
-    for (part, verdicts) in parts.iter_mut().zip(all) {
-        for (offset, (verdict, before)) in
-            verdicts.status_codes().iter().zip(&mut before).enumerate()
-        {
-            if part.statuses[offset] == 0
-                && *verdict != 0
-                && excuse(part, offset, *before).is_none()
-            {
-                return Err(format!("a signature of {} did not verify", part.work.scheme()));
-            }
+    for ((part, verdicts), before) in parts.iter_mut().zip(all).zip(&*before.0) {
+        if verdicts.all_ok() {
+            continue;
         }
+        let pairs = part.statuses.iter().zip(verdicts.status_codes()).enumerate();
+        let wrong = pairs.filter(|(_, (signed, verdict))| **signed == 0 && **verdict != 0);
+        let wrong: Vec<_> = wrong.map(|(offset, _)| offset).collect();
+        if !wrong.is_empty() && !has_changed(part.work, part.range(), *before) {
+            return Err(format!("a signature of {} did not verify", part.work.scheme()));
+        }
+        wrong.into_iter().for_each(|offset| redo(part, offset));
     }
-    Ok(())
+    Ok(time)
 }
 
 /// What a GPU must pass before it computes in a scheme. Large launches of RSA have kernels of their
@@ -181,15 +181,26 @@ pub(crate) fn short_self_test(lane: &mut Lane, scheme: Scheme) -> Result<(), Str
     }
 }
 
+/// Whether it verifies under keys that all have tables on this device.
+pub(crate) fn has_known_keys(device: &Device, work: &Work) -> bool {
+    let keys = work.keys().shared();
+    work.operation() == Operation::Verify
+        && !work.scheme().is_rsa()
+        && !keys.is_empty()
+        && device.knows(keys.iter().map(Key::public_key))
+}
+
 /// Runs a batch straight on a lane, with no check.
 pub(crate) fn run_batch(lane: &mut Lane, batch: Batch) -> Result<Results, String> {
     let work = Work::new(batch).map_err(|error| error.to_string())?;
-    Ok(run_all(lane, &[work])?.remove(0))
+    Ok(run_all(lane, &[work], &mut Duration::default())?.remove(0))
 }
 
-/// Runs works of one kind straight on a lane, in as few launches as hold them.
-fn run_all(lane: &mut Lane, works: &[Work]) -> Result<Vec<Results>, String> {
-    let kind = works[0].kind();
+/// Runs works of one kind straight on a lane, in as few launches as hold them. Their kernels' time
+/// is added to `time`.
+fn run_all(lane: &mut Lane, works: &[Work], time: &mut Duration) -> Result<Vec<Results>, String> {
+    let known_keys = works.iter().all(|work| has_known_keys(lane.device(), work));
+    let kind = Kind { known_keys, ..works[0].kind() };
     let capacity = lane.limits().capacity(kind);
     let mut outputs: Vec<_> = works.iter().map(Work::room).collect();
 
@@ -211,7 +222,7 @@ fn run_all(lane: &mut Lane, works: &[Work]) -> Result<Vec<Results>, String> {
         }
     }
     for mut parts in launches {
-        lane.run(kind, &mut parts).map_err(|error| error.to_string())?;
+        *time += lane.run(kind, &mut parts).map_err(|error| error.to_string())?;
         parts.iter_mut().for_each(redo_rare_items);
     }
     let done = works.iter().zip(outputs);

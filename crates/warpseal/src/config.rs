@@ -103,9 +103,8 @@ impl Config {
         self
     }
 
-    /// Verifies every signature from a GPU before releasing it, rather than a sample, and leaves
-    /// presigning unused. Deterministic signatures from a card without ECC memory always are, and
-    /// so are all from a GPU that has returned to service after a wrong result or an error.
+    /// Leaves [presigning](Self::danger_presign) unused, so that no signature escapes the
+    /// verification that every other one from a GPU gets before it is released.
     pub fn verify_signatures(mut self, verify: bool) -> Self {
         self.verify_signatures = verify;
         self
@@ -115,7 +114,7 @@ impl Config {
     ///
     /// The danger: such a nonce cannot depend on the digest. If the process's memory is ever cloned,
     /// as by a virtual machine's snapshot, both copies use the same nonces and reveal the keys.
-    /// A `fork` is safe.
+    /// A `fork` is safe. Nor is a presigned signature verified before it is released.
     pub fn danger_presign(mut self, scheme: Scheme, entries: usize) -> Self {
         self.presign.retain(|(known, _)| *known != scheme);
         self.presign.extend((entries > 0).then_some((scheme, entries)));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use warpseal_core::{
-    Batch, Error, Key, Kind, Merged, Operation, PublicKey, Results, Scheme, Tier, Work, fill_random,
+    Batch, Error, Kind, Merged, Operation, PublicKey, Results, Scheme, Tier, Work, fill_random,
 };
 use warpseal_cpu::ForkGuard;
 
@@ -317,12 +317,7 @@ impl Engine {
     /// Its kind as the first GPU in service sees it, which knows the keys that have tables.
     fn kind_on_gpu(&self, work: &Work) -> Option<Kind> {
         let gpu = self.shared.gpus.iter().find(|gpu| gpu.in_service())?;
-        let keys = work.keys().shared();
-        let known_keys = work.operation() == Operation::Verify
-            && !work.scheme().is_rsa()
-            && !keys.is_empty()
-            && gpu.device.knows(keys.iter().map(Key::public_key));
-        Some(Kind { known_keys, ..work.kind() })
+        Some(Kind { known_keys: checks::has_known_keys(&gpu.device, work), ..work.kind() })
     }
 
     pub(crate) fn check_process(&self) -> Result<(), Error> {

@@ -294,18 +294,20 @@ impl Gpu {
     ) -> Result<(), String> {
         let (start, kind, items) = (Instant::now(), shift.kind, shift.items());
         let parts = &mut shift.pieces.iter_mut().map(|piece| piece.part()).collect::<Vec<_>>();
-        let verifies = self.must_verify(&shared.config, kind);
+        // One faulty signature beside a good one with the same nonce reveals the key, and a sample
+        // would miss it.
+        let verifies = kind.operation == Operation::Sign;
         // Packing derives the public key of an item with a private one and a long message.
         let (samples, all, run) = leaving_no_trace::<LIBRARY_STACK, _>(|| {
             let all = verifies.then(|| checks::Fingerprints::of_all(parts));
             (shared.sampler.choose(parts), all, lane.run(kind, parts))
         });
-        let kernel_time = run.map_err(|error| error.to_string())?;
+        let mut kernel_time = run.map_err(|error| error.to_string())?;
         parts.iter_mut().for_each(checks::redo_rare_items);
         let computed =
             parts.iter().all(|part| part.statuses.iter().fold(0, |any, code| any | code) == 0);
         if let Some(all) = all {
-            checks::verify_signatures(lane, parts, &all)?;
+            kernel_time += checks::verify_signatures(lane, &shared.recycler, parts, &all)?;
         }
         shared.sampler.check(parts, &samples)?;
 
@@ -316,14 +318,6 @@ impl Gpu {
             shift.measure(Measure::GpuEach, kernel_time.as_nanos() as f64 / items as f64);
         }
         Ok(())
-    }
-
-    /// A fault in one of two signatures with the same nonce reveals the key, and only deterministic
-    /// signing repeats a nonce.
-    fn must_verify(&self, config: &Config, kind: Kind) -> bool {
-        let at_risk = kind.nonce_hash.is_some() && !self.device.info().ecc;
-        kind.operation == Operation::Sign
-            && (config.verify_signatures || at_risk || self.health.is_suspect())
     }
 }
 

@@ -49,7 +49,7 @@ pub(crate) fn retest(shared: &Shared, gpu: &Gpu) {
             _ if !goes_on() => return,
             Ok(()) => gpu.health.resume(|| {
                 let checks = match gpu.health.is_suspect() {
-                    true => "; each of its signatures is now verified, and it does not presign",
+                    true => "; it no longer presigns",
                     false => "",
                 };
                 tracing::warn!("GPU {index} passed its self-test, and is back in service{checks}");

@@ -55,7 +55,7 @@ pub struct Bench {
     #[arg(long, value_name = "REQUESTS", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     rate: Vec<u32>,
-    /// Verify every signature from a GPU before it is released, not only a sample
+    /// Leave presigning unused, so that every signature from a GPU is verified in every row
     #[arg(long)]
     verify_signatures: bool,
     /// The field in which a GPU computes on Curve25519 [default: the faster for the card]

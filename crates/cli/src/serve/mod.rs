@@ -64,7 +64,7 @@ pub struct Serve {
     /// snapshot, then reveals the keys [default: 0]
     #[arg(long, value_name = "ENTRIES")]
     danger_presign: Option<usize>,
-    /// Verify every signature from a GPU before it leaves, not only a sample
+    /// Rule out presigning, whose signatures alone leave a GPU unverified
     #[arg(long, conflicts_with = "danger_presign")]
     verify_signatures: bool,
     /// Where to compute: auto, gpu or cpu. gpu never falls back [default: auto]

@@ -53,7 +53,7 @@ pub fn digest_info(hash: Hash) -> &'static [u8] {
         Hash::Sha256 => &hex!("3031 300d 0609608648016503040201 0500 0420"),
         Hash::Sha384 => &hex!("3041 300d 0609608648016503040202 0500 0430"),
         Hash::Sha512 => &hex!("3051 300d 0609608648016503040203 0500 0440"),
-        Hash::None | Hash::Sm3 => unreachable!("RSA takes neither"),
+        _ => unreachable!("RSA takes no other hash"),
     }
 }
 

@@ -82,7 +82,7 @@ fn check_options(&Request { operation, scheme, ref options, .. }: &Request) -> R
         (SignatureFormat::Recoverable, _) if !scheme.offers(Operation::Recover) => {
             Err(Error::Unsupported(format!("{scheme} has no recovery ids")))
         }
-        (SignatureFormat::Recoverable, Operation::Sign | Operation::Recover) => Ok(()),
+        (SignatureFormat::Recoverable, _) if operation.has_signatures() => Ok(()),
         (SignatureFormat::Recoverable, _) => invalid(format!("{operation} takes no recovery ids")),
         (_, Operation::Recover) => invalid("recover takes signatures in the recoverable format"),
         (SignatureFormat::Der, _) if !scheme.has_der() => {

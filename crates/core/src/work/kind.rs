@@ -29,6 +29,8 @@ pub struct Kind {
     pub low_s: bool,
     /// Whether signatures have a recovery id.
     pub recoverable: bool,
+    /// Whether Ed25519 accepts keys and points of small order.
+    pub cofactorless: bool,
     /// Whether the items bring private keys whose public halves are hashed.
     pub derives_keys: bool,
     /// Whether every key has a table on the GPU.
@@ -66,6 +68,7 @@ impl Kind {
             room: if whole { LEAST_ROOM } else { 0 },
             low_s: operation == Operation::Sign && scheme.always_signs_low(),
             recoverable: operation == Operation::Recover,
+            cofactorless: false,
             derives_keys: false,
             known_keys: false,
             rsa: scheme.is_rsa().then_some(rsa),

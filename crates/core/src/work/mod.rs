@@ -5,6 +5,7 @@ mod items;
 mod kind;
 mod part;
 mod rsa;
+mod verification;
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -18,8 +19,8 @@ use zeroize::Zeroizing;
 
 use crate::rsa::padding;
 use crate::{
-    Batch, Column, Curve, Error, Hash, Inputs, Key, KeySet, Operation, Options, Request, Results,
-    Scheme, SignatureFormat, Status, Tier, sm2,
+    Algorithm, Batch, Column, Curve, Ed25519Rule, Error, Hash, Inputs, Key, KeySet, Operation,
+    Options, Request, Results, Scheme, SignatureFormat, Status, Tier, sm2,
 };
 
 /// Runs of fewer items are joined, so that a batch cannot fall apart into single items.
@@ -85,9 +86,14 @@ impl Work {
         let whole = self.scheme().signs_whole_messages();
         kind.low_s |= options.low_s;
         kind.recoverable = options.signature_format == SignatureFormat::Recoverable;
+        kind.cofactorless = options.ed25519_rule == Ed25519Rule::Cofactorless
+            && kind.operation == Operation::Verify
+            && kind.scheme.algorithm() == Algorithm::Ed25519;
         kind.hash = kind.hash.and(Some(inputs.hash()));
         if options.deterministic {
-            kind.nonce_hash.get_or_insert(if whole { Hash::Sha256 } else { self.hash() });
+            // Ethereum's libraries run RFC 6979 with SHA-256 too.
+            let has_own = !whole && !self.hash().is_keccak();
+            kind.nonce_hash.get_or_insert(if has_own { self.hash() } else { Hash::Sha256 });
         }
         let ids = self.request.contexts.as_ref().map_or((0, 0), Column::extremes);
         if whole {
@@ -95,7 +101,7 @@ impl Work {
             let longest = digest_len.unwrap_or_else(|| inputs.column().extremes().1);
             kind.room = Kind::room_for(longest.max(ids.1));
             kind.hash = self.messages().map(Inputs::hash).filter(|hash| *hash != Hash::None);
-        } else if !inputs.is_hashed() && inputs.hash() != Hash::Sha1 {
+        } else if !inputs.is_hashed() && inputs.hash() != Hash::Sha1 && !inputs.hash().is_keccak() {
             let messages = inputs.column().extremes();
             if messages.0.max(ids.0) <= LONGEST_SHORT_MESSAGE {
                 kind.room = Kind::room_for(messages.1.max(ids.1).min(LONGEST_SHORT_MESSAGE));
@@ -210,37 +216,6 @@ impl Work {
     /// Zeroed room for the statuses and the values of all items.
     pub fn room(&self) -> (Vec<u8>, Vec<u8>) {
         (vec![0; self.len], vec![0; self.values_len(0..self.len)])
-    }
-
-    /// The work of checking the signatures that a part was given. Items that bring their own private
-    /// keys on a curve need `public_keys`.
-    pub fn verification(part: &Part<'_>, public_keys: Option<Column>) -> Result<Self, Error> {
-        let (work, items) = (part.work, part.range());
-        let keys = match &work.keys {
-            _ if work.scheme().is_rsa() => {
-                let der =
-                    |index| work.rsa_key(index).map_or(&[][..], |key| key.public_key().as_bytes());
-                KeySet::PerItem(items.clone().map(der).collect())
-            }
-            KeySet::Indexed(keys, indices) => {
-                KeySet::Indexed(keys.clone(), indices[items.clone()].into())
-            }
-            KeySet::PerItem(_) => KeySet::PerItem(public_keys.unwrap_or_default()),
-            keys => keys.clone(),
-        };
-        let end = |index| work.values_len(items.start..index);
-        let id_len = usize::from(work.kind.recoverable);
-        let pairs = items.clone().map(|index| &part.values[end(index)..end(index + 1) - id_len]);
-        let of_part =
-            |ids: &Column| if ids.len() == 1 { ids.clone() } else { ids.slice(items.clone()) };
-        let request = Request {
-            inputs: work.request.inputs.as_ref().map(|inputs| inputs.slice(items.clone())),
-            signatures: Some(pairs.collect()),
-            contexts: work.request.contexts.as_ref().map(of_part),
-            options: Options { mgf1_hash: work.options().mgf1_hash, ..Options::default() },
-            ..Request::new(Operation::Verify, work.scheme())
-        };
-        Self::new(Batch { request, keys })
     }
 
     /// The results that the tiers' statuses and values make, in the format that was asked for.

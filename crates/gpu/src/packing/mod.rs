@@ -6,10 +6,11 @@ mod strings;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpseal_core::{Kind, Operation, Part, Status, Work, bulk};
+use warpseal_core::{Kind, MAX_WIDTH, Operation, Part, Status, Work, bulk};
 
 pub(crate) use self::strings::pack_spans;
 use crate::driver::{Address, Error, Launch};
+use crate::launch::Strings;
 use crate::staging::Staging;
 use crate::tables::{Table, Tables};
 
@@ -64,6 +65,12 @@ pub(crate) fn pack(
 
     let put = |slot: &mut [u8], bytes: &[u8]| slot[..bytes.len()].copy_from_slice(bytes);
     match operation {
+        Operation::Verify if kind.recoverable => {
+            let pair_len = kind.signature_len() - 1;
+            launch.signatures = pack_signature_bytes(staging, parts, kind, 0..pair_len);
+            let ids = pack_signature_bytes(staging, parts, kind, pair_len..pair_len + 1);
+            launch.contexts = Strings { bytes: ids, spans: 0, length: 1, stride: 1 };
+        }
         Operation::Verify | Operation::Recover => {
             let (len, ready) = (kind.signature_len(), copying(Work::ready_signatures));
             launch.signatures = pack_column(staging, parts, len, ready, Work::signature);
@@ -104,6 +111,28 @@ fn copying(
     ready: impl Fn(&Work, Range<usize>) -> Option<&[u8]>,
 ) -> impl Fn(&Work, Range<usize>, &mut [u8]) -> Option<()> {
     move |work, items, slots| ready(work, items).map(|bytes| bulk::copy(slots, bytes))
+}
+
+/// Lays out these bytes of each signature.
+fn pack_signature_bytes(
+    staging: &mut Staging<'_>,
+    parts: &mut [Part<'_>],
+    kind: Kind,
+    bytes: Range<usize>,
+) -> Address {
+    let len = kind.signature_len();
+    let at_once = |work: &Work, items, slots: &mut [u8]| {
+        let signatures = work.ready_signatures(items)?.chunks_exact(len);
+        for (slot, signature) in slots.chunks_exact_mut(bytes.len()).zip(signatures) {
+            slot.copy_from_slice(&signature[bytes.clone()]);
+        }
+        Some(())
+    };
+    let convert = |work: &Work, index, slot: &mut [u8]| {
+        let signature = &mut [0; 2 * MAX_WIDTH + 1][..len];
+        work.signature(index, signature).map(|()| slot.copy_from_slice(&signature[bytes.clone()]))
+    };
+    pack_column(staging, parts, bytes.len(), at_once, convert)
 }
 
 /// Lays out a column of `width` bytes an item: each part `at_once` if it can be, else item by

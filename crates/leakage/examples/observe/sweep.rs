@@ -3,7 +3,9 @@
 
 use anyhow::{Context, Result, ensure};
 use warpseal_core::arithmetic::{Calculation, Element, Group};
-use warpseal_core::{Batch, Column, Hash, Inputs, Key, KeySet, Operation, Scheme, Work};
+use warpseal_core::{
+    Batch, Column, Ed25519Rule, Hash, Inputs, Key, KeySet, Operation, Scheme, Work,
+};
 use warpseal_gpu::arithmetic::Vector;
 use warpseal_gpu::observer::Stopwatch;
 use warpseal_gpu::testing_secrets::{Recorder, Script};
@@ -40,7 +42,8 @@ fn sweep(case: &Case, lane: &mut Lane, items: usize) -> Result<()> {
             ensure!(public.input(Secrets::Extremes, items)?.run(lane)? == output, "a wrong point");
             load_points(lane, group, output.values)
         }
-        (Task::SignRecoverably, Some(_)) => {
+        (Task::SignRecoverably, Some(work)) => {
+            verify(lane, work, &mut output)?;
             let signatures = Column::fixed(65, output.values)?;
             check(lane, Batch::recover(case.scheme, messages(Hash::Sha256, items), signatures))
         }
@@ -57,13 +60,14 @@ fn sweep(case: &Case, lane: &mut Lane, items: usize) -> Result<()> {
     }
 }
 
-/// Verifies the signatures as they are, and then under each other hash that has a kernel.
+/// Verifies the signatures as they are, and then under each other hash or rule that has a kernel.
 fn verify(lane: &mut Lane, work: &Work, signed: &mut Output) -> Result<()> {
     let (scheme, items) = (work.scheme(), work.len());
     let derive = |keys| warpseal_cpu::run_batch(Batch::public_keys(scheme, keys));
     let public_keys = work.own_keys(0..items).map(derive).transpose()?;
     let public_keys = public_keys.map(|keys| keys.values().clone());
-    let verification = Work::verification(&signed.part(work), public_keys)?;
+    let signatures = signed.values.clone().into();
+    let verification = Work::verification(&signed.part(work), signatures, public_keys)?;
     let verdicts = Output::on_lane(&verification, lane)?;
     ensure!(verdicts.statuses == vec![0; items], "a signature is not valid");
 
@@ -73,9 +77,11 @@ fn verify(lane: &mut Lane, work: &Work, signed: &mut Output) -> Result<()> {
         _ => &[],
     };
     let KeySet::One(Key::Private(key)) = work.keys() else { return Ok(()) };
-    for hash in hashes {
-        let signatures = Column::fixed(signed.values.len() / items, signed.values.clone())?;
-        check(lane, Batch::verify(scheme, key, messages(*hash, items), signatures))?;
+    let signatures = Column::fixed(signed.values.len() / items, signed.values.clone())?;
+    let batch = |hash| Batch::verify(scheme, key, messages(hash, items), signatures.clone());
+    hashes.iter().try_for_each(|hash| check(lane, batch(*hash)))?;
+    if scheme == Scheme::Ed25519 {
+        check(lane, batch(Hash::None).ed25519_rule(Ed25519Rule::Cofactorless))?;
     }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! The edge cases that only ECDSA has: a low s, and the recovery of keys.
 
 use num_bigint::BigUint;
-use warpseal_core::Status::{InvalidSignature, MalformedSignature};
-use warpseal_core::{Batch, Column, Hash, Inputs, SignatureFormat};
+use warpseal_core::Status::{InvalidPublicKey, InvalidSignature, MalformedSignature};
+use warpseal_core::{Batch, Column, Hash, Inputs, Keys, SignatureFormat};
 
 use super::equations::{Case, VALID};
 use super::known::{Known, RECOVERY_ID, number};
@@ -42,7 +42,7 @@ impl Maker {
         }
     }
 
-    pub fn recoveries(&self) -> [Trial; 2] {
+    pub fn recoveries(&self) -> [Trial; 3] {
         let (n, width) = (&self.n, self.curve.width);
         let with_id = |mut case: Case, id: u8| {
             case.signature.push(id);
@@ -85,7 +85,37 @@ impl Maker {
             with_id(self.signed(&self.arbitrary(1), &k, digest), id).named(what, status)
         }));
         let strict = self.recovery(&self.either_side_of_half().map(|case| with_id(case, id)));
-        [self.recovery(&cases), Trial { batch: strict.batch.low_s(true), ..strict }]
+        [
+            self.recovery(&cases),
+            Trial { batch: strict.batch.low_s(true), ..strict },
+            self.ids(&cases),
+        ]
+    }
+
+    /// Verifies each valid case under every id, of which one is right, and under a key that is none.
+    fn ids(&self, cases: &[Case]) -> Trial {
+        let mut all = Vec::new();
+        for case in cases.iter().filter(|case| case.status == VALID) {
+            let (right, pair) = case.signature.split_last().expect("it has an id");
+            all.extend([0, 1, 2, 3, right + 4].map(|id| {
+                let status = if id == *right { VALID } else { InvalidSignature };
+                Case { signature: [pair, &[id]].concat(), status, ..case.clone() }
+            }));
+            let key = self.compressed_without_y(1);
+            all.push(Case { key, status: InvalidPublicKey, ..case.clone() });
+            all.push(Case { signature: pair.into(), status: MalformedSignature, ..case.clone() });
+        }
+        let column = |field: fn(&Case) -> &[u8]| all.iter().map(field).collect::<Column>();
+        let (keys, inputs) = (Keys::per_item(column(|it| &it.key)), column(|it| &it.digest));
+        let batch =
+            Batch::verify(self.scheme, keys, self.inputs(inputs), column(|it| &it.signature));
+        Trial {
+            batch: batch.signature_format(SignatureFormat::Recoverable),
+            due: all
+                .iter()
+                .map(|it| Due::new(format!("{}, verified", it.what), it.status))
+                .collect(),
+        }
     }
 
     fn recovery(&self, cases: &[Case]) -> Trial {

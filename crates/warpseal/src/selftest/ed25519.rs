@@ -5,7 +5,9 @@ use num_bigint::BigUint;
 use warpseal_core::Status::{
     InvalidPrivateKey, InvalidPublicKey, InvalidSignature, MalformedSignature,
 };
-use warpseal_core::{Batch, Column, Curve, Hash, Inputs, KeyType, Keys, PublicKey, Scheme};
+use warpseal_core::{
+    Batch, Column, Curve, Ed25519Rule, Hash, Inputs, KeyType, Keys, PublicKey, Scheme,
+};
 
 use super::equations::{Case, VALID};
 use super::{Due, Trial, on_cpu, one};
@@ -64,12 +66,12 @@ pub(super) fn edge_cases(scheme: Scheme) -> Result<Vec<Trial>, String> {
     let signer = Signer { scheme, order: BigUint::from_bytes_be(CURVE.order) };
     let mut cases = [signer.encodings(), signer.small_orders()].concat();
     let keys: Column = cases.iter().map(|case| &case.key).collect();
-    let mut trials = vec![signer.verification(&cases, Keys::per_item(keys))];
+    let mut trials = Vec::from(signer.verifications(&cases, Keys::per_item(keys)));
     // The variants differ only in what they hash, so one of them will do for keys with tables.
     cases.sort_by(|a, b| a.key.cmp(&b.key));
     for cases in cases.chunk_by(|a, b| a.key == b.key).filter(|_| scheme == Scheme::Ed25519) {
         let key = PublicKey::from_bytes(KeyType::Ed25519, &cases[0].key);
-        trials.extend(key.map(|key| signer.verification(cases, Keys::one(key))));
+        trials.extend(key.into_iter().flat_map(|key| signer.verifications(cases, Keys::one(key))));
     }
     trials.extend(lengths(scheme)?);
     trials.extend(signer.seeds());
@@ -198,12 +200,25 @@ impl Signer {
         ]
     }
 
-    fn verification(&self, cases: &[Case], keys: Keys) -> Trial {
+    /// The cases hold the verdicts of the cofactorless rule, and the strict ones follow from them.
+    fn verifications(&self, cases: &[Case], keys: Keys) -> [Trial; 2] {
+        let small: Vec<_> = (0..8).map(|j| point(&BigUint::ZERO, j)).collect();
+        let strict = |case: &Case| match case.status {
+            VALID | InvalidSignature if small.contains(&case.key) => InvalidPublicKey,
+            VALID if small.iter().any(|r| case.signature.starts_with(r)) => InvalidSignature,
+            status => status,
+        };
         let messages: Column = cases.iter().map(|case| &case.digest).collect();
         let signatures: Column = cases.iter().map(|case| &case.signature).collect();
         let inputs = Inputs::messages(self.scheme.default_hash(), messages);
-        let due = cases.iter().map(|case| Due::new(case.what, case.status)).collect();
-        Trial { batch: self.in_context(Batch::verify(self.scheme, keys, inputs, signatures)), due }
+        let batch = self.in_context(Batch::verify(self.scheme, keys, inputs, signatures));
+        [
+            Trial {
+                batch: batch.clone().ed25519_rule(Ed25519Rule::Cofactorless),
+                due: cases.iter().map(|case| Due::new(case.what, case.status)).collect(),
+            },
+            Trial { batch, due: cases.iter().map(|it| Due::new(it.what, strict(it))).collect() },
+        ]
     }
 
     fn seeds(&self) -> [Trial; 2] {

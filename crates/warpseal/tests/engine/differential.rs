@@ -76,10 +76,16 @@ fn subjects() -> Vec<Subject> {
             (Operation::Agree, Fixed),
             (Operation::Verify, Fixed),
             (Operation::Verify, Der),
+            (Operation::Verify, Recoverable),
             (Operation::Recover, Recoverable),
             (Operation::Decrypt, Fixed),
         ] {
-            if scheme.offers(operation) && (format != Der || scheme.has_der()) {
+            let has_format = match format {
+                Der => scheme.has_der(),
+                Recoverable => scheme.offers(Operation::Recover),
+                _ => true,
+            };
+            if scheme.offers(operation) && has_format {
                 let subject = |&key_type| Subject { scheme, key_type, operation, format };
                 subjects.extend(key_types.iter().map(subject));
             }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use warpseal::arithmetic::Group;
 use warpseal::{
     Batch, Bytes, Column, Config, Engine, Error, Hash, Inputs, Keys, PrivateKey, Results, Scheme,
-    Tier,
+    SignatureFormat, Tier,
 };
 use warpseal_gpu::testing::{Emulation, Fault};
 
@@ -134,29 +134,26 @@ fn arithmetic_moves_to_the_cpu_after_an_error_or_a_hang() {
 #[test]
 fn an_input_that_changes_under_a_launch_is_not_blamed_on_the_device() {
     let key = PrivateKey::generate(Scheme::Ed25519.key_type()).unwrap();
-    for verifies in [false, true] {
-        let (engine, emulation) = emulating(on_gpu().verify_signatures(verifies));
-        let (buffer, curve) = (Changing::default(), engine.arithmetic(Group::P256).unwrap());
-        let column = Column::fixed(32, Bytes::from_owner(buffer.clone())).unwrap();
-        let batch =
-            Batch::sign(Scheme::Ed25519, &key, Inputs::messages(Hash::None, column.clone()));
-        [SCHEME, Scheme::Ed25519].into_iter().for_each(|scheme| engine.prepare(scheme).unwrap());
-        let while_it_changes = |work: &(dyn Fn() + Sync)| {
-            std::thread::scope(|scope| {
-                let _gate = emulation.gate.write();
-                scope.spawn(work);
-                wait_until(|| emulation.is_held());
-                buffer.0[31].fetch_add(1, Ordering::SeqCst);
-            });
-        };
-        while_it_changes(&|| {
-            let signed = engine.run(batch.clone()).unwrap();
-            assert!(signed.iter().eq(on_cpu().run(batch.clone()).unwrap().iter()));
+    let (engine, emulation) = emulating(on_gpu());
+    let (buffer, curve) = (Changing::default(), engine.arithmetic(Group::P256).unwrap());
+    let column = Column::fixed(32, Bytes::from_owner(buffer.clone())).unwrap();
+    let batch = Batch::sign(Scheme::Ed25519, &key, Inputs::messages(Hash::None, column.clone()));
+    [SCHEME, Scheme::Ed25519].into_iter().for_each(|scheme| engine.prepare(scheme).unwrap());
+    let while_it_changes = |work: &(dyn Fn() + Sync)| {
+        std::thread::scope(|scope| {
+            let _gate = emulation.gate.write();
+            scope.spawn(work);
+            wait_until(|| emulation.is_held());
+            buffer.0[31].fetch_add(1, Ordering::SeqCst);
         });
-        while_it_changes(&|| drop(curve.scalars(&column).unwrap()));
-        while_it_changes(&|| drop(curve.hash_to_curve(b"domain", &column).unwrap()));
-        assert_eq!(engine.devices()[0].failures, 0);
-    }
+    };
+    while_it_changes(&|| {
+        let signed = engine.run(batch.clone()).unwrap();
+        assert!(signed.iter().eq(on_cpu().run(batch.clone()).unwrap().iter()));
+    });
+    while_it_changes(&|| drop(curve.scalars(&column).unwrap()));
+    while_it_changes(&|| drop(curve.hash_to_curve(b"domain", &column).unwrap()));
+    assert_eq!(engine.devices()[0].failures, 0);
 }
 
 #[test]
@@ -183,22 +180,25 @@ fn a_device_that_fails_its_self_test_never_serves() {
 
 /// A sample would all but surely miss one wrong signature in a thousand.
 #[test]
-fn one_wrong_signature_is_caught_where_all_are_verified() {
+fn one_wrong_signature_or_recovery_id_is_caught_by_default() {
     let key = key();
     let own_keys =
         Keys::per_item(vec![<[u8; 32]>::try_from(key.danger_secret_bytes()).unwrap(); 1000]);
-    for (emulation, config, batch) in [
-        (Emulation::small_card(), on_gpu(), sign(&key, 1000).deterministic(true)),
-        (
-            Emulation::default(),
-            on_gpu().verify_signatures(true),
-            Batch::sign(SCHEME, own_keys, digests(1000)),
-        ),
+    let other = |scheme: Scheme| {
+        let inputs = Inputs::digests(scheme.default_hash(), digests(1000).column().clone());
+        Batch::sign(scheme, &PrivateKey::generate(scheme.key_type()).unwrap(), inputs)
+    };
+    let recoverable = other(Scheme::EcdsaSecp256k1).signature_format(SignatureFormat::Recoverable);
+    for (fault, batch) in [
+        (Fault::OneWrongByte, sign(&key, 1000)),
+        (Fault::OneWrongByte, sign(&key, 1000).deterministic(true)),
+        (Fault::OneWrongByte, Batch::sign(SCHEME, own_keys, digests(1000))),
+        (Fault::OneWrongByte, other(Scheme::Ed25519)),
+        (Fault::OneWrongRecoveryId, recoverable),
     ] {
-        let emulation = Arc::new(emulation);
-        let engine = Engine::new(config.emulate(emulation.clone())).unwrap();
-        assert_signed(&key, 1000, &engine.run(batch.clone()).unwrap());
-        *emulation.fault.lock() = Some(Fault::OneWrongByte);
+        let (engine, emulation) = emulating(on_gpu());
+        assert!(engine.run(batch.clone()).unwrap().all_ok());
+        *emulation.fault.lock() = Some(fault);
         let error = engine.run(batch).unwrap_err().to_string();
         assert!(error.contains("did not verify"), "{error}");
     }

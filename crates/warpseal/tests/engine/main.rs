@@ -12,6 +12,7 @@ mod scheduling;
 mod scheme_vectors;
 mod strings;
 mod vectors;
+mod verdicts;
 
 use std::time::{Duration, Instant};
 

@@ -43,7 +43,7 @@ fn what_is_too_long_for_a_gpu_is_left_to_the_cpu() {
 
 #[test]
 fn batches_with_their_own_keys_and_ids_share_launches() {
-    let (engine, emulation) = emulating(on_gpu().lanes(1).verify_signatures(true));
+    let (engine, emulation) = emulating(on_gpu().lanes(1));
     for scheme in crate::schemes_that(Operation::Sign).filter(|it| it.hashes_public_key()) {
         engine.prepare(scheme).unwrap();
         let case = |(seed, lengths): (u64, _)| {

@@ -78,6 +78,7 @@ impl fmt::Display for Subject {
         match self.format {
             _ if self.scheme.is_rsa() => write!(f, ", {}", self.key_type),
             SignatureFormat::Der => write!(f, ", DER"),
+            SignatureFormat::Recoverable => write!(f, ", with recovery ids"),
             _ => Ok(()),
         }
     }
