@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use warpseal_core::{Column, Inputs, KeySet, Operation, Results};
+use warpseal_core::{Column, Inputs, KeySet, Operation, Scheme};
 use warpseal_wire::admin::Act;
 use warpseal_wire::{
-    self as wire, Code, FrameType, HEADER_LEN, Header, KeyInfo, KeyName, Limits, Refusal,
+    self as wire, Code, FrameType, HEADER_LEN, Header, KeyInfo, KeyName, Limits, Refusal, Reply,
 };
 
 use crate::retry::{Call, Patience};
@@ -35,16 +35,6 @@ pub struct Client {
     /// What the server said as it closed the connection.
     farewell: Option<Bytes>,
     broken: bool,
-}
-
-/// A server's answer to a batch.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Reply {
-    /// A status and a value for each item.
-    pub results: Results,
-    /// The version that was used of each key that the batch named, in order.
-    pub key_versions: Vec<u32>,
 }
 
 impl Client {
@@ -92,13 +82,36 @@ impl Client {
         messages: impl Into<Column>,
     ) -> Result<Reply, Error> {
         let name = key.into();
-        let KeyInfo { version, public_key, options, .. } = self.key(name.clone())?;
-        let scheme = options.scheme.or(public_key.key_type().scheme_for(Operation::Sign));
+        let (info, scheme, inputs) = self.with_defaults(&name, messages.into())?;
+        let batch = Batch::sign(scheme, &name.with_version(info.version), inputs);
+        self.run(&batch.signature_format(info.options.signature_format.unwrap_or_default()))
+    }
+
+    /// Verifies what [`sign`](Self::sign) gave, under any version that the key still allows unless
+    /// one is named. [`Reply::key_version`] tells which one fitted.
+    pub fn verify(
+        &mut self,
+        key: impl Into<KeyName>,
+        messages: impl Into<Column>,
+        signatures: impl Into<Column>,
+    ) -> Result<Reply, Error> {
+        let name = key.into();
+        let (info, scheme, inputs) = self.with_defaults(&name, messages.into())?;
+        let batch = Batch::verify(scheme, &name, inputs, signatures);
+        self.run(&batch.signature_format(info.options.signature_format.unwrap_or_default()))
+    }
+
+    fn with_defaults(
+        &mut self,
+        name: &KeyName,
+        messages: Column,
+    ) -> Result<(KeyInfo, Scheme, Inputs), Error> {
+        let info = self.key(name.clone())?;
+        let scheme = info.options.scheme.or(info.public_key.key_type().scheme_for(Operation::Sign));
         let scheme =
             scheme.ok_or_else(|| Error::Usage(format!("the key {name:?} does not sign")))?;
-        let inputs = Inputs::messages(options.hash.unwrap_or(scheme.default_hash()), messages);
-        let batch = Batch::sign(scheme, &name.with_version(version), inputs);
-        self.run(&batch.signature_format(options.signature_format.unwrap_or_default()))
+        let inputs = Inputs::messages(info.options.hash_for(scheme), messages);
+        Ok((info, scheme, inputs))
     }
 
     /// Sends a batch without waiting for its reply, and returns its id. It is sent again if the
@@ -318,10 +331,9 @@ impl Client {
 }
 
 fn reply(frame: (Header, Bytes), batch: &Batch) -> Result<Reply, Error> {
-    let decoded = wire::decode_results(body(frame, FrameType::RESULTS)?);
-    let (results, key_versions) = decoded.map_err(Error::unreadable)?;
-    match results.len() == batch.len() {
-        true => Ok(Reply { results, key_versions }),
+    let reply = Reply::decode(body(frame, FrameType::RESULTS)?).map_err(Error::unreadable)?;
+    match reply.results.len() == batch.len() {
+        true => Ok(reply),
         false => Err(Error::Protocol("its results do not match the request".into())),
     }
 }

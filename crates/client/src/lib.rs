@@ -21,7 +21,7 @@ mod error;
 mod retry;
 
 pub use admin::Admin;
-pub use client::{Client, Reply};
+pub use client::Client;
 pub use config::Config;
 #[doc(hidden)]
 pub use connection::Connection;
@@ -34,7 +34,7 @@ pub use warpseal_wire::admin::{
     Der, ExportedKey, Grant, IssuedToken, KeyDescription, KeyOptions, KeyUpdate, KeyVersion,
     NewKey, NewToken, Page, Paging, Purpose, Restored, Right, Secret, Tenant, TenantUpdate, Token,
 };
-pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal};
+pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal, Reply};
 
 /// A batch whose keys are named.
 pub type Batch = warpseal_core::Batch<KeyName>;

@@ -57,9 +57,9 @@ fn rewritten(frame_type: FrameType, body: Bytes) -> Result<Vec<u8>, Refusal> {
         FrameType::ADMINISTER => Act::decode(body)?.encode(out, 1),
         FrameType::WELCOME => Limits::decode(body)?.encode(out, 1),
         FrameType::RESULTS => {
-            let (results, versions) = wire::decode_results(body)?;
-            assert_eq!(results.iter().len(), results.values().len());
-            wire::encode_results(out, 1, &results, &versions);
+            let reply = wire::Reply::decode(body)?;
+            assert_eq!(reply.results.iter().len(), reply.results.values().len());
+            reply.encode(out, 1);
         }
         FrameType::KEY => KeyInfo::decode(body)?.encode(out, 1),
         FrameType::REFUSAL => Refusal::decode(body)?.encode(out, 1),
@@ -94,7 +94,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
     let out = &mut frames;
     for batch in Scheme::ALL.iter().copied().flat_map(batches) {
         wire::encode_batch(out, 1, &batch);
-        wire::encode_results(out, 1, &warpseal_cpu::run_batch(with_keys(batch)).unwrap(), &[1]);
+        wire::Reply::new(warpseal_cpu::run_batch(with_keys(batch)).unwrap(), vec![1])
+            .encode(out, 1);
     }
     wire::encode_hello(out, 1, "token");
     wire::encode_get_key(out, 1, &KeyName::new("name").with_version(2));

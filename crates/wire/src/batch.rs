@@ -1,4 +1,4 @@
-//! The frames of a batch and of its results.
+//! The frame of a batch.
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use bytes::{BufMut, Bytes};
 use warpseal_core::{
     Batch, CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, KeySet, Operation, Options,
-    Request, Results, SaltLength, Scheme, SignatureFormat, Tier,
+    Request, SaltLength, Scheme, SignatureFormat,
 };
 
 use crate::fields::{Field, Fields, numbers, put_column, put_field, put_field_with};
@@ -35,15 +35,12 @@ const ED25519_RULE: u16 = 20;
 const SALT_LENGTH: u16 = 21;
 const MGF1_HASH: u16 = 22;
 const OAEP_HASH: u16 = 23;
+const KEYS_HASH: u16 = 24;
+const KEYS_SIGNATURE_FORMAT: u16 = 25;
 
 /// The salt lengths that are no number of bytes.
 const DIGEST_SALT: i32 = -1;
 const LONGEST_SALT: i32 = -2;
-
-const STATUSES: u16 = 1;
-const VALUES: u16 = 2;
-const TIER: u16 = 3;
-const KEY_VERSIONS: u16 = 4;
 
 /// A key that a server holds.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -54,12 +51,12 @@ pub struct KeyName {
 }
 
 impl KeyName {
-    /// The latest version of the key with this name.
+    /// The key with this name: its latest version, or to verify and decrypt, any that it still allows.
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into().into(), version: 0 }
     }
 
-    /// That version of it, counted from 1; 0 is the latest.
+    /// That version of it, counted from 1; 0 names none.
     #[must_use]
     pub fn with_version(self, version: u32) -> Self {
         Self { version, ..self }
@@ -70,7 +67,7 @@ impl KeyName {
         str::from_utf8(&self.name).unwrap_or_default()
     }
 
-    /// The version, or 0 for the latest.
+    /// The version, or 0 if none is named.
     pub fn version(&self) -> u32 {
         self.version
     }
@@ -144,8 +141,14 @@ pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
         if options.ed25519_rule != Ed25519Rule::default() {
             put_field(out, ED25519_RULE, &[options.ed25519_rule.code()]);
         }
-        if options.low_s {
-            put_field(out, LOW_S, &[1]);
+        for (tag, is_set) in [
+            (LOW_S, options.low_s),
+            (KEYS_HASH, options.key_defaults.hash),
+            (KEYS_SIGNATURE_FORMAT, options.key_defaults.signature_format),
+        ] {
+            if is_set {
+                put_field(out, tag, &[1]);
+            }
         }
         if operation.has_signatures() {
             put_field(out, SIGNATURE_FORMAT, &[options.signature_format.code()]);
@@ -266,8 +269,15 @@ fn decode_options(fields: &mut Fields, operation: Operation) -> Result<Options, 
             *hash = Some(known(name, u8::from_le_bytes(field.number()?), Hash::from_code)?);
         }
     }
-    if let Some(field) = fields.take(LOW_S, "low s") {
-        options.low_s = field.flag()?;
+    let defaults = &mut options.key_defaults;
+    for (tag, name, flag) in [
+        (LOW_S, "low s", &mut options.low_s),
+        (KEYS_HASH, "key's hash", &mut defaults.hash),
+        (KEYS_SIGNATURE_FORMAT, "key's signature format", &mut defaults.signature_format),
+    ] {
+        if let Some(field) = fields.take(tag, name) {
+            *flag = field.flag()?;
+        }
     }
     if let Some(field) = fields.take(TIMEOUT, "timeout") {
         let timeout = Duration::from_micros(u64::from_le_bytes(field.number()?));
@@ -307,28 +317,6 @@ fn decode_keys(
         }
         _ => Err(Refusal::malformed("a batch has either keys, perhaps with indices, or item keys")),
     }
-}
-
-/// Appends a batch's results, and the version that each of its named keys had.
-pub fn encode_results(out: &mut Vec<u8>, id: u64, results: &Results, key_versions: &[u32]) {
-    put_frame(out, FrameType::RESULTS, id, |out| {
-        put_field(out, STATUSES, results.status_codes());
-        put_column(out, VALUES, results.values());
-        put_field(out, TIER, &[results.tier().code()]);
-        put_field_with(out, KEY_VERSIONS, |out| {
-            key_versions.iter().for_each(|v| out.put_u32_le(*v))
-        });
-    });
-}
-
-/// Reads what [`encode_results`] wrote. A tier that this release does not know counts as the CPU.
-pub fn decode_results(body: Bytes) -> Result<(Results, Vec<u32>), Refusal> {
-    let mut fields = Fields::of_reply(body)?;
-    let statuses = fields.require(STATUSES, "statuses")?.bytes;
-    let values = fields.require(VALUES, "values")?.column(statuses.len())?;
-    let [tier] = fields.require(TIER, "tier")?.number()?;
-    let versions = numbers(&fields.require(KEY_VERSIONS, "key versions")?.bytes).collect();
-    Ok((Results::new(statuses, values, Tier::from_code(tier).unwrap_or(Tier::Cpu)), versions))
 }
 
 #[cfg(test)]

@@ -8,8 +8,10 @@ mod batch;
 mod fields;
 mod frame;
 mod message;
+mod reply;
 
 pub use address::Address;
-pub use batch::{KeyName, decode_batch, decode_results, encode_batch, encode_results};
+pub use batch::{KeyName, decode_batch, encode_batch};
 pub use frame::{Code, FrameType, HEADER_LEN, Header, Refusal, VERSION};
 pub use message::{KeyInfo, Limits, decode_get_key, decode_hello, encode_get_key, encode_hello};
+pub use reply::Reply;

@@ -231,7 +231,7 @@ impl<'a> Driver<'a> {
             record.busy += 1;
             return Ok(());
         }
-        let (results, _) = warpseal_wire::decode_results(body)?;
+        let results = warpseal_wire::Reply::decode(body)?.results;
         if results.status_codes() != self.workload.requests[request].statuses {
             record.wrong += 1;
         } else if measured {

@@ -29,6 +29,9 @@ struct Slot {
 pub(crate) struct Found {
     pub key: Key,
     pub version: u32,
+    /// The oldest version that the request may use: below `version` only if it names none, and
+    /// verifies or decrypts.
+    pub oldest: u32,
     pub number: u64,
     pub options: KeyOptions,
 }
@@ -69,7 +72,10 @@ impl KeyCache {
             used.store(now.elapsed.as_secs(), Relaxed);
         }
         let (key, options) = (versions[index].1.clone(), policy.options.clone());
-        Ok(Found { key, version, number: *number, options })
+        let tries_all =
+            name.version() == 0 && matches!(operation, Operation::Verify | Operation::Decrypt);
+        let oldest = if tries_all { policy.min_version.max(policy.oldest) } else { version };
+        Ok(Found { key, version, oldest, number: *number, options })
     }
 
     /// Reads a key from the store, unless it is loaded. It blocks.

@@ -24,7 +24,7 @@ use super::requests::{Answer, Body, Session, Step};
 use crate::budget::Grant;
 use crate::linger::see_out;
 use crate::server::{Context, Greeting};
-use crate::{Caller, Credentials, Reply, Settings};
+use crate::{Caller, Credentials, Settings};
 
 /// A frame up to this size needs no grant to be read. Before the token, none may be longer.
 pub(super) const SMALL_FRAME: usize = 4096;
@@ -283,9 +283,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         let Output { bytes, grants, .. } = &mut self.output;
         grants.push(grant);
         match outcome {
-            Ok(Body::Results(Reply { results, key_versions })) => {
-                wire::encode_results(bytes, id, &results, &key_versions);
-            }
+            Ok(Body::Results(reply)) => reply.encode(bytes, id),
             Ok(Body::Frame(frame, grant)) => {
                 bytes.extend(&*zeroize::Zeroizing::new(frame));
                 grants.push(grant);

@@ -4,24 +4,18 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use warpseal::{Batch, Column, Operation, Results};
-use warpseal_core::{Algorithm, KeySet};
+use warpseal::{Batch, Column, Operation};
+use warpseal_core::KeySet;
 use warpseal_wire::admin::Right;
-use warpseal_wire::{Code, KeyName, Refusal};
+use warpseal_wire::{Code, KeyName, Refusal, Reply};
 
 use super::gathering::{Awaited, gather};
+use super::settled::Settled;
+use super::steps::KeyPlan;
 use super::{LOADS, Service, keeps_changing};
 use crate::audit::Use;
-use crate::clock;
+use crate::clock::{self, Now};
 use crate::control::{Caller, Miss, units};
-
-/// What a batch gives back.
-pub struct Reply {
-    /// A status and a value for each item.
-    pub results: Results,
-    /// The version that was used of each named key.
-    pub key_versions: Vec<u32>,
-}
 
 /// What became of a batch without waiting.
 pub enum Submitted<'a> {
@@ -29,7 +23,8 @@ pub enum Submitted<'a> {
     Done(Reply),
     /// The engine has it.
     Accepted(Accepted<'a>),
-    /// Nothing: its keys must first be read from the store, as [`Service::run`] does.
+    /// Nothing: it needs [`Service::run`], which reads keys from the store, tries older versions, and
+    /// splits a batch whose keys have different options.
     Cold(Box<Batch<KeyName>>),
 }
 
@@ -46,17 +41,47 @@ pub struct Accepted<'a> {
 
 impl Service {
     /// Runs a batch to its end.
-    pub async fn run(&self, caller: &Caller, mut batch: Batch<KeyName>) -> Result<Reply, Refusal> {
+    pub async fn run(&self, caller: &Caller, batch: Batch<KeyName>) -> Result<Reply, Refusal> {
+        match self.start(caller, batch).await? {
+            Ok(reply) => Ok(reply),
+            Err((batch, plans)) => self.run_in_steps(caller, &batch, &plans).await,
+        }
+    }
+
+    /// Runs a batch that names its versions, and whose keys were found to have like options.
+    pub(super) async fn run_at_once(
+        &self,
+        caller: &Caller,
+        batch: Batch<KeyName>,
+    ) -> Result<Reply, Refusal> {
+        let operation = batch.parts().0.operation;
+        let outcome = self.start(caller, batch).await?.map_err(|_| keeps_changing());
+        outcome.inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
+    }
+
+    /// Loads a batch's keys and runs it, or gives it back with the plans for running it in steps.
+    async fn start(
+        &self,
+        caller: &Caller,
+        mut batch: Batch<KeyName>,
+    ) -> Result<Result<Reply, (Batch<KeyName>, Vec<KeyPlan>)>, Refusal> {
         let (operation, arrival) = (batch.parts().0.operation, clock::elapsed());
         let refused = |refusal: &Refusal| self.refused_to(caller, operation.name(), refusal);
         for _ in 0..LOADS {
             batch = match self.submit(caller, batch, false)? {
-                Submitted::Done(reply) => return Ok(reply),
-                Submitted::Accepted(accepted) => return Accepted { arrival, ..accepted }.await,
+                Submitted::Done(reply) => return Ok(Ok(reply)),
+                Submitted::Accepted(it) => return Accepted { arrival, ..it }.await.map(Ok),
                 Submitted::Cold(batch) => *batch,
             };
-            let names = batch.parts().1.shared().into();
-            self.load(caller, names, operation).await.inspect_err(refused)?;
+            match plan(caller, &batch) {
+                Ok(Some(plans)) => return Ok(Err((batch, plans))),
+                Ok(None) => {}
+                Err(Miss::Refused(refusal)) => return Err(refusal).inspect_err(refused),
+                Err(Miss::Cold) => {
+                    let names = batch.parts().1.shared().into();
+                    self.load(caller, names, operation).await.inspect_err(refused)?;
+                }
+            }
         }
         Err(keeps_changing()).inspect_err(refused)
     }
@@ -87,7 +112,7 @@ impl Service {
 
         let (mut key_versions, mut numbers) =
             (Vec::with_capacity(names.shared().len()), Numbers::default());
-        let (mut deterministic, mut low_s, mut cost) = (false, false, 0);
+        let (mut settled, mut needs_steps, mut cost) = (None, false, 0);
         let strings = request.inputs.as_ref().filter(|inputs| !inputs.is_hashed());
         let strings = strings.map(|inputs| inputs.column()).or(request.texts.as_ref());
         let bytes = strings.map(Column::as_bytes).map_or(0, <[u8]>::len);
@@ -95,23 +120,22 @@ impl Service {
             let found = tenant.keys.find(name, operation, now)?;
             key_versions.push(found.version);
             numbers.push(found.number);
-            deterministic |= found.options.deterministic;
-            low_s |= found.options.low_s;
+            let own = Settled::of(request, &found.options);
+            needs_steps |= *settled.get_or_insert(own) != own || found.oldest < found.version;
             cost = cost.max(units(found.key.key_type(), operation, items, bytes));
             Ok(found.key)
         });
         let keys = match keys {
-            Ok(keys) => keys,
-            Err(Miss::Cold) => return Ok(Submitted::Cold(batch.into())),
+            Ok(keys) if !needs_steps || items == 0 => keys,
+            Ok(_) | Err(Miss::Cold) => return Ok(Submitted::Cold(batch.into())),
             Err(Miss::Refused(refusal)) => return Err(refusal),
         };
         if key_versions.is_empty() {
             cost = units(scheme.key_type(), operation, items, bytes);
         }
         let (mut request, names) = batch.into_parts();
-        if operation == Operation::Sign {
-            request.options.deterministic |= deterministic && scheme.can_be_deterministic();
-            request.options.low_s |= low_s && scheme.algorithm() == Algorithm::Ecdsa;
+        if let Some(settled) = settled {
+            settled.apply(&mut request);
         }
 
         let audit = self.state().audit.as_ref();
@@ -149,7 +173,7 @@ impl Service {
         Ok(match pending.now() {
             Ok(results) => {
                 self.metrics.answered(operation, &results, arrival);
-                Submitted::Done(Reply { results, key_versions })
+                Submitted::Done(Reply::new(results, key_versions))
             }
             Err(pending) => Submitted::Accepted(Accepted {
                 service: self,
@@ -161,6 +185,25 @@ impl Service {
             }),
         })
     }
+}
+
+/// How each named key of a batch is run, unless the engine can take the batch as it is.
+fn plan(caller: &Caller, batch: &Batch<KeyName>) -> Result<Option<Vec<KeyPlan>>, Miss> {
+    let ((request, names), now, mut plans) = (batch.parts(), Now::read(), Vec::new());
+    let keys = names.try_map(|name| {
+        let found = caller.token.tenant.keys.find(name, request.operation, now)?;
+        let settled = Settled::of(request, &found.options);
+        plans.push(KeyPlan { settled, newest: found.version, oldest: found.oldest });
+        Ok::<_, Miss>(found.key)
+    })?;
+    let is_plain = |plan: &KeyPlan| plan.settled == plans[0].settled && plan.oldest == plan.newest;
+    if batch.is_empty() || plans.iter().all(is_plain) {
+        return Ok(None);
+    }
+    let mut request = request.clone();
+    plans[0].settled.apply(&mut request);
+    Batch::from_parts(request, keys).check().map_err(Refusal::from)?;
+    Ok(Some(plans))
 }
 
 pub(super) fn authorize(
@@ -207,6 +250,6 @@ impl Future for Accepted<'_> {
             Err(refusal) => service.refused_to(caller, operation.name(), refusal),
         }
         let key_versions = std::mem::take(&mut self.key_versions);
-        Poll::Ready(outcome.map(|results| Reply { results, key_versions }))
+        Poll::Ready(outcome.map(|results| Reply::new(results, key_versions)))
     }
 }

@@ -5,6 +5,8 @@ mod batch;
 mod gathering;
 mod metering;
 mod metrics;
+mod settled;
+mod steps;
 mod workers;
 mod wrapping;
 
@@ -14,10 +16,11 @@ use std::time::Duration;
 
 use warpseal::{Engine, Operation};
 use warpseal_core::KeySet;
+pub use warpseal_wire::Reply;
 use warpseal_wire::admin::{Act, Answer, Right};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
-pub use self::batch::{Accepted, Reply, Submitted};
+pub use self::batch::{Accepted, Submitted};
 use self::metrics::Metrics;
 pub(crate) use self::metrics::Text;
 use self::workers::Workers;

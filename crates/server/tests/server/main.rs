@@ -4,6 +4,7 @@ mod audit;
 mod certificates;
 mod isolation;
 mod key_life;
+mod key_versions;
 mod limits;
 mod merging;
 mod refusals;

@@ -88,7 +88,7 @@ fn each_batch_gets_what_it_would_get_alone() {
     let random = &mut fastrand::Rng::with_seed(10);
     let batches: Vec<_> = (0..600).map(|_| any_batch(random, &signatures)).collect();
     let run_all = |server: &Server| {
-        let plain = |Reply { results, key_versions }| {
+        let plain = |Reply { results, key_versions, .. }| {
             let values: Vec<_> = results.values().iter().map(<[u8]>::to_vec).collect();
             (results.statuses().collect::<Vec<_>>(), values, key_versions)
         };

@@ -151,6 +151,23 @@ pub struct ExportedKey {
     pub key_file: Secret,
 }
 
+impl KeyOptions {
+    /// The hash of a signature in this scheme whose caller names none.
+    pub fn hash_for(&self, scheme: Scheme) -> Hash {
+        let own = self.hash.filter(|hash| scheme.check_hash(*hash, true).is_ok());
+        own.unwrap_or(scheme.default_hash())
+    }
+
+    /// The key's format of signatures, if it has one that this scheme offers.
+    pub fn signature_format_for(&self, scheme: Scheme) -> Option<SignatureFormat> {
+        self.signature_format.filter(|format| match format {
+            SignatureFormat::Der => scheme.has_der(),
+            SignatureFormat::Recoverable => scheme.offers(Operation::Recover),
+            _ => true,
+        })
+    }
+}
+
 impl Purpose {
     const NAMES: [(Self, &str); 4] = [
         (Self::Sign, "sign"),

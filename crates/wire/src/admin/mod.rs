@@ -256,6 +256,11 @@ mod tests {
         assert!(decode(r#"{"key.create": {"name": "a", "key_type": "P-256"}}"#).is_ok());
         let refusal = decode(r#"{"key.create": {"name": "a", "exportble": true}}"#).unwrap_err();
         assert!(refusal.message.contains("exportble"), "{refusal}");
+        for act in ["key.create", "key.update"] {
+            let json =
+                format!(r#"{{"{act}": {{"name": "a", "options": {{"determinstic": true}}}}}}"#);
+            assert!(decode(&json).unwrap_err().message.contains("determinstic"));
+        }
         let widening = r#"{"key.update": {"name": "a", "exportable": true}}"#;
         assert_eq!(decode(widening).unwrap_err().code, Code::InvalidRequest);
         assert_eq!(decode(&"[".repeat(100_000)).unwrap_err().code, Code::Malformed);
