@@ -3,6 +3,7 @@
 //! This library is internal; the command line is what is kept stable.
 
 mod admin;
+mod assumed;
 mod batch;
 mod bench;
 mod completions;
@@ -14,6 +15,7 @@ mod load;
 mod log;
 mod padding;
 mod psi;
+mod remote;
 mod runner;
 mod serve;
 mod signatures;

@@ -1,17 +1,17 @@
 //! Where a command computes: in this process, or on a server.
 
-use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use warpseal::{Backend, Batch, Config, Engine, Error, Key, KeyType, Keys, Results};
-use warpseal_client::{Address, Client, KeyName, KeyOptions};
+use warpseal::{Backend, Batch, Config, Engine, Error, Key, KeyType, Keys, PublicKey};
+use warpseal_client::{Address, KeyName, KeyOptions, Reply};
 
 use crate::files;
 use crate::keys::Passphrase;
+use crate::remote::Remote;
 
 /// Opening a GPU takes longer than the CPU needs for fewer items than this.
 const WORTH_A_GPU: usize = 20_000;
@@ -60,6 +60,11 @@ pub struct Target {
     passphrase: Passphrase,
     #[command(flatten)]
     server: ServerChoice,
+    /// The version of the server's key [default: the latest; to verify or decrypt, each that the key
+    /// still allows]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(requires = "server", requires = "key", help_heading = "Server")]
+    key_version: Option<u32>,
 }
 
 /// Stands in a batch for the key that the command was given.
@@ -82,7 +87,7 @@ pub struct Runner {
 
 enum Place {
     Local { backend: Backend, cpu: LazyEngine, full: LazyEngine, items: Mutex<usize> },
-    Remote { config: warpseal_client::Config, key: KeyName, idle: Mutex<Vec<Client>> },
+    Remote(Box<Remote>),
 }
 
 type LazyEngine = OnceLock<Result<Engine, Error>>;
@@ -142,14 +147,12 @@ impl Target {
         };
         ensure!(backend == Backend::Auto, "with --server, the server chooses the backend");
         let config = self.server.config(address.clone())?.retry_for(PATIENCE);
-        let mut client = Client::connect(&config)?;
-        let name = KeyName::new(key.map(Path::to_string_lossy).unwrap_or_default());
-        let info = key.map(|_| client.key(name.clone())).transpose()?;
-        // All rows use one version, even if the key is rotated meanwhile.
-        let name = name.with_version(info.as_ref().map_or(0, |info| info.version));
-        let place = Place::Remote { config, key: name, idle: vec![client].into() };
-        let (key, defaults) = info.map(|info| (info.public_key.into(), info.options)).unzip();
-        Ok(Runner { key, defaults: defaults.unwrap_or_default(), place })
+        let name = key.map(|name| KeyName::new(name.to_string_lossy()));
+        let name = name.map(|name| name.with_version(self.key_version.unwrap_or(0)));
+        let remote = Remote::open(config, name)?;
+        let key = remote.key().map(|info| info.public_key.clone().into());
+        let defaults = remote.key().map(|info| info.options.clone()).unwrap_or_default();
+        Ok(Runner { key, defaults, place: Place::Remote(remote.into()) })
     }
 }
 
@@ -162,8 +165,28 @@ impl Runner {
         self.key().map(Key::key_type)
     }
 
+    pub fn remote(&self) -> Option<&Remote> {
+        if let Place::Remote(remote) = &self.place { Some(remote) } else { None }
+    }
+
     pub fn is_remote(&self) -> bool {
-        matches!(self.place, Place::Remote { .. })
+        self.remote().is_some()
+    }
+
+    /// The version of [`key`](Self::key), if a server has it.
+    pub fn key_version(&self) -> Option<u32> {
+        self.remote()?.key().map(|key| key.version)
+    }
+
+    /// The public halves that the command's key stands for, each with its version if it has one.
+    pub fn public_keys(
+        &self,
+        version: Option<u32>,
+    ) -> Result<Vec<(Option<u32>, PublicKey)>, String> {
+        let Some(remote) = self.remote() else {
+            return Ok(self.key.iter().map(|key| (None, key.public_key().clone())).collect());
+        };
+        Ok(remote.public_keys(version)?.into_iter().map(|(it, key)| (Some(it), key)).collect())
     }
 
     /// Whether the command's key can sign.
@@ -171,10 +194,11 @@ impl Runner {
         self.key().is_some_and(|key| self.is_remote() || key.private_key().is_some())
     }
 
-    pub fn run(&self, batch: Batch<TheKey>) -> Result<Results> {
-        let (len, (request, keys)) = (batch.len(), batch.into_parts());
+    /// `version` is that of a server's key, where the command leaves it open.
+    pub fn run(&self, batch: Batch<TheKey>, version: Option<u32>) -> Result<Reply> {
         match &self.place {
             Place::Local { backend, cpu, full, items } => {
+                let (len, (request, keys)) = (batch.len(), batch.into_parts());
                 let keys =
                     keys.try_map(|_| self.key.clone().ok_or_else(|| anyhow!("no key was given")))?;
                 let so_far = {
@@ -187,17 +211,10 @@ impl Runner {
                     _ => (full, *backend),
                 };
                 let engine = engine.get_or_init(|| Engine::new(Config::default().backend(backend)));
-                Ok(engine.as_ref().map_err(Error::clone)?.run(Batch::from_parts(request, keys))?)
+                let engine = engine.as_ref().map_err(Error::clone)?;
+                Ok(Reply::new(engine.run(Batch::from_parts(request, keys))?, Vec::new()))
             }
-            Place::Remote { config, key, idle } => {
-                let Ok(keys) = keys.try_map(|_| Ok::<_, Infallible>(key.clone()));
-                let idle = || idle.lock().unwrap_or_else(PoisonError::into_inner);
-                let spare = idle().pop();
-                let mut client = spare.map_or_else(|| Client::connect(config), Ok)?;
-                let results = client.run(&Batch::from_parts(request, keys))?.results;
-                idle().push(client);
-                Ok(results)
-            }
+            Place::Remote(remote) => Ok(remote.run(batch, version)?),
         }
     }
 }

@@ -1,13 +1,16 @@
 //! `sign` and `verify`, for one file.
 
-use std::io::{IsTerminal, Read};
+use std::io::{BufRead, BufReader, IsTerminal, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use warpseal::{Batch, Column, Hash, Hasher, Inputs, Operation, Scheme, SignatureFormat, Status};
-use warpseal_core::Kind;
+use warpseal::{
+    Batch, Column, Ed25519Rule, Hash, Inputs, Operation, Scheme, SignatureFormat, Status,
+};
+use warpseal_core::{Algorithm, Assumed, Kind};
 
+use crate::assumed::{note_default, note_scheme};
 use crate::files::{self, Output};
 use crate::padding::Padding;
 use crate::runner::{Runner, Target, TheKey};
@@ -15,6 +18,12 @@ use crate::{Outcome, note, say};
 
 /// The longest file that a scheme may take as it is.
 const LONGEST_WHOLE: u64 = 1 << 30;
+
+/// A longer file is no digest, and a signature would cover only its start.
+const LONGEST_DIGEST: usize = 64;
+
+/// A file as it is signed, under the version of the key that goes with that, if only one does.
+type Reading = (Option<u32>, Inputs);
 
 #[derive(Args)]
 struct Subject {
@@ -26,7 +35,8 @@ struct Subject {
     /// The scheme [default: the key's usual one]
     #[arg(long)]
     scheme: Option<Scheme>,
-    /// The hash, or none if the file is a digest already [default: the scheme's usual one]
+    /// The hash, or none if the file is a digest already [default: a stored key's own, else the
+    /// scheme's usual one]
     #[arg(long)]
     hash: Option<Hash>,
     /// Sign with the lower of s and n - s; or take the higher for invalid
@@ -70,6 +80,9 @@ pub struct Verify {
     /// der, fixed or recoverable [default: fixed if it has that length, else der]
     #[arg(long, value_name = "FORMAT")]
     signature_format: Option<SignatureFormat>,
+    /// strict, or cofactorless, which also accepts a key or an R of small order [default: strict]
+    #[arg(long, value_name = "RULE")]
+    ed25519_rule: Option<Ed25519Rule>,
     #[command(flatten)]
     target: Target,
 }
@@ -88,16 +101,15 @@ impl Sign {
             subject.key.display()
         );
 
-        let (scheme, inputs) = subject.read(&runner)?;
+        let (scheme, hash) = subject.settings(&runner)?;
+        let (version, inputs) =
+            subject.read(&runner, (scheme, hash), runner.key_version())?.remove(0);
         let mut output = Output::create(path)?;
-        let format = self
-            .signature_format
-            .or(runner.defaults.signature_format)
-            .unwrap_or(usual_format(scheme));
-        let batch = Batch::sign(scheme, TheKey, inputs).signature_format(format);
-        output.write(
-            runner.run(subject.with_options(batch.deterministic(self.deterministic)))?.item(0)?,
-        )?;
+        let format = self.signature_format.or(runner.defaults.signature_format_for(scheme));
+        let batch = Batch::sign(scheme, TheKey, inputs)
+            .signature_format(format.unwrap_or(usual_format(scheme)))
+            .deterministic(self.deterministic);
+        output.write(runner.run(subject.with_options(batch), version)?.results.item(0)?)?;
         output.finish().map(|()| Outcome::Done)
     }
 }
@@ -105,44 +117,66 @@ impl Sign {
 impl Verify {
     pub fn run(self) -> Result<Outcome> {
         let runner = self.target.open(Some(&self.subject.key))?;
-        let signature = files::read_small(&self.signature)?;
-        let (scheme, inputs) = self.subject.read(&runner)?;
-        let format =
-            self.signature_format.unwrap_or(guess_format(scheme, inputs.hash(), &signature));
-        let batch = match format {
-            SignatureFormat::Recoverable => {
-                let pair = signature.split_last().map_or(&[][..], |(_, pair)| pair);
-                Batch::verify(scheme, TheKey, inputs, one(pair))
-            }
-            _ => Batch::verify(scheme, TheKey, inputs, one(&signature)).signature_format(format),
-        };
-        match runner.run(self.subject.with_options(batch))?.item(0) {
-            Ok(_) => say!("valid")?,
-            Err(Status::InvalidSignature) => {
-                if scheme == Scheme::Sm2 && self.subject.sm2_id.is_none() {
-                    note!(
-                        "the user id was taken to be 1234567812345678; OpenSSL's may be empty: --sm2-id ''"
-                    );
-                }
-                if scheme == Scheme::RsaPkcs1 && self.subject.scheme.is_none() {
-                    note!("the padding was taken to be PKCS#1 v1.5; for PSS: --scheme rsa-pss");
-                }
-                return Ok(say!("invalid").map(|()| Outcome::Failed)?);
-            }
-            Err(Status::MalformedSignature) if scheme.is_rsa() => {
-                say!("invalid: {} is not as long as the key's modulus", self.signature.display())?;
-                return Ok(Outcome::Failed);
-            }
-            Err(Status::MalformedSignature) => {
-                say!(
-                    "invalid: {} is not a signature in the {format} format",
-                    self.signature.display()
-                )?;
-                return Ok(Outcome::Failed);
-            }
-            Err(other) => bail!(other),
+        let mut signature = files::read_small(&self.signature)?;
+        let (scheme, hash) = self.subject.settings(&runner)?;
+        check_rule_flag(scheme, self.ed25519_rule)?;
+        let format = self.signature_format.unwrap_or(guess_format(scheme, hash, &signature));
+        if let (SignatureFormat::Recoverable, Some(id)) = (format, signature.last_mut()) {
+            *id = recovery_id(u64::from(*id)).unwrap_or(*id);
         }
-        Ok(Outcome::Done)
+        let mut failure = Status::InvalidSignature;
+        for (version, inputs) in self.subject.read(&runner, (scheme, hash), None)? {
+            let batch = Batch::verify(scheme, TheKey, inputs, one(&signature))
+                .signature_format(format)
+                .ed25519_rule(self.ed25519_rule.unwrap_or_default());
+            let reply = runner.run(self.subject.with_options(batch), version)?;
+            if let Err(status) = reply.results.item(0) {
+                failure = status;
+                continue;
+            }
+            reply.key_version(0, 0).inspect(|version| note!("the key's version {version} fits"));
+            return Ok(say!("valid").map(|()| Outcome::Done)?);
+        }
+        self.explain(&runner, (scheme, hash, format), failure).map(|()| Outcome::Failed)
+    }
+
+    /// Prints the verdict on a signature that failed, and the defaults that it rests on.
+    fn explain(
+        &self,
+        runner: &Runner,
+        (scheme, hash, format): (Scheme, Hash, SignatureFormat),
+        failure: Status,
+    ) -> Result<()> {
+        let (subject, name) = (&self.subject, self.signature.display());
+        let assumed = Assumed {
+            hash: subject.hash.is_none().then_some(hash),
+            mgf1_hash: subject.padding.mgf1_hash.is_none(),
+            context: subject.sm2_id.is_none() && subject.context.is_none(),
+            ..Assumed::default()
+        };
+        // What parses as DER is DER, and no other layout would help it.
+        let is_in_doubt = format != SignatureFormat::Der || failure == Status::MalformedSignature;
+        if failure == Status::InvalidSignature {
+            assumed.explain(scheme, Operation::Verify).iter().for_each(note_default);
+            let key_type = runner.key_type().filter(|_| subject.scheme.is_none());
+            key_type.into_iter().for_each(|key_type| note_scheme(scheme, key_type));
+        }
+        if self.signature_format.is_none() && scheme.has_der() && is_in_doubt {
+            note_default(&(format!("the layout was taken to be {format}"), "signature_format"));
+        }
+        Ok(match failure {
+            Status::InvalidSignature => say!("invalid"),
+            Status::InvalidPublicKey if scheme.algorithm() == Algorithm::Ed25519 => {
+                say!("invalid: the key has a small order, so anyone could sign under it")
+            }
+            Status::MalformedSignature if scheme.is_rsa() => {
+                say!("invalid: {name} is not as long as the key's modulus")
+            }
+            Status::MalformedSignature => {
+                say!("invalid: {name} is not a signature in the {format} format")
+            }
+            other => bail!(other),
+        }?)
     }
 }
 
@@ -151,8 +185,8 @@ impl Subject {
         self.context.iter().fold(self.padding.apply(batch).low_s(self.low_s), Batch::context)
     }
 
-    /// Hashes the file as it streams by.
-    fn read(&self, runner: &Runner) -> Result<(Scheme, Inputs)> {
+    /// The scheme and the hash: those that were named, else the stored key's, else the usual ones.
+    fn settings(&self, runner: &Runner) -> Result<(Scheme, Hash)> {
         let usual = runner.key_type().and_then(|key_type| key_type.scheme_for(Operation::Sign));
         let scheme = self
             .scheme
@@ -160,34 +194,96 @@ impl Subject {
             .or(usual)
             .context("no scheme signs with this kind of key")?;
         ensure!(scheme.offers(Operation::Sign), "{scheme} has no signatures");
-        let hash = self.hash.or(runner.defaults.hash).unwrap_or(scheme.default_hash());
-        let id = self.sm2_id.as_deref().map(str::as_bytes);
+        if let Some(key_type) = runner.key_type().filter(|key_type| !scheme.takes(*key_type)) {
+            bail!("{scheme} cannot use a {key_type} key");
+        }
         check_context_flags(scheme, &self.sm2_id, &self.context)?;
         self.padding.check(scheme)?;
-        let (key, path) = (runner.key().context("no key was given")?.public_key(), &self.file);
-        let unreadable = || format!("cannot read {}", path.display());
-        let mut hasher: Hasher = match (hash, scheme.signs_whole_messages()) {
-            (Hash::None, true) => {
-                let too_long =
-                    || format!("{scheme} holds a whole file in memory, and takes up to 1 GiB");
-                let (file, mut message) = (files::open(path)?, Vec::new());
-                ensure!(file.metadata()?.len() <= LONGEST_WHOLE, too_long());
-                file.take(LONGEST_WHOLE + 1).read_to_end(&mut message).with_context(unreadable)?;
-                ensure!(message.len() as u64 <= LONGEST_WHOLE, too_long());
-                return Ok((
-                    scheme,
-                    Inputs::messages(hash, Column::variable([message.len()], message)?),
-                ));
+        Ok((scheme, self.hash.unwrap_or(runner.defaults.hash_for(scheme))))
+    }
+
+    /// Hashes the file as it streams by. Where a digest covers the key, there is one for `version`,
+    /// or without that for each version that may have signed.
+    fn read(
+        &self,
+        runner: &Runner,
+        (scheme, hash): (Scheme, Hash),
+        version: Option<u32>,
+    ) -> Result<Vec<Reading>> {
+        let whole = scheme.signs_whole_messages();
+        let mut hashers = match hash {
+            Hash::None if whole => {
+                let message = self.read_whole(scheme.name())?;
+                let message = Column::variable([message.len()], message)?;
+                return Ok(vec![(version, Inputs::messages(hash, message))]);
             }
-            (Hash::None, false) => {
-                return Ok((scheme, Inputs::digests(hash, one(&files::read_small(path)?))));
+            Hash::Eip191 => {
+                scheme.check_hash(hash, true)?;
+                let digest = hash.digest(&self.read_whole(hash.name())?)?;
+                return Ok(vec![(version, Inputs::digests(hash, one(&digest)))]);
             }
-            (_, true) => hash.hasher()?,
-            (_, false) => scheme.hasher(hash, key, id)?,
+            Hash::None => {
+                let digest = files::read_small(&self.file)?;
+                ensure!(
+                    digest.len() <= LONGEST_DIGEST,
+                    "with the hash none, {} must be a digest, and none has more than \
+                     {LONGEST_DIGEST} bytes; name a hash with --hash",
+                    self.file.display()
+                );
+                return Ok(vec![(version, Inputs::digests(hash, one(&digest)))]);
+            }
+            _ if whole || !scheme.hashes_public_key() => {
+                scheme.check_hash(hash, true)?;
+                vec![(version, hash.hasher()?)]
+            }
+            _ => {
+                let id = self.sm2_id.as_deref().map(str::as_bytes);
+                let signers = runner.public_keys(version).map_err(anyhow::Error::msg)?;
+                let start = |(version, key)| Ok((version, scheme.hasher(hash, &key, id)?));
+                signers.into_iter().map(start).collect::<Result<_>>()?
+            }
         };
-        let mut file = std::io::BufReader::with_capacity(256 << 10, files::open(path)?);
-        std::io::copy(&mut file, &mut hasher).with_context(unreadable)?;
-        Ok((scheme, Inputs::digests(hash, one(&hasher.finish()))))
+        let mut file = BufReader::with_capacity(256 << 10, files::open(&self.file)?);
+        while let piece @ [_, ..] = file.fill_buf().with_context(|| self.unreadable())? {
+            hashers.iter_mut().for_each(|(_, hasher)| hasher.update(piece));
+            let len = piece.len();
+            file.consume(len);
+        }
+        let digests = hashers.into_iter().map(|(version, hasher)| (version, hasher.finish()));
+        Ok(digests
+            .map(|(version, digest)| (version, Inputs::digests(hash, one(&digest))))
+            .collect())
+    }
+
+    /// `taker` is the scheme or the hash that cannot take a file in pieces.
+    fn read_whole(&self, taker: &str) -> Result<Vec<u8>> {
+        let too_long = || format!("{taker} holds a whole file in memory, and takes up to 1 GiB");
+        let (file, mut message) = (files::open(&self.file)?, Vec::new());
+        ensure!(file.metadata()?.len() <= LONGEST_WHOLE, too_long());
+        file.take(LONGEST_WHOLE + 1)
+            .read_to_end(&mut message)
+            .with_context(|| self.unreadable())?;
+        ensure!(message.len() as u64 <= LONGEST_WHOLE, too_long());
+        Ok(message)
+    }
+
+    fn unreadable(&self) -> String {
+        format!("cannot read {}", self.file.display())
+    }
+}
+
+pub fn check_rule_flag(scheme: Scheme, rule: Option<Ed25519Rule>) -> Result<()> {
+    let is_ed25519 = scheme.algorithm() == Algorithm::Ed25519;
+    ensure!(rule.is_none() || is_ed25519, "--ed25519-rule is for Ed25519, not {scheme}");
+    Ok(())
+}
+
+/// Ethereum's v is 27 more.
+pub fn recovery_id(number: u64) -> Result<u8, String> {
+    match number {
+        0..=3 => Ok(number as u8),
+        27..=30 => Ok(number as u8 - 27),
+        _ => Err(format!("the recovery id is {number}, not 0 to 3 or 27 to 30")),
     }
 }
 

@@ -23,7 +23,7 @@ use crate::samples::{key, utf16};
 const COMMANDS: [&str; 8] = [
     "sign --scheme ecdsa-secp256k1 --deterministic",
     "verify --scheme ecdsa-secp256k1",
-    "recover --scheme ecdsa-secp256k1",
+    "recover --scheme ecdsa-secp256k1 --hash sha256",
     "sign --scheme ed25519ph --key ed25519 --encoding base64",
     "sign --scheme ed25519 --key ed25519 --column text=note --escape-formulas",
     "agree --scheme ecdh-p256 --key p256",
@@ -150,6 +150,7 @@ fn rows() -> [Fields; COMMANDS.len()] {
             hello(),
             ("signature", signature(warpseal::SignatureFormat::Fixed)),
             ("recovery_id", "27".into()),
+            ("address", "00".repeat(20)),
         ],
         vec![("message", "aGVsbG8=".into()), ("context", "YQ".into())],
         vec![("note", "=1+1".into())],

@@ -5,6 +5,7 @@ use memchr::memchr_iter;
 
 use super::Task;
 use super::chunks::{Chunk, LONGEST_ROW};
+use super::claims::Claims;
 use super::group::{Groups, MOST_BYTES, Place};
 use super::item::Item;
 use super::layout::Layout;
@@ -24,7 +25,7 @@ pub fn process(
     let (mut item, mut groups) = (Item::default(), Groups::new(chunk));
     rows.prepare(chunk);
     layout.read(task, &chunk.text, rows, |row| {
-        let form = item.read(task, row, runner.key())?;
+        let form = item.read(task, row, runner)?;
         if runner.is_remote() && item.size() > MOST_BYTES {
             return Err(format!("a server takes rows of up to {} MiB", MOST_BYTES >> 20));
         }
@@ -33,7 +34,7 @@ pub fn process(
     // Only JSON Lines goes on after such a line.
     if chunk.text.is_empty() {
         rows.kept.push(b'{');
-        rows.push(0, Err(format!("longer than {} MiB", LONGEST_ROW >> 20)));
+        rows.push(0, Claims::default(), Err(format!("longer than {} MiB", LONGEST_ROW >> 20)));
     }
     let answers = groups.run(task, runner)?;
 
@@ -41,16 +42,18 @@ pub fn process(
     let (mut line, mut counted) = (chunk.first_line, 0);
     out.clear();
     out.reserve(rows.kept.len() + rows.kept.len() / 8);
-    for Entry { start, kept_end, taken } in rows.entries.drain(..) {
+    for Entry { start, kept_end, claims, taken } in rows.entries.drain(..) {
         let outcome = taken.and_then(|(group, index)| answers[group].outcome(task, index));
         let outcome = outcome.map_err(|why| {
             let passed = &chunk.text[std::mem::replace(&mut counted, start)..start];
             line += memchr_iter(layout.newline, passed).count() as u64;
             format!("line {line}: {why}")
         });
+        let row_start = out.len();
         out.extend_from_slice(&rows.kept[std::mem::replace(&mut kept_start, kept_end)..kept_end]);
-        output::finish(task, layout, out, &outcome);
-        tally.count(outcome);
+        output::finish(task, layout, out, (row_start, claims), &outcome);
+        tally.count(outcome, claims.are_judged(task));
     }
+    tally.assumed.extend(answers.iter().flat_map(|answers| answers.assumed(task)));
     Ok(tally)
 }

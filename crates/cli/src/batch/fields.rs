@@ -37,6 +37,7 @@ fields! {
     PeerPublicKey "peer_public_key"
     Signature "signature"
     RecoveryId "recovery_id"
+    KeyVersion "key_version"
     Sm2Id "sm2_id"
     Context "context"
     SaltLength "salt_length"
@@ -63,11 +64,18 @@ pub struct Role {
     pub field: Option<Field>,
     pub is_secret: bool,
     pub passes: bool,
+    /// Its place among the task's [claims](Task::claims), if it is one.
+    pub claim: Option<usize>,
 }
 
 impl Field {
     /// The forms of what is signed.
     pub const INPUTS: &[Self] = &[Self::Message, Self::Text, Self::Digest];
+
+    /// Why a row fails whose field differs from the flag of the same name.
+    pub fn contradicts_flag(self) -> String {
+        format!("{self} differs from --{}", self.name().replace('_', "-"))
+    }
 
     fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|field| same(field.name(), name))
@@ -94,19 +102,30 @@ impl FromStr for Mapping {
 }
 
 impl Task {
-    /// The fields that the operation adds, apart from `error`.
+    /// The fields that the operation can add, apart from `error`.
     pub(super) fn results(&self) -> &'static [Field] {
-        match self.operation {
+        use Field::*;
+        let all: &[Field] = match self.operation {
+            Operation::Recover => return &[PublicKey, Address, Valid],
+            Operation::Agree => return &[SharedSecret],
             Operation::Sign if self.scheme.offers(Operation::Recover) => {
-                &[Field::Signature, Field::RecoveryId]
+                &[Signature, RecoveryId, KeyVersion]
             }
-            Operation::Sign => &[Field::Signature],
+            Operation::Sign => &[Signature, KeyVersion],
+            Operation::PublicKey => &[PublicKey, KeyVersion],
+            Operation::Encrypt => &[Ciphertext, KeyVersion],
+            Operation::Decrypt => &[Plaintext, KeyVersion],
+            _ => &[Valid, KeyVersion],
+        };
+        &all[..all.len() - usize::from(!self.has_versions)]
+    }
+
+    /// The results that a row may state itself. They are then checked, and stay as they are.
+    pub(super) fn claims(&self) -> &'static [Field] {
+        match self.operation {
             Operation::Recover => &[Field::PublicKey, Field::Address],
-            Operation::PublicKey => &[Field::PublicKey],
-            Operation::Agree => &[Field::SharedSecret],
-            Operation::Encrypt => &[Field::Ciphertext],
-            Operation::Decrypt => &[Field::Plaintext],
-            _ => &[Field::Valid],
+            Operation::Verify | Operation::Decrypt if self.has_versions => &[Field::KeyVersion],
+            _ => &[],
         }
     }
 
@@ -139,9 +158,10 @@ impl Task {
         let field = mapped.map(|it| it.field).or(own.filter(|own| self.mapping(*own).is_none()));
         let is_any = |fields: [Field; 2]| fields.iter().any(|it| [own, field].contains(&Some(*it)));
         let is_secret = is_any([Field::PrivateKey, Field::Plaintext]);
-        let is_stale =
-            is_any([Field::Valid, Field::Error]) || field.is_some_and(|it| self.writes(it));
-        Role { field, is_secret, passes: !is_secret && !is_stale }
+        let claim = self.claims().iter().position(|claim| Some(*claim) == field);
+        let is_stale = is_any([Field::Valid, Field::Error])
+            || claim.is_none() && field.is_some_and(|it| self.writes(it));
+        Role { field, is_secret, passes: !is_secret && !is_stale, claim }
     }
 
     pub(super) fn check_mappings(&self) -> Result<()> {

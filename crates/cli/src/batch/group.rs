@@ -5,15 +5,19 @@ use std::collections::HashMap;
 use anyhow::Result;
 use warpseal::{
     Batch, Bytes, Column, Inputs, Keys, Operation, Results, Scheme, SignatureFormat, Status,
+    ethereum_address,
 };
+use warpseal_client::Reply;
+use warpseal_core::{Algorithm, Assumed, Curve};
 
 use super::Task;
 use super::buffer::Buffer;
 use super::chunks::Chunk;
 use super::input::Hashing;
 use super::item::{Form, Item};
-use super::output::Outcome;
+use super::output::{Done, Outcome};
 use super::rsa;
+use crate::remote::Unusable;
 use crate::runner::{Runner, TheKey};
 
 /// Of one batch, so that it fits a server's frame.
@@ -39,6 +43,7 @@ struct Group {
     operands: Strings,
     keys: Strings,
     contexts: Strings,
+    addresses: Strings,
 }
 
 /// A field of every item, for a column that is wiped after use.
@@ -49,8 +54,12 @@ struct Strings {
 
 /// A group that has been run.
 pub struct Answers {
-    results: Results,
+    /// Or why the version that its rows name cannot be used.
+    reply: Result<Reply, String>,
+    /// For `recover`, these two are what the rows claim.
     own_keys: Column,
+    addresses: Column,
+    assumed: Assumed,
 }
 
 impl Groups {
@@ -73,7 +82,8 @@ impl Groups {
             let [inputs, operands, keys, contexts] =
                 [&item.input.bytes, &item.operand, &item.key, &item.context]
                     .map(|first| Strings::with_capacity(rows, bytes.min(rows * first.len())));
-            self.all.push(Group { form, size: 0, inputs, operands, keys, contexts });
+            let addresses = Strings::with_capacity(0, 0);
+            self.all.push(Group { form, size: 0, inputs, operands, keys, contexts, addresses });
             self.open.insert(form, self.last);
         }
         let group = &mut self.all[self.last];
@@ -83,6 +93,9 @@ impl Groups {
         group.keys.push(&item.key);
         if form.has_context {
             group.contexts.push(&item.context);
+        }
+        if form.has_address {
+            group.addresses.push(&item.address);
         }
         (self.last, group.keys.lengths.len() - 1)
     }
@@ -94,8 +107,14 @@ impl Groups {
 
 impl Answers {
     pub fn outcome(&self, task: &Task, index: usize) -> Outcome<'_> {
-        match self.results.item(index) {
-            Ok(value) => Ok(Some(value)),
+        let reply = self.reply.as_ref()?;
+        match reply.results.item(index) {
+            Ok(key)
+                if task.operation == Operation::Recover && !self.is_claimed(task, index, key) =>
+            {
+                Ok(None)
+            }
+            Ok(value) => Ok(Some(Done { value, key_version: reply.key_version(index, 0) })),
             Err(Status::InvalidSignature) if task.operation == Operation::Verify => Ok(None),
             Err(Status::InvalidSignature) => {
                 Err("no key can be recovered from the signature".into())
@@ -103,15 +122,37 @@ impl Answers {
             Err(failure) if task.scheme.is_rsa() => {
                 Err(rsa::explain(self.own_keys.get(index).unwrap_or_default(), failure))
             }
+            Err(Status::InvalidPublicKey) if task.scheme.algorithm() == Algorithm::Ed25519 => {
+                Err("the public key is not a point of the curve, or has a small order, as zeros do"
+                    .into())
+            }
             Err(failure) => Err(failure.to_string()),
         }
+    }
+
+    /// The defaults that stood in, if an item failed in a way that they could explain.
+    pub fn assumed(&self, task: &Task) -> Vec<(String, &'static str)> {
+        let is_wrong = |it| matches!(it, Status::InvalidSignature | Status::InvalidCiphertext);
+        match self.reply.as_ref().is_ok_and(|reply| reply.results.statuses().any(is_wrong)) {
+            true => self.assumed.explain(task.scheme, task.operation),
+            false => Vec::new(),
+        }
+    }
+
+    /// Whether a recovered key is the one that the row claims, in each form that it does.
+    fn is_claimed(&self, task: &Task, index: usize, key: &[u8]) -> bool {
+        let (curve, claimed) = (Curve::of(task.scheme.key_type()), self.own_keys.get(index));
+        let is_its_address = |claim: &[u8]| ethereum_address(key).is_some_and(|it| it == claim);
+        claimed.is_none_or(|claim| claim.is_empty() || curve.encodes(claim, key))
+            && self.addresses.get(index).is_none_or(is_its_address)
     }
 }
 
 impl Group {
     fn run(self, task: &Task, runner: &Runner) -> Result<Answers> {
-        let Task { operation, scheme, .. } = *task;
+        let (&Task { operation, scheme, .. }, form) = (task, self.form);
         let (operands, own_keys) = (self.operands.finish()?, self.keys.finish()?);
+        let (addresses, assumed) = (self.addresses.finish()?, form.assumed);
         let keys =
             if runner.key().is_some() { TheKey.into() } else { Keys::per_item(own_keys.clone()) };
         let inputs = match self.form.hashing {
@@ -132,7 +173,12 @@ impl Group {
                     .deterministic(task.deterministic)
                     .signature_format(format)
             }
-            (Operation::Verify, Some(inputs), _) => Batch::verify(scheme, keys, inputs, operands),
+            (Operation::Verify, Some(inputs), _) => Batch::verify(scheme, keys, inputs, operands)
+                .ed25519_rule(task.ed25519_rule.unwrap_or_default())
+                .signature_format(match form.has_recovery_id {
+                    true => SignatureFormat::Recoverable,
+                    false => SignatureFormat::Fixed,
+                }),
             (Operation::Recover, Some(inputs), _) => Batch::recover(scheme, inputs, operands),
             (Operation::Agree, ..) => Batch::agree(scheme, keys, operands),
             (Operation::Encrypt, ..) => Batch::encrypt(scheme, keys, operands)
@@ -145,7 +191,8 @@ impl Group {
                 let raw = if scheme == Scheme::Bip340 { &point[1..=32] } else { point };
                 let same = std::iter::repeat_n(raw, len).collect();
                 let results = Results::new(vec![0; len].into(), same, warpseal::Tier::Cpu);
-                return Ok(Answers { results, own_keys });
+                let reply = Reply::new(results, runner.key_version().into_iter().collect());
+                return Ok(Answers { reply: Ok(reply), own_keys, addresses, assumed });
             }
         };
         let ids = self.contexts.finish()?;
@@ -156,7 +203,16 @@ impl Group {
         };
         let rsa::Settings { padding, oaep_hash } = self.form.settings;
         let batch = oaep_hash.into_iter().fold(padding.apply(batch), Batch::oaep_hash);
-        Ok(Answers { results: runner.run(batch.low_s(task.low_s))?, own_keys })
+        let reply = runner.run(batch.low_s(task.low_s), form.key_version).map(Ok);
+        // A row that names a retired version fails alone. Any other refusal stops the run.
+        let reply = reply.or_else(|error| {
+            let named = runner.remote().zip(form.key_version);
+            match named.map(|(remote, version)| remote.public_key(version)) {
+                Some(Err(Unusable::Refused(why))) => Ok(Err(why)),
+                _ => Err(error),
+            }
+        })?;
+        Ok(Answers { reply, own_keys, addresses, assumed })
     }
 }
 

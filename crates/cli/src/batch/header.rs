@@ -5,6 +5,7 @@
 
 use anyhow::{Result, bail, ensure};
 use memchr::{memchr_iter, memrchr2};
+use warpseal::{Operation, Scheme};
 
 use super::Task;
 use super::fields::{Field, Role};
@@ -103,6 +104,11 @@ impl<'a> Search<'a> {
                 bail!("line {number}: columns {first} and {second} are both {field}; rename one");
             }
         }
+        let has_hash = self.task.hash.is_some() || header.has(Field::Hash);
+        ensure!(
+            self.task.operation != Operation::Recover || has_hash || header.has(Field::Digest),
+            Scheme::hash_to_recover("--hash")
+        );
         // One word such as "text" or "message" is also found in titles, and in rows of other tables.
         if header.known() > 1 {
             return Ok(());

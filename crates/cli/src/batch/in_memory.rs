@@ -26,10 +26,9 @@ struct Arguments {
 impl InMemory {
     /// Takes the arguments that follow `warpseal batch`.
     pub fn new<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let Arguments { batch } =
+        let Arguments { mut batch } =
             Arguments::try_parse_from(["batch"].into_iter().chain(arguments))?;
-        let runner = batch.target.open(batch.key.as_deref())?;
-        batch.task.check(&runner)?;
+        let runner = batch.open()?;
         Ok(Self { batch, runner })
     }
 

@@ -26,47 +26,63 @@ pub struct Hashing {
 }
 
 impl Input {
-    /// `signer` is asked only if a digest that covers the key must be made here.
+    /// `signers` gives the keys that the row may be under. It is asked only if a digest that covers
+    /// the key must be made here.
     pub fn read(
         &mut self,
         task: &Task,
         row: &Row<'_>,
         context: Option<&[u8]>,
-        signer: impl FnOnce() -> Result<PublicKey, String>,
+        signers: impl FnOnce() -> Result<Vec<PublicKey>, String>,
     ) -> Result<Hashing, String> {
         let (scheme, text) = (task.scheme, |error: Error| error.to_string());
         let (hash, Self { bytes, given }) = (read_hash(task, row)?, self);
         let has_message = read_message(task, row, bytes)?;
+        let has_digest = row.bytes(Field::Digest, task.encoding, given)?;
         let whole = scheme.signs_whole_messages();
-        let travels = |message: &[u8]| match whole {
-            true => hash == Hash::None,
-            false => hash != Hash::None && message.len() <= LONGEST_MESSAGE,
-        };
-        let digest_of = |message: &[u8]| {
-            let hasher = match scheme.hashes_public_key() && !whole {
-                true => scheme.hasher(hash, &signer()?, context),
-                false => hash.hasher(),
-            };
-            let mut hasher = hasher.map_err(text)?;
-            hasher.update(message);
-            Ok::<_, String>(hasher.finish())
-        };
-        match (has_message, row.bytes(Field::Digest, task.encoding, given)?) {
+        let lacks_hash =
+            task.operation == Operation::Recover && task.hash.is_none() && !row.has(Field::Hash);
+        let as_message = Ok(Hashing { hash, hashed: false });
+        match (has_message, has_digest) {
             (false, false) => return Err("there is no message, text or digest".into()),
-            (true, false) if travels(bytes) => return Ok(Hashing { hash, hashed: false }),
-            (true, false) => given.set(&digest_of(bytes)?),
+            (false, true) => {}
+            (true, false) if lacks_hash => return Err(Scheme::hash_to_recover("--hash")),
+            // A signature covers only the start of a digest, so a message must never pass for one.
+            (true, _) if hash == Hash::None && !whole => {
+                return Err("a message needs a hash other than none".into());
+            }
             (true, true) if hash == Hash::None && **bytes != **given => {
                 return Err("message and digest differ, and the hash is none; give one".into());
             }
-            (true, true) if hash == Hash::None => {}
-            (true, true) => {
-                if digest_of(bytes)? != **given {
-                    return Err(format!(
-                        "digest is not the {hash} hash of the message; give one of them"
-                    ));
+            (true, _) if hash == Hash::None => return as_message,
+            (true, false) if !whole && bytes.len() <= LONGEST_MESSAGE => return as_message,
+            (true, _) => {
+                let hashers: Result<Vec<_>, _> = match scheme.hashes_public_key() && !whole {
+                    true => {
+                        signers()?.iter().map(|key| scheme.hasher(hash, key, context)).collect()
+                    }
+                    false => hash.hasher().map(|hasher| vec![hasher]),
+                };
+                let hashers = hashers.map_err(text)?;
+                // Under several versions of a key, the server makes the digest for each.
+                let travels = hashers.len() > 1;
+                let mut digests = hashers.into_iter().map(|mut hasher| {
+                    hasher.update(bytes);
+                    hasher.finish()
+                });
+                if has_digest && !digests.any(|digest| digest == **given) {
+                    return Err(match lacks_hash {
+                        true => Scheme::hash_to_recover("--hash"),
+                        false => format!(
+                            "digest is not the {hash} hash of the message; give one of them"
+                        ),
+                    });
+                } else if travels {
+                    return as_message;
+                } else if !has_digest {
+                    given.set(&digests.next().unwrap_or_default());
                 }
             }
-            (false, true) => {}
         }
         check_digest(hash, given)?;
         std::mem::swap(bytes, given);
@@ -76,30 +92,44 @@ impl Input {
     }
 }
 
+/// A row may choose its hash only where no flag did, and never one that lets signatures be forged.
 pub fn read_hash(task: &Task, row: &Row<'_>) -> Result<Hash, String> {
-    let hash = match row.text(Field::Hash)? {
-        Some(name) => name.parse(),
-        None => Ok(task.hash.unwrap_or(task.scheme.default_hash())),
-    };
-    match hash.and_then(|hash| task.scheme.check_hash(hash, true).map(|()| hash)) {
-        Ok(Hash::Sha1) if task.operation == Operation::Sign => {
+    let (usual, text) = (task.usual_hash(), |error: Error| error.to_string());
+    let hash = row.text(Field::Hash)?.map_or(Ok(usual), |name| name.parse()).map_err(text)?;
+    task.scheme.check_hash(hash, true).map_err(text)?;
+    match hash {
+        Hash::Sha1 if task.operation == Operation::Sign => {
             Err("sha1 is broken, and offered only to verify".into())
         }
-        checked => checked.map_err(|error| error.to_string()),
+        _ if hash == usual => Ok(hash),
+        _ if task.hash.is_some() => Err(format!("hash is {hash}, but --hash is {usual}")),
+        Hash::None | Hash::Sha1
+            if task.operation.has_signatures() && hash != task.scheme.default_hash() =>
+        {
+            Err(format!("a row cannot choose the hash {hash}; it counts only with --hash {hash}"))
+        }
+        _ => Ok(hash),
     }
 }
 
-/// Reads SM2's user id, Ed25519's context or OAEP's label, and tells whether the scheme has one.
+/// The field of SM2's user id, Ed25519's context or OAEP's label, and the flag of the same name.
+pub fn context_field(task: &Task) -> Option<(Field, Option<&str>)> {
+    match task.scheme.algorithm() {
+        Algorithm::Sm2 => Some((Field::Sm2Id, task.sm2_id.as_deref())),
+        Algorithm::Ed25519 => Some((Field::Context, task.context.as_deref())),
+        _ if task.scheme == Scheme::RsaOaep => Some((Field::OaepLabel, task.oaep_label.as_deref())),
+        _ => None,
+    }
+}
+
+/// Reads that field, and tells whether the scheme has one.
 pub fn read_context(task: &Task, row: &Row<'_>, context: &mut Buffer) -> Result<bool, String> {
     let scheme = task.scheme;
-    let (field, flag) = match scheme.algorithm() {
-        Algorithm::Sm2 => (Field::Sm2Id, &task.sm2_id),
-        Algorithm::Ed25519 => (Field::Context, &task.context),
-        _ if scheme == Scheme::RsaOaep => (Field::OaepLabel, &task.oaep_label),
-        _ => return Ok(false),
-    };
-    if !row.bytes(field, task.encoding, context)? {
-        context.set(flag.as_ref().map_or(scheme.default_context(), String::as_bytes));
+    let Some((field, flag)) = context_field(task) else { return Ok(false) };
+    match (row.bytes(field, task.encoding, context)?, flag.map(str::as_bytes)) {
+        (true, Some(flag)) if **context != *flag => return Err(field.contradicts_flag()),
+        (true, _) => {}
+        (false, flag) => context.set(flag.unwrap_or(scheme.default_context())),
     }
     if context.is_empty() && scheme == Scheme::Ed25519 {
         return Ok(false);

@@ -1,19 +1,19 @@
 //! What a row asks for, read from its fields.
 
-use warpseal::{
-    CiphertextFormat, Hash, Key, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat,
-};
-use warpseal_core::Curve;
+use warpseal::{CiphertextFormat, Hash, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat};
+use warpseal_core::{Assumed, Curve};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 
 use super::Task;
 use super::buffer::Buffer;
 use super::chunks::LONGEST_ROW;
 use super::fields::Field;
-use super::input::{Hashing, Input, read_context};
+use super::input::{Hashing, Input, context_field, read_context};
+use super::keys::{check_claimed_key, read_address, read_key, read_version};
 use super::row::Row;
 use super::rsa;
-use crate::signatures::{fixed_len, guess_format};
+use crate::runner::Runner;
+use crate::signatures::{fixed_len, guess_format, recovery_id};
 
 /// It takes one row after another, so that no row allocates.
 #[derive(Default)]
@@ -22,10 +22,12 @@ pub struct Item {
     /// The signature in the fixed or the recoverable format, the raw peer, the plaintext, or the
     /// ciphertext in the default format.
     pub operand: Buffer,
-    /// Raw; empty if the command has a key.
+    /// Raw; empty if the command has a key. For `recover`, the one that the row claims, if any.
     pub key: Buffer,
     /// Its context, SM2 id or label.
     pub context: Buffer,
+    /// The address that it claims.
+    pub address: Buffer,
     /// The operand in the row's own format.
     given: Buffer,
 }
@@ -35,64 +37,77 @@ pub struct Item {
 pub struct Form {
     pub hashing: Option<Hashing>,
     pub has_context: bool,
+    pub has_recovery_id: bool,
+    pub has_address: bool,
+    pub key_version: Option<u32>,
     pub settings: rsa::Settings,
+    pub assumed: Assumed,
 }
 
 impl Item {
-    pub fn read(
-        &mut self,
-        task: &Task,
-        row: &Row<'_>,
-        shared_key: Option<&Key>,
-    ) -> Result<Form, String> {
+    pub fn read(&mut self, task: &Task, row: &Row<'_>, runner: &Runner) -> Result<Form, String> {
         let (operation, key_type) = (task.operation, task.scheme.key_type());
-        let Self { input, operand, key, context, given } = self;
-        let private = operation.uses_private_keys();
+        let Self { input, operand, key, context, address, given } = self;
+        let (private, has_key) = (operation.uses_private_keys(), runner.key().is_some());
         let key_field = if private { Field::PrivateKey } else { Field::PublicKey };
-        let signer = || {
-            let public_key = match shared_key {
-                Some(key) => Ok(key.public_key().clone()),
-                None => match read_key(task, row, key_field, key).map(|()| private)? {
-                    true => PrivateKey::from_bytes(key_type, key).map(|it| it.public_key().clone()),
-                    false => PublicKey::from_bytes(key_type, key),
-                },
+        let mut key_version = read_version(task, row, runner)?;
+        if has_key && operation == Operation::Verify && row.has(Field::PublicKey) {
+            key_version = check_claimed_key(task, row, (runner, key_version), given)?;
+        }
+        let signers = || {
+            if has_key {
+                return Ok(runner.public_keys(key_version)?.into_iter().map(|it| it.1).collect());
+            }
+            let public_key = match read_key(task, row, key_field, key).map(|()| private)? {
+                true => PrivateKey::from_bytes(key_type, key).map(|it| it.public_key().clone()),
+                false => PublicKey::from_bytes(key_type, key),
             };
-            public_key.map_err(|error| error.to_string())
+            public_key.map(|key| vec![key]).map_err(|error| error.to_string())
         };
         let has_label = key_type.is_rsa() && operation.has_ciphertexts();
         let has_context =
             (operation.has_signatures() || has_label) && read_context(task, row, context)?;
         let hashing = operation.has_signatures().then(|| {
-            let signer = || leaving_no_trace::<LIBRARY_STACK, _>(signer);
-            input.read(task, row, has_context.then_some(context), signer)
+            let signers = || leaving_no_trace::<LIBRARY_STACK, _>(signers);
+            input.read(task, row, has_context.then_some(context), signers)
         });
-        let hashing = hashing.transpose()?;
+        let (hashing, mut has_recovery_id) = (hashing.transpose()?, false);
         match (operation, hashing) {
             (Operation::Verify, _) if key_type.is_rsa() => {
-                required(task, row, Field::Signature, operand)?
+                row.require(Field::Signature, task.encoding, operand)?
             }
             (Operation::Decrypt, _) if key_type.is_rsa() => {
-                required(task, row, Field::Ciphertext, operand)?
+                row.require(Field::Ciphertext, task.encoding, operand)?
             }
             (Operation::Verify | Operation::Recover, Some(Hashing { hash, .. })) => {
-                required(task, row, Field::Signature, given)?;
-                convert_signature(task, row, hash, given, operand)?
+                row.require(Field::Signature, task.encoding, given)?;
+                has_recovery_id = convert_signature(task, row, hash, given, operand)?
             }
             (Operation::Agree, _) => read_key(task, row, Field::PeerPublicKey, operand)?,
             (Operation::Encrypt, _) => read_plaintext(task, row, operand)?,
             (Operation::Decrypt, _) => {
-                required(task, row, Field::Ciphertext, given)?;
+                row.require(Field::Ciphertext, task.encoding, given)?;
                 convert_ciphertext(task, given, operand)?
             }
             _ => {}
         }
-        if shared_key.is_none() && operation != Operation::Recover {
-            read_key(task, row, key_field, key)?;
+        let recovers = operation == Operation::Recover;
+        match recovers {
+            true if !row.has(Field::PublicKey) => key.clear(),
+            _ if !has_key => read_key(task, row, key_field, key)?,
+            _ => {}
         }
         // SM2's digest has the id in it already.
         let is_spent = task.scheme == Scheme::Sm2 && hashing.is_some_and(|it| it.hashed);
-        let settings = rsa::Settings::read(task, row)?;
-        Ok(Form { hashing, has_context: has_context && !is_spent, settings })
+        Ok(Form {
+            hashing,
+            has_context: has_context && !is_spent,
+            has_recovery_id,
+            has_address: recovers && read_address(row, address)?,
+            key_version,
+            settings: rsa::Settings::read(task, row)?,
+            assumed: assumed(task, row),
+        })
     }
 
     /// About the bytes that it takes in a frame.
@@ -101,29 +116,37 @@ impl Item {
     }
 }
 
-fn required(task: &Task, row: &Row<'_>, field: Field, bytes: &mut Buffer) -> Result<(), String> {
-    match row.bytes(field, task.encoding, bytes)? {
-        true => Ok(()),
-        false => Err(format!("there is no {field}")),
+/// The settings that neither a flag nor the row names.
+fn assumed(task: &Task, row: &Row<'_>) -> Assumed {
+    // A digest shows its hash by its length, and covers any SM2 id already.
+    let is_digest = task.operation.has_signatures() && row.has(Field::Digest);
+    let has_hash = task.hash.is_some() || row.has(Field::Hash) || is_digest;
+    let has_context = context_field(task).is_some_and(|(field, it)| it.is_some() || row.has(field));
+    Assumed {
+        hash: (!has_hash).then(|| task.usual_hash()),
+        mgf1_hash: task.padding.mgf1_hash.is_none() && !row.has(Field::Mgf1Hash),
+        context: !(has_context || is_digest && task.scheme == Scheme::Sm2),
+        ciphertext_format: task.ciphertext_format.is_none(),
     }
 }
 
 /// Its ciphertext must fit a row too.
 fn read_plaintext(task: &Task, row: &Row<'_>, plaintext: &mut Buffer) -> Result<(), String> {
-    required(task, row, Field::Plaintext, plaintext)?;
+    row.require(Field::Plaintext, task.encoding, plaintext)?;
     match plaintext.len() <= LONGEST_ROW / 4 {
         true => Ok(()),
         false => Err(format!("plaintext is longer than {} MiB", LONGEST_ROW >> 22)),
     }
 }
 
+/// Tells whether the signature has a recovery id.
 fn convert_signature(
     task: &Task,
     row: &Row<'_>,
     hash: Hash,
     signature: &[u8],
     fixed: &mut Buffer,
-) -> Result<(), String> {
+) -> Result<bool, String> {
     let scheme = task.scheme;
     let (len, width) = (fixed_len(scheme, hash), Curve::of(scheme.key_type()).width);
     let format = task.signature_format.unwrap_or_else(|| guess_format(scheme, hash, signature));
@@ -135,25 +158,20 @@ fn convert_signature(
     })?;
     let attached = room.get(len).copied();
     fixed.advance(len);
-    if task.operation == Operation::Recover {
-        let attached = attached.map(|id| recovery_id(u64::from(id))).transpose()?;
-        let id = match (row.number(Field::RecoveryId)?.map(recovery_id).transpose()?, attached) {
-            (Some(id), Some(other)) if id != other => {
-                return Err("recovery_id and the signature's last byte differ".into());
-            }
-            (id, attached) => id.or(attached).ok_or("there is no recovery_id")?,
-        };
-        fixed.extend(&[id]);
+    if !scheme.offers(Operation::Recover) {
+        return Ok(false);
     }
-    Ok(())
-}
-
-/// Ethereum's v is 27 more.
-fn recovery_id(number: u64) -> Result<u8, String> {
-    match number {
-        0..=3 => Ok(number as u8),
-        27..=30 => Ok(number as u8 - 27),
-        _ => Err(format!("the recovery id is {number}, not 0 to 3 or 27 to 30")),
+    let attached = attached.map(|id| recovery_id(u64::from(id))).transpose()?;
+    match (row.number(Field::RecoveryId)?.map(recovery_id).transpose()?, attached) {
+        (Some(id), Some(other)) if id != other => {
+            Err("recovery_id and the signature's last byte differ".into())
+        }
+        (Some(id), _) | (_, Some(id)) => {
+            fixed.extend(&[id]);
+            Ok(true)
+        }
+        _ if task.operation == Operation::Recover => Err("there is no recovery_id".into()),
+        _ => Ok(false),
     }
 }
 
@@ -172,37 +190,5 @@ fn convert_ciphertext(task: &Task, bytes: &[u8], usual: &mut Buffer) -> Result<(
     let parts = found.ok_or("ciphertext is damaged, or in another --ciphertext-format")?;
     usual.clear();
     [parts.point(), parts.hash, parts.masked].iter().for_each(|part| usual.extend(part));
-    Ok(())
-}
-
-/// Whether a raw key is valid is for the engine to say.
-fn read_key(task: &Task, row: &Row<'_>, field: Field, key: &mut Buffer) -> Result<(), String> {
-    let (key_type, private) = (task.scheme.key_type(), field == Field::PrivateKey);
-    required(task, row, field, key)?;
-    if key_type.is_rsa() {
-        return Ok(());
-    }
-    let curve = Curve::of(key_type);
-    match private {
-        true if key.len() == curve.width => return Ok(()),
-        false if curve.is_point_encoding(key) => return Ok(()),
-        false if task.scheme == Scheme::Bip340 && key.len() == curve.width => return Ok(()),
-        _ if key.first() == Some(&0x30) && key.len() > curve.width => {}
-        true => return Err(format!("{field} has {} bytes, not {}", key.len(), curve.width)),
-        false => {
-            return Err(format!(
-                "{field} is neither {} of {key_type} nor SubjectPublicKeyInfo DER",
-                if curve.is_weierstrass() { "a SEC 1 point" } else { "the 32 bytes" }
-            ));
-        }
-    }
-    match Key::parse(key).map_err(|error| format!("{field}: {error}"))? {
-        other if other.key_type() != key_type => {
-            return Err(format!("{field} is a {} key", other.key_type()));
-        }
-        Key::Private(parsed) if private => key.set(parsed.danger_secret_bytes()),
-        Key::Public(parsed) if !private => key.set(parsed.as_bytes()),
-        _ => return Err(format!("{field} holds the other half of a key")),
-    }
     Ok(())
 }

@@ -9,6 +9,7 @@ use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::Task;
+use super::claims::{Claim, Claims};
 use super::fields::{Field, Role};
 use super::record::MOST_CELLS;
 use super::row::{Added, Row, Rows, Value};
@@ -41,6 +42,7 @@ pub fn read<T>(
         }
         members.clear();
         rows.kept.push(b'{');
+        let mut claims = Claims::default();
         let taken = parse(line, Members(&mut members)).and_then(|()| {
             let mut row = Row::default();
             for (Name(name), value) in &members {
@@ -51,6 +53,12 @@ pub fn read<T>(
                 }
                 if let Some(field) = role.field {
                     row.set(field, Value::Json(value.get()));
+                }
+                match role.claim {
+                    // The result takes its place.
+                    Some(_) if value.get() == "null" => continue,
+                    Some(place) => claims.0[place] = Claim::Given,
+                    None => {}
                 }
                 if role.passes {
                     match name {
@@ -66,11 +74,11 @@ pub fn read<T>(
             }
             take(&row)
         });
-        rows.push(start, taken);
+        rows.push(start, claims, taken);
     }
 }
 
-/// Ends a row whose start is in `out`. At least one value is there.
+/// Ends a row whose start is in `out`. It has at least one member then.
 pub fn finish<'a>(
     task: &Task,
     out: &mut Vec<u8>,
@@ -80,12 +88,12 @@ pub fn finish<'a>(
         write_name(out, task.name_of(field));
         match value {
             Added::Text(text) => write_string(out, text),
-            Added::Bytes(_) => {
+            Added::Bytes(_) | Added::Address(_) => {
                 out.push(b'"');
                 value.write(task.encoding, out);
                 out.push(b'"');
             }
-            Added::Flag(_) | Added::Digit(_) => value.write(task.encoding, out),
+            Added::Flag(_) | Added::Number(_) => value.write(task.encoding, out),
         }
         out.push(b',');
     }

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use memchr::{memchr_iter, memchr2_iter};
 
+use super::claims::{Claim, Claims};
 use super::fields::Field;
 use super::header::{MOST_TITLES, Search, has_title};
 use super::row::{Added, Row, Rows};
@@ -92,16 +93,18 @@ impl Layout {
         }
     }
 
-    /// Ends a row whose start is in `out`.
+    /// Ends the row that begins at `start` in `out`. What it claims itself is not added.
     pub fn finish<'a>(
         &self,
         task: &Task,
         out: &mut Vec<u8>,
+        (start, claims): (usize, Claims),
         added: impl Iterator<Item = (Field, Option<Added<'a>>)>,
     ) {
+        let added = added.filter(|(field, _)| claims.of(task, *field) != Claim::Given);
         match &self.format {
             Format::JsonLines => json::finish(task, out, added),
-            Format::Csv(table) => table.finish(task, out, added.map(|(_, value)| value)),
+            Format::Csv(table) => table.finish(task, out, (start, claims), added),
         }
     }
 }

@@ -1,55 +1,84 @@
 //! Adds its result to a row, and counts the outcomes.
 
+use std::collections::BTreeSet;
+
 use warpseal::{Column, Operation, SignatureFormat, ethereum_address};
 
 use super::Task;
+use super::claims::{Claim, Claims};
 use super::fields::Field;
 use super::layout::Layout;
 use super::row::Added;
 
-/// A value, nothing for a wrong signature, or why the row could not be processed.
-pub type Outcome<'a> = Result<Option<&'a [u8]>, String>;
+/// A result, nothing for a wrong signature or a false claim, or why the row could not be processed.
+pub type Outcome<'a> = Result<Option<Done<'a>>, String>;
+
+#[derive(Clone, Copy)]
+pub struct Done<'a> {
+    pub value: &'a [u8],
+    pub key_version: Option<u32>,
+}
 
 #[derive(Default)]
 pub struct Tally {
     done: u64,
+    /// The rows among those whose claims `recover` found true.
+    confirmed: u64,
     invalid: u64,
     failed: u64,
     pub first_error: Option<String>,
+    /// The defaults under which rows were invalid or did not decrypt.
+    pub assumed: BTreeSet<(String, &'static str)>,
 }
 
-/// Ends a row whose start is in `out`.
-pub fn finish(task: &Task, layout: &Layout, out: &mut Vec<u8>, outcome: &Outcome<'_>) {
-    let fields = task.results();
-    let (der, address);
-    let values = match (task.operation, outcome) {
-        (Operation::Verify, _) => [Some(Added::Flag(matches!(outcome, Ok(Some(_))))), None],
-        (Operation::Sign, Ok(Some(value @ [pair @ .., id]))) if fields.len() > 1 => {
-            let signature = match task.signature_format.unwrap_or_default() {
-                SignatureFormat::Recoverable => value,
-                format @ SignatureFormat::Der => {
-                    der = format.encode([pair].iter().collect::<Column>(), &[0], pair.len() / 2);
-                    der.as_bytes()
-                }
-                _ => pair,
-            };
-            [Some(Added::Bytes(signature)), Some(Added::Digit(*id))]
+/// Ends the row that begins at `start` in `out`.
+pub fn finish(
+    task: &Task,
+    layout: &Layout,
+    out: &mut Vec<u8>,
+    (start, claims): (usize, Claims),
+    outcome: &Outcome<'_>,
+) {
+    let done = outcome.as_ref().ok().copied().flatten();
+    let (mut value, mut recovery_id) = (done.map(|done| done.value), None);
+    let der;
+    if let Some([pair @ .., id]) = value.filter(|_| task.results().contains(&Field::RecoveryId)) {
+        recovery_id = Some(u32::from(*id));
+        match task.signature_format.unwrap_or_default() {
+            SignatureFormat::Recoverable => {}
+            format @ SignatureFormat::Der => {
+                der = format.encode([pair].iter().collect::<Column>(), &[0], pair.len() / 2);
+                value = Some(der.as_bytes());
+            }
+            _ => value = Some(pair),
         }
-        (Operation::Recover, Ok(Some(key))) => {
-            address = ethereum_address(key);
-            [Some(Added::Bytes(key)), address.as_ref().map(|it| Added::Bytes(it))]
-        }
-        (_, Ok(Some(value))) => [Some(Added::Bytes(value)), None],
-        _ => [None; 2],
-    };
+    }
+    let recovers = task.operation == Operation::Recover;
+    let needs_address = recovers && claims.of(task, Field::Address) != Claim::Given;
+    let address = value.filter(|_| needs_address).and_then(ethereum_address);
+    let added = task.results().iter().map(|field| {
+        let added = match field {
+            Field::Valid if recovers && !claims.are_judged(task) => None,
+            Field::Valid => Some(Added::Flag(done.is_some())),
+            Field::KeyVersion => done.and_then(|done| done.key_version).map(Added::Number),
+            Field::RecoveryId => recovery_id.map(Added::Number),
+            Field::Address => address.as_ref().map(Added::Address),
+            _ => value.map(Added::Bytes),
+        };
+        (*field, added)
+    });
     let error = (Field::Error, outcome.as_ref().err().map(|why| Added::Text(why)));
-    layout.finish(task, out, fields.iter().copied().zip(values).chain([error]));
+    layout.finish(task, out, (start, claims), added.chain([error]));
 }
 
 impl Tally {
-    pub fn count(&mut self, outcome: Outcome<'_>) {
+    /// `is_judged` says that the row had a claim for `recover` to check.
+    pub fn count(&mut self, outcome: Outcome<'_>, is_judged: bool) {
         match outcome {
-            Ok(Some(_)) => self.done += 1,
+            Ok(Some(_)) => {
+                self.done += 1;
+                self.confirmed += u64::from(is_judged);
+            }
             Ok(None) => self.invalid += 1,
             Err(why) => {
                 self.failed += 1;
@@ -61,9 +90,11 @@ impl Tally {
     /// Adds the outcomes of later rows.
     pub fn add(&mut self, later: &Self) {
         self.done += later.done;
+        self.confirmed += later.confirmed;
         self.invalid += later.invalid;
         self.failed += later.failed;
         self.first_error = self.first_error.take().or_else(|| later.first_error.clone());
+        self.assumed.extend(later.assumed.iter().cloned());
     }
 
     pub fn rows(&self) -> u64 {
@@ -75,9 +106,13 @@ impl Tally {
     }
 
     pub fn summary(&self, operation: Operation) -> String {
-        let Self { done, invalid, failed, .. } = self;
+        let Self { done, confirmed, invalid, failed, .. } = self;
         match operation {
             Operation::Verify => format!("{done} valid, {invalid} invalid, {failed} failed"),
+            _ if confirmed + invalid > 0 => format!(
+                "{confirmed} valid, {invalid} invalid, {} without a claim, {failed} failed",
+                done - confirmed
+            ),
             _ => format!("{done} done, {failed} failed"),
         }
     }

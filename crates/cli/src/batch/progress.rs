@@ -8,6 +8,7 @@ use warpseal::Operation;
 
 use super::output::Tally;
 use super::source::Source;
+use crate::assumed::note_default;
 use crate::files::Output;
 use crate::{Outcome, note};
 
@@ -42,11 +43,16 @@ impl Progress {
         }
     }
 
+    pub fn rows(&self) -> u64 {
+        self.tally.rows()
+    }
+
     pub fn finish(mut self, operation: Operation) -> Outcome {
         self.bar = None;
         if let Some(error) = &self.tally.first_error {
             note!("the first row that failed is on {error}");
         }
+        self.tally.assumed.iter().for_each(note_default);
         let (summary, seconds) =
             (self.tally.summary(operation), self.start.elapsed().as_secs_f64());
         note!("{summary} in {seconds:.2} s, {} rows a second", self.rate());

@@ -1,11 +1,14 @@
 //! The fields of a row, whichever format it came in.
 
 use std::borrow::Cow;
+use std::io::Write;
 
 use memchr::memchr;
+use warpseal_core::ethereum_checksum;
 
 use super::buffer::Buffer;
 use super::chunks::{CHUNK_BYTES, Chunk};
+use super::claims::Claims;
 use super::encoding::Encoding;
 use super::fields::Field;
 
@@ -27,7 +30,9 @@ pub enum Value<'a> {
 pub enum Added<'a> {
     Bytes(&'a [u8]),
     Flag(bool),
-    Digit(u8),
+    Number(u32),
+    /// Written as Ethereum does, whatever the encoding.
+    Address(&'a [u8; 20]),
     Text(&'a str),
 }
 
@@ -44,6 +49,7 @@ pub struct Entry<T> {
     pub start: usize,
     /// Where its part of `kept` ends.
     pub kept_end: usize,
+    pub claims: Claims,
     pub taken: Result<T, String>,
 }
 
@@ -51,6 +57,11 @@ impl<'a> Row<'a> {
     pub fn set(&mut self, field: Field, value: Value<'a>) {
         let slot = &mut self.0[field as usize];
         *slot = if matches!(slot, Value::Absent) { value } else { Value::Twice };
+    }
+
+    /// Null counts as absent.
+    pub fn has(&self, field: Field) -> bool {
+        !matches!(self.0[field as usize], Value::Absent | Value::Json("null"))
     }
 
     /// A string field. Null counts as absent.
@@ -107,6 +118,19 @@ impl<'a> Row<'a> {
             _ => format!("{field} {why}"),
         })
     }
+
+    /// As [`bytes`](Self::bytes), for a field that must be there.
+    pub fn require(
+        &self,
+        field: Field,
+        encoding: Encoding,
+        bytes: &mut Buffer,
+    ) -> Result<(), String> {
+        match self.bytes(field, encoding, bytes)? {
+            true => Ok(()),
+            false => Err(format!("there is no {field}")),
+        }
+    }
 }
 
 impl<T> Rows<T> {
@@ -121,8 +145,8 @@ impl<T> Rows<T> {
     }
 
     /// Ends the row whose start has been added to `kept`.
-    pub fn push(&mut self, start: usize, taken: Result<T, String>) {
-        self.entries.push(Entry { start, kept_end: self.kept.len(), taken });
+    pub fn push(&mut self, start: usize, claims: Claims, taken: Result<T, String>) {
+        self.entries.push(Entry { start, kept_end: self.kept.len(), claims, taken });
     }
 }
 
@@ -132,7 +156,8 @@ impl Added<'_> {
         match self {
             Self::Bytes(bytes) => encoding.encode(bytes, out),
             Self::Flag(flag) => out.extend_from_slice(if flag { b"true" } else { b"false" }),
-            Self::Digit(digit) => out.push(b'0' + digit),
+            Self::Number(number) => write!(out, "{number}").expect("a vector takes every write"),
+            Self::Address(address) => out.extend_from_slice(&ethereum_checksum(address)),
             Self::Text(text) => out.extend_from_slice(text.as_bytes()),
         }
     }

@@ -1,6 +1,6 @@
 //! What rows of RSA have that others lack.
 
-use warpseal::{Hash, KeyType, Operation, PrivateKey, PublicKey, Scheme, Status};
+use warpseal::{Hash, KeyType, Operation, PrivateKey, PublicKey, SaltLength, Scheme, Status};
 
 use super::Task;
 use super::fields::Field;
@@ -22,12 +22,20 @@ impl Settings {
             return Ok(Self::default());
         }
         if let Some(length) = row.word(Field::SaltLength)?.filter(|_| scheme == Scheme::RsaPss) {
-            padding.salt_length =
-                Some(length.parse().map_err(|why| format!("salt_length: {why}"))?);
+            let length = length.parse().map_err(|why| format!("salt_length: {why}"))?;
+            let digest_len = read_hash(task, row)?.digest_len().unwrap_or_default() as u16;
+            let in_bytes =
+                |it| if it == SaltLength::Digest { SaltLength::Bytes(digest_len) } else { it };
+            if in_bytes(*padding.salt_length.get_or_insert(length)) != in_bytes(length) {
+                return Err(Field::SaltLength.contradicts_flag());
+            }
         }
         if let Some(name) = row.text(Field::Mgf1Hash)? {
             let hash = name.parse().and_then(|hash| scheme.check_hash(hash, true).map(|()| hash));
-            padding.mgf1_hash = Some(hash.map_err(|why| format!("mgf1_hash: {why}"))?);
+            let hash = hash.map_err(|why| format!("mgf1_hash: {why}"))?;
+            if *padding.mgf1_hash.get_or_insert(hash) != hash {
+                return Err(Field::Mgf1Hash.contradicts_flag());
+            }
         }
         if task.operation == Operation::Sign && padding.mgf1_hash == Some(Hash::Sha1) {
             return Err("sha1 is broken, and offered only to verify".into());

@@ -1,6 +1,9 @@
 //! Rows of CSV. Their cells pass through exactly as they were written, quotes included.
 
+use warpseal::Operation;
+
 use super::Task;
+use super::claims::{Claim, Claims};
 use super::fields::{Field, Role};
 use super::formula::{is_formula, write_text};
 use super::header::Header;
@@ -17,6 +20,8 @@ pub struct Table {
     header: Vec<u8>,
     line_end: &'static [u8],
     roles: Vec<Role>,
+    /// The columns that are added after those of the input.
+    added: Vec<Field>,
     has_secrets: bool,
     /// The field whose empty cell is an empty string. Any other is absent when it is empty.
     may_be_empty: Option<Field>,
@@ -32,7 +37,13 @@ impl Table {
         let inputs: Vec<_> = Field::INPUTS.iter().filter(|field| header.has(**field)).collect();
         let text = columns.iter().find(|column| column.role.field == Some(Field::Text));
         let text = text.filter(|_| task.operation.has_signatures());
+        let has_claims = task.claims().iter().any(|field| header.has(*field));
+        let is_added = |field: &Field| match field {
+            Field::Valid if task.operation == Operation::Recover => has_claims,
+            _ => !(task.claims().contains(field) && header.has(*field)),
+        };
         let mut table = Self {
+            added: task.results().iter().copied().filter(is_added).chain([Field::Error]).collect(),
             delimiter,
             heading: Vec::new(),
             header: columns.iter().map(|it| &it.written[..]).collect::<Vec<_>>().join(&delimiter),
@@ -53,8 +64,8 @@ impl Table {
         for column in columns.iter().filter(|column| column.role.passes) {
             table.keep(task, Cell { written: &column.written, value: &column.name }, &mut heading);
         }
-        let added = task.results().iter().chain([&Field::Error]);
-        table.finish(task, &mut heading, added.map(|it| Some(Added::Text(task.name_of(*it)))));
+        let names = table.added.iter().map(|it| (*it, Some(Added::Text(task.name_of(*it)))));
+        table.finish(task, &mut heading, (0, Claims::default()), names);
         table.heading = heading;
         table
     }
@@ -76,40 +87,55 @@ impl Table {
             if self.is_no_row(record) {
                 continue;
             }
-            let (start, mut row) = (rows.kept.len(), Row::default());
-            let taken =
-                self.split(task, record, &mut row, &mut rows.kept).and_then(|()| take(&row));
+            let (start, mut row, mut claims) = (rows.kept.len(), Row::default(), Claims::default());
+            let split = self.split(task, record, (&mut row, &mut claims), &mut rows.kept);
+            let taken = split.and_then(|()| take(&row));
             // Where cells are missing or too many, a secret may stand in another's column.
             if taken.is_err() && self.has_secrets && record.width() != self.roles.len() {
                 rows.kept.truncate(start);
-                self.pad(0, &mut rows.kept);
+                self.pad(0, (start, &mut Claims::default()), &mut rows.kept);
             }
-            rows.push(record.start, taken);
+            rows.push(record.start, claims, taken);
         }
     }
 
-    /// Ends a row whose start is in `out`.
+    /// Ends the row that begins at `start` in `out`.
     pub fn finish<'a>(
         &self,
         task: &Task,
         out: &mut Vec<u8>,
-        added: impl Iterator<Item = Option<Added<'a>>>,
+        (start, claims): (usize, Claims),
+        added: impl Iterator<Item = (Field, Option<Added<'a>>)>,
     ) {
-        for value in added {
-            let start = out.len();
-            match value {
-                Some(Added::Text(text)) => write_text(text, self.delimiter, out),
-                Some(value) => value.write(task.encoding, out),
-                None => {}
+        // Where a result went into an empty cell, and its length. A row has at most two.
+        let mut filled = (0, 0);
+        for (field, value) in added {
+            let end = out.len();
+            if self.added.contains(&field) {
+                self.write(task, value, out);
+                out.push(self.delimiter);
+            } else if let Claim::EmptyCell(at) = claims.of(task, field) {
+                self.write(task, value, out);
+                let (len, shift) = (out.len() - end, if filled.0 < at { filled.1 } else { 0 });
+                out[start + at as usize + shift..].rotate_right(len);
+                filled = (at, len);
             }
-            // Base64 can begin with +.
-            if is_formula(&out[start..]) {
-                out.insert(start, b'\'');
-            }
-            out.push(self.delimiter);
         }
         out.pop();
         out.extend_from_slice(self.line_end);
+    }
+
+    fn write(&self, task: &Task, value: Option<Added<'_>>, out: &mut Vec<u8>) {
+        let start = out.len();
+        match value {
+            Some(Added::Text(text)) => write_text(text, self.delimiter, out),
+            Some(value) => value.write(task.encoding, out),
+            None => {}
+        }
+        // Base64 can begin with +.
+        if is_formula(&out[start..]) {
+            out.insert(start, b'\'');
+        }
     }
 
     /// Blank, or the header again where files were joined. With one column, `""` and the column's
@@ -127,10 +153,10 @@ impl Table {
         &self,
         task: &Task,
         record: Record<'a>,
-        row: &mut Row<'a>,
+        (row, claims): (&mut Row<'a>, &mut Claims),
         kept: &mut Vec<u8>,
     ) -> Result<(), String> {
-        let (mut count, mut has_surplus, mut is_padded) = (0, false, false);
+        let (start, mut count, mut has_surplus, mut is_padded) = (kept.len(), 0, false, false);
         for cell in record.cells() {
             let is_blank = cell.value.trim_ascii_start().is_empty();
             count += 1;
@@ -145,11 +171,17 @@ impl Table {
                 }
                 is_padded |= is_text && self.is_text_padded && cell.written.starts_with(b" ");
             }
-            if role.passes {
-                self.keep(task, cell, kept);
+            match role.claim {
+                Some(_) if is_blank => self.keep_empty(role, (start, claims), kept),
+                Some(place) => {
+                    claims.0[place] = Claim::Given;
+                    self.keep(task, cell, kept);
+                }
+                None if role.passes => self.keep(task, cell, kept),
+                None => {}
             }
         }
-        self.pad(count, kept);
+        self.pad(count, (start, claims), kept);
 
         if record.width() > MOST_CELLS {
             Err(format!("the row has more than {MOST_CELLS} cells"))
@@ -183,8 +215,17 @@ impl Table {
     }
 
     /// Adds an empty cell for each column from `first` on that passes.
-    fn pad(&self, first: usize, kept: &mut Vec<u8>) {
-        let passing = self.roles.iter().skip(first).filter(|role| role.passes);
-        kept.extend(passing.map(|_| self.delimiter));
+    fn pad(&self, first: usize, (start, claims): (usize, &mut Claims), kept: &mut Vec<u8>) {
+        for role in self.roles.iter().skip(first).filter(|role| role.passes) {
+            self.keep_empty(role, (start, claims), kept);
+        }
+    }
+
+    /// Adds an empty cell to the row that begins at `start`.
+    fn keep_empty(&self, role: &Role, (start, claims): (usize, &mut Claims), kept: &mut Vec<u8>) {
+        if let Some(place) = role.claim.filter(|place| claims.0[*place] == Claim::Absent) {
+            claims.0[place] = Claim::EmptyCell((kept.len() - start) as u32);
+        }
+        kept.push(self.delimiter);
     }
 }

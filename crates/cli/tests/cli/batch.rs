@@ -97,7 +97,7 @@ fn a_bad_row_names_its_line_and_cause_and_spares_the_others() {
         (with("message", "00".into()), "differ"),
         (with("digest", "00".repeat(32).into()), "not the sha256 hash"),
         (with("hash", "md5".into()), "unknown hash"),
-        (with("hash", "none".into()), "needs a hash"),
+        (with("hash", "none".into()), "only with --hash none"),
         (json!({"digest": "0011"}).to_string(), "has 2 bytes"),
         (with("signature", "xy".into()), "signature is not hex"),
         (with("signature", "abc".into()), "odd number"),

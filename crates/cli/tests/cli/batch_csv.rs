@@ -250,9 +250,9 @@ fn the_output_of_one_operation_is_the_input_of_the_next() {
         |arguments: &str, input: &str| folder.piped(&format!("batch {arguments}"), input).ok();
     let one = format!("{:064x}", 1);
     let signed = batch("sign --scheme ecdsa-secp256k1", &format!("text,private_key\na,{one}\n"));
-    let recovered = batch("recover --scheme ecdsa-secp256k1", &signed);
+    let recovered = batch("recover --scheme ecdsa-secp256k1 --hash sha256", &signed);
     assert!(recovered.starts_with("text,signature,recovery_id,public_key,address,error\n"));
-    assert!(recovered.ends_with(",7e5f4552091a69125d5dfcb7b8c2659029395bdf,\n"), "{recovered}");
+    assert!(recovered.ends_with(",0x7E5F4552091A69125d5DfCb7b8C2659029395Bdf,\n"), "{recovered}");
     assert!(batch("verify --scheme ecdsa-secp256k1", &recovered).ends_with(",true,\n"));
 
     folder.warpseal("keygen sm2 -o key").ok();

@@ -8,11 +8,14 @@ mod completions;
 mod curve25519;
 mod curves;
 mod key_files;
+mod key_versions;
 mod psi;
+mod recover;
 mod rsa;
 mod schemes;
 mod serve;
 mod signatures;
+mod verdicts;
 
 use std::io::Write;
 use std::path::PathBuf;

@@ -144,10 +144,10 @@ fn every_scheme_works_through_a_server() {
         batch(&format!("verify --scheme {scheme}"), &signed, 0);
         if scheme == "ecdsa-secp256k1" {
             signed[0]["recovery_id"] = (signed[0]["recovery_id"].as_u64().unwrap() + 27).into();
-            for row in batch(&format!("recover --scheme {scheme}"), &signed, 0) {
+            for row in batch(&format!("recover --scheme {scheme} --hash sha256"), &signed, 0) {
                 assert!(
                     row["public_key"] == keyed[0]["public_key"]
-                        && bytes(&row, "address").len() == 20
+                        && row["address"].as_str().unwrap().len() == 42
                 );
             }
         }
@@ -185,8 +185,13 @@ fn a_recoverable_signature_verifies_and_a_text_cannot_ride_on_a_digest() {
             .rows(code)
     };
     let mut signed =
-        batch("sign --signature-format recoverable", &[json!({"digest": "11", "hash": "none"})], 0);
-    batch("verify", &signed, 0);
+        batch("sign --signature-format recoverable --hash none", &[json!({"digest": "11"})], 0);
+    batch("verify --hash none", &signed, 0);
     signed[0]["text"] = "another".into();
-    assert!(batch("verify", &signed, 1)[0]["error"].as_str().unwrap().contains("differ"));
+    assert!(
+        batch("verify --hash none", &signed, 1)[0]["error"]
+            .as_str()
+            .unwrap()
+            .contains("needs a hash")
+    );
 }
