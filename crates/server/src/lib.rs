@@ -20,7 +20,7 @@ mod shards;
 mod tls;
 mod transit;
 
-pub use audit::{AuditSettings, Verdict, verify as verify_audit};
+pub use audit::{AuditSettings, Scope as AuditScope, Verdict, verify as verify_audit};
 pub use control::{Caller, Control, ControlSettings, FIRST_TENANT, issue_first_token};
 pub use keyring::Keyring;
 pub use server::Server;

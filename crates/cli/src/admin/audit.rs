@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use warpseal_server::verify_audit;
+use warpseal_server::{AuditScope, verify_audit};
 use zeroize::Zeroizing;
 
 use crate::config::ConfigChoice;
@@ -25,10 +25,14 @@ enum Act {
         /// Logs in order, or folders of them [default: the configuration's]
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
-        /// The audit key, in place of --data. Without the store, a log that was cut short goes unnoticed
+        /// The audit key, in place of --data. Without the store, a log that is absent or cut short goes unnoticed
         #[arg(long, value_name = "FILE", requires = "paths", conflicts_with_all = ["data", "config"])]
         key_file: Option<PathBuf>,
-        /// Accept a stretch of a log, whose older or newer files are elsewhere
+        /// Check only this node's log, and that of its commands with --data; may be repeated
+        /// [default: every node that the store knows of]
+        #[arg(long = "node", value_name = "NAME")]
+        nodes: Vec<String>,
+        /// Accept stretches of logs, whose other files are elsewhere
         #[arg(long)]
         partial: bool,
     },
@@ -45,7 +49,7 @@ impl Audit {
             );
             self.config.read()
         };
-        let Act::Verify { mut paths, key_file, partial } = self.act else {
+        let Act::Verify { mut paths, key_file, nodes, partial } = self.act else {
             let values = values()?;
             let control = values.local_control(values.open_store()?)?;
             say!("{}", hex::encode(control.danger_audit_key()?))?;
@@ -54,28 +58,24 @@ impl Audit {
         let (key, anchors) = match key_file {
             Some(file) => {
                 let key = hex::decode(files::read_text(&file)?.trim()).ok();
-                (
-                    key.with_context(|| format!("{} holds no key in hex", file.display()))?,
-                    Vec::new(),
-                )
+                let key = key.filter(|key| key.len() == 32);
+                let why =
+                    || format!("{} holds no audit key, which is 64 hex digits", file.display());
+                (key.with_context(why)?, Vec::new())
             }
             None => {
                 let values = values()?;
                 let store = values.open_store()?;
-                paths.extend(paths.is_empty().then_some(values.audit_folder()?));
+                // If the node's own folder is gone, its logs are missing: a fault, not wrong usage.
+                let folder = values.audit_folder()?;
+                let is_there = folder.try_exists().unwrap_or(true);
+                paths.extend((paths.is_empty() && is_there).then_some(folder));
                 (store.danger_audit_key().into(), store.read(|it| it.anchors())?)
             }
         };
-        let mut verdict = verify_audit(&Zeroizing::new(key), &paths, &anchors, !partial)?;
-
-        for (node, _) in anchors.iter().filter(|(node, _)| !verdict.chains.contains_key(node)) {
-            let values = values()?;
-            let is_own = node.strip_suffix("-local").unwrap_or(node) == values.node()?;
-            match is_own && !partial && paths == [values.audit_folder()?] {
-                true => verdict.faults.push(format!("the whole log of {node} is missing")),
-                false => note!("the store also knows the log of {node}, which is not here"),
-            }
-        }
+        let scope = AuditScope { nodes, partial };
+        let verdict = verify_audit(&Zeroizing::new(key), &paths, &anchors, &scope)?;
+        verdict.unread.iter().for_each(|what| note!("{what}"));
         for (node, records) in &verdict.chains {
             say!("{node}: records {} to {}", records.start(), records.end())?;
         }

@@ -35,7 +35,7 @@ fn the_first_store_opens_and_its_log_is_as_the_guide_describes() {
     site.write("data/warpseal.toml", "[store]\nmaster_key = 'passphrase-file:../passphrase'");
     Ran::of(site.command("sqlite3", ["data/store.db", ".read store.sql"])).ok();
     check_served(&site);
-    site.run("audit verify --data data audit.jsonl").ok();
+    site.run("audit verify --data data audit.jsonl data/audit").ok();
 
     let (key, log) = (site.run("audit key --data data").ok(), site.text("audit.jsonl"));
     let (signed, mac) = log.lines().last().unwrap().split_once(",\"mac\":\"").unwrap();

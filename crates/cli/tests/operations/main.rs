@@ -1,5 +1,6 @@
 //! A server with a store, as an operator runs it: beside real PostgreSQL and HAProxy, and with faults.
 
+mod audits;
 mod backups;
 mod cluster;
 mod commands;

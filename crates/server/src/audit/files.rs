@@ -101,16 +101,21 @@ impl Sink for Files {
     }
 }
 
-/// The logs in a folder, each node's in order.
+/// What a folder holds, with each node's logs in order.
 pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path()));
     let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| node_of(path).is_some());
     paths.sort();
     Ok(paths)
 }
 
-fn node_of(path: &Path) -> Option<&str> {
+/// Whether nodes keep this file beside their logs.
+pub(super) fn is_bookkeeping(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "lock")
+}
+
+/// The node whose log this is, going by its name.
+pub(super) fn node_of(path: &Path) -> Option<&str> {
     let (node, seq) = path.file_name()?.to_str()?.strip_suffix(".jsonl")?.rsplit_once('.')?;
     seq.parse::<u64>().ok().map(|_| node)
 }

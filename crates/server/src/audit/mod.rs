@@ -26,10 +26,13 @@ use self::chain::Chain;
 use self::files::{Files, Sink};
 use self::tally::Tallies;
 pub(crate) use self::tally::Use;
-pub use self::verify::{Verdict, verify};
+pub use self::verify::{Scope, Verdict, verify};
 use crate::Error;
 use crate::clock::{Now, uptime};
 use crate::control::Caller;
+
+/// After a node's name, this names the log of the commands that are run on its store directly.
+const LOCAL_SUFFIX: &str = "-local";
 
 /// How often the tallies are collected, and a failed write is tried again.
 const ROUND: Duration = Duration::from_millis(250);

@@ -1,21 +1,31 @@
 //! Checking audit logs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use warpseal_store::Anchor;
 
 use super::chain::{Chain, Link};
-use super::files;
+use super::{LOCAL_SUFFIX, files};
 use crate::Error;
 
 const LONGEST_LINE: u64 = 1 << 20;
 
 /// After this many, the rest is not read.
 const MOST_FAULTS: usize = 20;
+
+/// What the logs must hold. By default that is every record of every node that the store knows of.
+#[derive(Debug, Default)]
+pub struct Scope {
+    /// If there are any, only these nodes are checked, each with the log of its local commands.
+    pub nodes: Vec<String>,
+    /// Whether any stretch of a log will do, and whole logs may be absent.
+    pub partial: bool,
+}
 
 /// What was found in some audit logs.
 #[derive(Debug, Default)]
@@ -24,43 +34,43 @@ pub struct Verdict {
     pub chains: BTreeMap<String, RangeInclusive<u64>>,
     /// What is wrong with them.
     pub faults: Vec<String>,
+    /// What was passed over, and why.
+    pub unread: Vec<String>,
 }
 
 struct Check<'a> {
     chain: Chain,
     anchors: BTreeMap<&'a str, &'a Anchor>,
-    whole: bool,
+    scope: &'a Scope,
     last: BTreeMap<String, Anchor>,
     verdict: Verdict,
 }
 
-/// Checks files, and the files of folders, in order. If `whole`, each chain must begin with its first
-/// record and reach its anchor.
+/// Checks files in the order given. The files of folders are checked in the order of their names.
 pub fn verify(
     key: &[u8],
     paths: &[PathBuf],
     anchors: &[(String, Anchor)],
-    whole: bool,
+    scope: &Scope,
 ) -> Result<Verdict, Error> {
-    let unreadable = |path: &Path, why| Error(format!("cannot read {}: {why}", path.display()));
-    let anchors = anchors.iter().map(|(node, anchor)| (&**node, anchor)).collect();
+    let anchors = anchors.iter().filter(|(node, _)| scope.covers(node));
+    let anchors = anchors.map(|(node, anchor)| (&**node, anchor)).collect();
     let (last, verdict) = Default::default();
-    let mut check = Check { chain: Chain::new(key, ""), anchors, whole, last, verdict };
-    for path in paths {
-        let listed = if path.is_dir() { files::list(path) } else { Ok(vec![path.clone()]) };
-        for file in listed.map_err(|why| unreadable(path, why))? {
-            check.file(&file).map_err(|why| unreadable(&file, why))?;
+    let mut check = Check { chain: Chain::new(key, ""), anchors, scope, last, verdict };
+    let mut empty: BTreeSet<_> = paths.iter().collect();
+    for (path, file) in check.list(paths)? {
+        if check.file(&file).map_err(|why| unreadable(&file, why))? > 0 {
+            empty.remove(path);
+        }
+        if check.verdict.faults.len() >= MOST_FAULTS {
+            return Ok(check.verdict);
         }
     }
-    let Check { mut verdict, anchors, .. } = check;
-    for (node, records) in verdict.chains.iter().filter(|_| whole) {
-        if let Some(anchor) = anchors.get(&**node).filter(|anchor| anchor.seq > *records.end()) {
-            verdict.faults.push(format!(
-                "the log of {node} was cut short: it ends with record {}, and the store knows of {}",
-                records.end(),
-                anchor.seq
-            ));
-        }
+    check.find_missing();
+    let mut verdict = check.verdict;
+    // With nodes named, a folder may hold only the logs of others.
+    for path in empty.into_iter().filter(|path| scope.nodes.is_empty() || !path.is_dir()) {
+        verdict.faults.push(format!("there is no record in {}", path.display()));
     }
     if verdict.chains.is_empty() && verdict.faults.is_empty() {
         verdict.faults.push("there is no record".into());
@@ -68,25 +78,66 @@ pub fn verify(
     Ok(verdict)
 }
 
+impl Scope {
+    fn covers(&self, chain: &str) -> bool {
+        self.nodes.is_empty() || self.nodes.iter().any(|node| is_chain_of(chain, node))
+    }
+}
+
 impl Check<'_> {
-    fn file(&mut self, path: &Path) -> io::Result<()> {
-        let (mut reader, mut line) = (BufReader::new(File::open(path)?), Vec::new());
-        for number in 1_u64.. {
+    /// The files to read, each after the path that led to it.
+    fn list<'a>(&mut self, paths: &'a [PathBuf]) -> Result<Vec<(&'a PathBuf, PathBuf)>, Error> {
+        let mut listed = Vec::new();
+        for path in paths {
+            if !path.is_dir() {
+                listed.push((path, path.clone()));
+                continue;
+            }
+            for file in files::list(path).map_err(|why| unreadable(path, why))? {
+                match files::node_of(&file) {
+                    Some(node) if self.scope.covers(node) => listed.push((path, file)),
+                    None if !files::is_bookkeeping(&file) => self.verdict.unread.push(format!(
+                        "{} was not read: its name is not NODE.SEQ.jsonl",
+                        file.display()
+                    )),
+                    _ => {}
+                }
+            }
+        }
+        // One node's files may be spread over the folders.
+        if paths.iter().all(|path| path.is_dir()) {
+            listed.sort_by(|(_, a), (_, b)| a.file_name().cmp(&b.file_name()));
+        }
+        Ok(listed)
+    }
+
+    /// Returns the number of lines that it checked.
+    fn file(&mut self, path: &Path) -> io::Result<u64> {
+        let (mut reader, mut line, mut count) = (BufReader::new(File::open(path)?), Vec::new(), 0);
+        while self.verdict.faults.len() < MOST_FAULTS {
             line.clear();
             let len = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
-            // A last line without its end is being written, or was when the node died.
-            let is_over = !line.ends_with(b"\n") && (len as u64) < LONGEST_LINE;
-            if is_over || self.verdict.faults.len() >= MOST_FAULTS {
+            let place = |text: &str| format!("{}:{}: {text}", path.display(), count + 1);
+            // Half a last line is being written, or was when the node died. But whole JSON is a
+            // record to other programs, even without a line's end, and so must pass as one.
+            let is_last = !line.ends_with(b"\n") && (len as u64) < LONGEST_LINE;
+            let first_value = || serde_json::Deserializer::from_slice(&line).into_iter().next();
+            if is_last && !matches!(first_value(), Some(Ok(IgnoredAny))) {
+                let note = (len > 0).then(|| place("the line is unfinished, and was not read"));
+                self.verdict.unread.extend(note);
                 break;
             }
+            line.truncate(line.trim_ascii_end().len());
+            line.push(b'\n');
             let fault = match self.chain.check(&line) {
-                Some(link) => self.follow(link),
+                Some(link) if self.scope.covers(&link.node) => self.follow(link),
+                Some(_) => None,
                 None => Some("the record was altered, or is under another key".into()),
             };
-            let place = |fault| format!("{}:{number}: {fault}", path.display());
-            self.verdict.faults.extend(fault.map(place));
+            self.verdict.faults.extend(fault.as_deref().map(place));
+            count += 1;
         }
-        Ok(())
+        Ok(count)
     }
 
     fn follow(&mut self, Link { node, seq, prev, mac }: Link) -> Option<String> {
@@ -95,7 +146,7 @@ impl Check<'_> {
             _ if anchor.is_some_and(|anchor| anchor.mac != mac) => {
                 Some(format!("record {seq} of {node} is not the one that the store knows"))
             }
-            None if self.whole && seq > 1 => {
+            None if !self.scope.partial && seq > 1 => {
                 Some(format!("the records of {node} before {seq} are missing"))
             }
             Some(last) if seq != last.seq + 1 => Some(format!(
@@ -112,4 +163,37 @@ impl Check<'_> {
         self.last.insert(node, Anchor { seq, mac });
         fault
     }
+
+    /// Holds what was read against what the store and the caller expect.
+    fn find_missing(&mut self) {
+        let Verdict { chains, faults, unread } = &mut self.verdict;
+        for (node, Anchor { seq, .. }) in &self.anchors {
+            match (chains.get(*node).map(RangeInclusive::end), self.scope.partial) {
+                (None, false) => faults.push(format!(
+                    "the whole log of {node} is missing; give its folder too, or name the nodes \
+                     to check with --node"
+                )),
+                (None, true) => unread
+                    .push(format!("the store also knows the log of {node}, which is not here")),
+                (Some(end), false) if end < seq => faults.push(format!(
+                    "the log of {node} was cut short: it ends with record {end}, and the store \
+                     knows of {seq}"
+                )),
+                _ => {}
+            }
+        }
+        for node in &self.scope.nodes {
+            if !chains.keys().any(|chain| is_chain_of(chain, node)) {
+                faults.push(format!("there is no record of the node {node:?}"));
+            }
+        }
+    }
+}
+
+fn is_chain_of(chain: &str, node: &str) -> bool {
+    chain == node || chain.strip_suffix(LOCAL_SUFFIX) == Some(node)
+}
+
+fn unreadable(path: &Path, why: io::Error) -> Error {
+    Error(format!("cannot read {}: {why}", path.display()))
 }
