@@ -7,6 +7,7 @@ import os
 import hvac
 import jwt
 import pytest
+from conftest import Site
 from cryptography.hazmat.primitives import hashes, keywrap, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 from hvac.exceptions import Forbidden, InvalidPath, InvalidRequest
@@ -94,6 +95,55 @@ def test_an_rsa_key_signs_and_decrypts_as_vault_does(site):
     assert "RSA PRIVATE KEY" in pem and private.decrypt(bare(sealed), oaep) == b"text"
 
 
+def test_hvac_is_told_what_was_not_done(site: Site) -> None:
+    transit, text = site.vault.secrets.transit, b64(b"text")
+    transit.create_key("k", key_type="rsa-2048", auto_rotate_period="0h")
+    transit.rotate_key("k")
+    with pytest.raises(InvalidRequest, match="does not bind a context"):
+        transit.encrypt_data("k", text, context=b64(b"merchant"))
+    with pytest.raises(InvalidRequest, match="min_decrypton_version"):
+        site.vault.write("transit/keys/k/config", min_decrypton_version=2)
+    assert "nonce" in transit.encrypt_data("k", text, nonce=text)["warnings"][0]
+
+    items = [{"plaintext": text, "key_version": version} for version in (1, 2)]
+    sealed = transit.encrypt_data("k", batch_input=items)["data"]["batch_results"]
+    assert [item["ciphertext"][:9] for item in sealed] == ["vault:v1:", "vault:v2:"]
+    with pytest.raises(InvalidRequest) as refusal:
+        transit.decrypt_data("k", batch_input=[*sealed, {"ciphertext": "vault:v1:AAAA"}])
+    opened = refusal.value.json["data"]["batch_results"]
+    assert [item.get("plaintext") for item in opened] == [text, text, None]
+
+    signature = transit.sign_data("k", text, hash_algorithm="sha2-512")["data"]["signature"]
+    wrong = transit.verify_signed_data("k", text, signature=signature)
+    assert not wrong["data"]["valid"] and "hash_algorithm" in wrong["warnings"][0]
+    right = transit.verify_signed_data("k", text, signature=signature, hash_algorithm="sha2-512")
+    assert right["data"]["valid"] and right["warnings"] is None and right["request_id"]
+
+
+def test_hvac_reaches_only_the_namespace_of_its_token(site: Site) -> None:
+    site.run("warpseal tenant create shop")
+    token = site.run("warpseal token create --tenant shop --allow all").strip()
+    shop = hvac.Client(site.http, token, namespace="shop")
+    shop.secrets.transit.create_key("k", key_type="ed25519")
+    assert shop.lookup_token()["data"]["id"] == token
+    with pytest.raises(InvalidPath, match="no such namespace"):
+        stray = hvac.Client(site.http, site.token, namespace="shop")
+        stray.secrets.transit.create_key("k", key_type="ed25519")
+
+
+@pytest.mark.parametrize("key_type", ["ecdsa-p384", "ed25519", "rsa-2048"])
+def test_cryptography_reads_an_export_as_der(site: Site, key_type: str) -> None:
+    site.vault.secrets.transit.create_key("k", key_type=key_type, exportable=True)
+    private, public = (
+        base64.b64decode(
+            site.vault.read(f"transit/export/{kind}/k?format=der")["data"]["keys"]["1"]
+        )
+        for kind in ("signing-key", "public-key")
+    )
+    key = serialization.load_der_private_key(private, None)
+    assert key.public_key() == serialization.load_der_public_key(public)
+
+
 def wrapped(wrapping_key, key, algorithm):
     secret, encodings = os.urandom(32), serialization
     der = key.private_bytes(
@@ -116,6 +166,10 @@ def test_a_wrapped_key_is_imported_by_its_tenant_alone_also_after_a_restart(site
     blob = wrapped(wrapping_key, first, hashes.SHA256())
     with pytest.raises(InvalidRequest, match="not ed25519"):
         site.vault.write("transit/keys/k/import", ciphertext=blob, type="ed25519")
+    with pytest.raises(InvalidRequest, match="exportible"):
+        site.vault.write("transit/keys/k/import", ciphertext=blob, exportible=True)
+    with pytest.raises(InvalidRequest, match="not the public half"):
+        site.vault.write("transit/keys/k/import", ciphertext=blob, public_key=pem)
     site.vault.write("transit/keys/k/import", ciphertext=blob, type="rsa-2048")
     newer = wrapped(wrapping_key, second, hashes.SHA1())
     site.vault.write("transit/keys/k/import_version", ciphertext=newer, hash_function="SHA1")
@@ -139,12 +193,23 @@ def test_a_wrapped_key_is_imported_by_its_tenant_alone_also_after_a_restart(site
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "key_type"),
-    [("ES256", "ecdsa-p256"), ("EdDSA", "ed25519"), ("PS256", "rsa-2048")],
+    ("algorithm", "settings"),
+    [
+        ("ES256", {"type": "ecdsa-p256"}),
+        ("ES256", {"type": "ecdsa-p256", "hash_algorithm": "sha2-512"}),
+        ("ES384", {"type": "ecdsa-p384"}),
+        ("ES256K", {"type": "ecdsa-secp256k1"}),
+        ("EdDSA", {"type": "ed25519"}),
+        ("PS256", {"type": "rsa-2048"}),
+        ("PS384", {"type": "rsa-2048", "hash_algorithm": "sha2-384"}),
+        ("RS256", {"type": "rsa-2048", "signature_algorithm": "pkcs1v15"}),
+    ],
 )
-def test_pyjwt_accepts_tokens_with_keys_from_the_jwks(site, algorithm, key_type):
+def test_pyjwt_accepts_tokens_with_keys_from_the_jwks(
+    site: Site, algorithm: str, settings: dict[str, str]
+) -> None:
     transit = site.vault.secrets.transit
-    transit.create_key("k", key_type=key_type)
+    site.vault.write_data("transit/keys/k", data=settings)
     transit.rotate_key("k")
     parts = [{"alg": algorithm, "kid": "k:2"}, {"sub": "a"}]
     signed = b".".join(jwt.utils.base64url_encode(json.dumps(part).encode()) for part in parts)
@@ -153,7 +218,8 @@ def test_pyjwt_accepts_tokens_with_keys_from_the_jwks(site, algorithm, key_type)
 
     reader = site.run("warpseal token create --allow read").strip()
     keys = jwt.PyJWKClient(f"{site.http}/v1/transit/jwks", headers={"X-Vault-Token": reader})
-    assert jwt.decode(token, keys.get_signing_key_from_jwt(token).key, [algorithm]) == {"sub": "a"}
+    # With the whole JWK, PyJWT takes the algorithm from its `alg`.
+    assert jwt.decode(token, keys.get_signing_key_from_jwt(token), [algorithm]) == {"sub": "a"}
     with pytest.raises(jwt.InvalidSignatureError):
         jwt.decode(token, keys.get_signing_key("k:1").key, [algorithm])
 

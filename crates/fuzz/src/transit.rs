@@ -1,8 +1,8 @@
 //! The bodies of Transit, sent to a server in this process. An input is a byte that picks the path, a
 //! byte that picks the key, and the body. The token may change nothing, so no input affects the next.
 //!
-//! No body gives a server error, every reply is JSON, what a plain JSON parser refuses is refused, a
-//! batch has a result for each item, and what is signed verifies.
+//! No body gives a server error unasked, every reply is JSON, what a plain JSON parser refuses is
+//! refused, a batch has a result for each item, and what is signed verifies.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -79,9 +79,10 @@ pub fn check(input: &[u8]) -> bool {
     let (path, key) = (PATHS[usize::from(*path) % PATHS.len()], usize::from(*key) % KEYS.len());
     let site = &mut *SITE.lock().unwrap();
     let (status, reply) = site.post(path, key, body);
-    if status != 200 {
+    // A batch with a failed item has its results, and any status that the body asks for.
+    if status != 200 && !reply["data"]["batch_results"].is_array() {
         assert!(matches!(status, 400 | 403) && reply["errors"][0].is_string(), "{status} {reply}");
-        // A change is forbidden only once its body has been read.
+        // A change is forbidden only once its body has been parsed.
         return status == 403;
     }
     let text = str::from_utf8(body).unwrap().trim();
@@ -93,7 +94,8 @@ pub fn check(input: &[u8]) -> bool {
 
     if path == "sign/*" && reply["data"]["signature"].is_string() {
         request["signature"] = reply["data"]["signature"].clone();
-        request.as_object_mut().unwrap().retain(|name, _| !["hmac", "cmac"].contains(&&**name));
+        let only_to_verify = ["hmac", "cmac", "public_key", "recovery_id"];
+        request.as_object_mut().unwrap().retain(|name, _| !only_to_verify.contains(&&**name));
         let (_, verdict) = site.post("verify/*", key, request.to_string().as_bytes());
         assert_eq!(verdict["data"]["valid"], true, "{verdict}");
     }
@@ -121,6 +123,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
             json!({"prehashed": true, "hash_algorithm": "sha2-256", "marshaling_algorithm": "jws"}),
             json!({"signature_algorithm": "pss", "salt_length": "hash"}),
             json!({"signature_algorithm": "ed25519ctx", "signature_context": input}),
+            json!({"batch_input": [{"input": "", "key_version": 1, "signature_context": input}]}),
             json!({"deterministic": "true", "low_s": 1, "batch_input": [{"input": ""}]}),
         ] {
             let mut body = options;
@@ -129,6 +132,8 @@ pub fn seeds() -> Vec<Vec<u8>> {
         }
         let sealed = add("encrypt/*", json!({"plaintext": input, "padding_scheme": "oaep"}));
         add("decrypt/*", json!({"ciphertext": sealed["ciphertext"]}));
+        let items = json!([sealed, {"ciphertext": "vault:v1:", "context": input}]);
+        add("decrypt/*", json!({"batch_input": items, "partial_failure_response_code": 207}));
         add("agree/*", json!({"peer_public_key": pem}));
         add("keys/*/import", json!({"public_key": pem, "purpose": "sign"}));
         if key == 0 {

@@ -1,13 +1,16 @@
 //! One request of a known caller, and its way to the service.
 
 use hyper::StatusCode;
+use parking_lot::Mutex;
 use warpseal::{Batch, Operation, Results};
 use warpseal_wire::admin::{Act, Answer, KeyDescription, Right};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
 use super::failure::Failure;
+use super::ignored::Ignored;
 use super::json::Object;
 use super::pace::Pace;
+use super::query::Query;
 use super::routes::{Handler, Target, Variables};
 use crate::budget::Budget;
 use crate::server::Context;
@@ -21,8 +24,11 @@ pub(super) struct Call<'a> {
     pub caller: &'a Caller,
     pub handler: Handler,
     pub path: Variables<'a>,
-    pub query: Option<&'a str>,
+    pub query: Query<'a>,
     pub body: Object<'a>,
+    /// As it was sent: empty where a client certificate stands for it.
+    pub token: &'a [u8],
+    warnings: Mutex<Vec<String>>,
     pace: &'a Pace,
     memory: std::sync::Arc<Budget>,
 }
@@ -30,13 +36,56 @@ pub(super) struct Call<'a> {
 impl<'a> Call<'a> {
     pub fn new(
         context: &'a Context,
-        caller: &'a Caller,
+        (caller, token): (&'a Caller, &'a [u8]),
         pace: &'a Pace,
         Target { handler, variables }: Target<'a>,
-        query: Option<&'a str>,
+        query: Query<'a>,
     ) -> Self {
-        let (body, memory) = (Object::default(), context.memory_of(caller));
-        Self { context, caller, handler, path: variables, query, body, pace, memory }
+        let ((body, warnings), memory) = (Default::default(), context.memory_of(caller));
+        Self {
+            context,
+            caller,
+            handler,
+            path: variables,
+            query,
+            body,
+            token,
+            warnings,
+            pace,
+            memory,
+        }
+    }
+
+    pub fn warn(&self, warning: String) {
+        self.warnings.lock().push(warning);
+    }
+
+    /// Once the handler is done: its own warnings, and whatever it did not read.
+    pub fn into_warnings(self) -> Vec<String> {
+        let mut warnings = self.warnings.into_inner();
+        warnings.extend(self.body.unread().collect::<Ignored>().warning("members"));
+        warnings.extend(self.query.warning());
+        warnings
+    }
+
+    /// For a call that makes or changes a key, once it has read all that it takes. A misspelt
+    /// setting must not pass for one that was applied. A caller without `right` is told that first.
+    pub fn refuse_unread(&self, right: Right) -> Result<(), Failure> {
+        let why = match (self.body.unread().collect::<Ignored>(), self.query.unread()) {
+            (members, _) if !members.is_empty() => format!("unknown members {members}"),
+            (_, names) if !names.is_empty() => format!("unknown query parameters {names}"),
+            _ => return Ok(()),
+        };
+        self.require(right).and(Err(format!("{why}; nothing was changed").into()))
+    }
+
+    /// Some clients repeat the path's key in the body.
+    pub fn check_name(&self) -> Result<(), Failure> {
+        let has_key = !self.path.name.is_empty() || matches!(self.handler, Handler::Verify);
+        match has_key && self.body.word("name")?.is_some_and(|name| name != self.path.name) {
+            true => Err("name is not the key that the path names".into()),
+            false => Ok(()),
+        }
     }
 
     /// Takes memory of the tenant's share, until the reply has left.
@@ -94,8 +143,13 @@ impl<'a> Call<'a> {
     }
 
     pub fn may(&self, right: Right) -> bool {
+        self.require(right).is_ok()
+    }
+
+    /// On the path's key, or if it names none, on any.
+    pub fn require(&self, right: Right) -> Result<(), Failure> {
         let name = Some(self.path.name).filter(|name| !name.is_empty());
-        self.caller.require(right, name).is_ok()
+        self.caller.require(right, name).map_err(|it| Failure::new(it.code, it.message))
     }
 
     /// To Vault's clients 403 is about the token. What the key itself forbids is bad input.

@@ -3,16 +3,16 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use base64::Engine as _;
 use base64::alphabet::{STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use serde::de::{Deserializer as _, Error as _, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 const DEEPEST: usize = 16;
-const MOST_MEMBERS: usize = 64;
+const MOST_MEMBERS: usize = u64::BITS as usize;
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
@@ -20,20 +20,15 @@ pub(super) const BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, ANY_PAD
 pub(super) const BASE64_URL: GeneralPurpose =
     GeneralPurpose::new(&URL_SAFE, ANY_PADDING.with_encode_padding(false));
 
-pub(super) enum Reply {
-    Json(String),
-    Nothing,
-}
-
-impl Reply {
-    pub fn data(data: Value) -> Self {
-        Self::Json(serde_json::json!({"data": data}).to_string())
-    }
-}
-
-/// Members whose values have not been read yet.
+/// Members whose values have not been parsed yet. It notes which were asked for, so that the others
+/// can be reported: a handler asks only for what it uses.
 #[derive(Default)]
-pub(super) struct Object<'a>(Vec<(Cow<'a, str>, &'a RawValue)>);
+pub(super) struct Object<'a> {
+    members: Vec<(Cow<'a, str>, &'a RawValue)>,
+    /// A bit for each member. It is atomic only so that the request's task is `Send`.
+    read: AtomicU64,
+    is_body: bool,
+}
 
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -47,7 +42,8 @@ impl<'a> Object<'a> {
         if is_too_deep(body) {
             return Err(format!("the body is nested more than {DEEPEST} deep"));
         }
-        Self::parse(text).map_err(|why| format!("the body {why}"))
+        let object = Self::parse(text).map_err(|why| format!("the body {why}"))?;
+        Ok(Self { is_body: true, ..object })
     }
 
     /// The error goes after the name of what was read.
@@ -69,7 +65,7 @@ impl<'a> Object<'a> {
                     }
                     members.push((name, value));
                 }
-                Ok(Object(members))
+                Ok(Object { members, ..Object::default() })
             }
         }
 
@@ -82,20 +78,42 @@ impl<'a> Object<'a> {
         })
     }
 
-    fn raw(&self, name: &str) -> Option<&'a str> {
-        let (_, value) = self.0.iter().rfind(|(known, _)| known == name)?;
-        Some(value.get()).filter(|value| *value != "null")
+    /// Whether it is a request's body, rather than an item of `batch_input`.
+    pub fn is_body(&self) -> bool {
+        self.is_body
+    }
+
+    /// The names of the members that nothing has asked for.
+    pub fn unread(&self) -> impl Iterator<Item = &str> {
+        let read = self.read.load(Relaxed);
+        let members = self.members.iter().enumerate();
+        let unread = members.filter(move |(index, _)| read >> index & 1 == 0).map(|it| it.1);
+        unread.filter(|(_, value)| value.get() != "null").map(|(name, _)| &**name)
+    }
+
+    /// Parsers differ in which of two members they take, so two that differ are an error.
+    #[inline]
+    fn raw(&self, name: &str) -> Result<Option<&'a str>, String> {
+        let mut found = None;
+        for (index, (_, value)) in self.members.iter().enumerate().filter(|it| it.1.0 == name) {
+            self.read.store(self.read.load(Relaxed) | 1 << index, Relaxed);
+            if found.replace(value.get()).is_some_and(|earlier| earlier != value.get()) {
+                return Err(given_twice(name));
+            }
+        }
+        Ok(found.filter(|value| *value != "null"))
     }
 
     /// A string as it is, which may be empty.
     pub fn string(&self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
-        let text = self.raw(name).map(serde_json::from_str).transpose();
+        let text = self.raw(name)?.map(serde_json::from_str).transpose();
         text.map(|text| text.map(|Text(text)| text)).map_err(|_| format!("{name} is not a string"))
     }
 
     /// A string, number or boolean as text. An empty one is absent.
     pub fn word(&self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
-        match self.raw(name) {
+        match self.raw(name)? {
+            None => Ok(None),
             Some(raw) if !raw.starts_with(['"', '[', '{']) => Ok(Some(raw.into())),
             _ => Ok(self.string(name)?.filter(|text| !text.is_empty())),
         }
@@ -140,9 +158,14 @@ impl<'a> Object<'a> {
         }
 
         let read = |raw| serde_json::Deserializer::from_str(raw).deserialize_seq(Elements(most));
-        let list = self.raw(name).map(read).transpose();
+        let list = self.raw(name)?.map(read).transpose();
         list.map_err(|_| format!("{name} is not an array of up to {most} items"))
     }
+}
+
+#[cold]
+pub(super) fn given_twice(name: &str) -> String {
+    format!("{name} is given twice")
 }
 
 pub(super) fn flag(name: &str, word: &str) -> Result<bool, String> {

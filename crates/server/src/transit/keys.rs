@@ -13,8 +13,9 @@ use warpseal_wire::admin::{
 
 use super::call::{Call, ITEM_BYTES, not_found, unexpected};
 use super::failure::Failure;
-use super::json::{BASE64, Object, Reply};
-use super::{names, routes};
+use super::json::{BASE64, Object};
+use super::names;
+use super::reply::Reply;
 
 /// The most names in one reply.
 const LONGEST_LIST: usize = 100_000;
@@ -24,6 +25,7 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
         || format!("a key needs a type: Warpseal has no symmetric keys. {}", names::known());
     let (key_type, purpose) = names::key_type(&call.body.word("type")?.ok_or_else(no_type)?)?;
     let new = settings(&call.body, NewKey::generate(call.path.name, key_type), purpose)?;
+    call.refuse_unread(Right::Create)?;
     let failure = match call.act_on_key(Right::Create, Act::CreateKey(new.clone())).await {
         Ok(key) => return Ok(description(&key)),
         Err(failure) if failure.refusal.code == Code::Conflict && call.may(Right::Read) => failure,
@@ -49,12 +51,22 @@ pub(super) fn settings(
 ) -> Result<NewKey, Failure> {
     check_unoffered(body)?;
     let key_type = new.key_type.ok_or("a key needs a type")?;
+    // Vault's clients send these two with every type, as empty and as 0.
+    if body.word("context")?.is_some() {
+        return Err(Failure::unsupported("context is for derived keys, which are not offered"));
+    }
+    if body.number("key_size")?.is_some_and(|size| size > 0) {
+        return Err(Failure::unsupported("key_size is not offered: type sets the size"));
+    }
     let named = body.word("purpose")?.map(|name| name.parse::<Purpose>()).transpose();
     let usual = [Purpose::SignAndDecrypt, Purpose::Sign, Purpose::Agree]
         .into_iter()
         .find(|it| it.suits(key_type));
-    new.purpose =
-        named.map_err(|why| format!("purpose is not valid; {why}"))?.or(implied).or(usual);
+    let named = named.map_err(|why| format!("purpose is not valid; {why}"))?;
+    if let Some((_, implied)) = named.zip(implied).filter(|(named, implied)| named != implied) {
+        return Err(format!("a key of this type has no other purpose than {implied}").into());
+    }
+    new.purpose = named.or(implied).or(usual);
     new.exportable = body.is_set("exportable")?;
     new.options = options(body, key_type, KeyOptions::default())?;
     Ok(new)
@@ -67,9 +79,12 @@ fn options(
     old: KeyOptions,
 ) -> Result<Option<KeyOptions>, String> {
     let mut new = old.clone();
-    new.scheme = names::scheme(body, key_type)?.or(old.scheme);
-    new.hash =
-        body.word("hash_algorithm")?.map(|name| names::hash(&name)).transpose()?.or(old.hash);
+    let scheme = names::scheme(body, key_type)?;
+    if scheme.is_none() && body.word("signature_algorithm")?.is_some() {
+        return Err(format!("a {key_type} key has no such signature_algorithm"));
+    }
+    new.scheme = scheme.or(old.scheme);
+    new.hash = names::hash_in(body, "hash_algorithm")?.or(old.hash);
     new.deterministic = body.flag("deterministic")?.unwrap_or(old.deterministic);
     new.low_s = body.flag("low_s")?.unwrap_or(old.low_s);
     Ok(Some(new).filter(|new| *new != old))
@@ -82,7 +97,8 @@ fn check_unoffered(body: &Object<'_>) -> Result<(), Failure> {
         }
     }
     match body.word("auto_rotate_period")?.as_deref() {
-        None | Some("0" | "0s") => Ok(()),
+        None | Some("0") => Ok(()),
+        Some(period) if humantime::parse_duration(period) == Ok(Duration::ZERO) => Ok(()),
         Some(_) => Err(Failure::unsupported("auto_rotate_period is not offered; call rotate")),
     }
 }
@@ -92,14 +108,15 @@ pub(super) async fn read(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 pub(super) async fn list(call: &Call<'_>) -> Result<Reply, Failure> {
-    let parameter = |name| routes::parameter(call.query, name).filter(|text| !text.is_empty());
-    let limit = parameter("limit")
-        .map(str::parse)
-        .transpose()
-        .map_err(|_| "limit is not a whole number")?;
+    // The route has acted on it.
+    call.query.word("list")?;
+    let limit = call.query.word("limit")?.map(str::parse::<i64>).transpose();
+    let limit = limit.map_err(|_| "limit is not a whole number")?;
+    // As in Vault, 0 or less is no limit.
+    let limit = limit.and_then(|limit| usize::try_from(limit).ok());
     let limit = limit.filter(|limit| (1..=LONGEST_LIST).contains(limit));
     let (names, is_whole) =
-        key_names(call, parameter("after"), limit.unwrap_or(LONGEST_LIST)).await?;
+        key_names(call, call.query.word("after")?, limit.unwrap_or(LONGEST_LIST)).await?;
     if limit.is_none() && !is_whole {
         return Err(
             format!("there are over {LONGEST_LIST} keys; list them with after and limit").into()
@@ -134,6 +151,13 @@ pub(super) async fn key_names(
 pub(super) async fn configure(call: &Call<'_>) -> Result<Reply, Failure> {
     let (body, mut update) = (&call.body, KeyUpdate::new(call.path.name));
     check_unoffered(body)?;
+    // A script's unset variable must not pass for a change that was made.
+    for name in ["deletion_allowed", "disabled", "min_decryption_version", "min_encryption_version"]
+    {
+        if body.string(name).is_ok_and(|text| text.is_some_and(|text| text.is_empty())) {
+            return Err(format!("{name} is empty").into());
+        }
+    }
     update.deletable = body.flag("deletion_allowed")?;
     update.disabled = body.flag("disabled")?;
     update.min_version = body.number("min_decryption_version")?.map(|version| version.max(1));
@@ -142,10 +166,12 @@ pub(super) async fn configure(call: &Call<'_>) -> Result<Reply, Failure> {
         ["exportable", "signature_algorithm", "hash_algorithm", "deterministic", "low_s"];
     if needs_key.iter().any(|name| body.word(name) != Ok(None)) {
         let key = call.describe(call.path.name).await?;
-        if body.flag("exportable")?.is_some_and(|exportable| exportable != key.exportable) {
-            return Err(Failure::unsupported(
-                "exportable is set when a key is created, and never changes",
-            ));
+        let why = "exportable is set when a key is created, and never changes";
+        match (body.flag("exportable")?, key.exportable) {
+            (Some(true), false) => return Err(Failure::unsupported(why)),
+            // Vault takes this, and also leaves the key as it is.
+            (Some(false), true) => call.warn(format!("the key can still be exported: {why}")),
+            _ => {}
         }
         update.options = options(body, key.key_type, key.options)?;
     }
@@ -164,6 +190,7 @@ pub(super) async fn trim(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, Failure> {
+    call.refuse_unread(Right::Delete)?;
     call.act(Some(Right::Delete), Act::DeleteKey { name: call.path.name.into() })
         .await
         .map(|_| Reply::Nothing)
@@ -171,6 +198,7 @@ pub(super) async fn delete(call: &Call<'_>) -> Result<Reply, Failure> {
 
 /// A caller that may read the key is told all its versions.
 pub(super) async fn change(call: &Call<'_>, right: Right, act: Act) -> Result<Reply, Failure> {
+    call.refuse_unread(right)?;
     let changed = call.act_on_key(right, act).await?;
     let whole = if call.may(Right::Read) { call.describe(call.path.name).await.ok() } else { None };
     Ok(description(&whole.unwrap_or(changed)))

@@ -1,18 +1,26 @@
 //! The front that speaks Vault's Transit API over HTTP/1.1.
 
 mod call;
+mod export;
 mod failure;
+mod given_key;
+mod headers;
+mod ignored;
 mod import;
 mod items;
 mod json;
 mod jwks;
 mod keys;
+mod method;
 mod names;
 mod pace;
+mod query;
+mod reply;
 mod routes;
 mod signatures;
 mod system;
 mod texts;
+mod versions;
 
 use std::convert::Infallible;
 use std::io;
@@ -20,10 +28,10 @@ use std::pin::{Pin, pin};
 use std::time::Duration;
 
 use hyper::body::{Body, Incoming};
-use hyper::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{HeaderMap, Request, Response, StatusCode};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -33,8 +41,10 @@ use zeroize::Zeroizing;
 
 use self::call::Call;
 use self::failure::Failure;
-use self::json::{Object, Reply};
+use self::json::Object;
 use self::pace::{Pace, Paced};
+use self::query::Query;
+use self::reply::{Reply, RequestId};
 use self::routes::{Handler, Target};
 use crate::Credentials;
 use crate::linger::see_out;
@@ -50,6 +60,7 @@ struct Connection<'a> {
     context: &'a Context,
     greeting: Mutex<Greeting<'a>>,
     pace: Pace,
+    request_id: Mutex<RequestId>,
 }
 
 /// Serves one connection to its end. Once `stopped`, it answers the request that it has.
@@ -72,7 +83,8 @@ async fn exchange<'a>(
     mut stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
     let pace = Pace::new(&context.settings, greeting.by);
-    let connection = &Connection { context, greeting: greeting.into(), pace };
+    let request_id = RequestId::random().map_err(io::Error::other)?.into();
+    let connection = &Connection { context, greeting: greeting.into(), pace, request_id };
     let stream = TokioIo::new(Paced { stream, pace: &connection.pace });
     let service =
         service_fn(|request| async { Ok::<_, Infallible>(connection.respond(request).await) });
@@ -123,8 +135,7 @@ impl Connection<'_> {
     async fn respond(&self, request: Request<Incoming>) -> Response<String> {
         self.pace.reading();
         let (status, body) = match self.answer(request).await {
-            Ok(Reply::Json(body)) => (StatusCode::OK, body),
-            Ok(Reply::Nothing) => (StatusCode::NO_CONTENT, String::new()),
+            Ok((reply, warnings)) => reply.finish(self.request_id.lock().advance(), warnings),
             Err(failure) => (failure.status, failure.body()),
         };
         let mut response = Response::new(body);
@@ -139,35 +150,38 @@ impl Connection<'_> {
         response
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Result<Reply, Failure> {
+    /// The reply, and its warnings.
+    async fn answer(&self, request: Request<Incoming>) -> Result<(Reply, Vec<String>), Failure> {
         let (Context { service, settings, .. }, (head, body)) =
             (self.context, request.into_parts());
         let target = routes::find(&head.method, &head.uri, &settings.transit_mounts);
+        let query = Query::of(&head.uri);
         if let Ok(Target { handler: Handler::Open(open), .. }) = target {
-            return system::answer(open, self.context);
+            return Ok((system::answer(open, self.context)?, Vec::from_iter(query.warning())));
         }
         let (certificate, peer) = {
             let greeting = self.greeting.lock();
             (greeting.certificate.clone(), greeting.peer)
         };
-        let credentials =
-            Credentials { token: token(&head.headers), certificate: certificate.as_ref(), peer };
+        let token = headers::token(&head.headers);
+        let credentials = Credentials { token, certificate: certificate.as_ref(), peer };
         let caller = &service.authenticate(credentials).await?;
         self.greeting.lock().turn = None;
         self.pace.trust();
 
         let answered = async {
-            let target = target?;
-            if head.headers.get("x-vault-wrap-ttl").is_some_and(|ttl| !ttl.is_empty()) {
-                return Err(Failure::unsupported("response wrapping is not offered"));
-            }
-            let mut call = Call::new(self.context, caller, &self.pace, target, head.uri.query());
+            let ignored = headers::check(&head.headers, &caller.token.tenant.name)?;
+            let mut call = Call::new(self.context, (caller, token), &self.pace, target?, query);
             let bytes = self.read(&call, body).await?;
             self.pace.working();
             call.body = Object::of_body(&bytes)?;
-            routes::dispatch(&call).await
+            call.check_name()?;
+            let reply = routes::dispatch(&call).await?;
+            let mut warnings = call.into_warnings();
+            warnings.extend(ignored.warning("headers"));
+            Ok((reply, warnings))
         };
-        answered.await.inspect_err(|failure| {
+        answered.await.inspect_err(|failure: &Failure| {
             if !failure.is_recorded {
                 service.refused((Some(caller), peer), "http", &failure.refusal);
             }
@@ -209,9 +223,4 @@ impl Connection<'_> {
         }
         Ok(bytes)
     }
-}
-
-fn token(headers: &HeaderMap) -> &[u8] {
-    let bearer = || headers.get(AUTHORIZATION)?.as_bytes().strip_prefix(b"Bearer ");
-    headers.get("x-vault-token").map(HeaderValue::as_bytes).or_else(bearer).unwrap_or_default()
 }

@@ -1,7 +1,7 @@
 //! Vault's names for key types, paddings and options.
 
 use warpseal::{Hash, KeyType, Operation, SaltLength, Scheme};
-use warpseal_wire::admin::Purpose;
+use warpseal_wire::admin::{KeyOptions, Purpose};
 
 use super::json::Object;
 
@@ -45,7 +45,8 @@ pub(super) fn curve_name(key_type: KeyType) -> String {
     }
 }
 
-/// The scheme that `signature_algorithm` names. As in Vault, other keys ignore RSA's paddings.
+/// The scheme that `signature_algorithm` names. Vault's clients send RSA's paddings with any key, and
+/// for the others those name none.
 pub(super) fn scheme(body: &Object<'_>, key_type: KeyType) -> Result<Option<Scheme>, String> {
     let scheme = match body.word("signature_algorithm")?.as_deref() {
         None => return Ok(None),
@@ -58,15 +59,55 @@ pub(super) fn scheme(body: &Object<'_>, key_type: KeyType) -> Result<Option<Sche
     fitting.map(Some).ok_or_else(|| format!("a {key_type} key has no such signature_algorithm"))
 }
 
+/// The scheme in which a key signs unless a request names one.
+pub(super) fn usual_scheme(key_type: KeyType, defaults: &KeyOptions) -> Option<Scheme> {
+    // Vault's default is PSS, which cannot be deterministic.
+    let pss = (key_type.is_rsa() && !defaults.deterministic).then_some(Scheme::RsaPss);
+    defaults.scheme.or(pss).or_else(|| key_type.scheme_for(Operation::Sign))
+}
+
+/// The `alg` of a key that signs in this scheme, and the hash that it stands for (RFC 7518, 8037
+/// and 8812). Only RSA has a choice of hashes.
+pub(super) fn jws_algorithm(scheme: Scheme, defaults: &KeyOptions) -> Option<(&'static str, Hash)> {
+    Some(match (scheme, defaults.hash) {
+        (Scheme::EcdsaP256, _) => ("ES256", Hash::Sha256),
+        (Scheme::EcdsaP384, _) => ("ES384", Hash::Sha384),
+        (Scheme::EcdsaSecp256k1, _) => ("ES256K", Hash::Sha256),
+        (Scheme::Ed25519, _) => ("EdDSA", Hash::None),
+        (Scheme::RsaPss, Some(Hash::Sha512)) => ("PS512", Hash::Sha512),
+        (Scheme::RsaPss, Some(Hash::Sha384)) => ("PS384", Hash::Sha384),
+        (Scheme::RsaPss, _) => ("PS256", Hash::Sha256),
+        (Scheme::RsaPkcs1, Some(Hash::Sha512)) => ("RS512", Hash::Sha512),
+        (Scheme::RsaPkcs1, Some(Hash::Sha384)) => ("RS384", Hash::Sha384),
+        (Scheme::RsaPkcs1, _) => ("RS256", Hash::Sha256),
+        _ => return None,
+    })
+}
+
 pub(super) fn hash(name: &str) -> Result<Hash, String> {
     name.parse().map_err(|_| {
-        "the hash is not sha1, sha2-224, sha2-256, sha2-384, sha2-512, sm3 or none".into()
+        let known = Vec::from_iter(Hash::ALL.iter().copied().map(hash_name));
+        format!("the hash is not one of {}", known.join(", "))
     })
+}
+
+/// The hash that a member names.
+pub(super) fn hash_in(object: &Object<'_>, member: &str) -> Result<Option<Hash>, String> {
+    object.word(member)?.map(|name| hash(&name)).transpose()
+}
+
+pub(super) fn hash_name(hash: Hash) -> String {
+    match hash {
+        Hash::Sha224 | Hash::Sha256 | Hash::Sha384 | Hash::Sha512 => {
+            hash.name().replace("sha", "sha2-")
+        }
+        _ => hash.name().into(),
+    }
 }
 
 /// Nothing for `auto`.
 pub(super) fn salt_length(word: &str) -> Result<Option<SaltLength>, String> {
-    match word {
+    match &*word.to_ascii_lowercase() {
         "auto" | "0" => Ok(None),
         "-1" => Ok(Some(SaltLength::Digest)),
         _ => word

@@ -5,8 +5,9 @@ use warpseal_wire::Code;
 
 use super::call::Call;
 use super::failure::Failure;
-use super::json::{self, Reply};
-use super::{import, jwks, keys, signatures, system, texts};
+use super::query::Query;
+use super::reply::Reply;
+use super::{export, import, json, jwks, keys, signatures, system, texts};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verb {
@@ -144,10 +145,9 @@ pub(super) fn find<'a>(
         }
         _ => return Err(unknown()),
     };
-    let lists =
-        || parameter(uri.query(), "list").is_some_and(|word| json::flag("", word) == Ok(true));
+    let lists = || Query::of(uri).word("list")?.map_or(Ok(false), |word| json::flag("list", word));
     let verb = match method.as_str() {
-        "GET" if lists() => Some(Verb::List),
+        "GET" if lists()? => Some(Verb::List),
         "GET" | "HEAD" => Some(Verb::Read),
         "POST" | "PUT" => Some(Verb::Write),
         "LIST" => Some(Verb::List),
@@ -189,11 +189,6 @@ fn read<'a>(pattern: &str, path: &[&'a str]) -> Option<Variables<'a>> {
     path.next().is_none().then_some(variables)
 }
 
-/// No value that counts has a letter that must be escaped.
-pub(super) fn parameter<'a>(query: Option<&'a str>, name: &str) -> Option<&'a str> {
-    query?.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-}
-
 pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
     match call.handler {
         Handler::Sign => signatures::sign(call).await,
@@ -209,7 +204,7 @@ pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
         Handler::Rotate => keys::rotate(call).await,
         Handler::Trim => keys::trim(call).await,
         Handler::Certify => import::certify(call).await,
-        Handler::Export => import::export(call).await,
+        Handler::Export => export::export(call).await,
         Handler::WrappingKey => import::wrapping_key(call).await,
         Handler::Import => import::import(call).await,
         Handler::ImportVersion => import::import_version(call).await,

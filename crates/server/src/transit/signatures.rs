@@ -1,67 +1,75 @@
 //! Signing and verifying.
 
-use warpseal::{
-    Batch, Column, Hash, Inputs, KeyType, Keys, Operation, SaltLength, Scheme, SignatureFormat,
-};
-use warpseal_wire::KeyName;
+use hyper::StatusCode;
+use warpseal::{Batch, Column, Keys, Operation, SignatureFormat, Status};
+use warpseal_core::Curve;
 use warpseal_wire::admin::{KeyOptions, Right};
 
 use super::call::Call;
 use super::failure::Failure;
-use super::items::{GivenKey, Items, Versioned};
-use super::json::{BASE64, BASE64_URL, Object, Reply};
+use super::given_key::{GivenKey, is_same_key};
+use super::items::{Items, RawItems};
+use super::json::{BASE64, BASE64_URL, Object};
+use super::method::{Message, Method};
 use super::names;
+use super::reply::Reply;
+use super::versions::{Requested, Versioned, Versions};
 
-/// What the request says for all its items, over the key's defaults.
-struct Method {
-    scheme: Scheme,
-    hash: Hash,
-    prehashed: bool,
-    format: SignatureFormat,
-    is_jws: bool,
-    salt_length: Option<SaltLength>,
-    context: Option<Vec<u8>>,
-    low_s: bool,
+struct ToSign {
+    message: Message,
+    version: u32,
 }
 
 struct Signed {
-    input: Vec<u8>,
+    message: Message,
     signature: Versioned,
     key: Option<GivenKey>,
+    recovery_id: Option<u8>,
+    has_wrong_id: bool,
 }
 
+/// The keys under which a request verifies.
+enum Signers {
+    Stored(Versions),
+    /// The request's `public_key`, or else each item's.
+    Given(Option<GivenKey>),
+}
+
+type Verification<'a> = (Method, Signers, Items<'a, Signed>);
+
 pub(super) async fn sign(call: &Call<'_>) -> Result<Reply, Failure> {
-    let key = call.key(call.body.number("key_version")?.unwrap_or(0), Operation::Sign).await?;
-    let mut method = Method::read(call, key.public_key.key_type(), &key.options)?;
-    if method.scheme == Scheme::RsaPss {
-        // A JWS is valid only with a salt as long as its digest.
-        let usual = if method.is_jws { SaltLength::Digest } else { SaltLength::Longest };
-        method.salt_length.get_or_insert(usual);
-    }
-    let items = Items::read(call, |item| item.required_bytes("input"))?;
-    let batch = Batch::sign(
-        method.scheme,
-        &call.key_name(key.version),
-        method.inputs(items.column(|it| it)?),
-    );
-    let recovers = method.scheme.offers(Operation::Recover);
-    let batch = method.apply(batch).deterministic(call.body.is_set("deterministic")?);
+    let requested = Requested::read(&call.body)?;
+    let key = call.key(requested.or_latest(), Operation::Sign).await?;
+    let method = Method::read(call, Operation::Sign, (key.public_key.key_type(), &key.options))?;
+    let mut items = Items::read(call, |item| {
+        let version = requested.of(item)?.unwrap_or(key.version);
+        Ok(ToSign { version, message: method.message(item)? })
+    })?;
+    let versions =
+        Versions::find(call, (Operation::Sign, key), &mut items, |it| it.version).await?;
+
+    let (scheme, keys) =
+        (method.options.scheme, versions.keys(call, items.good().map(|item| item.version)));
+    let batch = Batch::sign(scheme, keys, method.inputs(items.column(|it| &it.message.input)?));
+    let batch = method.apply(batch, &items, |item| &item.message)?;
+    let recovers = scheme.offers(Operation::Recover);
     let batch = if recovers { batch.signature_format(SignatureFormat::Recoverable) } else { batch };
 
-    let (prefix, alphabet) =
-        (format!("vault:v{}:", key.version), if method.is_jws { &BASE64_URL } else { &BASE64 });
-    let written = items.answer(call, batch, |members, value| {
-        match value.unwrap_or_default() {
+    let alphabet = if method.options.is_jws { &BASE64_URL } else { &BASE64 };
+    let answered = items.answer(call, batch, |members, item, value| {
+        let version = &versions.get(item.version).digits;
+        match value.map_err(|status| explain(status, &method))? {
             [pair @ .., id] if recovers => {
-                let signature = method.format.encode([pair].iter().collect(), &[0], pair.len() / 2);
-                members.prefixed("signature", &prefix, (signature.as_bytes(), alphabet));
-                members.plain("recovery_id", id);
+                let signature =
+                    method.format().encode([pair].iter().collect(), &[0], pair.len() / 2);
+                members.versioned("signature", version, (signature.as_bytes(), alphabet));
+                members.number("recovery_id", *id);
             }
-            signature => members.prefixed("signature", &prefix, (signature, alphabet)),
+            signature => members.versioned("signature", version, (signature, alphabet)),
         }
-        members.plain("key_version", key.version);
+        Ok(())
     });
-    written.await
+    Ok(answered.await?.reply(StatusCode::OK))
 }
 
 /// With the path's key; or if it names none, with the caller's.
@@ -69,120 +77,161 @@ pub(super) async fn verify(call: &Call<'_>) -> Result<Reply, Failure> {
     if call.body.word("hmac")?.or(call.body.word("cmac")?).is_some() {
         return Err(Failure::unsupported("Warpseal has no symmetric keys, and so no hmac"));
     }
-    let (method, keys, items) = match call.path.name {
+    let (method, signers, mut items) = match call.path.name {
         "" => with_given_keys(call)?,
-        _ => {
-            let key = call.key(0, Operation::Verify).await?;
-            let method = Method::read(call, key.public_key.key_type(), &key.options)?;
-            let mut items = Items::read(call, |item| Signed::read(item, None))?;
-            let keys = items.keys(call, Operation::Verify, |item| item.signature.version).await?;
-            (method, keys, items)
+        _ => with_stored_key(call).await?,
+    };
+    if items.good().any(|item| item.recovery_id.is_some()) {
+        Box::pin(check_recovery_ids(call, (&method, &signers), &mut items)).await?;
+    }
+    let keys = match &signers {
+        Signers::Stored(versions) => {
+            versions.keys(call, items.good().map(|item| item.signature.version))
+        }
+        Signers::Given(_) => {
+            let keys = items.good().map(|item| signers.key_of(item));
+            call.hold(2 * keys.clone().map(<[u8]>::len).sum::<usize>())?;
+            Keys::per_item(keys.collect::<Column>())
         }
     };
-    let inputs = method.inputs(items.column(|item| &item.input)?);
-    let batch =
-        Batch::verify(method.scheme, keys, inputs, items.column(|item| &item.signature.bytes)?);
-    items
-        .answer(call, method.apply(batch), |members, value| members.plain("valid", value.is_some()))
-        .await
+    let inputs = method.inputs(items.column(|item| &item.message.input)?);
+    let signatures = items.column(|item| &item.signature.bytes)?;
+    let batch = Batch::verify(method.options.scheme, keys, inputs, signatures);
+    let batch = method.apply(batch, &items, |item| &item.message)?;
+
+    let (mut is_any_wrong, mut is_any_malformed, mut has_wrong_id) = (false, false, false);
+    let answered = items.answer(call, batch, |members, item, value| {
+        match value {
+            Ok(_) => has_wrong_id |= item.has_wrong_id,
+            Err(Status::InvalidSignature) => is_any_wrong = true,
+            Err(Status::MalformedSignature) => is_any_malformed = true,
+            Err(status) => return Err(explain(status, &method)),
+        }
+        members.plain("valid", if value.is_ok() && !item.has_wrong_id { "true" } else { "false" });
+        Ok(())
+    });
+    let reply = answered.await?.reply(StatusCode::OK);
+    if has_wrong_id {
+        call.warn("a signature is right, but its recovery_id is wrong".into());
+    }
+    if is_any_malformed {
+        call.warn("a signature has the wrong length or layout".into());
+    }
+    if is_any_wrong || is_any_malformed {
+        method.assumptions().into_iter().for_each(|assumption| call.warn(assumption));
+    }
+    Ok(reply)
+}
+
+/// A `public_key` never stands in for the stored key: it must be the same.
+async fn with_stored_key<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failure> {
+    let key = call.key(0, Operation::Verify).await?;
+    let method = Method::read(call, Operation::Verify, (key.public_key.key_type(), &key.options))?;
+    let (requested, common) =
+        (Requested::read(&call.body)?, GivenKey::read(&call.body, "public_key")?);
+    let mut items = Items::read(call, |item| {
+        Signed::read(item, &method, requested.versioned(item, "signature")?)
+    })?;
+    let version_of = |item: &Signed| item.signature.version;
+    let versions = Versions::find(call, (Operation::Verify, key), &mut items, version_of).await?;
+    for item in items.all_mut() {
+        let Ok(Signed { key, signature: Versioned { version, .. }, .. }) = item else { continue };
+        let is_stored = |given: &GivenKey| {
+            given.is(method.options.scheme, versions.get(*version).public_key.as_bytes())
+        };
+        if !key.iter().chain(&common).all(is_stored) {
+            *item = Err(format!("public_key is not version {version} of {:?}", call.path.name));
+        }
+    }
+    Ok((method, Signers::Stored(versions), items))
 }
 
 /// `type`, or else the first key that tells its own, sets the type of all.
-fn with_given_keys<'a>(
-    call: &Call<'a>,
-) -> Result<(Method, Keys<KeyName>, Items<'a, Signed>), Failure> {
-    call.caller.require(Right::Verify, None).map_err(|it| Failure::new(it.code, it.message))?;
-    let mut key_type =
-        call.body.word("type")?.map(|name| names::key_type(&name)).transpose()?.map(|it| it.0);
-    let common = GivenKey::read(&call.body, "public_key")?;
-    let items = Items::read(call, |item| {
-        let key = GivenKey::read(item, "public_key")?;
-        if let Some(found) =
-            key.as_ref().or(common.as_ref()).ok_or("there is no public_key")?.key_type
-        {
-            let due = *key_type.get_or_insert(found);
-            if due != found && !(due.is_rsa() && found.is_rsa()) {
-                return Err(format!("public_key is {found}, and the request's type is {due}"));
-            }
+fn with_given_keys<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failure> {
+    call.require(Right::Verify)?;
+    let named = call.body.word("type")?.map(|name| names::key_type(&name)).transpose()?;
+    let (common, items) = (GivenKey::read(&call.body, "public_key")?, RawItems::of(call)?);
+    let key_type = (named.map(|it| it.0).or(common.as_ref().and_then(|key| key.key_type)))
+        .or_else(|| items.first(|item| GivenKey::read(item, "public_key").ok()??.key_type))
+        .ok_or("there is no public_key that tells its type: give PEM, or name the type")?;
+    let method = Method::read(call, Operation::Verify, (key_type, &KeyOptions::default()))?;
+    let scheme = method.options.scheme;
+    let items = items.read(call, |item| {
+        let signed = Signed::read(item, &method, Versioned::under_given_key(item, "signature")?)?;
+        let key = common.as_ref().or(signed.key.as_ref()).ok_or("there is no public_key")?;
+        if let Some(found) = key.key_type.filter(|found| !scheme.takes(*found)) {
+            return Err(format!("public_key is {found}, and the request's type is {key_type}"));
         }
-        Signed::read(item, Some(key))
+        if common.is_some() && signed.key.as_ref().is_some_and(|own| !own.is(scheme, &key.bytes)) {
+            return Err("the item's public_key is not the request's".into());
+        }
+        Ok(signed)
     })?;
-    let key_type = key_type.ok_or("no public_key tells its type: give PEM, or name the type")?;
-    let method = Method::read(call, key_type, &KeyOptions::default())?;
-    let own = items
-        .good()
-        .map(|item| item.key.as_ref().or(common.as_ref()).map_or(&[][..], |key| &key.bytes));
-    call.hold(2 * own.clone().map(<[u8]>::len).sum::<usize>())?;
-    let keys = Keys::per_item(own.collect::<Column>());
-    Ok((method, keys, items))
+    Ok((method, Signers::Given(common), items))
+}
+
+/// Marks the items whose recovery id does not lead to their key.
+async fn check_recovery_ids(
+    call: &Call<'_>,
+    (method, signers): (&Method, &Signers),
+    items: &mut Items<'_, Signed>,
+) -> Result<(), Failure> {
+    let scheme = method.options.scheme;
+    let width = Curve::of(scheme.key_type()).width;
+    let claims = items.good().filter_map(|item| Some((item, item.recovery_id?)));
+    let signatures = claims.clone().map(|(item, id)| {
+        let mut pair = vec![0; 2 * width];
+        // A malformed signature stays zero, and recovers no key.
+        let _ = method.format().decode(&item.signature.bytes, &mut pair, width);
+        [pair, vec![id]].concat()
+    });
+    let inputs = method.inputs(claims.map(|(item, _)| &item.message.input).collect());
+    let batch = Batch::recover(scheme, inputs, signatures.collect::<Column>());
+    let results = call.run(batch).await?;
+    let claims = items.all_mut().flatten().filter(|item| item.recovery_id.is_some());
+    for (item, found) in claims.zip(results.iter()) {
+        item.has_wrong_id = !found.is_ok_and(|key| is_same_key(scheme, key, signers.key_of(item)));
+    }
+    Ok(())
+}
+
+fn explain(status: Status, method: &Method) -> String {
+    match status {
+        Status::InvalidDigest => {
+            let hash = names::hash_name(method.options.hash);
+            format!("{status}, which is {hash}; hash_algorithm changes it")
+        }
+        _ => status.to_string(),
+    }
 }
 
 impl Signed {
-    /// `key` is given where the caller supplies keys.
-    fn read(item: &Object<'_>, key: Option<Option<GivenKey>>) -> Result<Self, String> {
-        let signature = Versioned::read(item, "signature", key.is_none())?;
-        Ok(Self { input: item.required_bytes("input")?, signature, key: key.flatten() })
+    fn read(item: &Object<'_>, method: &Method, signature: Versioned) -> Result<Self, String> {
+        let recovers = method.options.scheme.offers(Operation::Recover);
+        let recovery_id = match recovers.then(|| item.number("recovery_id")).transpose()? {
+            Some(Some(id @ 0..4)) => Some(id as u8),
+            Some(Some(_)) => return Err("recovery_id is not 0, 1, 2 or 3".into()),
+            _ => None,
+        };
+        let key = GivenKey::read(item, "public_key")?;
+        Ok(Self {
+            message: method.message(item)?,
+            signature,
+            key,
+            recovery_id,
+            has_wrong_id: false,
+        })
     }
 }
 
-impl Method {
-    fn read(call: &Call<'_>, key_type: KeyType, defaults: &KeyOptions) -> Result<Self, Failure> {
-        let body = &call.body;
-        let usual = if key_type.is_rsa() {
-            Some(Scheme::RsaPss)
-        } else {
-            key_type.scheme_for(Operation::Sign)
-        };
-        let scheme = names::scheme(body, key_type)?.or(defaults.scheme).or(usual);
-        let scheme = scheme.ok_or_else(|| format!("a {key_type} key has no signatures"))?;
-
-        let named = call.path.others[0]
-            .map(Into::into)
-            .or(body.word("hash_algorithm")?)
-            .or(body.word("algorithm")?);
-        // Vault's default does not follow the curve.
-        let usual = if key_type == KeyType::P384 { Hash::Sha256 } else { scheme.default_hash() };
-        let hash =
-            named.map(|name| names::hash(&name)).transpose()?.or(defaults.hash).unwrap_or(usual);
-        let (hash, prehashed) = match scheme.default_hash() {
-            Hash::None => (Hash::None, false),
-            _ => (hash, body.is_set("prehashed")?),
-        };
-        let is_jws = match body.word("marshaling_algorithm")?.as_deref() {
-            None | Some("asn1") => false,
-            Some("jws") => true,
-            Some(_) => return Err("marshaling_algorithm is neither asn1 nor jws".into()),
-        };
-        let salt_length =
-            body.word("salt_length")?.map(|word| names::salt_length(&word)).transpose()?;
-        Ok(Self {
-            scheme,
-            hash,
-            prehashed,
-            format: if scheme.has_der() && !is_jws {
-                SignatureFormat::Der
-            } else {
-                SignatureFormat::Fixed
-            },
-            is_jws,
-            salt_length: salt_length.flatten().filter(|_| scheme == Scheme::RsaPss),
-            context: body.bytes("signature_context")?,
-            low_s: body.is_set("low_s")?,
-        })
-    }
-
-    fn inputs(&self, column: Column) -> Inputs {
-        if self.prehashed {
-            Inputs::digests(self.hash, column)
-        } else {
-            Inputs::messages(self.hash, column)
+impl Signers {
+    /// The raw key of an item that has not failed.
+    fn key_of<'a>(&'a self, item: &'a Signed) -> &'a [u8] {
+        match self {
+            Self::Stored(versions) => versions.get(item.signature.version).public_key.as_bytes(),
+            Self::Given(common) => {
+                common.as_ref().or(item.key.as_ref()).map_or(&[], |it| &it.bytes)
+            }
         }
-    }
-
-    fn apply(&self, batch: Batch<KeyName>) -> Batch<KeyName> {
-        let batch = batch.signature_format(self.format).low_s(self.low_s);
-        let batch = self.salt_length.into_iter().fold(batch, Batch::salt_length);
-        let context = self.context.iter().filter(|it| !it.is_empty() || self.scheme.has_contexts());
-        context.fold(batch, Batch::context)
     }
 }

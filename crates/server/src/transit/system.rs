@@ -1,13 +1,14 @@
 //! What clients ask about the server and their token.
 
+use hyper::StatusCode;
 use serde_json::{Map, json};
 use warpseal_wire::Code;
 use warpseal_wire::admin::{Act, Answer};
 
 use super::call::{Call, unexpected};
 use super::failure::Failure;
-use super::json::Reply;
 use super::keys::time;
+use super::reply::Reply;
 use super::routes::Open;
 use crate::clock::Now;
 use crate::server::Context;
@@ -19,7 +20,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// To its clients a node is a Vault that is unsealed and needs no leader.
 pub(super) fn answer(open: Open, context: &Context) -> Result<Reply, Failure> {
     let facts = match open {
-        Open::Description => return Ok(Reply::Json(OPENAPI.into())),
+        Open::Description => return Ok(Reply::Document(OPENAPI.into())),
         Open::Health => {
             context.readiness().map_err(|why| Failure::new(Code::Unavailable, why))?;
             json!({
@@ -33,7 +34,7 @@ pub(super) fn answer(open: Open, context: &Context) -> Result<Reply, Failure> {
         }),
         Open::Leader => json!({"ha_enabled": false, "is_self": false, "leader_address": ""}),
     };
-    Ok(Reply::Json(facts.to_string()))
+    Ok(Reply::Document(facts.to_string()))
 }
 
 /// Older clients look for them beside `data`.
@@ -43,7 +44,7 @@ pub(super) fn mounts(call: &Call<'_>) -> Reply {
     };
     let mut mounts: Map<_, _> = call.context.settings.transit_mounts.iter().map(mount).collect();
     mounts.insert("data".into(), mounts.clone().into());
-    Reply::Json(json!(mounts).to_string())
+    Reply::Data(StatusCode::OK, json!(mounts).to_string())
 }
 
 pub(super) async fn look_up_self(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -51,6 +52,7 @@ pub(super) async fn look_up_self(call: &Call<'_>) -> Result<Reply, Failure> {
         return Err(unexpected());
     };
     Ok(Reply::data(json!({
+        "id": String::from_utf8_lossy(call.token),
         "accessor": token.id,
         "display_name": token.label.unwrap_or_else(|| "token".into()),
         "meta": {"tenant": token.tenant},

@@ -1,82 +1,135 @@
 //! Encrypting, decrypting and agreeing.
 
-use warpseal::{Batch, KeyType, Operation, Scheme};
-use warpseal_wire::{KeyInfo, KeyName};
+use hyper::StatusCode;
+use warpseal::{Batch, Operation, Scheme};
+use warpseal_wire::KeyInfo;
 use zeroize::Zeroizing;
 
 use super::call::Call;
 use super::failure::Failure;
-use super::items::{GivenKey, Items, Versioned};
-use super::json::{BASE64, Object, Reply};
+use super::given_key::GivenKey;
+use super::items::{Answered, Items};
+use super::json::{BASE64, Object};
+use super::reply::Reply;
+use super::versions::{Requested, Versions};
+
+/// A plaintext, or a peer's key.
+struct Input {
+    bytes: Zeroizing<Vec<u8>>,
+    version: u32,
+}
 
 pub(super) async fn encrypt(call: &Call<'_>) -> Result<Reply, Failure> {
-    let (key, name, scheme) = key(call, Operation::Encrypt).await?;
-    let read = |item: &Object<'_>| check(item).and_then(|()| item.required_bytes("plaintext"));
-    let items = Items::read(call, |item| read(item).map(Zeroizing::new))?;
-    let (batch, prefix) =
-        (Batch::encrypt(scheme, &name, items.column(|it| it)?), format!("vault:v{}:", key.version));
-    let written = items.answer(call, batch, |members, value| {
-        members.prefixed("ciphertext", &prefix, (value.unwrap_or_default(), &BASE64));
-        members.plain("key_version", key.version);
+    let (requested, key, scheme) = key(call, Operation::Encrypt).await?;
+    let partial = partial_failure_status(call)?;
+    let mut items = Items::read(call, |item| {
+        let version = check(item, scheme).and(requested.of(item))?.unwrap_or(key.version);
+        Ok(Input { bytes: item.required_bytes("plaintext")?.into(), version })
+    })?;
+    let versions =
+        Versions::find(call, (Operation::Encrypt, key), &mut items, |item| item.version).await?;
+    let keys = versions.keys(call, items.good().map(|item| item.version));
+    let batch = Batch::encrypt(scheme, keys, items.column(|item| &item.bytes)?);
+    let answered = items.answer(call, batch, |members, item, value| {
+        let ciphertext = value.map_err(|status| status.to_string())?;
+        members.versioned("ciphertext", &versions.get(item.version).digits, (ciphertext, &BASE64));
+        Ok(())
     });
-    written.await
+    Ok(reply(answered.await?, partial))
 }
 
 pub(super) async fn decrypt(call: &Call<'_>) -> Result<Reply, Failure> {
-    let key = call.key(0, Operation::Decrypt).await?;
-    let scheme = scheme(call, key.public_key.key_type(), Operation::Decrypt)?;
+    let (requested, key, scheme) = key(call, Operation::Decrypt).await?;
+    let partial = partial_failure_status(call)?;
     let mut items =
-        Items::read(call, |item| check(item).and(Versioned::read(item, "ciphertext", true)))?;
-    let keys = items.keys(call, Operation::Decrypt, |item| item.version).await?;
+        Items::read(call, |item| check(item, scheme).and(requested.versioned(item, "ciphertext")))?;
+    let versions =
+        Versions::find(call, (Operation::Decrypt, key), &mut items, |item| item.version).await?;
+    let keys = versions.keys(call, items.good().map(|item| item.version));
     let batch = Batch::decrypt(scheme, keys, items.column(|item| &item.bytes)?);
-    items
-        .answer(call, batch, |members, value| members.bytes("plaintext", value.unwrap_or_default()))
-        .await
+    let answered = items.answer(call, batch, |members, _, value| {
+        members.bytes("plaintext", value.map_err(|status| status.to_string())?);
+        Ok(())
+    });
+    Ok(reply(answered.await?, partial))
 }
 
 pub(super) async fn agree(call: &Call<'_>) -> Result<Reply, Failure> {
-    let (key, name, scheme) = key(call, Operation::Agree).await?;
-    let items = Items::read(call, |item| match GivenKey::read(item, "peer_public_key")? {
-        Some(GivenKey { key_type: Some(found), .. }) if !scheme.takes(found) => {
-            Err(format!("peer_public_key is {found}, not {}", scheme.key_type()))
+    let (requested, key, scheme) = key(call, Operation::Agree).await?;
+    let mut items = Items::read(call, |item| {
+        let version = check(item, scheme).and(requested.of(item))?.unwrap_or(key.version);
+        match GivenKey::read(item, "peer_public_key")?.ok_or("there is no peer_public_key")? {
+            GivenKey { key_type: Some(found), .. } if !scheme.takes(found) => {
+                Err(format!("peer_public_key is {found}, not {}", scheme.key_type()))
+            }
+            peer => Ok(Input { bytes: peer.bytes.into(), version }),
         }
-        peer => peer.ok_or_else(|| "there is no peer_public_key".into()),
     })?;
-    let written = items.answer(
-        call,
-        Batch::agree(scheme, &name, items.column(|peer| &peer.bytes)?),
-        |members, value| {
-            members.bytes("shared_secret", value.unwrap_or_default());
-            members.plain("key_version", key.version);
-        },
-    );
-    written.await
+    let versions =
+        Versions::find(call, (Operation::Agree, key), &mut items, |item| item.version).await?;
+    let keys = versions.keys(call, items.good().map(|item| item.version));
+    let batch = Batch::agree(scheme, keys, items.column(|peer| &peer.bytes)?);
+    let answered = items.answer(call, batch, |members, item, value| {
+        members.bytes("shared_secret", value.map_err(|status| status.to_string())?);
+        members.plain("key_version", &versions.get(item.version).digits);
+        Ok(())
+    });
+    Ok(answered.await?.reply(StatusCode::OK))
 }
 
-/// The key at `key_version`.
-async fn key(call: &Call<'_>, operation: Operation) -> Result<(KeyInfo, KeyName, Scheme), Failure> {
-    let key = call.key(call.body.number("key_version")?.unwrap_or(0), operation).await?;
-    let (name, scheme) =
-        (call.key_name(key.version), scheme(call, key.public_key.key_type(), operation)?);
-    Ok((key, name, scheme))
-}
-
-fn scheme(call: &Call<'_>, key_type: KeyType, operation: Operation) -> Result<Scheme, Failure> {
-    check(&call.body)?;
-    Ok(key_type
-        .scheme_for(operation)
-        .ok_or_else(|| format!("a {key_type} key cannot {operation}"))?)
+/// The key at the request's `key_version`.
+async fn key(
+    call: &Call<'_>,
+    operation: Operation,
+) -> Result<(Requested, KeyInfo, Scheme), Failure> {
+    let requested = Requested::read(&call.body)?;
+    let key = call.key(requested.or_latest(), operation).await?;
+    let key_type = key.public_key.key_type();
+    let scheme = key_type.scheme_for(operation);
+    let scheme = scheme.ok_or_else(|| format!("a {key_type} key cannot {operation}"))?;
+    check(&call.body, scheme)?;
+    Ok((requested, key, scheme))
 }
 
 /// Refuses what the caller would take for a protection that it does not get.
-fn check(fields: &Object<'_>) -> Result<(), String> {
+fn check(fields: &Object<'_>, scheme: Scheme) -> Result<(), String> {
     if fields.word("associated_data")?.is_some() {
         return Err("associated_data is for symmetric keys, which Warpseal does not have".into());
     }
+    if fields.word("context")?.is_some() {
+        return Err("the key does not bind a context, so any other would do as well; leave \
+                    context out, and use a key for each"
+            .into());
+    }
     match fields.word("padding_scheme")?.as_deref() {
-        None | Some("oaep") => Ok(()),
-        Some(_) => {
+        None => Ok(()),
+        Some("oaep") if scheme.is_rsa() => Ok(()),
+        Some(_) if scheme.is_rsa() => {
             Err("padding_scheme is oaep alone: decrypting pkcs1v15 would expose the key".into())
         }
+        Some(_) => Err(format!("{scheme} has no padding_scheme")),
     }
+}
+
+/// The status of a batch in which some items fail and some do not. As in Vault, a code that cannot
+/// be used gives a warning. Here that includes those whose reply has no body, and so no results.
+fn partial_failure_status(call: &Call<'_>) -> Result<StatusCode, Failure> {
+    const NAME: &str = "partial_failure_response_code";
+    let Some(word) = call.body.word(NAME)? else { return Ok(StatusCode::BAD_REQUEST) };
+    let code: i64 = word.parse().map_err(|_| format!("{NAME} is not a whole number"))?;
+    let usable = u16::try_from(code).ok().filter(|code| (200..600).contains(code));
+    let usable = usable.filter(|code| ![204, 205, 304].contains(code));
+    Ok(usable.and_then(|code| StatusCode::from_u16(code).ok()).unwrap_or_else(|| {
+        call.warn(format!("{NAME} was ignored: it is not a status from 200 to 599 with a body"));
+        StatusCode::BAD_REQUEST
+    }))
+}
+
+fn reply(answered: Answered, partial: StatusCode) -> Reply {
+    let status = match (answered.done, answered.failed) {
+        (_, 0) => StatusCode::OK,
+        (0, _) => StatusCode::BAD_REQUEST,
+        _ => partial,
+    };
+    answered.reply(status)
 }

@@ -1,5 +1,9 @@
 //! The Transit front, through plain HTTP. tests/clients/ has the real programs.
 
+mod members;
+mod texts;
+mod verdicts;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
@@ -30,6 +34,11 @@ pub fn start_empty(settings: Settings) -> Server {
 
 pub fn base64(bytes: impl AsRef<[u8]>) -> String {
     BASE64_STANDARD.encode(bytes)
+}
+
+/// This member of each result of a batch.
+fn each(data: &Value, member: &str) -> Value {
+    data["batch_results"].as_array().unwrap().iter().map(|result| result[member].clone()).collect()
 }
 
 impl Http {
@@ -72,6 +81,15 @@ impl Http {
         let (status, mut reply) = self.call(call, body);
         assert!(status == 200 || status == 204, "{call}: {reply}");
         reply["data"].take()
+    }
+
+    /// Those of a call that succeeds, one to a line.
+    #[track_caller]
+    fn warnings(&mut self, call: &str, body: Value) -> String {
+        let (status, reply) = self.call(call, body);
+        assert_eq!(status, 200, "{call}: {reply}");
+        let warnings = reply["warnings"].as_array().into_iter().flatten();
+        Vec::from_iter(warnings.map(|warning| warning.as_str().unwrap())).join("\n")
     }
 
     #[track_caller]
@@ -157,8 +175,8 @@ fn every_key_type_does_what_it_is_for() {
         let sealed =
             http.data(&format!("POST transit/encrypt/{name}"), json!({"plaintext": input}));
         let items = json!([{"ciphertext": format!("vault:v1:{}", base64([1; 256]))}, sealed, 5]);
-        let opened =
-            http.data(&format!("POST transit/decrypt/{name}"), json!({"batch_input": items}));
+        let body = json!({"batch_input": items, "partial_failure_response_code": 200});
+        let opened = http.data(&format!("POST transit/decrypt/{name}"), body);
         let [bad, good, odd] = [0, 1, 2].map(|index| &opened["batch_results"][index]);
         assert!(
             bad["error"].is_string() && good["plaintext"] == input && odd["error"].is_string(),
@@ -247,7 +265,12 @@ fn tokens_rights_tenants_and_quotas_hold_as_in_the_native_protocol() {
         ["GET transit/keys/k", "DELETE transit/keys/k", "GET transit/export/signing-key/k"];
     for call in uses.iter().chain(&changes).map(String::as_str).chain(others) {
         let absent = if call.starts_with("GET") { 404 } else { 400 };
-        open(&stranger).refused(call, body.clone(), (absent, "there is no key"));
+        let taken = match call.rsplit('/').next().unwrap() {
+            "trim" => json!({"min_available_version": 1}),
+            "import_version" => json!({"public_key": body["public_key"]}),
+            _ => Value::Null,
+        };
+        open(&stranger).refused(call, taken, (absent, "there is no key"));
         open(&verifier).refused(call, body.clone(), (403, "lacks the right"));
         open("wrong").refused(call, body.clone(), (403, "not valid"));
         open("").refused(call, body.clone(), (403, "token is needed"));

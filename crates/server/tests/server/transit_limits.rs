@@ -22,7 +22,8 @@ fn no_input_gives_a_server_error() {
         keys/N/config keys/N/trim keys/N/set-certificate keys/N/import";
     let names = "input signature plaintext ciphertext batch_input prehashed hash_algorithm key_version \
         signature_algorithm marshaling_algorithm salt_length signature_context low_s deterministic type \
-        public_key peer_public_key reference min_encryption_version min_available_version certificate_chain purpose";
+        public_key peer_public_key reference min_encryption_version min_available_version certificate_chain purpose \
+        recovery_id context";
     let words = "0 1 -1 true none sm3 sha1 pss pkcs1v15 bip340 ed25519ph ed25519ctx rsa-oaep rsa jws hash max \
         65535 4294967296 vault:v1: vault:v1:AAAA vault:v0:AA vault:v4294967295:AA é\"\\ -----BEGIN";
     let [paths, names, words] =
@@ -40,7 +41,11 @@ fn no_input_gives_a_server_error() {
 
     let (random, mut answered) = (&mut fastrand::Rng::with_seed(7), 0);
     for _ in 0..6000 {
-        let mut body = json!({"input": base64([4; 32]), "signature": values[values.len() - 6]});
+        let path = random.choice(&paths).unwrap().replace('N', random.choice(types).unwrap());
+        let mut body = match path.starts_with("keys") {
+            true => json!({}),
+            false => json!({"input": base64([4; 32]), "signature": values[values.len() - 6]}),
+        };
         for _ in 0..random.usize(..4) {
             body[*random.choice(&names).unwrap()] = random.choice(&values).unwrap().clone();
         }
@@ -52,12 +57,10 @@ fn no_input_gives_a_server_error() {
             let at = random.usize(..bytes.len());
             bytes[at] = random.u8(..);
         }
-        let path = random.choice(&paths).unwrap().replace('N', random.choice(types).unwrap());
         let (status, reply) = http.send(&format!("POST transit/{path}"), &bytes).reply();
-        assert!(
-            status < 300 || status == 400 && reply["errors"][0].is_string(),
-            "{path} {body}: {reply}"
-        );
+        let says_why = reply["errors"][0].is_string()
+            || reply["data"]["batch_results"].to_string().contains(r#""error":"#);
+        assert!(status < 300 || status == 400 && says_why, "{path} {body}: {reply}");
         answered += usize::from(status == 200);
     }
     assert!(answered > 600, "{answered}");
