@@ -19,7 +19,7 @@ mod layout;
 mod output;
 mod pipeline;
 mod progress;
-mod record;
+pub(crate) mod record;
 mod row;
 mod rsa;
 mod source;
