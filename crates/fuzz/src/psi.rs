@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use warpseal::psi::{Party, Reveal, Secret};
+use warpseal::psi::{Party, Reveal, Rule, Secret};
 use warpseal::{Column, Engine, Hash};
 
 use crate::samples::engine;
@@ -35,7 +35,9 @@ fn responds(request: &[u8]) -> bool {
     let Ok(response) = respond(request) else { return false };
     // The header, the checksum and the parts' lengths, as docs/psi.md has them.
     let frame = |parts: usize| 31 + CHECKSUM_LEN + 8 * parts;
-    assert_eq!((request.len() - frame(1)) * 16, (response.len() - frame(3) - 1) * 33);
+    let is_exact = Rule::of_request(request).unwrap() == Rule::Exact;
+    let points_len = request.len() - if is_exact { frame(1) } else { frame(2) + 1 };
+    assert_eq!(points_len * 16, (response.len() - frame(3) - 1) * 33);
     assert!(respond(&request[..request.len() - 1]).is_err());
     true
 }
@@ -57,10 +59,14 @@ fn finishes(file: &[u8], response: &[u8]) -> bool {
 pub fn seeds() -> Vec<Vec<u8>> {
     let content = |file: &[u8]| file[..file.len() - CHECKSUM_LEN].to_vec();
     let mut seeds = Vec::new();
-    for (ours, reveal) in
-        [("ash elm ash", Reveal::Items), ("elm", Reveal::Size), ("", Reveal::Items)]
-    {
-        let (request, secret) = PARTY.request(&ours.split_whitespace().collect()).unwrap();
+    for (ours, rule, reveal) in [
+        ("ash elm ash", Rule::Exact, Reveal::Items),
+        ("Ash@Example.org 'elm' \"\"", Rule::Text, Reveal::Items),
+        ("elm", Rule::Exact, Reveal::Size),
+        ("", Rule::Text, Reveal::Items),
+    ] {
+        let (request, secret) =
+            PARTY.request_with(&ours.split_whitespace().collect(), rule).unwrap();
         let response = PARTY.respond(&Column::from_iter(["elm", "yew"]), &request, reveal).unwrap();
         let secret = secret.danger_to_bytes().unwrap();
         seeds.extend([content(&request), [content(&secret), content(&response)].join(DIVIDER)]);

@@ -16,14 +16,18 @@ fn with_sets(ours: impl AsRef<[u8]>, theirs: impl AsRef<[u8]>) -> Folder {
 }
 
 fn intersect(folder: &Folder, flags: &str) -> String {
-    folder.warpseal(REQUEST).ok();
-    folder.warpseal(&format!("{RESPOND} {flags}")).ok();
+    intersect_with(folder, "", flags)
+}
+
+fn intersect_with(folder: &Folder, request_flags: &str, respond_flags: &str) -> String {
+    folder.warpseal(&format!("{REQUEST} {request_flags}")).ok();
+    folder.warpseal(&format!("{RESPOND} {respond_flags}")).ok();
     folder.warpseal(FINISH).ok()
 }
 
 #[test]
 fn three_steps_give_the_common_lines_or_only_their_number() {
-    let folder = with_sets("oak\nash\nelm\noak\n", "yew\nelm\noak\nelm\nAsh\nash \n");
+    let folder = with_sets("oak\nash\nelm\noak\n", "yew\nelm\noak\nelm\nAsh\n");
     assert_eq!(intersect(&folder, ""), "oak\nelm\n");
     assert_eq!(intersect(&folder, "--size-only"), "2\n");
 }
@@ -39,7 +43,77 @@ fn line_ends_encodings_and_empty_sets_do_not_matter() {
         assert_eq!(intersect(&with_sets(ours, theirs), "--size-only"), "0\n");
     }
     with_sets("a\0\n\0", "").warpseal(REQUEST).refused("UTF-16 without a byte-order mark");
-    assert!(with_sets(b"caf\xe9\n", "").warpseal(REQUEST).err.contains("is not UTF-8"));
+    let folder = with_sets(b"a\r\ncaf\xe9\r\n", "");
+    folder.warpseal(REQUEST).refused("line 2: it is not UTF-8");
+    let exact = folder.warpseal(&format!("{REQUEST} --exact"));
+    assert!(exact.code == 0 && exact.err.contains("is not UTF-8"), "{exact:?}");
+}
+
+#[test]
+fn items_match_as_people_write_them_unless_the_request_is_exact() {
+    let folder = with_sets(
+        "A@Example.org\n\"Smith, Jo\"\nb@example.org \ncafe\u{301}\nOak\n  \nelm\na@example.org\n",
+        "\"a@example.org\"\nSmith, Jo\nB@EXAMPLE.ORG\ncafé\noak\n  \nelm\n",
+    );
+    let due = "A@Example.org\n\"Smith, Jo\"\nb@example.org \ncafe\u{301}\nelm\n";
+    assert_eq!(intersect(&folder, ""), due);
+    assert_eq!(intersect(&folder, "--size-only"), "5\n");
+    assert_eq!(intersect_with(&folder, "--exact", ""), "  \nelm\n");
+}
+
+#[test]
+fn a_file_of_several_columns_is_refused_on_either_side() {
+    for table in [
+        "who,address\nAnn,a@example.org\n",
+        "1;a@example.org\r\n2;b@example.org",
+        "Members\n\n1\ta@example.org\n2\tb@example.org\n",
+        "\"1\"|\"a@example.org\"\n",
+        "a@example.org,\nb@example.org,\n",
+        "Email,Note\na@example.org\nb@example.org\n",
+        "\"a@example.org\n\"\n",
+    ] {
+        let folder = with_sets(table, table);
+        folder.warpseal(REQUEST).refused("--column");
+        assert!(!folder.path("secret").exists());
+        folder.warpseal(&format!("{REQUEST} --lines")).ok();
+        folder.warpseal(RESPOND).refused("--column");
+    }
+    let folder = with_sets("Smith, Jo\nDoe, Al\n", "Doe, Al\n");
+    assert_eq!(intersect_with(&folder, "--lines", "--lines"), "Doe, Al\n");
+    assert_eq!(intersect_with(&folder, "--exact", ""), "Doe, Al\n");
+
+    folder.warpseal(&format!("{REQUEST} --exact")).ok();
+    folder.write("theirs.txt", "id,email\n1,a@example.org\n");
+    folder.warpseal(RESPOND).refused("--column");
+    folder.write("theirs.csv", "1,a@example.org\n");
+    folder.warpseal("psi respond theirs.csv --request request -o response").refused("--column");
+}
+
+#[test]
+fn a_column_of_csv_is_a_set() {
+    let ours = "id,E-Mail,note\n1,A@Example.org,\"two\nlines\"\n2,,\n3\n4,\"b, c\",\n5,\"d\n\",x\n";
+    for theirs in [
+        "mail\na@example.org\n\"b, c\"\nd\nE-Mail",
+        "\u{feff}sep=;\r\nMail\r\n\r\nx;\"mail\"\r\n1;a@example.org\r\n;\r\n2;b, c\r\n3; d ;\r\n",
+        "mail\tx\ra@example.org\tmail\rmail\tx\rb, c\t\rd\t\r",
+    ] {
+        let found = intersect_with(&with_sets(ours, theirs), "--column e-mail", "--column mail");
+        assert_eq!(found, "A@Example.org\nb, c\n\"d\n\"\n", "{theirs:?}");
+    }
+    let folder = with_sets("a,b\n1,\"x\"\n2,y \n", "x\ny\n");
+    assert_eq!(intersect_with(&folder, "--column b --exact", ""), "x\n");
+
+    for (ours, cause) in [
+        (&b"a,c\n1,2\n"[..], "no header has a column \"b\""),
+        (b"", "no header"),
+        (b"b,B\n1,2\n", "columns 1 and 2 are both"),
+        (b"a,b\n1,2\nDoe, Al,b\n", "line 3: the row has more cells"),
+        (b"a,b\n1,2\n\n\"3,4\n5,6\n", "line 4: a quote is not closed"),
+        (b"a,b\n1,\"2\"3\n", "line 2: cell 2 goes on"),
+        (b"a,b\n\xe9,1\n2,\xe9\n", "line 3: it is not UTF-8"),
+    ] {
+        with_sets(ours, "").warpseal(&format!("{REQUEST} --column b")).refused(cause);
+    }
 }
 
 #[test]
@@ -73,11 +147,12 @@ fn the_secret_is_private_never_replaced_and_deleted_only_by_success() {
 
 #[test]
 fn files_of_the_first_format_still_open() {
-    let folder = with_sets("", "elm\nyew\n");
+    let folder = with_sets("", "elm\nyew\n\"oak\"\noak \n");
     folder.write("secret", include_bytes!("first-psi/secret"));
     folder.write("response", include_bytes!("first-psi/response"));
     assert_eq!(folder.warpseal(FINISH).ok(), "oak\n");
 
+    // Such a request is exact, so neither spelling of oak is found.
     folder.write("secret", include_bytes!("first-psi/secret"));
     folder.write("request", include_bytes!("first-psi/request"));
     folder.warpseal(RESPOND).ok();

@@ -2,7 +2,7 @@
 
 use warpseal_core::{Error, Hash};
 
-use super::Reveal;
+use super::{Reveal, Rule};
 
 pub(super) const POINT_LEN: usize = 33;
 
@@ -16,8 +16,16 @@ pub(super) type Tag = [u8; 16];
 pub(super) type Run = [u8; 16];
 
 const MAGIC: &[u8] = b"warpseal psi\0";
-const VERSION: u8 = 1;
 const CHECKSUM_LEN: usize = 32;
+
+/// The version of every file but a request that names a rule. A request of it means `Rule::Exact`.
+const FIRST_VERSION: u8 = 1;
+
+/// The version of a request that names a rule. A reader that knows no rules refuses it.
+const VERSION_WITH_RULE: u8 = 2;
+
+/// How a request names `Rule::Text`.
+const TEXT_RULE: &[u8] = &[1];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -28,6 +36,7 @@ pub(super) enum Kind {
 
 pub(super) struct Request<'a> {
     pub run: Run,
+    pub rule: Rule,
     pub points: &'a [Point],
 }
 
@@ -51,12 +60,25 @@ pub(super) fn tag(point: &Point) -> &Tag {
 
 impl<'a> Request<'a> {
     pub fn encode(&self) -> Vec<u8> {
-        Kind::Request.seal(&self.run, &[self.points.as_flattened()])
+        let (kind, points) = (Kind::Request, self.points.as_flattened());
+        match self.rule {
+            Rule::Exact => kind.seal(&self.run, &[points]),
+            Rule::Text => kind.seal_as(VERSION_WITH_RULE, &self.run, &[TEXT_RULE, points]),
+        }
     }
 
     pub fn decode(bytes: &'a [u8]) -> Result<Self, Error> {
-        let (run, [points]) = Kind::Request.open(bytes)?;
-        Ok(Self { run, points: Kind::Request.items(points)? })
+        let kind = Kind::Request;
+        if bytes.get(MAGIC.len()) != Some(&VERSION_WITH_RULE) {
+            let (run, [points]) = kind.open(bytes)?;
+            return Ok(Self { run, rule: Rule::Exact, points: kind.items(points)? });
+        }
+        match kind.open(bytes)? {
+            (run, [TEXT_RULE, points]) => {
+                Ok(Self { run, rule: Rule::Text, points: kind.items(points)? })
+            }
+            _ => Err(kind.refused("names an unknown rule, and needs a newer Warpseal")),
+        }
     }
 }
 
@@ -79,9 +101,13 @@ impl<'a> Response<'a> {
 }
 
 impl Kind {
-    /// It allocates once, so that no copy of a secret stays behind.
     pub fn seal(self, run: &Run, parts: &[&[u8]]) -> Vec<u8> {
-        let header = [MAGIC, &[VERSION, self as u8], run].concat();
+        self.seal_as(FIRST_VERSION, run, parts)
+    }
+
+    /// It allocates once, so that no copy of a secret stays behind.
+    fn seal_as(self, version: u8, run: &Run, parts: &[&[u8]]) -> Vec<u8> {
+        let header = [MAGIC, &[version, self as u8], run].concat();
         let len: usize = parts.iter().map(|part| size_of::<u64>() + part.len()).sum();
         let mut bytes = Vec::with_capacity(header.len() + len + CHECKSUM_LEN);
         bytes.extend(header);
@@ -97,7 +123,8 @@ impl Kind {
         let Some([version, kind, ..]) = bytes.strip_prefix(MAGIC) else {
             return Err(self.refused("was not made by warpseal psi"));
         };
-        if *version != VERSION {
+        let newest = if *kind == Self::Request as u8 { VERSION_WITH_RULE } else { FIRST_VERSION };
+        if !(FIRST_VERSION..=newest).contains(version) {
             return Err(self.refused(&format!("has version {version}, and needs a newer Warpseal")));
         }
         let known = [Self::Request, Self::Response, Self::Secret];

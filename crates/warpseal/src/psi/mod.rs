@@ -7,11 +7,11 @@
 //! let engine = Engine::new(Config::default())?;
 //! let (requester, responder) = (Party::new(&engine)?, Party::new(&engine)?);
 //!
-//! let (request, mut secret) = requester.request(&Column::from_iter(["ash", "elm", "oak"]))?;
-//! let theirs = Column::from_iter(["oak", "yew"]);
+//! let (request, mut secret) = requester.request_text(["Ash@Example.org", "elm@example.org"])?;
+//! let theirs = Column::from_iter(["ash@example.org ", "yew@example.org"]);
 //! let response = responder.respond(&theirs, &request, Reveal::Items)?;
 //! let common = requester.finish(&mut secret, &response)?;
-//! assert!(common.items().unwrap().iter().eq([b"oak"]));
+//! assert!(common.items().unwrap().iter().eq([b"Ash@Example.org"]));
 //! # Ok::<(), warpseal::Error>(())
 //! ```
 //!
@@ -24,6 +24,7 @@
 
 mod message;
 mod order;
+mod rule;
 mod secret;
 
 use std::ops::Range;
@@ -33,6 +34,7 @@ use warpseal_core::{Column, Error, KeyType, PrivateKey, fill_random};
 
 use self::message::{POINT_LEN, Point, Request, Response, Run, Tag};
 use self::order::{Entry, sorted_without_repeats};
+pub use self::rule::Rule;
 pub use self::secret::Secret;
 use crate::arithmetic::{Arithmetic, Group, Points, spread};
 use crate::engine::Engine;
@@ -61,7 +63,8 @@ pub enum Reveal {
 #[derive(Clone, Debug)]
 pub struct Intersection {
     size: usize,
-    items: Option<Column>,
+    /// The common items, and where each stood in the requester's set.
+    common: Option<(Column, Vec<u32>)>,
     responder_size: usize,
 }
 
@@ -77,19 +80,33 @@ impl Party {
         Self(curve)
     }
 
-    /// The first step. It gives the message for the responder, and what the requester keeps.
-    /// Items are compared byte for byte, and one that is repeated counts once.
+    /// The first step, for bytes, which are compared by [`Rule::Exact`].
     pub fn request(&self, items: &Column) -> Result<(Vec<u8>, Secret), Error> {
+        self.request_with(items, Rule::Exact)
+    }
+
+    /// The first step, for strings, which are compared by [`Rule::Text`].
+    pub fn request_text(
+        &self,
+        items: impl IntoIterator<Item: AsRef<str> + AsRef<[u8]>>,
+    ) -> Result<(Vec<u8>, Secret), Error> {
+        self.request_with(&items.into_iter().collect(), Rule::Text)
+    }
+
+    /// The first step. It gives the message for the responder, and what the requester keeps.
+    /// Items that are the same by the rule count once.
+    pub fn request_with(&self, items: &Column, rule: Rule) -> Result<(Vec<u8>, Secret), Error> {
         let (key, mut run) = (PrivateKey::generate(KeyType::P256)?, Run::default());
         fill_random(&mut run)?;
         // Both messages carry it.
         declassify(&mut run);
-        let (points, origins) = self.blind_set(&key, items)?;
-        let request = Request { run, points: &points }.encode();
+        let (points, origins) = self.blind_set(&key, items, rule)?;
+        let request = Request { run, rule, points: &points }.encode();
         Ok((request, Secret { key: Some(key), run, origins, items: items.clone() }))
     }
 
-    /// The second step, which gives the message for the requester. Its secret ends with the call.
+    /// The second step, which gives the message for the requester. The items are compared by the
+    /// request's rule. The responder's secret ends with the call.
     pub fn respond(
         &self,
         items: &Column,
@@ -97,11 +114,11 @@ impl Party {
         reveal: Reveal,
     ) -> Result<Vec<u8>, Error> {
         let (request, key) = (Request::decode(request)?, PrivateKey::generate(KeyType::P256)?);
+        let points = self.blind_set(&key, items, request.rule)?.0;
         let mut tags = self.tags(&key, request.points, "request")?;
         if reveal == Reveal::Size {
             tags.sort_unstable_by_key(|tag| u128::from_be_bytes(*tag));
         }
-        let points = self.blind_set(&key, items)?.0;
         Ok(Response { run: request.run, reveal, tags: &tags, points: &points }.encode())
     }
 
@@ -126,23 +143,34 @@ impl Party {
         let mut common: Vec<u32> = common.collect();
         common.sort_unstable();
 
-        let items = common.iter().filter_map(|index| secret.items.get(*index as usize));
-        let items = (response.reveal == Reveal::Items).then(|| items.collect());
+        let size = common.len();
+        let common = (response.reveal == Reveal::Items).then(|| {
+            let items = common.iter().filter_map(|index| secret.items.get(*index as usize));
+            (items.collect(), common)
+        });
         secret.key = None;
-        Ok(Intersection { size: common.len(), items, responder_size: theirs.len() })
+        Ok(Intersection { size, common, responder_size: theirs.len() })
     }
 
     /// The blinded points of the distinct items, and the first item that gave each.
     ///
     /// Sorting by the blinded value is the shuffle. It hides at least as much as a random order
     /// does, since anyone could sort that.
-    fn blind_set(&self, key: &PrivateKey, items: &Column) -> Result<(Vec<Point>, Vec<u32>), Error> {
+    fn blind_set(
+        &self,
+        key: &PrivateKey,
+        items: &Column,
+        rule: Rule,
+    ) -> Result<(Vec<Point>, Vec<u32>), Error> {
+        let first_blank = rule.check(items)?;
         let points = self.multiply(key, items.len(), "set", |curve, piece| {
-            curve.hash_to_curve(DOMAIN, &items.slice(piece))
+            curve.hash_to_curve(DOMAIN, &rule.apply(items.slice(piece))?)
         })?;
         let threads = self.0.shared()?.config.cpu_threads;
         let order = sorted_without_repeats(points.iter().map(message::tag), threads)?;
-        Ok(order.iter().map(|entry| (points[entry.index as usize], entry.index)).unzip())
+        // All blank items gave one point, of which only the first is left.
+        let order = order.iter().filter(|entry| Some(entry.index as usize) != first_blank);
+        Ok(order.map(|entry| (points[entry.index as usize], entry.index)).unzip())
     }
 
     /// The tags of the other party's points, times the key. No compressed point is infinity.
@@ -192,9 +220,15 @@ impl Intersection {
         self.size
     }
 
-    /// Those items in the requester's order, unless the responder revealed only the size.
+    /// Those items in the requester's order, each as it first gave it, unless the responder
+    /// revealed only the size.
     pub fn items(&self) -> Option<&Column> {
-        self.items.as_ref()
+        self.common.as_ref().map(|(items, _)| items)
+    }
+
+    /// Where each of those [`items`](Self::items) stood in the requester's set.
+    pub fn indices(&self) -> Option<&[u32]> {
+        self.common.as_ref().map(|(_, indices)| &indices[..])
     }
 
     /// How many distinct items the responder has.

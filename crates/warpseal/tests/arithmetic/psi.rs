@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use warpseal::psi::{Party, Reveal, Secret};
+use warpseal::psi::{Party, Reveal, Rule, Secret};
 use warpseal::{Column, Error, Hash};
 
 use crate::{on_cpu, tiers};
@@ -66,6 +66,70 @@ fn it_equals_the_intersection_of_plain_sets_between_any_two_tiers() {
     }
 }
 
+/// What the requester learns, by a request that is made already.
+fn common(party: &Party, (request, mut secret): (Vec<u8>, Secret), theirs: &[&str]) -> Vec<String> {
+    let response = party.respond(&Column::from_iter(theirs), &request, Reveal::Items).unwrap();
+    let common = party.finish(&mut secret, &response).unwrap();
+    common.items().unwrap().iter().map(|item| String::from_utf8(item.into()).unwrap()).collect()
+}
+
+#[test]
+fn text_is_the_same_despite_quotes_spaces_normal_form_and_the_case_of_an_address() {
+    let party = Party::new(&on_cpu()).unwrap();
+    let same = [
+        ("A@Example.org", "a@example.ORG"),
+        ("O'Brien+Tag@mail.Example.org", "o'brien+tag@mail.example.org"),
+        ("E\u{301}LISE@BÜCHER.example", "élise@bücher.example"),
+        ("J\u{30c}@example.org", "\u{1f0}@example.org"),
+        (" \"B@Example.org \"\t", "'b@example.org'"),
+        ("\u{feff}oak\u{a0}", "“oak”"),
+        ("\"a \"\"b\"\"\"", "a \"b\""),
+        ("cafe\u{301}", "café"),
+    ];
+    let different = [
+        ("Oak", "oak"),
+        ("aGVsbG8=", "agvsbg8="),
+        ("@Handle", "@handle"),
+        ("P@ssword", "p@ssword"),
+        ("Package@1.2", "package@1.2"),
+        ("Meet me@example.org", "meet me@example.org"),
+        ("https://me@example.org/A", "https://me@example.org/a"),
+        ("a  b", "a b"),
+        ("5\"", "5"),
+        ("O'Brien", "OBrien"),
+        ("ﬁ", "fi"),
+        (" ", " "),
+        ("\"\"", "\"\""),
+    ];
+    for (pairs, is_same) in [(&same[..], true), (&different[..], false)] {
+        for (ours, theirs) in pairs.iter().flat_map(|&(a, b)| [(a, b), (b, a)]) {
+            let found = common(&party, party.request_text([ours]).unwrap(), &[theirs]);
+            assert_eq!(found, Vec::from_iter(is_same.then_some(ours)), "{ours:?}, {theirs:?}");
+        }
+    }
+}
+
+#[test]
+fn the_request_names_the_rule_and_one_of_bytes_is_exact() {
+    let party = Party::new(&on_cpu()).unwrap();
+    let (ours, theirs) = (["", "elm", " ", "A@b.org", "a@B.org"], ["a@b.org", " ", "elm"]);
+    let (exact, text) = (party.request(&Column::from_iter(ours)), party.request_text(ours));
+    let (exact, (request, mut secret)) = (exact.unwrap(), text.unwrap());
+    assert_eq!((exact.0[13], Rule::of_request(&exact.0).unwrap()), (1, Rule::Exact));
+    assert_eq!((request[13], Rule::of_request(&request).unwrap()), (2, Rule::Text));
+    assert_eq!(common(&party, exact, &theirs), ["elm", " "]);
+
+    let response = party.respond(&Column::from_iter(theirs), &request, Reveal::Items).unwrap();
+    let found = party.finish(&mut secret, &response).unwrap();
+    assert_eq!((secret.size(), found.responder_size()), (2, 2));
+    assert_eq!(found.indices().unwrap(), [1, 3]);
+
+    let unknown = edited(&request, |content| content[HEADER_LEN + 8] = 2);
+    assert_refused(party.respond(&numbers(0..1), &unknown, Reveal::Items), "unknown rule");
+    let error = party.respond(&numbers(127..129), &request, Reveal::Items).unwrap_err();
+    assert!(error.to_string().contains("item 2 of the set is not UTF-8"), "{error}");
+}
+
 #[test]
 fn no_order_survives_in_what_must_hide_it_and_no_value_is_sent_twice() {
     let (party, set) = (Party::new(&on_cpu()).unwrap(), numbers(0..50));
@@ -116,7 +180,7 @@ fn every_damaged_or_shortened_message_is_refused() {
             assert_refused(party.finish(&mut secret, bad), "response");
         }
     }
-    let newer = edited(&request, |content| content[13] = 2);
+    let newer = edited(&request, |content| content[13] = 3);
     assert_refused(party.respond(&set, &newer, Reveal::Items), "needs a newer Warpseal");
     let kept = secret.danger_to_bytes().unwrap();
     let astray = edited(&kept, |content| content[HEADER_LEN + 8 + 32 + 8] = 2);

@@ -1,15 +1,18 @@
 //! `psi`: private set intersection, by files that two parties send each other.
 
+mod set;
+
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use warpseal::psi::{Party, Reveal, Secret};
-use warpseal::{Column, Config, Engine};
+use warpseal::psi::{Party, Reveal, Rule, Secret};
+use warpseal::{Config, Engine};
 use zeroize::Zeroizing;
 
+use self::set::SetFile;
 use crate::files::{self, Output};
 use crate::runner::BackendChoice;
 use crate::{Outcome, note};
@@ -36,14 +39,18 @@ enum Step {
     Request(Request),
     /// Step 2, by the other party: answer the request
     Respond(Respond),
-    /// Step 3, by the first party: print the common lines, or their number, and delete the secret
+    /// Step 3, by the first party: print the common items, or their number, and delete the secret
     Finish(Finish),
 }
 
 #[derive(Args)]
 struct Request {
-    /// Your set: a text file with an item on each line
-    set: PathBuf,
+    #[command(flatten)]
+    set: SetFile,
+    /// Both sides compare items byte for byte [default: without quotes and surrounding spaces, in
+    /// Unicode's NFC, and e-mail addresses in lower case]
+    #[arg(long)]
+    exact: bool,
     /// A new file to keep to yourself until step 3
     #[arg(long, value_name = "FILE")]
     secret: PathBuf,
@@ -56,8 +63,8 @@ struct Request {
 
 #[derive(Args)]
 struct Respond {
-    /// Your set: a text file with an item on each line
-    set: PathBuf,
+    #[command(flatten)]
+    set: SetFile,
     /// The request that you were sent
     #[arg(long, value_name = "FILE")]
     request: PathBuf,
@@ -106,8 +113,9 @@ impl Request {
             "{kept} exists, and may belong to a run that is still open; name another file"
         );
         spare_a_secret(Some(&self.output))?;
-        let set = read_set(&self.set)?;
-        let (request, secret) = party(&self.backend)?.request(&set)?;
+        let rule = if self.exact { Rule::Exact } else { Rule::Text };
+        let set = self.set.items(read_set(&self.set.path)?, rule)?;
+        let (request, secret) = party(&self.backend)?.request_with(&set, rule)?;
         files::create_secret(&self.secret, &secret.danger_to_bytes()?)?;
         // Opening it keeps the request from taking its name.
         let written = files::open(&self.secret).and_then(|_| write(Some(&self.output), &request));
@@ -124,7 +132,9 @@ impl Request {
 impl Respond {
     fn run(self) -> Result<()> {
         spare_a_secret(Some(&self.output))?;
-        let (set, request) = (read_set(&self.set)?, read_all(&self.request)?);
+        let (text, request) = (read_set(&self.set.path)?, read_all(&self.request)?);
+        let rule = Rule::of_request(&request)?;
+        let set = self.set.items(text, rule)?;
         let mut output = Output::create(Some(&self.output))?;
         let (reveal, revealed) = match self.size_only {
             true => (Reveal::Size, "how many items"),
@@ -132,7 +142,11 @@ impl Respond {
         };
         output.write(&party(&self.backend)?.respond(&set, &request, reveal)?)?;
         output.finish()?;
-        note!("Send {} back. It tells {revealed} you both have.", self.output.display());
+        note!(
+            "Send {} back. It tells {revealed} you both have{}.",
+            self.output.display(),
+            if rule == Rule::Exact { ", compared byte for byte as the request asks" } else { "" }
+        );
         Ok(())
     }
 }
@@ -145,7 +159,7 @@ impl Finish {
         let response = read_all(&self.response)?;
         let common = party(&self.backend)?.finish(&mut secret, &response)?;
         let text = match common.items() {
-            Some(items) => items.iter().flat_map(|item| [item, b"\n"]).collect::<Vec<_>>().concat(),
+            Some(items) => set::to_lines(items),
             None => format!("{}\n", common.size()).into(),
         };
         write(self.output.as_deref(), &text)?;
@@ -214,20 +228,15 @@ fn read_within_limit<R: Read>(
     Ok(bytes)
 }
 
-/// The lines that are not empty, without their ends, as UTF-8 if the file is UTF-16.
-fn read_set(path: &Path) -> Result<Column> {
+/// The text of a set, as UTF-8 if the file is UTF-16.
+fn read_set(path: &Path) -> Result<Vec<u8>> {
     let text = read_within_limit(path, files::as_utf8, |head| !head.contains(&0))?;
     ensure!(
         !text.contains(&0),
         "{} has zero bytes, so it is not text, or is UTF-16 without a byte-order mark",
         path.display()
     );
-    // Two parties whose files differ in encoding would silently miss such lines.
-    if str::from_utf8(&text).is_err() {
-        note!("warning: {} is not UTF-8; its lines are compared byte for byte", path.display());
-    }
-    let lines = text.split(|byte| matches!(byte, b'\n' | b'\r'));
-    Ok(lines.filter(|line| !line.is_empty()).collect())
+    Ok(text)
 }
 
 fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
