@@ -39,7 +39,10 @@ def read(path: Path) -> Ledger:
         return np.frombuffer(joined, np.uint8).reshape(-1, width)
 
     signatures = np.hstack([column("r", 32), column("s", 32), column("recovery_id", 1)])
-    return Ledger(column("digest", 32), signatures, column("sender", 20))
+    digests = column("digest", 32)
+    # Anyone can sign a digest of zeros in another's name.
+    signatures[~digests.any(axis=1)] = 0
+    return Ledger(digests, signatures, column("sender", 20))
 
 
 def generate(engine: warpseal.Engine, count: int) -> Ledger:
@@ -71,6 +74,8 @@ def main() -> int:
     engine.prepare(SCHEME)
     path = arguments.transactions
     ledger = read(path) if path else generate(engine, arguments.count)
+    if len(ledger.digests) == 0:
+        parser.error("there are no transactions to check")
 
     start = time.perf_counter()
     senders = recover_senders(engine, ledger)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import warpseal
+
 ROOT = Path(__file__).parents[2]
 
 
@@ -19,6 +21,20 @@ def script(name, *arguments):
 def test_the_senders_of_generated_transactions_are_recovered():
     done = script("ledger.py", "--count", "500")
     assert done.returncode == 0 and "500 from the sender they name, 0 from another" in done.stdout
+
+
+def test_a_ledger_passes_only_if_something_was_signed(engine, tmp_path):
+    (tmp_path / "ledger").write_text("\n")
+    assert script("ledger.py", tmp_path / "ledger").returncode == 2
+
+    key = warpseal.PrivateKey.generate("secp256k1")
+    options = {"prehashed": True, "signature_format": "recoverable"}
+    [made] = engine.sign("ecdsa-secp256k1", key, [bytes(32)], **options)
+    [sender] = warpseal.ethereum_addresses([key.public_key().to_bytes()])
+    row = {"r": made[:32].hex(), "s": made[32:64].hex(), "recovery_id": made[64]}
+    (tmp_path / "ledger").write_text(json.dumps(row | {"sender": sender.hex()}))
+    done = script("ledger.py", tmp_path / "ledger")
+    assert done.returncode == 1 and "1 from nobody" in done.stdout
 
 
 def test_the_senders_of_real_transactions_are_recovered(tmp_path):
