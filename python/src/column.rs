@@ -6,9 +6,11 @@ use std::ops::Range;
 use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyBytes, PyString};
 use warpseal::{Bytes, Column};
 
+use crate::encoding::Encoding;
 use crate::errors::{Failure, Result};
 
 /// A column that another Python thread could write to. Its bytes are read only to be copied: if a
@@ -20,6 +22,7 @@ pub struct Lent(Column);
 enum Part<'py> {
     Bytes(Bound<'py, PyBytes>),
     Buffer(Bytes),
+    Text(PyBackedStr),
 }
 
 impl Part<'_> {
@@ -27,6 +30,7 @@ impl Part<'_> {
         match self {
             Self::Bytes(bytes) => bytes.as_bytes(),
             Self::Buffer(bytes) => bytes,
+            Self::Text(text) => text.as_bytes(),
         }
     }
 }
@@ -69,17 +73,27 @@ impl Lent {
         Ok(Self(Column::variable(lengths, exported(bytes)?)?))
     }
 
+    /// The items are all bytes, or all strings, which it takes as UTF-8.
     #[staticmethod]
-    fn of<'py>(name: &str, items: &Bound<'py, PyAny>) -> Result<Self> {
+    fn of<'py>(name: &str, items: &Bound<'py, PyAny>, are_strings: bool) -> Result<Self> {
         let part = |(index, item): (usize, PyResult<Bound<'py, PyAny>>)| {
-            let item = match item?.cast_into::<PyBytes>() {
+            let item = item?;
+            let is_string = item.is_instance_of::<PyString>();
+            if are_strings {
+                if is_string {
+                    return Ok(Part::Text(item.extract()?));
+                }
+                let why = format!("{name}[{index}] is {}, among strings", item.get_type().name()?);
+                return Err(PyTypeError::new_err(why).into());
+            }
+            let item = match item.cast_into::<PyBytes>() {
                 Ok(bytes) => return Ok(Part::Bytes(bytes)),
                 Err(other) => other.into_inner(),
             };
             if let Ok(buffer) = PyBuffer::get(&item) {
                 return exported(buffer).map(Part::Buffer);
             }
-            let hint = if item.is_instance_of::<PyString>() { "; encode it" } else { "" };
+            let hint = if is_string { "; encode it" } else { "" };
             let why = format!("{name}[{index}] is {}, not bytes{hint}", item.get_type().name()?);
             Err(PyTypeError::new_err(why).into())
         };
@@ -87,6 +101,17 @@ impl Lent {
         let parts: Vec<_> = parts.iter().map(Part::as_bytes).collect();
         // They may be secret, and `concat` allocates only once.
         Ok(Self(Column::variable(parts.iter().map(|part| part.len()), wiped(parts.concat()))?))
+    }
+
+    /// The bytes that its strings stand for, and a 1 for each that is malformed.
+    fn decode(&self, py: Python<'_>, encoding: &str) -> Result<(Self, Vec<u8>)> {
+        let encoding: Encoding = encoding.parse()?;
+        let (column, malformed) = py.detach(|| encoding.decode(&self.copy_secret()?))?;
+        Ok((Self(column), malformed))
+    }
+
+    fn to_list<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyBytes>> {
+        self.0.iter().map(|item| PyBytes::new(py, item)).collect()
     }
 
     fn __len__(&self) -> usize {

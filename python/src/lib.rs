@@ -3,6 +3,7 @@
 mod arithmetic;
 mod client;
 mod column;
+mod encoding;
 mod engine;
 mod errors;
 mod exchange;
@@ -10,6 +11,7 @@ mod key;
 mod psi;
 mod request;
 mod results;
+mod rows;
 mod waiting;
 
 #[pyo3::pymodule]
@@ -24,6 +26,7 @@ mod _native {
         key::{Key, ethereum_addresses},
         psi::{PsiParty, PsiSecret},
         results::{Pieces, status_text},
+        rows::{row_may_choose, row_options},
     };
 
     #[pymodule_export]

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use warpseal::psi::{Intersection, Party, Reveal, Secret};
+use warpseal::psi::{Intersection, Party, Reveal, Rule, Secret};
 
 use crate::arithmetic::Arithmetic;
 use crate::column::Lent;
@@ -19,6 +19,9 @@ pub struct PsiParty(Arithmetic);
 #[pyclass(frozen, from_py_object)]
 #[derive(Clone)]
 pub struct PsiSecret(Arc<Mutex<Kept>>);
+
+/// The common items, and where each stood in the requester's set.
+type Common = (Pieces, Vec<u32>);
 
 struct Kept {
     secret: Secret,
@@ -39,9 +42,10 @@ impl PsiParty {
         Self(curve)
     }
 
-    fn request(&self, py: Python<'_>, items: Lent) -> Result<(Vec<u8>, PsiSecret)> {
+    fn request(&self, py: Python<'_>, items: Lent, exact: bool) -> Result<(Vec<u8>, PsiSecret)> {
+        let rule = if exact { Rule::Exact } else { Rule::Text };
         let (request, secret) =
-            self.step(py, move |party| Ok(party.request(&items.copy_secret()?)?))?;
+            self.step(py, move |party| Ok(party.request_with(&items.copy_secret()?, rule)?))?;
         Ok((request, secret.into()))
     }
 
@@ -61,7 +65,7 @@ impl PsiParty {
         py: Python<'_>,
         secret: PsiSecret,
         response: PyBackedBytes,
-    ) -> Result<(usize, Option<Pieces>, usize)> {
+    ) -> Result<(usize, Option<Common>, usize)> {
         let shared = secret.0.clone();
         let common = self.step(py, move |party| {
             let kept = &mut *lock(&shared);
@@ -71,7 +75,8 @@ impl PsiParty {
         })?;
         py.check_signals()?;
         py.detach(|| lock(&secret.0).result = None);
-        Ok((common.size(), common.items().map(Into::into), common.responder_size()))
+        let found = common.items().map(Into::into).zip(common.indices().map(Into::into));
+        Ok((common.size(), found, common.responder_size()))
     }
 }
 

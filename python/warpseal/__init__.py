@@ -13,6 +13,7 @@ from ._columns import Items
 from ._engine import Device, Engine
 from ._keys import IndexedKeys, Keys, PrivateKey, PublicKey, StoredKey, ethereum_addresses
 from ._operations import CipherOptions, Operations, SignatureOptions
+from ._reader import Encoding
 from .errors import Error, Status
 
 __version__ = _native.VERSION
@@ -21,6 +22,7 @@ __all__ = [
     "CipherOptions",
     "Client",
     "Device",
+    "Encoding",
     "Engine",
     "Error",
     "IndexedKeys",

@@ -1,6 +1,7 @@
 """The client of a server."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn, Self
@@ -35,6 +36,8 @@ class Client(Operations):
     child connects anew.
     """
 
+    _knows_names = True
+
     def __init__(
         self,
         address: str,
@@ -65,7 +68,10 @@ class Client(Operations):
         self._here()
 
     def key(self, name: str, version: int | None = None) -> StoredKey:
-        """A version of a key, by default the latest. Calls that are given it keep to that one."""
+        """A version of a key, by default the latest. Calls that are given it keep to that one.
+
+        It takes any name, even one that the other calls refuse since it could be a private key.
+        """
         found, public_key = self._here().key(name, version or 0)
         return StoredKey(name, found, PublicKey(public_key))
 
@@ -91,6 +97,11 @@ class Client(Operations):
         if len(names) < len(call.keys):
             _send_public_keys(call)
             names = []
+        if any(isinstance(key, str) and _could_be_private_key(key) for key in call.keys):
+            raise InvalidInputError(
+                "the key's name could be a private key, so it is not sent to a server; if it is a"
+                ' name, pass client.key(name), and for a list of public keys encoding={"key": ...}'
+            )
         return self._here().run(call, names)
 
     def _here(self) -> _native.Client:
@@ -98,6 +109,23 @@ class Client(Operations):
         if connected is None or connected[0] != os.getpid():
             connected = self._connected = (os.getpid(), _native.Client(self._settings))
         return connected[1]
+
+
+def _could_be_private_key(name: str) -> bool:
+    """The shortest key has 28 bytes. Text that no name could be is left to the rule for names."""
+    if not re.fullmatch(r"[\w.-]*", name, re.ASCII):
+        return False
+    # Hex, decimal, base32, base58 or bech32, perhaps behind a prefix. An address has 42 characters.
+    if re.search(r"[A-Za-z0-9]{43}", name) or re.search(r"([0-9A-Fa-f][._-]?){48}", name):
+        return True
+    # Base64 for URLs may have hyphens. Of 32 bytes it has this form, and of any length a capital in
+    # all but 1 key of 10^8.
+    if re.fullmatch(r"[\w-]{42}[AEIMQUYcgkosw048]", name):
+        return True
+    return any(
+        run != run.lower() and not re.fullmatch(r"(0x)?[0-9A-Fa-f]{40}", run)
+        for run in re.findall(r"[\w-]{38,}", name)
+    )
 
 
 def _send_public_keys(call: Call) -> None:
@@ -110,4 +138,4 @@ def _send_public_keys(call: Call) -> None:
     keys = [_keys.native_key(key).raw_public_key_for(call.scheme) for key in call.keys]
     raw = np.array(keys, dtype=object)
     indices = np.zeros(len(items), np.uint32) if call.key_indices is None else call.key_indices
-    call.own_keys, call.key_indices = _columns.read("key", raw[indices]).native, None
+    call.own_keys, call.key_indices = _columns.load("key", raw[indices]).native, None

@@ -9,6 +9,7 @@ from . import _keys, _native
 from ._columns import Like
 from ._keys import Key
 from ._operations import Call, Operations
+from ._reader import Encoding, Reader
 from .arithmetic import Arithmetic
 from .errors import ForkError
 
@@ -57,9 +58,9 @@ class Engine(Operations):
         self._settings = (backend, cpu_threads, verify_signatures)
         self._start()
 
-    def public_keys(self, scheme: str, private_keys: Like) -> Like:
+    def public_keys(self, scheme: str, private_keys: Like, *, encoding: Encoding = None) -> Like:
         """The raw public key of each raw private one."""
-        call = Call("pubkey", scheme)
+        call = Call("pubkey", scheme, reader=Reader(encoding))
         call.own_keys = call.column("private_keys", private_keys)
         return self._values(call)
 

@@ -7,8 +7,9 @@ from typing import Any, NoReturn, Protocol, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _columns, _native
+from . import _native, _reader, _results
 from ._columns import Items, Like
+from ._reader import Encoding
 from .errors import InvalidInputError, InvalidKeyError
 
 
@@ -162,10 +163,10 @@ class IndexedKeys:
 Keys: TypeAlias = Key | IndexedKeys | Sequence[Key] | Items
 
 
-def ethereum_addresses(public_keys: Like) -> Like:
+def ethereum_addresses(public_keys: Like, *, encoding: Encoding = None) -> Like:
     """The 20 bytes of the address of each uncompressed secp256k1 point, as `recover` gives it."""
-    column = _columns.read("public_keys", public_keys)
-    return _columns.values(_native.ethereum_addresses(column.native), column.kind)
+    column, form = _reader.read("public_keys", public_keys, encoding)
+    return _results.values(_native.ethereum_addresses(column), form)
 
 
 def is_key(key: object) -> bool:
@@ -193,6 +194,8 @@ def native_key(key: Any) -> _native.Key:
 
 
 def checked_indices(keys: IndexedKeys) -> Any:
+    if np.ma.is_masked(keys.indices):
+        raise TypeError("the indices of keys are a masked array; leave the masked items out")
     indices = np.asarray(keys.indices)
     if indices.ndim != 1 or (indices.size > 0 and indices.dtype.kind not in "iu"):
         raise TypeError("the indices of keys must be a flat sequence of integers")

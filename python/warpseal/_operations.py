@@ -1,22 +1,26 @@
 """The operations that an engine and a client share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict, Unpack, overload
+from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _columns, _keys, _native
-from ._columns import ArrowArray, ArrowStream, Items, Kind, Like
+from . import _columns, _keys, _native, _results
+from ._columns import ArrowArray, ArrowStream, Items, Like
 from ._keys import IndexedKeys, Key, Keys, StoredKey
+from ._reader import Encoding, Reader
+from ._results import Form, Kind
 from .errors import InvalidInputError, ItemError, Status
 
 
 class SignatureOptions(TypedDict, total=False):
     """The keyword arguments of `sign`, `verify` and `recover`."""
 
+    encoding: Encoding
+    """What strings are: "hex", "base64" or "text", or a dict that has one for each argument."""
     prehashed: bool
     """The inputs are digests, and not messages."""
     hash: str
@@ -40,6 +44,8 @@ class SignatureOptions(TypedDict, total=False):
 class CipherOptions(TypedDict, total=False):
     """The keyword arguments of `encrypt` and `decrypt`."""
 
+    encoding: Encoding
+    """What strings are: "hex", "base64" or "text", or a dict that has one for each argument."""
     ciphertext_format: Literal["c1c3c2", "c1c2c3", "bare-c1c3c2", "bare-c1c2c3", "der"]
     """Of SM2. The default is "c1c3c2"."""
     hash: str
@@ -51,6 +57,9 @@ class CipherOptions(TypedDict, total=False):
 
 
 _CONTEXTS = ("context", "sm2_id", "oaep_label")
+
+# Of an item that is null or cannot be decoded, by its argument. Elsewhere the message is at fault.
+_FAULTS = {"signatures": Status.MALFORMED_SIGNATURE, "key": Status.INVALID_PUBLIC_KEY}
 
 
 @dataclass
@@ -77,38 +86,51 @@ class Call:
     mgf1_hash: str | None = None
 
     keys: Sequence[Key] = ()
-    kinds: list[Kind] = field(default_factory=list)
-    nulls: list[NDArray[np.bool_]] = field(default_factory=list)
+    reader: Reader = field(default_factory=Reader)
+
+    @classmethod
+    def begin(cls, operation: str, scheme: str, options: Mapping[str, Any]) -> Self:
+        """Takes the options that say how columns are read. `take_options` takes the rest."""
+        reader = Reader(
+            options.get("encoding"),
+            is_lenient=operation == "verify",
+            prehashed=options.get("prehashed", False),
+        )
+        return cls(operation, scheme, reader=reader)
 
     def column(self, name: str, items: Any) -> _native.Column:
         """The first one sets the kind of the results."""
-        read = _columns.read_one_or_each if name in _CONTEXTS else _columns.read
-        column = read(name, items, may_be_null=self.operation == "verify")
-        self.kinds.append(column.kind)
-        if column.nulls is not None:
-            self.nulls.append(column.nulls)
-        return column.native
+        read = self.reader.read_one_or_each if name in _CONTEXTS else self.reader.read
+        return read(name, items)
 
-    def take_keys(self, keys: Any) -> None:
-        if isinstance(keys, Sequence) and not _keys.is_key(keys) and keys and _keys.is_key(keys[0]):
+    def take_keys(self, keys: Any, knows_names: bool) -> None:
+        if _columns.is_series(keys) and len(keys) > 0 and _is_key_object(keys.iloc[0]):
+            self.reader.line_up("key", Form(Kind.PANDAS, keys.index))
+            keys = keys.tolist()
+        has_names = knows_names and "key" not in self.reader.named
+        is_key = _keys.is_key if has_names else _is_key_object
+        if isinstance(keys, Sequence) and not isinstance(keys, str) and keys and is_key(keys[0]):
             identities = [key if isinstance(key, str | StoredKey) else id(key) for key in keys]
             distinct = dict(zip(identities, keys, strict=True))
             places = {identity: place for place, identity in enumerate(distinct)}
             keys = IndexedKeys(list(distinct.values()), [places[it] for it in identities])
         if isinstance(keys, IndexedKeys):
+            indices: Any = keys.indices
+            if _columns.is_series(indices):
+                self.reader.line_up("key", Form(Kind.PANDAS, indices.index))
             self.keys, self.key_indices = keys.keys, _keys.checked_indices(keys)
+        elif isinstance(keys, bytes) or (isinstance(keys, str) and "key" in self.reader.named):
+            raise TypeError("read one key with PrivateKey or PublicKey: parse, or from_bytes")
         elif _keys.is_key(keys):
             self.keys = [keys]
-        elif isinstance(keys, bytes):
-            raise TypeError("read one key with PrivateKey or PublicKey: parse, or from_bytes")
         else:
             self.own_keys = self.column("key", keys)
 
-    def take_options(self, options: dict[str, Any], known: type) -> None:
+    def take_options(self, options: Mapping[str, Any], known: type) -> None:
         for name, value in options.items():
             if name not in known.__annotations__:
                 raise TypeError(f"{self.operation}() has no option {name!r}")
-            if value is None:
+            if value is None or name == "encoding":
                 continue
             if name not in _CONTEXTS:
                 setattr(self, name, str(value) if name == "salt_length" else value)
@@ -118,21 +140,29 @@ class Call:
                 raise InvalidInputError("no scheme takes both a context and an SM2 id")
 
 
+def _is_key_object(key: object) -> bool:
+    return _keys.is_key(key) and not isinstance(key, str)
+
+
 class Operations(ABC):
-    """Each call takes a list of bytes, a NumPy array or an Arrow column, and returns the like.
+    """Each call takes a list, a NumPy array, an Arrow column or a Series, and returns the like.
 
     `key` is one key, a list with a key for each item, `IndexedKeys`, or a column of raw keys. If
-    any item fails, `errors.ItemError` is raised, which holds the results of the others.
+    any item fails, `errors.ItemError` is raised, which holds the results of the others. A column of
+    strings needs `encoding`.
     """
+
+    # Whether a list of strings as `key` is one of names, rather than of encoded keys.
+    _knows_names = False
 
     def sign(
         self, scheme: str, key: Keys, inputs: Like, **options: Unpack[SignatureOptions]
     ) -> Like:
         """The signature of each message, or with `prehashed=True` of each digest."""
-        call = Call("sign", scheme)
+        call = Call.begin("sign", scheme, options)
         call.inputs = call.column("inputs", inputs)
-        call.take_keys(key)
-        call.take_options(dict(options), SignatureOptions)
+        call.take_keys(key, self._knows_names)
+        call.take_options(options, SignatureOptions)
         return self._values(call, is_ragged=str(call.signature_format).lower() == "der")
 
     @overload
@@ -140,7 +170,7 @@ class Operations(ABC):
         self,
         scheme: str,
         key: Keys,
-        inputs: Sequence[bytes],
+        inputs: Sequence[bytes] | Sequence[str],
         signatures: Items,
         **options: Unpack[SignatureOptions],
     ) -> list[bool]: ...
@@ -171,8 +201,8 @@ class Operations(ABC):
         **options: Unpack[SignatureOptions],
     ) -> Any:
         """Whether each signature is valid. One with a malformed or null part is not."""
-        statuses, kind = self._verify(scheme, key, inputs, signatures, dict(options))
-        return _columns.verdicts(statuses == 0, kind)
+        statuses, form = self._verify(scheme, key, inputs, signatures, options)
+        return _results.verdicts(statuses == 0, form)
 
     def diagnose(
         self,
@@ -181,9 +211,13 @@ class Operations(ABC):
         inputs: Items,
         signatures: Items,
         **options: Unpack[SignatureOptions],
-    ) -> NDArray[np.uint8]:
-        """What is wrong with each signature, as a `Status`: zero where nothing is."""
-        return self._verify(scheme, key, inputs, signatures, dict(options))[0]
+    ) -> Any:
+        """What is wrong with each signature, as a `Status`: zero where nothing is.
+
+        The result is a NumPy array, or for a Series a Series.
+        """
+        statuses, form = self._verify(scheme, key, inputs, signatures, options)
+        return form.series(statuses)
 
     def recover(
         self, scheme: str, inputs: Like, signatures: Items, **options: Unpack[SignatureOptions]
@@ -192,55 +226,68 @@ class Operations(ABC):
 
         Nearly every signature gives some key, so compare it with the one that you expect.
         """
-        call = Call("recover", scheme, signature_format="recoverable")
+        call = Call.begin("recover", scheme, options)
+        call.signature_format = "recoverable"
         call.inputs = call.column("inputs", inputs)
         call.signatures = call.column("signatures", signatures)
-        call.take_options(dict(options), SignatureOptions)
+        call.take_options(options, SignatureOptions)
         return self._values(call)
 
-    def agree(self, scheme: str, key: Keys, peers: Like) -> Like:
+    def agree(self, scheme: str, key: Keys, peers: Like, *, encoding: Encoding = None) -> Like:
         """The secret that is shared with each raw public key."""
-        call = Call("agree", scheme)
+        call = Call("agree", scheme, reader=Reader(encoding))
         call.peers = call.column("peers", peers)
-        call.take_keys(key)
+        call.take_keys(key, self._knows_names)
         return self._values(call)
 
     def encrypt(
         self, scheme: str, key: Keys, plaintexts: Like, **options: Unpack[CipherOptions]
     ) -> Like:
         """The ciphertext of each plaintext, by "sm2" or "rsa-oaep"."""
-        return self._cipher(Call("encrypt", scheme), key, "plaintexts", plaintexts, dict(options))
+        return self._cipher("encrypt", scheme, key, "plaintexts", plaintexts, options)
 
     def decrypt(
         self, scheme: str, key: Keys, ciphertexts: Like, **options: Unpack[CipherOptions]
     ) -> Like:
         """The plaintext of each ciphertext."""
-        return self._cipher(Call("decrypt", scheme), key, "ciphertexts", ciphertexts, dict(options))
+        return self._cipher("decrypt", scheme, key, "ciphertexts", ciphertexts, options)
 
     @abstractmethod
     def _run(self, call: Call) -> _native.Results: ...
 
     def _values(self, call: Call, *, is_ragged: bool = False) -> Any:
-        return _columns.values(self._run(call), call.kinds[0], is_ragged=is_ragged)
+        call.reader.finish()
+        return _results.values(self._run(call), call.reader.form, is_ragged=is_ragged)
 
-    def _cipher(self, call: Call, key: Keys, name: str, texts: Any, options: dict[str, Any]) -> Any:
+    def _cipher(
+        self,
+        operation: str,
+        scheme: str,
+        key: Keys,
+        name: str,
+        texts: Any,
+        options: Mapping[str, Any],
+    ) -> Any:
+        call = Call.begin(operation, scheme, options)
         call.texts = call.column(name, texts)
-        call.take_keys(key)
+        call.take_keys(key, self._knows_names)
         call.take_options(options, CipherOptions)
         return self._values(call, is_ragged=True)
 
     def _verify(
-        self, scheme: str, key: Keys, inputs: Items, signatures: Items, options: dict[str, Any]
-    ) -> tuple[NDArray[np.uint8], Kind]:
-        call = Call("verify", scheme)
+        self, scheme: str, key: Keys, inputs: Items, signatures: Items, options: Mapping[str, Any]
+    ) -> tuple[NDArray[np.uint8], Form]:
+        call = Call.begin("verify", scheme, options)
         call.inputs = call.column("inputs", inputs)
         call.signatures = call.column("signatures", signatures)
-        call.take_keys(key)
+        call.take_keys(key, self._knows_names)
         call.take_options(options, SignatureOptions)
-        statuses = _columns.statuses(self._run(call))
-        for nulls in call.nulls:
-            statuses[np.broadcast_to(nulls, statuses.shape)] = Status.INVALID_MESSAGE
+        call.reader.finish()
+        statuses, form = _results.statuses(self._run(call)), call.reader.form
+        for name, faulty in call.reader.faults:
+            status = _FAULTS.get(name, Status.INVALID_MESSAGE)
+            statuses[np.broadcast_to(faulty, statuses.shape)] = status
         # These say nothing of a signature, so False would be a guess.
         if ((statuses == int(Status.FAILED)) | (statuses == int(Status.EXPIRED))).any():
-            raise ItemError(statuses, _columns.verdicts(statuses == 0, call.kinds[0]))
-        return statuses, call.kinds[0]
+            raise ItemError(statuses, _results.verdicts(statuses == 0, form))
+        return statuses, form

@@ -12,25 +12,27 @@ one may have a single item, which then serves for all.
 
 from typing import Any
 
-from . import _columns, _native
-from ._columns import Items, Kind
+from . import _native, _reader, _results
+from ._columns import Items
+from ._reader import Encoding
+from ._results import Form
 
 __all__ = ["Arithmetic", "FieldElements", "Points", "Scalars"]
 
 
 class _Vector:
-    def __init__(self, native: _native.Vector, kind: Kind) -> None:
-        self._native, self._kind = native, kind
+    def __init__(self, native: _native.Vector, form: Form) -> None:
+        self._native, self._form = native, form
 
     def __len__(self) -> int:
         return len(self._native)
 
     def read(self) -> Any:
-        """The items, as a list, NumPy array or Arrow array like the one that they came from.
+        """The items, as a column like the one that they came from.
 
         If any has failed, `errors.ItemError` is raised, which holds the others.
         """
-        return _columns.values(self._native.read(), self._kind)
+        return _results.values(self._native.read(), self._form)
 
 
 class Points(_Vector):
@@ -60,30 +62,32 @@ class Arithmetic:
         """Such as "p256"."""
         return self._native.group()
 
-    def points(self, points: Items) -> Points:
+    def points(self, points: Items, *, encoding: Encoding = None) -> Points:
         """Loads SEC 1 points, compressed or not."""
-        column = _columns.read("points", points)
-        return Points(self._native.points(column.native), column.kind)
+        column, form = _reader.read("points", points, encoding)
+        return Points(self._native.points(column), form)
 
-    def scalars(self, scalars: Items) -> Scalars:
+    def scalars(self, scalars: Items, *, encoding: Encoding = None) -> Scalars:
         """Loads integers from zero to below the order."""
-        column = _columns.read("scalars", scalars)
-        return Scalars(self._native.scalars(column.native), column.kind)
+        column, form = _reader.read("scalars", scalars, encoding)
+        return Scalars(self._native.scalars(column), form)
 
-    def field_elements(self, elements: Items) -> FieldElements:
+    def field_elements(self, elements: Items, *, encoding: Encoding = None) -> FieldElements:
         """Loads integers from zero to below the prime."""
-        column = _columns.read("elements", elements)
-        return FieldElements(self._native.field_elements(column.native), column.kind)
+        column, form = _reader.read("elements", elements, encoding)
+        return FieldElements(self._native.field_elements(column), form)
 
-    def hash_to_curve(self, domain: bytes, messages: Items) -> Points:
+    def hash_to_curve(self, domain: bytes, messages: Items, *, encoding: Encoding = None) -> Points:
         """RFC 9380's P256_XMD:SHA-256_SSWU_RO_, under a domain separation tag."""
-        column = _columns.read("messages", messages)
-        return Points(self._native.hash(domain, column.native, True), column.kind)
+        column, form = _reader.read("messages", messages, encoding)
+        return Points(self._native.hash(domain, column, True), form)
 
-    def encode_to_curve(self, domain: bytes, messages: Items) -> Points:
+    def encode_to_curve(
+        self, domain: bytes, messages: Items, *, encoding: Encoding = None
+    ) -> Points:
         """RFC 9380's P256_XMD:SHA-256_SSWU_NU_, whose points are not uniform."""
-        column = _columns.read("messages", messages)
-        return Points(self._native.hash(domain, column.native, False), column.kind)
+        column, form = _reader.read("messages", messages, encoding)
+        return Points(self._native.hash(domain, column, False), form)
 
     def field_multiply(self, a: FieldElements, b: FieldElements) -> FieldElements:
         """The products."""
@@ -113,8 +117,12 @@ class Arithmetic:
         """As `multiply_base` and faster, for public scalars only: its time reveals them."""
         return Points(*self._calculate("multiply_base_vartime", scalars))
 
-    def _calculate(self, name: str, *operands: _Vector) -> tuple[_native.Vector, Kind]:
+    def _calculate(self, name: str, *operands: _Vector) -> tuple[_native.Vector, Form]:
         if not all(isinstance(operand, _Vector) for operand in operands):
             raise TypeError(f"{name} takes vectors: load them with points, scalars and the like")
-        kind = operands[0]._kind if len(operands[0]) != 1 else operands[-1]._kind
-        return self._native.calculate(name, [operand._native for operand in operands]), kind
+        first, last = operands[0], operands[-1]
+        if len(first) == len(last) != 1:
+            form = first._form.beside(last._form, "the second operand")
+        else:
+            form = first._form if len(first) != 1 else last._form
+        return self._native.calculate(name, [operand._native for operand in operands]), form

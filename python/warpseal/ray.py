@@ -1,6 +1,6 @@
 """Ray Data, with one engine in each worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeAlias, Unpack
 
 import pyarrow as pa
@@ -9,6 +9,7 @@ from ray.data import ActorPoolStrategy, Dataset
 from ._engine import Backend, Engine
 from ._keys import PublicKey
 from ._operations import SignatureOptions
+from ._rows import Verifier
 
 __all__ = ["map_batches", "verify"]
 
@@ -48,23 +49,25 @@ def verify(
     key: str | PublicKey = "public_key",
     inputs: str = "message",
     signatures: str = "signature",
+    output: str = "valid",
+    ignore: Collection[str] = (),
     workers: int = 1,
     gpus_per_worker: float = 0,
     cpus_per_worker: int = 1,
     batch_size: int = 1 << 18,
     **options: Unpack[SignatureOptions],
 ) -> Dataset:
-    """Adds the column "valid", in place of any that is there.
+    """Adds the verdicts as the column `output`, in place of earlier ones.
 
     `inputs` and `signatures` name columns. `key` names one too, or is the key of all rows.
+    `encoding` may name columns as well as arguments.
+
+    As in `warpseal batch`, the columns hash, context, sm2_id, salt_length and mgf1_hash give a
+    row's options. A row is invalid if it contradicts an option or the one `key`, if it chooses
+    the hash none or sha1, or if its text, or the message beside its digest, is not what was signed.
+    `ignore` names those of these columns that mean something else.
     """
-
-    def step(engine: Engine, table: pa.Table) -> pa.Table:
-        keys = table[key] if isinstance(key, str) else key
-        valid = engine.verify(scheme, keys, table[inputs], table[signatures], **options)
-        others = [name for name in table.column_names if name != "valid"]
-        return table.select(others).append_column("valid", valid)
-
+    step = Verifier(scheme, key, inputs, signatures, output, ignore, options)
     return map_batches(
         dataset,
         step,

@@ -20,10 +20,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _columns, _keys, _native
+from . import _keys, _native, _reader, _results
 from ._columns import Items
 from ._engine import Engine
 from ._keys import PrivateKey, PublicKey
+from ._reader import Encoding, Reader
+from ._results import Form, Kind
 
 __all__ = ["DEFAULT_ID", "Agreed", "Initiator", "Party", "Peers", "Responder"]
 
@@ -37,12 +39,10 @@ class Peers:
     ids: bytes | Items
     public_keys: PublicKey | Items
 
-    def _native(self) -> tuple[_native.Column, _native.Column]:
+    def _read(self, reader: Reader) -> tuple[_native.Column, _native.Column]:
         keys = self.public_keys
-        raw = _columns.read(
-            "public_keys", [keys.to_bytes()] if isinstance(keys, PublicKey) else keys
-        )
-        return _columns.read_one_or_each("ids", self.ids).native, raw.native
+        raw = reader.read("public_keys", [keys.to_bytes()] if isinstance(keys, PublicKey) else keys)
+        return reader.read_one_or_each("ids", self.ids), raw
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,25 @@ class Initiator:
         self._native = native
         self.points = points
 
-    def finish(self, peers: Peers, points: Items, confirmations: Items, key_length: int) -> Agreed:
+    def finish(
+        self,
+        peers: Peers,
+        points: Items,
+        confirmations: Items,
+        key_length: int,
+        *,
+        encoding: Encoding = None,
+    ) -> Agreed:
         """Takes the responders' answers. It works once; send the result's `confirmations`."""
-        column = _columns.read("points", points)
-        theirs = _columns.read("confirmations", confirmations).native
-        keys, own = self._native.finish(peers._native(), column.native, theirs, key_length)
+        reader = Reader(encoding)
+        column, theirs = reader.read("points", points), reader.read("confirmations", confirmations)
+        others = peers._read(reader)
+        reader.finish()
+        keys, own = self._native.finish(others, column, theirs, key_length)
         # A row of zeros could be taken for a key.
-        statuses = _columns.statuses(keys)
-        found = _columns.values_or_nulls(keys, column.kind, is_ragged=bool(statuses.any()))
-        return Agreed(found, _columns.values(own.all_done(), column.kind), statuses)
+        statuses = _results.statuses(keys)
+        found = _results.values_or_nulls(keys, reader.form, is_ragged=bool(statuses.any()))
+        return Agreed(found, _results.values(own.all_done(), reader.form), statuses)
 
 
 class Responder:
@@ -90,10 +100,10 @@ class Responder:
         self.confirmations = confirmations
         self.statuses = statuses
 
-    def finish(self, confirmations: Items) -> Any:
+    def finish(self, confirmations: Items, *, encoding: Encoding = None) -> Any:
         """Takes the initiators' confirmations, and gives the keys. It works once."""
-        column = _columns.read("confirmations", confirmations)
-        return _columns.values(self._native.finish(column.native), column.kind)
+        column, form = _reader.read("confirmations", confirmations, encoding)
+        return _results.values(self._native.finish(column), form)
 
 
 class Party:
@@ -105,11 +115,15 @@ class Party:
     def initiate(self, count: int) -> Initiator:
         """Begins `count` exchanges."""
         initiator, points = self._native.initiate(count)
-        return Initiator(initiator, _columns.values(points, _columns.Kind.LIST))
+        return Initiator(initiator, _results.values(points, Form(Kind.LIST)))
 
-    def respond(self, peers: Peers, points: Items, key_length: int) -> Responder:
+    def respond(
+        self, peers: Peers, points: Items, key_length: int, *, encoding: Encoding = None
+    ) -> Responder:
         """Answers an exchange for each of the initiators' points."""
-        column = _columns.read("points", points)
-        responder, own, made = self._native.respond(peers._native(), column.native, key_length)
-        sent = (_columns.values(results, column.kind) for results in (own, made.all_done()))
-        return Responder(responder, next(sent), next(sent), _columns.statuses(made))
+        reader = Reader(encoding)
+        column, others = reader.read("points", points), peers._read(reader)
+        reader.finish()
+        responder, own, made = self._native.respond(others, column, key_length)
+        sent = (_results.values(results, reader.form) for results in (own, made.all_done()))
+        return Responder(responder, next(sent), next(sent), _results.statuses(made))

@@ -1,12 +1,14 @@
 """Against a server."""
 
+import base64
 import multiprocessing
 import socket
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from warpseal import Client, IndexedKeys, PrivateKey, errors
+from warpseal import Client, IndexedKeys, PrivateKey, StoredKey, errors
 
 
 @pytest.fixture
@@ -69,6 +71,61 @@ def test_refusals_have_their_own_exceptions(server, client):
     with socket.socket() as closed, pytest.raises(ConnectionError):
         closed.bind(("127.0.0.1", 0))
         Client(f"127.0.0.1:{closed.getsockname()[1]}", "secret")
+
+
+SECRET = bytes.fromhex("fbefbe" * 10 + "6162")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SECRET.hex(),
+        SECRET[:28].hex().upper(),
+        "0x" + SECRET.hex(),
+        "ed25519-priv-0x" + SECRET.hex(),
+        SECRET.hex("-"),
+        str(int.from_bytes(SECRET)),
+        base64.urlsafe_b64encode(SECRET).decode().rstrip("="),
+        base64.urlsafe_b64encode(bytes(range(228, 256))).decode().rstrip("="),
+        "key-" * 10 + "abc",
+        base64.urlsafe_b64encode(bytes(32)).decode().rstrip("="),
+        "5Kb8kLf9zgWQnogidDA76MzPL6TsZZY36hWXMssSzNyd",
+    ],
+)
+def test_a_string_that_could_be_a_private_key_is_sent_only_when_it_is_called_a_name(client, text):
+    for key in (text, ["p256", text], IndexedKeys([text], [0, 0])):
+        with pytest.raises(errors.InvalidInputError, match=r"client\.key\(name\)") as caught:
+            client.sign("ecdsa-p256", key, [b"a", b"b"])
+        assert text not in str(caught.value)
+    # Only the server can say so.
+    with pytest.raises(errors.UnknownKeyError):
+        client.key(text)
+    with pytest.raises(errors.UnknownKeyError):
+        client.sign("ecdsa-p256", StoredKey(text, 1, client.key("p256").public_key), [b"a"])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "payments-production-eu-west-1-signing-key-of-the-second-quarter",
+        "123e4567-e89b-12d3-a456-426614174000",
+        "0x7E5F4552091A69125d5DfCb7b8C2659029395Bdf",
+        "PaymentsSigningKey",
+    ],
+)
+def test_usual_names_are_sent(client, name):
+    with pytest.raises(errors.UnknownKeyError):
+        client.sign("ecdsa-p256", name, [b"a"])
+
+
+def test_strings_are_names_unless_they_are_said_to_be_keys(client):
+    texts, public = pd.Series(["a", "b"], [7, 3]), client.key("p256").public_key.to_bytes().hex()
+    signatures = client.sign("ecdsa-p256", ["p256", "p256"], texts, encoding="text")
+    encoding = {"inputs": "text", "key": "hex"}
+    valid = client.verify("ecdsa-p256", [public, "04"], texts, signatures, encoding=encoding)
+    assert valid.to_dict() == {7: True, 3: False}
+    with pytest.raises(errors.InvalidInputError, match="not sent to a server"):
+        client.sign("ecdsa-p256", [SECRET.hex()] * 2, texts, encoding=encoding)
 
 
 def test_a_forked_child_connects_anew(client):

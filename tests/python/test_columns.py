@@ -1,9 +1,14 @@
 """Lists, NumPy arrays and Arrow columns give the same results, each in its own kind."""
 
+import contextlib
+import pickle
 import sys
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from warpseal import PrivateKey, errors
@@ -35,7 +40,6 @@ def as_list(column):
         (pa.array(UNEVEN, pa.large_binary())[1:5], UNEVEN[1:5]),
         (pa.array(UNEVEN, pa.binary_view()), UNEVEN),
         (pa.array(UNEVEN).dictionary_encode(), UNEVEN),
-        (pa.array(["é", "b"]), ["é".encode(), b"b"]),
         (pa.chunked_array([UNEVEN[:2], [], UNEVEN[2:]], pa.binary()), UNEVEN),
         (pa.chunked_array([], pa.binary()), []),
         ((bytearray(b"a"), memoryview(b"bc")), [b"a", b"bc"]),
@@ -50,6 +54,50 @@ def test_each_form_signs_and_verifies_as_its_list_does(engine, column, items):
     elif not isinstance(column, tuple):
         assert (signatures.type, valid.type) == (pa.binary(64), pa.bool_())
     assert np.asarray(valid).tolist() == [True] * len(items)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        list,
+        lambda it: np.array(it, object),
+        pa.array,
+        lambda it: pa.chunked_array([it]),
+        pd.Series,
+        pl.Series,
+    ],
+)
+@pytest.mark.parametrize("messages", [[b"x"], [b"a", b"x"], [b"x", b"x"]])
+def test_no_verdicts_are_true_while_an_item_is_invalid(engine, convert, messages):
+    signatures = engine.sign("ed25519", KEY, [b"a"] * len(messages))
+    valid = engine.verify("ed25519", KEY, convert(messages), signatures)
+    for verdicts in (valid, valid[-1:], pickle.loads(pickle.dumps(valid))):
+        assert not all(verdicts)
+        with contextlib.suppress(ValueError, TypeError):
+            assert not verdicts
+
+
+def test_verdicts_for_arrow_serve_as_an_arrow_array(engine):
+    table, due = pa.table({"message": [b"a", b"x", b"a"]}), [True, False, True]
+    valid = engine.verify("ed25519", KEY, table["message"], engine.sign("ed25519", KEY, [b"a"] * 3))
+    assert pc.all(valid).as_py() is False and not valid.all() and pc.all(valid[::2]).as_py()
+    assert (valid.true_count, valid.null_count, valid[1].as_py()) == (2, 0, False)
+    assert table.filter(pc.invert(valid))["message"].to_pylist() == [b"x"]
+    assert table.filter(valid).num_rows == len(table["message"].filter(valid)) == 2
+    for made in [
+        pa.array(valid),
+        pa.table({"valid": valid})["valid"],
+        table.append_column("valid", valid)["valid"],
+        pa.record_batch([valid], ["valid"])["valid"],
+        valid,
+    ]:
+        assert (made.type, made.to_pylist()) == (pa.bool_(), due)
+    assert [verdict.as_py() for verdict in valid] == valid.to_numpy(False).tolist() == due
+    assert pd.DataFrame({"ok": valid}).ok.tolist() == pl.Series(valid).to_list() == due
+    assert valid.to_pandas().tolist() == (~~valid).tolist() == due
+    for derived in (valid.slice(1), valid.to_pylist()):
+        with pytest.raises(ValueError, match="use all"):
+            bool(derived)
 
 
 def test_values_of_any_length_and_failed_ones_keep_their_place(engine):
@@ -87,7 +135,15 @@ def test_other_types_are_refused(engine, column, cause):
         engine.sign("ed25519", KEY, column)
 
 
-@pytest.mark.parametrize("convert", [np.asarray, lambda rows: pa.array(map(bytes, rows))])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.asarray,
+        lambda rows: pa.array(map(bytes, rows)),
+        lambda rows: pd.Series(map(bytes, rows)),
+        lambda rows: pl.Series(list(map(bytes, rows))),
+    ],
+)
 def test_arrays_cost_no_python_work_for_each_item(engine, convert):
     def lines_run(items):
         column, lines = convert(np.zeros((items, 8), np.uint8)), []

@@ -3,6 +3,8 @@
 import subprocess
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -63,9 +65,45 @@ def test_an_intersection_with_the_command_line(engine, build, tmp_path):
     hidden = party.finish(kept, party.respond([b"ash"], request, size_only=True))
     assert hidden == psi.Intersection(1, None, 1)
     response = (tmp_path / "response").read_bytes()
-    assert party.finish(secret, response).items.to_pylist() == [b"oak", b"elm"]
+    assert party.finish(secret, response).items.to_pylist() == ["oak", "elm"]
     with pytest.raises(errors.InvalidExchangeError, match="used up"):
         party.finish(secret, response)
+
+
+OURS = ["A@Example.org", "Oak", ' "cafe\u0301" ', " ", "elm", "a@example.org"]
+THEIRS = ["a@example.org ", "oak", "caf\u00e9", "", "elm"]
+
+
+def intersect(engine, ours, theirs, **options):
+    party = psi.Party(engine)
+    request, secret = party.request(ours, **options)
+    return party.finish(secret, party.respond(theirs, request)).items
+
+
+@pytest.mark.parametrize(
+    "convert", [list, lambda it: np.array(it, object), pa.array, pd.Series, pl.Series]
+)
+def test_strings_are_compared_as_text_and_come_back_as_they_were_given(engine, convert):
+    common = intersect(engine, convert(OURS), convert(THEIRS))
+    assert isinstance(common, pa.Array if convert is pa.array else type(convert(OURS)))
+    assert pa.array(common).to_pylist() == [OURS[0], OURS[2], "elm"]
+
+
+def test_the_request_alone_decides_how_items_are_compared(engine):
+    ours, theirs = ([item.encode() for item in items] for items in (OURS, THEIRS))
+    assert intersect(engine, ours, THEIRS) == [b"elm"]
+    assert intersect(engine, OURS, THEIRS, exact=True) == ["elm"]
+    assert intersect(engine, OURS, theirs) == [OURS[0], OURS[2], "elm"]
+    assert intersect(engine, ours, theirs, exact=False) == [ours[0], ours[2], b"elm"]
+    assert intersect(engine, ["0xFF20", "41"], [b"\xff ", b"A "], encoding="hex") == [b"\xff "]
+    with pytest.raises(errors.InvalidInputError, match="item 2 of the set is not UTF-8"):
+        intersect(engine, OURS, [b"elm", b"caf\xe9"])
+
+
+def test_the_common_items_of_a_series_keep_their_labels(engine):
+    common = intersect(engine, pd.Series(OURS, list("fedcba")), THEIRS)
+    assert common.to_dict() == {"f": OURS[0], "d": OURS[2], "b": "elm"}
+    assert intersect(engine, pd.Series(OURS), []).to_dict() == {}
 
 
 def test_one_failed_key_exchange_leaves_the_others(engine):

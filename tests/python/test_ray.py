@@ -35,14 +35,26 @@ def test_two_workers_verify_a_parquet_data_set(engine, tmp_path):
             time.sleep(0.05)
         return pa.table({"process": [os.getpid()], "engine": [id(engine)]})
 
+    key = warpseal.PrivateKey.generate("p256")
+    [made] = engine.sign("ecdsa-p256", key, [b"a"], hash="sha384")
     ray.init("local", num_cpus=4, include_dashboard=False, object_store_memory=200 << 20)
     try:
         dataset = ray.data.read_parquet(str(tmp_path)).repartition(16).materialize()
         checked = warpseal.ray.verify(dataset, "ecdsa-p256", workers=2, batch_size=500).take_all()
+        texts = ray.data.from_arrow(
+            pa.table(
+                {"text": ["a", "a"], "signature": [made.hex()] * 2, "hash": ["sha384", "sha256"]}
+            )
+        )
+        encoding = {"text": "text", "signature": "hex"}
+        hashed = warpseal.ray.verify(
+            texts, "ecdsa-p256", key=key.public_key(), inputs="text", output="ok", encoding=encoding
+        ).take_all()
         named = warpseal.ray.map_batches(dataset, name_the_engine, workers=2, batch_size=500)
         engines = {(row["process"], row["engine"]) for row in named.take_all()}
     finally:
         ray.shutdown()
+    assert {row["hash"]: row["ok"] for row in hashed} == {"sha384": True, "sha256": False}
     assert len(checked) == rows
     assert sorted(row["row"] for row in checked if not row["valid"]) == [0, *range(7, rows, 100)]
     assert len(engines) == len({process for process, _ in engines}) == 2
