@@ -4,8 +4,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use warpseal::Bytes;
+use pyo3::types::PyByteArray;
+use warpseal::{Bytes, Operation, Results};
 use warpseal_client::{Config, Error, KeyName};
+use warpseal_core::Kind;
 use warpseal_wire::admin::check_name;
 
 use crate::column::wiped;
@@ -68,28 +70,57 @@ impl Client {
         })
     }
 
-    fn run(&self, py: Python<'_>, call: Call, keys: Vec<(String, u32)>) -> Result<Pieces> {
+    /// Also gives the version that verified or decrypted each item, or 0, and whether the values are
+    /// signatures in DER, which a key's default can make them.
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        call: Call,
+        keys: Vec<(String, u32)>,
+    ) -> Result<(Pieces, Bound<'py, PyByteArray>, bool)> {
         let keys = keys.into_iter().map(|(name, version)| key_name(name, version));
         let keys = keys.collect::<Result<_>>()?;
         let (mut request, pool) = (Request::new(py, call, keys)?, self.0.clone());
-        interruptibly(py, move |abandoned| {
-            let pieces = request.pieces(pool.room);
-            // All pieces use one version, even if a key is rotated meanwhile.
-            if pieces.len() > 1 {
+        let (scheme, operation) = (request.scheme, request.operation);
+        let (pieces, versions) = interruptibly(py, move |abandoned| {
+            let (pieces, versions) = (request.pieces(pool.room), Mutex::new(Vec::new()));
+            // The server tries every version for these. Otherwise all pieces use one, even if a key
+            // is rotated meanwhile.
+            let tries_versions = matches!(operation, Operation::Verify | Operation::Decrypt);
+            if tries_versions {
+                lock(&versions).resize(request.len, [0; 4]);
+            } else if pieces.len() > 1 {
                 let pinned = request.shared_keys.iter().map(|key| match key.version() {
                     0 => Ok(key.clone().with_version(pool.with(|it| it.key(key.clone()))?.version)),
                     _ => Ok(key.clone()),
                 });
                 request.shared_keys = pinned.collect::<Result<_>>()?;
             }
-            compute(pieces, THREADS, &abandoned, |piece| {
-                let batch = request.batch(piece, |bytes, is_secret| match is_secret {
+            let pieces = compute(pieces, THREADS, &abandoned, |piece| {
+                let batch = request.batch(piece.clone(), |bytes, is_secret| match is_secret {
                     true => wiped(bytes.to_vec()),
                     false => Bytes::copy_from_slice(bytes),
                 })?;
-                Ok(pool.with(|client| client.run(&batch))?.results)
-            })
-        })
+                let reply = pool.with(|client| client.run(&batch))?;
+                if tries_versions && !reply.key_versions.is_empty() {
+                    let versions = &mut lock(&versions)[piece.clone()];
+                    for (place, item) in piece.enumerate() {
+                        let version = reply.key_version(place, request.key_of(item));
+                        versions[place] = version.unwrap_or(0).to_ne_bytes();
+                    }
+                }
+                Ok(reply.results)
+            })?;
+            let versions = std::mem::take(&mut *lock(&versions));
+            Ok((pieces, versions))
+        })?;
+        let is_der = |piece: &Results| {
+            let fixed = Kind::new(scheme, operation).signature_len();
+            piece.iter().flatten().any(|signature| signature.len() > fixed + 1)
+        };
+        let has_der =
+            operation == Operation::Sign && scheme.has_der() && pieces.0.iter().any(is_der);
+        Ok((pieces, PyByteArray::new(py, versions.as_flattened()), has_der))
     }
 
     fn key(&self, py: Python<'_>, name: String, version: u32) -> Result<(u32, Key)> {

@@ -25,6 +25,7 @@ mod _native {
         exchange::{Initiator, Responder, Sm2Party},
         key::{Key, ethereum_addresses},
         psi::{PsiParty, PsiSecret},
+        request::assumed,
         results::{Pieces, status_text},
         rows::{row_may_choose, row_options},
     };

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use warpseal::{Batch, Bytes, Error, Hash, Inputs, Operation, Results, Scheme};
-use warpseal_core::{KeySet, Options};
+use warpseal_core::{Algorithm, Assumed, KeyDefaults, KeySet, Options};
 
 use crate::column::Lent;
 use crate::errors::{Failure, Result};
@@ -39,6 +39,7 @@ pub struct Call {
     low_s: bool,
     salt_length: Option<String>,
     mgf1_hash: Option<String>,
+    ed25519_rule: Option<String>,
 }
 
 /// A call whose names are known, and whose columns are of one length. `K` stands for a key.
@@ -47,8 +48,8 @@ pub struct Request<K> {
     pub len: usize,
     call: Call,
     key_indices: Option<Vec<u32>>,
-    operation: Operation,
-    scheme: Scheme,
+    pub operation: Operation,
+    pub scheme: Scheme,
     hash: Hash,
     options: Options,
 }
@@ -62,7 +63,14 @@ pub struct Room {
 
 impl Call {
     /// The engine has one column for these keywords, and signs a digest for Ed25519 as a message.
-    fn check_keywords(&self, scheme: Scheme) -> Result<()> {
+    fn check_keywords(&self, scheme: Scheme, operation: Operation) -> Result<()> {
+        if operation == Operation::Recover && !self.prehashed && self.hash.is_none() {
+            return Err(Failure::invalid(Scheme::hash_to_recover("hash=")));
+        }
+        let has_rules = scheme.algorithm() == Algorithm::Ed25519 && operation == Operation::Verify;
+        if self.ed25519_rule.is_some() && !has_rules {
+            return Err(Failure::invalid("ed25519_rule is for verifying Ed25519"));
+        }
         let due = match scheme {
             Scheme::Sm2 => "sm2_id",
             Scheme::RsaOaep => "oaep_label",
@@ -110,7 +118,7 @@ impl<K: Clone + Send + Sync> Request<K> {
 
         let (operation, scheme): (Operation, Scheme) =
             (call.operation.parse()?, call.scheme.parse()?);
-        call.check_keywords(scheme)?;
+        call.check_keywords(scheme, operation)?;
         let hash = named(&call.hash)?;
         let options = Options {
             signature_format: named(&call.signature_format)?.unwrap_or_default(),
@@ -120,6 +128,14 @@ impl<K: Clone + Send + Sync> Request<K> {
             salt_length: named(&call.salt_length)?,
             oaep_hash: hash.filter(|_| operation.has_ciphertexts()),
             mgf1_hash: named(&call.mgf1_hash)?,
+            ed25519_rule: named(&call.ed25519_rule)?.unwrap_or_default(),
+            key_defaults: match operation.has_signatures() && !shared_keys.is_empty() {
+                true => KeyDefaults {
+                    hash: hash.is_none(),
+                    signature_format: call.signature_format.is_none(),
+                },
+                false => KeyDefaults::default(),
+            },
             ..Options::default()
         };
         let (hash, shared_keys) = (hash.unwrap_or(scheme.default_hash()), shared_keys.into());
@@ -185,11 +201,32 @@ impl<K: Clone + Send + Sync> Request<K> {
         Ok(Batch::from_parts(request, keys))
     }
 
+    /// The place of an item's key among the shared ones.
+    pub fn key_of(&self, item: usize) -> usize {
+        self.key_indices.as_ref().map_or(0, |indices| indices[item] as usize)
+    }
+
     /// Whether it is over before anyone could want to interrupt it.
     pub fn is_brief(&self) -> bool {
         let has_slow_keys = self.scheme.is_rsa() && self.call.own_keys.is_some();
         self.len <= 4 && !has_slow_keys
     }
+}
+
+/// The defaults that a call rests on, each with the keyword that changes it.
+#[pyfunction]
+pub fn assumed(call: Call) -> Result<Vec<(String, &'static str)>> {
+    let (operation, scheme): (Operation, Scheme) = (call.operation.parse()?, call.scheme.parse()?);
+    let assumed = Assumed {
+        hash: (call.hash.is_none() && !call.prehashed).then(|| scheme.default_hash()),
+        mgf1_hash: call.mgf1_hash.is_none(),
+        context: call.contexts.is_none() && !(call.prehashed && scheme == Scheme::Sm2),
+        ciphertext_format: call.ciphertext_format.is_none(),
+    };
+    let has_layouts = operation == Operation::Verify && scheme.has_der();
+    let layout = (has_layouts && call.signature_format.is_none())
+        .then(|| ("the layout was taken to be fixed".into(), "signature_format"));
+    Ok(assumed.explain(scheme, operation).into_iter().chain(layout).collect())
 }
 
 /// Computes each piece on one of up to `threads` threads, until one fails or they are abandoned.

@@ -4,13 +4,14 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self, Unpack
 
 import numpy as np
 
-from . import _columns, _keys, _native
-from ._keys import PublicKey, StoredKey
-from ._operations import Call, Operations
+from . import _columns, _keys, _native, _results
+from ._columns import Items, Like
+from ._keys import Keys, PublicKey, StoredKey
+from ._operations import Call, CipherOptions, Operations, SignatureOptions
 from .errors import InvalidInputError
 
 
@@ -31,6 +32,10 @@ class Client(Operations):
     `address` is HOST:PORT, tls://HOST:PORT or unix:PATH, and `token` defaults to WARPSEAL_TOKEN.
     `ca`, `client_cert` and `client_key` are PEM files. A call waits `timeout` seconds for a silent
     server, and tries again for `retry_for` seconds while it is busy or away.
+
+    Where a call names no `key_version`, `verify` and `decrypt` try each version that the key still
+    allows, and the others use the latest. A key's default hash and signature format hold unless the
+    call names its own.
 
     Calls of any size are split to fit the server. Any number of threads may make them, and a forked
     child connects anew.
@@ -75,6 +80,26 @@ class Client(Operations):
         found, public_key = self._here().key(name, version or 0)
         return StoredKey(name, found, PublicKey(public_key))
 
+    def verify_with_versions(
+        self,
+        scheme: str,
+        key: Keys,
+        inputs: Items,
+        signatures: Items,
+        **options: Unpack[SignatureOptions],
+    ) -> tuple[Any, Any]:
+        """What `verify` gives, and the version of the key that fitted each item, or 0."""
+        statuses, call = self._verify(scheme, key, inputs, signatures, options)
+        valid, form = statuses == 0, call.reader.form
+        return _results.verdicts(valid, form), form.series(call.fitted * valid)
+
+    def decrypt_with_versions(
+        self, scheme: str, key: Keys, ciphertexts: Like, **options: Unpack[CipherOptions]
+    ) -> tuple[Like, Any]:
+        """What `decrypt` gives, and the version of the key that opened each item."""
+        call = self._cipher("decrypt", scheme, key, "ciphertexts", ciphertexts, options)
+        return self._values(call), call.reader.form.series(call.fitted)
+
     def close(self) -> None:
         """Closes its connections. A later call opens new ones."""
         self._connected = None
@@ -102,7 +127,11 @@ class Client(Operations):
                 "the key's name could be a private key, so it is not sent to a server; if it is a"
                 ' name, pass client.key(name), and for a list of public keys encoding={"key": ...}'
             )
-        return self._here().run(call, names)
+        if call.key_version is not None:
+            names = _with_versions(call, names)
+        results, fitted, has_der = self._here().run(call, names)
+        call.fitted, call.is_ragged = np.frombuffer(fitted, np.uint32), call.is_ragged or has_der
+        return results
 
     def _here(self) -> _native.Client:
         connected = self._connected
@@ -126,6 +155,32 @@ def _could_be_private_key(name: str) -> bool:
         run != run.lower() and not re.fullmatch(r"(0x)?[0-9A-Fa-f]{40}", run)
         for run in re.findall(r"[\w-]{38,}", name)
     )
+
+
+def _with_versions(call: Call, names: list[tuple[str, int]]) -> list[tuple[str, int]]:
+    """The keys at the versions that the call names. Its indices are changed to fit."""
+    versions = np.asarray(call.key_version)
+    is_integer = versions.dtype.kind in "iu" or versions.size == 0
+    if versions.ndim > 1 or not is_integer or ((versions < 0) | (versions >= 1 << 32)).any():
+        raise InvalidInputError("key_version is a whole number from 0, or one for each item")
+    if not names:
+        raise InvalidInputError("key_version is for a server's keys, and the call names none")
+    if versions.ndim == 0:
+        wanted = [(place, int(versions)) for place in range(len(names))]
+    else:
+        places = (
+            np.zeros(len(versions), np.uint32) if call.key_indices is None else call.key_indices
+        )
+        if len(places) != len(versions):
+            raise InvalidInputError(f"there are {len(places)} keys, but {len(versions)} versions")
+        pairs = places.astype(np.uint64) << np.uint64(32) | versions.astype(np.uint64)
+        distinct, indices = np.unique(pairs, return_inverse=True)
+        wanted = [divmod(int(pair), 1 << 32) for pair in distinct]
+        call.key_indices = indices.astype(np.uint32)
+    chosen = [(*names[place], version) for place, version in wanted]
+    if any(own and version and own != version for _, own, version in chosen):
+        raise InvalidInputError("key_version is not the version that client.key gave")
+    return [(name, own or version) for name, own, version in chosen]
 
 
 def _send_public_keys(call: Call) -> None:

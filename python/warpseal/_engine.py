@@ -11,7 +11,7 @@ from ._keys import Key
 from ._operations import Call, Operations
 from ._reader import Encoding, Reader
 from .arithmetic import Arithmetic
-from .errors import ForkError
+from .errors import ForkError, InvalidInputError
 
 Backend: TypeAlias = Literal["auto", "gpu", "cpu"]
 
@@ -44,8 +44,8 @@ class Engine(Operations):
     Make one for the process. Any number of threads may call it, and their small calls merge into
     common launches. In another process, forked or by a pickle, it starts anew with its settings.
 
-    The backend "gpu" never falls back to the CPU. `verify_signatures` checks every signature from
-    a GPU before it is returned, rather than a sample.
+    The backend "gpu" never falls back to the CPU. Every signature from a GPU is verified before it
+    is returned, whatever `verify_signatures` says.
     """
 
     def __init__(
@@ -86,6 +86,8 @@ class Engine(Operations):
         return _FORKED if self._has_lost_gpu else why
 
     def _run(self, call: Call) -> _native.Results:
+        if call.key_version is not None:
+            raise InvalidInputError("key_version is for a server's keys, through a Client")
         return self._here().run(call, [_keys.native_key(key) for key in call.keys])
 
     def _here(self) -> _native.Engine:

@@ -1,12 +1,14 @@
 """The operations that an engine and a client share."""
 
+import functools
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from . import _columns, _keys, _native, _results
 from ._columns import ArrowArray, ArrowStream, Items, Like
@@ -24,7 +26,7 @@ class SignatureOptions(TypedDict, total=False):
     prehashed: bool
     """The inputs are digests, and not messages."""
     hash: str
-    """Such as "sha384", if not the scheme's usual one."""
+    """Such as "sha384", if not a stored key's default or else the scheme's usual one."""
     signature_format: Literal["fixed", "der", "recoverable"]
     """The default is r then s, each of the curve's width. "recoverable" adds the recovery id."""
     deterministic: bool
@@ -39,6 +41,10 @@ class SignatureOptions(TypedDict, total=False):
     """Of PSS. By default signing takes the digest's length, and verifying accepts any."""
     mgf1_hash: str
     """Of PSS, if it differs from `hash`."""
+    ed25519_rule: Literal["strict", "cofactorless"]
+    """The second also accepts a key or an R of small order, under which anyone can sign."""
+    key_version: ArrayLike
+    """Of a server's key: one for all items, or one for each. 0 names none."""
 
 
 class CipherOptions(TypedDict, total=False):
@@ -54,6 +60,8 @@ class CipherOptions(TypedDict, total=False):
     """Of OAEP, if it differs from `hash`."""
     oaep_label: bytes | Items
     """One for all items, or one for each."""
+    key_version: ArrayLike
+    """Of a server's key: one for all items, or one for each. 0 names none."""
 
 
 _CONTEXTS = ("context", "sm2_id", "oaep_label")
@@ -84,8 +92,13 @@ class Call:
     low_s: bool = False
     salt_length: str | None = None
     mgf1_hash: str | None = None
+    ed25519_rule: str | None = None
 
     keys: Sequence[Key] = ()
+    key_version: Any = None
+    is_ragged: bool = False
+    fitted: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
+    """From a server: the version that verified or decrypted each item, or 0."""
     reader: Reader = field(default_factory=Reader)
 
     @classmethod
@@ -132,12 +145,30 @@ class Call:
                 raise TypeError(f"{self.operation}() has no option {name!r}")
             if value is None or name == "encoding":
                 continue
+            if name == "key_version" and _columns.is_series(value):
+                self.reader.line_up(name, Form(Kind.PANDAS, value.index))
             if name not in _CONTEXTS:
                 setattr(self, name, str(value) if name == "salt_length" else value)
             elif self.contexts is None:
                 self.contexts, self.contexts_keyword = self.column(name, value), name
             else:
                 raise InvalidInputError("no scheme takes both a context and an SM2 id")
+
+    def assumptions(self) -> str:
+        """The defaults that could be why an item failed, each with its keyword."""
+        is_stored = any(isinstance(key, str | StoredKey) for key in self.keys)
+        yields = ("hash", "signature_format") if is_stored and self.operation == "verify" else ()
+        return "; ".join(
+            f"{what}{', unless the key has a default' * (keyword in yields)}"
+            f" ({keyword}= names another)"
+            for what, keyword in _native.assumed(self)
+        )
+
+
+@functools.cache
+def _log_once(scheme: str, assumptions: str) -> None:
+    """Invalid signatures are an everyday event, and must not flood a log."""
+    logging.getLogger("warpseal").warning("a signature of %s is invalid: %s", scheme, assumptions)
 
 
 def _is_key_object(key: object) -> bool:
@@ -163,7 +194,8 @@ class Operations(ABC):
         call.inputs = call.column("inputs", inputs)
         call.take_keys(key, self._knows_names)
         call.take_options(options, SignatureOptions)
-        return self._values(call, is_ragged=str(call.signature_format).lower() == "der")
+        call.is_ragged = str(call.signature_format).lower() == "der"
+        return self._values(call)
 
     @overload
     def verify(
@@ -201,8 +233,8 @@ class Operations(ABC):
         **options: Unpack[SignatureOptions],
     ) -> Any:
         """Whether each signature is valid. One with a malformed or null part is not."""
-        statuses, form = self._verify(scheme, key, inputs, signatures, options)
-        return _results.verdicts(statuses == 0, form)
+        statuses, call = self._verify(scheme, key, inputs, signatures, options)
+        return _results.verdicts(statuses == 0, call.reader.form)
 
     def diagnose(
         self,
@@ -216,15 +248,16 @@ class Operations(ABC):
 
         The result is a NumPy array, or for a Series a Series.
         """
-        statuses, form = self._verify(scheme, key, inputs, signatures, options)
-        return form.series(statuses)
+        statuses, call = self._verify(scheme, key, inputs, signatures, options)
+        return call.reader.form.series(statuses)
 
     def recover(
         self, scheme: str, inputs: Like, signatures: Items, **options: Unpack[SignatureOptions]
     ) -> Like:
         """The uncompressed key that made each signature, which is r, s and the recovery id.
 
-        Nearly every signature gives some key, so compare it with the one that you expect.
+        Nearly every signature gives some key, so compare it with the one that you expect. Messages
+        need `hash`, such as "eip191" for Ethereum's personal_sign, or "keccak256".
         """
         call = Call.begin("recover", scheme, options)
         call.signature_format = "recoverable"
@@ -233,31 +266,46 @@ class Operations(ABC):
         call.take_options(options, SignatureOptions)
         return self._values(call)
 
-    def agree(self, scheme: str, key: Keys, peers: Like, *, encoding: Encoding = None) -> Like:
+    def agree(
+        self,
+        scheme: str,
+        key: Keys,
+        peers: Like,
+        *,
+        encoding: Encoding = None,
+        key_version: ArrayLike | None = None,
+    ) -> Like:
         """The secret that is shared with each raw public key."""
         call = Call("agree", scheme, reader=Reader(encoding))
         call.peers = call.column("peers", peers)
         call.take_keys(key, self._knows_names)
+        call.take_options({"key_version": key_version}, CipherOptions)
         return self._values(call)
 
     def encrypt(
         self, scheme: str, key: Keys, plaintexts: Like, **options: Unpack[CipherOptions]
     ) -> Like:
         """The ciphertext of each plaintext, by "sm2" or "rsa-oaep"."""
-        return self._cipher("encrypt", scheme, key, "plaintexts", plaintexts, options)
+        return self._values(self._cipher("encrypt", scheme, key, "plaintexts", plaintexts, options))
 
     def decrypt(
         self, scheme: str, key: Keys, ciphertexts: Like, **options: Unpack[CipherOptions]
     ) -> Like:
         """The plaintext of each ciphertext."""
-        return self._cipher("decrypt", scheme, key, "ciphertexts", ciphertexts, options)
+        call = self._cipher("decrypt", scheme, key, "ciphertexts", ciphertexts, options)
+        return self._values(call)
 
     @abstractmethod
     def _run(self, call: Call) -> _native.Results: ...
 
-    def _values(self, call: Call, *, is_ragged: bool = False) -> Any:
+    def _values(self, call: Call) -> Any:
         call.reader.finish()
-        return _results.values(self._run(call), call.reader.form, is_ragged=is_ragged)
+        results = self._run(call)
+        values = _results.values_or_nulls(results, call.reader.form, is_ragged=call.is_ragged)
+        statuses = _results.statuses(results)
+        if statuses.any():
+            raise ItemError(statuses, values, call.assumptions())
+        return values
 
     def _cipher(
         self,
@@ -267,16 +315,17 @@ class Operations(ABC):
         name: str,
         texts: Any,
         options: Mapping[str, Any],
-    ) -> Any:
+    ) -> Call:
         call = Call.begin(operation, scheme, options)
         call.texts = call.column(name, texts)
         call.take_keys(key, self._knows_names)
         call.take_options(options, CipherOptions)
-        return self._values(call, is_ragged=True)
+        call.is_ragged = True
+        return call
 
     def _verify(
         self, scheme: str, key: Keys, inputs: Items, signatures: Items, options: Mapping[str, Any]
-    ) -> tuple[NDArray[np.uint8], Form]:
+    ) -> tuple[NDArray[np.uint8], Call]:
         call = Call.begin("verify", scheme, options)
         call.inputs = call.column("inputs", inputs)
         call.signatures = call.column("signatures", signatures)
@@ -290,4 +339,8 @@ class Operations(ABC):
         # These say nothing of a signature, so False would be a guess.
         if ((statuses == int(Status.FAILED)) | (statuses == int(Status.EXPIRED))).any():
             raise ItemError(statuses, _results.verdicts(statuses == 0, form))
-        return statuses, form
+        could_fit = (Status.INVALID_SIGNATURE, Status.MALFORMED_SIGNATURE)
+        is_any_wrong = statuses.any() and any((statuses == int(it)).any() for it in could_fit)
+        if is_any_wrong and (assumptions := call.assumptions()):
+            _log_once(scheme, assumptions)
+        return statuses, call

@@ -115,12 +115,14 @@ class ItemError(Error, ValueError):
     item is None there, null in Arrow, and zeros in a two-dimensional array.
     """
 
-    def __init__(self, statuses: NDArray[np.uint8], values: Any) -> None:
+    def __init__(self, statuses: NDArray[np.uint8], values: Any, hint: str = "") -> None:
         failed = np.flatnonzero(statuses)
         cause = _native.status_text(statuses[failed[0]])
-        super().__init__(f"{len(failed)} of {len(statuses)} failed; item {failed[0]}: {cause}")
+        summary = f"{len(failed)} of {len(statuses)} failed; item {failed[0]}: {cause}"
+        super().__init__(f"{summary}; {hint}" if hint else summary)
+        self._hint = hint
         self.statuses = statuses
         self.values = values
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.statuses, self.values)
+        return type(self), (self.statuses, self.values, self._hint)

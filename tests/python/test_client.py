@@ -36,7 +36,7 @@ def test_a_server_agrees_decrypts_and_recovers(client, engine):
     assert client.decrypt("sm2", "sm2-decrypt", sealed) == [b"text"]
     signed = client.sign("ecdsa-secp256k1", "secp256k1", [b"m"], signature_format="recoverable")
     due = client.key("secp256k1").public_key.to_bytes()
-    assert client.recover("ecdsa-secp256k1", [b"m"], signed) == [due]
+    assert client.recover("ecdsa-secp256k1", [b"m"], signed, hash="sha256") == [due]
 
 
 def test_calls_past_the_limits_of_a_frame_are_split(client, engine):

@@ -106,7 +106,9 @@ def test_sm2_encrypts_and_secp256k1_recovers(engine):
 
     key = PrivateKey.from_bytes("secp256k1", (1).to_bytes(32))
     signed = engine.sign("ecdsa-secp256k1", key, MESSAGES, signature_format="recoverable")
-    addresses = warpseal.ethereum_addresses(engine.recover("ecdsa-secp256k1", MESSAGES, signed))
+    addresses = warpseal.ethereum_addresses(
+        engine.recover("ecdsa-secp256k1", MESSAGES, signed, hash="sha256")
+    )
     assert {address.hex() for address in addresses} == {"7e5f4552091a69125d5dfcb7b8c2659029395bdf"}
 
 

@@ -315,8 +315,8 @@ impl Inputs {
         Self { hash, hashed: true, column: digests.into() }
     }
 
-    /// Messages, to be hashed with `hash`. Ed25519 and BIP-340 take them as they are,
-    /// with [`Hash::None`].
+    /// Messages, to be hashed with `hash`. With [`Hash::None`], Ed25519 and BIP-340 take them as
+    /// they are.
     pub fn messages(hash: Hash, messages: impl Into<Column>) -> Self {
         Self { hash, hashed: false, column: messages.into() }
     }

@@ -57,9 +57,6 @@ impl Scheme {
             (Algorithm::Sm2 | Algorithm::Ed25519, _) => {
                 format!("{self} hashes with {}, not {hash}", self.default_hash())
             }
-            (Algorithm::Bip340, _) if !hashed => {
-                format!("{self} signs a message as it is: name the hash none, or give a digest")
-            }
             (Algorithm::Rsa, Hash::None | Hash::Sm3 | Hash::Keccak256 | Hash::Eip191) => {
                 format!("{self} hashes with SHA-2 or sha1, not {hash}")
             }
@@ -78,7 +75,7 @@ impl Scheme {
     pub fn hash_to_recover(option: &str) -> String {
         format!(
             "recovering from a message needs its hash named, since each hash gives another key: \
-             {option} eip191 for Ethereum's personal_sign, keccak256, or sha256"
+             {option}eip191 for Ethereum's personal_sign, {option}keccak256, or {option}sha256"
         )
     }
 

@@ -90,6 +90,7 @@ impl Plan {
         let is_ed25519 = kind.scheme.algorithm() == Algorithm::Ed25519;
         match kind.operation {
             _ if kind.room > LONGEST_STRING => return None,
+            _ if kind.scheme == Scheme::Bip340 && kind.makes_digests() => return None,
             _ if kind.scheme == Scheme::X25519 => plan.x25519(kind),
             Operation::Sign if is_ed25519 => plan.sign_ed25519(kind),
             Operation::Verify if is_ed25519 => plan.verify_ed25519(kind),

@@ -107,7 +107,7 @@ impl<'a> Search<'a> {
         let has_hash = self.task.hash.is_some() || header.has(Field::Hash);
         ensure!(
             self.task.operation != Operation::Recover || has_hash || header.has(Field::Digest),
-            Scheme::hash_to_recover("--hash")
+            Scheme::hash_to_recover("--hash ")
         );
         // One word such as "text" or "message" is also found in titles, and in rows of other tables.
         if header.known() > 1 {

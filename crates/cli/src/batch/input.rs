@@ -46,7 +46,7 @@ impl Input {
         match (has_message, has_digest) {
             (false, false) => return Err("there is no message, text or digest".into()),
             (false, true) => {}
-            (true, false) if lacks_hash => return Err(Scheme::hash_to_recover("--hash")),
+            (true, false) if lacks_hash => return Err(Scheme::hash_to_recover("--hash ")),
             // A signature covers only the start of a digest, so a message must never pass for one.
             (true, _) if hash == Hash::None && !whole => {
                 return Err("a message needs a hash other than none".into());
@@ -72,7 +72,7 @@ impl Input {
                 });
                 if has_digest && !digests.any(|digest| digest == **given) {
                     return Err(match lacks_hash {
-                        true => Scheme::hash_to_recover("--hash"),
+                        true => Scheme::hash_to_recover("--hash "),
                         false => format!(
                             "digest is not the {hash} hash of the message; give one of them"
                         ),

@@ -89,7 +89,7 @@ impl Method {
     pub fn message(&self, item: &Object<'_>) -> Result<Message, String> {
         let Options { scheme, hash, prehashed, .. } = self.options;
         let mut input = item.required_bytes("input")?;
-        // The engine hashes no message for BIP-340.
+        // No GPU hashes a message for BIP-340.
         if scheme == Scheme::Bip340 && hash != Hash::None && !prehashed {
             input = hash.digest(&input).map_err(|why| why.to_string())?;
         }

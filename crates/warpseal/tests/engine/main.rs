@@ -128,7 +128,7 @@ fn a_batch_whose_parts_do_not_fit_is_refused_by_name() {
         (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).deterministic(true), "deterministic"),
         (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).low_s(true), "only ECDSA"),
         (Batch::sign(Scheme::EckcdsaP256, &key, digests(1)), "cannot use a p256 key"),
-        (Batch::sign(Scheme::Bip340, &key, messages(Hash::Sha256)), "as it is"),
+        (Batch::sign(Scheme::Ed25519, &key, messages(Hash::Sha256)), "as it is"),
         (Batch::sign(Scheme::Ed25519ctx, &key, messages(Hash::None)), "a context of 1 to 255"),
         (Batch::sign(Scheme::Ed25519, &key, messages(Hash::None)).context("c"), "takes no context"),
         (Batch::sign(Scheme::Ed25519ph, &key, digests(1)), "hashes with sha512"),

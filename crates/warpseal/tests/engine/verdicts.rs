@@ -1,8 +1,8 @@
 //! Verdicts at the edges, on every tier: zeros under Ed25519, recovery ids, and Ethereum's hashes.
 
 use warpseal::{
-    Batch, Column, Ed25519Rule, Engine, Hash, Inputs, KeyType, Keys, PrivateKey, PublicKey, Scheme,
-    SignatureFormat, Status,
+    Batch, Column, Config, Ed25519Rule, Engine, Hash, Inputs, KeyType, Keys, PrivateKey, PublicKey,
+    Scheme, SignatureFormat, Status,
 };
 
 use crate::{emulating, on_cpu, on_gpu};
@@ -69,4 +69,18 @@ fn ethereums_hashes_sign_what_their_digests_do() {
             assert!(scheme.check_hash(hash, true).is_err());
         }
     }
+}
+
+#[test]
+fn bip340_with_a_hash_signs_the_digest() {
+    let (key, (engine, _)) =
+        (PrivateKey::generate(KeyType::Secp256k1).unwrap(), emulating(Config::default()));
+    let digest: Column = [Hash::Sha384.digest(b"text").unwrap()].iter().collect();
+    let [hashed, whole] =
+        [Inputs::messages(Hash::Sha384, vec![*b"text"]), Inputs::messages(Hash::None, digest)].map(
+            |inputs| {
+                engine.run(Batch::sign(Scheme::Bip340, &key, inputs).deterministic(true)).unwrap()
+            },
+        );
+    assert!(hashed.all_ok() && hashed.item(0) == whole.item(0));
 }
