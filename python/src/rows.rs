@@ -1,7 +1,7 @@
 //! What the rows of a table may say about how they are verified.
 
 use pyo3::prelude::*;
-use warpseal::{Hash, SaltLength, Scheme};
+use warpseal::{Hash, Operation, SaltLength, Scheme};
 use warpseal_core::Algorithm;
 
 use crate::errors::Result;
@@ -14,6 +14,7 @@ pub fn row_options(scheme: &str) -> Result<Vec<&'static str>> {
         Algorithm::Sm2 => vec!["hash", "sm2_id"],
         Algorithm::Ed25519 => vec!["hash", "context"],
         _ if scheme == Scheme::RsaPss => vec!["hash", "mgf1_hash", "salt_length"],
+        _ if scheme.offers(Operation::Recover) => vec!["hash", "recovery_id"],
         _ => vec!["hash"],
     })
 }
@@ -34,10 +35,7 @@ pub fn row_may_choose(
     }
     let asked = asked.map(str::parse::<Hash>).transpose()?;
     let Ok(claimed) = claimed.parse::<Hash>() else { return Ok(false) };
-    // With these, someone who has only the public key could have a row accepted.
-    let is_weak = option == "hash"
-        && matches!(claimed, Hash::None | Hash::Sha1)
-        && claimed != scheme.default_hash();
+    let is_weak = option == "hash" && !scheme.data_may_choose(claimed);
     let is_offered = scheme.check_hash(claimed, prehashed).is_ok();
     Ok(asked.map_or(is_offered && !is_weak, |due| due == claimed))
 }

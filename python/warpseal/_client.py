@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NoReturn, Self, Unpack
+from typing import Any, NamedTuple, NoReturn, Self, Unpack
 
 import numpy as np
 
@@ -24,6 +24,14 @@ class Settings:
     timeout: float
     retry_for: float
     allow_plaintext: bool
+
+
+class VersionedVerdicts(NamedTuple):
+    valid: Any
+    versions: Any
+
+    def __bool__(self) -> bool:
+        raise TypeError("a pair is not a verdict; unpack it as valid, versions")
 
 
 class Client(Operations):
@@ -73,7 +81,8 @@ class Client(Operations):
         self._here()
 
     def key(self, name: str, version: int | None = None) -> StoredKey:
-        """A version of a key, by default the latest. Calls that are given it keep to that one.
+        """A version of a key, by default the latest. Calls that are given it keep to that one,
+        unless their `key_version` names another, or with 0 none.
 
         It takes any name, even one that the other calls refuse since it could be a private key.
         """
@@ -87,11 +96,11 @@ class Client(Operations):
         inputs: Items,
         signatures: Items,
         **options: Unpack[SignatureOptions],
-    ) -> tuple[Any, Any]:
+    ) -> VersionedVerdicts:
         """What `verify` gives, and the version of the key that fitted each item, or 0."""
         statuses, call = self._verify(scheme, key, inputs, signatures, options)
         valid, form = statuses == 0, call.reader.form
-        return _results.verdicts(valid, form), form.series(call.fitted * valid)
+        return VersionedVerdicts(_results.verdicts(valid, form), form.series(call.fitted * valid))
 
     def decrypt_with_versions(
         self, scheme: str, key: Keys, ciphertexts: Like, **options: Unpack[CipherOptions]
@@ -177,10 +186,7 @@ def _with_versions(call: Call, names: list[tuple[str, int]]) -> list[tuple[str, 
         distinct, indices = np.unique(pairs, return_inverse=True)
         wanted = [divmod(int(pair), 1 << 32) for pair in distinct]
         call.key_indices = indices.astype(np.uint32)
-    chosen = [(*names[place], version) for place, version in wanted]
-    if any(own and version and own != version for _, own, version in chosen):
-        raise InvalidInputError("key_version is not the version that client.key gave")
-    return [(name, own or version) for name, own, version in chosen]
+    return [(names[place][0], version) for place, version in wanted]
 
 
 def _send_public_keys(call: Call) -> None:

@@ -22,6 +22,9 @@ from .errors import InvalidInputError, InvalidKeyError
 
 _CONTEXTS = ("context", "sm2_id")
 
+# Ethereum's v is 27 more.
+_RECOVERY_IDS = {str(base + it): bytes([it]) for base in (0, 27) for it in range(4)}
+
 # No hash has a name this long, and no digest a shorter text.
 _SHORTEST_DIGEST = 24
 
@@ -79,7 +82,7 @@ class _Rows:
         self.valid = np.ones(len(table), np.bool_)
 
         known = [*_native.row_options(verifier.scheme), "text"]
-        known += ["message"] if self.options.get("prehashed") else []
+        known += ["message"] if self.options.get("prehashed") or verifier.inputs == "text" else []
         known += [] if isinstance(verifier.key, str) else ["public_key"]
         self.claims = [
             name
@@ -96,6 +99,8 @@ class _Rows:
         for rows, options, columns in self._groups():
             part = self.table if rows.all() else self.table.filter(rows)
             self.valid[rows] &= self._verify(engine, part, options, self.named | columns)
+            if "recovery_id" in self.claims:
+                self._check_recovery_ids(engine, rows, options)
             # What a row shows as its message must be signed too, beside a digest or other bytes.
             for name in {"message", "text"}.intersection(self.claims):
                 shown = rows & self.valid & _is_given(self.table[name])
@@ -124,6 +129,32 @@ class _Rows:
                 error.add_note(f"The columns {self.claims} count, unless ignore= names them.")
             raise
         return statuses == 0
+
+    def _check_recovery_ids(
+        self, engine: Engine, rows: NDArray[np.bool_], options: dict[str, Any]
+    ) -> None:
+        """Verifies the valid rows that have an id once more, with that id behind r and s."""
+        if str(options.get("signature_format")).lower() == "der":
+            raise InvalidInputError('a recovery_id cannot go with DER; pass ignore=["recovery_id"]')
+        shown = rows & self.valid & self.table["recovery_id"].is_valid().to_numpy()
+        part, name = self.table.filter(shown), self.verifier.signatures
+        signatures = Reader(self.encodings.get(name)).read("signatures", part[name]).to_list()
+        ids = [
+            _RECOVERY_IDS.get(str(it).removesuffix(".0")) for it in part["recovery_id"].to_pylist()
+        ]
+        whole = [
+            signature[:64] + its_id if its_id and signature[64:] in (b"", its_id) else b""
+            for signature, its_id in zip(signatures, ids, strict=True)
+        ]
+        part = part.drop_columns("recovery_id").append_column(
+            "recovery_id", pa.array(whole, pa.binary())
+        )
+        named = self.named | {"signatures": "recovery_id"}
+        refused = np.zeros_like(shown)
+        refused[shown] = ~self._verify(
+            engine, part, options | {"signature_format": "recoverable"}, named
+        )
+        self._refuse("recovery_id", refused, "is not that of the signature")
 
     def _groups(self) -> Iterator[tuple[NDArray[np.bool_], dict[str, Any], dict[str, str]]]:
         """The rows that share options, those options, and any column of contexts that they use."""

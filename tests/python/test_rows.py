@@ -135,3 +135,11 @@ def test_only_earlier_verdicts_are_replaced(verify):
     with pytest.raises(errors.InvalidInputError, match="key= names none of"):
         verify(rows, key="public_key")
     assert verify(pa.table(rows).slice(0, 0))["valid"] == []
+
+
+def test_a_wrong_recovery_id_is_invalid(engine, verify):
+    scheme, key = "ecdsa-secp256k1", PrivateKey.generate("secp256k1")
+    [signed] = engine.sign(scheme, key, [b"a"], signature_format="recoverable")
+    ids = [signed[64], signed[64] + 27, None, signed[64] ^ 1, 99]
+    rows = {"message": [b"a"] * 5, "signature": [signed[:64].hex()] * 5, "recovery_id": ids}
+    assert verify(rows, scheme, key, encoding="hex")["valid"] == [True, True, True, False, False]

@@ -41,10 +41,15 @@ def test_signatures_verify_after_a_rotation_until_their_version_is_retired(clien
     assert fitted() == [1, 2, 0]
     assert fitted(key_version=2) == [0, 2, 0]
     assert fitted(key_version=[0, 1, 1]) == [1, 0, 0]
+    latest = client.key("rotating")
+    assert not any(client.verify("ecdsa-p256", latest, [b"m"], signatures[:1]))
+    assert all(client.verify("ecdsa-p256", latest, [b"m"], signatures[:1], key_version=0))
+    with pytest.raises(TypeError, match="not a verdict"):
+        bool(client.verify_with_versions("ecdsa-p256", "rotating", messages, signatures))
     old = client.sign("ecdsa-p256", "rotating", [b"m"], key_version=1)
     assert engine.verify("ecdsa-p256", client.key("rotating", 1), [b"m"], old) == [True]
 
-    for key, version in [(client.key("rotating"), 1), ("rotating", -1), ("rotating", [1, 2])]:
+    for key, version in [("rotating", 1.5), ("rotating", -1), ("rotating", [1, 2])]:
         with pytest.raises(errors.InvalidInputError):
             client.verify("ecdsa-p256", key, messages, signatures, key_version=version)
     with pytest.raises(errors.InvalidInputError, match="key_version"):

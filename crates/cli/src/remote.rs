@@ -26,7 +26,7 @@ struct StoredKey {
 
 /// Why a version's public half could not be had.
 #[derive(Clone)]
-pub enum Unusable {
+enum Unusable {
     /// The key has no such version, or has retired it.
     Refused(String),
     Unreachable(String),
@@ -68,7 +68,7 @@ impl Remote {
     }
 
     /// The public half of a version of the key.
-    pub fn public_key(&self, version: u32) -> Result<PublicKey, Unusable> {
+    fn public_key(&self, version: u32) -> Result<PublicKey, Unusable> {
         let key = self.key.as_ref().ok_or_else(|| Unusable::Refused("no key was named".into()))?;
         let look_up = || {
             let info = self.with_client(|it| it.key(key.name.clone().with_version(version)));

@@ -69,6 +69,13 @@ impl Scheme {
         }))
     }
 
+    /// Whether the data under verification may name this hash where the caller named none. With
+    /// `none` or SHA-1, someone who has only the public key could have a message accepted.
+    #[doc(hidden)]
+    pub fn data_may_choose(self, hash: Hash) -> bool {
+        hash == self.default_hash() || !matches!(hash, Hash::None | Hash::Sha1)
+    }
+
     /// Why a key is not recovered from a message unless its hash is named. Any hash gives some key,
     /// so a default would give a stranger's. `option` is how the front lets its caller name one.
     #[doc(hidden)]

@@ -162,7 +162,8 @@ pub(crate) fn verify_signatures(
         let wrong = pairs.filter(|(_, (signed, verdict))| **signed == 0 && **verdict != 0);
         let wrong: Vec<_> = wrong.map(|(offset, _)| offset).collect();
         if !wrong.is_empty() && !has_changed(part.work, part.range(), *before) {
-            return Err(format!("a signature of {} did not verify", part.work.scheme()));
+            let scheme = part.work.scheme();
+            return Err(format!("a wrong result: a signature of {scheme} did not verify"));
         }
         wrong.into_iter().for_each(|offset| redo(part, offset));
     }
@@ -202,6 +203,9 @@ fn run_all(lane: &mut Lane, works: &[Work], time: &mut Duration) -> Result<Vec<R
     let known_keys = works.iter().all(|work| has_known_keys(lane.device(), work));
     let kind = Kind { known_keys, ..works[0].kind() };
     let capacity = lane.limits().capacity(kind);
+    if capacity == 0 {
+        return Err(format!("no kernel takes this work of {} {}", kind.scheme, kind.operation));
+    }
     let mut outputs: Vec<_> = works.iter().map(Work::room).collect();
 
     let (mut launches, mut room) = (Vec::<Vec<Part<'_>>>::new(), 0);

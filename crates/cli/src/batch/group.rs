@@ -7,7 +7,7 @@ use warpseal::{
     Batch, Bytes, Column, Inputs, Keys, Operation, Results, Scheme, SignatureFormat, Status,
     ethereum_address,
 };
-use warpseal_client::Reply;
+use warpseal_client::{Code, Error, Refusal, Reply};
 use warpseal_core::{Algorithm, Assumed, Curve};
 
 use super::Task;
@@ -17,7 +17,6 @@ use super::input::Hashing;
 use super::item::{Form, Item};
 use super::output::{Done, Outcome};
 use super::rsa;
-use crate::remote::Unusable;
 use crate::runner::{Runner, TheKey};
 
 /// Of one batch, so that it fits a server's frame.
@@ -204,13 +203,15 @@ impl Group {
         let rsa::Settings { padding, oaep_hash } = self.form.settings;
         let batch = oaep_hash.into_iter().fold(padding.apply(batch), Batch::oaep_hash);
         let reply = runner.run(batch.low_s(task.low_s), form.key_version).map(Ok);
-        // A row that names a retired version fails alone. Any other refusal stops the run.
-        let reply = reply.or_else(|error| {
-            let named = runner.remote().zip(form.key_version);
-            match named.map(|(remote, version)| remote.public_key(version)) {
-                Some(Err(Unusable::Refused(why))) => Ok(Err(why)),
-                _ => Err(error),
-            }
+        // A row that names a retired or unknown version fails alone. Other refusals stop the run.
+        let is_rows_choice = form.key_version.is_some_and(|it| Some(it) != runner.key_version());
+        let reply = reply.or_else(|error| match error.downcast_ref() {
+            Some(Error::Refused(Refusal {
+                code: Code::UnknownKey | Code::Forbidden,
+                message,
+                ..
+            })) if is_rows_choice => Ok(Err(message.clone())),
+            _ => Err(error),
         })?;
         Ok(Answers { reply, own_keys, addresses, assumed })
     }

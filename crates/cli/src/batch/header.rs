@@ -104,6 +104,12 @@ impl<'a> Search<'a> {
                 bail!("line {number}: columns {first} and {second} are both {field}; rename one");
             }
         }
+        ensure!(
+            !has_row_above(header, head),
+            "line {number} is the header, but a row stands above it, as after sorting; move the \
+             header to the top"
+        );
+        self.check_claim_names(header)?;
         let has_hash = self.task.hash.is_some() || header.has(Field::Hash);
         ensure!(
             self.task.operation != Operation::Recover || has_hash || header.has(Field::Digest),
@@ -125,6 +131,29 @@ impl<'a> Search<'a> {
             !later.any(|it| it.known() > header.known() || header.named() == 1 && it.named() > 1),
             "line {number} could be the header, or a title above it; if it is a title, remove it"
         );
+        Ok(())
+    }
+
+    /// The column of a claim need not exist, since the result is then written under its name. But
+    /// after a slip in that name, nothing would be checked.
+    fn check_claim_names(&self, header: &Header) -> Result<()> {
+        for &field in self.task.claims().iter().filter(|field| !header.has(**field)) {
+            let name = self.task.name_of(field);
+            let is_near = |column: &Column| {
+                let other = String::from_utf8_lossy(&column.name).trim().to_lowercase();
+                column.role.field.is_none()
+                    && other.len().abs_diff(name.len()) <= 1
+                    && strsim::osa_distance(&other, &name.to_lowercase()) == 1
+            };
+            if let Some(place) = header.columns.iter().position(is_near) {
+                ensure!(
+                    name == field.name(),
+                    "no column is {name:?}, but column {} nearly is; correct --column {field}=, or \
+                     choose a name that is further off",
+                    place + 1
+                );
+            }
+        }
         Ok(())
     }
 
@@ -175,6 +204,25 @@ pub fn has_title(above: &[u8]) -> bool {
     let has_words = |line: &[u8]| line.iter().any(|it| it.is_ascii_alphanumeric() || *it > 127);
     let mut lines = above.split(|byte| b"\r\n".contains(byte));
     lines.any(|line| named_delimiter(line).is_none() && has_words(line))
+}
+
+/// Whether a line above the header has what could be a signature, key or digest where the header
+/// has a field. No title does.
+fn has_row_above(header: &Header, head: &[u8]) -> bool {
+    let is_bytes = |value: &[u8]| {
+        let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=-_'".contains(byte);
+        value.len() >= 32 && value.iter().all(is_digit)
+    };
+    let (mut records, mut at) = (Records::new(header.delimiter), 0);
+    while let Some(record) = records.next(&head[..header.start], &mut at) {
+        let mut cells = record.cells().zip(&header.columns);
+        if record.width() > 1
+            && cells.any(|(cell, it)| it.role.field.is_some() && is_bytes(cell.value.trim_ascii()))
+        {
+            return true;
+        }
+    }
+    false
 }
 
 /// How many cells of the line just above the header are not empty.

@@ -45,6 +45,9 @@ impl Input {
         let as_message = Ok(Hashing { hash, hashed: false });
         match (has_message, has_digest) {
             (false, false) => return Err("there is no message, text or digest".into()),
+            (false, true) if task.sm2_id.is_some() => {
+                return Err("--sm2-id goes with a message; a digest covers some id already".into());
+            }
             (false, true) => {}
             (true, false) if lacks_hash => return Err(Scheme::hash_to_recover("--hash ")),
             // A signature covers only the start of a digest, so a message must never pass for one.
@@ -103,9 +106,7 @@ pub fn read_hash(task: &Task, row: &Row<'_>) -> Result<Hash, String> {
         }
         _ if hash == usual => Ok(hash),
         _ if task.hash.is_some() => Err(format!("hash is {hash}, but --hash is {usual}")),
-        Hash::None | Hash::Sha1
-            if task.operation.has_signatures() && hash != task.scheme.default_hash() =>
-        {
+        _ if task.operation.has_signatures() && !task.scheme.data_may_choose(hash) => {
             Err(format!("a row cannot choose the hash {hash}; it counts only with --hash {hash}"))
         }
         _ => Ok(hash),

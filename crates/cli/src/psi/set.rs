@@ -149,6 +149,7 @@ fn read_column(text: &[u8], name: &str, rule: Rule) -> Result<Column> {
         }
         _ => header.matches[0],
     };
+    check_titles(text, &header, column)?;
     let (mut records, mut at) = (Records::new(header.delimiter), header.start);
     let heading = records.next(text, &mut at).expect("it was read before").written.to_vec();
     let (mut lengths, mut bytes, mut empty) = (Vec::new(), Vec::new(), 0_usize);
@@ -199,6 +200,27 @@ fn find_header(text: &[u8], name: &str) -> Result<Header> {
         }
     }
     found.with_context(|| format!("no header has a column {name:?}; --column needs such a line"))
+}
+
+/// Sorting a file moves rows above its header, and their items must not be lost as titles.
+fn check_titles(text: &[u8], header: &Header, column: usize) -> Result<()> {
+    let Some((start, line)) = lines(&text[..header.start]).last() else { return Ok(()) };
+    let is_adjacent = matches!(&text[start + line.len()..header.start], b"\n" | b"\r\n" | b"\r");
+    let mut records = Records::new(header.delimiter);
+    let is_row = records.next(&text[..header.start], &mut { start }).is_some_and(|record| {
+        let filled: Vec<_> = record.cells().map(|it| !it.value.trim_ascii().is_empty()).collect();
+        filled.len() == header.width
+            && filled[column]
+            && filled.iter().filter(|is_filled| **is_filled).count() >= header.width.min(2)
+    });
+    ensure!(
+        !(is_adjacent && is_row) || is_named(&line[..line.len().min(4)], "sep="),
+        "{} is like a row, but stands above the header; move the header to the top, or if it is a \
+         title, put a blank line after it",
+        place(text, start)
+    );
+    note!("the header is {}; what stands above it is passed over", place(text, header.start));
+    Ok(())
 }
 
 /// A row's item, which is empty if the row ends before it.

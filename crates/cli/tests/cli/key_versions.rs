@@ -108,6 +108,18 @@ fn ciphertexts_open_after_a_rotation_and_a_table_says_under_which_version() {
 }
 
 #[test]
+fn a_row_under_a_version_that_no_longer_agrees_fails_alone() {
+    let site = Site::new();
+    site.run("key rotate x25519-agree").ok();
+    site.run("key update x25519-agree --min-signing-version 2").ok();
+    let row = |version| json!({"peer_public_key": "09".repeat(32), "key_version": version});
+    let rows = site
+        .piped("batch agree --scheme x25519 --key x25519-agree", &lines(&[1, 2].map(row)))
+        .rows(1);
+    assert!(rows[0].get("error").is_some() && rows[1].get("shared_secret").is_some());
+}
+
+#[test]
 fn batch_follows_a_keys_hash_and_format_as_sign_does() {
     let site = Site::new();
     site.run("key create own --hash sha512 --signature-format der").ok();

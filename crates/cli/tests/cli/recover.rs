@@ -80,5 +80,6 @@ fn a_claim_stays_as_it_is_and_is_judged() {
     assert!(ran.err.contains("2 valid, 1 invalid, 1 without a claim"), "{}", ran.err);
 
     let mapped = format!("wallet,text,signature\n{STRANGER},claim,{signature}\n");
-    assert_eq!(folder.piped(&format!("{recover} --column address=wallet"), mapped).code, 1);
+    assert_eq!(folder.piped(&format!("{recover} --column address=wallet"), &mapped).code, 1);
+    folder.piped(&format!("{recover} --column address=walet"), &mapped).refused("nearly is");
 }

@@ -242,3 +242,29 @@ fn a_failure_says_what_was_assumed() {
         assert!(ran.code == 1 && ran.err.contains(name) && ran.err.contains(value), "{ran:?}");
     }
 }
+
+#[test]
+fn a_row_that_was_sorted_above_the_header_is_not_lost() {
+    let folder = Folder::with_key();
+    let signed = folder.piped(&format!("{SIGN} --key key.pem"), "id,text\n1,a\nx,b\n").ok();
+    let mut sorted: Vec<_> = signed.lines().collect();
+    sorted.sort_unstable();
+    let verify = format!("{VERIFY} --key public.pem");
+    folder.piped(&verify, sorted.join("\n")).refused("a row stands above");
+    folder.piped(&verify, format!("Payments,2026,all,\n{signed}")).ok();
+
+    folder.write("set", "ann@example.org,A\nemail,name\nzoe@example.org,Z\n");
+    folder
+        .warpseal("psi request set --column email --secret secret -o request")
+        .refused("above the header");
+}
+
+#[test]
+fn an_sm2_id_is_not_passed_over_beside_a_digest() {
+    let folder = Folder::new();
+    folder.warpseal("keygen sm2 -o key").ok();
+    let row = json!({"digest": "11".repeat(32)}).to_string();
+    let signed = folder.piped("batch sign --scheme sm2 --key key", row).rows(0);
+    let found = verdicts(&folder, "batch verify --scheme sm2 --key key --sm2-id bob", &signed);
+    assert!(found[0].contains("--sm2-id goes with a message"), "{found:?}");
+}

@@ -4,7 +4,8 @@ use bytes::Bytes;
 
 use super::{Part, Work};
 use crate::{
-    Batch, Column, Error, KeySet, Operation, Options, Request, SaltLength, Scheme, SignatureFormat,
+    Batch, Column, Error, Key, KeySet, Operation, Options, Request, SaltLength, Scheme,
+    SignatureFormat, rsa,
 };
 
 impl Work {
@@ -17,11 +18,15 @@ impl Work {
         public_keys: Option<Column>,
     ) -> Result<Self, Error> {
         let (work, items) = (part.work, part.range());
+        // The keys of a part are of one size. Those of its batch need not be, and would give the
+        // verification the kind of the largest.
+        let bits = |key: &Key| key.public_key().rsa().map(rsa::Public::bits);
+        let has_one_size = work.keys.shared().windows(2).all(|two| bits(&two[0]) == bits(&two[1]));
         let keys = match &work.keys {
-            KeySet::Indexed(keys, indices) => {
+            KeySet::Indexed(keys, indices) if has_one_size => {
                 KeySet::Indexed(keys.clone(), indices[items.clone()].into())
             }
-            KeySet::PerItem(_) if work.scheme().is_rsa() => {
+            KeySet::Indexed(..) | KeySet::PerItem(_) if work.scheme().is_rsa() => {
                 let der =
                     |index| work.rsa_key(index).map_or(&[][..], |key| key.public_key().as_bytes());
                 KeySet::PerItem(items.clone().map(der).collect())

@@ -10,13 +10,13 @@ use zeroize::Zeroizing;
 
 use super::Service;
 use super::settled::Settled;
-use crate::clock;
 use crate::control::Caller;
 
-/// How long a later step waits for room in the quota or the queue. Refusing it at once would waste
-/// the earlier steps, and a batch that needs more than a second of the quota would never finish.
-const PATIENCE: Duration = Duration::from_secs(10);
-const PAUSE: Duration = Duration::from_millis(20);
+/// How long the later steps of a batch wait, in all, for room in the quota or the queue. Refusing
+/// them at once would waste the earlier steps, and a batch that needs more than a second of the quota
+/// would never finish.
+const PATIENCE: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_millis(100);
 
 /// How the items of one named key are run.
 pub(super) struct KeyPlan {
@@ -58,7 +58,7 @@ impl Service {
             }
         }
 
-        let mut outcomes = Outcomes::new(batch.len());
+        let (mut outcomes, mut patience) = (Outcomes::new(batch.len()), Duration::ZERO);
         for (settled, mut items) in groups {
             // How many versions lie between this step's and the newest.
             let mut age = 0;
@@ -68,9 +68,11 @@ impl Service {
                 let keys = only_used(plans.len(), items.iter().map(|item| key_of(*item)), name);
                 let (mut step, keys) = batch.select(&items, keys).into_parts();
                 settled.apply(&mut step);
-                let patience = if outcomes.tier.is_some() { PATIENCE } else { Duration::ZERO };
                 let results =
-                    self.run_step(caller, Batch::from_parts(step, keys), patience).await?;
+                    self.run_step(caller, Batch::from_parts(step, keys), &mut patience).await?;
+                if outcomes.tier.is_none() {
+                    patience = PATIENCE;
+                }
                 outcomes.record(&items, &results, |item| version(key_of(item)));
                 items.retain(|item| {
                     let status = Status::from_code(outcomes.statuses[*item]);
@@ -90,13 +92,13 @@ impl Service {
         &self,
         caller: &Caller,
         step: Batch<KeyName>,
-        patience: Duration,
+        patience: &mut Duration,
     ) -> Result<Results, Refusal> {
-        let end = clock::elapsed() + patience;
         loop {
             let is_passing = |it: &Refusal| matches!(it.code, Code::Busy | Code::OverQuota);
             match self.run_at_once(caller, step.clone()).await {
-                Err(refusal) if is_passing(&refusal) && clock::elapsed() < end => {
+                Err(refusal) if is_passing(&refusal) && *patience >= PAUSE => {
+                    *patience -= PAUSE;
                     tokio::time::sleep(PAUSE).await;
                 }
                 outcome => return outcome.map(|reply| reply.results),
