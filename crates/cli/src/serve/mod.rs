@@ -107,6 +107,8 @@ impl Serve {
         let engine = self.engine(&values, backend, &schemes)?;
         // If the log cannot be written, the server says so and is not ready until it can.
         let _ = control.record("node.start", json!({"release": env!("CARGO_PKG_VERSION")}));
+        // So the store knows of the log even if the node is killed at once.
+        control.anchor();
         let server = Server::start(Service::new(engine, control)?, settings)?;
         announce(&server, made_up.as_deref().map(String::as_str))?;
 

@@ -139,11 +139,16 @@ impl Control {
         self.state.audited(None, "audit.key", json!({}), || Ok((key, json!({}))))
     }
 
-    /// Records an event of the node's own, and waits until it is on disk or cannot be. The store is
-    /// told at once, so that it knows of a log from the node's start.
+    /// Records an event of the node's own, and waits until it is on disk or cannot be.
     pub fn record(&self, event: &'static str, details: serde_json::Value) -> Result<(), Refusal> {
         let record = |audit: &Audit| audit.record(Entry::new(event, None, details), Failing::Keep);
-        self.state.audit.as_ref().map_or(Ok(()), record).inspect(|()| self.state.anchor())
+        self.state.audit.as_ref().map_or(Ok(()), record)
+    }
+
+    /// Tells the store now how far the audit log has come. It blocks on the database, and so must
+    /// not be called within an asynchronous runtime.
+    pub fn anchor(&self) {
+        self.state.anchor();
     }
 
     fn every(&mut self, name: &str, period: Duration, work: fn(&State)) -> Result<(), Error> {
