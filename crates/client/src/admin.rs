@@ -10,7 +10,7 @@ use warpseal_wire::admin::{Act, Answer, BackupPart, RestoredPart};
 
 use crate::{
     Client, Der, Error, ExportedKey, IssuedToken, Key, KeyDescription, KeyName, KeyUpdate, NewKey,
-    NewToken, Page, Paging, Restored, Secret, Tenant, TenantUpdate, Token,
+    NewToken, Page, Paging, RestoreOptions, Restored, Secret, Tenant, TenantUpdate, Token,
 };
 
 /// No line of a backup is longer.
@@ -161,49 +161,72 @@ impl<'a> Admin<'a> {
         }
     }
 
-    /// Checks all of a backup, and then adds what the store lacks. It replaces nothing, so a restore
-    /// that was cut short can be run again. `master_key` is the backup's key, in hex, or its
-    /// passphrase, unless that is also the store's.
+    /// Checks all of a backup, and then merges it into the store. It adds what the store lacks, unless
+    /// that was deleted, trimmed or revoked, and applies the backup's own deletions, trims and
+    /// revocations. So backups can be restored in any order, and again. `master_key` is the backup's
+    /// key, in hex, or its passphrase, unless that is also the store's.
     pub fn restore(
+        &mut self,
+        from: impl BufRead + Seek,
+        master_key: Option<&Secret>,
+    ) -> Result<Restored, Error> {
+        self.restore_with(from, master_key, RestoreOptions::default())
+    }
+
+    /// As [`restore`](Self::restore), but as a dry run, of only some keys, or reviving some.
+    pub fn restore_with(
         &mut self,
         mut from: impl BufRead + Seek,
         master_key: Option<&Secret>,
+        mut options: RestoreOptions,
     ) -> Result<Restored, Error> {
-        self.restore_parts(&mut from, master_key, true)?;
+        options.check().map_err(|why| Error::Usage(why.message))?;
+        let (_, found) = self.restore_parts(&mut from, master_key, &options, true)?;
+        for name in options.only.iter_mut().chain(&mut options.revive) {
+            *name = full_name(name, &found)?;
+        }
         from.rewind().map_err(unreadable)?;
-        self.restore_parts(&mut from, master_key, false)
+        Ok(self.restore_parts(&mut from, master_key, &options, false)?.0)
     }
 
+    /// Also returns the backup's keys that `options` name.
     fn restore_parts(
         &mut self,
         from: &mut impl BufRead,
         master_key: Option<&Secret>,
+        options: &RestoreOptions,
         check_only: bool,
-    ) -> Result<Restored, Error> {
-        let (mut all, mut first, mut is_over) = (Restored::default(), None, false);
-        for due in 0.. {
+    ) -> Result<(Restored, Vec<String>), Error> {
+        let (mut all, mut found) = (Restored::default(), Vec::new());
+        let (mut first, mut carry, mut due, mut is_over) = (None, None, 0, false);
+        for line in 1_u64.. {
             let mut part = String::new();
             if from.take(LONGEST_PART).read_line(&mut part).map_err(unreadable)? == 0 {
                 break;
             }
             if part.len() as u64 == LONGEST_PART {
-                let (line, most) = (due + 1, LONGEST_PART >> 20);
+                let most = LONGEST_PART >> 20;
                 return Err(Error::Backup(format!("line {line} of the backup is over {most} MiB")));
             }
-            let act = Act::Restore { part, master_key: master_key.cloned(), check_only };
-            let RestoredPart { backup, index, last, restored, .. } = self.ask(act)?;
-            if index != due || *first.get_or_insert_with(|| backup.clone()) != backup {
-                let line = due + 1;
+            let part = part.trim_start_matches('\u{feff}').trim().to_owned();
+            if part.is_empty() {
+                continue;
+            }
+            let (master_key, options) = (master_key.cloned(), options.clone());
+            let reply: RestoredPart =
+                self.ask(Act::Restore { part, master_key, check_only, options, carry })?;
+            if reply.index != due || *first.get_or_insert(reply.backup.clone()) != reply.backup {
                 return Err(Error::Backup(format!("line {line} of the backup is out of place")));
             }
-            all.keys += restored.keys;
-            all.tenants += restored.tenants;
-            all.tokens += restored.tokens;
-            all.kept += restored.kept;
-            all.conflicts.extend(restored.conflicts);
-            is_over = last;
+            all.append(reply.restored);
+            found.extend(reply.found);
+            (carry, due, is_over) = (reply.carry, due + 1, reply.last);
         }
-        if is_over { Ok(all) } else { Err(Error::Backup("the backup is cut short".into())) }
+        if is_over {
+            Ok((all, found))
+        } else {
+            Err(Error::Backup("the backup is cut short".into()))
+        }
     }
 
     fn ask<T: DeserializeOwned>(&mut self, act: Act) -> Result<T, Error> {
@@ -212,6 +235,19 @@ impl<'a> Admin<'a> {
             Route::Other(send) => send(act),
         };
         Answer::decode(body?).map_err(Error::unreadable)
+    }
+}
+
+/// The one key among `found` that a name stands for, as `TENANT/NAME`.
+fn full_name(name: &str, found: &[String]) -> Result<String, Error> {
+    let is_meant = |key: &&str| *key == name || key.split_once('/').is_some_and(|it| it.1 == name);
+    match found.iter().map(String::as_str).filter(is_meant).collect::<Vec<_>>()[..] {
+        [key] => Ok(key.into()),
+        [] => Err(Error::Usage(format!("the backup has no key {name:?}"))),
+        ref keys => Err(Error::Usage(format!(
+            "the backup has several keys {name:?}; name one of {}",
+            keys.join(", ")
+        ))),
     }
 }
 

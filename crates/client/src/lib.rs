@@ -32,7 +32,8 @@ pub use warpseal_core::{
 };
 pub use warpseal_wire::admin::{
     Der, ExportedKey, Grant, IssuedToken, KeyDescription, KeyOptions, KeyUpdate, KeyVersion,
-    NewKey, NewToken, Page, Paging, Purpose, Restored, Right, Secret, Tenant, TenantUpdate, Token,
+    NewKey, NewToken, Page, Paging, Purpose, RestoreNote, RestoreOptions, Restored, Right, Secret,
+    Tenant, TenantUpdate, Token,
 };
 pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal, Reply};
 

@@ -1,6 +1,7 @@
 //! Backups: JSON Lines, each line a part that is sealed under the store's master key.
 //!
 //! A part holds whole keys, so that it can be read from any node at any time, and restored by itself.
+//! Withdrawals come first, so that a deletion frees its name for the key that has taken it since.
 //! Whoever fetches a backup learns nothing from it without the master key.
 
 use std::sync::Arc;
@@ -8,22 +9,38 @@ use std::sync::Arc;
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
-use warpseal_wire::admin::{BackupPart, Restored, RestoredPart, check_name};
+use warpseal_wire::admin::{BackupPart, RestoreOptions, RestoredPart, check_name};
 
 use crate::database::Value;
+use crate::merge::{Carry, Merge};
 use crate::rows::{Row, Transaction};
 use crate::schema::Table;
 use crate::seal::{Lock, Sealer};
-use crate::{Error, KeyRecord, MasterKey, Store, TenantRecord, TokenRecord, VersionRecord};
+use crate::{Error, KeyRecord, MasterKey, Store, TokenRecord, VersionRecord, Withdrawal};
 
 pub(crate) const BACKUP: &str = "backup";
-const FORMAT: i64 = 1;
+
+/// Format 1 has no withdrawals, and its rows no stamps.
+const FORMAT: i64 = 2;
 
 /// A part is full with this many tenants, tokens or key versions.
 const FULL: usize = 256;
 
 /// No part has more rows, though a key with many versions overfills its own.
 const MOST_ROWS: usize = 2048;
+
+/// What to do with a part of a backup.
+#[derive(Clone, Copy)]
+pub struct RestoreMode<'a> {
+    /// The backup's master key, if that is not the store's own.
+    pub master: Option<&'a MasterKey>,
+    /// Whether only to check the part, and to find the keys that `options` name.
+    pub check_only: bool,
+    /// What the caller asks for.
+    pub options: &'a RestoreOptions,
+    /// What the reply to the part before has handed on.
+    pub carry: Option<&'a str>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -56,6 +73,9 @@ impl Store {
         self.read(|transaction| {
             let sealer = transaction.sealer.clone();
             let mut at = Position::read(after, &sealer.lock)?;
+            if after.is_none() && transaction.select(at.table, "1 = 1", &[], 1)?.is_empty() {
+                at.table = Table::Tenants;
+            }
             let (table, index) = (at.table, at.index);
             let mut rows = transaction.select_after(table, (&at.after.0, &at.after.1, 0), FULL)?;
             let mut is_done = rows.len() < FULL;
@@ -65,6 +85,7 @@ impl Store {
             };
             (at.table, at.after) = match rows.last() {
                 Some(last) if !is_done => (table, (last.tenant.clone(), last.name.clone())),
+                _ if table == Table::Withdrawals => (Table::Tenants, Default::default()),
                 _ if table == Table::Tenants => (Table::Tokens, Default::default()),
                 _ => (Table::Keys, Default::default()),
             };
@@ -89,14 +110,9 @@ impl Store {
         })
     }
 
-    /// Adds what a part holds and the store lacks, and replaces nothing. `master` is the backup's,
-    /// if that is not the store's own.
-    pub fn restore(
-        &self,
-        part: &str,
-        master: Option<&MasterKey>,
-        check_only: bool,
-    ) -> Result<RestoredPart, Error> {
+    /// Adds what a part holds and the store lacks, and takes away what it says was taken away.
+    pub fn restore(&self, part: &str, mode: RestoreMode) -> Result<RestoredPart, Error> {
+        let RestoreMode { master, check_only, options, carry } = mode;
         let line = Line::read(part)?;
         let sealer = self.sealer_of(&line.lock, master)?;
         let altered = || Error::Altered(format!("part {} of the backup", line.index));
@@ -109,11 +125,21 @@ impl Store {
         });
         let rows = rows.collect::<Option<Vec<_>>>();
         let rows = rows.filter(|rows| is_whole(rows, &sealer)).ok_or_else(altered)?;
-        let (restored, added) = match check_only {
-            true => Default::default(),
-            false => self.write(|transaction| transaction.add_missing(&rows, &sealer))?,
+        let keys = rows.iter().filter(|(table, _)| *table == Table::Keys).map(|(_, row)| row);
+        let found = keys.filter(|key| options.names(&key.tenant, &key.name));
+        let found = found.map(|key| format!("{}/{}", key.tenant, key.name)).collect();
+
+        let merge = |transaction: &mut Transaction| {
+            let mut merge = Merge::new(transaction, options, Carry::read(carry)?);
+            merge.part(&rows, &sealer).map(|()| merge.finish())
         };
-        Ok(RestoredPart { backup: line.id, index: line.index, last: line.last, restored, added })
+        let (restored, added, carry) = match (check_only, options.dry_run) {
+            (true, _) => Default::default(),
+            (_, true) => self.read(merge)?,
+            (_, false) => self.write(merge)?,
+        };
+        let Line { id: backup, index, last, .. } = line;
+        Ok(RestoredPart { backup, index, last, restored, found, carry, added })
     }
 
     fn sealer_of(&self, lock: &Lock, master: Option<&MasterKey>) -> Result<Arc<Sealer>, Error> {
@@ -152,68 +178,6 @@ impl Transaction<'_> {
         };
         due.into_iter().map(take).collect()
     }
-
-    /// Also returns the names of what it added.
-    fn add_missing(
-        &mut self,
-        rows: &[(Table, Row)],
-        from: &Sealer,
-    ) -> Result<(Restored, Vec<String>), Error> {
-        let (mut restored, mut keys, mut versions) = (Restored::default(), Vec::new(), Vec::new());
-        let (mut known_tenant, mut added) = ("", Vec::new());
-        for (table, row) in rows {
-            let (table, Row { tenant, name, .. }) = (*table, row);
-            let is_missing = match table {
-                Table::Tenants => self.tenant(tenant)?.is_none(),
-                Table::Tokens => self.token(name)?.is_none(),
-                Table::Keys => {
-                    let (ours, _): (KeyRecord, _) = row.open(from, table)?;
-                    match self.key(tenant, name)? {
-                        Some(held) if held.id != ours.id || held.latest < ours.latest => {
-                            restored.conflicts.push(format!("{tenant}/{name}"));
-                            continue;
-                        }
-                        held => held.is_none(),
-                    }
-                }
-                // Only under a key that this part adds, or it could be slipped under another.
-                Table::KeyVersions => {
-                    if keys.iter().any(|key: &Row| (&key.tenant, &key.name) == (tenant, name)) {
-                        versions.push(row.clone().resealed(table, from, &self.sealer)?);
-                    }
-                    continue;
-                }
-                _ => return Err(Error::Altered(row.describe(table))),
-            };
-            if !is_missing {
-                restored.kept += 1;
-                continue;
-            }
-            added.push(format!("{tenant}/{name}"));
-            if table == Table::Tenants {
-                self.put_tenant(tenant, &row.open(from, table)?.0)?;
-                restored.tenants += 1;
-                continue;
-            }
-            // A tenant that was made while the backup was taken has only its keys and tokens in it.
-            if std::mem::replace(&mut known_tenant, tenant) != tenant
-                && self.tenant(tenant)?.is_none()
-            {
-                self.put_tenant(tenant, &TenantRecord::default())?;
-                restored.tenants += 1;
-            }
-            if table == Table::Tokens {
-                self.put_token(tenant, name, &row.open(from, table)?.0)?;
-                restored.tokens += 1;
-            } else {
-                self.changes.push(crate::Change::Key(tenant.clone(), name.clone()));
-                keys.push(row.clone().resealed(table, from, &self.sealer)?);
-                restored.keys += 1;
-            }
-        }
-        self.put_rows(Table::Keys, &keys)?;
-        self.put_rows(Table::KeyVersions, &versions).map(|()| (restored, added))
-    }
 }
 
 /// Whether a server could have written these rows. Their seals do not show it, since whoever restores
@@ -225,10 +189,13 @@ fn is_whole(rows: &[(Table, Row)], sealer: &Sealer) -> bool {
             *table == Table::KeyVersions && (&other.tenant, &other.name) == (&row.tenant, &row.name)
         });
         key.oldest > 0
-            && (key.oldest..=key.latest).contains(&key.min_version)
+            && key.oldest <= key.latest.min(key.min_version)
             && own.map(|(_, row)| row.version).eq((key.oldest..=key.latest).map(i64::from))
     };
     let is_sound = |(table, row): &(Table, Row)| match (*table, row.version) {
+        (Table::Withdrawals, 0) => {
+            row.open::<Withdrawal>(sealer, *table).is_ok_and(|(it, _)| it.is_sound())
+        }
         (Table::Tenants, 0) => row.name.is_empty(),
         (Table::Tokens, 0) => {
             let token = row.open::<TokenRecord>(sealer, *table);
@@ -267,12 +234,13 @@ impl Position {
     fn read(text: Option<&str>, lock: &Lock) -> Result<Self, Error> {
         let Some(text) = text else {
             let (id, check) = (crate::random_hex::<16>()?, lock.check.clone());
-            let (table, after) = (Table::Tenants, Default::default());
+            let (table, after) = (Table::Withdrawals, Default::default());
             return Ok(Self { id, index: 0, check, table, after });
         };
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
-        let is_backed_up =
-            |it: &Self| matches!(it.table, Table::Tenants | Table::Tokens | Table::Keys);
+        let is_backed_up = |it: &Self| {
+            matches!(it.table, Table::Withdrawals | Table::Tenants | Table::Tokens | Table::Keys)
+        };
         match serde_json::from_slice(&bytes).ok().filter(is_backed_up) {
             Some(position) if position.check == lock.check => Ok(position),
             Some(_) => Err(Error::Invalid("the master key changed during the backup".into())),

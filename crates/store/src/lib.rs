@@ -10,21 +10,27 @@ mod changes;
 mod database;
 mod error;
 mod master;
+mod merge;
 mod records;
 mod room;
 mod rows;
 mod schema;
 mod seal;
+mod standing;
 mod store;
 mod turns;
+mod withdrawals;
 
+pub use backup::RestoreMode;
 pub use changes::{Change, Cursor, News};
 pub use database::Location;
 pub use error::Error;
 pub use master::{MasterKey, MasterSource};
 pub use records::{Anchor, KeyRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord};
 pub use rows::Transaction;
+pub use standing::stamp_after;
 pub use store::Store;
+pub use withdrawals::Withdrawal;
 
 /// Random bytes, in hex.
 pub fn random_hex<const BYTES: usize>() -> Result<String, Error> {

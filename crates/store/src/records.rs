@@ -1,6 +1,7 @@
 //! What the rows hold. These are the stored format: a member may be added only with a default, and
 //! one that an older release must not overlook needs a migration.
 
+use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
@@ -11,15 +12,29 @@ use zeroize::Zeroizing;
 use crate::database::Value;
 use crate::rows::{Row, Transaction};
 use crate::schema::Table;
-use crate::{Change, Error};
+use crate::standing::{KeyStanding, MOST_FINGERPRINTS, Stamped, TenantStanding, restamped};
+use crate::{Change, Error, Withdrawal};
 
 /// A tenant.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TenantRecord {
+    /// Random, so that a later tenant of the same name is another. Those of schema 1 have none.
+    #[serde(default)]
+    pub id: String,
     /// Units of work a second, on each node.
     pub quota: Option<u64>,
     /// Whether its tokens are refused.
     pub disabled: bool,
+    /// The store keeps these up to date.
+    #[serde(default)]
+    pub changed: TenantStamps,
+}
+
+/// When a tenant's settings were last changed: microseconds since 1970, or 0 for never.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TenantStamps {
+    pub(crate) quota: u64,
+    pub(crate) disabled: u64,
 }
 
 /// A token, or the name in a client certificate that stands for one. A revoked one stays, so that
@@ -36,6 +51,9 @@ pub struct TokenRecord {
     pub created: u64,
     pub expires: Option<u64>,
     pub revoked: bool,
+    /// Microseconds since 1970, or 0 in schema 1.
+    #[serde(default)]
+    pub issued: u64,
 }
 
 /// A key's policy.
@@ -53,6 +71,7 @@ pub struct KeyRecord {
     pub disabled: bool,
     pub deletable: bool,
     /// The versions from `oldest` to `latest` exist, and those from `min_version` on may be used.
+    /// That is none of them if the store has learnt of their retirement, but not of their successor.
     pub oldest: u32,
     pub min_version: u32,
     pub latest: u32,
@@ -62,6 +81,21 @@ pub struct KeyRecord {
     pub min_signing_version: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object_id: Option<String>,
+    /// The store keeps this up to date.
+    #[serde(default, skip_serializing_if = "KeyPast::is_empty")]
+    pub past: KeyPast,
+}
+
+/// When a key's settings were last changed, as [`TenantStamps`], and which versions it has lost.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeyPast {
+    revived: u64,
+    disabled: u64,
+    min_version: u64,
+    min_signing_version: u64,
+    /// Of `deletable` and `options`.
+    pub(crate) settings: u64,
+    trimmed: Vec<String>,
 }
 
 /// What is public of a key's version.
@@ -95,6 +129,22 @@ pub struct Anchor {
     pub mac: String,
 }
 
+impl TenantRecord {
+    /// A tenant that no store has had.
+    pub fn new(quota: Option<u64>) -> Result<Self, Error> {
+        Ok(Self { id: crate::random_hex::<16>()?, quota, ..Self::default() })
+    }
+
+    pub(crate) fn standing(&self) -> TenantStanding {
+        let disabled = Stamped { at: self.changed.disabled, value: self.disabled };
+        TenantStanding { id: self.id.clone(), deleted: false, disabled }
+    }
+
+    pub(crate) fn set_disabled(&mut self, disabled: Stamped<bool>) {
+        (self.changed.disabled, self.disabled) = (disabled.at, disabled.value);
+    }
+}
+
 impl TokenRecord {
     /// How many digits of its hash name it.
     pub const ID_DIGITS: usize = 20;
@@ -102,6 +152,24 @@ impl TokenRecord {
     /// What names it in lists and in the audit log.
     pub fn id(&self) -> &str {
         self.hash.get(..Self::ID_DIGITS).unwrap_or_default()
+    }
+
+    /// Orders the tokens of one id. A certificate's name gets its id again after a revocation.
+    pub fn issue(&self) -> (u64, u64) {
+        (self.issued, self.created)
+    }
+}
+
+impl KeyPast {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl VersionRecord {
+    /// Tells it from a version of the same number that another copy of the store has made.
+    pub(crate) fn fingerprint(&self) -> String {
+        hex::encode(&digest(&SHA256, self.public.as_bytes()).as_ref()[..4])
     }
 }
 
@@ -122,6 +190,7 @@ impl KeyRecord {
             options: KeyOptions::default(),
             min_signing_version: 0,
             object_id: None,
+            past: KeyPast::default(),
         })
     }
 
@@ -130,6 +199,63 @@ impl KeyRecord {
     pub(crate) fn identity(&self) -> String {
         let Self { id, key_type, purpose, exportable, .. } = self;
         format!("{id} {key_type} {purpose} {exportable}")
+    }
+
+    pub(crate) fn standing(&self) -> KeyStanding {
+        let past = &self.past;
+        KeyStanding {
+            id: self.id.clone(),
+            deleted: Stamped { at: past.revived, value: false },
+            disabled: Stamped { at: past.disabled, value: self.disabled },
+            min_version: Stamped { at: past.min_version, value: self.min_version },
+            min_signing_version: Stamped {
+                at: past.min_signing_version,
+                value: self.min_signing_version,
+            },
+            oldest: self.oldest,
+            trimmed: past.trimmed.clone(),
+        }
+    }
+
+    /// The same key with another standing, in which it is not deleted.
+    pub(crate) fn with_standing(self, standing: KeyStanding) -> Self {
+        let KeyStanding { deleted, disabled, min_version, min_signing_version, oldest, .. } =
+            standing;
+        Self {
+            disabled: disabled.value,
+            min_version: min_version.value.max(oldest),
+            min_signing_version: min_signing_version.value,
+            oldest,
+            past: KeyPast {
+                revived: deleted.at,
+                disabled: disabled.at,
+                min_version: min_version.at,
+                min_signing_version: min_signing_version.at,
+                settings: self.past.settings,
+                trimmed: standing.trimmed,
+            },
+            ..self
+        }
+    }
+
+    /// Its past, once it has been changed to `new`.
+    fn past_after(&self, new: &Self) -> KeyPast {
+        let past = self.past.clone();
+        KeyPast {
+            disabled: restamped(past.disabled, self.disabled, new.disabled),
+            min_version: restamped(past.min_version, self.min_version, new.min_version),
+            min_signing_version: restamped(
+                past.min_signing_version,
+                self.min_signing_version,
+                new.min_signing_version,
+            ),
+            settings: restamped(
+                past.settings,
+                (self.deletable, &self.options),
+                (new.deletable, &new.options),
+            ),
+            ..past
+        }
     }
 }
 
@@ -184,14 +310,30 @@ impl Transaction<'_> {
             .collect()
     }
 
-    /// Adds or replaces a tenant.
+    /// Adds or replaces a tenant, and stamps what that changes.
     pub fn put_tenant(&mut self, name: &str, record: &TenantRecord) -> Result<(), Error> {
+        let mut record = record.clone();
+        if let Some(TenantRecord { quota, disabled, changed, .. }) = self.tenant(name)? {
+            record.changed = TenantStamps {
+                quota: restamped(changed.quota, quota, record.quota),
+                disabled: restamped(changed.disabled, disabled, record.disabled),
+            };
+        }
+        self.write_tenant(name, &record)
+    }
+
+    /// With the stamps that it has.
+    pub(crate) fn write_tenant(&mut self, name: &str, record: &TenantRecord) -> Result<(), Error> {
         self.changes.push(Change::Tenant(name.into()));
         self.put(Table::Tenants, (name, "", 0), record, &[])
     }
 
-    /// Removes a tenant, and revokes its tokens.
+    /// Removes a tenant for good, and revokes its tokens.
     pub fn delete_tenant(&mut self, name: &str) -> Result<(), Error> {
+        if let Some(mut standing) = self.tenant(name)?.as_ref().map(TenantRecord::standing) {
+            (standing.deleted, standing.disabled) = (true, standing.disabled.changed_to(true));
+            self.remember(Withdrawal::Tenant { name: name.into(), standing })?;
+        }
         for row in self.select(Table::Tokens, "tenant = $1", &[Value::Text(name)], usize::MAX)? {
             let (record, _) = row.open(&self.sealer, Table::Tokens)?;
             self.put_token(&row.tenant, &row.name, &TokenRecord { revoked: true, ..record })?;
@@ -260,11 +402,28 @@ impl Transaction<'_> {
         rows.map(|row| row.secret(&self.sealer, Table::Keys).map(|_| row.name)).collect()
     }
 
-    /// Adds or replaces a key's policy, and removes the versions below its oldest.
+    /// Adds or replaces a key's policy, stamps what that changes, and removes the versions below its
+    /// oldest.
     pub fn put_key(&mut self, tenant: &str, name: &str, record: &KeyRecord) -> Result<(), Error> {
-        if self.row(Table::Keys, (tenant, name, 0))?.is_none() {
+        let Some(before) = self.key(tenant, name)? else {
             self.check_room(tenant)?;
+            return self.write_key(tenant, name, record);
+        };
+        let mut past = before.past_after(record);
+        for version in before.oldest..record.oldest {
+            past.trimmed.push(self.version((tenant, name, &before), version)?.record.fingerprint());
         }
+        past.trimmed.drain(..past.trimmed.len().saturating_sub(MOST_FINGERPRINTS));
+        self.write_key(tenant, name, &KeyRecord { past, ..record.clone() })
+    }
+
+    /// With the stamps that it has.
+    pub(crate) fn write_key(
+        &mut self,
+        tenant: &str,
+        name: &str,
+        record: &KeyRecord,
+    ) -> Result<(), Error> {
         self.changes.push(Change::Key(tenant.into(), name.into()));
         if record.oldest > 1 {
             self.delete_below(Table::KeyVersions, (tenant, name, record.oldest.into()))?;
@@ -290,8 +449,23 @@ impl Transaction<'_> {
         self.put_rows(Table::KeyVersions, &versions)
     }
 
-    /// Removes a key and all its versions.
+    /// Removes a key and all its versions for good.
     pub fn delete_key(&mut self, tenant: &str, name: &str) -> Result<(), Error> {
+        let Some(mut standing) = self.key(tenant, name)?.as_ref().map(KeyRecord::standing) else {
+            return Ok(());
+        };
+        standing.deleted = standing.deleted.changed_to(true);
+        self.remove_key(tenant, name, standing)
+    }
+
+    /// Leaves only its standing.
+    pub(crate) fn remove_key(
+        &mut self,
+        tenant: &str,
+        name: &str,
+        standing: KeyStanding,
+    ) -> Result<(), Error> {
+        self.remember(Withdrawal::Key { tenant: tenant.into(), name: name.into(), standing })?;
         self.changes.push(Change::Key(tenant.into(), name.into()));
         self.delete_below(Table::KeyVersions, (tenant, name, i64::MAX))?;
         self.delete_below(Table::Keys, (tenant, name, i64::MAX))

@@ -95,6 +95,7 @@ impl Row {
             Table::Changes => format!("change {version}"),
             Table::WrappingKeys => format!("the wrapping key of {tenant:?}"),
             Table::Anchors => format!("the node {name:?}"),
+            Table::Withdrawals => format!("the withdrawal {name:?}"),
         };
         format!("the row of {what} in {}", table.name())
     }

@@ -10,7 +10,7 @@ use crate::rows::Transaction;
 pub(crate) type Migration = fn(&mut Transaction) -> Result<(), Error>;
 
 /// A store's version is the number of these that it has been through. Only ever add to the end.
-pub(crate) const MIGRATIONS: &[Migration] = &[first_tables];
+pub(crate) const MIGRATIONS: &[Migration] = &[first_tables, second_tables];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,11 +28,13 @@ pub(crate) enum Table {
     /// For each tenant that has asked for one, the key under which it wraps imports; and by their
     /// hashes, the wrapped keys that it has imported.
     WrappingKeys,
+    /// What was taken from keys, tenants and tokens that have no row of their own.
+    Withdrawals,
 }
 
 impl Table {
     /// All but the head.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Tenants,
         Self::Tokens,
         Self::Keys,
@@ -40,6 +42,7 @@ impl Table {
         Self::Changes,
         Self::Anchors,
         Self::WrappingKeys,
+        Self::Withdrawals,
     ];
 
     pub fn name(self) -> &'static str {
@@ -52,24 +55,42 @@ impl Table {
             Self::Changes => "warpseal_changes",
             Self::Anchors => "warpseal_anchors",
             Self::WrappingKeys => "warpseal_wrapping_keys",
+            Self::Withdrawals => "warpseal_withdrawals",
         }
     }
 }
 
 fn first_tables(transaction: &mut Transaction) -> Result<(), Error> {
+    let tables = [
+        "head",
+        "tenants",
+        "tokens",
+        "keys",
+        "key_versions",
+        "changes",
+        "anchors",
+        "wrapping_keys",
+    ];
+    create_tables(transaction, &tables)?;
+    let index = "CREATE UNIQUE INDEX warpseal_token_ids ON warpseal_tokens (name)";
+    transaction.connection.script(index)
+}
+
+fn second_tables(transaction: &mut Transaction) -> Result<(), Error> {
+    create_tables(transaction, &["withdrawals"])
+}
+
+fn create_tables(transaction: &mut Transaction, tables: &[&str]) -> Result<(), Error> {
     let connection = &mut *transaction.connection;
     let (name, bytes, ending) = match connection.is_postgres() {
         true => ("TEXT COLLATE \"C\"", "BYTEA", ""),
         false => ("TEXT", "BLOB", "WITHOUT ROWID"),
     };
-    for table in
-        ["head", "tenants", "tokens", "keys", "key_versions", "changes", "anchors", "wrapping_keys"]
-    {
+    tables.iter().try_for_each(|table| {
         connection.script(&format!(
             "CREATE TABLE warpseal_{table} (tenant {name} NOT NULL, name {name} NOT NULL, \
              version BIGINT NOT NULL, body TEXT NOT NULL, seal {bytes} NOT NULL, \
              PRIMARY KEY (tenant, name, version)) {ending}"
-        ))?;
-    }
-    connection.script("CREATE UNIQUE INDEX warpseal_token_ids ON warpseal_tokens (name)")
+        ))
+    })
 }

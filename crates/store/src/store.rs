@@ -309,15 +309,16 @@ mod tests {
         let fill = |it: &mut Transaction| it.put_tenant("a", &TenantRecord::default());
         let (old, ()) = Store::create(location(), source.clone(), fill).unwrap();
 
-        let broken = &[MIGRATIONS[0], second, failing];
-        assert!(Store::open_with(location(), source.clone(), Vec::leak(broken.into())).is_err());
+        let broken = Vec::leak([MIGRATIONS, &[second, failing]].concat());
+        assert!(Store::open_with(location(), source.clone(), broken).is_err());
         assert!(old.read(|it| it.tenant("a")).unwrap().is_some());
         for _ in 0..2 {
-            let later = Vec::leak(vec![MIGRATIONS[0], second]);
+            let later = Vec::leak([MIGRATIONS, &[second]].concat());
             let new = Store::open_with(location(), source.clone(), later).unwrap();
             assert!(new.read(|it| it.tenant("a")).unwrap().is_some());
         }
-        let newer = Some(Error::Newer { what: "store's schema", found: 2, known: 1 });
+        let known = MIGRATIONS.len() as i64;
+        let newer = Some(Error::Newer { what: "store's schema", found: known + 1, known });
         assert_eq!(old.read(|it| it.tenant("a")).err(), newer);
         assert_eq!(Store::open(location(), source).err(), newer);
     }

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use warpseal_client::{Restored, Secret};
+use warpseal_client::{RestoreOptions, Restored, Secret};
 
 use super::Place;
 use super::master_key::source;
 use crate::config::answered;
-use crate::{Outcome, files, note};
+use crate::{Outcome, files, note, say};
 
 #[derive(Args)]
 pub struct Backup {
@@ -30,6 +30,15 @@ pub struct Restore {
     /// passphrase-env:NAME or prompt
     #[arg(long, value_name = "SOURCE")]
     master_key: Option<String>,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Restore only this key, as NAME or TENANT/NAME; may be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Bring back this key although it was deleted, as NAME or TENANT/NAME; may be repeated
+    #[arg(long, value_name = "NAME")]
+    revive: Vec<String>,
     #[command(flatten)]
     place: Place,
 }
@@ -71,15 +80,21 @@ impl Restore {
             std::io::Seek::rewind(&mut copy)?;
             file = copy;
         }
-        let restored =
-            self.place.run(None, |admin| Ok(admin.restore(BufReader::new(file), key.as_ref())?))?;
-        for key in &restored.conflicts {
-            note!(
-                "left out {key}: the store has another key of that name, or lacks its latest version"
-            );
+        let mut options = RestoreOptions::default();
+        (options.dry_run, options.only, options.revive) = (self.dry_run, self.only, self.revive);
+        let restored = self.place.run(None, |admin| {
+            Ok(admin.restore_with(BufReader::new(file), key.as_ref(), options)?)
+        })?;
+        let [left_out, changed, added] = match self.dry_run {
+            true => ["would leave out", "would change", "would add"],
+            false => ["left out", "changed", "added"],
+        };
+        restored.left_out.iter().for_each(|it| note!("{left_out} {it}"));
+        if !self.place.json {
+            restored.changed.iter().try_for_each(|it| say!("{changed} {it}"))?;
         }
         self.place.show(&restored, |Restored { keys, tenants, tokens, kept, .. }| {
-            format!("added {keys} keys, {tenants} tenants and {tokens} tokens; {kept} were there")
+            format!("{added} {keys} keys, {tenants} tenants and {tokens} tokens; {kept} were there")
         })?;
         Ok(Outcome::of(restored.conflicts.is_empty()))
     }

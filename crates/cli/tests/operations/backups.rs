@@ -70,7 +70,7 @@ fn a_backup_from_sqlite_signs_with_the_same_keys_in_postgresql_and_back() {
 }
 
 #[test]
-fn a_damaged_backup_adds_nothing_and_a_whole_one_replaces_nothing() {
+fn a_damaged_backup_adds_nothing_and_a_whole_one_undoes_nothing() {
     let site = Site::new("");
     let local = |arguments: &str| site.run(&format!("{arguments} --data data"));
     for act in [
@@ -100,7 +100,7 @@ fn a_damaged_backup_adds_nothing_and_a_whole_one_replaces_nothing() {
         ([a, b, other.lines().last().unwrap()].concat(), "out of place"),
         ([a, b, &c[..c.len() / 2]].concat(), "not a whole line"),
         ([a, b, &c.replace("\"sealed\":\"", "\"sealed\":\"AAAA")].concat(), "altered"),
-        (backup.replace("\"warpseal_backup\":1", "\"warpseal_backup\":2"), "newer"),
+        (backup.replace("\"warpseal_backup\":2", "\"warpseal_backup\":3"), "newer"),
     ] {
         site.write("damaged", damaged);
         local("restore damaged").refused(cause);
@@ -108,6 +108,10 @@ fn a_damaged_backup_adds_nothing_and_a_whole_one_replaces_nothing() {
     assert_eq!(local("key list").ok(), "kept\nreplaced\n");
     let ran = local("restore backup");
     assert!(ran.code == 1 && ran.err.contains("left out default/replaced"), "{ran:?}");
+    assert!(ran.err.contains("left out default/gone: it was deleted"), "{ran:?}");
+    assert_eq!(local("key list").ok(), "kept\nreplaced\n");
+    site.write("edited", format!("\u{feff}{}\r\n", backup.replace('\n', "\r\n")));
+    local("restore edited --only gone --revive gone").ok();
     assert_eq!(local("key public gone").ok(), gone);
     assert!(local("key show kept").ok().contains("DISABLED"));
     assert!(local("key show replaced").ok().contains("ed25519"));

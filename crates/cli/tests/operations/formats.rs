@@ -3,6 +3,7 @@
 
 use warpseal_client::{Client, Hash, KeyName, PublicKey};
 
+use crate::restores::{contents, play};
 use crate::support::{Ran, Site, check_signs};
 
 const FILES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/operations/first-formats");
@@ -35,6 +36,8 @@ fn the_first_store_opens_and_its_log_is_as_the_guide_describes() {
     site.write("data/warpseal.toml", "[store]\nmaster_key = 'passphrase-file:../passphrase'");
     Ran::of(site.command("sqlite3", ["data/store.db", ".read store.sql"])).ok();
     check_served(&site);
+    let again = site.local("restore backup.jsonl --json").json();
+    assert!(again["kept"] == 5 && again["changed"] == again["left_out"], "{again}");
     site.run("audit verify --data data audit.jsonl data/audit").ok();
 
     let (key, log) = (site.run("audit key --data data").ok(), site.text("audit.jsonl"));
@@ -49,4 +52,12 @@ fn the_first_backup_is_restored() {
     let site = with_files(Site::new(""));
     site.run("restore backup.jsonl --master-key passphrase-file:passphrase --data data").ok();
     check_served(&site);
+
+    // What it holds has no stamps, and its tenants no ids.
+    play(&site, "key update pay --deletable --tenant shop; key delete pay --tenant shop");
+    play(&site, "tenant delete shop; tenant create shop");
+    let before = contents(&site);
+    let ran = site.local("restore backup.jsonl --master-key passphrase-file:passphrase");
+    assert!(ran.err.contains("shop/pay: it was deleted") && ran.err.contains("tenant shop"));
+    assert_eq!((ran.code, contents(&site)), (0, before));
 }

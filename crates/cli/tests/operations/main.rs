@@ -8,6 +8,7 @@ mod crashes;
 mod formats;
 mod guarantees;
 mod limits;
+mod restores;
 mod running;
 mod support;
 mod tampering;

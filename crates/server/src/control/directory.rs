@@ -82,9 +82,22 @@ pub(super) fn new_secret() -> Result<Secret, Refusal> {
 pub(crate) fn token_record(presented: &[u8], is_certificate: bool) -> (String, TokenRecord) {
     let hash = hash(presented, is_certificate);
     let id = hash[..TokenRecord::ID_DIGITS].into();
-    let (certificate_name, allow, operator, label, expires, revoked) = Default::default();
+    let (certificate_name, allow, operator, label, expires, revoked, issued) = Default::default();
     let created = Now::read().seconds();
-    (id, TokenRecord { hash, certificate_name, allow, operator, label, created, expires, revoked })
+    (
+        id,
+        TokenRecord {
+            hash,
+            certificate_name,
+            allow,
+            operator,
+            label,
+            created,
+            expires,
+            revoked,
+            issued,
+        },
+    )
 }
 
 /// The prefixes differ, so a certificate's name is no token.

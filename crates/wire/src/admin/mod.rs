@@ -2,6 +2,7 @@
 //!
 //! Requests refuse a member that they do not know, and replies ignore one.
 
+mod backup;
 mod keys;
 mod rights;
 mod tenants;
@@ -11,6 +12,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::backup::{BackupPart, RestoreNote, RestoreOptions, Restored, RestoredPart};
 pub use self::keys::{
     ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, Purpose,
 };
@@ -79,6 +81,10 @@ pub enum Act {
         master_key: Option<Secret>,
         #[serde(default)]
         check_only: bool,
+        #[serde(default, skip_serializing_if = "RestoreOptions::is_plain")]
+        options: RestoreOptions,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        carry: Option<String>,
     },
 }
 
@@ -119,48 +125,6 @@ pub struct Page<T> {
     pub items: Vec<T>,
     /// Where the list goes on, if it does.
     pub next: Option<String>,
-}
-
-/// One line of a backup.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct BackupPart {
-    /// The line, without its end.
-    pub part: String,
-    /// What asks for the next one, unless this is the last.
-    pub next: Option<String>,
-}
-
-/// Where a line stands in its backup, and what came of it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct RestoredPart {
-    /// The same for all lines of a backup.
-    pub backup: String,
-    /// Counted from 0.
-    pub index: u64,
-    /// Whether it ends the backup.
-    pub last: bool,
-    /// What came of it.
-    pub restored: Restored,
-    /// For the audit log: the tenants, tokens and keys that were added, as `TENANT/NAME`.
-    #[serde(skip)]
-    pub added: Vec<String>,
-}
-
-/// What a restore did.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Restored {
-    /// The keys that were added.
-    pub keys: u64,
-    /// The tenants that were added.
-    pub tenants: u64,
-    /// The tokens that were added.
-    pub tokens: u64,
-    /// The keys, tenants and tokens that the store had already, and that stay as they were.
-    pub kept: u64,
-    /// The keys, as `TENANT/NAME`, that were left out: the store has another key of that name, or
-    /// the same one without the backup's latest version.
-    pub conflicts: Vec<String>,
 }
 
 impl Paging {

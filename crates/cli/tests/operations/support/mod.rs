@@ -85,6 +85,11 @@ impl Site {
         Ran::of(self.command(&program(), arguments.split_whitespace()))
     }
 
+    /// Runs a command on the store itself.
+    pub fn local(&self, arguments: &str) -> Ran {
+        self.run(&format!("{arguments} --data data"))
+    }
+
     #[track_caller]
     pub fn openssl(&self, arguments: &str) -> String {
         Ran::of(self.command("openssl", arguments.split_whitespace())).ok()

@@ -123,6 +123,9 @@ impl Keys<'_> {
                 return Err(Refusal::new(Code::Conflict, why));
             }
             policy.latest += 1;
+            // After a restore or a rollback these may be past every version. The new one is usable.
+            policy.min_version = policy.min_version.min(policy.latest);
+            policy.min_signing_version = policy.min_signing_version.min(policy.latest);
             it.put_version((self.tenant, name, policy.latest), &version)?;
             self.save(it, name, &policy, policy.latest)
         })
@@ -138,8 +141,8 @@ impl Keys<'_> {
             policy.deletable = deletable.unwrap_or(policy.deletable);
             policy.min_version = min_version.unwrap_or(policy.min_version);
             policy.min_signing_version = min_signing_version.unwrap_or(policy.min_signing_version);
-            if !(policy.oldest..=policy.latest).contains(&policy.min_version)
-                || policy.min_signing_version > policy.latest
+            if min_version.is_some_and(|it| !(policy.oldest..=policy.latest).contains(&it))
+                || min_signing_version.is_some_and(|it| it > policy.latest)
             {
                 let KeyRecord { oldest, latest, .. } = policy;
                 return Err(invalid(format!(
@@ -194,7 +197,7 @@ impl Keys<'_> {
                 );
                 return Err(Refusal::new(Code::Conflict, why));
             }
-            policy.oldest = policy.oldest.max(below);
+            policy.oldest = policy.oldest.max(below.min(policy.latest));
             self.save(it, name, &policy, policy.latest)
         })
     }

@@ -5,8 +5,8 @@ mod tenants;
 mod wrapping;
 
 use serde_json::{Value, json};
-use warpseal_store::MasterKey;
-use warpseal_wire::admin::{Act, Answer, LONGEST_PAGE, Paging, Right, check_name};
+use warpseal_store::{MasterKey, RestoreMode};
+use warpseal_wire::admin::{Act, Answer, LONGEST_PAGE, Paging, RestoreOptions, Right, check_name};
 use warpseal_wire::{Code, Refusal};
 
 pub use self::tenants::{FIRST_TENANT, issue_first_token};
@@ -90,9 +90,8 @@ pub(crate) fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
         Act::CreateToken(new) => on_tenant(&new.tenant).and_then(|()| tenants::check_token(new)),
         Act::ShowToken { id } => id.as_deref().map_or(Ok(()), on_token),
         Act::RevokeToken { id } => on_token(id),
-        Act::ListTenants(_) | Act::ListTokens(_) | Act::Backup { .. } | Act::Restore { .. } => {
-            operator()
-        }
+        Act::ListTenants(_) | Act::ListTokens(_) | Act::Backup { .. } => operator(),
+        Act::Restore { options, .. } => operator().and(check_restore(options)),
     }
 }
 
@@ -134,7 +133,9 @@ fn particulars(act: &Act) -> Option<Value> {
         }),
         Act::RevokeToken { id } => json!({"for_token": id}),
         Act::Backup { .. } => json!({}),
-        Act::Restore { check_only, .. } => json!({"check_only": check_only}),
+        Act::Restore { check_only, options, .. } => {
+            json!({"check_only": check_only, "options": (!options.is_plain()).then_some(options)})
+        }
     })
 }
 
@@ -248,11 +249,20 @@ impl State {
             }
             Act::RevokeToken { id } => tenants::revoke(store, &id).map(Answer::Token),
             Act::Backup { after } => Ok(Answer::Backup(store.backup(after.as_deref())?)),
-            Act::Restore { part, master_key, check_only } => {
+            Act::Restore { part, master_key, check_only, options, carry } => {
                 let master = master_key.map(|key| MasterKey::new(key.expose()));
-                Ok(Answer::Restored(store.restore(&part, master.as_ref(), check_only)?))
+                let (master, options, carry) = (master.as_ref(), &options, carry.as_deref());
+                let mode = RestoreMode { master, check_only, options, carry };
+                Ok(Answer::Restored(store.restore(&part, mode)?))
             }
         }
+    }
+}
+
+fn check_restore(options: &RestoreOptions) -> Result<(), Refusal> {
+    match options.named().count() > LONGEST_PAGE as usize {
+        true => Err(invalid(format!("a restore names up to {LONGEST_PAGE} keys"))),
+        false => options.check(),
     }
 }
 

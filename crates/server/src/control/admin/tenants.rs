@@ -1,6 +1,6 @@
 //! Acts on tenants and tokens.
 
-use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction};
+use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction, stamp_after};
 use warpseal_wire::admin::{IssuedToken, NewToken, Page, Tenant, TenantUpdate, Token};
 use warpseal_wire::{Code, Refusal};
 
@@ -18,7 +18,7 @@ const LONGEST_TEXT: usize = 255;
 
 /// Fills a new store: its first tenant, and an operator's token with every right, which never expires.
 pub fn issue_first_token(transaction: &mut Transaction) -> Result<IssuedToken, Refusal> {
-    transaction.put_tenant(FIRST_TENANT, &TenantRecord::default())?;
+    transaction.put_tenant(FIRST_TENANT, &TenantRecord::new(None)?)?;
     let mut new = NewToken::new(FIRST_TENANT, ["all".parse()?]);
     (new.operator, new.ttl, new.label) = (true, Some(0), Some("the first token".into()));
     issue(transaction, new)
@@ -29,7 +29,7 @@ pub(super) fn create(store: &Store, name: String, quota: Option<u64>) -> Result<
         if it.tenant(&name)?.is_some() {
             return Err(Refusal::new(Code::Conflict, format!("the tenant {name:?} exists")));
         }
-        let record = TenantRecord { quota: quota.filter(|quota| *quota > 0), disabled: false };
+        let record = TenantRecord::new(quota.filter(|quota| *quota > 0))?;
         it.put_tenant(&name, &record)?;
         Ok(tenant((name, record)))
     })
@@ -110,13 +110,16 @@ pub(super) fn issue(transaction: &mut Transaction, new: NewToken) -> Result<Issu
             (Some(secret.clone()), token_record(secret.expose().as_bytes(), false))
         }
     };
-    if transaction.token(&id)?.is_some_and(|(_, held)| !held.revoked) {
+    let held = transaction.token(&id)?.map(|(_, held)| held);
+    if held.as_ref().is_some_and(|held| !held.revoked) {
         let why = format!("that certificate name stands for the token {id}; revoke it first");
         return Err(Refusal::new(Code::Conflict, why));
     }
     let expires =
         Some(ttl.unwrap_or(USUAL_TTL)).filter(|ttl| *ttl > 0).map(|ttl| record.created + ttl);
-    let record = TokenRecord { certificate_name, allow, operator, label, expires, ..record };
+    let issued = stamp_after(held.map_or(0, |held| held.issued));
+    let record =
+        TokenRecord { certificate_name, allow, operator, label, expires, issued, ..record };
     transaction.put_token(&tenant, &id, &record)?;
     Ok(IssuedToken::new(secret, token((tenant, record))))
 }

@@ -1,0 +1,120 @@
+//! What was taken away, by the identity of what it was taken from.
+//!
+//! A key, tenant or token that the store has carries this in its own row. For one that is gone, or
+//! was never here, a row of `warpseal_withdrawals` does, so that no restore brings it back.
+
+use serde::{Deserialize, Serialize};
+use warpseal_wire::admin::check_name;
+
+use crate::Error;
+use crate::database::Value;
+use crate::rows::Transaction;
+use crate::schema::Table;
+use crate::standing::{KeyStanding, MOST_FINGERPRINTS, TenantStanding};
+
+/// A deletion, trim, retirement, disabling or revocation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum Withdrawal {
+    Key {
+        tenant: String,
+        name: String,
+        standing: KeyStanding,
+    },
+    Tenant {
+        name: String,
+        standing: TenantStanding,
+    },
+    /// This [issue](crate::TokenRecord::issue) of a token, and all before it, are revoked.
+    Token {
+        id: String,
+        issue: (u64, u64),
+    },
+}
+
+impl Withdrawal {
+    /// Its kind and identity, which are its row's tenant and name. Keys sort before tenants, so a
+    /// tenant's keys are deleted before it is.
+    pub(crate) fn identity(&self) -> (&'static str, String) {
+        match self {
+            Self::Key { tenant, name, standing } => {
+                ("key", format!("{tenant}/{name}/{}", standing.id))
+            }
+            Self::Tenant { name, standing } => ("tenant", format!("{name}/{}", standing.id)),
+            Self::Token { id, .. } => ("token", id.clone()),
+        }
+    }
+
+    /// With another one of the same identity.
+    pub(crate) fn merged(mut self, other: &Self) -> Self {
+        match (&mut self, other) {
+            (Self::Key { standing, .. }, Self::Key { standing: other, .. }) => {
+                *standing = standing.merged(other);
+            }
+            (Self::Tenant { standing, .. }, Self::Tenant { standing: other, .. }) => {
+                *standing = standing.merged(other);
+            }
+            (Self::Token { issue, .. }, Self::Token { issue: other, .. }) => {
+                *issue = *other.max(issue);
+            }
+            _ => {}
+        }
+        self
+    }
+
+    /// Whether a server could have written it.
+    pub(crate) fn is_sound(&self) -> bool {
+        let is_name = |name: &str| check_name("", name).is_ok();
+        match self {
+            Self::Key { tenant, name, standing: KeyStanding { id, trimmed, .. } } => {
+                [tenant, name, id].into_iter().chain(trimmed).all(|it| is_name(it))
+                    && trimmed.len() <= MOST_FINGERPRINTS
+            }
+            Self::Tenant { name, standing } => {
+                is_name(name) && (standing.id.is_empty() || is_name(&standing.id))
+            }
+            Self::Token { id, .. } => is_name(id),
+        }
+    }
+}
+
+impl Transaction<'_> {
+    /// The withdrawal of the same identity as `like`, if the store has a row for one.
+    pub(crate) fn remembered(&mut self, like: &Withdrawal) -> Result<Option<Withdrawal>, Error> {
+        let (kind, identity) = like.identity();
+        self.get(Table::Withdrawals, (kind, &identity, 0))
+    }
+
+    /// Adds a row for a withdrawal, or merges it into the one that there is.
+    pub(crate) fn remember(&mut self, withdrawal: Withdrawal) -> Result<(), Error> {
+        let known = self.remembered(&withdrawal)?;
+        let merged = known.iter().fold(withdrawal, Withdrawal::merged);
+        if known.as_ref() == Some(&merged) {
+            return Ok(());
+        }
+        let (kind, identity) = merged.identity();
+        self.put(Table::Withdrawals, (kind, &identity, 0), &merged, &[])
+    }
+
+    /// Removes the row of this identity, once the key's own row has taken over.
+    pub(crate) fn forget(&mut self, like: &Withdrawal) -> Result<(), Error> {
+        let (kind, identity) = like.identity();
+        self.delete_below(Table::Withdrawals, (kind, &identity, i64::MAX))
+    }
+
+    /// Whether any tenant of this name was deleted.
+    pub(crate) fn has_deleted_tenant(&mut self, name: &str) -> Result<bool, Error> {
+        // '0' is the character after '/'.
+        let (from, to) = (format!("{name}/"), format!("{name}0"));
+        let (condition, range) = ("tenant = 'tenant' AND name >= $1 AND name < $2", [&from, &to]);
+        let range = range.map(|it| Value::Text(it));
+        for row in self.select(Table::Withdrawals, condition, &range, usize::MAX)? {
+            let (withdrawal, _) = row.open(&self.sealer, Table::Withdrawals)?;
+            if matches!(withdrawal, Withdrawal::Tenant { standing, .. } if standing.deleted) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
