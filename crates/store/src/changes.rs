@@ -23,6 +23,8 @@ pub enum Change {
     Token(String),
     /// A key, by tenant and name.
     Key(String, String),
+    /// Only what is known of things that the store does not have.
+    Withdrawals,
     /// Anything.
     All,
 }
@@ -43,8 +45,6 @@ pub struct News {
     pub cursor: Cursor,
     /// Whether these are all tenants and tokens, and every key may have changed.
     pub afresh: bool,
-    /// Whether the store has fewer changes than it had.
-    pub rolled_back: bool,
     /// Tenants by name.
     pub tenants: Vec<(String, Checked<TenantRecord>)>,
     /// Tokens by id, each with its tenant.
@@ -61,7 +61,6 @@ impl Transaction<'_> {
         let latest = self.row(Table::Changes, ("", "", self.sequence as i64))?.unwrap_or_default();
         let mut news = News {
             cursor: Cursor { sequence: self.sequence, seal: latest.seal },
-            rolled_back: self.sequence < cursor.sequence,
             ..News::default()
         };
         if (news.cursor.sequence, &news.cursor.seal) == (cursor.sequence, &cursor.seal) {
@@ -82,7 +81,7 @@ impl Transaction<'_> {
                     news.tokens.push((id, record));
                 }
                 Change::Key(tenant, name) => news.keys.push((tenant, name)),
-                Change::All => {}
+                Change::Withdrawals | Change::All => {}
             }
         }
         Ok(news)
@@ -120,17 +119,21 @@ impl Transaction<'_> {
 
     /// Numbers and writes this transaction's changes. Returns whether there were any.
     pub(crate) fn publish(&mut self) -> Result<bool, Error> {
+        if self.changes.is_empty() && !self.withdrawn.is_empty() {
+            self.changes.push(Change::Withdrawals);
+        }
         let mut rows = Vec::new();
         for change in std::mem::take(&mut self.changes) {
             self.sequence += 1;
             let place = ("", "", self.sequence as i64);
             rows.push(Row::sealed(&self.sealer, Table::Changes, place, &change, &[])?);
         }
+        let Some(last) = rows.last() else { return Ok(false) };
         self.put_rows(Table::Changes, &rows)?;
-        if !rows.is_empty() && self.sequence > KEPT {
+        if self.sequence > KEPT {
             self.delete_below(Table::Changes, ("", "", (self.sequence - KEPT) as i64))?;
         }
-        Ok(!rows.is_empty())
+        self.extend_history(&last.seal).map(|()| true)
     }
 }
 

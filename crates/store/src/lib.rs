@@ -9,6 +9,7 @@ mod backup;
 mod changes;
 mod database;
 mod error;
+mod history;
 mod master;
 mod merge;
 mod records;
@@ -25,12 +26,13 @@ pub use backup::RestoreMode;
 pub use changes::{Change, Cursor, News};
 pub use database::Location;
 pub use error::Error;
+pub use history::{History, Mark, Presence};
 pub use master::{MasterKey, MasterSource};
 pub use records::{Anchor, KeyRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord};
 pub use rows::Transaction;
 pub use standing::stamp_after;
 pub use store::Store;
-pub use withdrawals::Withdrawal;
+pub use withdrawals::{Withdrawal, Withdrawals};
 
 /// Random bytes, in hex.
 pub fn random_hex<const BYTES: usize>() -> Result<String, Error> {

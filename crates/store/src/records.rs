@@ -324,6 +324,10 @@ impl Transaction<'_> {
 
     /// With the stamps that it has.
     pub(crate) fn write_tenant(&mut self, name: &str, record: &TenantRecord) -> Result<(), Error> {
+        let standing = record.standing();
+        if self.tenant(name)?.is_some_and(|before| before.standing() != standing) {
+            self.withdrawn.push(Withdrawal::Tenant { name: name.into(), standing });
+        }
         self.changes.push(Change::Tenant(name.into()));
         self.put(Table::Tenants, (name, "", 0), record, &[])
     }
@@ -334,10 +338,13 @@ impl Transaction<'_> {
             (standing.deleted, standing.disabled) = (true, standing.disabled.changed_to(true));
             self.remember(Withdrawal::Tenant { name: name.into(), standing })?;
         }
+        // The deletion stands for these revocations, of which there may be any number.
+        let withdrawn = self.withdrawn.len();
         for row in self.select(Table::Tokens, "tenant = $1", &[Value::Text(name)], usize::MAX)? {
             let (record, _) = row.open(&self.sealer, Table::Tokens)?;
             self.put_token(&row.tenant, &row.name, &TokenRecord { revoked: true, ..record })?;
         }
+        self.withdrawn.truncate(withdrawn);
         for row in
             self.select(Table::WrappingKeys, "tenant = $1", &[Value::Text(name)], usize::MAX)?
         {
@@ -371,6 +378,9 @@ impl Transaction<'_> {
     /// Adds a token, or replaces the one with this id, whosever it was.
     pub fn put_token(&mut self, tenant: &str, id: &str, record: &TokenRecord) -> Result<(), Error> {
         self.changes.push(Change::Token(id.into()));
+        if record.revoked {
+            self.withdrawn.push(Withdrawal::Token { id: id.into(), issue: record.issue() });
+        }
         let sql = "DELETE FROM warpseal_tokens WHERE name = $1";
         self.connection.execute(sql, &[Value::Text(id)])?;
         self.put(Table::Tokens, (tenant, id, 0), record, &[])
@@ -407,23 +417,29 @@ impl Transaction<'_> {
     pub fn put_key(&mut self, tenant: &str, name: &str, record: &KeyRecord) -> Result<(), Error> {
         let Some(before) = self.key(tenant, name)? else {
             self.check_room(tenant)?;
-            return self.write_key(tenant, name, record);
+            // A new key has lost nothing.
+            return self.write_key((tenant, name), Some(record), record);
         };
         let mut past = before.past_after(record);
         for version in before.oldest..record.oldest {
             past.trimmed.push(self.version((tenant, name, &before), version)?.record.fingerprint());
         }
         past.trimmed.drain(..past.trimmed.len().saturating_sub(MOST_FINGERPRINTS));
-        self.write_key(tenant, name, &KeyRecord { past, ..record.clone() })
+        self.write_key((tenant, name), Some(&before), &KeyRecord { past, ..record.clone() })
     }
 
-    /// With the stamps that it has.
+    /// With the stamps that it has. Its standing goes into the history, unless it had that `before`.
     pub(crate) fn write_key(
         &mut self,
-        tenant: &str,
-        name: &str,
+        (tenant, name): (&str, &str),
+        before: Option<&KeyRecord>,
         record: &KeyRecord,
     ) -> Result<(), Error> {
+        let standing = record.standing();
+        if before.is_none_or(|before| before.standing() != standing) {
+            let (tenant, name) = (tenant.into(), name.into());
+            self.withdrawn.push(Withdrawal::Key { tenant, name, standing });
+        }
         self.changes.push(Change::Key(tenant.into(), name.into()));
         if record.oldest > 1 {
             self.delete_below(Table::KeyVersions, (tenant, name, record.oldest.into()))?;

@@ -11,7 +11,7 @@ use crate::database::{Connection, Value};
 use crate::room::Room;
 use crate::schema::Table;
 use crate::seal::Sealer;
-use crate::{Change, Error};
+use crate::{Change, Error, Withdrawal};
 
 pub(crate) const COLUMNS: &str = "tenant, name, version, body, seal";
 
@@ -27,6 +27,8 @@ pub struct Transaction<'a> {
     pub(crate) sequence: u64,
     /// What nodes must forget once this is committed.
     pub(crate) changes: Vec<Change>,
+    /// What it takes away, and gives back of that.
+    pub(crate) withdrawn: Vec<Withdrawal>,
 }
 
 /// A row as the database has it, not yet checked.
@@ -92,7 +94,7 @@ impl Row {
             Table::Tokens => format!("the token {name:?}"),
             Table::Keys => format!("the key {name:?} of {tenant:?}"),
             Table::KeyVersions => format!("version {version} of the key {name:?} of {tenant:?}"),
-            Table::Changes => format!("change {version}"),
+            Table::Changes | Table::History => format!("change {version}"),
             Table::WrappingKeys => format!("the wrapping key of {tenant:?}"),
             Table::Anchors => format!("the node {name:?}"),
             Table::Withdrawals => format!("the withdrawal {name:?}"),

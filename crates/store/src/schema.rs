@@ -30,11 +30,14 @@ pub(crate) enum Table {
     WrappingKeys,
     /// What was taken from keys, tenants and tokens that have no row of their own.
     Withdrawals,
+    /// For each of the latest transactions, its hash and what it took away; and the lost changes
+    /// that an operator has accepted.
+    History,
 }
 
 impl Table {
     /// All but the head.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Tenants,
         Self::Tokens,
         Self::Keys,
@@ -43,6 +46,7 @@ impl Table {
         Self::Anchors,
         Self::WrappingKeys,
         Self::Withdrawals,
+        Self::History,
     ];
 
     pub fn name(self) -> &'static str {
@@ -56,6 +60,7 @@ impl Table {
             Self::Anchors => "warpseal_anchors",
             Self::WrappingKeys => "warpseal_wrapping_keys",
             Self::Withdrawals => "warpseal_withdrawals",
+            Self::History => "warpseal_history",
         }
     }
 }
@@ -77,7 +82,7 @@ fn first_tables(transaction: &mut Transaction) -> Result<(), Error> {
 }
 
 fn second_tables(transaction: &mut Transaction) -> Result<(), Error> {
-    create_tables(transaction, &["withdrawals"])
+    create_tables(transaction, &["withdrawals", "history"])
 }
 
 fn create_tables(transaction: &mut Transaction, tables: &[&str]) -> Result<(), Error> {

@@ -1,8 +1,10 @@
 //! Making and opening a store, its transactions, and a change of its master key.
 
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use aws_lc_rs::hmac;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -26,6 +28,18 @@ pub struct Store {
     turn: Mutex<()>,
     room: Room,
     audit_key: AuditKey,
+    origin: Origin,
+}
+
+/// What this handle expects of the database.
+#[derive(Default)]
+struct Origin {
+    /// Whether it has made the store.
+    is_new: bool,
+    /// SQLite's file when it was opened, by device and inode.
+    file: Option<(u64, u64)>,
+    /// With fewer changes than this, the store was rolled back.
+    least_count: AtomicU64,
 }
 
 type AuditKey = Zeroizing<Vec<u8>>;
@@ -55,6 +69,7 @@ impl Store {
             file.map_err(|why| Error::Invalid(format!("cannot write {}: {why}", path.display())))?;
         }
         let mut store = Self::at(location, source, MIGRATIONS);
+        store.origin.is_new = true;
         store.audit_key.resize(32, 0);
         warpseal_core::fill_random(&mut store.audit_key).map_err(Error::from)?;
         *store.sealer.get_mut() = Some(sealer.clone());
@@ -62,8 +77,9 @@ impl Store {
             if has_tables(connection)? {
                 return Err(Error::Invalid("the database holds a store already".into()).into());
             }
-            let (room, changes) = (&store.room, Vec::new());
-            let transaction = &mut Transaction { connection, room, sealer, sequence: 0, changes };
+            let (room, changes, withdrawn) = (&store.room, Vec::new(), Vec::new());
+            let transaction =
+                &mut Transaction { connection, room, sealer, sequence: 0, changes, withdrawn };
             store.migrate(transaction, 0)?;
             let filled = fill(transaction)?;
             store.finish(transaction)?;
@@ -117,7 +133,45 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.transact(Access::Read, |connection| work(&mut self.current(connection, Access::Read)?))
+        let least = self.origin.least_count.load(Relaxed);
+        self.transact(Access::Read, |connection| {
+            work(&mut self.current(connection, Access::Read, least)?)
+        })
+    }
+
+    /// As [`read`](Self::read), but also on a store that was rolled back.
+    pub fn inspect<T>(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.transact(Access::Read, |connection| {
+            // SQLite would not notice that a copy was written over the pages that it has cached.
+            if matches!(self.pool.location, Location::Sqlite(_)) {
+                connection.script("PRAGMA shrink_memory")?;
+            }
+            work(&mut self.current(connection, Access::Read, 0)?)
+        })
+    }
+
+    /// From now on, reads and writes fail while the store has had fewer changes than this.
+    pub fn expect_changes(&self, count: u64) {
+        self.origin.least_count.store(count, Relaxed);
+    }
+
+    /// Whether another file has taken the place of SQLite's. Open connections stay with the old one.
+    pub fn is_replaced(&self) -> bool {
+        file_of(&self.pool.location).is_some_and(|file| Some(file) != self.origin.file)
+    }
+
+    /// Whether this handle has made the store.
+    pub fn is_new(&self) -> bool {
+        self.origin.is_new
+    }
+
+    /// Random, and the same in every copy of the store, wherever that is.
+    pub fn id(&self) -> String {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, &self.audit_key);
+        hex::encode(&hmac::sign(&key, b"store id").as_ref()[..8])
     }
 
     /// Runs `work` while no other writer does, on any node. If this succeeds, all that it wrote is
@@ -126,8 +180,9 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T, E>,
     ) -> Result<T, E> {
+        let least = self.origin.least_count.load(Relaxed);
         self.transact(Access::Write, |connection| {
-            let transaction = &mut self.current(connection, Access::Write)?;
+            let transaction = &mut self.current(connection, Access::Write, least)?;
             let done = work(transaction)?;
             self.finish(transaction)?;
             Ok(done)
@@ -162,8 +217,20 @@ impl Store {
 
     fn at(location: Location, source: MasterSource, migrations: &'static [Migration]) -> Self {
         let (sealer, attempt, backup_attempt, turn, room, audit_key) = Default::default();
+        let origin = Origin { file: file_of(&location), ..Origin::default() };
         let pool = Pool::new(location);
-        Self { pool, migrations, source, sealer, attempt, backup_attempt, turn, room, audit_key }
+        Self {
+            pool,
+            migrations,
+            source,
+            sealer,
+            attempt,
+            backup_attempt,
+            turn,
+            room,
+            audit_key,
+            origin,
+        }
     }
 
     fn version(&self) -> i64 {
@@ -211,16 +278,20 @@ impl Store {
         if aws_lc_rs::constant_time::verify_slices_are_equal(&audit_key, &self.audit_key).is_err() {
             return Err(Error::Unavailable("the database now holds another store".into()));
         }
-        let (room, changes) = (&self.room, Vec::new());
-        Ok((Transaction { connection, room, sealer, sequence, changes }, row.version))
+        let (room, changes, withdrawn) = (&self.room, Vec::new(), Vec::new());
+        Ok((Transaction { connection, room, sealer, sequence, changes, withdrawn }, row.version))
     }
 
     fn current<'a>(
         &'a self,
         connection: &'a mut Connection,
         access: Access,
+        least_count: u64,
     ) -> Result<Transaction<'a>, Error> {
         match self.begin(connection, access)? {
+            (transaction, _) if transaction.sequence < least_count => {
+                Err(Error::Unavailable("it was rolled back".into()))
+            }
             (transaction, version) if version == self.version() => Ok(transaction),
             _ => Err(Error::Unavailable("its schema has gone back to an older version".into())),
         }
@@ -261,6 +332,11 @@ impl Store {
         }
         Ok(())
     }
+}
+
+fn file_of(location: &Location) -> Option<(u64, u64)> {
+    let Location::Sqlite(path) = location else { return None };
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
 fn has_tables(connection: &mut Connection) -> Result<bool, Error> {
@@ -338,7 +414,9 @@ mod tests {
         let cursor = news(&Cursor::default()).cursor;
         assert!(!news(&cursor).afresh);
 
-        assert_eq!(store.rotate_master_key(&MasterKey::generate().unwrap()), Ok(2 * 2345));
+        let mark = store.read(|it| it.mark()).unwrap();
+        assert_eq!(store.rotate_master_key(&MasterKey::generate().unwrap()), Ok(2 * 2345 + 1));
+        assert_eq!(store.read(|it| it.presence(&mark)), Ok(crate::Presence::Held));
         assert!(news(&cursor).afresh);
         for (name, ..) in &keys {
             assert_eq!(store.read(|it| it.key("a", name)).unwrap().unwrap(), policy);

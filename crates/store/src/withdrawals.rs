@@ -3,14 +3,17 @@
 //! A key, tenant or token that the store has carries this in its own row. For one that is gone, or
 //! was never here, a row of `warpseal_withdrawals` does, so that no restore brings it back.
 
-use serde::{Deserialize, Serialize};
-use warpseal_wire::admin::check_name;
+use std::collections::BTreeMap;
 
-use crate::Error;
+use serde::{Deserialize, Serialize};
+use warpseal_wire::admin::{RestoreOptions, Restored, check_name};
+
 use crate::database::Value;
+use crate::merge::{Carry, Merge};
 use crate::rows::Transaction;
 use crate::schema::Table;
 use crate::standing::{KeyStanding, MOST_FINGERPRINTS, TenantStanding};
+use crate::{Error, Store};
 
 /// A deletion, trim, retirement, disabling or revocation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +34,42 @@ pub enum Withdrawal {
         id: String,
         issue: (u64, u64),
     },
+}
+
+/// The sum of many withdrawals, in whichever order they were added.
+#[derive(Default)]
+pub struct Withdrawals(BTreeMap<(&'static str, String), Withdrawal>);
+
+impl Withdrawals {
+    /// Adds one, unless no server could have written it.
+    pub fn add(&mut self, withdrawal: Withdrawal) {
+        if withdrawal.is_sound() {
+            let (identity, known) = (withdrawal.identity(), self.0.remove(&withdrawal.identity()));
+            self.0.insert(identity, known.iter().fold(withdrawal, Withdrawal::merged));
+        }
+    }
+}
+
+impl Store {
+    /// Applies those that do not hold already, or in a dry run only says which they are.
+    pub fn withdraw(&self, withdrawals: &Withdrawals, dry_run: bool) -> Result<Restored, Error> {
+        let (mut all, mut options, mut carry) =
+            (Restored::default(), RestoreOptions::default(), None::<String>);
+        options.dry_run = dry_run;
+        // A transaction's withdrawals must fit a line of the audit log.
+        for some in Vec::from_iter(withdrawals.0.values()).chunks(256) {
+            let merge = |transaction: &mut Transaction| {
+                let mut merge = Merge::new(transaction, &options, Carry::read(carry.as_deref())?);
+                some.iter()
+                    .try_for_each(|&it| merge.withdrawal(it.clone()))
+                    .map(|()| merge.finish())
+            };
+            let restored;
+            (restored, _, carry) = if dry_run { self.read(merge) } else { self.write(merge) }?;
+            all.append(restored);
+        }
+        Ok(all)
+    }
 }
 
 impl Withdrawal {
@@ -94,7 +133,9 @@ impl Transaction<'_> {
             return Ok(());
         }
         let (kind, identity) = merged.identity();
-        self.put(Table::Withdrawals, (kind, &identity, 0), &merged, &[])
+        self.put(Table::Withdrawals, (kind, &identity, 0), &merged, &[])?;
+        self.withdrawn.push(merged);
+        Ok(())
     }
 
     /// Removes the row of this identity, once the key's own row has taken over.

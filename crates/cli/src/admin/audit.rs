@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use warpseal_server::{AuditScope, verify_audit};
+use warpseal_server::{AuditScope, Control, Loss, Verdict, verify_audit};
 use zeroize::Zeroizing;
 
-use crate::config::ConfigChoice;
+use crate::config::{ConfigChoice, Values};
 use crate::{Outcome, files, note, say};
 
 #[derive(Args)]
@@ -20,7 +20,7 @@ pub struct Audit {
 
 #[derive(Subcommand)]
 enum Act {
-    /// Check that no record was altered, removed, added or moved
+    /// Check that no record was altered, removed, added or moved, and that the store was not rolled back
     Verify {
         /// Logs in order, or folders of them [default: the configuration's]
         #[arg(value_name = "PATH")]
@@ -33,6 +33,19 @@ enum Act {
         #[arg(long = "node", value_name = "NAME")]
         nodes: Vec<String>,
         /// Accept stretches of logs, whose other files are elsewhere
+        #[arg(long)]
+        partial: bool,
+    },
+    /// After a rollback of the store, apply the logged revocations, disablings, retirements and
+    /// deletions again, and accept the loss of all else
+    Replay {
+        /// Logs, or folders of them, to read beside the configuration's
+        #[arg(value_name = "PATH")]
+        paths: Vec<PathBuf>,
+        /// Say what was undone and what would be applied, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+        /// Go on although the logs lack some of what was taken away, which then stays in use
         #[arg(long)]
         partial: bool,
     },
@@ -49,38 +62,83 @@ impl Audit {
             );
             self.config.read()
         };
-        let Act::Verify { mut paths, key_file, nodes, partial } = self.act else {
-            let values = values()?;
-            let control = values.local_control(values.open_store()?)?;
-            say!("{}", hex::encode(control.danger_audit_key()?))?;
-            return Ok(Outcome::Done);
-        };
-        let (key, anchors) = match key_file {
-            Some(file) => {
+        match self.act {
+            Act::Verify { paths, key_file: Some(file), nodes, partial } => {
                 let key = hex::decode(files::read_text(&file)?.trim()).ok();
-                let key = key.filter(|key| key.len() == 32);
+                let key = key.filter(|key| key.len() == 32).map(Zeroizing::new);
                 let why =
                     || format!("{} holds no audit key, which is 64 hex digits", file.display());
-                (key.with_context(why)?, Vec::new())
+                let scope = AuditScope { nodes, partial };
+                show(verify_audit(&key.with_context(why)?, &paths, &[], &scope)?)
             }
-            None => {
+            Act::Verify { paths, key_file: None, nodes, partial } => {
+                verify(&values()?, paths, &AuditScope { nodes, partial })
+            }
+            Act::Replay { paths, dry_run, partial } => replay(&values()?, paths, dry_run, partial),
+            Act::Key => {
                 let values = values()?;
-                let store = values.open_store()?;
-                // If the node's own folder is gone, its logs are missing: a fault, not wrong usage.
-                let folder = values.audit_folder()?;
-                let is_there = folder.try_exists().unwrap_or(true);
-                paths.extend((paths.is_empty() && is_there).then_some(folder));
-                (store.danger_audit_key().into(), store.read(|it| it.anchors())?)
+                let control = values.local_control(values.open_store()?)?;
+                say!("{}", hex::encode(control.danger_audit_key()?))?;
+                Ok(Outcome::Done)
             }
-        };
-        let scope = AuditScope { nodes, partial };
-        let verdict = verify_audit(&Zeroizing::new(key), &paths, &anchors, &scope)?;
-        verdict.unread.iter().for_each(|what| note!("{what}"));
-        for (node, records) in &verdict.chains {
-            say!("{node}: records {} to {}", records.start(), records.end())?;
         }
-        verdict.faults.iter().try_for_each(|fault| say!("FAULT {fault}"))?;
-        say!("{}", if verdict.faults.is_empty() { "valid" } else { "invalid" })?;
-        Ok(Outcome::of(verdict.faults.is_empty()))
     }
+}
+
+fn verify(values: &Values, paths: Vec<PathBuf>, scope: &AuditScope) -> Result<Outcome> {
+    let store = values.open_store()?;
+    let paths = if paths.is_empty() { own_logs(values)? } else { paths };
+    let anchors = store.read(|it| it.anchors())?;
+    let mut verdict = verify_audit(store.danger_audit_key(), &paths, &anchors, scope)?;
+
+    let loss = Loss::find(&store, &values.audit_folder()?, &paths)?;
+    if !loss.is_none() {
+        let cause = loss.cause.as_deref().unwrap_or("rows of the store were rolled back");
+        verdict.faults.push(format!("{cause}; run `{}`", values.replay_command()));
+        verdict.faults.extend(loss.due.changed.iter().map(|it| format!("undone: {it}")));
+        verdict.faults.extend(loss.undone.iter().map(|it| format!("undone: {it}")));
+    }
+    show(verdict)
+}
+
+fn show(verdict: Verdict) -> Result<Outcome> {
+    verdict.unread.iter().for_each(|what| note!("{what}"));
+    for (node, records) in &verdict.chains {
+        say!("{node}: records {} to {}", records.start(), records.end())?;
+    }
+    verdict.faults.iter().try_for_each(|fault| say!("FAULT {fault}"))?;
+    say!("{}", if verdict.faults.is_empty() { "valid" } else { "invalid" })?;
+    Ok(Outcome::of(verdict.faults.is_empty()))
+}
+
+fn replay(values: &Values, paths: Vec<PathBuf>, dry_run: bool, partial: bool) -> Result<Outcome> {
+    let store = values.open_store()?;
+    let loss = Loss::find(&store, &values.audit_folder()?, &[own_logs(values)?, paths].concat())?;
+    if loss.is_none() {
+        say!("nothing was undone")?;
+        return Ok(Outcome::Done);
+    }
+    loss.cause.iter().try_for_each(|cause| say!("{cause}"))?;
+    loss.undone.iter().try_for_each(|act| say!("undone: {act}"))?;
+    ensure!(
+        loss.is_known_whole || partial,
+        "the logs here lack some of what was taken away since the store's state; name the files \
+         that were moved away, or run this on a node whose log goes back further, or say --partial"
+    );
+    let (applied, [apply, accept]) = match dry_run {
+        true => (loss.due, ["would apply", "would accept"]),
+        false => {
+            (Control::replay(store, values.local_settings()?, &loss)?, ["applied", "accepted"])
+        }
+    };
+    applied.changed.iter().try_for_each(|it| say!("{apply} again: {it}"))?;
+    applied.left_out.iter().for_each(|it| note!("left out {it}"));
+    say!("{accept} the loss of all else; `warpseal restore` can add what a later backup has")?;
+    Ok(Outcome::of(applied.conflicts.is_empty()))
+}
+
+/// If the node's own folder is gone, its logs are missing: a fault, and not wrong usage.
+fn own_logs(values: &Values) -> Result<Vec<PathBuf>> {
+    let folder = values.audit_folder()?;
+    Ok(Vec::from_iter(folder.try_exists().unwrap_or(true).then_some(folder)))
 }

@@ -81,7 +81,22 @@ impl Values {
 
     /// A command's, which has an audit chain apart from that of the server that may be running.
     pub fn local_control(&self, store: Store) -> Result<Control> {
-        Ok(Control::start(store, self.control_settings("-local")?)?)
+        Ok(Control::start(store, self.local_settings()?)?)
+    }
+
+    pub fn local_settings(&self) -> Result<ControlSettings> {
+        self.control_settings("-local")
+    }
+
+    /// What mends a rollback of the store.
+    pub fn replay_command(&self) -> String {
+        match self.folder.join(FILE_NAME).exists() {
+            true => format!(
+                "warpseal audit replay --data {}",
+                Path::new(".").join(&self.folder).display()
+            ),
+            false => "warpseal audit replay --config FILE".into(),
+        }
     }
 
     pub fn audit_folder(&self) -> Result<PathBuf> {
@@ -114,7 +129,8 @@ impl Values {
             file_size: self.count("audit.file_bytes")?.unwrap_or(256 << 20) as u64,
         };
         let cached_keys = self.count("store.loaded_keys")?.unwrap_or(usual.cached_keys);
-        Ok(ControlSettings { offline_time, cached_keys, audit: Some(audit), ..usual })
+        let (audit, replay_command) = (Some(audit), self.replay_command());
+        Ok(ControlSettings { offline_time, cached_keys, audit, replay_command, ..usual })
     }
 }
 

@@ -9,6 +9,7 @@ mod formats;
 mod guarantees;
 mod limits;
 mod restores;
+mod rollbacks;
 mod running;
 mod support;
 mod tampering;

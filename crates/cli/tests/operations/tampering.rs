@@ -8,7 +8,7 @@ use crate::commands::serve_and_aim;
 use crate::support::services::Postgres;
 use crate::support::{Ran, Site, wait_until};
 
-fn sqlite(site: &Site, sql: &str) -> String {
+pub fn sqlite(site: &Site, sql: &str) -> String {
     Ran::of(site.command("sqlite3", ["-cmd", ".timeout 10000", "data/store.db", sql])).ok()
 }
 
@@ -108,25 +108,23 @@ fn write_access_to_postgresql_grants_nothing() {
 }
 
 #[test]
-fn a_running_node_reports_a_rollback_and_after_a_rotation_no_old_row_fits() {
+fn an_old_row_is_found_by_the_log_and_after_a_rotation_no_longer_fits() {
     let mut site = Site::new("");
-    let node = serve_and_aim(&mut site);
-    let issued = site.run("token create --allow read --json").json();
+    let issued = site.local("token create --allow read --json").json();
     let list = format!("key list --token {}", issued["token"].as_str().unwrap());
     sqlite(&site, ".backup before.db");
-    site.run(&format!("token revoke {}", issued["id"].as_str().unwrap())).ok();
-    site.run(&list).refused("revoked");
-    sqlite(&site, ".restore before.db");
-    wait_until(|| site.text("server.log").contains("rolled back"));
-    site.run(&list).ok();
-    drop(node);
+    site.local(&format!("token revoke {}", issued["id"].as_str().unwrap())).ok();
+    let put_back =
+        "ATTACH 'before.db' AS old; REPLACE INTO warpseal_tokens SELECT * FROM old.warpseal_tokens";
+    sqlite(&site, put_back);
+    let ran = site.local("audit verify");
+    assert!(ran.code == 1 && ran.out.contains(issued["id"].as_str().unwrap()), "{ran:?}");
+    assert!(site.local("audit replay").ok().contains(": revoked"));
+    site.local("audit verify").ok();
 
     site.run("master-key rotate --data data --to file:new.key").ok();
     std::fs::rename(site.path("new.key"), site.path("data/master.key")).unwrap();
-    sqlite(
-        &site,
-        "ATTACH 'before.db' AS old; REPLACE INTO warpseal_tokens SELECT * FROM old.warpseal_tokens",
-    );
+    sqlite(&site, put_back);
     let _node = serve_and_aim(&mut site);
     site.run(&list).refused("altered");
 }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FlockOperation, flock};
 use warpseal_store::Anchor;
 
-use super::AuditSettings;
 use super::chain::Chain;
+use super::{AuditSettings, bookmark};
 use crate::Error;
 
 /// How much of a file's end is searched for its last record.
@@ -41,7 +41,7 @@ impl Files {
         let failed =
             |why| Error(format!("cannot keep an audit log in {}: {why}", folder.display()));
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
-        let lock = lock(&folder.join(format!(".{node}.lock"))).map_err(failed)?;
+        let lock = lock_chain(&folder.join(format!(".{node}.lock"))).map_err(failed)?;
         let (mut chain, mut current) = (Chain::new(key, node), None);
 
         let mut paths = list(folder).map_err(failed)?;
@@ -111,7 +111,8 @@ pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Whether nodes keep this file beside their logs.
 pub(super) fn is_bookkeeping(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "lock")
+    path.extension()
+        .is_some_and(|extension| extension == "lock" || extension == bookmark::EXTENSION)
 }
 
 /// The node whose log this is, going by its name.
@@ -146,16 +147,21 @@ fn append_to(path: &Path) -> io::Result<File> {
     File::options().append(true).create(true).mode(0o640).open(path)
 }
 
-fn lock(path: &Path) -> io::Result<File> {
-    let (file, start) = (append_to(path)?, Instant::now());
+fn lock_chain(path: &Path) -> io::Result<File> {
+    let why = "another process writes this node's chain; give each its own server.node";
+    match lock(append_to(path)?, FlockOperation::NonBlockingLockExclusive, PATIENCE) {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(io::Error::other(why)),
+        locked => locked,
+    }
+}
+
+/// Tries an operation that does not block until it succeeds, or `patience` is over.
+pub(super) fn lock(file: File, operation: FlockOperation, patience: Duration) -> io::Result<File> {
+    let start = Instant::now();
     loop {
-        match flock(&file, FlockOperation::NonBlockingLockExclusive) {
-            Err(rustix::io::Errno::WOULDBLOCK) if start.elapsed() < PATIENCE => {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            Err(rustix::io::Errno::WOULDBLOCK) => {
-                let why = "another process writes this node's chain; give each its own server.node";
-                return Err(io::Error::other(why));
+        match flock(&file, operation) {
+            Err(rustix::io::Errno::WOULDBLOCK) if start.elapsed() < patience => {
+                std::thread::sleep(Duration::from_millis(2));
             }
             locked => return Ok(locked.map(|()| file)?),
         }

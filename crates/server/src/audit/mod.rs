@@ -3,7 +3,9 @@
 //! One thread writes. Administrative acts wait for it, a bounded time. Uses of keys and refusals are
 //! counted in the calling thread's own tally, which the writer collects, so they never wait for a disk.
 
+mod bookmark;
 mod chain;
+mod changes;
 mod files;
 mod tally;
 mod verify;
@@ -22,7 +24,9 @@ use serde_json::{Map, Value, json};
 use warpseal_store::Anchor;
 use warpseal_wire::{Code, Refusal};
 
+pub(crate) use self::bookmark::{Bookmark, BookmarkFile};
 use self::chain::Chain;
+pub(crate) use self::changes::{Logged, read_changes};
 use self::files::{Files, Sink};
 use self::tally::Tallies;
 pub(crate) use self::tally::Use;

@@ -13,7 +13,7 @@ use super::chain::{Chain, Link};
 use super::{LOCAL_SUFFIX, files};
 use crate::Error;
 
-const LONGEST_LINE: u64 = 1 << 20;
+pub(super) const LONGEST_LINE: u64 = 1 << 20;
 
 /// After this many, the rest is not read.
 const MOST_FAULTS: usize = 20;
@@ -194,6 +194,6 @@ fn is_chain_of(chain: &str, node: &str) -> bool {
     chain == node || chain.strip_suffix(LOCAL_SUFFIX) == Some(node)
 }
 
-fn unreadable(path: &Path, why: io::Error) -> Error {
+pub(super) fn unreadable(path: &Path, why: io::Error) -> Error {
     Error(format!("cannot read {}: {why}", path.display()))
 }

@@ -5,8 +5,10 @@
 
 mod admin;
 mod directory;
+mod following;
 mod keys;
 mod quota;
+mod rollback;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -14,19 +16,21 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde_json::json;
-use warpseal_store::{Anchor, Cursor, Store};
+use warpseal_store::{Anchor, Store};
 use warpseal_wire::{Code, Refusal};
 
 pub use self::admin::{FIRST_TENANT, issue_first_token};
 pub(crate) use self::admin::{Lane, authorize, lane, name_of};
 pub use self::directory::Caller;
 pub(crate) use self::directory::{Directory, TOKEN_LETTERS, TOKEN_PREFIX, token_record};
+use self::following::Following;
 pub(crate) use self::keys::{Found, Miss};
 pub(crate) use self::quota::units;
+pub use self::rollback::Loss;
 use crate::Error;
-use crate::audit::{Audit, AuditSettings, Entry, Failing};
+use crate::audit::{Audit, AuditSettings, BookmarkFile, Entry, Failing};
 use crate::clock::{self, Now};
 
 /// How often the store is asked for changes. A revocation must arrive within a second.
@@ -46,6 +50,8 @@ pub struct ControlSettings {
     pub share_per_token: bool,
     /// Its audit log, if it keeps one.
     pub audit: Option<AuditSettings>,
+    /// The command that mends a rollback of its store, for messages.
+    pub replay_command: String,
 }
 
 /// A node's hold on its store. Dropping it finishes the audit log.
@@ -65,12 +71,12 @@ pub(crate) struct State {
     seen: AtomicU64,
     reachable: AtomicBool,
     anchored: Mutex<Option<Anchor>>,
-}
-
-struct Following {
-    cursor: Cursor,
-    /// When the last look began, and how it ended.
-    last: (Duration, Result<(), warpseal_store::Error>),
+    store_id: String,
+    bookmark_file: Option<BookmarkFile>,
+    /// Why the node does not serve, after a rollback of its store.
+    halt: RwLock<Option<String>>,
+    /// Whether `halt` has a reason, for requests to read without a lock.
+    is_halted: AtomicBool,
 }
 
 impl Default for ControlSettings {
@@ -80,33 +86,27 @@ impl Default for ControlSettings {
             cached_keys: 200_000,
             share_per_token: false,
             audit: None,
+            replay_command: "warpseal audit replay".into(),
         }
     }
 }
 
 impl Control {
-    /// Reads the tenants and tokens, opens the audit log, and follows the store from then on.
+    /// Reads the tenants and tokens, opens the audit log, and follows the store from then on. It fails
+    /// if the store lacks a change that the mark beside the log names.
     pub fn start(store: Store, settings: ControlSettings) -> Result<Self, Error> {
-        let (mut audit, mut anchored) = (None, None);
-        if let Some(settings) = settings.audit.clone() {
-            anchored = store.read(|it| it.anchor(&settings.node))?;
-            audit = Some(Audit::open(settings, store.danger_audit_key(), anchored.clone())?);
+        let mut control = Self::open(store, settings)?;
+        let state = &control.state;
+        if let Some(file) = &state.bookmark_file {
+            let mend =
+                |Error(why)| Error(format!("{why}; run `{}`", state.settings.replay_command));
+            file.read().map_err(|why| mend(rollback::unreadable(file, &why)))?;
         }
-        let state = Arc::new(State {
-            store,
-            directory: Directory::new(settings.share_per_token),
-            audit,
-            settings,
-            following: Following { cursor: Cursor::default(), last: (Duration::ZERO, Ok(())) }
-                .into(),
-            seen: 0.into(),
-            reachable: true.into(),
-            anchored: anchored.into(),
-        });
-        let mut control = Self { state, threads: Vec::new() };
-        control.state.look(&mut control.state.following.lock())?;
+        state.look(&mut state.following.lock())?;
+        state.report_rollback().map_or(Ok(()), |report| Err(Error(report)))?;
         control.every("follow", FOLLOWING, |state| {
             let _ = state.catch_up(clock::elapsed());
+            state.report_rollback().inspect(|report| tracing::error!("{report}"));
             state.directory.evict(state.settings.cached_keys);
         })?;
         control.every("anchor", ANCHORING, State::anchor)?;
@@ -151,6 +151,32 @@ impl Control {
         self.state.anchor();
     }
 
+    /// Opens the audit log, and reads nothing else yet.
+    fn open(store: Store, settings: ControlSettings) -> Result<Self, Error> {
+        let (store_id, mut audit, mut anchored, mut bookmark_file) = (store.id(), None, None, None);
+        if let Some(settings) = settings.audit.clone() {
+            let file = bookmark_file.insert(BookmarkFile::new(&settings.folder, &store_id));
+            rollback::check_folder(file, &store, &settings.folder)?;
+            anchored = store.read(|it| it.anchor(&settings.node))?;
+            audit = Some(Audit::open(settings, store.danger_audit_key(), anchored.clone())?);
+        }
+        let state = Arc::new(State {
+            store,
+            directory: Directory::new(settings.share_per_token),
+            audit,
+            settings,
+            following: Following::new().into(),
+            seen: 0.into(),
+            reachable: true.into(),
+            anchored: anchored.into(),
+            store_id,
+            bookmark_file,
+            halt: None.into(),
+            is_halted: false.into(),
+        });
+        Ok(Self { state, threads: Vec::new() })
+    }
+
     fn every(&mut self, name: &str, period: Duration, work: fn(&State)) -> Result<(), Error> {
         let (state, (stop, stopped)) = (self.state.clone(), mpsc::channel());
         let thread = crate::spawn(name, move || {
@@ -166,7 +192,12 @@ impl Control {
 impl Drop for Control {
     fn drop(&mut self) {
         let threads: Vec<_> = self.threads.drain(..).map(|(_, thread)| thread).collect();
+        let is_following = !threads.is_empty();
         threads.into_iter().for_each(|thread| _ = thread.join());
+        // So that the mark has the last change.
+        if is_following && self.state.is_reachable() {
+            let _ = self.state.catch_up(clock::elapsed());
+        }
         self.state.audit.iter().for_each(Audit::close);
         self.state.anchor();
     }
@@ -175,6 +206,7 @@ impl Drop for Control {
 impl State {
     /// Whether the node may work at all.
     pub fn check(&self, now: Now) -> Result<(), Refusal> {
+        self.check_not_halted()?;
         if self.age(now) > self.settings.offline_time {
             let time = humantime::format_duration(self.settings.offline_time);
             let why = format!("the store has been unavailable for more than {time}");
@@ -197,46 +229,6 @@ impl State {
         self.seen.load(Relaxed) > moment.as_millis() as u64
     }
 
-    /// Takes in every change that was committed before `moment`. Callers that wait share one look.
-    pub fn catch_up(&self, moment: Duration) -> Result<(), warpseal_store::Error> {
-        let following = &mut *self.following.lock();
-        if following.last.0 <= moment {
-            let outcome = (clock::elapsed(), self.look(following));
-            match (&following.last.1, &outcome.1) {
-                (Ok(()), Err(why)) => {
-                    tracing::error!("{why}; going on with the keys that are loaded");
-                    self.note("store.lost", json!({"reason": why.to_string()}));
-                }
-                (Err(_), Ok(())) => {
-                    tracing::info!("the store is available again");
-                    self.note("store.regained", json!({}));
-                }
-                _ => {}
-            }
-            self.reachable.store(outcome.1.is_ok(), Relaxed);
-            following.last = outcome;
-        }
-        following.last.1.clone()
-    }
-
-    fn look(&self, following: &mut Following) -> Result<(), warpseal_store::Error> {
-        let began = clock::uptime();
-        let news = self.store.read(|it| it.news(&following.cursor))?;
-        if news.rolled_back {
-            tracing::error!(
-                "the store was rolled back: revoked tokens and deleted keys may be back"
-            );
-            self.note("store.rolled_back", json!({}));
-        }
-        following.cursor = news.cursor.clone();
-        for fault in self.directory.apply(news) {
-            tracing::error!("{fault}, and is refused");
-            self.note("store.altered", json!({"reason": fault.to_string()}));
-        }
-        self.seen.store(began, Relaxed);
-        Ok(())
-    }
-
     fn note(&self, event: &'static str, details: serde_json::Value) {
         if let Some(audit) = &self.audit {
             audit.note(Entry::new(event, None, details));
@@ -244,7 +236,8 @@ impl State {
     }
 
     fn anchor(&self) {
-        let Some(audit) = self.audit.as_ref().filter(|_| self.is_reachable()) else { return };
+        let is_usable = self.is_reachable() && !self.is_halted.load(Relaxed);
+        let Some(audit) = self.audit.as_ref().filter(|_| is_usable) else { return };
         let (head, mut anchored) = (audit.head(), self.anchored.lock());
         if head.seq > anchored.as_ref().map_or(0, |anchor| anchor.seq) {
             match self.store.write(|it| it.put_anchor(audit.node(), &head)) {

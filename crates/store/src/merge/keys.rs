@@ -114,8 +114,9 @@ impl Merge<'_, '_> {
         self.note_lost_rights(saved, &record);
         self.add_versions(saved, record.oldest)?;
         if remembered.is_some() {
-            return self
-                .write(|it| it.forget(&like).and_then(|()| it.write_key(tenant, name, &record)));
+            return self.write(|it| {
+                it.forget(&like).and_then(|()| it.write_key((tenant, name), None, &record))
+            });
         }
         if !self.options.dry_run {
             let (place, sealer) = ((tenant, name, 0), &self.transaction.sealer);
@@ -241,7 +242,7 @@ impl Merge<'_, '_> {
             .into_iter()
             .flatten()
             .for_each(|what| self.change(Subject("key", &full_name), what));
-        self.write(|it| it.write_key(tenant, name, merged))
+        self.write(|it| it.write_key((tenant, name), Some(held), merged))
     }
 }
 

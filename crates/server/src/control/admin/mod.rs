@@ -27,6 +27,28 @@ pub(crate) enum Lane {
     Operating,
 }
 
+/// What an act does to the store.
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    None,
+    Adds,
+    MayTakeAway,
+}
+
+fn effect(act: &Act) -> Effect {
+    match act {
+        Act::ShowKey { .. } | Act::ShowToken { .. } | Act::ExportKey { .. } => Effect::None,
+        Act::ListKeys(_) | Act::ListTenants(_) | Act::ListTokens(_) => Effect::None,
+        Act::Backup { .. } | Act::Restore { check_only: true, .. } => Effect::None,
+        Act::Restore { options, .. } if options.dry_run => Effect::None,
+        Act::CreateKey(_) | Act::RotateKey { .. } | Act::CertifyKey { .. } => Effect::Adds,
+        Act::CreateTenant { .. } | Act::CreateToken(_) => Effect::Adds,
+        Act::UpdateKey(_) | Act::TrimKey { .. } | Act::DeleteKey { .. } => Effect::MayTakeAway,
+        Act::UpdateTenant(_) | Act::DeleteTenant { .. } => Effect::MayTakeAway,
+        Act::RevokeToken { .. } | Act::Restore { .. } => Effect::MayTakeAway,
+    }
+}
+
 pub(crate) fn lane(caller: &Caller, act: &Act) -> Lane {
     match act {
         Act::CreateKey(_) | Act::RotateKey { .. } | Act::ExportKey { .. } => Lane::Making,
@@ -180,10 +202,23 @@ impl State {
             return Ok(answer);
         };
         self.audited(Some(caller), name, particulars, || {
+            let effect = effect(&act);
             let answer = self.perform(caller, act)?;
-            // The change holds here before the reply. If the store has just gone, it does later.
-            let _ = self.catch_up(clock::elapsed());
-            let consequences = consequences(&answer);
+            let mut consequences = consequences(&answer);
+            // Before the reply the change holds here, and what it took away is in the log.
+            let seen = self.catch_up(clock::elapsed()).map_err(Refusal::from);
+            match (seen.and(self.check_not_halted()), effect) {
+                (_, Effect::None) | (Err(_), Effect::Adds) => {}
+                (Ok(()), _) => {
+                    let following = self.following.lock();
+                    consequences["change"] =
+                        json!(following.bookmark.as_ref().map(|it| &it.change));
+                }
+                (Err(why), Effect::MayTakeAway) => {
+                    let why = format!("the change was made, but may not last: {}", why.message);
+                    return Err(Refusal::new(Code::InDoubt, why));
+                }
+            }
             Ok((answer, consequences))
         })
     }
