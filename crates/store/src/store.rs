@@ -18,7 +18,7 @@ use crate::{Change, Error, Location, MasterKey, MasterSource, turns};
 
 /// An open store, which any number of threads and processes may share.
 pub struct Store {
-    pool: Pool,
+    pub(crate) pool: Pool,
     migrations: &'static [Migration],
     pub(crate) source: MasterSource,
     sealer: Mutex<Option<Arc<Sealer>>>,

@@ -85,7 +85,11 @@ impl Values {
     }
 
     pub fn local_settings(&self) -> Result<ControlSettings> {
-        self.control_settings("-local")
+        // Commands share one name, and take turns.
+        Ok(ControlSettings {
+            patience: Duration::from_secs(10),
+            ..self.control_settings("-local")?
+        })
     }
 
     /// What mends a rollback of the store.

@@ -7,6 +7,7 @@ mod commands;
 mod crashes;
 mod formats;
 mod guarantees;
+mod leases;
 mod limits;
 mod restores;
 mod rollbacks;

@@ -27,6 +27,7 @@ pub(super) struct Chain {
 pub(super) struct Link {
     pub node: String,
     pub seq: u64,
+    pub event: String,
     pub prev: String,
     pub mac: String,
 }

@@ -28,6 +28,8 @@ pub(super) struct Files {
     settings: AuditSettings,
     /// The open file, and its length up to the last record.
     current: Option<(File, u64)>,
+    /// Whether the chain goes on from a record that these files lack.
+    pub is_resumed: bool,
     _lock: File,
 }
 
@@ -42,26 +44,32 @@ impl Files {
             |why| Error(format!("cannot keep an audit log in {}: {why}", folder.display()));
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(failed)?;
         let lock = lock_chain(&folder.join(format!(".{node}.lock"))).map_err(failed)?;
-        let (mut chain, mut current) = (Chain::new(key, node), None);
+        let (mut chain, mut current, mut is_forked) = (Chain::new(key, node), None, false);
 
         let mut paths = list(folder).map_err(failed)?;
         paths.retain(|path| node_of(path) == Some(node));
         for (age, path) in paths.iter().rev().enumerate() {
             if let Some((head, end)) = last_record(path, &chain).map_err(failed)? {
                 chain.head = head;
+                if let Some(anchor) = anchor.as_ref().filter(|it| it.seq < chain.head.seq) {
+                    is_forked = has_other_than(anchor, path, &chain).map_err(failed)?;
+                }
                 if let Some(end) = end.filter(|_| age == 0) {
                     current = Some((append_to(path).map_err(failed)?, end));
                 }
                 break;
             }
         }
-        // Going on from the anchor leaves the gap for `verify` to find.
+        // The node has run in another folder since, or records were removed. Going on from the anchor
+        // fits the first, and leaves the second for `verify` to find.
         let is_ahead = |it: &Anchor| it.seq >= chain.head.seq && *it != chain.head;
-        if let Some(anchor) = anchor.filter(is_ahead) {
+        let anchor = anchor.filter(|it| is_forked || is_ahead(it));
+        let is_resumed = anchor.is_some();
+        if let Some(anchor) = anchor {
             tracing::warn!(node, "the audit log lacks record {}, which was written", anchor.seq);
             (chain.head, current) = (anchor, None);
         }
-        Ok((Self { settings: settings.clone(), current, _lock: lock }, chain))
+        Ok((Self { settings: settings.clone(), current, is_resumed, _lock: lock }, chain))
     }
 }
 
@@ -134,6 +142,14 @@ fn last_record(path: &Path, chain: &Chain) -> io::Result<Option<(Anchor, Option<
         end -= line.len();
     }
     Ok(None)
+}
+
+/// Whether a file's end has another record of the anchor's number.
+fn has_other_than(anchor: &Anchor, path: &Path, chain: &Chain) -> io::Result<bool> {
+    let (_, bytes) = tail(path)?;
+    let lines = bytes.split_inclusive(|byte| *byte == b'\n').rev();
+    let link = lines.filter_map(|line| chain.check(line)).find(|link| link.seq <= anchor.seq);
+    Ok(link.is_some_and(|link| link.seq == anchor.seq && link.mac != anchor.mac))
 }
 
 fn tail(path: &Path) -> io::Result<(u64, Vec<u8>)> {

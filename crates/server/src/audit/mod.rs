@@ -38,6 +38,9 @@ use crate::control::Caller;
 /// After a node's name, this names the log of the commands that are run on its store directly.
 const LOCAL_SUFFIX: &str = "-local";
 
+/// The first event of a process that goes on from the store's anchor, since its files lack that record.
+const RESUMED: &str = "audit.resumed";
+
 /// How often the tallies are collected, and a failed write is tried again.
 const ROUND: Duration = Duration::from_millis(250);
 
@@ -69,6 +72,8 @@ struct Shared {
     settings: AuditSettings,
     tallies: Tallies,
     failing: AtomicBool,
+    /// Why nothing may be written for now.
+    suspension: Mutex<Option<&'static str>>,
     /// The [`uptime`] of the writer's last round.
     heartbeat: AtomicU64,
     /// The last record that is on disk.
@@ -122,14 +127,19 @@ impl Entry {
 }
 
 impl Audit {
-    /// Goes on from the node's last record, or from `anchor` if the files end before it.
+    /// Goes on from the node's last record, or from `anchor` if the files lack that.
     pub fn open(
         settings: AuditSettings,
         key: &[u8],
         anchor: Option<Anchor>,
     ) -> Result<Self, Error> {
         let (files, chain) = Files::open(&settings, key, anchor)?;
-        Self::start(settings, chain, files)
+        let is_resumed = files.is_resumed;
+        let audit = Self::start(settings, chain, files)?;
+        if is_resumed {
+            audit.note(Entry::new(RESUMED, None, json!({})));
+        }
+        Ok(audit)
     }
 
     fn start(
@@ -141,6 +151,7 @@ impl Audit {
             tallies: Tallies::new(settings.per_request),
             settings,
             failing: false.into(),
+            suspension: None.into(),
             heartbeat: uptime().into(),
             head: chain.head.clone().into(),
         });
@@ -157,6 +168,15 @@ impl Audit {
         self.shared.head.lock().clone()
     }
 
+    /// With a reason, every write fails from now on. With none, they are tried again.
+    pub fn suspend(&self, why: Option<&'static str>) {
+        let before = std::mem::replace(&mut *self.shared.suspension.lock(), why);
+        if let Some(why) = why.filter(|_| before != why) {
+            tracing::error!("{why}");
+            self.shared.failing.store(true, Relaxed);
+        }
+    }
+
     /// How many records were given up for good.
     pub fn lost(&self) -> u64 {
         self.shared.tallies.lost.load(Relaxed)
@@ -171,7 +191,10 @@ impl Audit {
     pub fn check(&self, uptime: u64) -> Result<(), Refusal> {
         match self.shared.settings.danger_continue || self.is_writing(uptime) {
             true => Ok(()),
-            false => Err(unwritable()),
+            false => Err(match *self.shared.suspension.lock() {
+                Some(why) => Refusal::new(Code::Unavailable, why),
+                None => unwritable(),
+            }),
         }
     }
 
@@ -262,8 +285,12 @@ impl Shared {
             }
 
             let (lines, head) = chain.lines(due.iter().map(|(entry, _)| entry));
-            let written =
-                if due.is_empty() { Ok(()) } else { sink.append(chain.head.seq + 1, &lines) };
+            let suspension = *self.suspension.lock();
+            let written = match suspension {
+                Some(why) => Err(std::io::Error::other(why)),
+                None if due.is_empty() => Ok(()),
+                None => sink.append(chain.head.seq + 1, &lines),
+            };
             match &written {
                 Ok(()) => {
                     (*self.head.lock(), chain.head, due) = (head.clone(), head, Vec::new());

@@ -1,6 +1,6 @@
 //! Checking audit logs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
@@ -10,13 +10,17 @@ use serde::de::IgnoredAny;
 use warpseal_store::Anchor;
 
 use super::chain::{Chain, Link};
-use super::{LOCAL_SUFFIX, files};
+use super::{LOCAL_SUFFIX, RESUMED, files};
 use crate::Error;
 
 pub(super) const LONGEST_LINE: u64 = 1 << 20;
 
 /// After this many, the rest is not read.
 const MOST_FAULTS: usize = 20;
+
+/// How many records a node may have written beyond its anchor, when it crashes and is resumed in
+/// another folder.
+const LONGEST_TAIL: usize = 1 << 16;
 
 /// What the logs must hold. By default that is every record of every node that the store knows of.
 #[derive(Debug, Default)]
@@ -42,8 +46,19 @@ struct Check<'a> {
     chain: Chain,
     anchors: BTreeMap<&'a str, &'a Anchor>,
     scope: &'a Scope,
-    last: BTreeMap<String, Anchor>,
+    tails: BTreeMap<String, Tail>,
     verdict: Verdict,
+}
+
+/// The end of what has been read of a chain.
+#[derive(Default)]
+struct Tail {
+    /// The number of its last record.
+    seq: u64,
+    /// The `mac`s of its last records, latest first.
+    macs: VecDeque<u128>,
+    /// Whether the last record with the anchor's number was another.
+    misses_anchor: bool,
 }
 
 /// Checks files in the order given. The files of folders are checked in the order of their names.
@@ -55,8 +70,8 @@ pub fn verify(
 ) -> Result<Verdict, Error> {
     let anchors = anchors.iter().filter(|(node, _)| scope.covers(node));
     let anchors = anchors.map(|(node, anchor)| (&**node, anchor)).collect();
-    let (last, verdict) = Default::default();
-    let mut check = Check { chain: Chain::new(key, ""), anchors, scope, last, verdict };
+    let (tails, verdict) = Default::default();
+    let mut check = Check { chain: Chain::new(key, ""), anchors, scope, tails, verdict };
     let mut empty: BTreeSet<_> = paths.iter().collect();
     for (path, file) in check.list(paths)? {
         if check.file(&file).map_err(|why| unreadable(&file, why))? > 0 {
@@ -140,27 +155,33 @@ impl Check<'_> {
         Ok(count)
     }
 
-    fn follow(&mut self, Link { node, seq, prev, mac }: Link) -> Option<String> {
-        let anchor = self.anchors.get(&*node).filter(|anchor| anchor.seq == seq);
-        let fault = match self.last.get(&node) {
-            _ if anchor.is_some_and(|anchor| anchor.mac != mac) => {
-                Some(format!("record {seq} of {node} is not the one that the store knows"))
-            }
+    fn follow(&mut self, Link { node, seq, event, prev, mac }: Link) -> Option<String> {
+        let tail = self.tails.entry(node.clone()).or_default();
+        if let Some(anchor) = self.anchors.get(&*node).filter(|anchor| anchor.seq == seq) {
+            tail.misses_anchor = anchor.mac != mac;
+        }
+        let [prev, mac] = [prev, mac].map(|it| u128::from_str_radix(&it, 16).unwrap_or_default());
+        if event == RESUMED {
+            tail.branch(seq, prev, mac);
+        }
+        let fault = match tail.macs.front() {
             None if !self.scope.partial && seq > 1 => {
                 Some(format!("the records of {node} before {seq} are missing"))
             }
-            Some(last) if seq != last.seq + 1 => Some(format!(
+            Some(_) if seq != tail.seq + 1 => Some(format!(
                 "record {seq} of {node} follows {}: some are missing or moved",
-                last.seq
+                tail.seq
             )),
-            Some(last) if prev != last.mac => {
+            Some(last) if prev != *last => {
                 Some(format!("record {seq} of {node} does not follow from the one before"))
             }
             _ => None,
         };
+        tail.seq = seq;
+        tail.macs.truncate(LONGEST_TAIL);
+        tail.macs.push_front(mac);
         let first = self.verdict.chains.get(&node).map_or(seq, |records| *records.start());
-        self.verdict.chains.insert(node.clone(), first..=seq);
-        self.last.insert(node, Anchor { seq, mac });
+        self.verdict.chains.insert(node, first..=seq);
         fault
     }
 
@@ -168,6 +189,9 @@ impl Check<'_> {
     fn find_missing(&mut self) {
         let Verdict { chains, faults, unread } = &mut self.verdict;
         for (node, Anchor { seq, .. }) in &self.anchors {
+            if self.tails.get(*node).is_some_and(|tail| tail.misses_anchor) {
+                faults.push(format!("record {seq} of {node} is not the one that the store knows"));
+            }
             match (chains.get(*node).map(RangeInclusive::end), self.scope.partial) {
                 (None, false) => faults.push(format!(
                     "the whole log of {node} is missing; give its folder too, or name the nodes \
@@ -186,6 +210,18 @@ impl Check<'_> {
             if !chains.keys().any(|chain| is_chain_of(chain, node)) {
                 faults.push(format!("there is no record of the node {node:?}"));
             }
+        }
+    }
+}
+
+impl Tail {
+    /// Goes back to the record that a resumed chain follows from, if that was read. What the crashed
+    /// process wrote after it has been checked, and ends there. A record that is repeated is no branch.
+    fn branch(&mut self, seq: u64, prev: u128, mac: u128) {
+        let Some(age) = self.seq.checked_sub(seq).map(|age| age as usize) else { return };
+        if self.macs.get(age + 1) == Some(&prev) && self.macs[age] != mac {
+            self.macs.drain(..=age);
+            self.seq = seq - 1;
         }
     }
 }

@@ -9,6 +9,7 @@ mod following;
 mod keys;
 mod quota;
 mod rollback;
+mod tenure;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use serde_json::json;
-use warpseal_store::{Anchor, Store};
+use warpseal_store::Store;
 use warpseal_wire::{Code, Refusal};
 
 pub use self::admin::{FIRST_TENANT, issue_first_token};
@@ -29,15 +30,13 @@ use self::following::Following;
 pub(crate) use self::keys::{Found, Miss};
 pub(crate) use self::quota::units;
 pub use self::rollback::Loss;
+use self::tenure::Tenure;
 use crate::Error;
 use crate::audit::{Audit, AuditSettings, BookmarkFile, Entry, Failing};
 use crate::clock::{self, Now};
 
 /// How often the store is asked for changes. A revocation must arrive within a second.
 const FOLLOWING: Duration = Duration::from_millis(200);
-
-/// How often the store is told how far the audit log has come.
-const ANCHORING: Duration = Duration::from_secs(10);
 
 /// How a node uses its store.
 #[derive(Clone, Debug)]
@@ -50,6 +49,9 @@ pub struct ControlSettings {
     pub share_per_token: bool,
     /// Its audit log, if it keeps one.
     pub audit: Option<AuditSettings>,
+    /// How long it waits for another process to give up its name. That of a crashed node is free at
+    /// once, or a few seconds later if its whole host went.
+    pub patience: Duration,
     /// The command that mends a rollback of its store, for messages.
     pub replay_command: String,
 }
@@ -70,7 +72,7 @@ pub(crate) struct State {
     /// The uptime at which the last look at the store that succeeded began.
     seen: AtomicU64,
     reachable: AtomicBool,
-    anchored: Mutex<Option<Anchor>>,
+    tenure: Option<Mutex<Tenure>>,
     store_id: String,
     bookmark_file: Option<BookmarkFile>,
     /// Why the node does not serve, after a rollback of its store.
@@ -86,6 +88,7 @@ impl Default for ControlSettings {
             cached_keys: 200_000,
             share_per_token: false,
             audit: None,
+            patience: Duration::from_secs(6),
             replay_command: "warpseal audit replay".into(),
         }
     }
@@ -109,7 +112,7 @@ impl Control {
             state.report_rollback().inspect(|report| tracing::error!("{report}"));
             state.directory.evict(state.settings.cached_keys);
         })?;
-        control.every("anchor", ANCHORING, State::anchor)?;
+        control.every("tenure", FOLLOWING, State::keep_tenure)?;
         Ok(control)
     }
 
@@ -153,12 +156,14 @@ impl Control {
 
     /// Opens the audit log, and reads nothing else yet.
     fn open(store: Store, settings: ControlSettings) -> Result<Self, Error> {
-        let (store_id, mut audit, mut anchored, mut bookmark_file) = (store.id(), None, None, None);
+        let (store_id, mut audit, mut tenure, mut bookmark_file) = (store.id(), None, None, None);
+        let patience = settings.patience;
         if let Some(settings) = settings.audit.clone() {
             let file = bookmark_file.insert(BookmarkFile::new(&settings.folder, &store_id));
             rollback::check_folder(file, &store, &settings.folder)?;
-            anchored = store.read(|it| it.anchor(&settings.node))?;
-            audit = Some(Audit::open(settings, store.danger_audit_key(), anchored.clone())?);
+            let anchor =
+                tenure.insert(Tenure::take(&store, &settings.node, patience)?).anchor.clone();
+            audit = Some(Audit::open(settings, store.danger_audit_key(), anchor)?);
         }
         let state = Arc::new(State {
             store,
@@ -168,7 +173,7 @@ impl Control {
             following: Following::new().into(),
             seen: 0.into(),
             reachable: true.into(),
-            anchored: anchored.into(),
+            tenure: tenure.map(Mutex::new),
             store_id,
             bookmark_file,
             halt: None.into(),
@@ -232,18 +237,6 @@ impl State {
     fn note(&self, event: &'static str, details: serde_json::Value) {
         if let Some(audit) = &self.audit {
             audit.note(Entry::new(event, None, details));
-        }
-    }
-
-    fn anchor(&self) {
-        let is_usable = self.is_reachable() && !self.is_halted.load(Relaxed);
-        let Some(audit) = self.audit.as_ref().filter(|_| is_usable) else { return };
-        let (head, mut anchored) = (audit.head(), self.anchored.lock());
-        if head.seq > anchored.as_ref().map_or(0, |anchor| anchor.seq) {
-            match self.store.write(|it| it.put_anchor(audit.node(), &head)) {
-                Ok(()) => *anchored = Some(head),
-                Err(why) => tracing::warn!("the audit log's anchor stays behind: {why}"),
-            }
         }
     }
 }
