@@ -185,6 +185,7 @@ impl Store {
             let transaction = &mut self.current(connection, Access::Write, least)?;
             let done = work(transaction)?;
             self.finish(transaction)?;
+            self.bound_log(transaction.connection)?;
             Ok(done)
         })
     }

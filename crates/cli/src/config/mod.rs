@@ -134,7 +134,17 @@ impl Values {
         };
         let cached_keys = self.count("store.loaded_keys")?.unwrap_or(usual.cached_keys);
         let (audit, replay_command) = (Some(audit), self.replay_command());
-        Ok(ControlSettings { offline_time, cached_keys, audit, replay_command, ..usual })
+        let reserve_bytes = self.parsed("store.reserve_bytes")?;
+        let max_bytes = self.count("store.max_bytes")?.map(|bytes| bytes as u64);
+        Ok(ControlSettings {
+            offline_time,
+            cached_keys,
+            audit,
+            reserve_bytes,
+            max_bytes,
+            replay_command,
+            ..usual
+        })
     }
 }
 

@@ -28,6 +28,8 @@ const SETTINGS: &[&str] = &[
     "store.offline_time",
     "store.loaded_keys",
     "store.keys_per_tenant",
+    "store.reserve_bytes",
+    "store.max_bytes",
     "audit.dir",
     "audit.key_use",
     "audit.file_bytes",

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
-use warpseal_client::{Code, KeyType, NewKey};
+use warpseal_client::{Code, KeyType, NewKey, NewToken};
 
 use crate::support::services::Postgres;
 use crate::support::{Ran, Site, check_signs, kills, wait_until};
@@ -17,21 +17,81 @@ fn killing_a_node_loses_no_acknowledged_key() {
     kills::rounds(&Site::new(&format!("--store {}", database.url())), 10);
 }
 
-/// It runs again in a namespace of its own, where it may mount a small file system.
+/// Whether this thread may mount a small file system. If not, the test has run again in a namespace
+/// of its own, where it may.
+fn has_own_mounts() -> bool {
+    if std::env::var_os(INSIDE).is_some() {
+        return true;
+    }
+    let unshared = || {
+        let mut command = Command::new("unshare");
+        command.args(["--map-root-user", "--mount"]);
+        command
+    };
+    if !unshared().arg("true").output().is_ok_and(|it| it.status.success()) {
+        warpseal_testkit::skip("this user may not make a mount namespace");
+        return false;
+    }
+    let (mut again, name) = (unshared(), std::thread::current().name().unwrap().to_owned());
+    again.arg(std::env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1");
+    assert!(Ran::of(again).ok().contains("1 passed"));
+    false
+}
+
+/// Creates keys until that is refused, and checks that all else goes on.
+fn create_until_refused(site: &Site, cause: &str) {
+    let node = site.serve();
+    let client = &mut node.client();
+    let mut create = |index: usize| {
+        client.admin().create_key(NewKey::generate(format!("key-{index}"), KeyType::P256))
+    };
+    let first = create(0).unwrap().versions.remove(0).public_key;
+    let refused = (1..10_000).find(|index| create(*index).is_err()).expect("the disk never filled");
+    let error = create(refused).unwrap_err();
+    assert!(error.to_string().contains(cause), "{error}");
+    // A record for each refusal would fill the disk after all.
+    let search = format!("cat data/audit/*.jsonl | grep -c '\"key-{refused}\"'");
+    assert_eq!(Ran::of(site.command("sh", ["-c", &search])).out, "0\n");
+    assert!(client.admin().rotate_key("key-0", None).unwrap_err().to_string().contains(cause));
+
+    for _ in 0..20 {
+        let new = NewToken::new("default", ["use".parse().unwrap()]);
+        let id = client.admin().create_token(new).unwrap().description.id;
+        client.admin().revoke_token(&id).unwrap();
+        check_signs(client, &"key-0".into(), &first);
+    }
+    site.run(&format!("backup -o data/backup --server {}", node.address)).ok();
+    assert_eq!(node.get("/readyz").0, 200);
+}
+
+#[test]
+fn new_keys_are_refused_while_there_is_room_to_sign_revoke_and_back_up() {
+    if !has_own_mounts() {
+        return;
+    }
+    let site = Site::empty();
+    std::fs::create_dir(site.path("data")).unwrap();
+    Ran::of(site.command("mount", "-t tmpfs -o size=2m tmpfs data".split(' '))).ok();
+    let site = site.initialised("");
+    create_until_refused(&site, "the store's disk is full");
+    Ran::of(site.command("umount", ["data"])).ok();
+}
+
+#[test]
+fn new_keys_are_refused_by_the_disk_or_the_size_of_postgresql() {
+    let database = Postgres::new();
+    let mut site = Site::new(&format!("--store {}", database.url()));
+    site.environment.push(("WARPSEAL_STORE_RESERVE_BYTES", u64::MAX.to_string()));
+    site.local("key create one").refused("the store's disk is full");
+    site.environment.pop();
+    site.environment.push(("WARPSEAL_STORE_MAX_BYTES", "100000".into()));
+    create_until_refused(&site, "store.max_bytes");
+}
+
 #[test]
 fn a_full_disk_is_an_error_and_the_store_still_opens() {
-    if std::env::var_os(INSIDE).is_none() {
-        let unshared = || {
-            let mut command = Command::new("unshare");
-            command.args(["--map-root-user", "--mount"]);
-            command
-        };
-        if !unshared().arg("true").output().is_ok_and(|it| it.status.success()) {
-            return warpseal_testkit::skip("this user may not make a mount namespace");
-        }
-        let (mut again, name) = (unshared(), std::thread::current().name().unwrap().to_owned());
-        again.arg(std::env::current_exe().unwrap()).args(["--exact", &name]).env(INSIDE, "1");
-        return assert!(Ran::of(again).ok().contains("1 passed"));
+    if !has_own_mounts() {
+        return;
     }
     // The disk that fills has the store, or both the store and the audit log.
     for (audit, cause) in [("../audit", "disk is full"), ("audit", "")] {
@@ -39,6 +99,7 @@ fn a_full_disk_is_an_error_and_the_store_still_opens() {
         std::fs::create_dir(site.path("data")).unwrap();
         Ran::of(site.command("mount", "-t tmpfs -o size=2m tmpfs data".split(' '))).ok();
         site.environment.push(("WARPSEAL_AUDIT_DIR", audit.into()));
+        site.environment.push(("WARPSEAL_STORE_RESERVE_BYTES", "0".into()));
         let site = site.initialised("");
         fill_up(&site, cause);
         Ran::of(site.command("umount", ["data"])).ok();

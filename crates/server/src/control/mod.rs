@@ -9,6 +9,7 @@ mod following;
 mod keys;
 mod quota;
 mod rollback;
+mod space;
 mod tenure;
 
 use std::sync::Arc;
@@ -52,6 +53,10 @@ pub struct ControlSettings {
     /// How long it waits for another process to give up its name. That of a crashed node is free at
     /// once, or a few seconds later if its whole host went.
     pub patience: Duration,
+    /// How many bytes must be free on its disks for a key to be added, if not the usual amount.
+    pub reserve_bytes: Option<u64>,
+    /// The size of the store from which no key is added.
+    pub max_bytes: Option<u64>,
     /// The command that mends a rollback of its store, for messages.
     pub replay_command: String,
 }
@@ -79,6 +84,8 @@ pub(crate) struct State {
     halt: RwLock<Option<String>>,
     /// Whether `halt` has a reason, for requests to read without a lock.
     is_halted: AtomicBool,
+    /// Whether the last new key was refused for lack of room.
+    is_short_of_space: AtomicBool,
 }
 
 impl Default for ControlSettings {
@@ -88,6 +95,8 @@ impl Default for ControlSettings {
             cached_keys: 200_000,
             share_per_token: false,
             audit: None,
+            reserve_bytes: None,
+            max_bytes: None,
             patience: Duration::from_secs(6),
             replay_command: "warpseal audit replay".into(),
         }
@@ -178,6 +187,7 @@ impl Control {
             bookmark_file,
             halt: None.into(),
             is_halted: false.into(),
+            is_short_of_space: false.into(),
         });
         Ok(Self { state, threads: Vec::new() })
     }

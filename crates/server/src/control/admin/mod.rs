@@ -189,6 +189,10 @@ impl State {
         self.catch_up(clock::elapsed())?;
         let (name, now) = (name_of(&act), Now::read());
         caller.check(now).and(self.check(now))?;
+        // Before the act is recorded, or the records of refused ones would fill the disk.
+        if matches!(act, Act::CreateKey(_) | Act::RotateKey { .. } | Act::CertifyKey { .. }) {
+            self.check_space()?;
+        }
         let Some(particulars) = particulars(&act) else {
             let answer = self.perform(caller, act)?;
             let key = match &answer {
