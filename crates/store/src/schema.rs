@@ -82,7 +82,8 @@ fn first_tables(transaction: &mut Transaction) -> Result<(), Error> {
 }
 
 fn second_tables(transaction: &mut Transaction) -> Result<(), Error> {
-    create_tables(transaction, &["withdrawals", "history"])
+    create_tables(transaction, &["withdrawals", "history"])?;
+    transaction.remember_first_deletions()
 }
 
 fn create_tables(transaction: &mut Transaction, tables: &[&str]) -> Result<(), Error> {

@@ -12,7 +12,7 @@ pub(crate) const MOST_FINGERPRINTS: usize = 64;
 
 /// A setting, and when it was changed. The greater of two is the later. If their times are equal, as
 /// in all rows of schema 1, it is the stricter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Stamped<T> {
     /// Microseconds since 1970, or 0 if it was never changed.
     pub at: u64,
@@ -68,6 +68,13 @@ impl<T: Copy + Ord> Stamped<T> {
 }
 
 impl KeyStanding {
+    /// Of a key that was deleted under schema 1, which left its name but not its id.
+    pub(crate) fn of_unknown_key(deleted: Stamped<bool>) -> Self {
+        let (id, oldest, trimmed) = ("unknown".into(), 1, Vec::new());
+        let (disabled, min_version, min_signing_version) = Default::default();
+        Self { id, deleted, disabled, min_version, min_signing_version, oldest, trimmed }
+    }
+
     /// Of each setting, the later.
     pub(crate) fn merged(&self, other: &Self) -> Self {
         let most_trimmed = std::cmp::max_by_key(other, self, |it| (it.oldest, it.trimmed.len()));

@@ -12,8 +12,8 @@ use crate::database::Value;
 use crate::merge::{Carry, Merge};
 use crate::rows::Transaction;
 use crate::schema::Table;
-use crate::standing::{KeyStanding, MOST_FINGERPRINTS, TenantStanding};
-use crate::{Error, Store};
+use crate::standing::{KeyStanding, MOST_FINGERPRINTS, Stamped, TenantStanding, stamp_after};
+use crate::{Change, Error, Store};
 
 /// A deletion, trim, retirement, disabling or revocation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -142,6 +142,33 @@ impl Transaction<'_> {
     pub(crate) fn forget(&mut self, like: &Withdrawal) -> Result<(), Error> {
         let (kind, identity) = like.identity();
         self.delete_below(Table::Withdrawals, (kind, &identity, i64::MAX))
+    }
+
+    /// Schema 1 kept no record of deletions. But its latest changes name what they changed, and
+    /// whatever of that is gone was deleted.
+    pub(crate) fn remember_first_deletions(&mut self) -> Result<(), Error> {
+        let deleted = Stamped { at: stamp_after(0), value: true };
+        self.walk(Table::Changes, |this, rows| {
+            for row in rows {
+                match row.open(&this.sealer, Table::Changes).map(|(change, _)| change) {
+                    Ok(Change::Key(tenant, name))
+                        if this.row(Table::Keys, (&tenant, &name, 0))?.is_none() =>
+                    {
+                        let standing = KeyStanding::of_unknown_key(deleted);
+                        this.remember(Withdrawal::Key { tenant, name, standing })?;
+                    }
+                    Ok(Change::Tenant(name))
+                        if this.row(Table::Tenants, (&name, "", 0))?.is_none() =>
+                    {
+                        let standing =
+                            TenantStanding { id: String::new(), deleted: true, disabled: deleted };
+                        this.remember(Withdrawal::Tenant { name, standing })?;
+                    }
+                    _ => {}
+                }
+            }
+            Ok(())
+        })
     }
 
     /// Whether any tenant of this name was deleted.

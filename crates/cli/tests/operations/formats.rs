@@ -20,6 +20,15 @@ fn with_files(site: Site) -> Site {
     site
 }
 
+/// `edit` is SQL that is run on it before it is first opened.
+fn with_first_store(edit: &str) -> Site {
+    let site = with_files(Site::empty());
+    std::fs::create_dir(site.path("data")).unwrap();
+    site.write("data/warpseal.toml", "[store]\nmaster_key = 'passphrase-file:../passphrase'");
+    Ran::of(site.command("sqlite3", ["data/store.db", ".read store.sql", edit])).ok();
+    site
+}
+
 fn check_served(site: &Site) {
     let node = site.serve();
     let client = &mut Client::connect(&node.config.clone().token(format!("wst_{TOKEN}"))).unwrap();
@@ -31,10 +40,7 @@ fn check_served(site: &Site) {
 
 #[test]
 fn the_first_store_opens_and_its_log_is_as_the_guide_describes() {
-    let site = with_files(Site::empty());
-    std::fs::create_dir(site.path("data")).unwrap();
-    site.write("data/warpseal.toml", "[store]\nmaster_key = 'passphrase-file:../passphrase'");
-    Ran::of(site.command("sqlite3", ["data/store.db", ".read store.sql"])).ok();
+    let site = with_first_store("");
     check_served(&site);
     let again = site.local("restore backup.jsonl --json").json();
     assert!(again["kept"] == 5 && again["changed"] == again["left_out"], "{again}");
@@ -60,4 +66,13 @@ fn the_first_backup_is_restored() {
     let ran = site.local("restore backup.jsonl --master-key passphrase-file:passphrase");
     assert!(ran.err.contains("shop/pay: it was deleted") && ran.err.contains("tenant shop"));
     assert_eq!((ran.code, contents(&site)), (0, before));
+}
+
+#[test]
+fn a_key_that_was_deleted_from_the_first_store_comes_back_only_by_name() {
+    let site = with_first_store("DELETE FROM warpseal_keys; DELETE FROM warpseal_key_versions");
+    assert!(site.local("restore backup.jsonl").err.contains("shop/pay: it was deleted"));
+    assert_eq!(site.local("key list --tenant shop").ok(), "");
+    site.local("restore backup.jsonl --revive pay").ok();
+    check_served(&site);
 }

@@ -7,7 +7,7 @@ use crate::database::Value;
 use crate::rows::Row;
 use crate::schema::Table;
 use crate::seal::Sealer;
-use crate::standing::KeyStanding;
+use crate::standing::{KeyStanding, Stamped};
 use crate::{Change, Error, KeyRecord, VersionRecord, Withdrawal};
 
 /// A key as a backup has it.
@@ -86,6 +86,7 @@ impl Merge<'_, '_> {
         if let Some(Withdrawal::Key { standing: known, .. }) = &remembered {
             standing = standing.merged(known);
         }
+        standing.deleted = standing.deleted.max(self.first_deletion(saved)?);
         let is_revived = self.options.revives(tenant, name);
         let obstacle = if standing.deleted.value && !is_revived {
             Some("it was deleted, and comes back only with --revive")
@@ -124,6 +125,21 @@ impl Merge<'_, '_> {
             self.transaction.changes.push(Change::Key(tenant.into(), name.into()));
         }
         Ok(())
+    }
+
+    /// The deletion under schema 1 of a key of this name, if this key is that old. It only ever
+    /// keeps a key out, since it cannot tell one from another of the same name.
+    fn first_deletion(&mut self, saved: &Saved) -> Result<Stamped<bool>, Error> {
+        let (tenant, name) = (saved.tenant.into(), saved.name.into());
+        let standing = KeyStanding::of_unknown_key(Stamped::default());
+        let known = self.transaction.remembered(&Withdrawal::Key { tenant, name, standing })?;
+        let (Some(Withdrawal::Key { standing, .. }), Some(first)) = (known, saved.versions.first())
+        else {
+            return Ok(Stamped::default());
+        };
+        let (first, _): (VersionRecord, _) = first.open(saved.sealer, Table::KeyVersions)?;
+        let is_older = first.created < standing.deleted.at / 1_000_000;
+        Ok(if is_older { standing.deleted } else { Stamped::default() })
     }
 
     /// Makes one key of the store's state of it and the backup's.
