@@ -15,6 +15,9 @@ use crate::schema::Table;
 use crate::standing::{KeyStanding, MOST_FINGERPRINTS, Stamped, TenantStanding, stamp_after};
 use crate::{Change, Error, Store};
 
+/// How many changes, and how many of their withdrawals, count as recent.
+const RECENT: u64 = 1000;
+
 /// A deletion, trim, retirement, disabling or revocation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,6 +54,16 @@ impl Withdrawals {
 }
 
 impl Store {
+    /// The withdrawals of its latest changes. They hold, unless a part of it was rolled back.
+    pub fn recent_withdrawals(&self) -> Result<Withdrawals, Error> {
+        let changes =
+            self.inspect(|it| it.withdrawals_after(it.sequence.saturating_sub(RECENT)))?;
+        let mut recent = Withdrawals::default();
+        let all = changes.into_iter().flat_map(|(_, withdrawals)| withdrawals);
+        all.rev().take(RECENT as usize).for_each(|it| recent.add(it));
+        Ok(recent)
+    }
+
     /// Applies those that do not hold already, or in a dry run only says which they are.
     pub fn withdraw(&self, withdrawals: &Withdrawals, dry_run: bool) -> Result<Restored, Error> {
         let (mut all, mut options, mut carry) =

@@ -76,3 +76,20 @@ fn a_key_that_was_deleted_from_the_first_store_comes_back_only_by_name() {
     site.local("restore backup.jsonl --revive pay").ok();
     check_served(&site);
 }
+
+#[test]
+fn a_revocation_in_a_log_of_the_first_release_is_replayed() {
+    let (site, id) = (with_first_store(""), "9fd62d1b149c396048bd");
+    let record = format!(
+        r#"{{"v":1,"node":"other","seq":1,"time":"2026-12-25T11:08:17.000000Z","event":"token.revoke","for_token":"{id}","outcome":"done","prev":"{}""#,
+        "0".repeat(32)
+    );
+    site.write("signed", &record);
+    let key = site.local("audit key").ok();
+    let mac = site.openssl(&format!("dgst -sha256 -r -mac HMAC -macopt hexkey:{key} signed"));
+    site.write("other.jsonl", format!("{record},\"mac\":\"{}\"}}\n", &mac[..32]));
+    let verify = "audit verify audit.jsonl other.jsonl data/audit";
+    assert!(site.local(verify).out.contains(&format!("undone: the token {id}")));
+    play(&site, &format!("audit replay other.jsonl; {verify}"));
+    assert_eq!(site.local(&format!("token show {id} --json")).json()["revoked"], true);
+}

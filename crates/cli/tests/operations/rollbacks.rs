@@ -168,3 +168,21 @@ fn the_mark_knows_no_place_but_tells_another_history_and_another_store() {
     shell(&site, "rm data/store.db*; cp other/store.db* data");
     site.local(SERVE).refused("that of another store");
 }
+
+#[test]
+fn a_copy_that_is_put_under_the_log_of_a_crash_is_noticed() {
+    let site = Site::new("");
+    play(&site, "key create pay");
+    let [id, token] = new_token(&site);
+    sqlite(&site, ".backup before.db");
+    play(&site, &format!("token revoke {id}"));
+    sqlite(&site, "PRAGMA wal_checkpoint(TRUNCATE)");
+    // The log then has the latest change, but not the page of the token.
+    let mut node = site.serve();
+    node.client().admin().create_tenant("shop", None).unwrap();
+    node.kill();
+    shell(&site, "cp before.db data/store.db");
+    site.local(SERVE).refused(&format!("{id}: revoked"));
+    play(&site, "audit replay");
+    check_serves_all_but(&site.serve(), &token);
+}

@@ -12,7 +12,11 @@ use super::files;
 use super::verify::{LONGEST_LINE, unreadable};
 use crate::Error;
 
-/// A record that names a change: of an act that was done, or of what a change took away.
+/// What a line must contain to be read. Records of acts on tokens did not always name their change.
+const SIGNS: [&str; 3] =
+    ["\"change\":{", "\"event\":\"token.revoke\"", "\"event\":\"token.create\""];
+
+/// A record of an act that changed the store, or of what a change took away.
 #[derive(Deserialize)]
 pub(crate) struct Logged {
     pub time: String,
@@ -21,7 +25,8 @@ pub(crate) struct Logged {
     pub key: Option<String>,
     pub for_tenant: Option<String>,
     pub for_token: Option<String>,
-    pub change: Mark,
+    pub outcome: Option<String>,
+    pub change: Option<Mark>,
     #[serde(default)]
     pub withdrawals: Vec<Withdrawal>,
     /// The withdrawal before this one.
@@ -52,7 +57,7 @@ fn read_file(chain: &Chain, path: &Path, visit: &mut impl FnMut(Logged)) -> io::
     let (mut reader, mut line) = (BufReader::new(File::open(path)?), Vec::new());
     while (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line)? > 0 {
         // Nearly all records are uses, and are not worth a hash.
-        if str::from_utf8(&line).is_ok_and(|text| text.contains("\"change\":{")) {
+        if str::from_utf8(&line).is_ok_and(|text| SIGNS.iter().any(|it| text.contains(it))) {
             line.truncate(line.trim_ascii_end().len());
             line.push(b'\n');
             if chain.check(&line).is_some() {

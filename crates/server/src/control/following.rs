@@ -166,7 +166,7 @@ impl State {
         }
     }
 
-    fn halt(&self, following: &mut Following, filed: Option<Bookmark>, why: String) {
+    pub(super) fn halt(&self, following: &mut Following, filed: Option<Bookmark>, why: String) {
         if following.halted_at.replace(filed).is_none() {
             self.note("store.rolled_back", json!({"reason": why}));
             following.owes_report = true;

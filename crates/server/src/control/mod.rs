@@ -115,6 +115,7 @@ impl Control {
             file.read().map_err(|why| mend(rollback::unreadable(file, &why)))?;
         }
         state.look(&mut state.following.lock())?;
+        state.check_rows();
         state.report_rollback().map_or(Ok(()), |report| Err(Error(report)))?;
         control.every("follow", FOLLOWING, |state| {
             let _ = state.catch_up(clock::elapsed());

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::UNIX_EPOCH;
 
 use serde_json::json;
-use warpseal_store::{Mark, Presence, Store, Withdrawals};
+use warpseal_store::{Mark, Presence, Store, Withdrawal, Withdrawals};
 use warpseal_wire::admin::Restored;
 use warpseal_wire::{Code, Refusal};
 
@@ -35,6 +37,11 @@ pub struct Loss {
     count: u64,
 }
 
+/// For each token, the time of the last act on it from before records named their change, and whether
+/// that revoked it. Those records name keys and tenants only by name, and so are of no use for them.
+#[derive(Default)]
+struct FirstTokens(HashMap<String, (String, bool)>);
+
 impl Loss {
     /// Compares a store with the mark in its node's audit `folder`, and with the logs at `paths`.
     pub fn find(store: &Store, folder: &Path, paths: &[PathBuf]) -> Result<Self, Error> {
@@ -44,17 +51,22 @@ impl Loss {
             read => (read.map_err(|why| unreadable(&file, &why))?, false),
         };
         let history = store.inspect(|it| it.history())?;
-        let (mut withdrawals, mut links) = (Withdrawals::default(), HashMap::new());
+        let (mut withdrawals, mut links) = (store.recent_withdrawals()?, HashMap::new());
         let (mut acts, mut accepted_at) = (Vec::new(), String::new());
-        read_changes(store.danger_audit_key(), paths, |record| match &*record.event {
-            WITHDRAWAL => {
-                record.withdrawals.into_iter().for_each(|it| withdrawals.add(it));
-                links.insert(record.change.hash, record.after);
+        let mut first_tokens = FirstTokens::default();
+        read_changes(store.danger_audit_key(), paths, |record| {
+            let Some(change) = record.change.clone() else { return first_tokens.add(record) };
+            match &*record.event {
+                WITHDRAWAL => {
+                    record.withdrawals.into_iter().for_each(|it| withdrawals.add(it));
+                    links.insert(change.hash, record.after);
+                }
+                _ if !history.holds(&change) => acts.push((describe(&record), change)),
+                REPLAY | ACCEPTED if record.time > accepted_at => accepted_at = record.time,
+                _ => {}
             }
-            _ if !history.holds(&record.change) => acts.push((describe(&record), record.change)),
-            REPLAY | ACCEPTED => accepted_at = record.time.max(std::mem::take(&mut accepted_at)),
-            _ => {}
         })?;
+        first_tokens.revocations().for_each(|it| withdrawals.add(it));
 
         // Nodes may have made more changes while the logs were read.
         let (history, latest, presence) = store.inspect(|it| {
@@ -102,6 +114,24 @@ impl Loss {
     }
 }
 
+impl FirstTokens {
+    fn add(&mut self, Logged { time, event, outcome, for_token, .. }: Logged) {
+        if let Some(id) = for_token.filter(|_| outcome.as_deref() == Some("done")) {
+            let last = self.0.entry(id).or_default();
+            *last = (time, event == "token.revoke").max(std::mem::take(last));
+        }
+    }
+
+    fn revocations(self) -> impl Iterator<Item = Withdrawal> {
+        self.0.into_iter().filter(|(_, (_, is_revoked))| *is_revoked).filter_map(
+            |(id, (time, _))| {
+                let time = humantime::parse_rfc3339(&time).ok()?.duration_since(UNIX_EPOCH).ok()?;
+                Some(Withdrawal::Token { id, issue: (0, time.as_secs()) })
+            },
+        )
+    }
+}
+
 impl Control {
     /// Applies the logged withdrawals again, accepts the loss of all else, and records that. Then
     /// nodes serve again. Returns what it applied.
@@ -131,11 +161,22 @@ impl Control {
 impl State {
     /// Fails while the store lacks a change that the node has seen.
     pub(super) fn check_not_halted(&self) -> Result<(), Refusal> {
-        let why = self
-            .is_halted
-            .load(std::sync::atomic::Ordering::Relaxed)
-            .then(|| self.halt.read().clone());
+        let why = self.is_halted.load(Relaxed).then(|| self.halt.read().clone());
         why.flatten().map_or(Ok(()), |why| Err(Refusal::new(Code::Unavailable, why)))
+    }
+
+    /// Halts if the store has its latest change, but not what recent ones took away. SQLite makes such
+    /// a mix of an earlier `store.db` and the write-ahead log that a crash left.
+    pub(super) fn check_rows(&self) {
+        let due = self.store.recent_withdrawals().and_then(|it| self.store.withdraw(&it, true));
+        // A row that cannot be read is refused when it is used.
+        if self.check_not_halted().is_ok() && due.is_ok_and(|due| !due.changed.is_empty()) {
+            let why = format!(
+                "rows of the store were rolled back; run `{}`",
+                self.settings.replay_command
+            );
+            self.halt(&mut self.following.lock(), None, why);
+        }
     }
 
     /// Why the node has halted and what was undone, unless that has been said. It reads the logs.
