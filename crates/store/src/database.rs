@@ -6,11 +6,11 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sqlx::postgres::{PgConnectOptions, PgConnection};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteJournalMode, SqliteSynchronous};
-use sqlx::{ConnectOptions, Row as _};
+use sqlx::{ConnectOptions, Connection as _, Row as _};
 use tokio::runtime::Runtime;
 
-use crate::Error;
 use crate::rows::Row;
+use crate::{Error, turns};
 
 /// How long PostgreSQL may take to accept a connection, and to answer a statement.
 const CONNECTING: Duration = Duration::from_secs(3);
@@ -47,9 +47,8 @@ pub(crate) enum Value<'a> {
 }
 
 pub(crate) struct Connection {
-    driver: Driver,
     /// There until the connection is dropped.
-    runtime: Option<Runtime>,
+    driver: Option<(Driver, Runtime)>,
     /// Whether it is in a state that is not known, and must not be used again.
     broken: bool,
     /// Whether a statement of its transaction has failed. SQLite may then have rolled back by itself,
@@ -121,11 +120,31 @@ impl Pool {
     }
 }
 
+impl Drop for Pool {
+    /// Moves SQLite's write-ahead log into the database, so that after the last process that one
+    /// file is whole. The turn covers the closing too: two processes that closed at the same moment
+    /// would each leave the log to the other.
+    fn drop(&mut self) {
+        if let Location::Sqlite(path) = &self.location
+            && !self.idle.get_mut().is_empty()
+        {
+            let turn = turns::take(path);
+            // Closing does this too, but reports no failure, and not while another program has the file.
+            if turn.is_ok()
+                && let Err(why) = self.idle.get_mut()[0].script("PRAGMA wal_checkpoint(PASSIVE)")
+            {
+                tracing::warn!("the last changes stay in {}-wal, since {why}", path.display());
+            }
+            self.idle.get_mut().clear();
+        }
+    }
+}
+
 /// Evaluates a future of sqlx for whichever driver it is.
 macro_rules! run {
     ($self:ident, |$connection:ident| $future:expr) => {{
-        let runtime = $self.runtime.as_ref().expect("it is there until the drop");
-        let outcome = match &mut $self.driver {
+        let (driver, runtime) = $self.driver.as_mut().expect("it is there until the drop");
+        let outcome = match driver {
             _ if $self.broken || $self.has_failed => {
                 Err(std::io::Error::other("an earlier statement failed").into())
             }
@@ -133,7 +152,7 @@ macro_rules! run {
             Driver::Postgres($connection) => runtime.block_on(within(ANSWERING, $future)),
         };
         $self.has_failed = outcome.is_err();
-        $self.broken |= outcome.is_err() && matches!($self.driver, Driver::Postgres(_));
+        $self.broken |= outcome.is_err() && $self.is_postgres();
         outcome
     }};
 }
@@ -175,7 +194,7 @@ impl Connection {
         let driver = driver.map_err(unavailable)?;
         let (broken, has_failed, has_dropped_keys) = Default::default();
         let mut connection =
-            Self { driver, runtime: Some(runtime), broken, has_failed, has_dropped_keys };
+            Self { driver: Some((driver, runtime)), broken, has_failed, has_dropped_keys };
         if connection.is_postgres() {
             connection.script(SESSION)?;
             // It may lag by any time, and a node would take what it read there for current.
@@ -189,7 +208,7 @@ impl Connection {
     }
 
     pub fn is_postgres(&self) -> bool {
-        matches!(self.driver, Driver::Postgres(_))
+        matches!(self.driver, Some((Driver::Postgres(_), _)))
     }
 
     /// Runs statements that take no values.
@@ -268,11 +287,18 @@ impl Connection {
 }
 
 impl Drop for Connection {
-    /// An asynchronous caller may drop a store, and must not wait for a runtime.
+    /// Waits until SQLite has closed the file, which sqlx leaves to a thread that the process's exit
+    /// would cut short.
     fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+        let Some((driver, runtime)) = self.driver.take() else { return };
+        if let Driver::Sqlite(connection) = driver {
+            // An asynchronous caller may drop a store, and its thread cannot enter another runtime.
+            let close = || runtime.block_on(connection.close());
+            std::thread::scope(|scope| {
+                drop(std::thread::Builder::new().spawn_scoped(scope, close))
+            });
         }
+        runtime.shutdown_background();
     }
 }
 

@@ -5,6 +5,7 @@ mod backups;
 mod cluster;
 mod commands;
 mod crashes;
+mod exits;
 mod formats;
 mod guarantees;
 mod leases;
