@@ -85,6 +85,14 @@ impl Location {
             _ => Err(Error::Invalid("a store's URL is sqlite:PATH or postgres://...".into())),
         }
     }
+
+    /// Whether the database is at an address of this host.
+    pub fn is_on_this_host(&self) -> bool {
+        let Self::Postgres(url) = self else { return true };
+        url.parse::<PgConnectOptions>().is_ok_and(|it| {
+            it.get_socket().is_some() || std::net::UdpSocket::bind((it.get_host(), 0)).is_ok()
+        })
+    }
 }
 
 impl Pool {

@@ -1,20 +1,21 @@
 //! The master key, and where it comes from.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
 use zeroize::Zeroizing;
 
-use crate::Error;
+use crate::{Error, text};
 
-const LONGEST_FILE: usize = 4096;
+/// How many bytes of a file's first line count as the passphrase.
+const LONGEST_PASSPHRASE: usize = 4096;
 
-/// A master key as its owner keeps it: 64 hex digits, or a passphrase.
+/// A master key as its owner keeps it: a line of 64 hex digits or a passphrase, and then a line for
+/// each earlier key that is sealed under it.
 #[derive(Clone)]
-pub struct MasterKey(pub(crate) Zeroizing<String>);
+pub struct MasterKey(Zeroizing<String>);
 
 /// Where a master key is read from. It is read again when the store turns out to have a new one.
 #[derive(Clone, Debug)]
@@ -49,10 +50,44 @@ impl MasterKey {
         &self.0
     }
 
+    /// Whether it is the same key, whichever earlier ones come with each.
+    pub fn is(&self, other: &Self) -> bool {
+        verify_slices_are_equal(self.secret().as_bytes(), other.secret().as_bytes()).is_ok()
+    }
+
+    /// Whether a line is meant to hold an earlier key.
+    pub fn is_earlier_line(line: &str) -> bool {
+        line.trim_start().starts_with(r#"{"earlier_master_key""#)
+    }
+
+    /// The earlier keys, sealed.
+    pub fn earlier_lines(&self) -> impl Iterator<Item = &str> {
+        self.0.lines().skip(1).filter(|line| Self::is_earlier_line(line))
+    }
+
+    /// The key or passphrase itself.
+    pub(crate) fn secret(&self) -> &str {
+        self.0.split('\n').next().unwrap_or_default()
+    }
+
+    /// The same without its earlier keys.
+    pub(crate) fn alone(&self) -> Self {
+        Self::new(self.secret())
+    }
+
+    /// The same with the earlier keys that are among `lines`.
+    pub(crate) fn followed_by<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Self {
+        let mut all = vec![self.danger_text()];
+        for line in lines.filter(|line| Self::is_earlier_line(line)) {
+            all.push(line);
+        }
+        Self::new(all.join("\n"))
+    }
+
     /// The bytes, unless it is a passphrase.
     pub(crate) fn bytes(&self) -> Option<Zeroizing<[u8; 32]>> {
         let mut bytes = Zeroizing::new([0; 32]);
-        hex::decode_to_slice(&*self.0, &mut *bytes).ok().map(|()| bytes)
+        hex::decode_to_slice(self.secret(), &mut *bytes).ok().map(|()| bytes)
     }
 }
 
@@ -72,34 +107,59 @@ impl MasterSource {
             Self::Given(key) => return Ok(key.clone()),
             Self::Prompt => return Err(fail(&"there is no terminal")),
             Self::File(path) | Self::PassphraseFile(path) => {
-                let mut text = Zeroizing::new(String::with_capacity(2 * LONGEST_FILE));
-                let read = File::open(path)
-                    .and_then(|file| file.take(LONGEST_FILE as u64).read_to_string(&mut text));
-                read.map(|_| text).map_err(|why| fail(&why))?
+                text::read(path).map_err(|why| fail(&why))?
             }
             Self::Variable(name) | Self::PassphraseVariable(name) => Zeroizing::new(
                 std::env::var(name).map_err(|_| fail(&"it is not set, or not text"))?,
             ),
         };
-        let line = text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default();
-        match self {
+        let text = text.trim_start_matches('\u{feff}');
+        let line = text.lines().next().unwrap_or_default();
+        let key = match self {
             Self::File(_) | Self::Variable(_) => {
-                let key = MasterKey::new(line.trim());
+                // A shell joins the lines of an unquoted `$(cat FILE)` with spaces.
+                let key = MasterKey::new(text.split_whitespace().next().unwrap_or_default());
                 let how = "it is not 64 hex digits; `openssl rand -hex 32` makes a key";
-                key.bytes().map(|_| key).ok_or_else(|| fail(&how))
+                key.bytes().ok_or_else(|| fail(&how))?;
+                return Ok(key.followed_by(text.split_whitespace()));
             }
-            _ if line.is_empty() => Err(fail(&"the passphrase is empty")),
-            _ => Ok(MasterKey::new(line)),
+            _ if line.is_empty() => return Err(fail(&"the passphrase is empty")),
+            Self::PassphraseFile(_) => line.get(..LONGEST_PASSPHRASE).unwrap_or(line),
+            _ => line,
+        };
+        Ok(MasterKey::new(key).followed_by(text.lines().skip(1)))
+    }
+
+    /// Its file, if it is one.
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) | Self::PassphraseFile(path) => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Where a rotation that failed early leaves a second name for its file.
+    pub fn spare_path(&self) -> Option<PathBuf> {
+        let mut name = self.path()?.as_os_str().to_owned();
+        name.push(".before-rotation");
+        Some(name.into())
+    }
+
+    /// The same kind of file at another path.
+    #[must_use]
+    pub fn at(&self, path: PathBuf) -> Self {
+        match self {
+            Self::PassphraseFile(_) => Self::PassphraseFile(path),
+            _ => Self::File(path),
         }
     }
 
     /// The same, with a relative path taken from `folder`.
     #[must_use]
     pub fn within(self, folder: &Path) -> Self {
-        match self {
-            Self::File(path) => Self::File(folder.join(path)),
-            Self::PassphraseFile(path) => Self::PassphraseFile(folder.join(path)),
-            other => other,
+        match self.path() {
+            Some(path) => self.at(folder.join(path)),
+            None => self,
         }
     }
 }

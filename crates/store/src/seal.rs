@@ -4,12 +4,8 @@
 //! Each seal has an AES-256-GCM key of its own, an HMAC of 24 random bytes under the root, so that no
 //! number of rows wears a key out.
 
-use std::sync::Arc;
-
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
-use aws_lc_rs::constant_time::verify_slices_are_equal;
 use aws_lc_rs::hmac::{self, HMAC_SHA256};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
@@ -38,22 +34,22 @@ pub(crate) struct Sealer {
     root: hmac::Key,
 }
 
-/// The outcome of the last attempt to open a lock, since scrypt is slow on purpose.
-#[derive(Default)]
-pub(crate) struct LastAttempt(Mutex<Option<Attempt>>);
-
-struct Attempt(MasterKey, Lock, Option<Arc<Sealer>>);
-
 impl Sealer {
     /// With a new salt.
     pub fn create(master: &MasterKey) -> Result<Self, Error> {
         let scrypt_log_n = master.bytes().is_none().then_some(COST);
-        if scrypt_log_n.is_some() && master.0.chars().count() < SHORTEST_PASSPHRASE {
+        if scrypt_log_n.is_some() && master.secret().chars().count() < SHORTEST_PASSPHRASE {
             let why = format!("a master passphrase has at least {SHORTEST_PASSPHRASE} characters");
             return Err(Error::Invalid(why));
         }
         let lock = Lock { salt: crate::random_hex::<32>()?, scrypt_log_n, check: String::new() };
         Ok(Self::derive(master, &lock).expect("the lock was made to fit"))
+    }
+
+    /// The sealer, if `master` opens `lock`. A key in hex never has a lock of scrypt.
+    pub fn unlock(master: &MasterKey, lock: &Lock) -> Option<Self> {
+        let is_of_its_kind = master.bytes().is_none() == lock.scrypt_log_n.is_some();
+        is_of_its_kind.then(|| Self::derive(master, lock))?.filter(|it| it.lock == *lock)
     }
 
     /// Its own lock says whether the master key was right.
@@ -65,7 +61,7 @@ impl Sealer {
             ),
             Some(cost @ ..=HIGHEST_COST) => {
                 let parameters = scrypt::Params::new(cost, 8, 1).ok()?;
-                scrypt::scrypt(master.0.as_bytes(), salt, &parameters, &mut *root).ok()?;
+                scrypt::scrypt(master.secret().as_bytes(), salt, &parameters, &mut *root).ok()?;
             }
             Some(_) => return None,
         }
@@ -99,22 +95,6 @@ impl Sealer {
         let bytes = hmac::sign(&self.root, &[b"seal", random].concat());
         let key = UnboundKey::new(&AES_256_GCM, bytes.as_ref()).expect("it has 32 bytes");
         (LessSafeKey::new(key), Nonce::assume_unique_for_key([0; 12]))
-    }
-}
-
-impl LastAttempt {
-    /// The sealer, if `master` opens `lock`.
-    pub fn open(&self, master: &MasterKey, lock: &Lock) -> Option<Arc<Sealer>> {
-        let mut last = self.0.lock();
-        if let Some(Attempt(tried, on, outcome)) = &*last
-            && on == lock
-            && verify_slices_are_equal(tried.0.as_bytes(), master.0.as_bytes()).is_ok()
-        {
-            return outcome.clone();
-        }
-        let outcome = Sealer::derive(master, lock).filter(|it| it.lock == *lock).map(Arc::new);
-        *last = Some(Attempt(master.clone(), lock.clone(), outcome.clone()));
-        outcome
     }
 }
 

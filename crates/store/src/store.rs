@@ -13,7 +13,8 @@ use crate::database::{Connection, Pool};
 use crate::room::Room;
 use crate::rows::{COLUMNS, Row, Transaction};
 use crate::schema::{MIGRATIONS, Migration, Table};
-use crate::seal::{LastAttempt, Lock, Sealer};
+use crate::seal::{Lock, Sealer};
+use crate::unlock::LastAttempt;
 use crate::{Change, Error, Location, MasterKey, MasterSource, turns};
 
 /// An open store, which any number of threads and processes may share.
@@ -309,8 +310,8 @@ impl Store {
         let sealer = match known {
             Some(sealer) => sealer,
             None => {
-                let opened = self.attempt.open(&self.source.read()?, &lock);
-                self.sealer.lock().insert(opened.ok_or(Error::WrongMasterKey("store"))?).clone()
+                let opened = self.attempt.open_store(&self.source, &lock)?;
+                self.sealer.lock().insert(opened).clone()
             }
         };
         let (head, audit_key) = row.open(&sealer, Table::Head)?;

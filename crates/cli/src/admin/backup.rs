@@ -9,7 +9,7 @@ use clap::Args;
 use warpseal_client::{RestoreOptions, Restored, Secret};
 
 use super::Place;
-use super::master_key::source;
+use super::master_key::backup_key;
 use crate::config::answered;
 use crate::{Outcome, files, note, say};
 
@@ -68,10 +68,7 @@ impl Backup {
 
 impl Restore {
     pub fn run(self) -> Result<Outcome> {
-        let key = self.master_key.as_deref().map(|text| {
-            let key = answered(source(text)?, "The backup's master passphrase", false)?.read()?;
-            anyhow::Ok(Secret::from(key.danger_text().to_owned()))
-        });
+        let key = self.master_key.as_deref().map(backup_key);
         let (key, mut file) = (key.transpose()?, files::open(&self.file)?);
         // It is read twice.
         if !file.metadata()?.is_file() {

@@ -1,18 +1,16 @@
 //! `init`.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 use warpseal_server::issue_first_token;
-use warpseal_store::{MasterSource, Store};
+use warpseal_store::{MasterKey, MasterSource, Store};
 use warpseal_wire::{Code, Refusal};
 
-use super::master_key::{make_if_missing, source};
-use crate::config::{FILE_NAME, Values, answered};
+use super::master_key::{create, refuse_pipe, source};
+use crate::config::{FILE_NAME, Values, answered, make_folder};
 use crate::serve::USUAL_ADDRESS;
 use crate::{Outcome, files, note, say};
 
@@ -46,13 +44,19 @@ impl Init {
         values.add_environment()?;
         let (location, source) = (values.location()?, values.master_source()?);
 
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        made.with_context(|| format!("cannot make {}", folder.display()))?;
-        let is_new_key = make_if_missing(&source)?;
+        refuse_pipe(&source)?;
+        make_folder(folder)?;
+        let new_key = match &source {
+            MasterSource::File(path) if !path.exists() => Some(path),
+            _ => None,
+        };
+        if let Some(path) = new_key {
+            create(path, &MasterKey::generate()?)?;
+        }
         let master = answered(source.clone(), "New master passphrase", true)?;
         let created = Store::create(location, master, issue_first_token);
         let (store, issued) = created.inspect_err(|refusal: &Refusal| {
-            if let (MasterSource::File(path), true) = (&source, is_new_key)
+            if let Some(path) = new_key
                 && refusal.code != Code::InDoubt
             {
                 let _ = std::fs::remove_file(path);

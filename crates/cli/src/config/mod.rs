@@ -1,5 +1,6 @@
 //! A node's configuration: one TOML file, under the environment, under the flags of `serve`.
 
+mod durability;
 mod values;
 
 use std::io::IsTerminal;
@@ -13,6 +14,7 @@ use warpseal_server::{AuditSettings, Control, ControlSettings};
 use warpseal_store::{Location, MasterKey, MasterSource, Store};
 use warpseal_wire::admin::check_name;
 
+pub use self::durability::make_folder;
 pub use self::values::Values;
 
 pub const FILE_NAME: &str = "warpseal.toml";
@@ -64,8 +66,15 @@ impl Values {
         Ok(source.unwrap_or(MasterSource::File("master.key".into())).within(&self.folder))
     }
 
+    pub fn master_key(&self) -> Result<MasterKey> {
+        Ok(answered(self.master_source()?, "Master passphrase", false)?.read()?)
+    }
+
     pub fn open_store(&self) -> Result<Store> {
-        let source = answered(self.master_source()?, "Master passphrase", false)?;
+        self.open_store_with(answered(self.master_source()?, "Master passphrase", false)?)
+    }
+
+    pub fn open_store_with(&self, source: MasterSource) -> Result<Store> {
         let mut store = Store::open(self.location()?, source)?;
         if let Some(most) = self.count("store.keys_per_tenant")? {
             store.limit_keys(most as u64);

@@ -10,6 +10,7 @@ mod formats;
 mod guarantees;
 mod leases;
 mod limits;
+mod master_keys;
 mod restores;
 mod rollbacks;
 mod running;

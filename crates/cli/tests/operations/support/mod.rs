@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use warpseal_client::{Batch, Client, Config, Hash, Inputs, KeyName, PublicKey, Scheme};
 
-/// A folder in which commands run, with a store's own folder at `data`.
+/// A folder in which commands run, with a store's own folder at `data` and the user's at `home`.
 pub struct Site {
     folder: tempfile::TempDir,
     pub token: String,
@@ -73,9 +73,12 @@ impl Site {
         arguments: impl IntoIterator<Item = &'a str>,
     ) -> Command {
         let mut command = Command::new(program);
-        for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("WARPSEAL_")) {
+        let is_read =
+            |name: &str| ["WARPSEAL_", "PG", "XDG_"].iter().any(|it| name.starts_with(it));
+        for (name, _) in std::env::vars().filter(|(name, _)| is_read(name)) {
             command.env_remove(name);
         }
+        command.env("HOME", self.path("home"));
         command.args(arguments).current_dir(&self.folder).stdin(Stdio::null());
         command.env("WARPSEAL_TOKEN", &self.token).envs(self.environment.clone());
         command
@@ -194,7 +197,7 @@ impl Drop for Node {
 }
 
 /// The command of this build, unless `WARPSEAL_BINARY` names another.
-fn program() -> String {
+pub fn program() -> String {
     let named = std::env::var("WARPSEAL_BINARY").map(|it| std::path::absolute(it).unwrap());
     named.map_or(env!("CARGO_BIN_EXE_warpseal").into(), |it| it.display().to_string())
 }

@@ -1,0 +1,132 @@
+//! `master-key`.
+
+mod file;
+mod keeper;
+mod rotate;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use warpseal_client::Secret;
+use warpseal_store::{Lineage, MasterSource};
+
+pub use self::file::{create, refuse_pipe};
+use self::keeper::Keeper;
+use crate::config::{ConfigChoice, Values, answered};
+use crate::{Outcome, note, say};
+
+#[derive(Args)]
+pub struct MasterKey {
+    #[command(subcommand)]
+    act: Act,
+    #[command(flatten)]
+    config: ConfigChoice,
+}
+
+#[derive(Subcommand)]
+enum Act {
+    /// Seal the whole store under another master key, and keep the old one for old backups
+    Rotate {
+        /// The new key: file:PATH, which is made if it is not there, env:NAME, passphrase-file:PATH,
+        /// passphrase-env:NAME or prompt [default: a new key in the present key's file]
+        #[arg(long, value_name = "SOURCE")]
+        to: Option<String>,
+    },
+    /// List the earlier master keys, which open the backups of their time
+    List,
+    /// Destroy an earlier master key. The backups of its time then open no more
+    Drop {
+        /// Its name, as `list` shows it
+        name: String,
+    },
+    /// Write an earlier master key to a new file
+    Export {
+        /// Its name, as `list` shows it
+        name: String,
+        /// The file
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+}
+
+impl MasterKey {
+    pub fn run(self) -> Result<Outcome> {
+        ensure!(self.config.is_given(), "this needs the master key, and so --data or --config");
+        let values = self.config.read()?;
+        match self.act {
+            Act::Rotate { to } => rotate::run(&values, to.as_deref().map(source).transpose()?)?,
+            Act::List => list(&values)?,
+            Act::Drop { name } => drop_earlier(&values, &name)?,
+            Act::Export { name, output } => export(&values, &name, &output)?,
+        }
+        Ok(Outcome::Done)
+    }
+}
+
+/// Not by clap, whose error would quote a key that was given in place of its source.
+pub fn source(text: &str) -> Result<MasterSource> {
+    Ok(text.parse()?)
+}
+
+/// What opens a backup: the key from that source, with the earlier keys that it opens.
+pub fn backup_key(text: &str) -> Result<Secret> {
+    let key = answered(source(text)?, "The backup's master passphrase", false)?.read()?;
+    Ok(Secret::from(key.with_earlier_keys().danger_text().to_owned()))
+}
+
+fn lineage(values: &Values) -> Result<Lineage> {
+    Ok(Lineage::open(&values.master_key()?)?)
+}
+
+fn list(values: &Values) -> Result<()> {
+    for earlier in lineage(values)?.earlier {
+        let state =
+            if earlier.is_pending { "; that rotation did not finish: run it again" } else { "" };
+        say!("{}: replaced {}{state}", earlier.name, super::date(earlier.replaced))?;
+    }
+    Ok(())
+}
+
+/// The name is not quoted, since it may be a key.
+fn position(lineage: &Lineage, name: &str) -> Result<usize> {
+    let position = lineage.earlier.iter().position(|earlier| earlier.name == name);
+    position.context("no earlier master key has that name; `warpseal master-key list` shows them")
+}
+
+fn drop_earlier(values: &Values, name: &str) -> Result<()> {
+    let source = values.master_source()?;
+    let mut keeper = Keeper::lock(&source)?;
+    let key = values.master_key()?;
+    let mut lineage = Lineage::open(&key)?;
+    let earlier = lineage.earlier.remove(position(&lineage, name)?);
+    ensure!(
+        !earlier.is_pending,
+        "the store may still be sealed under {name}; finish with `warpseal master-key rotate` first"
+    );
+    let is_in_source = key.earlier_lines().any(|it| Lineage::name_in(it).as_deref() == Some(name));
+    keeper.own.take_if(|_| !is_in_source);
+    ensure!(
+        !is_in_source || keeper.own.is_some(),
+        "{source} itself holds {name}: take that line out of it"
+    );
+    let rest = lineage.seal()?;
+    // It must open without that key.
+    let control =
+        values.local_control(values.open_store_with(MasterSource::Given(rest.clone()))?)?;
+    let record =
+        |outcome| control.record("master_key.drop", json!({"name": name, "outcome": outcome}));
+    record("begun")?;
+    let dropped = keeper.forget(name, &rest);
+    record(if dropped.is_ok() { "done" } else { "failed" })?;
+    dropped?;
+    say!("dropped {name}")?;
+    note!("Older copies of the master key still hold it: replace them, on every node too.");
+    Ok(())
+}
+
+fn export(values: &Values, name: &str, output: &Path) -> Result<()> {
+    let lineage = lineage(values)?;
+    create(output, &lineage.earlier[position(&lineage, name)?].key)
+}
