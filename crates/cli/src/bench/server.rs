@@ -232,7 +232,7 @@ impl Running {
             command.env("WARPSEAL_LOG", "error");
             Ok(command)
         };
-        let init = command("init data")?.output()?;
+        let init = command("init data --master-key file:master.key")?.output()?;
         ensure!(init.status.success(), "{}", String::from_utf8_lossy(&init.stderr));
         let operator = String::from_utf8(init.stdout)?;
 
