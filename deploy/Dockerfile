@@ -1,5 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t warpseal .
 # The image needs no CUDA libraries: `docker run --gpus all` brings the driver.
+# Once, with a volume for each folder: init /data --master-key file:/keys/master.key
 FROM rust:1-bookworm AS build
 ARG WARPSEAL_CUDA_ARCH=80,90
 WORKDIR /source
@@ -10,7 +11,7 @@ FROM debian:bookworm-slim
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 7420 warpseal \
-    && install -d -o warpseal -m 0700 /data
+    && install -d -o warpseal -m 0700 /data /keys
 COPY --from=build /source/target/release/warpseal /usr/local/bin/
 USER 7420
 VOLUME /data

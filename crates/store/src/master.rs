@@ -22,6 +22,14 @@ pub struct MasterKey(Zeroizing<String>);
 pub enum MasterSource {
     /// `file:PATH`, which holds 64 hex digits.
     File(PathBuf),
+    /// A file that is not at the usual place in the store's folder. A key that turns up at that place
+    /// is never used, but errors say what to do with it.
+    FileApart {
+        /// The file.
+        path: PathBuf,
+        /// The folder's `master.key`.
+        inside: PathBuf,
+    },
     /// `env:NAME`, likewise.
     Variable(String),
     /// `passphrase-file:PATH`, whose first line counts.
@@ -106,7 +114,7 @@ impl MasterSource {
         let text = match self {
             Self::Given(key) => return Ok(key.clone()),
             Self::Prompt => return Err(fail(&"there is no terminal")),
-            Self::File(path) | Self::PassphraseFile(path) => {
+            Self::File(path) | Self::FileApart { path, .. } | Self::PassphraseFile(path) => {
                 text::read(path).map_err(|why| fail(&why))?
             }
             Self::Variable(name) | Self::PassphraseVariable(name) => Zeroizing::new(
@@ -116,7 +124,7 @@ impl MasterSource {
         let text = text.trim_start_matches('\u{feff}');
         let line = text.lines().next().unwrap_or_default();
         let key = match self {
-            Self::File(_) | Self::Variable(_) => {
+            Self::File(_) | Self::FileApart { .. } | Self::Variable(_) => {
                 // A shell joins the lines of an unquoted `$(cat FILE)` with spaces.
                 let key = MasterKey::new(text.split_whitespace().next().unwrap_or_default());
                 let how = "it is not 64 hex digits; `openssl rand -hex 32` makes a key";
@@ -133,7 +141,9 @@ impl MasterSource {
     /// Its file, if it is one.
     pub fn path(&self) -> Option<&Path> {
         match self {
-            Self::File(path) | Self::PassphraseFile(path) => Some(path),
+            Self::File(path) | Self::FileApart { path, .. } | Self::PassphraseFile(path) => {
+                Some(path)
+            }
             _ => None,
         }
     }
@@ -187,7 +197,7 @@ impl FromStr for MasterSource {
 impl fmt::Display for MasterSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::File(path) => write!(f, "file:{}", path.display()),
+            Self::File(path) | Self::FileApart { path, .. } => write!(f, "file:{}", path.display()),
             Self::Variable(name) => write!(f, "env:{name}"),
             Self::PassphraseFile(path) => write!(f, "passphrase-file:{}", path.display()),
             Self::PassphraseVariable(name) => write!(f, "passphrase-env:{name}"),

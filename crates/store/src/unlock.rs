@@ -53,10 +53,7 @@ impl LastAttempt {
             Ok(None) => wrong,
             Err(error) => error,
         };
-        Err(match mend(source) {
-            Some(mend) => Error::Unavailable(format!("{error}. {mend}")),
-            None => error,
-        })
+        Err(source.with_mend(error))
     }
 
     fn find(&self, master: &MasterKey, lock: &Lock) -> Option<Opened> {
@@ -89,12 +86,46 @@ fn try_all(master: &MasterKey, lock: &Lock) -> Option<Opened> {
     })
 }
 
-/// What to do about a key file that does not open the store, if the right one may be nearby.
-fn mend(source: &MasterSource) -> Option<String> {
-    let (path, spare) = (source.path()?, source.spare_path().filter(|path| path.exists())?);
-    Some(format!(
-        "A rotation failed and kept the key of that time; to go back to it: mv {} {}",
-        spare.display(),
-        path.display()
-    ))
+impl MasterSource {
+    /// The key in the store's folder, if a rotation made it to replace this one.
+    pub fn misplaced_successor(&self) -> Option<MasterKey> {
+        let Self::FileApart { inside, .. } = self else { return None };
+        let (own, found) = (self.read().ok()?, Self::File(inside.clone()).read().ok()?);
+        (!found.is(&own) && Lineage::open(&found).ok()?.holds(&own)).then_some(found)
+    }
+
+    /// Adds what to do about a key that is missing or wrong, if the right one may be nearby.
+    pub fn with_mend(&self, error: Error) -> Error {
+        match self.mend() {
+            Some(mend) => Error::Unavailable(format!("{error}. {mend}")),
+            None => error,
+        }
+    }
+
+    /// No `mv` that it advises destroys a key which the moved file lacks.
+    fn mend(&self) -> Option<String> {
+        let (path, spare) = (self.path()?, self.spare_path().filter(|path| path.exists()));
+        let is_absent = path.try_exists().is_ok_and(|exists| !exists);
+        let path = path.display();
+        match (self, spare) {
+            (Self::FileApart { inside, .. }, _)
+                if inside.exists() && (is_absent || self.misplaced_successor().is_some()) =>
+            {
+                let inside = inside.display();
+                Some(format!(
+                    "There is a key in {inside}, but store.master_key names {path}. Change that \
+                     setting, or move the key: mv {inside} {path}"
+                ))
+            }
+            (_, Some(spare)) => Some(format!(
+                "A rotation failed and kept the key of that time; to go back to it: mv -b {} {path}",
+                spare.display()
+            )),
+            (Self::FileApart { inside, .. }, None) if inside.exists() => Some(format!(
+                "There is another key in {}; to use it, name it in store.master_key",
+                inside.display()
+            )),
+            _ => None,
+        }
+    }
 }

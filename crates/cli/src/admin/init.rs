@@ -2,28 +2,28 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use warpseal_server::issue_first_token;
-use warpseal_store::{MasterKey, MasterSource, Store};
+use warpseal_store::{MasterKey, MasterSource, Store, random_hex, user_folder};
 use warpseal_wire::{Code, Refusal};
 
 use super::master_key::{create, refuse_pipe, source};
-use crate::config::{FILE_NAME, Values, answered, make_folder};
+use crate::config::{FILE_NAME, Values, answered, is_within, make_folder};
 use crate::serve::USUAL_ADDRESS;
 use crate::{Outcome, files, note, say};
 
 #[derive(Args)]
 pub struct Init {
-    /// The folder for the configuration, the master key, the SQLite file and the audit log
+    /// The folder for the configuration, the SQLite file and the audit log
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// A PostgreSQL URL to keep the store at. To keep a password out of sight, set WARPSEAL_STORE_URL
     #[arg(long, value_name = "URL", default_value = "sqlite:store.db")]
     store: String,
     /// file:PATH, which is made if it is not there, env:NAME, passphrase-file:PATH, passphrase-env:NAME
-    /// or prompt [default: file:DIR/master.key]
+    /// or prompt [default: a new file in ~/.config/warpseal]
     #[arg(long, value_name = "SOURCE")]
     master_key: Option<String>,
     /// Print the token and its description as one JSON object
@@ -39,9 +39,8 @@ impl Init {
             "{} is there already; a store is never overwritten",
             file.display()
         );
-        let (text, mut values) = (self.configuration()?, Values::empty(folder));
-        values.add_toml(&text, &file)?;
-        values.add_environment()?;
+        let master_key = self.master_key(&self.values("")?.1)?;
+        let (text, values) = self.values(&master_key)?;
         let (location, source) = (values.location()?, values.master_source()?);
 
         refuse_pipe(&source)?;
@@ -52,6 +51,9 @@ impl Init {
         };
         if let Some(path) = new_key {
             create(path, &MasterKey::generate()?)?;
+            if let Err(why) = values.check_lasts(path) {
+                note!("warning: {why}. Copy the master key now.");
+            }
         }
         let master = answered(source.clone(), "New master passphrase", true)?;
         let created = Store::create(location, master, issue_first_token);
@@ -71,19 +73,58 @@ impl Init {
             _ => say!("{}", serde_json::to_string(&issued)?)?,
         }
         note!("That is the first token, an operator's, and it is shown only now.");
-        note!("Keep a copy of the master key ({source}): without it, no key and no backup opens.");
+        let place = source.path().map_or(source.to_string(), |path| path.display().to_string());
+        note!("The master key comes from {place}.");
+        note!("It needs a backup, apart from the store's: without it, no key and no backup opens.");
         note!("Next: warpseal serve --data {}", folder.display());
         Ok(Outcome::Done)
     }
 
-    fn configuration(&self) -> Result<String> {
-        let master_key = match &self.master_key {
-            Some(text) => source(text)?.within(&std::env::current_dir()?).to_string(),
-            None => "file:master.key".into(),
-        };
+    /// The value of `store.master_key`. For the default, this makes the folder of the key.
+    fn master_key(&self, values: &Values) -> Result<String> {
+        if let Some(text) = &self.master_key {
+            let here = std::env::current_dir()?;
+            let source = source(text)?.within(&here);
+            // A key in the store's folder moves with that.
+            let inside = source.path().and_then(|it| it.strip_prefix(here.join(&self.folder)).ok());
+            return Ok(inside.map_or(source.clone(), |path| source.at(path.into())).to_string());
+        }
+        if let Some(text) = values.text("store.master_key")? {
+            return Ok(text.into());
+        }
+        values.location()?;
+        let path = self.usual_key_file(values).context(
+            "say where to keep the master key, as by --master-key file:PATH on a volume of its own",
+        )?;
+        Ok(format!("file:{path}"))
+    }
+
+    /// Its name is random, since a store can move, and another be made in its place.
+    fn usual_key_file(&self, values: &Values) -> Result<String> {
+        let folder = user_folder().context("this user has no configuration folder")?;
+        ensure!(
+            !is_within(&folder, &self.folder),
+            "{} is in the store's folder, so one copy would hold both",
+            folder.display()
+        );
+        values.check_lasts(&folder)?;
+        make_folder(&folder)?;
+        let path = folder.join(format!("master-{}.key", random_hex::<8>()?));
+        Ok(path.to_str().context("the path of the configuration folder is not UTF-8")?.into())
+    }
+
+    /// The configuration's text, and its values under the environment.
+    fn values(&self, master_key: &str) -> Result<(String, Values)> {
+        let (text, mut values) = (self.configuration(master_key), Values::empty(&self.folder));
+        values.add_toml(&text, &self.folder.join(FILE_NAME))?;
+        values.add_environment()?;
+        Ok((text, values))
+    }
+
+    fn configuration(&self, master_key: &str) -> String {
         // A JSON string is a TOML one.
         let (url, master_key) = (json!(self.store), json!(master_key));
-        Ok(format!(
+        format!(
             r#"# docs/operations.md lists every setting. WARPSEAL_SECTION_NAME overrides one.
 # Relative paths start at this folder.
 
@@ -101,6 +142,6 @@ master_key = {master_key}
 [monitor]
 # listen = "127.0.0.1:7421"
 "#
-        ))
+        )
     }
 }

@@ -78,6 +78,12 @@ pub fn make_folder(folder: &Path) -> Result<()> {
     make().with_context(|| format!("cannot make {}", folder.display()))
 }
 
+/// Whether `path` is `outer` or below it. Neither need exist.
+pub fn is_within(path: &Path, outer: &Path) -> bool {
+    let whole = |path| existing_part(path).map(|(start, rest)| start.join(rest));
+    whole(path).zip(whole(outer)).is_some_and(|(path, outer)| path.starts_with(outer))
+}
+
 /// The longest beginning of a path that exists, without symbolic links, and the rest.
 fn existing_part(path: &Path) -> Option<(PathBuf, PathBuf)> {
     let path = std::path::absolute(Path::new(".").join(path)).ok()?;

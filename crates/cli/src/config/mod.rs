@@ -14,10 +14,13 @@ use warpseal_server::{AuditSettings, Control, ControlSettings};
 use warpseal_store::{Location, MasterKey, MasterSource, Store};
 use warpseal_wire::admin::check_name;
 
-pub use self::durability::make_folder;
+pub use self::durability::{is_within, make_folder};
 pub use self::values::Values;
 
 pub const FILE_NAME: &str = "warpseal.toml";
+
+/// The master key of a store whose configuration names none.
+const KEY_INSIDE: &str = "master.key";
 
 #[derive(Args)]
 pub struct ConfigChoice {
@@ -63,15 +66,24 @@ impl Values {
 
     pub fn master_source(&self) -> Result<MasterSource> {
         let source = self.parsed("store.master_key")?;
-        Ok(source.unwrap_or(MasterSource::File("master.key".into())).within(&self.folder))
+        Ok(source.unwrap_or(MasterSource::File(KEY_INSIDE.into())).within(&self.folder))
     }
 
     pub fn master_key(&self) -> Result<MasterKey> {
-        Ok(answered(self.master_source()?, "Master passphrase", false)?.read()?)
+        let source = self.ready_source()?;
+        Ok(source.read().map_err(|error| source.with_mend(error))?)
+    }
+
+    /// The key that a rotation replaces. One that was moved into the folder by mistake counts, or
+    /// the next `mv` to that place would destroy it.
+    pub fn latest_master_key(&self) -> Result<MasterKey> {
+        self.apart(self.master_source()?)
+            .misplaced_successor()
+            .map_or_else(|| self.master_key(), Ok)
     }
 
     pub fn open_store(&self) -> Result<Store> {
-        self.open_store_with(answered(self.master_source()?, "Master passphrase", false)?)
+        self.open_store_with(self.ready_source()?)
     }
 
     pub fn open_store_with(&self, source: MasterSource) -> Result<Store> {
@@ -127,6 +139,20 @@ impl Values {
         let folder = Path::new(".").join(&self.folder).canonicalize()?;
         let digest = Hash::Sha256.digest(folder.as_os_str().as_encoded_bytes())?;
         Ok(format!("{}-{}", host.collect::<String>(), hex::encode(&digest[..3])))
+    }
+
+    fn ready_source(&self) -> Result<MasterSource> {
+        answered(self.apart(self.master_source()?), "Master passphrase", false)
+    }
+
+    fn apart(&self, source: MasterSource) -> MasterSource {
+        let inside = self.folder.join(KEY_INSIDE);
+        match source {
+            MasterSource::File(path) if !is_within(&path, &inside) => {
+                MasterSource::FileApart { path, inside }
+            }
+            other => other,
+        }
     }
 
     fn control_settings(&self, node_suffix: &str) -> Result<ControlSettings> {

@@ -8,6 +8,7 @@ mod crashes;
 mod exits;
 mod formats;
 mod guarantees;
+mod key_places;
 mod leases;
 mod limits;
 mod master_keys;

@@ -132,7 +132,8 @@ fn moving_the_new_key_in_after_a_failed_rotation_loses_nothing() {
     site.write("new.key", "no key");
     site.run(&format!("{ROTATE} --to file:new.key")).refused("64 hex digits");
     move_in(&site, "new.key");
-    site.run("key list --data data").refused("mv data/master.key.before-rotation data/master.key");
+    site.run("key list --data data")
+        .refused("mv -b data/master.key.before-rotation data/master.key");
     std::fs::copy(site.path("data/master.key.before-rotation"), site.path(KEY)).unwrap();
 
     site.write("new.key", "5a".repeat(32));

@@ -54,7 +54,7 @@ pub fn run(values: &Values, to: Option<MasterSource>) -> Result<()> {
 impl Rotation {
     fn in_place(values: &Values, from: &MasterSource) -> Result<Self> {
         let mut keeper = Keeper::lock(from)?;
-        let old = values.master_key()?;
+        let old = values.latest_master_key()?;
         let file = keeper.own.as_mut().filter(|_| matches!(from, MasterSource::File(_)));
         let file = file.with_context(|| {
             format!("the master key comes from {from}, so name the new one with --to SOURCE")
@@ -67,7 +67,7 @@ impl Rotation {
 
     fn to_new_file(values: &Values, path: &Path) -> Result<Self> {
         values.check_lasts(path).context("give --to another path, or leave it out")?;
-        let old = values.master_key()?;
+        let old = values.latest_master_key()?;
         let (lineage, new) = succeed(&old, &MasterKey::generate()?)?;
         create(path, &new)?;
         let keeper = Keeper { own: Some(KeyFile::lock(path)?), apart: None };
@@ -77,7 +77,7 @@ impl Rotation {
     fn to_given(values: &Values, to: &MasterSource) -> Result<Self> {
         refuse_pipe(to)?;
         let mut keeper = Keeper::lock(to)?;
-        let old = values.master_key()?;
+        let old = values.latest_master_key()?;
         let given = answered(to.clone(), "New master passphrase", true)?.read()?;
         let (lineage, new) = succeed(&old, &given)?;
         if !lineage.earlier.is_empty() {

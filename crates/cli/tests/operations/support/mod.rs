@@ -49,8 +49,11 @@ impl Site {
         Self::empty().initialised(init_flags)
     }
 
+    /// Its master key is `data/master.key`, unless the flags name another.
     pub fn initialised(mut self, flags: &str) -> Self {
-        let first = self.run(&format!("init data --json {flags}")).json();
+        let key =
+            if flags.contains("--master-key") { "" } else { "--master-key file:data/master.key" };
+        let first = self.run(&format!("init data --json {key} {flags}")).json();
         self.token = first["token"].as_str().unwrap().into();
         self
     }
