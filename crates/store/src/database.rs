@@ -4,16 +4,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sqlx::postgres::{PgConnectOptions, PgConnection};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteJournalMode, SqliteSynchronous};
+use sqlx::sqlite::{
+    SqliteConnectOptions, SqliteConnection, SqliteJournalMode, SqliteRow, SqliteSynchronous,
+};
 use sqlx::{ConnectOptions, Connection as _, Row as _};
 use tokio::runtime::Runtime;
+use tokio_postgres::Client;
+use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
+use crate::postgres::{self, Session, Settings};
 use crate::rows::Row;
 use crate::{Error, turns};
 
-/// How long PostgreSQL may take to accept a connection, and to answer a statement.
-const CONNECTING: Duration = Duration::from_secs(3);
+/// How long PostgreSQL may take to answer a statement.
 const ANSWERING: Duration = Duration::from_secs(10);
 
 /// How long a writer waits for another process.
@@ -21,10 +24,11 @@ pub(crate) const WAITING: Duration = Duration::from_secs(8);
 
 /// A writer that has gone silent is cut off, or it would hold up all the others. A commit that was
 /// acknowledged must be on disk, and on that of any synchronous standby, whatever the database's
-/// default is or becomes.
-const SESSION: &str = "SET lock_timeout = '8s'; SET idle_in_transaction_session_timeout = '6s'; \
+/// default is or becomes. Each transaction sets these, so they hold behind any pool.
+const TRANSACTION: &str = "SET LOCAL lock_timeout = '8s'; \
+    SET LOCAL idle_in_transaction_session_timeout = '6s'; \
     SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') \
-    WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false)";
+    WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)";
 
 const SQLITE_FULL: &str = "13";
 
@@ -60,7 +64,20 @@ pub(crate) struct Connection {
 
 enum Driver {
     Sqlite(SqliteConnection),
-    Postgres(PgConnection),
+    Postgres(Session),
+}
+
+/// A row of a query's result.
+enum Record {
+    Sqlite(SqliteRow),
+    Postgres(tokio_postgres::Row),
+}
+
+/// Why a statement failed.
+struct Failure {
+    cause: String,
+    /// Whether SQLite found the disk full, after which it has surely not committed.
+    is_full: bool,
 }
 
 /// Idle connections. There are never more than there were callers at once.
@@ -76,12 +93,9 @@ impl Location {
             Some(("sqlite", path)) if !path.is_empty() => {
                 Ok(Self::Sqlite(folder.join(path.strip_prefix("//").unwrap_or(path))))
             }
-            Some(("postgres" | "postgresql", _)) => match url.parse::<PgConnectOptions>() {
-                Ok(_) => Ok(Self::Postgres(url.into())),
-                Err(why) => {
-                    Err(Error::Invalid(format!("the PostgreSQL URL cannot be read: {why}")))
-                }
-            },
+            Some(("postgres" | "postgresql", _)) => {
+                Settings::read(url).map(|_| Self::Postgres(url.into()))
+            }
             _ => Err(Error::Invalid("a store's URL is sqlite:PATH or postgres://...".into())),
         }
     }
@@ -89,9 +103,7 @@ impl Location {
     /// Whether the database is at an address of this host.
     pub fn is_on_this_host(&self) -> bool {
         let Self::Postgres(url) = self else { return true };
-        url.parse::<PgConnectOptions>().is_ok_and(|it| {
-            it.get_socket().is_some() || std::net::UdpSocket::bind((it.get_host(), 0)).is_ok()
-        })
+        Settings::read(url).is_ok_and(|settings| settings.is_on_this_host())
     }
 }
 
@@ -102,6 +114,10 @@ impl Pool {
 
     /// A connection on which `begin` has succeeded.
     pub fn take(&self, begin: &str) -> Result<Connection, Error> {
+        let begin = &match self.location {
+            Location::Postgres(_) => format!("{begin}; {TRANSACTION}"),
+            _ => begin.into(),
+        };
         let spare = self.idle.lock().pop();
         if let Some(mut connection) = spare {
             match connection.script(begin) {
@@ -148,71 +164,19 @@ impl Drop for Pool {
     }
 }
 
-/// Evaluates a future of sqlx for whichever driver it is.
-macro_rules! run {
-    ($self:ident, |$connection:ident| $future:expr) => {{
-        let (driver, runtime) = $self.driver.as_mut().expect("it is there until the drop");
-        let outcome = match driver {
-            _ if $self.broken || $self.has_failed => {
-                Err(std::io::Error::other("an earlier statement failed").into())
-            }
-            Driver::Sqlite($connection) => runtime.block_on($future),
-            Driver::Postgres($connection) => runtime.block_on(within(ANSWERING, $future)),
-        };
-        $self.has_failed = outcome.is_err();
-        $self.broken |= outcome.is_err() && $self.is_postgres();
-        outcome
-    }};
-}
-
-macro_rules! bound {
-    ($sql:expr, $values:expr) => {
-        $values.iter().fold(sqlx::query($sql), |query, value| match *value {
-            Value::Text(text) => query.bind(text),
-            Value::Number(number) => query.bind(number),
-            Value::Bytes(bytes) => query.bind(bytes),
-        })
-    };
-}
-
 impl Connection {
     fn open(location: &Location) -> Result<Self, Error> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.map_err(|why| Error::Unavailable(why.to_string()))?;
-        let sqlite = SqliteConnectOptions::new().disable_statement_logging();
-        let driver = runtime.block_on(async {
-            Ok(match location {
-                Location::Memory => Driver::Sqlite(sqlite.in_memory(true).connect().await?),
-                Location::Sqlite(path) => {
-                    let options = sqlite
-                        .filename(path)
-                        .journal_mode(SqliteJournalMode::Wal)
-                        .synchronous(SqliteSynchronous::Full)
-                        .pragma("secure_delete", "on")
-                        .busy_timeout(WAITING);
-                    Driver::Sqlite(options.connect().await?)
-                }
-                Location::Postgres(url) => {
-                    let options = url.parse::<PgConnectOptions>()?.disable_statement_logging();
-                    let options = options.application_name("warpseal");
-                    Driver::Postgres(within(CONNECTING, options.connect()).await?)
-                }
-            })
-        });
-        let driver = driver.map_err(unavailable)?;
-        let (broken, has_failed, has_dropped_keys) = Default::default();
-        let mut connection =
-            Self { driver: Some((driver, runtime)), broken, has_failed, has_dropped_keys };
-        if connection.is_postgres() {
-            connection.script(SESSION)?;
-            // It may lag by any time, and a node would take what it read there for current.
-            if connection.finds("SELECT 1 WHERE pg_is_in_recovery()")? {
-                return Err(Error::Unavailable(
-                    "the database is a standby, not the primary".into(),
-                ));
+        let driver = match runtime.block_on(Driver::open(location)) {
+            Ok(driver) => Some((driver, runtime)),
+            Err(error) => {
+                // A look-up of the host's name may still be hanging.
+                runtime.shutdown_background();
+                return Err(error);
             }
-        }
-        Ok(connection)
+        };
+        Ok(Self { driver, broken: false, has_failed: false, has_dropped_keys: false })
     }
 
     pub fn is_postgres(&self) -> bool {
@@ -221,17 +185,14 @@ impl Connection {
 
     /// Runs statements that take no values.
     pub fn script(&mut self, sql: &str) -> Result<(), Error> {
-        self.raw(sql).map_err(unavailable)
+        Ok(self.raw(sql)?)
     }
 
     pub fn commit(&mut self) -> Result<(), Error> {
         let is_sent = !self.has_failed;
-        self.raw("COMMIT").map_err(|error| {
-            match error.as_database_error().and_then(|error| error.code()) {
-                _ if !is_sent => unavailable(error),
-                Some(code) if code == SQLITE_FULL => unavailable(error),
-                _ => Error::InDoubt(cause(&error)),
-            }
+        self.raw("COMMIT").map_err(|failure| match is_sent && !failure.is_full {
+            true => Error::InDoubt(failure.cause),
+            false => failure.into(),
         })
     }
 
@@ -252,45 +213,80 @@ impl Connection {
     }
 
     pub fn execute(&mut self, sql: &str, values: &[Value]) -> Result<(), Error> {
-        run!(self, |connection| async { bound!(sql, values).execute(connection).await.map(drop) })
-            .map_err(unavailable)
+        self.query(sql, values).map(drop)
     }
 
     /// Runs a query for one integer.
     pub fn number(&mut self, sql: &str, values: &[Value]) -> Result<i64, Error> {
-        run!(self, |connection| async {
-            bound!(sql, values).fetch_one(connection).await?.try_get(0)
-        })
-        .map_err(unavailable)
+        let number = self.query(sql, values)?.first().and_then(|record| record.get(0));
+        number.ok_or_else(|| Error::Unavailable("a query for a number gave none".into()))
     }
 
     /// Whether a query finds anything.
     pub fn finds(&mut self, sql: &str) -> Result<bool, Error> {
-        run!(self, |connection| async {
-            Ok(!sqlx::query(sql).fetch_all(connection).await?.is_empty())
-        })
-        .map_err(unavailable)
+        Ok(!self.query(sql, &[])?.is_empty())
     }
 
     /// Runs a query for the five columns that every table has. SQLite lets a column hold any type,
     /// and a value of the wrong one reads as empty, which no seal matches.
     pub fn rows(&mut self, sql: &str, values: &[Value]) -> Result<Vec<Row>, Error> {
-        run!(self, |connection| async {
-            let rows = bound!(sql, values).fetch_all(connection).await?;
-            let rows = rows.iter().map(|row| Row {
-                tenant: row.try_get(0).unwrap_or_default(),
-                name: row.try_get(1).unwrap_or_default(),
-                version: row.try_get(2).unwrap_or_default(),
-                body: row.try_get(3).unwrap_or_default(),
-                seal: row.try_get(4).unwrap_or_default(),
-            });
-            Ok(rows.collect())
-        })
-        .map_err(unavailable)
+        let rows = self.query(sql, values)?.into_iter().map(|record| Row {
+            tenant: record.get(0).unwrap_or_default(),
+            name: record.get(1).unwrap_or_default(),
+            version: record.get(2).unwrap_or_default(),
+            body: record.get(3).unwrap_or_default(),
+            seal: record.get(4).unwrap_or_default(),
+        });
+        Ok(rows.collect())
     }
 
-    fn raw(&mut self, sql: &str) -> Result<(), sqlx::Error> {
-        run!(self, |connection| async { sqlx::raw_sql(sql).execute(connection).await.map(drop) })
+    fn query(&mut self, sql: &str, values: &[Value]) -> Result<Vec<Record>, Error> {
+        let sqlite = async |connection: &mut SqliteConnection| {
+            let query = values.iter().fold(sqlx::query(sql), |query, value| match *value {
+                Value::Text(text) => query.bind(text),
+                Value::Number(number) => query.bind(number),
+                Value::Bytes(bytes) => query.bind(bytes),
+            });
+            Ok(query.fetch_all(connection).await?.into_iter().map(Record::Sqlite).collect())
+        };
+        let postgres = async |client: &Client| {
+            let typed = values.iter().map(|value| match value {
+                Value::Text(text) => (text as &(dyn ToSql + Sync), Type::TEXT),
+                Value::Number(number) => (number as _, Type::INT8),
+                Value::Bytes(bytes) => (bytes as _, Type::BYTEA),
+            });
+            let rows = client.query_typed(sql, &typed.collect::<Vec<_>>()).await?;
+            Ok(rows.into_iter().map(Record::Postgres).collect())
+        };
+        Ok(self.run(sqlite, postgres)?)
+    }
+
+    fn raw(&mut self, sql: &str) -> Result<(), Failure> {
+        self.run(
+            async |connection| sqlx::raw_sql(sql).execute(connection).await.map(drop),
+            async |client| client.batch_execute(sql).await,
+        )
+    }
+
+    /// Runs whichever of the two fits the database.
+    fn run<T>(
+        &mut self,
+        sqlite: impl AsyncFnOnce(&mut SqliteConnection) -> Result<T, sqlx::Error>,
+        postgres: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, Failure> {
+        let (driver, runtime) = self.driver.as_mut().expect("it is there until the drop");
+        let outcome = match driver {
+            _ if self.broken || self.has_failed => Err(Failure::of("an earlier statement failed")),
+            Driver::Sqlite(connection) => runtime.block_on(sqlite(connection)).map_err(Into::into),
+            Driver::Postgres(session) => runtime.block_on(async {
+                let answer = tokio::time::timeout(ANSWERING, postgres(&session.client)).await;
+                let silent = |_| Failure::of(format!("the database was silent for {ANSWERING:?}"));
+                answer.map_err(silent)?.map_err(|error| Failure::of(postgres::cause(&error)))
+            }),
+        };
+        self.has_failed = outcome.is_err();
+        self.broken |= outcome.is_err() && self.is_postgres();
+        outcome
     }
 }
 
@@ -299,33 +295,72 @@ impl Drop for Connection {
     /// would cut short.
     fn drop(&mut self) {
         let Some((driver, runtime)) = self.driver.take() else { return };
-        if let Driver::Sqlite(connection) = driver {
-            // An asynchronous caller may drop a store, and its thread cannot enter another runtime.
-            let close = || runtime.block_on(connection.close());
-            std::thread::scope(|scope| {
-                drop(std::thread::Builder::new().spawn_scoped(scope, close))
-            });
-        }
+        // An asynchronous caller may drop a store, and its thread cannot enter another runtime.
+        let close = || runtime.block_on(driver.close());
+        std::thread::scope(|scope| drop(std::thread::Builder::new().spawn_scoped(scope, close)));
         runtime.shutdown_background();
     }
 }
 
-async fn within<T>(
-    time: Duration,
-    future: impl Future<Output = Result<T, sqlx::Error>>,
-) -> Result<T, sqlx::Error> {
-    let silent = |_| std::io::Error::other(format!("the database was silent for {time:?}"));
-    tokio::time::timeout(time, future).await.map_err(silent)?
-}
+impl Driver {
+    async fn open(location: &Location) -> Result<Self, Error> {
+        let sqlite = SqliteConnectOptions::new().disable_statement_logging();
+        let options = match location {
+            Location::Memory => sqlite.in_memory(true),
+            Location::Sqlite(path) => sqlite
+                .filename(path)
+                .journal_mode(SqliteJournalMode::Wal)
+                .synchronous(SqliteSynchronous::Full)
+                .pragma("secure_delete", "on")
+                .busy_timeout(WAITING),
+            Location::Postgres(url) => {
+                return Settings::read(url)?.connect().await.map(Self::Postgres);
+            }
+        };
+        Ok(Self::Sqlite(options.connect().await.map_err(Failure::from)?))
+    }
 
-fn cause(error: &sqlx::Error) -> String {
-    match error {
-        sqlx::Error::Database(error) => error.message().into(),
-        sqlx::Error::Io(error) => error.to_string(),
-        other => other.to_string(),
+    async fn close(self) {
+        match self {
+            Self::Sqlite(connection) => drop(connection.close().await),
+            Self::Postgres(session) => session.close().await,
+        }
     }
 }
 
-fn unavailable(error: sqlx::Error) -> Error {
-    Error::Unavailable(cause(&error))
+impl Record {
+    fn get<T>(&self, column: usize) -> Option<T>
+    where
+        T: FromSqlOwned + sqlx::Type<sqlx::Sqlite> + for<'a> sqlx::Decode<'a, sqlx::Sqlite>,
+    {
+        match self {
+            Self::Sqlite(row) => row.try_get(column).ok(),
+            Self::Postgres(row) => row.try_get(column).ok(),
+        }
+    }
+}
+
+impl Failure {
+    fn of(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), is_full: false }
+    }
+}
+
+impl From<sqlx::Error> for Failure {
+    fn from(error: sqlx::Error) -> Self {
+        match error {
+            sqlx::Error::Database(error) => Self {
+                cause: error.message().into(),
+                is_full: error.code().is_some_and(|code| code == SQLITE_FULL),
+            },
+            sqlx::Error::Io(error) => Self::of(error.to_string()),
+            other => Self::of(other.to_string()),
+        }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self::Unavailable(failure.cause)
+    }
 }

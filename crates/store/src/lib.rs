@@ -15,6 +15,7 @@ mod lease;
 mod lineage;
 mod master;
 mod merge;
+mod postgres;
 mod records;
 mod room;
 mod rows;

@@ -4,6 +4,7 @@ mod audits;
 mod backups;
 mod cluster;
 mod commands;
+mod connections;
 mod crashes;
 mod exits;
 mod formats;

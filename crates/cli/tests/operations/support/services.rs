@@ -1,4 +1,4 @@
-//! Debian's PostgreSQL and HAProxy.
+//! Debian's PostgreSQL, PgBouncer and HAProxy.
 
 use std::fs::{File, Permissions};
 use std::net::{TcpListener, TcpStream};
@@ -12,8 +12,13 @@ use super::{Node, Ran, wait_until};
 
 pub struct Postgres {
     folder: tempfile::TempDir,
-    port: u16,
+    pub port: u16,
     child: Option<Child>,
+}
+
+pub struct PgBouncer {
+    child: Child,
+    pub port: u16,
 }
 
 pub struct Haproxy {
@@ -35,6 +40,20 @@ fn tethered(program: &Path) -> Command {
     }
     command.args(["--pdeathsig", "QUIT"]).arg(program);
     command
+}
+
+fn in_sbin(program: &str) -> PathBuf {
+    Some(Path::new("/usr/sbin").join(program)).filter(|it| it.exists()).unwrap_or(program.into())
+}
+
+/// Starts a server, and waits until it takes connections.
+fn listening(mut command: Command, port: u16) -> Child {
+    let mut child = command.spawn().unwrap();
+    wait_until(|| {
+        assert!(child.try_wait().unwrap().is_none(), "it failed: {command:?}");
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
+    child
 }
 
 impl Postgres {
@@ -67,9 +86,14 @@ impl Postgres {
         format!("postgres://warpseal@127.0.0.1:{}/postgres", self.port)
     }
 
+    pub fn socket_folder(&self) -> &Path {
+        self.folder.path()
+    }
+
     pub fn start(&mut self) {
         let (mut server, log) = (self.command("postgres"), self.folder.path().join("log"));
-        server.args(["-D", "data", "-h", "127.0.0.1", "-k", "", "-p", &self.port.to_string()]);
+        server.args(["-D", "data", "-h", "127.0.0.1,::1", "-p", &self.port.to_string()]);
+        server.arg("-k").arg(self.socket_folder());
         let child = self.child.insert(server.stderr(File::create(&log).unwrap()).spawn().unwrap());
         wait_until(|| {
             let log = std::fs::read_to_string(&log).unwrap();
@@ -80,18 +104,24 @@ impl Postgres {
 
     /// Restarts it with TLS.
     pub fn use_certificate(&mut self, certificate: &str, key: &str) {
+        let settings = ("postgresql.auto.conf", "ssl = on\n");
+        self.restart_with(&[("server.crt", certificate), ("server.key", key), settings]);
+    }
+
+    /// Restarts it with these files in its data folder.
+    pub fn restart_with(&mut self, files: &[(&str, &str)]) {
         self.crash();
-        let data = self.folder.path().join("data");
-        let settings = "ssl = on\n";
-        for (name, text) in
-            [("server.crt", certificate), ("server.key", key), ("postgresql.auto.conf", settings)]
-        {
-            let path = data.join(name);
-            std::fs::write(&path, text).unwrap();
-            std::fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
-            chown(path, Some(data.metadata().unwrap().uid()), None).unwrap();
-        }
+        files.iter().for_each(|(name, text)| drop(self.write(name, text)));
         self.start();
+    }
+
+    fn write(&self, name: &str, text: &str) -> PathBuf {
+        let data = self.folder.path().join("data");
+        let path = data.join(name);
+        std::fs::write(&path, text).unwrap();
+        std::fs::set_permissions(&path, Permissions::from_mode(0o600)).unwrap();
+        chown(&path, Some(data.metadata().unwrap().uid()), None).unwrap();
+        path
     }
 
     /// Restarts it as a standby, which has no primary.
@@ -133,12 +163,34 @@ impl Drop for Postgres {
     }
 }
 
+impl PgBouncer {
+    /// With its default settings. Its user is `warpseal`, with the password `pooled`.
+    pub fn start(database: &Postgres) -> Self {
+        let (port, users) = (free_port(), database.write("users", "\"warpseal\" \"pooled\"\n"));
+        let text = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {port}\nunix_socket_dir =\nauth_file = {}\n",
+            database.port,
+            users.display()
+        );
+        let mut command = tethered(&in_sbin("pgbouncer"));
+        command.arg(database.write("pgbouncer.ini", &text)).stderr(tempfile::tempfile().unwrap());
+        Self { child: listening(command, port), port }
+    }
+}
+
+impl Drop for PgBouncer {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        self.child.wait().unwrap();
+    }
+}
+
 impl Haproxy {
     /// With the configuration that is shipped.
     pub fn start(nodes: [&Node; 2]) -> Self {
-        let installed = Some(PathBuf::from("/usr/sbin/haproxy")).filter(|path| path.exists());
         let (mut command, port) = (Command::new("setpriv"), free_port());
-        command.args(["--pdeathsig", "KILL"]).arg(installed.unwrap_or("haproxy".into()));
+        command.args(["--pdeathsig", "KILL"]).arg(in_sbin("haproxy"));
         command.args([
             "-db",
             "-n",
@@ -151,12 +203,7 @@ impl Haproxy {
             command.env(name, node.address.split_once("://").unwrap().1);
             command.env(format!("{name}_MONITOR_PORT"), node.monitor.split_once(':').unwrap().1);
         }
-        let mut child = command.spawn().unwrap();
-        wait_until(|| {
-            assert!(child.try_wait().unwrap().is_none(), "it failed: {command:?}");
-            TcpStream::connect(("127.0.0.1", port)).is_ok()
-        });
-        Self { child, port }
+        Self { child: listening(command, port), port }
     }
 }
 
