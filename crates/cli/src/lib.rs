@@ -15,6 +15,7 @@ mod load;
 mod log;
 mod padding;
 mod psi;
+mod redact;
 mod remote;
 mod runner;
 mod serve;
@@ -109,7 +110,14 @@ pub(crate) use note;
 
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = Command::try_parse().unwrap_or_else(|error| {
+        let (text, safe) = (error.to_string(), redact::without_passwords(&error.to_string()));
+        if error.use_stderr() && safe != text {
+            note!("{}", safe.trim_end());
+            std::process::exit(error.exit_code());
+        }
+        error.exit()
+    });
     // A server's configuration has a say in its log.
     if !matches!(command, Command::Serve(_)) {
         log::start();
@@ -122,7 +130,7 @@ pub fn main() -> ExitCode {
         Err(error) => {
             let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
             if kind != Some(ErrorKind::BrokenPipe) {
-                note!("error: {error:#}");
+                note!("error: {}", redact::without_passwords(&format!("{error:#}")));
             }
             ExitCode::from(2)
         }

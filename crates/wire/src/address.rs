@@ -29,6 +29,10 @@ impl FromStr for Address {
             let path = path.strip_prefix("//").unwrap_or(path);
             return if path.is_empty() { Err(invalid()) } else { Ok(Self::Unix(path.into())) };
         }
+        // It is not quoted, since it may hold a password.
+        if text.contains(['@', '?']) {
+            return Err(Error::InvalidConfig("an address has no user, password or query".into()));
+        }
         let (scheme, rest) = text.split_once("://").unwrap_or(("tcp", text));
         let (host, port) = rest.trim_end_matches('/').rsplit_once(':').ok_or_else(invalid)?;
         let host = host.trim_start_matches('[').trim_end_matches(']').to_owned();

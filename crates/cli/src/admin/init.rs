@@ -35,6 +35,10 @@ impl Init {
     pub fn run(self) -> Result<Outcome> {
         let (folder, file) = (&self.folder, self.folder.join(FILE_NAME));
         ensure!(
+            !folder.to_string_lossy().contains("://"),
+            "DIR is a folder; a URL goes after --store"
+        );
+        ensure!(
             !file.exists(),
             "{} is there already; a store is never overwritten",
             file.display()

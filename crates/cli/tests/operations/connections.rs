@@ -253,3 +253,30 @@ fn a_store_works_through_pgbouncer_and_past_a_standby() {
         .ok();
     }
 }
+
+#[test]
+fn no_message_has_the_password_of_a_url_in_the_wrong_place() {
+    let mut site = Site::new("");
+    for url in ["postgres://u:hunter2@127.0.0.1:1", "https://127.0.0.1:1/d?password=hunter2"] {
+        for command in [
+            "init URL",
+            "init other URL",
+            "key list --data URL",
+            "key list --config URL",
+            "key list --server URL",
+            "serve --data data --http URL",
+            "serve --data data --listen=URL",
+            "restore URL --data data",
+            "URL",
+        ] {
+            let error = site.run(&command.replace("URL", url)).refused("error");
+            assert!(!error.contains("hunter"), "{error}");
+        }
+        for name in ["WARPSEAL_SERVER_HTTP", "WARPSEAL_SERVER_NODE", "WARPSEAL_STORE_MASTER_KEY"] {
+            site.environment = vec![(name, url.into())];
+            let error = site.run("serve --data data --listen 127.0.0.1:0 --stop-with-stdin");
+            assert!(!error.refused("error").contains("hunter"), "{name}");
+        }
+        site.environment.clear();
+    }
+}
