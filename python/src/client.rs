@@ -150,3 +150,8 @@ impl Pool {
         Ok(outcome)
     }
 }
+
+#[pyfunction]
+pub fn could_be_key(text: &str) -> bool {
+    warpseal_wire::admin::could_be_key(text)
+}

@@ -19,7 +19,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arithmetic::{Arithmetic, Vector},
-        client::Client,
+        client::{Client, could_be_key},
         column::Lent,
         engine::Engine,
         exchange::{Initiator, Responder, Sm2Party},

@@ -65,13 +65,14 @@ class Client(Operations):
     ) -> None:
         identity = None
         if client_cert is not None:
-            identity = Path(client_cert).read_bytes(), Path(client_key or client_cert).read_bytes()
+            certificate = _read("client_cert", client_cert)
+            identity = certificate, _read("client_key", client_key or client_cert)
         elif client_key is not None:
             raise InvalidInputError("client_key needs client_cert")
         self._settings = Settings(
             address=address,
             token=os.environ.get("WARPSEAL_TOKEN", "").strip() if token is None else token,
-            trusted=None if ca is None else Path(ca).read_bytes(),
+            trusted=None if ca is None else _read("ca", ca),
             identity=identity,
             timeout=timeout,
             retry_for=retry_for,
@@ -150,20 +151,15 @@ class Client(Operations):
 
 
 def _could_be_private_key(name: str) -> bool:
-    """The shortest key has 28 bytes. Text that no name could be is left to the rule for names."""
-    if not re.fullmatch(r"[\w.-]*", name, re.ASCII):
-        return False
-    # Hex, decimal, base32, base58 or bech32, perhaps behind a prefix. An address has 42 characters.
-    if re.search(r"[A-Za-z0-9]{43}", name) or re.search(r"([0-9A-Fa-f][._-]?){48}", name):
-        return True
-    # Base64 for URLs may have hyphens. Of 32 bytes it has this form, and of any length a capital in
-    # all but 1 key of 10^8.
-    if re.fullmatch(r"[\w-]{42}[AEIMQUYcgkosw048]", name):
-        return True
-    return any(
-        run != run.lower() and not re.fullmatch(r"(0x)?[0-9A-Fa-f]{40}", run)
-        for run in re.findall(r"[\w-]{38,}", name)
-    )
+    """Text that no name could be is left to the rule for names."""
+    return re.fullmatch(r"[\w.-]*", name, re.ASCII) is not None and _native.could_be_key(name)
+
+
+def _read(setting: str, path: str | os.PathLike[str]) -> bytes:
+    """A file's bytes. Its error does not quote a key that was given in place of a path."""
+    if "PRIVATE KEY" in os.fspath(path):
+        raise InvalidInputError(f"{setting} is the path of a file, not what the file holds")
+    return Path(path).read_bytes()
 
 
 def _with_versions(call: Call, names: list[tuple[str, int]]) -> list[tuple[str, int]]:

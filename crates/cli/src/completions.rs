@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use crate::files::Output;
+use crate::files::{Holds, Output};
 use crate::{Command, Outcome};
 
 #[derive(Args)]
@@ -19,7 +19,7 @@ impl Completions {
         // The generator would panic at a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Command::command(), "warpseal", &mut script);
-        Output::create(None)?.write(&script)?;
+        Output::create(None, Holds::Public)?.put(&script)?;
         Ok(Outcome::Done)
     }
 }

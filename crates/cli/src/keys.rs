@@ -10,7 +10,7 @@ use warpseal::{Error, Key, KeyType, PrivateKey};
 use zeroize::Zeroizing;
 
 use crate::Outcome;
-use crate::files::{self, Output};
+use crate::files::{self, Holds, Output};
 
 #[derive(Args)]
 pub struct Keygen {
@@ -54,11 +54,8 @@ pub struct Passphrase {
 
 impl Keygen {
     pub fn run(self) -> Result<Outcome> {
-        let pem = PrivateKey::generate(self.key_type)?.to_pkcs8_pem();
-        match files::is_standard(&self.output) {
-            true => Output::create(None)?.write(pem.as_bytes())?,
-            false => files::create_secret(&self.output, pem.as_bytes())?,
-        }
+        let output = Output::create(Some(&self.output), Holds::Key)?;
+        output.put(PrivateKey::generate(self.key_type)?.to_pkcs8_pem().as_bytes())?;
         Ok(Outcome::Done)
     }
 }
@@ -73,9 +70,12 @@ impl Pubkey {
             Format::Jwk => (key.to_jwk()? + "\n").into_bytes(),
             Format::Hex => (hex::encode(key.as_bytes()) + "\n").into_bytes(),
         };
-        let mut output = Output::create(self.output.as_deref())?;
-        output.write(&bytes)?;
-        output.finish().map(|()| Outcome::Done)
+        // Some keys in hex look like a master key, which is never replaced.
+        let path = self.output.as_deref();
+        if !path.is_some_and(|path| !files::is_standard(path) && files::holds(path, &bytes)) {
+            Output::create(path, Holds::Public)?.put(&bytes)?;
+        }
+        Ok(Outcome::Done)
     }
 }
 

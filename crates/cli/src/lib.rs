@@ -111,7 +111,7 @@ pub(crate) use note;
 /// Runs the command that the process was given.
 pub fn main() -> ExitCode {
     let command = Command::try_parse().unwrap_or_else(|error| {
-        let (text, safe) = (error.to_string(), redact::without_passwords(&error.to_string()));
+        let (text, safe) = (error.to_string(), redact::without_secrets(&error.to_string()));
         if error.use_stderr() && safe != text {
             note!("{}", safe.trim_end());
             std::process::exit(error.exit_code());
@@ -130,7 +130,7 @@ pub fn main() -> ExitCode {
         Err(error) => {
             let kind = error.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
             if kind != Some(ErrorKind::BrokenPipe) {
-                note!("error: {}", redact::without_passwords(&format!("{error:#}")));
+                note!("error: {}", redact::without_secrets(&format!("{error:#}")));
             }
             ExitCode::from(2)
         }

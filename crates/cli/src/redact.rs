@@ -1,10 +1,55 @@
-//! Keeping the passwords of URLs out of messages that quote what was typed.
+//! Keeping keys and the passwords of URLs out of messages that quote what was typed.
+
+use std::path::Path;
+
+use warpseal_wire::admin::could_be_key;
 
 const HIDDEN: &str = "***";
+const KEY_HIDDEN: &str = "(not shown: it could be a private key)";
+
+/// A message without the secrets that this process may have been given in the wrong place.
+pub fn without_secrets(text: &str) -> String {
+    let variables = std::env::vars_os();
+    let variables = variables.filter(|(name, _)| name.as_encoded_bytes().starts_with(b"WARPSEAL_"));
+    let typed = std::env::args_os().skip(1).chain(variables.map(|(_, value)| value));
+    let text = typed.fold(text.into(), |text, typed| without_key(text, &typed.to_string_lossy()));
+    without_passwords(&without_pem(&text))
+}
+
+/// The text without `typed`, if that could be a key.
+fn without_key(text: String, typed: &str) -> String {
+    let flag = typed.split_once('=').filter(|(flag, _)| flag.starts_with("--") && !flag.contains(' '));
+    let typed = flag.map_or(typed, |(_, value)| value).trim();
+    let path = Path::new(typed);
+    let is_in_folder = path.ancestors().skip(1).any(|it| it.file_name().is_some() && it.is_dir());
+    let suspect = match path.file_name() {
+        _ if path.exists() || typed.contains("://") => return text,
+        Some(name) if is_in_folder => name.to_string_lossy().into_owned(),
+        // Base64 has slashes.
+        _ => typed.replace('/', "+"),
+    };
+    if !could_be_key(&suspect) {
+        return text;
+    }
+    // A message may have it escaped, or cut at an equals sign or a comma.
+    let pieces = typed.split(|it: char| !it.is_ascii_alphanumeric() && !"+/_-:".contains(it));
+    let pieces = pieces.filter(|piece| piece.len() >= 12);
+    pieces.fold(text.replace(typed, KEY_HIDDEN), |text, piece| text.replace(piece, KEY_HIDDEN))
+}
+
+/// A configuration file may have one in the place of a path.
+fn without_pem(text: &str) -> String {
+    let Some((before, rest)) = text.split_once("-----BEGIN") else { return text.into() };
+    if !rest.contains("PRIVATE KEY-----") {
+        return text.into();
+    }
+    let after = rest.rsplit_once("-----END").and_then(|(_, end)| end.split_once("-----"));
+    [before, KEY_HIDDEN, after.map_or("", |(_, after)| after)].concat()
+}
 
 /// The text without what follows `://USER:` or `password=`. A password may hold any character, so
 /// where its end is unclear, too much is taken.
-pub fn without_passwords(text: &str) -> String {
+fn without_passwords(text: &str) -> String {
     text.split_inclusive('\n').map(|line| without_setting(&without_userinfo(line))).collect()
 }
 

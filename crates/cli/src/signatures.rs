@@ -11,7 +11,7 @@ use warpseal::{
 use warpseal_core::{Algorithm, Assumed, Kind};
 
 use crate::assumed::{note_default, note_scheme};
-use crate::files::{self, Output};
+use crate::files::{self, Holds, Output};
 use crate::padding::Padding;
 use crate::runner::{Runner, Target, TheKey};
 use crate::{Outcome, note, say};
@@ -102,9 +102,9 @@ impl Sign {
         );
 
         let (scheme, hash) = subject.settings(&runner)?;
+        let mut output = Output::create(path, Holds::Public)?;
         let (version, inputs) =
             subject.read(&runner, (scheme, hash), runner.key_version())?.remove(0);
-        let mut output = Output::create(path)?;
         let format = self.signature_format.or(runner.defaults.signature_format_for(scheme));
         let batch = Batch::sign(scheme, TheKey, inputs)
             .signature_format(format.unwrap_or(usual_format(scheme)))

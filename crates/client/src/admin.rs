@@ -6,7 +6,7 @@ use bytes::Bytes;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use warpseal_wire::admin::{Act, Answer, BackupPart, RestoredPart};
+use warpseal_wire::admin::{Act, Answer, BackupPart, Quoted, RestoredPart};
 
 use crate::{
     Client, Der, Error, ExportedKey, IssuedToken, Key, KeyDescription, KeyName, KeyUpdate, NewKey,
@@ -243,7 +243,7 @@ fn full_name(name: &str, found: &[String]) -> Result<String, Error> {
     let is_meant = |key: &&str| *key == name || key.split_once('/').is_some_and(|it| it.1 == name);
     match found.iter().map(String::as_str).filter(is_meant).collect::<Vec<_>>()[..] {
         [key] => Ok(key.into()),
-        [] => Err(Error::Usage(format!("the backup has no key {name:?}"))),
+        [] => Err(Error::Usage(format!("the backup has no key {}", Quoted(name.rsplit('/').next().unwrap_or(name))))),
         ref keys => Err(Error::Usage(format!(
             "the backup has several keys {name:?}; name one of {}",
             keys.join(", ")

@@ -92,7 +92,7 @@ impl SlotConfig {
             .timeout(seconds(timeout_seconds.unwrap_or(30).max(1)));
         if let Some(path) = ca.map(|ca| folder.join(ca)) {
             let pem = read_small(&path)
-                .map_err(|why| format!("cannot read {}: {why}", path.display()))?;
+                .map_err(|why| format!("cannot read the file that ca names: {why}"))?;
             client = client.trust(pem);
         }
         let key_types =

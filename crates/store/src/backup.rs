@@ -49,7 +49,33 @@ struct Line {
     index: u64,
     last: bool,
     lock: Lock,
+    /// The store's id, and how many changes it has had. Format 1 has neither.
+    #[serde(default)]
+    store: Option<(String, u64)>,
     sealed: String,
+}
+
+/// What a backup shows of its store without the master key. Nothing vouches for it.
+pub struct BackupOrigin(Line);
+
+impl BackupOrigin {
+    /// Of any line of a backup.
+    pub fn of(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice(line).ok().map(Self)
+    }
+
+    /// Format 1 can tell only while the master key is the same.
+    pub fn is_of_same_store(&self, other: &Self) -> bool {
+        match (&self.0.store, &other.0.store) {
+            (Some((own, _)), Some((other, _))) => own == other,
+            _ => self.0.lock == other.0.lock,
+        }
+    }
+
+    /// Whether the store had had more changes.
+    pub fn is_later_than(&self, other: &Self) -> bool {
+        self.0.store > other.0.store
+    }
 }
 
 /// A row with its own seal still on, so that no secret is ever in a buffer of JSON.
@@ -101,8 +127,8 @@ impl Store {
             let entries = json(&entries.collect::<Result<Vec<_>, Error>>()?);
             let (id, last, lock) =
                 (at.id.clone(), is_done && table == Table::Keys, sealer.lock.clone());
-            let mut line =
-                Line { warpseal_backup: FORMAT, id, index, last, lock, sealed: String::new() };
+            let (store, sealed) = (Some((self.id(), transaction.sequence)), String::new());
+            let mut line = Line { warpseal_backup: FORMAT, id, index, last, lock, store, sealed };
             let sealed = sealer.seal(&[line.context().as_bytes()], entries.as_bytes())?;
             line.sealed = BASE64_STANDARD.encode(sealed);
             let next = (!last).then(|| BASE64_URL_SAFE_NO_PAD.encode(json(&at)));

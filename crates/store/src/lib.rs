@@ -28,7 +28,7 @@ mod turns;
 mod unlock;
 mod withdrawals;
 
-pub use backup::RestoreMode;
+pub use backup::{BackupOrigin, RestoreMode};
 pub use changes::{Change, Cursor, News};
 pub use database::Location;
 pub use error::Error;
@@ -39,6 +39,7 @@ pub use lineage::{EarlierKey, Lineage, user_folder};
 pub use master::{MasterKey, MasterSource};
 pub use records::{Anchor, KeyRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord};
 pub use rows::Transaction;
+pub use seal::SHORTEST_PASSPHRASE;
 pub use standing::stamp_after;
 pub use store::Store;
 pub use withdrawals::{Withdrawal, Withdrawals};

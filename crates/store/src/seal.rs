@@ -18,7 +18,8 @@ const TAG: usize = 16;
 const COST: u8 = 17;
 const HIGHEST_COST: u8 = 20;
 
-const SHORTEST_PASSPHRASE: usize = 12;
+/// In characters.
+pub const SHORTEST_PASSPHRASE: usize = 12;
 
 /// What is needed beside a master key to derive the root key, and to know that it is right.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -98,7 +98,7 @@ impl From<&str> for KeyName {
 
 impl fmt::Debug for KeyName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.name().chars().take(128).collect::<String>())?;
+        write!(f, "{}", crate::admin::Quoted(self.name()))?;
         if self.version == 0 { Ok(()) } else { write!(f, " version {}", self.version) }
     }
 }

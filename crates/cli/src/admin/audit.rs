@@ -8,7 +8,8 @@ use warpseal_server::{AuditScope, Control, Loss, Verdict, verify_audit};
 use zeroize::Zeroizing;
 
 use crate::config::{ConfigChoice, Values};
-use crate::{Outcome, files, note, say};
+use crate::files::{self, Holds, Output};
+use crate::{Outcome, note, say};
 
 #[derive(Args)]
 pub struct Audit {
@@ -50,7 +51,11 @@ enum Act {
         partial: bool,
     },
     /// Print the audit key, for whoever checks logs without the store. It can also forge them
-    Key,
+    Key {
+        /// Where to write it, with mode 0600 [default: standard output]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
 }
 
 impl Audit {
@@ -75,10 +80,10 @@ impl Audit {
                 verify(&values()?, paths, &AuditScope { nodes, partial })
             }
             Act::Replay { paths, dry_run, partial } => replay(&values()?, paths, dry_run, partial),
-            Act::Key => {
-                let values = values()?;
+            Act::Key { output } => {
+                let (values, output) = (values()?, Output::create(output.as_deref(), Holds::Key)?);
                 let control = values.local_control(values.open_store()?)?;
-                say!("{}", hex::encode(control.danger_audit_key()?))?;
+                output.put_line(&Zeroizing::new(hex::encode(control.danger_audit_key()?)))?;
                 Ok(Outcome::Done)
             }
         }

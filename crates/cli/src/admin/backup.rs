@@ -1,21 +1,26 @@
 //! `backup` and `restore`.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use warpseal_client::{RestoreOptions, Restored, Secret};
+use warpseal_client::{RestoreOptions, Restored};
+use warpseal_store::BackupOrigin;
 
 use super::Place;
 use super::master_key::backup_key;
-use crate::config::answered;
-use crate::{Outcome, files, note, say};
+use crate::files::{self, Holds, Output};
+use crate::{Outcome, note, say};
+
+/// More than a line of a backup has.
+const LONGEST_LINE: u64 = 64 << 20;
 
 #[derive(Args)]
 pub struct Backup {
-    /// The new file, which only the store's master key opens; or - for standard output
+    /// The file, which only the store's master key opens; or - for standard output. It may replace an
+    /// earlier backup of the same store, and nothing else
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
@@ -43,26 +48,50 @@ pub struct Restore {
     place: Place,
 }
 
+/// Takes a backup, a line at a time, if its first shows that it may replace what is there.
+struct Writer<'a> {
+    output: Output,
+    replaced: Option<(&'a Path, BackupOrigin)>,
+}
+
 impl Backup {
     pub fn run(self) -> Result<Outcome> {
-        let Self { output, place } = self;
-        if files::is_standard(&output) {
-            place.run(None, |admin| Ok(admin.backup(std::io::stdout().lock())?))?;
-            return Ok(Outcome::Done);
+        let Self { output: path, place } = self;
+        let output = Output::create(Some(&path), Holds::Backup)?;
+        let is_taken = output.draft().is_some() && path.metadata().is_ok_and(|it| it.len() > 0);
+        let replaced = is_taken.then(|| origin_of(&path)).transpose()?.map(|it| (&*path, it));
+        let mut writer = Writer { output, replaced };
+        place.run(None, |admin| Ok(admin.backup(&mut writer)?))?;
+        writer.output.finish().map(|()| Outcome::Done)
+    }
+}
+
+fn origin_of(path: &Path) -> Result<BackupOrigin> {
+    let mut line = Vec::new();
+    BufReader::new(File::open(path)?.take(LONGEST_LINE)).read_until(b'\n', &mut line)?;
+    BackupOrigin::of(&line).with_context(|| {
+        format!("{} exists, and a backup replaces only one of the same store", path.display())
+    })
+}
+
+impl Writer<'_> {
+    fn take(&mut self, line: &[u8]) -> Result<()> {
+        if let Some((path, earlier)) = self.replaced.take() {
+            let (path, own) = (path.display(), BackupOrigin::of(line).context("it is no backup")?);
+            ensure!(own.is_of_same_store(&earlier), "{path} is a backup of another store");
+            ensure!(!earlier.is_later_than(&own), "{path} has changes that this store has lost");
         }
-        let failed = || format!("cannot write {}", output.display());
-        ensure!(!output.exists(), "{} exists, and a backup never overwrites", output.display());
-        let folder = Path::new(".").join(output.parent().unwrap_or(Path::new("")));
-        let file = tempfile::Builder::new().prefix(".warpseal-").tempfile_in(&folder);
-        let file = file.map_err(|why| std::io::Error::from(why.kind())).with_context(failed)?;
-        place.run(None, |admin| Ok(admin.backup(file.as_file())?))?;
-        let keep = || {
-            file.as_file().sync_all()?;
-            file.persist_noclobber(&output)?;
-            File::open(folder)?.sync_all()
-        };
-        keep().with_context(failed)?;
-        Ok(Outcome::Done)
+        self.output.write(line)
+    }
+}
+
+impl Write for Writer<'_> {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.take(line).map(|()| line.len()).map_err(|why| io::Error::other(format!("{why:#}")))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

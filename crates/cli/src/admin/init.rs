@@ -11,8 +11,9 @@ use warpseal_wire::{Code, Refusal};
 
 use super::master_key::{create, refuse_pipe, source};
 use crate::config::{FILE_NAME, Values, answered, is_within, make_folder};
+use crate::files::{self, Holds, Output};
 use crate::serve::USUAL_ADDRESS;
-use crate::{Outcome, files, note, say};
+use crate::{Outcome, note};
 
 #[derive(Args)]
 pub struct Init {
@@ -29,6 +30,9 @@ pub struct Init {
     /// Print the token and its description as one JSON object
     #[arg(long)]
     json: bool,
+    /// Where to write the token, with mode 0600 [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
 }
 
 impl Init {
@@ -49,6 +53,7 @@ impl Init {
 
         refuse_pipe(&source)?;
         make_folder(folder)?;
+        let output = Output::create(self.output.as_deref(), Holds::Secret)?;
         let new_key = match &source {
             MasterSource::File(path) if !path.exists() => Some(path),
             _ => None,
@@ -73,10 +78,10 @@ impl Init {
         values.local_control(store)?.record("init", details)?;
 
         match &issued.token {
-            Some(token) if !self.json => say!("{}", token.expose())?,
-            _ => say!("{}", serde_json::to_string(&issued)?)?,
+            Some(token) if !self.json => output.put_line(token.expose())?,
+            _ => output.put_line(&serde_json::to_string(&issued)?)?,
         }
-        note!("That is the first token, an operator's, and it is shown only now.");
+        note!("That is the first token, an operator's, and it is given out only now.");
         let place = source.path().map_or(source.to_string(), |path| path.display().to_string());
         note!("The master key comes from {place}.");
         note!("It needs a backup, apart from the store's: without it, no key and no backup opens.");

@@ -13,7 +13,7 @@ use warpseal_client::{
 };
 
 use super::{Listing, Place, date};
-use crate::files::{self, Output};
+use crate::files::{self, Holds, Output};
 use crate::keys::Passphrase;
 use crate::{Outcome, say};
 
@@ -206,11 +206,8 @@ impl Act {
                 return place.done(&format!("deleted the key {name}"));
             }
             Self::Export { key, output } => {
-                let pem = admin.export_key(key.name())?.key_file;
-                match files::is_standard(&output) {
-                    true => Output::create(None)?.write(pem.expose().as_bytes())?,
-                    false => files::create_secret(&output, pem.expose().as_bytes())?,
-                }
+                let output = Output::create(Some(&output), Holds::Key)?;
+                output.put(admin.export_key(key.name())?.key_file.expose().as_bytes())?;
                 return Ok(Outcome::Done);
             }
             Self::Certificate { key, file: Some(path) } => {

@@ -1,11 +1,14 @@
 //! `tenant` and `token`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use clap::{Args, Subcommand};
 use warpseal_client::{Grant, NewToken, Tenant, TenantUpdate, Token};
 use warpseal_server::FIRST_TENANT;
 
 use super::{Listing, Place, date};
+use crate::files::{Holds, Output};
 use crate::{Outcome, note};
 
 #[derive(Args)]
@@ -74,6 +77,9 @@ enum TokenAct {
         /// Issue no secret: client certificates with this DNS name or URI stand for the token
         #[arg(long, value_name = "NAME")]
         certificate_name: Option<String>,
+        /// Where to write it, with mode 0600 [default: standard output]
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
     },
     /// Print the tokens' ids and rights
     List(Listing),
@@ -116,17 +122,22 @@ impl Tokens {
         let Self { act, place } = self;
         let show = |token: Token| place.show(&token, token_line);
         place.run(None, |admin| match act {
-            TokenAct::Create { tenant, allow, operator, ttl, label, certificate_name } => {
+            TokenAct::Create { tenant, allow, operator, ttl, label, certificate_name, output } => {
+                let holds = if certificate_name.is_some() { Holds::Public } else { Holds::Secret };
+                let output = Output::create(output.as_deref(), holds)?;
                 let mut new = NewToken::new(tenant, allow);
                 (new.operator, new.ttl) = (operator, ttl);
                 (new.label, new.certificate_name) = (label, certificate_name);
-                place.show(&admin.create_token(new)?, |issued| match &issued.token {
+                let issued = admin.create_token(new)?;
+                match &issued.token {
+                    _ if place.json => output.put_line(&serde_json::to_string(&issued)?)?,
                     Some(secret) => {
                         note!("{}", token_line(&issued.description));
-                        secret.expose().into()
+                        output.put_line(secret.expose())?;
                     }
-                    None => token_line(&issued.description),
-                })
+                    None => output.put_line(&token_line(&issued.description))?,
+                }
+                Ok(Outcome::Done)
             }
             TokenAct::List(listing) => listing.each(|paging| admin.list_tokens(paging), show),
             TokenAct::Show { id } => show(admin.describe_token(id.as_deref())?),

@@ -8,8 +8,8 @@ use signal_hook::low_level::emulate_default_handler;
 use crate::files::Output;
 
 pub fn discard_on_signal(output: &Output) -> Result<()> {
-    let Output::File(file, _) = output else { return Ok(()) };
-    let (path, ignored) = (file.path().to_owned(), ignored_signals().unwrap_or(u64::MAX));
+    let Some(draft) = output.draft() else { return Ok(()) };
+    let (path, ignored) = (draft.to_owned(), ignored_signals().unwrap_or(u64::MAX));
     let fatal = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|it| ignored >> (it - 1) & 1 == 0);
     let mut signals = Signals::new(fatal)?;
     std::thread::Builder::new().spawn(move || {

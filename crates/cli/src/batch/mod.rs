@@ -41,7 +41,7 @@ use self::pipeline::SharedRunner;
 use self::progress::Progress;
 use self::source::Source;
 use crate::Outcome;
-use crate::files::{self, Output};
+use crate::files::{self, Holds, Output};
 use crate::padding::Padding;
 use crate::runner::{Runner, Target};
 use crate::signatures::{check_context_flags, check_rule_flag};
@@ -149,7 +149,9 @@ impl Batch {
 
     fn stream(self, runner: &SharedRunner) -> Result<Outcome> {
         let file = files::open(&self.input)?;
-        let mut output = Output::create(self.output.as_deref())?;
+        let is_secret = matches!(self.task.operation, Operation::Decrypt | Operation::Agree);
+        let holds = if is_secret { Holds::Secret } else { Holds::Public };
+        let mut output = Output::create(self.output.as_deref(), holds)?;
         interrupt::discard_on_signal(&output)?;
         let name = match files::is_standard(&self.input) {
             true => "cannot read standard input".into(),

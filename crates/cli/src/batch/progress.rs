@@ -21,7 +21,7 @@ pub struct Progress {
 impl Progress {
     /// There is no bar among rows that are typed or shown on the terminal.
     pub fn new(source: &Source, output: &Output) -> Self {
-        let shows_rows = matches!(output, Output::Stream(_)) && stdout().is_terminal();
+        let shows_rows = output.draft().is_none() && stdout().is_terminal();
         let bar = (stderr().is_terminal() && !shows_rows && !source.is_terminal()).then(|| {
             let template = match source.size {
                 Some(_) => "{wide_bar} {percent:>3}%  {msg}, {eta} left",

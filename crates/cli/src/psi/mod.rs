@@ -13,7 +13,7 @@ use warpseal::{Config, Engine};
 use zeroize::Zeroizing;
 
 use self::set::SetFile;
-use crate::files::{self, Output};
+use crate::files::{self, Holds, Output};
 use crate::runner::BackendChoice;
 use crate::{Outcome, note};
 
@@ -23,9 +23,8 @@ const LARGEST_FILE: u64 = 16 << 30;
 /// The start of a file, which shows whether it can be what is wanted.
 const HEAD: u64 = 64 << 10;
 
-/// How every message begins, and a secret, as docs/psi.md has it.
+/// How every message begins, as docs/psi.md has it.
 const MESSAGE_START: &[u8] = b"warpseal psi\0";
-const SECRET_START: &[u8; 15] = b"warpseal psi\0\x01\x03";
 
 #[derive(Args)]
 pub struct Psi {
@@ -112,14 +111,13 @@ impl Request {
             fs::symlink_metadata(&self.secret).is_err(),
             "{kept} exists, and may belong to a run that is still open; name another file"
         );
-        spare_a_secret(Some(&self.output))?;
+        let output = Output::create(Some(&self.output), Holds::Public)?;
+        let keeper = Output::create(Some(&self.secret), Holds::Key)?;
         let rule = if self.exact { Rule::Exact } else { Rule::Text };
         let set = self.set.items(read_set(&self.set.path)?, rule)?;
         let (request, secret) = party(&self.backend)?.request_with(&set, rule)?;
-        files::create_secret(&self.secret, &secret.danger_to_bytes()?)?;
-        // Opening it keeps the request from taking its name.
-        let written = files::open(&self.secret).and_then(|_| write(Some(&self.output), &request));
-        written.inspect_err(|_| _ = fs::remove_file(&self.secret))?;
+        keeper.put(&secret.danger_to_bytes()?)?;
+        output.put(&request).inspect_err(|_| _ = fs::remove_file(&self.secret))?;
         note!(
             "{} distinct items. Send {} to the other party, and keep {kept} to yourself.",
             secret.size(),
@@ -131,11 +129,10 @@ impl Request {
 
 impl Respond {
     fn run(self) -> Result<()> {
-        spare_a_secret(Some(&self.output))?;
+        let mut output = Output::create(Some(&self.output), Holds::Public)?;
         let (text, request) = (read_set(&self.set.path)?, read_all(&self.request)?);
         let rule = Rule::of_request(&request)?;
         let set = self.set.items(text, rule)?;
-        let mut output = Output::create(Some(&self.output))?;
         let (reveal, revealed) = match self.size_only {
             true => (Reveal::Size, "how many items"),
             false => (Reveal::Items, "which items"),
@@ -154,7 +151,7 @@ impl Respond {
 impl Finish {
     fn run(self) -> Result<()> {
         ensure!(!files::is_standard(&self.secret), "the secret must be a file");
-        spare_a_secret(self.output.as_deref())?;
+        let output = Output::create(self.output.as_deref(), Holds::Secret)?;
         let mut secret = Secret::from_bytes(&Zeroizing::new(read_all(&self.secret)?))?;
         let response = read_all(&self.response)?;
         let common = party(&self.backend)?.finish(&mut secret, &response)?;
@@ -162,12 +159,8 @@ impl Finish {
             Some(items) => set::to_lines(items),
             None => format!("{}\n", common.size()).into(),
         };
-        write(self.output.as_deref(), &text)?;
-
-        // The result must outlast a crash before the only way to it goes.
-        if let Some(output) = self.output.as_ref().filter(|output| output.is_file()) {
-            File::open(output)?.sync_all()?;
-        }
+        // The result outlasts a crash before the only way to it goes.
+        output.put(&text)?;
         let is_file = self.secret.is_file();
         if is_file {
             let deleted = self.secret.canonicalize().and_then(fs::remove_file);
@@ -187,16 +180,6 @@ impl Finish {
 
 fn party(choice: &BackendChoice) -> Result<Party> {
     Ok(Party::new(&Engine::new(Config::default().backend(choice.backend))?)?)
-}
-
-/// No output may replace the secret of a run that is still open.
-fn spare_a_secret(output: Option<&Path>) -> Result<()> {
-    let Some(path) = output.filter(|path| path.is_file()) else { return Ok(()) };
-    let mut start = [0; SECRET_START.len()];
-    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
-    let is_secret = read.is_ok() && start == *SECRET_START;
-    ensure!(!is_secret, "the output would replace {}, which is a secret", path.display());
-    Ok(())
 }
 
 fn read_all(path: &Path) -> Result<Vec<u8>> {
@@ -237,10 +220,4 @@ fn read_set(path: &Path) -> Result<Vec<u8>> {
         path.display()
     );
     Ok(text)
-}
-
-fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
-    let mut output = Output::create(path)?;
-    output.write(bytes)?;
-    output.finish()
 }

@@ -31,7 +31,6 @@ fn a_backup_from_sqlite_signs_with_the_same_keys_in_postgresql_and_back() {
     let keys = fill(&mut shop(&node.config, &token).unwrap());
     first.run(&format!("token revoke {}", revoked["id"].as_str().unwrap())).ok();
     first.run("backup -o backup").ok();
-    first.run("backup -o backup").refused("never overwrites");
     for line in first.text("backup").lines() {
         let part: serde_json::Value = line.parse().unwrap();
         let sealed = BASE64_STANDARD.decode(part["sealed"].as_str().unwrap()).unwrap();

@@ -235,7 +235,7 @@ fn files_of_the_other_commands() {
         ("psi request huge --secret secret -o out", "larger than 16 GiB"),
         ("psi request /dev/zero --secret secret -o out", "is not text"),
         ("psi respond set --request /dev/zero -o out", "not made by warpseal psi"),
-        ("psi finish --secret huge --response set -o huge", "larger than 16 GiB"),
+        ("psi finish --secret huge --response set -o out", "larger than 16 GiB"),
     ] {
         capped(&site, command).refused(cause);
     }

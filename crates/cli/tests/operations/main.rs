@@ -13,6 +13,7 @@ mod key_places;
 mod leases;
 mod limits;
 mod master_keys;
+mod outputs;
 mod restores;
 mod rollbacks;
 mod running;

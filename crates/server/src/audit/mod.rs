@@ -6,6 +6,7 @@
 mod bookmark;
 mod chain;
 mod changes;
+pub(crate) mod discretion;
 mod files;
 mod tally;
 mod verify;

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use warpseal_wire::Refusal;
 
-use super::Entry;
+use super::{Entry, discretion};
 use crate::clock::Now;
 use crate::control::Caller;
 use crate::shards::Shards;
@@ -127,7 +127,8 @@ impl Tallies {
         Refusal { code, message, .. }: &Refusal,
     ) {
         let (second, token) = (Now::read().seconds(), caller.map(|caller| caller.token.number));
-        let details = Some((peer, message.chars().take(400).collect()));
+        let is_known = |name: &str| caller.is_some_and(|it| it.token.tenant.keys.has(name));
+        let details = Some((peer, discretion::reason(message, is_known)));
         let mut id = RefusalId { second, token, request, code: code.name(), details };
         let refusals = &mut self.shards.own().lock().refusals;
         if refusals.len() >= DETAILED && !refusals.contains_key(&id) {

@@ -9,7 +9,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 use warpseal_store::{News, TokenRecord};
-use warpseal_wire::admin::{Grant, Right, Secret, check_name};
+use warpseal_wire::admin::{Grant, Quoted, Right, Secret, check_name};
 use warpseal_wire::{Code, Refusal};
 use zeroize::Zeroizing;
 
@@ -18,7 +18,7 @@ use super::quota::Quota;
 use crate::clock::Now;
 
 /// What an issued token begins with, so that scanners for leaked secrets can know one.
-pub(crate) const TOKEN_PREFIX: &str = "wst_";
+pub const TOKEN_PREFIX: &str = "wst_";
 
 /// The letters and digits after that: 166 bits. OpenSSL's PKCS#11 engine takes no PIN of over 32.
 pub(crate) const TOKEN_LETTERS: usize = 28;
@@ -299,7 +299,7 @@ impl Caller {
         if self.grants(right).any(|grant| key.is_none_or(|name| grant.covers(name))) {
             return Ok(());
         }
-        let on = key.map(|name| format!(" on {:?}", name.chars().take(128).collect::<String>()));
+        let on = key.map(|name| format!(" on {}", Quoted(name)));
         let why = format!("the token lacks the right {right}{}", on.unwrap_or_default());
         Err(Refusal::new(Code::Forbidden, why))
     }

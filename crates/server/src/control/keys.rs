@@ -127,6 +127,11 @@ impl KeyCache {
         Ok(())
     }
 
+    /// Whether it has read a key of that name from the store.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.read().get(name).is_some_and(|slot| slot.policy.is_some())
+    }
+
     pub fn len(&self) -> usize {
         self.0.read().len()
     }

@@ -4,6 +4,7 @@
 
 mod backup;
 mod keys;
+mod quoting;
 mod rights;
 mod tenants;
 mod text;
@@ -16,6 +17,7 @@ pub use self::backup::{BackupPart, RestoreNote, RestoreOptions, Restored, Restor
 pub use self::keys::{
     ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, Purpose,
 };
+pub use self::quoting::{Quoted, could_be_key};
 pub use self::rights::{Grant, Right};
 pub use self::tenants::{IssuedToken, NewToken, Tenant, TenantUpdate, Token};
 pub use self::text::{Der, Secret, by_name, check_name};

@@ -6,12 +6,12 @@ mod wrapping;
 
 use serde_json::{Value, json};
 use warpseal_store::{MasterKey, RestoreMode};
-use warpseal_wire::admin::{Act, Answer, LONGEST_PAGE, Paging, RestoreOptions, Right, check_name};
+use warpseal_wire::admin::{Act, Answer, KeyUpdate, NewToken, TenantUpdate, LONGEST_PAGE, Paging, RestoreOptions, Right, check_name};
 use warpseal_wire::{Code, Refusal};
 
 pub use self::tenants::{FIRST_TENANT, issue_first_token};
 use super::{Caller, State};
-use crate::audit::{Entry, Failing, Use};
+use crate::audit::{Entry, Failing, Use, discretion};
 use crate::clock::{self, Now};
 
 /// Work that blocks has workers by its kind, so that no flood of one holds up another.
@@ -156,7 +156,10 @@ fn particulars(act: &Act) -> Option<Value> {
         Act::RevokeToken { id } => json!({"for_token": id}),
         Act::Backup { .. } => json!({}),
         Act::Restore { check_only, options, .. } => {
-            json!({"check_only": check_only, "options": (!options.is_plain()).then_some(options)})
+            // The store may not have the keys that they name. What is added is logged afterwards.
+            let (only, revive) = (options.only.len(), options.revive.len());
+            let counts = json!({"dry_run": options.dry_run, "only": only, "revive": revive});
+            json!({"check_only": check_only, "options": (!options.is_plain()).then_some(counts)})
         }
     })
 }
@@ -205,6 +208,7 @@ impl State {
             self.audit.iter().for_each(|audit| audit.used(caller, now, looked()));
             return Ok(answer);
         };
+        self.check_subject(caller, &act)?;
         self.audited(Some(caller), name, particulars, || {
             let effect = effect(&act);
             let answer = self.perform(caller, act)?;
@@ -227,6 +231,32 @@ impl State {
         })
     }
 
+    /// Refuses an act on what the store does not have, before its name is recorded.
+    fn check_subject(&self, caller: &Caller, act: &Act) -> Result<(), Refusal> {
+        // A row that was altered is there, and the act says what is wrong with it.
+        let (is_absent, refusal) = match act {
+            Act::RotateKey { name, .. }
+            | Act::UpdateKey(KeyUpdate { name, .. })
+            | Act::CertifyKey { name, .. }
+            | Act::TrimKey { name, .. }
+            | Act::DeleteKey { name }
+            | Act::ExportKey { name, .. } => {
+                let found = self.store.read(|it| it.key(&caller.token.tenant.name, name));
+                (matches!(found, Ok(None)), super::keys::unknown(&name.as_str().into()))
+            }
+            Act::UpdateTenant(TenantUpdate { name, .. })
+            | Act::DeleteTenant { name }
+            | Act::CreateToken(NewToken { tenant: name, .. }) => {
+                (matches!(self.store.read(|it| it.tenant(name)), Ok(None)), tenants::no_tenant(name))
+            }
+            Act::RevokeToken { id } => {
+                (matches!(self.store.read(|it| it.token(id)), Ok(None)), tenants::no_token(id))
+            }
+            _ => return Ok(()),
+        };
+        if is_absent { Err(refusal) } else { Ok(()) }
+    }
+
     /// Records an act before it is done, so that none is ever done unrecorded, and again after.
     pub fn audited<T>(
         &self,
@@ -237,11 +267,14 @@ impl State {
     ) -> Result<T, Refusal> {
         let Some(audit) = &self.audit else { return act().map(|(done, _)| done) };
         details["outcome"] = "begun".into();
-        audit.record(Entry::new(event, caller, details.clone()), Failing::Drop)?;
+        audit.record(Entry::new(event, caller, discretion::without_keys(&details)), Failing::Drop)?;
         let (outcome, word, mut more) = match act() {
             Ok((done, more)) => (Ok(done), "done", more),
             Err(refusal) => {
-                let more = json!({"code": refusal.code.name(), "reason": refusal.message});
+                details = discretion::without_keys(&details);
+                let is_named = |name: &str| details["key"] == name || details["for_tenant"] == name;
+                let reason = discretion::reason(&refusal.message, is_named);
+                let more = json!({"code": refusal.code.name(), "reason": reason});
                 let word = if refusal.code == Code::InDoubt { "in_doubt" } else { "failed" };
                 (Err(refusal), word, more)
             }

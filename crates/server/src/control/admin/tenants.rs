@@ -1,7 +1,7 @@
 //! Acts on tenants and tokens.
 
 use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction, stamp_after};
-use warpseal_wire::admin::{IssuedToken, NewToken, Page, Tenant, TenantUpdate, Token};
+use warpseal_wire::admin::{Quoted, IssuedToken, NewToken, Page, Tenant, TenantUpdate, Token};
 use warpseal_wire::{Code, Refusal};
 
 use super::invalid;
@@ -146,10 +146,10 @@ pub(super) fn revoke(store: &Store, id: &str) -> Result<Token, Refusal> {
 }
 
 pub(super) fn no_tenant(name: &str) -> Refusal {
-    Refusal::new(Code::NotFound, format!("there is no tenant {name:?}"))
+    Refusal::new(Code::NotFound, format!("there is no tenant {}", Quoted(name)))
 }
 
-fn no_token(id: &str) -> Refusal {
+pub(super) fn no_token(id: &str) -> Refusal {
     Refusal::new(Code::NotFound, format!("there is no token {id:?}"))
 }
 
