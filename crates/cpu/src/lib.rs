@@ -10,6 +10,7 @@ mod ecdh;
 mod eckcdsa;
 mod ed25519;
 mod libsecp;
+mod locking;
 mod low_s;
 mod montgomery;
 mod os;
@@ -21,11 +22,14 @@ mod scalars;
 mod signatures;
 mod sm2_encryption;
 mod sm2_signatures;
+mod wiping;
 
 use bytes::Bytes;
+pub use locking::{Locked, lock_process, may_swap};
 pub use os::{ForkGuard, SecretPages, forbid_core_dumps};
 pub use presigned::{entry_len, finish_presigned};
 use warpseal_core::{Batch, Error, MAX_WIDTH, Operation, Part, Results, Status, Tier, Work};
+pub use wiping::{Wiping, WipingAllocator, wipe};
 
 use crate::arithmetic::are_equal;
 

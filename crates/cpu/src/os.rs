@@ -46,9 +46,9 @@ impl SecretPages {
             return Ok(self);
         }
         let why = std::io::Error::last_os_error();
-        match std::fs::read_to_string("/proc/swaps").map(|swaps| swaps.lines().count()) {
-            Ok(..=1) => Ok(self),
-            _ => Err(Error::System(format!(
+        match crate::may_swap() {
+            false => Ok(self),
+            true => Err(Error::System(format!(
                 "cannot keep nonces out of swap: {why}; raise `ulimit -l`"
             ))),
         }

@@ -1,5 +1,6 @@
 //! Liveness, readiness and metrics over plain HTTP. It asks for no token, and names no key.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::net::ToSocketAddrs;
 use std::sync::Arc;
@@ -12,12 +13,13 @@ use hyper::{Method, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
-use crate::budget::Budget;
 use crate::server::Context;
 use crate::service::Text;
 use crate::{Error, Settings};
 
+/// Beyond these, the oldest gives way.
 const CONNECTIONS: usize = 64;
 
 /// A connection has one exchange, within this time.
@@ -46,7 +48,7 @@ pub(crate) async fn serve(
     listener: TcpListener,
     mut over: watch::Receiver<()>,
 ) {
-    let seats = Budget::new(CONNECTIONS);
+    let mut open = VecDeque::<JoinHandle<_>>::new();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
@@ -56,7 +58,9 @@ pub(crate) async fn serve(
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
-        let (Some(seat), context) = (seats.take(1), context.clone()) else { continue };
+        open.retain(|exchange| !exchange.is_finished());
+        open.drain(..(open.len() + 1).saturating_sub(CONNECTIONS)).for_each(|oldest| oldest.abort());
+        let context = context.clone();
         let service = service_fn(move |request| {
             let response = respond(&context, request.method(), request.uri().path());
             std::future::ready(Ok::<_, Infallible>(response))
@@ -66,9 +70,8 @@ pub(crate) async fn serve(
             .keep_alive(false)
             .max_buf_size(16 << 10)
             .serve_connection(TokioIo::new(stream), service);
-        tokio::spawn(async move {
-            let (_, _seat) = (tokio::time::timeout(EXCHANGE, exchange).await, seat);
-        });
+        open.push_back(tokio::spawn(tokio::time::timeout(EXCHANGE, exchange)));
+        tokio::task::yield_now().await;
     }
 }
 
@@ -83,8 +86,7 @@ fn respond(context: &Context, method: &Method, path: &str) -> Response<String> {
         ("/metrics", ready) => {
             let mut text = Text::default();
             text.gauge("ready", "Whether the node takes work.", u8::from(ready.is_ok()));
-            let open = context.settings.connections - context.seats.free();
-            text.gauge("connections", "The connections that are open.", open);
+            text.gauge("connections", "The connections that are open.", context.seats.open());
             (StatusCode::OK, text.0 + &context.service.metrics())
         }
         _ => (StatusCode::NOT_FOUND, "there are /livez, /readyz and /metrics\n".into()),

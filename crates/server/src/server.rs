@@ -4,32 +4,35 @@
 use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::runtime::Runtime;
-use tokio::sync::{Semaphore, SemaphorePermit, mpsc, watch};
+use tokio::sync::{Semaphore, mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
+use warpseal_cpu::Wiping;
 use warpseal_wire::{Address, Code, Refusal};
 
-use crate::budget::{Budget, Grant};
+use crate::budget::Budget;
+use crate::inlet::Inlet;
+use crate::linger::Socket;
 use crate::listener::{Listener, Transport};
+use crate::seats::{Seat, Seats};
 use crate::{Caller, ClientCertificate, Error, Service, Settings, monitor, native, transit};
 
-/// rustls reads 4 KiB at a time, and would otherwise make a system call for each.
-const TLS_READ_BUFFER: usize = 64 << 10;
 const TLS_WRITE_BUFFER: usize = 256 << 10;
 
-/// The most TLS connections that may hold buffers without having shown a token. Others wait.
-const HANDSHAKES: usize = 2048;
+/// How soon the connections of a token that was revoked are closed.
+const SWEEP: Duration = Duration::from_millis(100);
 
 /// A running server. Dropping it stops it: it takes no new work, answers all that it has accepted,
 /// and closes its connections.
@@ -46,12 +49,18 @@ pub struct Server {
 pub(crate) struct Context {
     pub service: Service,
     pub settings: Settings,
-    pub seats: Arc<Budget>,
+    pub seats: Arc<Seats>,
     pub stopping: AtomicBool,
-    handshakes: Semaphore,
-    memory: Arc<Budget>,
-    /// Each tenant's part of the memory.
-    shares: Mutex<HashMap<u64, Arc<Budget>>>,
+    free_memory: Arc<AtomicUsize>,
+    shares: Mutex<HashMap<u64, Arc<Share>>>,
+    _wiping: Wiping,
+}
+
+/// One tenant's part of a server.
+pub(crate) struct Share {
+    pub memory: Arc<Budget>,
+    /// For long requests, which leave the network threads.
+    pub threads: Arc<Semaphore>,
 }
 
 /// The protocol of a listener.
@@ -61,21 +70,19 @@ enum Front {
     Transit,
 }
 
-/// A connection until it has shown a token.
+/// What is known of a connection before it has shown a token.
 pub(crate) struct Greeting<'a> {
     pub by: Instant,
-    /// The socket and the client's address, if it is TCP's.
-    pub socket: Option<RawFd>,
+    pub socket: Socket,
     pub peer: Option<IpAddr>,
     pub certificate: Option<ClientCertificate>,
-    pub turn: Option<SemaphorePermit<'a>>,
+    pub seat: &'a Seat,
 }
 
 struct Arrival {
     front: Front,
     socket: OwnedFd,
     transport: Transport,
-    _seat: Grant,
 }
 
 impl Server {
@@ -97,11 +104,11 @@ impl Server {
         let (listeners, addresses): (Vec<_>, _) = bound.into_iter().unzip();
         let context = Arc::new(Context {
             service,
-            seats: Budget::new(settings.connections),
+            seats: Seats::new(&settings),
             stopping: false.into(),
-            handshakes: Semaphore::new(HANDSHAKES),
-            memory: Budget::new(settings.memory),
+            free_memory: Arc::new(settings.memory.into()),
             shares: Mutex::default(),
+            _wiping: Wiping::small_blocks(),
             settings,
         });
         let (stop, stopped) = watch::channel(false);
@@ -179,9 +186,12 @@ impl Context {
         }
     }
 
-    pub fn memory_of(&self, caller: &Caller) -> Arc<Budget> {
-        let half = || self.memory.share(self.settings.memory / 2);
-        self.shares.lock().entry(caller.share()).or_insert_with(half).clone()
+    pub fn share_of(&self, caller: &Caller) -> Arc<Share> {
+        let new = || {
+            let threads = Semaphore::new(2 * self.settings.threads).into();
+            Arc::new(Share { memory: Budget::new(self.free_memory.clone()), threads })
+        };
+        self.shares.lock().entry(caller.share()).or_insert_with(new).clone()
     }
 }
 
@@ -194,43 +204,44 @@ fn runtime() -> Result<Runtime, Error> {
 async fn accept(
     context: Arc<Context>,
     listeners: Vec<Listener>,
-    workers: Vec<mpsc::UnboundedSender<Arrival>>,
+    workers: Vec<mpsc::UnboundedSender<(Arrival, Seat)>>,
     mut stopped: watch::Receiver<bool>,
 ) {
     let deal = async |(index, listener): (usize, &Listener)| {
         let front =
             if index < context.settings.listen.len() { Front::Native } else { Front::Transit };
         for worker in workers.iter().cycle() {
-            match (listener.accept().await, context.seats.take(1)) {
-                (Ok((socket, transport)), Some(_seat)) => {
-                    drop(worker.send(Arrival { front, socket, transport, _seat }))
+            match listener.accept().await {
+                Ok((socket, transport)) => {
+                    let seat = loop {
+                        match context.seats.admit() {
+                            Some(seat) => break seat,
+                            None => tokio::time::sleep(Duration::from_millis(1)).await,
+                        }
+                    };
+                    drop(worker.send((Arrival { front, socket, transport }, seat)));
                 }
-                (Ok((socket, transport)), None) => turn_away(&context, &socket, transport, front),
-                (Err(why), _) => {
+                Err(why) => {
                     tracing::warn!("cannot accept a connection: {why}");
                     tokio::time::sleep(Duration::from_millis(100)).await;
                 }
             }
         }
     };
+    let sweep = async {
+        let mut seen = 0;
+        loop {
+            tokio::time::sleep(SWEEP).await;
+            let withdrawals = context.service.withdrawals();
+            if std::mem::replace(&mut seen, withdrawals) != withdrawals {
+                context.seats.sweep();
+            }
+        }
+    };
     tokio::select! {
+        _ = sweep => {}
         _ = join_all(listeners.iter().enumerate().map(&deal)) => {}
         _ = stopped.wait_for(|stopped| *stopped) => {}
-    }
-}
-
-/// Says why, unless that would take a TLS handshake.
-fn turn_away(context: &Context, socket: &OwnedFd, transport: Transport, front: Front) {
-    let most = context.settings.connections;
-    let refusal = Refusal::new(Code::Busy, format!("busy: the limit is {most} connections"));
-    context.service.refused((None, peer_of(socket)), "connection", &refusal);
-    if transport != Transport::Tls {
-        let mut frame = Vec::new();
-        match front {
-            Front::Native => refusal.encode(&mut frame, 0),
-            Front::Transit => frame = transit::turning_away(&refusal),
-        }
-        let _ = rustix::net::send(socket, &frame, rustix::net::SendFlags::NOSIGNAL);
     }
 }
 
@@ -240,13 +251,19 @@ fn peer_of(socket: &OwnedFd) -> Option<IpAddr> {
 }
 
 /// Serves what arrives until the acceptor has stopped, then sees its connections out.
-async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<Arrival>) {
+async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<(Arrival, Seat)>) {
     let (stop, _) = watch::channel(false);
-    while let Some(arrival) = arrivals.recv().await {
+    while let Some((arrival, seat)) = arrivals.recv().await {
         let (context, stopped) = (context.clone(), stop.subscribe());
         tokio::spawn(async move {
-            if let Err(why) = welcome(&context, arrival, stopped).await {
-                tracing::debug!("a connection ended: {why}");
+            let peer = peer_of(&arrival.socket);
+            match seat.keep(pin!(welcome(&context, arrival, (&seat, peer), stopped))).await {
+                Some(Ok(())) => {}
+                Some(Err(why)) => tracing::debug!("a connection ended: {why}"),
+                None => {
+                    let refusal = Refusal::new(Code::Busy, "busy: it gave way to another connection");
+                    context.service.refused((None, peer), "connection", &refusal);
+                }
             }
         });
     }
@@ -255,24 +272,27 @@ async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<Arriv
 }
 
 async fn welcome(
-    context: &Context,
+    context: &Arc<Context>,
     arrival: Arrival,
+    (seat, peer): (&Seat, Option<IpAddr>),
     mut stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
     let (socket, front) = (arrival.socket, arrival.front);
     let mut greeting = Greeting {
         by: Instant::now() + context.settings.greeting_time,
-        socket: (arrival.transport != Transport::Unix).then(|| socket.as_raw_fd()),
-        peer: peer_of(&socket),
+        socket: Socket { fd: socket.as_raw_fd(), is_tcp: arrival.transport != Transport::Unix },
+        peer,
         certificate: None,
-        turn: None,
+        seat,
     };
     match (arrival.transport, &context.settings.tls) {
         (Transport::Unix, _) => {
-            front.serve(context, UnixStream::from_std(socket.into())?, greeting, stopped).await
+            let stream = Inlet::new(UnixStream::from_std(socket.into())?, seat, false);
+            front.serve(context, stream, greeting, stopped).await
         }
         (Transport::Tcp, _) => {
-            front.serve(context, TcpStream::from_std(socket.into())?, greeting, stopped).await
+            let stream = Inlet::new(TcpStream::from_std(socket.into())?, seat, false);
+            front.serve(context, stream, greeting, stopped).await
         }
         (Transport::Tls, None) => Ok(()),
         // Boxed, so that plain connections do not carry room for the state of TLS.
@@ -281,8 +301,7 @@ async fn welcome(
                 let (stream, by) = (TcpStream::from_std(socket.into())?, greeting.by);
                 let handshake = async {
                     stream.readable().await?;
-                    greeting.turn = context.handshakes.acquire().await.ok();
-                    let stream = BufReader::with_capacity(TLS_READ_BUFFER, stream);
+                    let stream = Inlet::new(stream, seat, true);
                     TlsAcceptor::from(tls.current())
                         .accept_with(stream, |tls| tls.set_buffer_limit(Some(TLS_WRITE_BUFFER)))
                         .await
@@ -309,7 +328,7 @@ async fn welcome(
 impl Front {
     async fn serve<'a>(
         self,
-        context: &'a Context,
+        context: &'a Arc<Context>,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         greeting: Greeting<'a>,
         stopped: watch::Receiver<bool>,

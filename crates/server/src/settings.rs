@@ -31,10 +31,11 @@ pub struct Settings {
     pub threads: usize,
     /// What a connection is told, and held to.
     pub limits: Limits,
-    /// The most connections at once.
+    /// The most connections that have shown a token. An eighth as many again, and at least 64, may be
+    /// open to show one.
     pub connections: usize,
-    /// The most bytes of requests and replies that all connections together may hold. One tenant
-    /// may hold half of it.
+    /// The most bytes of requests and replies that all connections together may hold. A tenant may
+    /// hold as much as it leaves free. Connections without a token have a quarter as much again.
     pub memory: usize,
     /// The time for a client to finish the handshake and present its token.
     pub greeting_time: Duration,

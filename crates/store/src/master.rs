@@ -3,8 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
+use warpseal_cpu::Locked;
 use zeroize::Zeroizing;
 
 use crate::{Error, text};
@@ -15,7 +17,7 @@ const LONGEST_PASSPHRASE: usize = 4096;
 /// A master key as its owner keeps it: a line of 64 hex digits or a passphrase, and then a line for
 /// each earlier key that is sealed under it.
 #[derive(Clone)]
-pub struct MasterKey(Zeroizing<String>);
+pub struct MasterKey(Arc<(Zeroizing<String>, Locked)>);
 
 /// Where a master key is read from. It is read again when the store turns out to have a new one.
 #[derive(Clone, Debug)]
@@ -50,12 +52,14 @@ impl MasterKey {
 
     /// The key or passphrase with this text. The store records which of the two it takes.
     pub fn new(text: impl Into<String>) -> Self {
-        Self(Zeroizing::new(text.into()))
+        let text = Zeroizing::new(text.into());
+        let locked = Locked::new(text.as_str());
+        Self(Arc::new((text, locked)))
     }
 
     /// Its text.
     pub fn danger_text(&self) -> &str {
-        &self.0
+        &self.0.0
     }
 
     /// Whether it is the same key, whichever earlier ones come with each.
@@ -70,12 +74,12 @@ impl MasterKey {
 
     /// The earlier keys, sealed.
     pub fn earlier_lines(&self) -> impl Iterator<Item = &str> {
-        self.0.lines().skip(1).filter(|line| Self::is_earlier_line(line))
+        self.danger_text().lines().skip(1).filter(|line| Self::is_earlier_line(line))
     }
 
     /// The key or passphrase itself.
     pub(crate) fn secret(&self) -> &str {
-        self.0.split('\n').next().unwrap_or_default()
+        self.danger_text().split('\n').next().unwrap_or_default()
     }
 
     /// The same without its earlier keys.

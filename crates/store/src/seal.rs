@@ -7,6 +7,7 @@
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use aws_lc_rs::hmac::{self, HMAC_SHA256};
 use serde::{Deserialize, Serialize};
+use warpseal_cpu::Locked;
 use zeroize::Zeroizing;
 
 use crate::{Error, MasterKey};
@@ -32,7 +33,8 @@ pub(crate) struct Lock {
 
 pub(crate) struct Sealer {
     pub lock: Lock,
-    root: hmac::Key,
+    root: Box<hmac::Key>,
+    _locked: Locked,
 }
 
 impl Sealer {
@@ -66,9 +68,9 @@ impl Sealer {
             }
             Some(_) => return None,
         }
-        let root = hmac::Key::new(HMAC_SHA256, &*root);
+        let root = Box::new(hmac::Key::new(HMAC_SHA256, &*root));
         let check = hex::encode(hmac::sign(&root, b"check"));
-        Some(Self { lock: Lock { check, ..lock.clone() }, root })
+        Some(Self { lock: Lock { check, ..lock.clone() }, _locked: Locked::new(&*root), root })
     }
 
     /// Encrypts `secret`, and binds it to each part of `context`.

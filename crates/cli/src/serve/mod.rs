@@ -29,7 +29,7 @@ use crate::{Outcome, say};
 pub const USUAL_ADDRESS: &str = "127.0.0.1:7420";
 
 /// File descriptors that are not for connections, apart from each network thread's own.
-const SPARE_FILES: usize = 320;
+const SPARE_FILES: usize = 416;
 
 /// How often the files of TLS are looked at.
 const WATCHING: Duration = Duration::from_secs(1);
@@ -93,6 +93,12 @@ impl Serve {
     pub fn run(self) -> Result<Outcome> {
         let values = self.config.read()?;
         crate::log::start_as_configured(&values)?;
+        if !warpseal_cpu::lock_process() && warpseal_cpu::may_swap() {
+            tracing::warn!(
+                "under `ulimit -l`, keys are locked in memory but their working copies can reach \
+                 swap; make it unlimited"
+            );
+        }
         let backend = self.backend.or(values.parsed("engine.backend")?).unwrap_or_default();
         let (settings, mut certificates) = self.settings(&values, backend)?;
         let Keys { control, mut schemes, made_up } = match self.config.is_given() {
@@ -131,7 +137,8 @@ impl Serve {
         let usual = Settings::default();
         let threads = self.threads.or(values.count("server.threads")?).unwrap_or(crate::cores());
         let files = usize::try_from(crate::raise_file_limit()).unwrap_or(usize::MAX);
-        let room = files.saturating_sub(SPARE_FILES + threads.saturating_mul(4)).max(16);
+        // An eighth as many again may be open to show a token.
+        let room = (files.saturating_sub(SPARE_FILES + threads.saturating_mul(4)) / 9 * 8).max(16);
         let lists =
             [self.listen.clone(), values.list("server.listen")?, vec![USUAL_ADDRESS.parse()?]];
         let listen = lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default();

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use parking_lot::RwLock;
@@ -32,6 +33,8 @@ pub(crate) struct Directory {
     /// By id. How long a look-up takes can only tell about a hash, which gives no token away.
     tokens: RwLock<HashMap<String, Result<Arc<Token>, Refusal>>>,
     share_per_token: bool,
+    /// It rises after a token or a tenant may have lost its standing.
+    pub withdrawals: AtomicU64,
 }
 
 pub(crate) struct Tenant {
@@ -114,7 +117,8 @@ pub(super) fn next_number() -> u64 {
 
 impl Directory {
     pub fn new(share_per_token: bool) -> Self {
-        Self { tenants: RwLock::default(), tokens: RwLock::default(), share_per_token }
+        let (tenants, tokens, withdrawals) = Default::default();
+        Self { tenants, tokens, share_per_token, withdrawals }
     }
 
     /// The caller that a secret or a certificate's name stands for, valid or not.
@@ -175,7 +179,7 @@ impl Directory {
         for (tenant, name) in keys {
             self.tenant(&tenant).keys.forget(&name);
         }
-        let mut faults = Vec::new();
+        let (mut faults, may_withdraw) = (Vec::new(), !tenants.is_empty() || !tokens.is_empty());
         for (name, record) in tenants {
             let tenant = self.tenant(&name);
             if let Ok(Some(record)) = &record {
@@ -197,6 +201,7 @@ impl Directory {
             });
             self.replace(id, token);
         }
+        self.withdrawals.fetch_add(may_withdraw.into(), Release);
         faults
     }
 
@@ -278,11 +283,18 @@ impl Caller {
 
     /// Whether it is still valid.
     pub(crate) fn check(&self, now: Now) -> Result<(), Refusal> {
+        if now.seconds() >= self.expires && !self.token.withdrawn.load(Relaxed) {
+            let why = "the token, or the certificate that stands for it, has expired";
+            return Err(unauthenticated(why));
+        }
+        self.check_standing()
+    }
+
+    /// Whether its token has not been revoked, nor its tenant disabled.
+    pub(crate) fn check_standing(&self) -> Result<(), Refusal> {
         let tenant = &self.token.tenant;
         if self.token.withdrawn.load(Relaxed) {
             Err(unauthenticated("the token was revoked"))
-        } else if now.seconds() >= self.expires {
-            Err(unauthenticated("the token, or the certificate that stands for it, has expired"))
         } else if tenant.is_open.load(Relaxed) {
             Ok(())
         } else {

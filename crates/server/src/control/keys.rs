@@ -1,10 +1,13 @@
 //! The keys that a node has loaded for one tenant.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use parking_lot::RwLock;
 use warpseal::{Key, Operation};
+use warpseal_cpu::Locked;
 use warpseal_store::{KeyRecord, Store};
 use warpseal_wire::admin::{KeyOptions, check_name};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
@@ -13,14 +16,23 @@ use super::directory::next_number;
 use crate::clock::Now;
 
 #[derive(Default)]
-pub(crate) struct KeyCache(RwLock<HashMap<Box<str>, Slot>>);
+pub(crate) struct KeyCache {
+    slots: RwLock<HashMap<Box<str>, Slot>>,
+    losses: Apart,
+}
+
+/// It is read far more often than it changes, unlike the lock beside it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart(AtomicU64);
 
 /// A slot is made before the store is read, and a change of the key removes it. So what was read
 /// may go in only if the slot still has the same number.
 struct Slot {
     number: u64,
     policy: Option<KeyRecord>,
-    versions: Vec<(u32, Key)>,
+    identity: u64,
+    versions: Vec<(u32, Key, Locked)>,
     /// The second of uptime in which it was last used.
     used: AtomicU64,
 }
@@ -33,6 +45,8 @@ pub(crate) struct Found {
     /// verifies or decrypts.
     pub oldest: u32,
     pub number: u64,
+    /// The same whenever this key is loaded, and another for a later key of its name.
+    pub identity: u64,
     pub options: KeyOptions,
 }
 
@@ -56,8 +70,8 @@ impl From<Refusal> for Miss {
 
 impl KeyCache {
     pub fn find(&self, name: &KeyName, operation: Operation, now: Now) -> Result<Found, Miss> {
-        let slots = self.0.read();
-        let Some(Slot { number, policy: Some(policy), versions, used }) = slots.get(name.name())
+        let slots = self.slots.read();
+        let Some(Slot { number, policy: Some(policy), identity, versions, used }) = slots.get(name.name())
         else {
             return Err(check_name("key", name.name())
                 .map_or_else(|_| unknown(name).into(), |()| Miss::Cold));
@@ -75,7 +89,7 @@ impl KeyCache {
         let tries_all =
             name.version() == 0 && matches!(operation, Operation::Verify | Operation::Decrypt);
         let oldest = if tries_all { policy.min_version.max(policy.oldest) } else { version };
-        Ok(Found { key, version, oldest, number: *number, options })
+        Ok(Found { key, version, oldest, number: *number, identity: *identity, options })
     }
 
     /// Reads a key from the store, unless it is loaded. It blocks.
@@ -92,8 +106,8 @@ impl KeyCache {
             Err(Miss::Cold) => {}
         }
         let used = now.elapsed.as_secs().into();
-        let empty = Slot { number: next_number(), policy: None, versions: Vec::new(), used };
-        let number = self.0.write().entry(name.into()).or_insert(empty).number;
+        let empty = Slot { number: next_number(), policy: None, identity: 0, versions: Vec::new(), used };
+        let number = self.slots.write().entry(name.into()).or_insert(empty).number;
         let read = store.read(|it| {
             let policy = it.key(tenant, name)?.ok_or_else(|| unknown(key))?;
             let version = usable_version(&policy, key, operation)
@@ -104,7 +118,7 @@ impl KeyCache {
             (policy, version.and_then(|(version, stored)| Ok((version, stored.key()?))))
         });
 
-        let mut slots = self.0.write();
+        let mut slots = self.slots.write();
         let Some(slot) = slots.get_mut(name).filter(|slot| slot.number == number) else {
             return read.and_then(|(_, version)| version.map(drop));
         };
@@ -118,42 +132,58 @@ impl KeyCache {
         };
         if slot.policy.replace(policy.clone()).is_some_and(|before| before.id != policy.id) {
             slot.versions.clear();
+            self.count_loss(true);
         }
+        slot.identity = BuildHasherDefault::<DefaultHasher>::default().hash_one(&policy.id);
         let (version, key) = version?;
         if let Err(index) = slot.versions.binary_search_by_key(&version, |it| it.0) {
             slot.versions.reserve_exact(1);
-            slot.versions.insert(index, (version, key));
+            let secret = key.private_key().map_or(&[][..], |key| key.danger_secret_bytes());
+            let locked = Locked::new(secret);
+            slot.versions.insert(index, (version, key, locked));
         }
         Ok(())
     }
 
     /// Whether it has read a key of that name from the store.
     pub fn has(&self, name: &str) -> bool {
-        self.0.read().get(name).is_some_and(|slot| slot.policy.is_some())
+        self.slots.read().get(name).is_some_and(|slot| slot.policy.is_some())
     }
 
     pub fn len(&self) -> usize {
-        self.0.read().len()
+        self.slots.read().len()
     }
 
     pub(super) fn forget(&self, name: &str) {
-        self.0.write().remove(name);
+        let gone = self.slots.write().remove(name);
+        self.count_loss(gone.is_some());
+    }
+
+    /// It rises after any key has left the cache. While it stays, all that was found is still usable.
+    pub fn losses(&self) -> u64 {
+        self.losses.0.load(Acquire)
+    }
+
+    fn count_loss(&self, is_loss: bool) {
+        if is_loss {
+            self.losses.0.fetch_add(1, Release);
+        }
     }
 
     pub(super) fn clear(&self) {
-        let slots = std::mem::take(&mut *self.0.write());
-        drop(slots);
+        let slots = std::mem::take(&mut *self.slots.write());
+        self.count_loss(!slots.is_empty());
     }
 
     /// For each key, what orders it by its last use.
     pub(super) fn ages(&self) -> Vec<(u64, u64)> {
-        self.0.read().values().map(Slot::age).collect()
+        self.slots.read().values().map(Slot::age).collect()
     }
 
     pub(super) fn evict(&self, newest: (u64, u64)) {
         // They are wiped once the lock is free again.
-        let gone: Vec<_> = self.0.write().extract_if(|_, slot| slot.age() <= newest).collect();
-        drop(gone);
+        let gone: Vec<_> = self.slots.write().extract_if(|_, slot| slot.age() <= newest).collect();
+        self.count_loss(!gone.is_empty());
     }
 }
 
@@ -197,6 +227,6 @@ pub(super) fn existing_version(policy: &KeyRecord, name: &KeyName) -> Result<u32
     }
 }
 
-pub(super) fn unknown(name: &KeyName) -> Refusal {
+pub(crate) fn unknown(name: &KeyName) -> Refusal {
     Refusal::new(Code::UnknownKey, format!("there is no key {name:?}"))
 }

@@ -29,7 +29,7 @@ pub use self::directory::Caller;
 pub use self::directory::TOKEN_PREFIX;
 pub(crate) use self::directory::{Directory, TOKEN_LETTERS, token_record};
 use self::following::Following;
-pub(crate) use self::keys::{Found, Miss};
+pub(crate) use self::keys::{Found, Miss, unknown as unknown_key};
 pub(crate) use self::quota::units;
 pub use self::rollback::Loss;
 use self::tenure::Tenure;

@@ -1,17 +1,17 @@
 //! One connection of the native protocol: reads frames, hands them to the service, writes replies.
 //!
-//! All that it holds is bounded. A frame's length is checked before its body is read; large frames,
-//! and every batch that waits, draw on the server's memory; and it reads nothing while too many
-//! requests are in flight or too much of its replies is unread.
+//! All that it holds is bounded. A frame's length is checked before its body is read; large frames as
+//! they arrive, and every batch that waits, draw on the server's memory; and it reads nothing while too
+//! many requests are in flight or too much of its replies is unread.
 
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, ready};
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::unconstrained;
@@ -19,15 +19,20 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use warpseal_wire::{self as wire, Code, FrameType, HEADER_LEN, Header, Refusal};
 
 use super::in_flight::InFlight;
-use super::output::{Output, UNSENT};
+use super::output::Output;
 use super::requests::{Answer, Body, Session, Step};
 use crate::budget::Grant;
-use crate::linger::see_out;
+use crate::inflow::Inflow;
+use crate::linger::{has_left, see_out};
 use crate::server::{Context, Greeting};
+use crate::service::PATROL;
 use crate::{Caller, Credentials, Settings};
 
 /// A frame up to this size needs no grant to be read. Before the token, none may be longer.
 pub(super) const SMALL_FRAME: usize = 4096;
+
+/// How much of a refused frame is read at a time.
+const SKIPPED: usize = 16 << 10;
 
 /// The most frames that a connection handles before the others on its thread have their turn.
 const FRAMES_A_TURN: usize = 32;
@@ -47,7 +52,10 @@ struct Connection<'a, S> {
     since: Instant,
     greeting: Greeting<'a>,
     frames_left: usize,
-    stopping: bool,
+    /// Why it takes no more requests, and closes once all that it took are answered.
+    ending: Option<Refusal>,
+    is_dismissed: bool,
+    has_client_left: bool,
 }
 
 type Authenticating<'a> = Pin<Box<dyn Future<Output = Result<Caller, Refusal>> + Send + 'a>>;
@@ -55,7 +63,8 @@ type Authenticating<'a> = Pin<Box<dyn Future<Output = Result<Caller, Refusal>> +
 enum Reading {
     Header,
     /// The header is still in the input.
-    Body(Header, Grant),
+    Small(Header),
+    Large(Header, Inflow, Grant),
     /// The rest of a refused frame.
     Skipping(usize),
     /// Nothing more is read. The connection closes once all that was accepted is answered.
@@ -83,7 +92,9 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
         since: Instant::now(),
         greeting,
         frames_left: 0,
-        stopping: false,
+        ending: None,
+        is_dismissed: false,
+        has_client_left: false,
     };
     let mut alarm = pin!(sleep_until(greet_by));
     let mut stop = pin!(unconstrained(stopped.wait_for(|stopped| *stopped)));
@@ -92,8 +103,8 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
         // Polling `stop` takes a lock. Once is enough to be woken, since it is unconstrained.
         let may_stop = !is_watching || context.stopping.load(Ordering::Relaxed);
         is_watching = true;
-        if may_stop && !connection.stopping && stop.as_mut().poll(cx).is_ready() {
-            connection.stopping = true;
+        if may_stop && connection.ending.is_none() && stop.as_mut().poll(cx).is_ready() {
+            connection.ending = Some(Refusal::new(Code::Unavailable, "the server is shutting down"));
         }
         connection.poll(cx, alarm.as_mut())
     })
@@ -110,6 +121,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     ) -> Poll<io::Result<()>> {
         self.frames_left = FRAMES_A_TURN;
         loop {
+            self.check_standing()?;
             let mut progress = self.take_frames() | self.poll_hello(cx);
             while !self.output.is_full()
                 && let Some(answer) = self.waiting.next_answer(cx)
@@ -129,14 +141,16 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             if flushed && self.waiting.is_empty() {
                 match self.reading {
                     Reading::Finished => return Poll::Ready(Ok(())),
-                    _ if self.stopping && !progress => {
-                        self.close(0, shutting_down());
-                        continue;
+                    _ if progress => {}
+                    _ => {
+                        if let Some(refusal) = self.ending.clone() {
+                            self.close(0, refusal);
+                            continue;
+                        }
                     }
-                    _ => {}
                 }
             }
-            if self.wants_frames() && !progress && !self.stopping {
+            if self.wants_frames() && !progress && self.ending.is_none() {
                 progress = self.poll_read(cx)?.is_ready();
             }
             if !progress {
@@ -151,24 +165,67 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         has_room && is_open && !self.output.is_full()
     }
 
+    /// Dismisses a caller that was revoked. What it has left unread, it does not get.
+    fn check_standing(&mut self) -> io::Result<()> {
+        let session = self.session.get().filter(|_| !self.is_dismissed);
+        let Some(Err(refusal)) = session.map(|it| it.caller.check_standing()) else { return Ok(()) };
+        self.record(&refusal);
+        if self.output.blocked_since.is_some() {
+            return Err(io::Error::other(refusal));
+        }
+        (self.is_dismissed, self.ending) = (true, Some(refusal));
+        self.waiting.rouse();
+        Ok(())
+    }
+
     fn poll_read(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
         let was_idle = self.input.is_empty() && matches!(self.reading, Reading::Header);
-        // A large frame gets exactly its room, so that the next does not begin in its buffer.
-        let room = match &self.reading {
-            Reading::Body(header, _) if header.len > SMALL_FRAME => {
-                HEADER_LEN + header.len - self.input.len()
+        let read = match &mut self.reading {
+            Reading::Large(_, inflow, _) => {
+                inflow.reserve(inflow.missing().min(SMALL_FRAME));
+                // Exactly its room, so that the next frame does not begin in its buffer.
+                let missing = inflow.missing();
+                let room = &mut (&mut inflow.bytes).limit(missing);
+                ready!(pin!(self.stream.read_buf(room)).poll(cx))?
             }
-            Reading::Skipping(left) => (*left).min(UNSENT),
-            _ if self.input.capacity() - self.input.len() >= SMALL_FRAME / 4 => 0,
-            _ => SMALL_FRAME,
+            reading => {
+                self.input.reserve(match reading {
+                    Reading::Skipping(left) => (*left).min(SKIPPED),
+                    _ if self.input.capacity() - self.input.len() >= SMALL_FRAME / 4 => 0,
+                    _ => SMALL_FRAME,
+                });
+                ready!(pin!(self.stream.read_buf(&mut self.input)).poll(cx))?
+            }
         };
-        self.input.reserve(room);
-        if ready!(pin!(self.stream.read_buf(&mut self.input)).poll(cx))? == 0 {
-            self.reading = Reading::Finished;
-        } else if was_idle {
-            self.since = Instant::now();
+        match read {
+            0 => self.reading = Reading::Finished,
+            _ if was_idle => self.since = Instant::now(),
+            _ => self.count(read),
         }
         Poll::Ready(Ok(()))
+    }
+
+    /// Takes memory for what has just come of a large frame, or refuses the frame.
+    fn count(&mut self, bytes: usize) {
+        if let (Reading::Large(header, inflow, grant), Some(session)) =
+            (&mut self.reading, self.session.get())
+            && let Err(refusal) = session.memory.add(grant, bytes)
+        {
+            let (id, missing) = (header.id, inflow.missing());
+            self.skip(id, missing, &refusal);
+        }
+    }
+
+    fn skip(&mut self, id: u64, left: usize, refusal: &Refusal) {
+        self.record(refusal);
+        refusal.encode(&mut self.output.bytes, id);
+        self.reading = Reading::Skipping(left);
+    }
+
+    /// Lets go of the buffer that a secret may have come through, which is wiped once it is freed.
+    fn drop_secret(&mut self) {
+        self.input = BytesMut::from(&self.input[..]);
+        self.greeting.seat.note_secret();
     }
 
     /// Handles the frames that have arrived. Returns whether there was any.
@@ -181,18 +238,20 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                     Ok(None) => break,
                     Err(refusal) => self.refuse_and_close(0, refusal),
                 },
-                Reading::Body(header, grant) if self.input.len() >= HEADER_LEN + header.len => {
+                Reading::Small(header) if self.input.len() >= HEADER_LEN + header.len => {
                     self.input.advance(HEADER_LEN);
                     let body = self.input.split_to(header.len).freeze();
-                    if header.len > SMALL_FRAME {
-                        self.input = BytesMut::from(&self.input[..]);
-                    }
-                    self.handle(header, body, grant);
-                    (any, self.since) = (true, Instant::now());
-                    self.frames_left -= 1;
+                    self.handle((header, body, Grant::default()), &AtomicBool::default());
+                    any = true;
+                }
+                Reading::Large(header, inflow, grant) if inflow.missing() == 0 => {
+                    let (body, is_public) = inflow.freeze();
+                    self.handle((header, body, grant), &is_public);
+                    any = true;
                 }
                 Reading::Skipping(left) if self.input.len() >= left => {
                     self.input.advance(left);
+                    self.drop_secret();
                     self.since = Instant::now();
                 }
                 Reading::Skipping(left) => {
@@ -221,31 +280,39 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             let why = format!("a frame of {len} bytes; the limit is {limit}");
             return self.refuse_and_close(id, Refusal::new(Code::TooLarge, why));
         }
-        let grant = match self.session.get() {
-            Some(session) if len > SMALL_FRAME => session.take(len),
-            _ => Ok(Grant::default()),
-        };
-        self.reading = match grant {
-            Ok(grant) => Reading::Body(header, grant),
-            Err(refusal) => {
-                self.record(&refusal);
-                refusal.encode(&mut self.output.bytes, id);
-                Reading::Skipping(HEADER_LEN + len)
+        match self.session.get().filter(|_| len > SMALL_FRAME).map(|it| it.memory.check(len)) {
+            None => self.reading = Reading::Small(header),
+            Some(Err(refusal)) => self.skip(id, HEADER_LEN + len, &refusal),
+            Some(Ok(())) => {
+                let (mut inflow, arrived) = (Inflow::new(len), len.min(self.input.len() - HEADER_LEN));
+                inflow.extend(&self.input[HEADER_LEN..][..arrived]);
+                self.input.advance(HEADER_LEN + arrived);
+                self.reading = Reading::Large(header, inflow, Grant::default());
+                self.count(arrived);
             }
-        };
+        }
     }
 
-    fn handle(&mut self, header: Header, body: Bytes, grant: Grant) {
-        let Some(session) = self.session.get() else { return self.greet(header.id, body) };
-        if self.stopping {
-            self.record(&shutting_down());
-            return shutting_down().encode(&mut self.output.bytes, header.id);
-        }
+    fn handle(&mut self, (header, body, grant): (Header, Bytes, Grant), is_public: &AtomicBool) {
         let alone = self.input.is_empty() && self.waiting.is_empty();
-        match session.handle(self.context, (header, body, grant), alone) {
-            Step::Answered(answer) => self.answer(answer),
-            Step::Waiting(waiting) => self.waiting.push(waiting),
+        match (self.session.get(), &self.ending) {
+            (None, _) => self.greet(header.id, body),
+            (_, Some(refusal)) => {
+                self.record(refusal);
+                refusal.encode(&mut self.output.bytes, header.id);
+            }
+            (Some(session), None) => {
+                match session.handle(self.context, (header, body, grant), (alone, is_public)) {
+                    Step::Answered(answer) => self.answer(answer),
+                    Step::Waiting(waiting) => self.waiting.push(waiting),
+                }
+            }
         }
+        if !is_public.load(Ordering::Relaxed) {
+            self.drop_secret();
+        }
+        self.since = Instant::now();
+        self.frames_left -= 1;
     }
 
     fn greet(&mut self, id: u64, body: Bytes) {
@@ -268,12 +335,14 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         let (id, Poll::Ready(outcome)) = (*id, check.as_mut().poll(cx)) else { return false };
         self.hello = None;
         match outcome {
-            Ok(caller) => {
-                self.greeting.turn = None;
-                let memory = self.context.memory_of(&caller);
-                self.session.get_or_init(|| Session { caller, memory });
-                self.context.settings.limits.encode(&mut self.output.bytes, id);
-            }
+            Ok(caller) => match self.greeting.seat.claim(&caller) {
+                Ok(()) => {
+                    let memory = self.context.share_of(&caller).memory.clone();
+                    self.session.get_or_init(|| Session::new(caller, memory));
+                    self.context.settings.limits.encode(&mut self.output.bytes, id);
+                }
+                Err(refusal) => self.refuse_and_close(0, refusal),
+            },
             Err(refusal) => self.close(id, refusal),
         }
         true
@@ -319,42 +388,55 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     ) -> Poll<io::Result<()>> {
         let Settings { frame_time, idle_time, .. } = self.context.settings;
         let between_frames = self.input.is_empty() && matches!(self.reading, Reading::Header);
-        let (deadline, why) = match self.output.blocked_since {
-            Some(since) => (since + frame_time, None),
+        let limit = match self.output.blocked_since {
+            Some(since) => Some((since + frame_time, None)),
             None if self.session.get().is_none() => {
-                (self.greeting.by, Some("no hello came in time"))
+                Some((self.greeting.by, Some("no hello came in time")))
             }
             // The wait is the server's own.
             None if !self.wants_frames()
-                || self.stopping
+                || self.ending.is_some()
                 || between_frames && !self.waiting.is_empty() =>
             {
                 self.since = Instant::now();
-                return Poll::Pending;
+                None
             }
             None if between_frames => {
-                (self.since + idle_time, Some("the connection was idle for too long"))
+                Some((self.since + idle_time, Some("the connection was idle for too long")))
             }
-            None => (self.since + frame_time, Some("a frame took too long to arrive")),
+            None => Some((self.since + frame_time, Some("a frame took too long to arrive"))),
         };
-        if deadline < alarm.deadline() {
-            alarm.as_mut().reset(deadline);
+        let now = || if limit.is_none() { self.since } else { Instant::now() };
+        let patrol = (!self.waiting.is_empty()).then(|| now() + PATROL);
+        let Some(next) = limit.map(|(deadline, _)| deadline).into_iter().chain(patrol).min() else {
+            return Poll::Pending;
+        };
+        if next < alarm.deadline() {
+            alarm.as_mut().reset(next);
         }
         ready!(alarm.as_mut().poll(cx));
-        match why {
-            _ if alarm.deadline() < deadline => alarm.reset(deadline),
-            Some(why) => self.refuse_and_close(0, Refusal::new(Code::TimedOut, why)),
+        match limit.filter(|(deadline, _)| *deadline <= alarm.deadline()) {
+            Some((_, Some(why))) => self.refuse_and_close(0, Refusal::new(Code::TimedOut, why)),
+            Some((_, None)) => {
+                let why = "replies were left unread";
+                return Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, why)));
+            }
             None => {
-                return Poll::Ready(Err(io::Error::new(
-                    io::ErrorKind::TimedOut,
-                    "replies were left unread",
-                )));
+                alarm.reset(next);
+                self.patrol()?;
             }
         }
         Poll::Ready(Ok(()))
     }
-}
 
-fn shutting_down() -> Refusal {
-    Refusal::new(Code::Unavailable, "the server is shutting down")
+    /// Stops the work that waits if its client has left, or a key of it was withdrawn.
+    fn patrol(&mut self) -> io::Result<()> {
+        let is_reading = self.wants_frames() && self.ending.is_none();
+        let is_gone = !is_reading && has_left(self.greeting.socket.fd);
+        if std::mem::replace(&mut self.has_client_left, is_gone) && !self.waiting.is_empty() {
+            return Err(io::Error::other("the client left before its replies"));
+        }
+        self.waiting.rouse();
+        Ok(())
+    }
 }

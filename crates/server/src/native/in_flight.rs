@@ -31,6 +31,13 @@ impl<'a> InFlight<'a> {
         }
     }
 
+    /// Has every request polled again, so that it looks at its token and its keys.
+    pub fn rouse(&mut self) {
+        if !self.others.is_empty() {
+            self.others = std::mem::take(&mut self.others).into_iter().collect();
+        }
+    }
+
     /// If there is none yet, the task is woken once there is.
     pub fn next_answer(&mut self, cx: &mut Context<'_>) -> Option<Answer> {
         if let Some(Poll::Ready(answer)) = self.first.as_mut().map(|first| first.poll_unpin(cx)) {

@@ -52,12 +52,12 @@ impl Output {
             self.blocked_since.get_or_insert_with(Instant::now);
             return Poll::Pending;
         }
+        if self.grants.iter().any(Grant::is_secret) || !more_due && self.bytes.capacity() > KEPT {
+            self.bytes = Vec::new();
+        }
         self.bytes.clear();
         self.grants.clear();
         (self.sent, self.blocked_since) = (0, None);
-        if !more_due && self.bytes.capacity() > KEPT {
-            self.bytes = Vec::new();
-        }
         Poll::Ready(Ok(()))
     }
 }

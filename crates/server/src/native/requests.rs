@@ -2,9 +2,12 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{self, Poll};
 
 use bytes::Bytes;
+use tokio::sync::Semaphore;
+use warpseal::Operation;
 use warpseal_wire::admin::Act;
 use warpseal_wire::{self as wire, Code, FrameType, Header, Refusal};
 
@@ -22,10 +25,15 @@ const ITEM_BYTES: usize = 48;
 /// JSON is read on a network thread. Only an operator's, for a restore, may be longer.
 const LONGEST_ACT: usize = 64 << 10;
 
+/// How many acts of a connection are under way at once. Their replies are counted only once they are
+/// taken, and other connections' acts wait behind them.
+const ACTS: usize = 4;
+
 /// Who is at the other end, and the memory that it may use.
 pub(super) struct Session {
     pub caller: Caller,
     pub memory: Arc<Budget>,
+    acts: Semaphore,
 }
 
 pub(super) enum Step<'a> {
@@ -58,17 +66,22 @@ pub(super) enum Body {
 }
 
 impl Session {
-    /// `grant` is the frame's. `alone` says that nothing else of this connection's waits.
+    pub fn new(caller: Caller, memory: Arc<Budget>) -> Self {
+        Self { caller, memory, acts: Semaphore::new(ACTS) }
+    }
+
+    /// `grant` is the frame's. `alone` says that nothing else of this connection's waits. `is_public`
+    /// is set if the frame turns out to hold no secret.
     pub fn handle<'a>(
         &'a self,
         context: &'a Context,
         (Header { id, frame_type, .. }, body, grant): (Header, Bytes, Grant),
-        alone: bool,
+        (alone, is_public): (bool, &AtomicBool),
     ) -> Step<'a> {
         let started = match frame_type {
-            FrameType::BATCH => self.batch(context, id, body, grant, alone),
+            FrameType::BATCH => self.batch(context, id, body, grant, (alone, is_public)),
             FrameType::GET_KEY => self.key(context, id, body, grant),
-            FrameType::ADMINISTER => self.act(context, id, body, grant),
+            FrameType::ADMINISTER => self.act(context, id, body, grant, alone),
             FrameType::HELLO => {
                 Err(Refusal::new(Code::InvalidRequest, "a connection has one hello"))
             }
@@ -89,17 +102,23 @@ impl Session {
         id: u64,
         body: Bytes,
         frame_grant: Grant,
-        alone: bool,
+        (alone, is_public): (bool, &AtomicBool),
     ) -> Result<Step<'a>, Refusal> {
         let batch = wire::decode_batch(body, settings.limits.items as usize)?;
         let (request, keys) = batch.parts();
+        let has_secrets = request.texts.is_some() || request.operation == Operation::Agree;
+        let brings_keys = keys.shared().is_empty() && request.operation.uses_private_keys();
+        is_public.store(!has_secrets && !brings_keys, Relaxed);
         // A value stands in the results, perhaps again as DER, and then in the reply.
         let each = ITEM_BYTES
             + 2 * warpseal_core::Kind::new(request.scheme, request.operation).value_len();
         let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
         let needed =
             REQUEST_BYTES + batch.len() * each + 2 * texts + keys.shared().len() * ITEM_BYTES;
-        let grant = self.take(needed)?;
+        let mut grant = self.memory.take(needed)?;
+        if has_secrets {
+            grant.conceal();
+        }
 
         let on = match service.submit(&self.caller, batch, alone) {
             Ok(Submitted::Accepted(accepted)) => Awaited::Engine(accepted),
@@ -122,7 +141,7 @@ impl Session {
         frame_grant: Grant,
     ) -> Result<Step<'a>, Refusal> {
         let name = wire::decode_get_key(body)?;
-        let grants = [frame_grant, self.take(REQUEST_BYTES)?];
+        let grants = [frame_grant, self.memory.take(REQUEST_BYTES)?];
         let on = Awaited::Workers(Box::pin(async move {
             let mut frame = Vec::new();
             context.service.key(&self.caller, &name).await?.encode(&mut frame, id);
@@ -137,28 +156,28 @@ impl Session {
         id: u64,
         body: Bytes,
         frame_grant: Grant,
+        alone: bool,
     ) -> Result<Step<'a>, Refusal> {
         if body.len() > LONGEST_ACT && !self.caller.is_operator() {
             return Err(Refusal::new(Code::TooLarge, "an act has up to 64 KiB"));
         }
         let act = Act::decode(body)?;
-        // An operator must be able to revoke whoever holds all the memory.
-        let needed = if self.caller.is_operator() { 0 } else { 2 * REQUEST_BYTES };
-        let grants = [frame_grant, self.take(needed)?];
+        // An operator must be able to revoke whoever holds all the memory, and a tenant to disable a key.
+        let needed = if self.caller.is_operator() || alone { 0 } else { 2 * REQUEST_BYTES };
+        let mut grants = [frame_grant, self.memory.take(needed)?];
+        if matches!(act, Act::ExportKey { .. } | Act::CreateToken(_)) {
+            grants[1].conceal();
+        }
         let on = Awaited::Workers(Box::pin(async move {
+            let _turn = self.acts.acquire().await;
             let mut frame = Vec::with_capacity(SMALL_FRAME);
             service.administer(&self.caller, act).await?.encode(&mut frame, id);
             // Only what changes nothing has so long a reply.
-            let grant = self.take(if frame.len() > UNSENT { frame.len() } else { 0 });
+            let grant = self.memory.take(if frame.len() > UNSENT { frame.len() } else { 0 });
             let who = (Some(&self.caller), self.caller.peer);
             Ok(Body::Frame(frame, grant.inspect_err(|it| service.refused(who, "frame", it))?))
         }));
         Ok(Step::Waiting(Waiting { id, on, grants }))
-    }
-
-    pub fn take(&self, bytes: usize) -> Result<Grant, Refusal> {
-        let busy = || Refusal::new(Code::Busy, "busy: requests hold all the memory that they may");
-        self.memory.take(bytes).ok_or_else(busy)
     }
 }
 

@@ -12,6 +12,7 @@ use warpseal_wire::{Code, KeyName, Refusal, Reply};
 use super::gathering::{Awaited, gather};
 use super::settled::Settled;
 use super::steps::KeyPlan;
+use super::warrant::{Numbers, Warrant};
 use super::{LOADS, Service, keeps_changing};
 use crate::audit::Use;
 use crate::clock::{self, Now};
@@ -29,11 +30,13 @@ pub enum Submitted<'a> {
 }
 
 /// A batch that the engine has taken. Dropping it cancels the items that have not started, unless
-/// they were merged with those of a batch that is still awaited.
+/// they were merged with those of a batch that is still awaited. Each poll checks that its token and keys are
+/// still in use, and gives a refusal in place of the results if not.
 pub struct Accepted<'a> {
     service: &'a Service,
     caller: &'a Caller,
     pending: Awaited,
+    warrant: Warrant<'a>,
     key_versions: Vec<u32>,
     operation: Operation,
     arrival: Duration,
@@ -116,8 +119,10 @@ impl Service {
         let strings = request.inputs.as_ref().filter(|inputs| !inputs.is_hashed());
         let strings = strings.map(|inputs| inputs.column()).or(request.texts.as_ref());
         let bytes = strings.map(Column::as_bytes).map_or(0, <[u8]>::len);
+        let (mut identities, losses) = (Numbers::default(), tenant.keys.losses());
         let keys = names.try_map(|name| {
             let found = tenant.keys.find(name, operation, now)?;
+            identities.push(found.identity);
             key_versions.push(found.version);
             numbers.push(found.number);
             let own = Settled::of(request, &found.options);
@@ -179,6 +184,7 @@ impl Service {
                 service: self,
                 caller,
                 pending,
+                warrant: Warrant::new(names, identities, losses),
                 key_versions,
                 operation,
                 arrival,
@@ -222,29 +228,16 @@ pub(super) fn authorize(
     }
 }
 
-/// The numbers of a batch's keys in the cache. Most batches have one, which needs no allocation.
-#[derive(Default)]
-struct Numbers(Option<u64>, Vec<u64>);
-
-impl Numbers {
-    fn push(&mut self, number: u64) {
-        match self.0 {
-            None => self.0 = Some(number),
-            Some(_) => self.1.push(number),
-        }
-    }
-
-    fn get(&self, index: usize) -> u64 {
-        index.checked_sub(1).map_or(self.0.unwrap_or_default(), |index| self.1[index])
-    }
-}
-
 impl Future for Accepted<'_> {
     type Output = Result<Reply, Refusal>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let outcome = ready!(Pin::new(&mut self.pending).poll(context)).map_err(Refusal::from);
         let Self { service, caller, operation, arrival, .. } = *self;
+        let Self { warrant, pending, key_versions, .. } = &mut *self;
+        let outcome = match ready!(warrant.poll_check(context, (service, caller), (operation, key_versions))) {
+            Ok(()) => ready!(Pin::new(pending).poll(context)).map_err(Refusal::from),
+            Err(refusal) => Err(refusal),
+        };
         match &outcome {
             Ok(results) => service.metrics.answered(operation, results, arrival),
             Err(refusal) => service.refused_to(caller, operation.name(), refusal),

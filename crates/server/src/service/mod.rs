@@ -7,6 +7,7 @@ mod metering;
 mod metrics;
 mod settled;
 mod steps;
+mod warrant;
 mod workers;
 mod wrapping;
 
@@ -23,6 +24,7 @@ use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 pub use self::batch::{Accepted, Submitted};
 use self::metrics::Metrics;
 pub(crate) use self::metrics::Text;
+pub(crate) use self::warrant::PATROL;
 use self::workers::Workers;
 pub use self::wrapping::Unwrapped;
 use crate::audit::Use;
@@ -152,7 +154,12 @@ impl Service {
             let now = self.admit(caller)?;
             control::authorize(caller, &act)?;
             metering::charge(caller, metering::cost(&act), now)?;
-            self.workers.run(caller, lane, move || state.administer(&own, act)).await
+            match self.workers.run(caller, lane, move || state.administer(&own, act)).await? {
+                secret @ (Answer::Exported(_) | Answer::Backup(_)) => {
+                    caller.check_standing().map(|()| secret)
+                }
+                answer => Ok(answer),
+            }
         };
         act.await.inspect_err(|refusal| self.refused_to(caller, name, refusal))
     }
@@ -168,6 +175,11 @@ impl Service {
         if let Some(audit) = &self.state().audit {
             audit.refused(who, request, refusal);
         }
+    }
+
+    /// It rises after a token may have become invalid.
+    pub(crate) fn withdrawals(&self) -> u64 {
+        self.state().directory.withdrawals.load(std::sync::atomic::Ordering::Acquire)
     }
 
     fn refused_to(&self, caller: &Caller, request: &'static str, refusal: &Refusal) {

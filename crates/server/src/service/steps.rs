@@ -1,6 +1,7 @@
 //! Runs a batch that the engine cannot take as one: its keys' options differ, or older versions of a
 //! key must be tried. Each step is an ordinary batch, authorised, metered and recorded by itself.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use warpseal::{Batch, Bytes, Column, Operation, Results, Status, Tier};
@@ -58,6 +59,7 @@ impl Service {
             }
         }
 
+        let losses = caller.token.tenant.keys.losses();
         let (mut outcomes, mut patience) = (Outcomes::new(batch.len()), Duration::ZERO);
         for (settled, mut items) in groups {
             // How many versions lie between this step's and the newest.
@@ -83,6 +85,15 @@ impl Service {
                 // A step that the CPU answers at once would not let other connections run.
                 tokio::task::yield_now().await;
             }
+        }
+        // The keys of the earlier steps may have been withdrawn during the later ones.
+        if losses != caller.token.tenant.keys.losses() {
+            let used = (0..batch.len()).map(|item| (key_of(item), outcomes.versions[item]));
+            let used: BTreeSet<_> = used.filter(|(_, version)| *version > 0).collect();
+            let key = |(key, version): (usize, u32)| names.shared()[key].clone().with_version(version);
+            let keys = used.into_iter().map(|used| (key(used), None)).collect();
+            let confirmed = self.confirm(caller, keys, request.operation).await;
+            confirmed.inspect_err(|it| self.refused_to(caller, request.operation.name(), it))?;
         }
         let tries_versions = matches!(request.operation, Operation::Verify | Operation::Decrypt);
         outcomes.into_reply(plans.iter().map(|plan| plan.newest).collect(), tries_versions)

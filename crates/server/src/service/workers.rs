@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::JoinSet;
 use warpseal_wire::{Code, Refusal};
 
 use crate::Error;
@@ -14,6 +15,9 @@ const THREADS: [usize; 5] = [6, 4, 4, 2, 1];
 
 /// How long a server that is stopping waits for acts that are under way.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What making, parsing or unsealing a key may use of its stack.
+const STACK: usize = 64 << 10;
 
 /// Only the runtimes' pools of blocking threads are used. Their queues are short, since a tenant has
 /// few turns in each.
@@ -29,35 +33,47 @@ impl Workers {
         pools.map(Self).map_err(|why| Error(format!("cannot start a runtime: {why}")))
     }
 
+    /// Dropping the future withdraws work that has not had its turn.
     pub async fn run<T: Send + 'static>(
         &self,
         caller: &Caller,
         lane: Lane,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let turn = caller.token.tenant.turns[lane as usize].clone().acquire_owned().await;
-        self.run_in(lane as usize, move || {
-            let _turn = turn;
-            work()
-        })
-        .await
+        let turns = caller.token.tenant.turns[lane as usize].clone();
+        let pool = self.0[lane as usize].handle().clone();
+        if let Ok(turn) = turns.clone().try_acquire_owned() {
+            return run_in(&pool, turn, work).await;
+        }
+        // A turn goes to whoever is next in line, polled or not. A connection whose replies lie unread
+        // does not poll, so a task waits in its place.
+        let mut waiting = JoinSet::new();
+        waiting.spawn(async move { run_in(&pool, turns.acquire_owned().await, work).await });
+        waiting.join_next().await.and_then(Result::ok).unwrap_or_else(lost)
     }
 
     pub async fn run_for_stranger(
         &self,
         work: impl FnOnce() -> Result<(), Refusal> + Send + 'static,
     ) -> Result<(), Refusal> {
-        self.run_in(THREADS.len() - 1, work).await
+        run_in(self.0[THREADS.len() - 1].handle(), (), work).await
     }
+}
 
-    async fn run_in<T: Send + 'static>(
-        &self,
-        pool: usize,
-        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Refusal> {
-        let lost = |_| Err(Refusal::new(Code::InDoubt, "a worker of the server failed"));
-        self.0[pool].spawn_blocking(work).await.unwrap_or_else(lost)
-    }
+async fn run_in<T: Send + 'static>(
+    pool: &Handle,
+    turn: impl Send + 'static,
+    work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    let done = pool.spawn_blocking(move || {
+        let _turn = turn;
+        warpseal_cpu::leaving_no_trace::<STACK, _>(work)
+    });
+    done.await.unwrap_or_else(|_| lost())
+}
+
+fn lost<T>() -> Result<T, Refusal> {
+    Err(Refusal::new(Code::InDoubt, "a worker of the server failed"))
 }
 
 impl Drop for Workers {

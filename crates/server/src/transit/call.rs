@@ -1,5 +1,9 @@
 //! One request of a known caller, and its way to the service.
 
+use std::os::fd::RawFd;
+use std::pin::pin;
+use std::sync::Arc;
+
 use hyper::StatusCode;
 use parking_lot::Mutex;
 use warpseal::{Batch, Operation, Results};
@@ -9,15 +13,22 @@ use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 use super::failure::Failure;
 use super::ignored::Ignored;
 use super::json::Object;
-use super::pace::Pace;
 use super::query::Query;
 use super::routes::{Handler, Target, Variables};
-use crate::budget::Budget;
+use crate::budget::{Budget, Grant};
+use crate::linger::has_left;
 use crate::server::Context;
+use crate::service::PATROL;
 use crate::{Caller, Submitted};
 
 /// The memory of an item beyond its values: its fields, its status, and the words of its result.
 pub(super) const ITEM_BYTES: usize = 512;
+
+/// A description up to this size is not counted, so that its act is not told "busy" once it is done.
+const SHORT_DESCRIPTION: usize = 4096;
+
+/// The tenant's, and what the request has of it.
+type Memory<'a> = (&'a Arc<Budget>, &'a Mutex<Grant>);
 
 pub(super) struct Call<'a> {
     pub context: &'a Context,
@@ -29,19 +40,19 @@ pub(super) struct Call<'a> {
     /// As it was sent: empty where a client certificate stands for it.
     pub token: &'a [u8],
     warnings: Mutex<Vec<String>>,
-    pace: &'a Pace,
-    memory: std::sync::Arc<Budget>,
+    memory: Memory<'a>,
+    socket: RawFd,
 }
 
 impl<'a> Call<'a> {
     pub fn new(
         context: &'a Context,
         (caller, token): (&'a Caller, &'a [u8]),
-        pace: &'a Pace,
+        (memory, socket): (Memory<'a>, RawFd),
         Target { handler, variables }: Target<'a>,
         query: Query<'a>,
     ) -> Self {
-        let ((body, warnings), memory) = (Default::default(), context.memory_of(caller));
+        let (body, warnings) = Default::default();
         Self {
             context,
             caller,
@@ -51,8 +62,8 @@ impl<'a> Call<'a> {
             body,
             token,
             warnings,
-            pace,
             memory,
+            socket,
         }
     }
 
@@ -90,8 +101,7 @@ impl<'a> Call<'a> {
 
     /// Takes memory of the tenant's share, until the reply has left.
     pub fn hold(&self, bytes: usize) -> Result<(), Failure> {
-        let busy = || Failure::new(Code::Busy, "busy: requests hold all the memory that they may");
-        self.memory.take(bytes).map(|grant| self.pace.hold(grant)).ok_or_else(busy)
+        self.memory.0.add(&mut self.memory.1.lock(), bytes).map_err(Failure::own)
     }
 
     /// The path's key at this version.
@@ -115,11 +125,23 @@ impl<'a> Call<'a> {
         self.hold(4 * (batch.len() * value_len + texts))?;
         let reply = match service.submit(self.caller, batch, true) {
             Ok(Submitted::Done(reply)) => Ok(reply),
-            Ok(Submitted::Accepted(accepted)) => accepted.await,
-            Ok(Submitted::Cold(batch)) => Box::pin(service.run(self.caller, *batch)).await,
+            Ok(Submitted::Accepted(accepted)) => self.while_wanted(accepted).await?,
+            Ok(Submitted::Cold(batch)) => self.while_wanted(Box::pin(service.run(self.caller, *batch))).await?,
             Err(refusal) => Err(refusal),
         };
         reply.map(|reply| reply.results).map_err(|refusal| self.failure(right, refusal))
+    }
+
+    /// Polls `work` often enough to see a key withdrawn, and drops it once the client has left.
+    async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        let (mut work, mut was_gone) = (pin!(work), false);
+        loop {
+            if let Ok(done) = tokio::time::timeout(PATROL, &mut work).await {
+                return Ok(done);
+            } else if std::mem::replace(&mut was_gone, has_left(self.socket)) {
+                return Err(Failure::new(Code::TimedOut, "the client has closed the connection"));
+            }
+        }
     }
 
     /// `right` is the one that the act needs.
@@ -135,7 +157,7 @@ impl<'a> Call<'a> {
             let certificates = version.certificates.iter().map(|certificate| certificate.0.len());
             ITEM_BYTES + version.public_key.as_bytes().len() + certificates.sum::<usize>()
         });
-        self.hold(4 * versions.sum::<usize>()).map(|()| key)
+        self.hold(4 * versions.sum::<usize>().saturating_sub(SHORT_DESCRIPTION)).map(|()| key)
     }
 
     pub async fn describe(&self, name: &str) -> Result<KeyDescription, Failure> {
@@ -149,7 +171,7 @@ impl<'a> Call<'a> {
     /// On the path's key, or if it names none, on any.
     pub fn require(&self, right: Right) -> Result<(), Failure> {
         let name = Some(self.path.name).filter(|name| !name.is_empty());
-        self.caller.require(right, name).map_err(|it| Failure::new(it.code, it.message))
+        self.caller.require(right, name).map_err(Failure::own)
     }
 
     /// To Vault's clients 403 is about the token. What the key itself forbids is bad input.

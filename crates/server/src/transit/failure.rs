@@ -14,7 +14,12 @@ pub(super) struct Failure {
 impl Failure {
     /// One of the front's own.
     pub fn new(code: Code, why: impl Into<String>) -> Self {
-        Self { is_recorded: false, ..Refusal::new(code, why).into() }
+        Self::own(Refusal::new(code, why))
+    }
+
+    /// A refusal that the service has not recorded.
+    pub fn own(refusal: Refusal) -> Self {
+        Self { is_recorded: false, ..refusal.into() }
     }
 
     pub fn unsupported(why: impl Into<String>) -> Self {

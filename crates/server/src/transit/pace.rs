@@ -5,15 +5,20 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, Sleep};
 
 use crate::Settings;
 use crate::budget::Grant;
+use crate::seats::Seat;
 
 /// Each byte of a body earns this much more time, so a client must keep up 500 kB/s.
 const TIME_PER_BYTE: Duration = Duration::from_micros(2);
+
+/// An unfinished head that is longer counts as a stranger's, whichever token came before it.
+const USUAL_HEAD: usize = 8 << 10;
 
 pub(super) struct Pace {
     request_time: Duration,
@@ -28,6 +33,10 @@ struct State {
     /// Until a valid token has come, the connection's first deadline stands.
     is_trusted: bool,
     grants: Vec<Grant>,
+    /// How much has come of a head that is not whole.
+    head: Option<usize>,
+    is_unflushed: bool,
+    has_secret: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +50,10 @@ enum Phase {
 /// A stream that tells its pace when a request begins and when a reply has left.
 pub(super) struct Paced<'a, S> {
     pub stream: S,
+    /// What comes before the stream's own bytes.
+    pub unread: Bytes,
     pub pace: &'a Pace,
+    pub seat: &'a Seat,
 }
 
 impl Pace {
@@ -50,8 +62,15 @@ impl Pace {
             request_time: settings.greeting_time,
             reply_time: settings.frame_time,
             idle_time: settings.idle_time,
-            state: State { phase: Phase::Idle, deadline, is_trusted: false, grants: Vec::new() }
-                .into(),
+            state: Mutex::new(State {
+                phase: Phase::Idle,
+                deadline,
+                is_trusted: false,
+                grants: Vec::new(),
+                head: Some(0),
+                is_unflushed: false,
+                has_secret: false,
+            }),
         }
     }
 
@@ -60,6 +79,35 @@ impl Pace {
         if !std::mem::replace(&mut state.is_trusted, true) {
             state.deadline = Instant::now() + self.request_time;
         }
+    }
+
+    pub fn distrust(&self, time: Duration) {
+        let mut state = self.state.lock();
+        if std::mem::take(&mut state.is_trusted) {
+            state.deadline = Instant::now() + time;
+        }
+    }
+
+    pub fn head_is_whole(&self) {
+        self.state.lock().head = None;
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.state.lock().phase == Phase::Working
+    }
+
+    pub fn is_reply_unsent(&self) -> bool {
+        self.state.lock().is_unflushed
+    }
+
+    pub fn note_secret(&self) {
+        self.state.lock().has_secret = true;
+    }
+
+    /// Whether an exchange had a secret, and none is under way.
+    pub fn take_secret(&self) -> bool {
+        let mut state = self.state.lock();
+        state.phase == Phase::Idle && !state.is_unflushed && std::mem::take(&mut state.has_secret)
     }
 
     pub fn reading(&self) {
@@ -83,21 +131,20 @@ impl Pace {
         self.state.lock().grants.push(grant);
     }
 
-    /// Ends when a deadline has passed, with whether a request or a reply was under way.
-    pub async fn overdue(&self) -> bool {
-        loop {
-            let (now, (phase, deadline)) = (Instant::now(), self.phase_and_deadline());
-            if deadline <= now {
-                return phase != Phase::Idle;
-            }
-            // No new deadline is nearer than this, so none is missed.
-            sleep_until(deadline.min(now + self.request_time.min(self.reply_time))).await;
+    /// Ready when a deadline has passed, with whether a request or a reply was under way. The alarm
+    /// is moved only when it rings or must ring sooner, not at every request.
+    pub fn poll_overdue(&self, cx: &mut Context<'_>, mut alarm: Pin<&mut Sleep>) -> Poll<bool> {
+        let State { phase, deadline, .. } = *self.state.lock();
+        if deadline < alarm.deadline() {
+            alarm.as_mut().reset(deadline);
         }
-    }
-
-    fn phase_and_deadline(&self) -> (Phase, Instant) {
-        let state = self.state.lock();
-        (state.phase, state.deadline)
+        loop {
+            ready!(alarm.as_mut().poll(cx));
+            if deadline <= alarm.deadline() {
+                return Poll::Ready(phase != Phase::Idle);
+            }
+            alarm.as_mut().reset(deadline);
+        }
     }
 
     fn enter(&self, phase: Phase, time: Duration, may_follow: impl Fn(Phase) -> bool) {
@@ -111,6 +158,7 @@ impl Pace {
         }
         if phase == Phase::Idle {
             state.grants.clear();
+            state.head = Some(0);
         }
     }
 }
@@ -121,7 +169,21 @@ impl<S: AsyncRead + Unpin> AsyncRead for Paced<'_, S> {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let outcome = ready!(Pin::new(&mut self.stream).poll_read(cx, buffer));
+        let head = self.pace.state.lock().head;
+        if let Some(len) = head.filter(|len| *len > USUAL_HEAD && !self.seat.is_strangers()) {
+            self.seat.give_up();
+            self.seat.count(len);
+        }
+        let (before, replayed) = (buffer.remaining(), self.unread.len().min(buffer.remaining()));
+        let outcome = match replayed {
+            0 => ready!(Pin::new(&mut self.stream).poll_read(cx, buffer)),
+            len => {
+                buffer.put_slice(&self.unread[..len]);
+                self.unread.advance(len);
+                Ok(())
+            }
+        };
+        self.pace.state.lock().head = head.map(|len| len + before - buffer.remaining());
         self.pace.enter(Phase::Reading, self.pace.request_time, |phase| phase == Phase::Idle);
         Poll::Ready(outcome)
     }
@@ -133,6 +195,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Paced<'_, S> {
         cx: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
+        self.pace.state.lock().is_unflushed = true;
         Pin::new(&mut self.stream).poll_write(cx, bytes)
     }
 
@@ -141,6 +204,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Paced<'_, S> {
         cx: &mut Context<'_>,
         pieces: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        self.pace.state.lock().is_unflushed = true;
         Pin::new(&mut self.stream).poll_write_vectored(cx, pieces)
     }
 
@@ -150,6 +214,7 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Paced<'_, S> {
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let outcome = ready!(Pin::new(&mut self.stream).poll_flush(cx));
+        self.pace.state.lock().is_unflushed = false;
         self.pace.enter(Phase::Idle, self.pace.idle_time, |phase| phase == Phase::Writing);
         Poll::Ready(outcome)
     }

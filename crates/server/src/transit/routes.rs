@@ -2,12 +2,14 @@
 
 use hyper::{Method, StatusCode, Uri};
 use warpseal_wire::Code;
+use warpseal_wire::admin::Right;
 
 use super::call::Call;
 use super::failure::Failure;
 use super::query::Query;
 use super::reply::Reply;
 use super::{export, import, json, jwks, keys, signatures, system, texts};
+use crate::Caller;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verb {
@@ -122,6 +124,39 @@ pub(super) struct Variables<'a> {
 pub(super) struct Target<'a> {
     pub handler: Handler,
     pub variables: Variables<'a>,
+}
+
+impl Handler {
+    /// Whether its request or its reply may hold a key or a plaintext.
+    pub fn has_secrets(self) -> bool {
+        use Handler::{Agree, Decrypt, Encrypt, Export, Import, ImportVersion};
+        matches!(self, Encrypt | Decrypt | Agree | Export | Import | ImportVersion)
+    }
+
+    /// The right without which it does nothing, for those that take a body.
+    fn right(self) -> Option<Right> {
+        Some(match self {
+            Self::Sign => Right::Sign,
+            Self::Verify => Right::Verify,
+            Self::Encrypt => Right::Encrypt,
+            Self::Decrypt => Right::Decrypt,
+            Self::Agree => Right::Agree,
+            Self::CreateKey => Right::Create,
+            Self::Configure | Self::Certify => Right::Update,
+            Self::Rotate | Self::ImportVersion => Right::Rotate,
+            Self::Trim | Self::DeleteKey => Right::Delete,
+            Self::Import => Right::Import,
+            _ => return None,
+        })
+    }
+}
+
+impl Target<'_> {
+    /// Refuses before the body is read. The service checks again, with all that the body says.
+    pub fn authorize(&self, caller: &Caller) -> Result<(), Failure> {
+        let name = Some(self.variables.name).filter(|name| !name.is_empty());
+        self.handler.right().map_or(Ok(()), |right| caller.require(right, name)).map_err(Failure::own)
+    }
 }
 
 /// Any of `mounts` stands for `transit`.

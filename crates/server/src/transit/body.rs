@@ -1,0 +1,81 @@
+//! Reading the body of a request.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use bytes::Bytes;
+use hyper::body::{Body, Incoming};
+use warpseal_wire::Code;
+
+use super::failure::Failure;
+use super::pace::Pace;
+use crate::Caller;
+use crate::budget::{Budget, Grant};
+use crate::inflow::Inflow;
+
+/// A body takes its length this many times: as it came, decoded, and in columns.
+const COPIES: usize = 3;
+
+/// So much of a body is not counted, so that a tenant which holds all its memory can disable a key.
+const FREE: usize = 4096;
+
+/// Up to this length, the body of a refused request is read, so that the connection can stay.
+const LONGEST_SKIPPED: u64 = 64 << 10;
+
+pub(super) struct Reader<'a> {
+    pub body: Incoming,
+    pub caller: &'a Caller,
+    pub pace: &'a Pace,
+}
+
+impl Reader<'_> {
+    /// Whether it is known to have no more than `len` bytes.
+    pub fn is_within(&self, len: u64) -> bool {
+        self.body.size_hint().upper().is_some_and(|upper| upper <= len)
+    }
+
+    /// Counts its bytes as they arrive. One that says how long it is gets its refusal before it is sent.
+    pub async fn read(
+        &mut self,
+        most: usize,
+        (memory, grant): (&Arc<Budget>, &mut Grant),
+    ) -> Result<Inflow, Failure> {
+        let too_large = || Failure::new(Code::TooLarge, format!("a body has up to {most} bytes"));
+        let cost = |len: usize| COPIES * len.saturating_sub(FREE);
+        let announced = self.body.size_hint().exact().map(usize::try_from);
+        let announced = announced.transpose().map_err(|_| too_large())?;
+        match announced {
+            Some(len) if len > most => return Err(too_large()),
+            Some(len) if len > FREE => memory.check(cost(len)).map_err(Failure::own)?,
+            _ => {}
+        }
+        let mut inflow = Inflow::new(announced.unwrap_or(most));
+        while let Some(piece) = self.piece().await? {
+            if piece.len() > inflow.missing() {
+                return Err(too_large());
+            }
+            let len = inflow.bytes.len();
+            memory.add(grant, cost(len + piece.len()) - cost(len)).map_err(Failure::own)?;
+            inflow.extend(&piece);
+        }
+        Ok(inflow)
+    }
+
+    /// Passes over what is left, if that is little.
+    pub async fn skip(&mut self) {
+        while self.is_within(LONGEST_SKIPPED) && matches!(self.piece().await, Ok(Some(_))) {}
+    }
+
+    async fn piece(&mut self) -> Result<Option<Bytes>, Failure> {
+        let frame = poll_fn(|cx| match self.caller.check_standing() {
+            Ok(()) => Pin::new(&mut self.body).poll_frame(cx).map(Ok),
+            Err(refusal) => Poll::Ready(Err(Failure::own(refusal))),
+        });
+        let frame = frame.await?.transpose();
+        let frame = frame.map_err(|_| Failure::new(Code::Malformed, "the body is cut short"))?;
+        let piece = frame.map(|frame| frame.into_data().unwrap_or_default());
+        Ok(piece.inspect(|piece| self.pace.received(piece.len())))
+    }
+}

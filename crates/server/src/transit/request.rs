@@ -1,0 +1,154 @@
+//! A request from its head to its reply: who sends it, whether they may, and where it is worked on.
+
+use std::os::fd::RawFd;
+use std::sync::Arc;
+
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::http::request::Parts;
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use warpseal_wire::Code;
+
+use super::body::Reader;
+use super::call::Call;
+use super::failure::Failure;
+use super::json::Object;
+use super::query::Query;
+use super::reply::Reply;
+use super::routes::{self, Handler, Target};
+use super::{Connection, headers, system};
+use crate::budget::Grant;
+use crate::inflow::Inflow;
+use crate::server::{Context, Share};
+use crate::{Caller, Credentials};
+
+/// A longer body would keep the other connections of a network thread waiting for over a millisecond,
+/// so it gets a thread of its own.
+const LONG: usize = 128 << 10;
+
+/// A longer body makes the buffer that holds its token grow beyond what is always wiped.
+const SHORT: u64 = 16 << 10;
+
+/// The reply, and its warnings.
+type Answered = Result<(Reply, Vec<String>), Failure>;
+
+/// A request that has arrived whole.
+struct Job {
+    body: Inflow,
+    share: Arc<Share>,
+    grant: Mutex<Grant>,
+    socket: RawFd,
+}
+
+impl Connection<'_> {
+    pub(super) async fn answer(&self, request: Request<Incoming>) -> Answered {
+        let (Context { service, settings, .. }, (head, body)) =
+            (&**self.context, request.into_parts());
+        let target = routes::find(&head.method, &head.uri, &settings.transit_mounts);
+        if let Ok(Target { handler: Handler::Open(open), .. }) = target {
+            let warnings = Vec::from_iter(Query::of(&head.uri).warning());
+            return Ok((system::answer(open, self.context)?, warnings));
+        }
+        let (token, peer) = (headers::token(&head.headers), self.greeting.peer);
+        let credentials = Credentials { token, certificate: self.greeting.certificate.as_ref(), peer };
+        let caller = &service
+            .authenticate(credentials)
+            .await
+            .inspect_err(|_| self.distrust(settings.greeting_time))?;
+
+        let mut reader = Reader { body, caller, pace: &self.pace };
+        let answered = async {
+            self.greeting.seat.claim(caller).map_err(Failure::own)?;
+            self.pace.trust();
+            let ignored = headers::check(&head.headers, &caller.token.tenant.name)?;
+            let target = target?;
+            if let Err(failure) = target.authorize(caller) {
+                if !head.headers.contains_key(hyper::header::EXPECT) {
+                    reader.skip().await;
+                }
+                return Err(failure);
+            }
+            let job = self.receive(&mut reader, target.handler).await?;
+            let (answered, grant) = match job.body.bytes.len() > LONG {
+                true => Box::pin(job.run_apart(self.context, caller, &head)).await?,
+                false => job.run(self.context, caller, &head, target).await,
+            };
+            self.pace.hold(grant);
+            let (reply, mut warnings) = answered?;
+            warnings.extend(ignored.warning("headers"));
+            Ok((reply, warnings))
+        };
+        answered.await.inspect_err(|failure: &Failure| {
+            if !failure.is_recorded {
+                service.refused((Some(caller), peer), "http", &failure.refusal);
+            }
+        })
+    }
+
+    async fn receive(&self, reader: &mut Reader<'_>, handler: Handler) -> Result<Job, Failure> {
+        if handler.has_secrets() {
+            self.pace.note_secret();
+        }
+        if handler.has_secrets() || !reader.is_within(SHORT) {
+            let mut wiping = Grant::default();
+            wiping.conceal();
+            self.pace.hold(wiping);
+        }
+        let (share, mut grant) = (self.context.share_of(reader.caller), Grant::default());
+        let most = self.context.settings.limits.frame_bytes as usize;
+        let body = reader.read(most, (&share.memory, &mut grant)).await?;
+        self.pace.working();
+        Ok(Job { body, share, grant: grant.into(), socket: self.greeting.socket.fd })
+    }
+}
+
+impl Job {
+    /// The grant is the reply's memory.
+    async fn run(
+        self,
+        context: &Context,
+        caller: &Caller,
+        head: &Parts,
+        target: Target<'_>,
+    ) -> (Answered, Grant) {
+        let answered = async {
+            let (who, query) = ((caller, headers::token(&head.headers)), Query::of(&head.uri));
+            let memory = (&self.share.memory, &self.grant);
+            let mut call = Call::new(context, who, (memory, self.socket), target, query);
+            call.body = Object::of_body(&self.body.bytes)?;
+            call.check_name()?;
+            let reply = routes::dispatch(&call).await?;
+            Ok((reply, call.into_warnings()))
+        };
+        let answered = answered.await;
+        (answered, std::mem::take(&mut *self.grant.lock()))
+    }
+
+    /// Dropping the future stops the work at its next wait.
+    async fn run_apart(
+        self,
+        context: &Arc<Context>,
+        caller: &Caller,
+        head: &Parts,
+    ) -> Result<(Answered, Grant), Failure> {
+        let turn = self.share.threads.clone().acquire_owned().await;
+        let (context, caller, head) = (context.clone(), caller.clone(), head.clone());
+        let ((mut done, outcome), runtime) = (oneshot::channel(), Handle::current());
+        tokio::task::spawn_blocking(move || {
+            let target = routes::find(&head.method, &head.uri, &context.settings.transit_mounts);
+            let work = self.run(&context, &caller, &head, target.ok()?);
+            let outcome = runtime.block_on(async {
+                tokio::select! {
+                    biased;
+                    () = done.closed() => None,
+                    outcome = work => Some(outcome),
+                }
+            });
+            drop(turn);
+            done.send(outcome?).ok()
+        });
+        outcome.await.map_err(|_| Failure::new(Code::InDoubt, "a worker of the server failed"))
+    }
+}
