@@ -75,13 +75,16 @@ impl Selftest {
         }
         let backend = self.backend.backend;
         let engine = Engine::new(Config::default().backend(backend))?;
-        let tested = engine.devices().len();
+        let (tested, mut all_well) = (engine.devices().len(), true);
         for device in engine.devices() {
             say!("GPU {}: {}", device.info.index, device.info.name)?;
+            if let Some(why) = device.failure {
+                say!("FAILED  {why}")?;
+                all_well = false;
+            }
         }
-        let mut all_well = true;
         if backend != Backend::Cpu && tested < warpseal::devices().map_or(0, |gpus| gpus.len()) {
-            say!("FAILED  a GPU is visible but could not be opened")?;
+            say!("FAILED  a GPU is visible but too old")?;
             all_well = false;
         }
         let passed = |stage: &str| drop(say!("ok      {stage}"));

@@ -106,6 +106,23 @@ pub(crate) fn count() -> Result<usize, Error> {
     }
 }
 
+/// Whether this process should see a GPU: the driver is installed, the machine has one, and it is not
+/// hidden on purpose.
+pub(crate) fn is_expected() -> bool {
+    // SAFETY: as in `count`.
+    if IMAGES.is_empty() || !unsafe { sys::is_culib_present() } || check_process().is_err() {
+        return false;
+    }
+    let has_card = || std::fs::read_dir("/proc/driver/nvidia/gpus").is_ok_and(|it| it.count() > 0);
+    match result::init().map_err(|error| error.0) {
+        Ok(()) | Err(sys::CUresult::CUDA_ERROR_STUB_LIBRARY) => false,
+        Err(sys::CUresult::CUDA_ERROR_NO_DEVICE) => {
+            std::env::var_os("CUDA_VISIBLE_DEVICES").is_none() && has_card()
+        }
+        Err(_) => true,
+    }
+}
+
 fn check_process() -> Result<(), Error> {
     let own = std::process::id();
     match OWNER.compare_exchange(0, own, Ordering::Relaxed, Ordering::Relaxed) {

@@ -42,11 +42,20 @@ impl Device {
         (0..cuda::count()?).map(cuda::describe).collect()
     }
 
-    /// Opens one of those that [`list`](Self::list) gave.
-    pub fn open(info: &DeviceInfo, settings: Settings) -> Result<Arc<Self>, Error> {
-        if info.architecture < 80 {
-            return Err(Error(format!("{} is older than compute capability 8.0", info.name)));
+    /// As [`list`](Self::list), with an unknown GPU where the driver fails although there should be one.
+    pub fn expected() -> Result<Vec<DeviceInfo>, Error> {
+        let describe = |index| cuda::describe(index).unwrap_or_else(|_| DeviceInfo::unknown(index));
+        match cuda::count() {
+            Ok(count) => Ok((0..count).map(describe).collect()),
+            Err(_) if cuda::is_expected() => Ok(vec![DeviceInfo::unknown(0)]),
+            Err(why) => Err(why),
         }
+    }
+
+    /// Opens one of those that were listed.
+    pub fn open(info: &DeviceInfo, settings: Settings) -> Result<Arc<Self>, Error> {
+        info.check_age()?;
+        cuda::count()?;
         Ok(Self::on(Arc::new(Cuda::open(info.index)?), settings))
     }
 

@@ -57,6 +57,25 @@ pub struct DeviceInfo {
     pub ecc: bool,
 }
 
+impl DeviceInfo {
+    /// A GPU of which the driver tells nothing.
+    #[doc(hidden)]
+    pub fn unknown(index: usize) -> Self {
+        let (architecture, multiprocessors, memory, shared_memory, ecc) = Default::default();
+        let name = "unknown".into();
+        Self { index, name, architecture, multiprocessors, memory, shared_memory, ecc }
+    }
+
+    /// Fails if it is known to be too old for the kernels.
+    #[doc(hidden)]
+    pub fn check_age(&self) -> Result<(), Error> {
+        match self.architecture {
+            1..80 => Err(Error(format!("{} is older than compute capability 8.0", self.name))),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// An address that kernels can use. Zero is null.
 pub(crate) type Address = u64;
 

@@ -22,7 +22,10 @@ struct Node {
 
 impl Node {
     fn start(backend: Backend) -> Self {
-        let emulation = Arc::new(Emulation::default());
+        Self::on(Arc::default(), backend)
+    }
+
+    fn on(emulation: Arc<Emulation>, backend: Backend) -> Self {
         let config = warpseal::Config::default().backend(backend).cpu_threads(1).lanes(2);
         let config = config.retest_after(Duration::from_millis(10)).emulate(emulation.clone());
         let (engine, mut keyring) = (Engine::new(config).unwrap(), Keyring::default());
@@ -126,6 +129,18 @@ fn every_request_is_answered_and_metrics_and_the_log_tell() {
         wait_until(|| node.device() == [1, 1, 0]);
         assert!(says("GPU 0 passed its self-test, and is back in service"));
     }
+
+    let (emulation, earlier) = (Arc::new(Emulation::default()), log().len());
+    let says = |words: &str| log()[earlier..].contains(words);
+    *emulation.fault.lock() = Some(Fault::OutOfMemory);
+    let node = Node::on(emulation, Backend::Auto);
+    node.serves_all();
+    assert!(node.device() == [0, 1, 0] && says("ERROR GPU 0 failed to open"));
+    wait_until(|| says("GPU 0 failed to open, and stays out of service"));
+    *node.emulation.fault.lock() = None;
+    wait_until(|| node.device() == [1, 1, 0]);
+    node.serves_all();
+    assert!(node.server.service().engine().devices()[0].items > 0);
 
     // A node that demands a GPU is not ready without one, so that a balancer passes it over.
     let node = Node::start(Backend::Gpu);

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use warpseal_core::{
-    Batch, Error, Kind, Merged, Operation, PublicKey, Results, Scheme, Tier, Work, fill_random,
+    Batch, Error, Kind, Merged, Operation, PublicKey, Results, Scheme, Tier, Work,
 };
 use warpseal_cpu::ForkGuard;
 
+use crate::cards::{self, Card};
 use crate::checks::{self, Sampler};
 use crate::config::{Backend, Config};
-use crate::gpu::{self, DeviceStatus, Gpu};
+use crate::gpu::{DeviceStatus, Gpu};
 use crate::job::{Pending, Piece};
 use crate::pool::Pool;
 use crate::recycle::Recycler;
@@ -38,33 +39,46 @@ pub struct Engine {
 pub(crate) struct Shared {
     pub config: Config,
     pub scheduler: Scheduler,
-    pub gpus: Vec<Gpu>,
+    pub cards: Vec<Card>,
     pub pools: Vec<Pool>,
     pub sampler: Sampler,
     pub recycler: Arc<Recycler>,
+}
+
+impl Shared {
+    /// The GPUs that are open, in service or not.
+    pub fn gpus(&self) -> impl Iterator<Item = &Gpu> {
+        self.cards.iter().filter_map(Card::gpu)
+    }
+
+    /// The GPU of a card that has been in service.
+    pub fn gpu(&self, card: usize) -> &Gpu {
+        self.cards[card].gpu().expect("a card is opened before its first term")
+    }
 }
 
 impl Engine {
     /// Starts the CPU threads, and opens the GPUs.
     pub fn new(config: Config) -> Result<Self, Error> {
         config.check()?;
-        let (gpus, no_gpu) = match config.backend {
+        let (cards, no_gpu) = match config.backend {
             Backend::Cpu => (Vec::new(), "the backend is cpu".into()),
-            Backend::Auto | Backend::Gpu => gpu::open_all(&config),
+            Backend::Auto | Backend::Gpu => cards::open_all(&config),
         };
-        if config.backend == Backend::Gpu && gpus.is_empty() {
+        let opened = cards.iter().filter_map(Card::gpu).count();
+        if config.backend == Backend::Gpu && opened == 0 {
             return Err(Error::NoGpu(no_gpu));
         }
         let presign =
-            config.presign.iter().filter(|_| !gpus.is_empty() && !config.verify_signatures);
+            config.presign.iter().filter(|_| !cards.is_empty() && !config.verify_signatures);
         let pools = presign.map(|&(scheme, entries)| Pool::new(scheme, entries));
         let shared = Arc::new(Shared {
             pools: pools.collect::<Result<_, _>>()?,
-            scheduler: Scheduler::new(&config, gpus.len(), no_gpu),
+            scheduler: Scheduler::new(&config, opened, no_gpu),
             sampler: Sampler::new(),
             recycler: Arc::default(),
             config,
-            gpus,
+            cards,
         });
 
         let mut engine = Self {
@@ -76,22 +90,17 @@ impl Engine {
         for _ in 0..shared.config.cpu_threads {
             engine.spawn("cpu", None, |shared| shared.scheduler.work_on_cpu())?;
         }
-        for gpu in 0..shared.gpus.len() {
-            let watcher = start(&shared, "watch", move |it| recovery::watch(it, &it.gpus[gpu]))?;
+        for card in 0..shared.cards.len() {
+            let watcher = start(&shared, "watch", move |it| recovery::watch(it, &it.cards[card]))?;
             engine.watchers.push(watcher);
-            engine.spawn("retest", Some(gpu), move |it| recovery::retest(it, &it.gpus[gpu]))?;
+            engine.spawn("retest", Some(card), move |it| recovery::retest(it, &it.cards[card]))?;
             let lanes = shared.config.lanes;
             for lane in 0..lanes {
-                engine
-                    .spawn("lane", Some(gpu), move |shared| shared.gpus[gpu].work(shared, lane))?;
+                engine.spawn_on("lane", card, move |shared, gpu| gpu.work(shared, lane))?;
             }
             for pool in 0..shared.pools.len() {
-                engine.spawn("pool", Some(gpu), move |shared| {
-                    shared.pools[pool].fill_from(
-                        shared,
-                        &shared.gpus[gpu],
-                        lanes - 1 - pool % lanes,
-                    );
+                engine.spawn_on("pool", card, move |shared, gpu| {
+                    shared.pools[pool].fill_from(shared, gpu, lanes - 1 - pool % lanes);
                 })?;
             }
         }
@@ -134,7 +143,7 @@ impl Engine {
                 self.run_on(Tier::Cpu, batch.clone())?;
             }
         }
-        for gpu in &self.shared.gpus {
+        for gpu in self.shared.gpus() {
             // A failure is logged, and shows in `devices`.
             let _ = gpu.with_lane(&self.shared, 0, scheme, |_| Ok(()));
         }
@@ -151,7 +160,7 @@ impl Engine {
     pub fn register(&self, key: &PublicKey) -> Result<(), Error> {
         self.check_process()?;
         let verifies = key.key_type().scheme_for(Operation::Verify).is_some_and(|it| !it.is_rsa());
-        for gpu in self.shared.gpus.iter().filter(|_| verifies) {
+        for gpu in self.shared.gpus().filter(|_| verifies) {
             if let Ok(term) = gpu.health.term()
                 && let Err(why) = gpu.device.register(key)
             {
@@ -165,7 +174,7 @@ impl Engine {
     /// random batches of awkward sizes. `passed` hears of each stage. It takes seconds.
     pub fn self_test(&self, scheme: Scheme, mut passed: impl FnMut(&str)) -> Result<(), Error> {
         self.check_process()?;
-        let failures: Vec<_> = self.shared.gpus.iter().map(|gpu| gpu.health.failures()).collect();
+        let failures: Vec<_> = self.shared.cards.iter().map(|card| card.health.failures()).collect();
         let on = |tier| move |batch| self.run_on(tier, batch).map_err(|error| error.to_string());
         let failed = |place: &str, why| Error::SelfTest(format!("{scheme} on {place}: {why}"));
         let mut report =
@@ -175,7 +184,7 @@ impl Engine {
             report("the CPU", stage)
         })
         .map_err(|why| failed("the CPU", why))?;
-        for gpu in &self.shared.gpus {
+        for gpu in self.shared.gpus() {
             let place = &format!("GPU {}", gpu.device.info().index);
             gpu.with_lane(&self.shared, 0, scheme, |lane| {
                 let register = &mut |key: &_| {
@@ -186,21 +195,21 @@ impl Engine {
             })
             .map_err(|why| failed(place, why))?;
         }
-        if let Some(gpu) = self.shared.gpus.first() {
+        if let Some(gpu) = self.shared.gpus().next() {
             let limits = gpu.lanes[0].lock().limits();
             let stage = selftest::large(scheme, &mut on(Tier::Gpu), |kind| limits.capacity(kind));
             report("all GPUs", &stage.map_err(|why| failed("all GPUs", why))?);
         }
         // The work of a GPU that failed on the way was redone on the CPU, and looked right.
-        let mut gpus = self.shared.gpus.iter().zip(failures);
-        let failed = gpus.find(|(gpu, before)| gpu.health.failures() > *before);
-        let failure = failed.and_then(|(gpu, _)| gpu.health.last_failure());
+        let mut cards = self.shared.cards.iter().zip(failures);
+        let failed = cards.find(|(card, before)| card.health.failures() > *before);
+        let failure = failed.and_then(|(card, _)| card.health.last_failure());
         failure.map_or(Ok(()), |why| Err(Error::SelfTest(why)))
     }
 
-    /// The GPUs that it opened, in service or not.
+    /// Its GPUs, in service or not. One that failed to open is among them, and is tried again.
     pub fn devices(&self) -> Vec<DeviceStatus> {
-        self.shared.gpus.iter().map(Gpu::status).collect()
+        self.shared.cards.iter().map(Card::status).collect()
     }
 
     /// Why no GPU is in service, if none is.
@@ -257,7 +266,7 @@ impl Engine {
     #[cfg(feature = "testing")]
     #[doc(hidden)]
     pub fn danger_trap(&self) {
-        self.shared.gpus.iter().for_each(|gpu| gpu.device.danger_trap());
+        self.shared.gpus().for_each(|gpu| gpu.device.danger_trap());
     }
 
     fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
@@ -316,7 +325,7 @@ impl Engine {
 
     /// Its kind as the first GPU in service sees it, which knows the keys that have tables.
     fn kind_on_gpu(&self, work: &Work) -> Option<Kind> {
-        let gpu = self.shared.gpus.iter().find(|gpu| gpu.in_service())?;
+        let gpu = self.shared.gpus().find(|gpu| gpu.in_service())?;
         Some(Kind { known_keys: checks::has_known_keys(&gpu.device, work), ..work.kind() })
     }
 
@@ -330,16 +339,23 @@ impl Engine {
         gpu: Option<usize>,
         work: impl FnOnce(&Shared) + Send + 'static,
     ) -> Result<(), Error> {
-        let thread = start(&self.shared, name, move |shared| {
-            if let Some(gpu) = gpu {
-                shared.gpus[gpu].device.adopt_thread();
-                // A thread's first hash map draws randomness, and panics if there is none by then.
-                let _ = fill_random(&mut [0]).map(|()| std::hash::RandomState::new());
-            }
-            work(shared);
-        })?;
-        self.threads.push((gpu, thread));
+        self.threads.push((gpu, start(&self.shared, name, work)?));
         Ok(())
+    }
+
+    /// The work begins once the card is open.
+    fn spawn_on(
+        &mut self,
+        name: &str,
+        card: usize,
+        work: impl FnOnce(&Shared, &Gpu) + Send + 'static,
+    ) -> Result<(), Error> {
+        self.spawn(name, Some(card), move |shared| {
+            if let Some(gpu) = shared.cards[card].wait() {
+                gpu.adopt_thread();
+                work(shared, gpu);
+            }
+        })
     }
 }
 
@@ -361,12 +377,12 @@ impl Drop for Engine {
             // They do not exist here, and may have held any lock. Their share of `shared` keeps it.
             return std::mem::forget((threads, watchers));
         }
-        let gpus = &self.shared.gpus;
-        gpus.iter().for_each(|gpu| gpu.health.close());
+        let cards = &self.shared.cards;
+        cards.iter().for_each(|card| card.health.close());
         self.shared.scheduler.close();
         self.shared.pools.iter().for_each(Pool::close);
         for (gpu, thread) in threads {
-            while !thread.is_finished() && gpu.is_some_and(|it| gpus[it].device.lost().is_none()) {
+            while !thread.is_finished() && gpu.is_some_and(|it| !cards[it].is_lost()) {
                 std::thread::sleep(Duration::from_micros(200));
             }
             // A thread of a lost GPU may never come back from the driver.
@@ -374,7 +390,7 @@ impl Drop for Engine {
                 let _ = thread.join();
             }
         }
-        gpus.iter().for_each(|gpu| gpu.health.stop());
+        cards.iter().for_each(|card| card.health.stop());
         for watcher in watchers {
             let _ = watcher.join();
         }

@@ -6,11 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, RwLock};
-use warpseal_core::{Error, Kind, Operation, Scheme, Tier};
+use warpseal_core::{Error, Kind, Operation, Scheme, Tier, fill_random};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
-use warpseal_gpu::{Device, DeviceInfo, Lane, Settings};
+use warpseal_gpu::{Device, DeviceInfo, Lane};
 
-use crate::config::Config;
 use crate::costs::{Costs, Measure};
 use crate::engine::Shared;
 use crate::health::{Health, Term};
@@ -60,7 +59,7 @@ pub(crate) struct Gpu {
     preparing: Mutex<()>,
     /// Those, and any that it failed at.
     pub tried: Mutex<HashSet<Scheme>>,
-    pub health: Health,
+    pub health: Arc<Health>,
     launches: AtomicU64,
     items: AtomicU64,
     kernel_nanoseconds: AtomicU64,
@@ -71,41 +70,8 @@ type Claims = Mutex<Option<(Kind, Vec<Claim>)>>;
 /// Withdraws a shift's claims, after a panic too.
 struct Claimed<'a>(&'a Claims);
 
-/// Opens every visible GPU. The text says why those that are missing are.
-pub(crate) fn open_all(config: &Config) -> (Vec<Gpu>, String) {
-    let settings = Settings {
-        key_table_memory: config.key_table_memory,
-        field_25519: config.field_25519,
-        rsa_multiplier: config.rsa_multiplier,
-    };
-    #[cfg(feature = "testing")]
-    if !config.emulated.is_empty() {
-        let devices =
-            config.emulated.iter().enumerate().map(|(i, device)| device.open(i, settings));
-        return (
-            devices.flat_map(|device| Gpu::new(device, config.lanes)).collect(),
-            String::new(),
-        );
-    }
-    let cards = match Device::list() {
-        Ok(cards) => cards,
-        Err(why) => return (Vec::new(), why.to_string()),
-    };
-    let (mut gpus, mut failures) = (Vec::new(), Vec::new());
-    for card in cards {
-        match Device::open(&card, settings).and_then(|device| Gpu::new(device, config.lanes)) {
-            Ok(gpu) => gpus.push(gpu),
-            Err(why) => {
-                tracing::warn!("GPU {} is not used: {why}", card.index);
-                failures.push(format!("GPU {}: {why}", card.index));
-            }
-        }
-    }
-    (gpus, failures.join("; "))
-}
-
 impl Gpu {
-    fn new(device: Arc<Device>, lanes: usize) -> Result<Self, warpseal_gpu::Error> {
+    pub fn new(device: Arc<Device>, lanes: usize, health: Arc<Health>) -> Result<Self, warpseal_gpu::Error> {
         let unborrowed = Mutex::new((0..lanes).collect());
         let claims = (0..lanes).map(|_| Claims::default()).collect();
         let lanes = (0..lanes).map(|_| Lane::new(&device).map(Mutex::new));
@@ -119,11 +85,18 @@ impl Gpu {
             prepared: RwLock::default(),
             preparing: Mutex::default(),
             tried: Mutex::default(),
-            health: Health::default(),
+            health,
             launches: 0.into(),
             items: 0.into(),
             kernel_nanoseconds: 0.into(),
         })
+    }
+
+    /// Makes the calling thread one of its own.
+    pub fn adopt_thread(&self) {
+        self.device.adopt_thread();
+        // A thread's first hash map draws randomness, and panics if there is none by then.
+        let _ = fill_random(&mut [0]).map(|()| std::hash::RandomState::new());
     }
 
     pub fn in_service(&self) -> bool {

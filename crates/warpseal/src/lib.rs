@@ -18,6 +18,7 @@
 //! ```
 
 pub mod arithmetic;
+mod cards;
 mod checks;
 mod config;
 mod costs;

@@ -1,6 +1,7 @@
-//! What waits for one tier. Kinds take turns, and within a kind, tenants do.
+//! What waits for one tier. Tenants get equal time, however long an item of their kinds takes. A
+//! tenant's kinds take turns.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use warpseal_core::Kind;
 
@@ -10,6 +11,10 @@ use crate::job::Piece;
 pub(crate) struct Queue {
     /// No line and no flow is empty. Both lists stay short, so they are searched.
     lines: VecDeque<Line>,
+    /// The cost of what tenants have had while kinds competed, for those that are ahead of `least`.
+    /// It outlasts their flows, or one slow item at a time would always be next.
+    ahead: HashMap<u64, f64>,
+    least: f64,
 }
 
 struct Line {
@@ -28,9 +33,19 @@ impl Queue {
         self.lines.is_empty()
     }
 
-    /// Brings the first kind that is `wanted` to the front.
+    /// Brings to the front the first kind that is `wanted` by the tenant that has had least.
     pub fn next_kind(&mut self, wanted: impl Fn(&Kind) -> bool) -> Option<Kind> {
-        let index = self.lines.iter().position(|line| wanted(&line.kind))?;
+        let mut lines = self.lines.iter().enumerate().filter(|(_, line)| wanted(&line.kind));
+        let index = if self.lines.len() == 1 {
+            lines.next()?.0
+        } else {
+            let had = |flow: &Flow| *self.ahead.get(&flow.tenant).unwrap_or(&self.least);
+            let flows = lines.flat_map(|(index, line)| line.flows.iter().map(move |it| (index, had(it))));
+            let (index, least) = flows.min_by(|a, b| a.1.total_cmp(&b.1))?;
+            self.least = least;
+            self.ahead.retain(|_, had| *had > least);
+            index
+        };
         let line = self.lines.remove(index)?;
         self.lines.push_front(line);
         Some(self.lines[0].kind)
@@ -78,13 +93,20 @@ impl Queue {
         while room > 0
             && let Some(mut flow) = line.flows.pop_front()
         {
+            let cost = flow.cost;
             room -= flow.take(quantum.min(room), &mut taken);
+            if !self.lines.is_empty() {
+                *self.ahead.entry(flow.tenant).or_insert(self.least) += cost - flow.cost;
+            }
             if !flow.pieces.is_empty() {
                 line.flows.push_back(flow);
             }
         }
         if !line.flows.is_empty() {
             self.lines.push_back(line);
+        } else if self.lines.is_empty() && !self.ahead.is_empty() {
+            self.ahead.clear();
+            self.least = 0.0;
         }
         taken
     }
@@ -133,9 +155,13 @@ mod tests {
     use crate::Pending;
 
     fn push(queue: &mut Queue, tenant: u64, items: usize, known_keys: bool) {
+        push_at(queue, tenant, items, known_keys, 1.0);
+    }
+
+    fn push_at(queue: &mut Queue, tenant: u64, items: usize, known_keys: bool, cost: f64) {
         let batch = Batch::public_keys(Scheme::EcdsaP256, vec![[1_u8; 32]; items]).tenant(tenant);
         let (_, mut piece) = Pending::start(Work::new(batch).unwrap(), &Arc::default());
-        piece.cost_each = 1.0;
+        piece.cost_each = cost;
         queue.push(Kind { known_keys, ..piece.work().kind() }, piece);
     }
 
@@ -153,6 +179,23 @@ mod tests {
         assert_eq!(take(queue, 100), [(1, 50), (2, 10), (1, 40)]);
         assert_eq!(take(queue, 1000), [(1, 910), (1, 90)]);
         assert_eq!(queue.cost(false), 910.0);
+    }
+
+    #[test]
+    fn a_tenant_of_slow_items_gets_no_more_time_even_if_it_brings_one_at_a_time() {
+        for at_once in [1, 1000] {
+            let (queue, mut time) = (&mut Queue::default(), [0.0; 2]);
+            push(queue, 0, 100_000, false);
+            for _ in 0..1000 {
+                if queue.share_of(1, false).0 == 0.0 {
+                    push_at(queue, 1, at_once, true, 200.0);
+                }
+                let is_slow = queue.next_kind(|_| true).unwrap().known_keys;
+                let pieces = queue.take(if is_slow { 1 } else { 10 });
+                time[usize::from(is_slow)] += pieces.iter().map(Piece::cost).sum::<f64>();
+            }
+            assert!((time[0] - time[1]).abs() <= 200.0, "{time:?}");
+        }
     }
 
     #[test]

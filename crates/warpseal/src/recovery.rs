@@ -1,10 +1,11 @@
-//! Two threads for each GPU: one finds out that it is lost, and one brings it back if it is not.
+//! Two threads for each GPU: one finds out that it is lost, and one brings it into service if it is not.
 
 use std::time::{Duration, Instant};
 
 use warpseal_core::Scheme;
 use warpseal_gpu::Error;
 
+use crate::cards::Card;
 use crate::checks;
 use crate::engine::Shared;
 use crate::gpu::Gpu;
@@ -16,8 +17,9 @@ const LOOK: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// This thread never calls the driver, so no hang can stop it.
-pub(crate) fn watch(shared: &Shared, gpu: &Gpu) {
-    while gpu.health.tick(LOOK) {
+pub(crate) fn watch(shared: &Shared, card: &Card) {
+    while card.health.tick(LOOK) {
+        let Some(gpu) = card.gpu() else { continue };
         gpu.device.look_after(LOOK);
         if let Some(why) = gpu.device.lost() {
             if let Ok(term) = gpu.health.term() {
@@ -29,13 +31,14 @@ pub(crate) fn watch(shared: &Shared, gpu: &Gpu) {
     }
 }
 
-pub(crate) fn retest(shared: &Shared, gpu: &Gpu) {
-    let (index, first_pause) = (gpu.device.info().index, shared.config.retest_after);
+pub(crate) fn retest(shared: &Shared, card: &Card) {
+    let (index, first_pause) = (card.info.index, shared.config.retest_after);
     let mut pause = first_pause;
-    let goes_on = || !gpu.health.is_closed() && gpu.device.lost().is_none();
+    card.gpu().into_iter().for_each(Gpu::adopt_thread);
+    let goes_on = || !card.health.is_closed() && !card.is_lost();
     loop {
         let start = Instant::now();
-        gpu.health.wait_for_failure();
+        card.health.wait_for_failure();
         if start.elapsed() > LONGEST_PAUSE {
             pause = first_pause;
         }
@@ -43,12 +46,21 @@ pub(crate) fn retest(shared: &Shared, gpu: &Gpu) {
             return;
         }
         tracing::info!("GPU {index} will be tested in {pause:?}");
-        gpu.health.pause(pause);
+        card.health.pause(pause);
         pause = LONGEST_PAUSE.min(2 * pause);
+        let gpu = match goes_on().then(|| card.open(&shared.config)) {
+            Some(Ok(gpu)) => gpu,
+            Some(Err(why)) => {
+                tracing::warn!("GPU {index} failed to open, and stays out of service: {why}");
+                continue;
+            }
+            None => return,
+        };
+        gpu.adopt_thread();
         match test(gpu, goes_on) {
             _ if !goes_on() => return,
-            Ok(()) => gpu.health.resume(|| {
-                let checks = match gpu.health.is_suspect() {
+            Ok(()) => card.health.resume(|| {
+                let checks = match card.health.is_suspect() {
                     true => "; it no longer presigns",
                     false => "",
                 };
@@ -57,7 +69,7 @@ pub(crate) fn retest(shared: &Shared, gpu: &Gpu) {
             }),
             Err(why) => {
                 if !why.is_out_of_memory() && !why.is_of_randomness() {
-                    gpu.health.suspect();
+                    card.health.suspect();
                 }
                 tracing::warn!("GPU {index} failed its self-test, and stays out of service: {why}");
             }

@@ -73,10 +73,11 @@ impl Engine {
         self.check_process()?;
         let context =
             Arc::new(Context { shared: self.shared.clone(), fork_guard: ForkGuard::new() });
-        let gpus = &self.shared.gpus;
-        let gpu = (0..gpus.len()).min_by_key(|gpu| gpus[*gpu].handles.load(Ordering::Relaxed));
-        let gpu = gpu.inspect(|gpu| _ = gpus[*gpu].handles.fetch_add(1, Ordering::Relaxed));
-        let gpu = gpu.unwrap_or(0);
+        let gpus = self.shared.cards.iter().enumerate();
+        let gpus = gpus.filter_map(|(index, card)| Some((index, &card.gpu()?.handles)));
+        let gpu = gpus.min_by_key(|(_, handles)| handles.load(Ordering::Relaxed));
+        let gpu = gpu.inspect(|(_, handles)| _ = handles.fetch_add(1, Ordering::Relaxed));
+        let gpu = gpu.map_or(0, |(index, _)| index);
         Ok(Arithmetic { context, group, gpu, method: None, pinned: None, abandoned: None })
     }
 }
@@ -267,7 +268,7 @@ impl Arithmetic {
         if let Some(place) = self.pinned {
             return make(place);
         }
-        let (gpus, only_gpu) = (&shared.gpus, shared.config.backend == Backend::Gpu);
+        let (gpus, only_gpu) = (&shared.cards, shared.config.backend == Backend::Gpu);
         let in_turn = (self.gpu..gpus.len()).chain(0..self.gpu);
         for gpu in in_turn.filter(|_| only_gpu || len >= SHORTEST_ON_GPU) {
             let Ok(term) = gpus[gpu].health.term() else { continue };

@@ -116,7 +116,7 @@ pub(super) fn read(
     on_device: &DeviceVector,
 ) -> Result<Results, Error> {
     let (call, element) =
-        (Call { shared, gpu: &shared.gpus[gpu], term, group: vector.group }, vector.element);
+        (Call { shared, gpu: shared.gpu(gpu), term, group: vector.group }, vector.element);
     let value_len = element.value_len(call.group);
     let mut output = Output::new(shared, vector.len, value_len);
     spread(
@@ -151,7 +151,7 @@ fn pieces(len: usize, piece_len: usize) -> impl ExactSizeIterator<Item = Range<u
 impl<'a> Call<'a> {
     fn new(handle: &'a Arithmetic, gpu: usize) -> Result<Self, Error> {
         let shared = handle.shared()?;
-        let (gpu, group) = (&shared.gpus[gpu], handle.group);
+        let (gpu, group) = (shared.gpu(gpu), handle.group);
         Ok(Self { shared, gpu, term: gpu.health.term().map_err(Error::NoGpu)?, group })
     }
 

@@ -54,7 +54,8 @@ impl Engine {
 
         let cpu = &at(Place::Cpu);
         report("the CPU", known_answers(cpu))?;
-        for (index, gpu) in self.shared.gpus.iter().enumerate() {
+        for (index, card) in self.shared.cards.iter().enumerate() {
+            let Some(gpu) = card.gpu() else { continue };
             let (tested, place) =
                 (&at(Place::Gpu(index)), &format!("GPU {}", gpu.device.info().index));
             report(place, known_answers(tested))?;

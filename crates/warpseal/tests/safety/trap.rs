@@ -59,7 +59,8 @@ fn a_trap_on_a_real_card_is_survived_and_a_new_process_can_use_the_card() {
         let cards = engine.devices().len();
         survives_a_trap(&engine, "CUDA_ERROR_");
         drop(engine);
-        assert!(Engine::new(config()).unwrap().devices().len() < cards);
+        let devices = Engine::new(config()).unwrap().devices();
+        assert!(devices.len() == cards && devices.iter().any(|it| it.failure.is_some()));
         has_trapped = true;
     });
     if !has_trapped {
