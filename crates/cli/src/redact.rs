@@ -18,7 +18,8 @@ pub fn without_secrets(text: &str) -> String {
 
 /// The text without `typed`, if that could be a key.
 fn without_key(text: String, typed: &str) -> String {
-    let flag = typed.split_once('=').filter(|(flag, _)| flag.starts_with("--") && !flag.contains(' '));
+    let flag =
+        typed.split_once('=').filter(|(flag, _)| flag.starts_with("--") && !flag.contains(' '));
     let typed = flag.map_or(typed, |(_, value)| value).trim();
     let path = Path::new(typed);
     let is_in_folder = path.ancestors().skip(1).any(|it| it.file_name().is_some() && it.is_dir());

@@ -243,7 +243,10 @@ fn full_name(name: &str, found: &[String]) -> Result<String, Error> {
     let is_meant = |key: &&str| *key == name || key.split_once('/').is_some_and(|it| it.1 == name);
     match found.iter().map(String::as_str).filter(is_meant).collect::<Vec<_>>()[..] {
         [key] => Ok(key.into()),
-        [] => Err(Error::Usage(format!("the backup has no key {}", Quoted(name.rsplit('/').next().unwrap_or(name))))),
+        [] => Err(Error::Usage(format!(
+            "the backup has no key {}",
+            Quoted(name.rsplit('/').next().unwrap_or(name))
+        ))),
         ref keys => Err(Error::Usage(format!(
             "the backup has several keys {name:?}; name one of {}",
             keys.join(", ")

@@ -48,13 +48,16 @@ impl Locked {
         if len == 0 || IS_ALL_LOCKED.load(Relaxed) {
             return Self::default();
         }
-        let (size, mut holders) = (page_size(), HOLDERS.lock().unwrap_or_else(PoisonError::into_inner));
+        let (size, mut holders) =
+            (page_size(), HOLDERS.lock().unwrap_or_else(PoisonError::into_inner));
         let hold = |page: &usize| {
             let has_room = holders.len() < MOST_PAGES;
             match holders.entry(*page) {
                 Entry::Occupied(mut held) => *held.get_mut() += 1,
                 // SAFETY: locking changes no memory, whatever the range is.
-                Entry::Vacant(free) if has_room && unsafe { libc::mlock((page * size) as _, size) } == 0 => {
+                Entry::Vacant(free)
+                    if has_room && unsafe { libc::mlock((page * size) as _, size) } == 0 =>
+                {
                     free.insert(1);
                 }
                 Entry::Vacant(_) => return false,

@@ -48,7 +48,9 @@ impl Budget {
 
     /// Refuses what would not fit now, and takes nothing. It is for lengths that are only announced.
     pub fn check(&self, amount: usize) -> Result<(), Refusal> {
-        left(self.free.load(Relaxed), amount, self.held.load(Relaxed) + amount).map(drop).ok_or_else(busy)
+        left(self.free.load(Relaxed), amount, self.held.load(Relaxed) + amount)
+            .map(drop)
+            .ok_or_else(busy)
     }
 }
 

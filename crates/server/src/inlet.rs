@@ -26,7 +26,11 @@ impl<'a, S> Inlet<'a, S> {
 }
 
 impl<S: AsyncRead + Unpin> Inlet<'_, S> {
-    fn poll_fill(&mut self, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+    fn poll_fill(
+        &mut self,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
         if self.taken == self.ahead.len() {
             if self.seat.is_strangers() {
                 let before = buffer.filled().len();

@@ -25,7 +25,8 @@ pub struct Keyring {
 impl Keyring {
     /// Adds a key. A public one can only verify or encrypt.
     pub fn add(&mut self, name: &str, key: Key, purpose: Purpose) -> Result<(), Error> {
-        check_name("key", name).map_err(|rule| Error(format!("a key's name will not do: {rule}")))?;
+        check_name("key", name)
+            .map_err(|rule| Error(format!("a key's name will not do: {rule}")))?;
         if self.by_name.contains_key(name) {
             return Err(Error(format!("two keys are named {name:?}")));
         }

@@ -24,7 +24,9 @@ mod tls;
 mod transit;
 
 pub use audit::{AuditSettings, Scope as AuditScope, Verdict, verify as verify_audit};
-pub use control::{Caller, Control, ControlSettings, FIRST_TENANT, Loss, TOKEN_PREFIX, issue_first_token};
+pub use control::{
+    Caller, Control, ControlSettings, FIRST_TENANT, Loss, TOKEN_PREFIX, issue_first_token,
+};
 pub use keyring::Keyring;
 pub use server::Server;
 pub use service::{Accepted, Credentials, Reply, Service, Submitted, Unwrapped};

@@ -34,7 +34,11 @@ pub(crate) async fn see_out<S: AsyncRead + AsyncWrite + Unpin>(
     loop {
         match timeout(LINGER, &mut drained).await {
             Ok(closed) => return closed.map(drop),
-            Err(_) if Instant::now() > give_up || !socket.is_tcp || unacknowledged_bytes(socket.fd) == 0 => {
+            Err(_)
+                if Instant::now() > give_up
+                    || !socket.is_tcp
+                    || unacknowledged_bytes(socket.fd) == 0 =>
+            {
                 return Ok(());
             }
             Err(_) => {}

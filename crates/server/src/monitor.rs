@@ -59,7 +59,8 @@ pub(crate) async fn serve(
             continue;
         };
         open.retain(|exchange| !exchange.is_finished());
-        open.drain(..(open.len() + 1).saturating_sub(CONNECTIONS)).for_each(|oldest| oldest.abort());
+        open.drain(..(open.len() + 1).saturating_sub(CONNECTIONS))
+            .for_each(|oldest| oldest.abort());
         let context = context.clone();
         let service = service_fn(move |request| {
             let response = respond(&context, request.method(), request.uri().path());

@@ -78,7 +78,8 @@ pub(crate) struct Seat {
 
 impl Seats {
     pub fn new(settings: &Settings) -> Arc<Self> {
-        let (for_parties, lobby_bytes) = (settings.connections, LEAST_LOBBY.max(settings.memory / 4));
+        let (for_parties, lobby_bytes) =
+            (settings.connections, LEAST_LOBBY.max(settings.memory / 4));
         Arc::new(Self { for_parties, lobby_bytes, open: 0.into(), hall: Mutex::default() })
     }
 
@@ -126,7 +127,8 @@ impl Hall {
 
     fn add_stranger(&mut self, bell: Arc<Bell>) -> u64 {
         let ticket = self.ticket();
-        self.strangers.insert(ticket, Stranger { bell, since: Instant::now(), bytes: STRANGER_BYTES });
+        self.strangers
+            .insert(ticket, Stranger { bell, since: Instant::now(), bytes: STRANGER_BYTES });
         self.strangers_bytes += STRANGER_BYTES;
         ticket
     }

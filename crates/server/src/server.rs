@@ -261,7 +261,8 @@ async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<(Arri
                 Some(Ok(())) => {}
                 Some(Err(why)) => tracing::debug!("a connection ended: {why}"),
                 None => {
-                    let refusal = Refusal::new(Code::Busy, "busy: it gave way to another connection");
+                    let refusal =
+                        Refusal::new(Code::Busy, "busy: it gave way to another connection");
                     context.service.refused((None, peer), "connection", &refusal);
                 }
             }

@@ -174,7 +174,8 @@ impl Engine {
     /// random batches of awkward sizes. `passed` hears of each stage. It takes seconds.
     pub fn self_test(&self, scheme: Scheme, mut passed: impl FnMut(&str)) -> Result<(), Error> {
         self.check_process()?;
-        let failures: Vec<_> = self.shared.cards.iter().map(|card| card.health.failures()).collect();
+        let failures: Vec<_> =
+            self.shared.cards.iter().map(|card| card.health.failures()).collect();
         let on = |tier| move |batch| self.run_on(tier, batch).map_err(|error| error.to_string());
         let failed = |place: &str, why| Error::SelfTest(format!("{scheme} on {place}: {why}"));
         let mut report =

@@ -71,7 +71,11 @@ type Claims = Mutex<Option<(Kind, Vec<Claim>)>>;
 struct Claimed<'a>(&'a Claims);
 
 impl Gpu {
-    pub fn new(device: Arc<Device>, lanes: usize, health: Arc<Health>) -> Result<Self, warpseal_gpu::Error> {
+    pub fn new(
+        device: Arc<Device>,
+        lanes: usize,
+        health: Arc<Health>,
+    ) -> Result<Self, warpseal_gpu::Error> {
         let unborrowed = Mutex::new((0..lanes).collect());
         let claims = (0..lanes).map(|_| Claims::default()).collect();
         let lanes = (0..lanes).map(|_| Lane::new(&device).map(Mutex::new));

@@ -40,7 +40,8 @@ impl Queue {
             lines.next()?.0
         } else {
             let had = |flow: &Flow| *self.ahead.get(&flow.tenant).unwrap_or(&self.least);
-            let flows = lines.flat_map(|(index, line)| line.flows.iter().map(move |it| (index, had(it))));
+            let flows =
+                lines.flat_map(|(index, line)| line.flows.iter().map(move |it| (index, had(it))));
             let (index, least) = flows.min_by(|a, b| a.1.total_cmp(&b.1))?;
             self.least = least;
             self.ahead.retain(|_, had| *had > least);

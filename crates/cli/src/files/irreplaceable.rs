@@ -45,7 +45,9 @@ pub fn reason(path: &Path) -> Option<&'static str> {
     }
     let mut text = Zeroizing::new(Vec::with_capacity(2 * HEAD));
     let _ = as_utf8(&head[..]).read_to_end(&mut text);
-    if is_private_key(&head) || memchr::memmem::find(&text, b" PRIVATE KEY").is_some_and(|at| is_label(&text[..at])) {
+    if is_private_key(&head)
+        || memchr::memmem::find(&text, b" PRIVATE KEY").is_some_and(|at| is_label(&text[..at]))
+    {
         return Some("is a private key");
     }
     let lines = str::from_utf8(&text).ok()?.lines().map(str::trim);

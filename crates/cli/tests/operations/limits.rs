@@ -137,7 +137,11 @@ fn unfinished_frames_hold_no_more_than_their_tenants_memory() {
 fn connections_and_idle_time() {
     let (site, node) = serving(&[("WARPSEAL_SERVER_CONNECTIONS", "8")]);
     let held = [(); 8].map(|()| Raw::greeted(&node, &site.token));
-    (0..500).for_each(|_| Raw::open(&node).refused(Code::Busy, "the limit is 8 connections"));
+    let mut hello = Vec::new();
+    warpseal_wire::encode_hello(&mut hello, 1, &site.token);
+    for _ in 0..500 {
+        Raw::open(&node).send(&hello).refused(Code::Busy, "the limit is 8 connections");
+    }
     assert_within_caps(&node);
     drop(held);
 

@@ -13,6 +13,8 @@ mod key_places;
 mod leases;
 mod limits;
 mod master_keys;
+mod memory;
+mod neighbours;
 mod outputs;
 mod restores;
 mod rollbacks;

@@ -71,7 +71,8 @@ impl From<Refusal> for Miss {
 impl KeyCache {
     pub fn find(&self, name: &KeyName, operation: Operation, now: Now) -> Result<Found, Miss> {
         let slots = self.slots.read();
-        let Some(Slot { number, policy: Some(policy), identity, versions, used }) = slots.get(name.name())
+        let Some(Slot { number, policy: Some(policy), identity, versions, used }) =
+            slots.get(name.name())
         else {
             return Err(check_name("key", name.name())
                 .map_or_else(|_| unknown(name).into(), |()| Miss::Cold));
@@ -106,7 +107,8 @@ impl KeyCache {
             Err(Miss::Cold) => {}
         }
         let used = now.elapsed.as_secs().into();
-        let empty = Slot { number: next_number(), policy: None, identity: 0, versions: Vec::new(), used };
+        let empty =
+            Slot { number: next_number(), policy: None, identity: 0, versions: Vec::new(), used };
         let number = self.slots.write().entry(name.into()).or_insert(empty).number;
         let read = store.read(|it| {
             let policy = it.key(tenant, name)?.ok_or_else(|| unknown(key))?;

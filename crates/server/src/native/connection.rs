@@ -104,7 +104,8 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
         let may_stop = !is_watching || context.stopping.load(Ordering::Relaxed);
         is_watching = true;
         if may_stop && connection.ending.is_none() && stop.as_mut().poll(cx).is_ready() {
-            connection.ending = Some(Refusal::new(Code::Unavailable, "the server is shutting down"));
+            connection.ending =
+                Some(Refusal::new(Code::Unavailable, "the server is shutting down"));
         }
         connection.poll(cx, alarm.as_mut())
     })
@@ -168,7 +169,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     /// Dismisses a caller that was revoked. What it has left unread, it does not get.
     fn check_standing(&mut self) -> io::Result<()> {
         let session = self.session.get().filter(|_| !self.is_dismissed);
-        let Some(Err(refusal)) = session.map(|it| it.caller.check_standing()) else { return Ok(()) };
+        let Some(Err(refusal)) = session.map(|it| it.caller.check_standing()) else {
+            return Ok(());
+        };
         self.record(&refusal);
         if self.output.blocked_since.is_some() {
             return Err(io::Error::other(refusal));
@@ -284,7 +287,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             None => self.reading = Reading::Small(header),
             Some(Err(refusal)) => self.skip(id, HEADER_LEN + len, &refusal),
             Some(Ok(())) => {
-                let (mut inflow, arrived) = (Inflow::new(len), len.min(self.input.len() - HEADER_LEN));
+                let (mut inflow, arrived) =
+                    (Inflow::new(len), len.min(self.input.len() - HEADER_LEN));
                 inflow.extend(&self.input[HEADER_LEN..][..arrived]);
                 self.input.advance(HEADER_LEN + arrived);
                 self.reading = Reading::Large(header, inflow, Grant::default());

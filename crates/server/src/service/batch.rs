@@ -234,10 +234,12 @@ impl Future for Accepted<'_> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let Self { service, caller, operation, arrival, .. } = *self;
         let Self { warrant, pending, key_versions, .. } = &mut *self;
-        let outcome = match ready!(warrant.poll_check(context, (service, caller), (operation, key_versions))) {
-            Ok(()) => ready!(Pin::new(pending).poll(context)).map_err(Refusal::from),
-            Err(refusal) => Err(refusal),
-        };
+        let outcome =
+            match ready!(warrant.poll_check(context, (service, caller), (operation, key_versions)))
+            {
+                Ok(()) => ready!(Pin::new(pending).poll(context)).map_err(Refusal::from),
+                Err(refusal) => Err(refusal),
+            };
         match &outcome {
             Ok(results) => service.metrics.answered(operation, results, arrival),
             Err(refusal) => service.refused_to(caller, operation.name(), refusal),

@@ -90,7 +90,8 @@ impl Service {
         if losses != caller.token.tenant.keys.losses() {
             let used = (0..batch.len()).map(|item| (key_of(item), outcomes.versions[item]));
             let used: BTreeSet<_> = used.filter(|(_, version)| *version > 0).collect();
-            let key = |(key, version): (usize, u32)| names.shared()[key].clone().with_version(version);
+            let key =
+                |(key, version): (usize, u32)| names.shared()[key].clone().with_version(version);
             let keys = used.into_iter().map(|used| (key(used), None)).collect();
             let confirmed = self.confirm(caller, keys, request.operation).await;
             confirmed.inspect_err(|it| self.refused_to(caller, request.operation.name(), it))?;

@@ -126,7 +126,9 @@ impl<'a> Call<'a> {
         let reply = match service.submit(self.caller, batch, true) {
             Ok(Submitted::Done(reply)) => Ok(reply),
             Ok(Submitted::Accepted(accepted)) => self.while_wanted(accepted).await?,
-            Ok(Submitted::Cold(batch)) => self.while_wanted(Box::pin(service.run(self.caller, *batch))).await?,
+            Ok(Submitted::Cold(batch)) => {
+                self.while_wanted(Box::pin(service.run(self.caller, *batch))).await?
+            }
             Err(refusal) => Err(refusal),
         };
         reply.map(|reply| reply.results).map_err(|refusal| self.failure(right, refusal))

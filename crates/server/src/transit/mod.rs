@@ -114,7 +114,10 @@ impl Connection<'_> {
             }
             if let Poll::Ready(ended) = Pin::new(&mut exchanges).poll(cx) {
                 if ended.as_ref().is_err_and(hyper::Error::is_parse) {
-                    self.record(Code::Malformed, "the request is not HTTP/1.1, or its head is too long");
+                    self.record(
+                        Code::Malformed,
+                        "the request is not HTTP/1.1, or its head is too long",
+                    );
                 }
                 return Poll::Ready(ended.map(|()| false).map_err(io::Error::other));
             }

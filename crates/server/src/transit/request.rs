@@ -52,7 +52,8 @@ impl Connection<'_> {
             return Ok((system::answer(open, self.context)?, warnings));
         }
         let (token, peer) = (headers::token(&head.headers), self.greeting.peer);
-        let credentials = Credentials { token, certificate: self.greeting.certificate.as_ref(), peer };
+        let credentials =
+            Credentials { token, certificate: self.greeting.certificate.as_ref(), peer };
         let caller = &service
             .authenticate(credentials)
             .await

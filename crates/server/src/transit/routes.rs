@@ -155,7 +155,10 @@ impl Target<'_> {
     /// Refuses before the body is read. The service checks again, with all that the body says.
     pub fn authorize(&self, caller: &Caller) -> Result<(), Failure> {
         let name = Some(self.variables.name).filter(|name| !name.is_empty());
-        self.handler.right().map_or(Ok(()), |right| caller.require(right, name)).map_err(Failure::own)
+        self.handler
+            .right()
+            .map_or(Ok(()), |right| caller.require(right, name))
+            .map_err(Failure::own)
     }
 }
 

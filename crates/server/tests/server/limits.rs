@@ -38,7 +38,7 @@ fn a_tenant_that_holds_its_memory_is_busy_and_another_is_not() {
     // A large frame is passed over, and the next is found.
     assert_eq!(refusal(client.run(&sign(5000))).code, Code::Busy);
     assert_eq!(refusal(client.key("one")).code, Code::Busy);
-    assert!(Client::connect(&config(&server).token(OTHER_TOKEN)).unwrap().run(&sign(5000)).is_ok());
+    assert!(Client::connect(&config(&server).token(OTHER_TOKEN)).unwrap().run(&sign(4000)).is_ok());
 
     drop(hoarder);
     wait_until(|| client.run(&sign(5000)).is_ok());
@@ -48,7 +48,9 @@ fn a_tenant_that_holds_its_memory_is_busy_and_another_is_not() {
 fn connections_beyond_the_limit_are_told_busy() {
     let server = start(Settings { connections: 2, ..settings() });
     let held = [connect(&server), connect(&server)];
-    assert_eq!(Raw::open(&server).refusal(), (0, Code::Busy));
+    assert_eq!(refusal(Client::connect(&config(&server)).map(drop)).code, Code::Busy);
+    // Another tenant has fewer, and gets one of them.
+    Client::connect(&config(&server).token(OTHER_TOKEN)).unwrap().run(&sign(1)).unwrap();
     drop(held);
     wait_until(|| Client::connect(&config(&server)).is_ok());
 }

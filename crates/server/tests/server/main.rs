@@ -14,6 +14,7 @@ mod stored;
 mod tenants;
 mod transit;
 mod transit_limits;
+mod withdrawal;
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -123,8 +124,12 @@ impl Raw {
     }
 
     fn greeted(server: &Server) -> Self {
+        Self::greeted_as(server, TOKEN)
+    }
+
+    fn greeted_as(server: &Server, token: &str) -> Self {
         let (mut raw, mut hello) = (Self::open(server), Vec::new());
-        warpseal_wire::encode_hello(&mut hello, 1, TOKEN);
+        warpseal_wire::encode_hello(&mut hello, 1, token);
         assert_eq!(raw.send(&hello).frame().0.frame_type, FrameType::WELCOME);
         raw
     }
@@ -137,6 +142,7 @@ impl Raw {
             let mut frames = Vec::new();
             warpseal_wire::encode_hello(&mut frames, 1, token);
             frames.extend(header(2, 2 << 20, 2));
+            frames.resize(frames.len() + (2 << 20) - 1, 0);
             hoarder.insert(Self::open(server)).send(&frames).frame();
             std::thread::sleep(Duration::from_millis(20));
             client.run(&sign(1)).is_err_and(|error| error.is_busy())

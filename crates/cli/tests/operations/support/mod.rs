@@ -22,6 +22,8 @@ pub struct Site {
     pub environment: Vec<(&'static str, String)>,
     /// Of its nodes.
     pub backend: &'static str,
+    /// A command that its nodes are run by.
+    pub wrapper: Vec<&'static str>,
 }
 
 #[derive(Debug)]
@@ -42,7 +44,8 @@ pub struct Node {
 impl Site {
     pub fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { folder, token: String::new(), environment: Vec::new(), backend: "cpu" }
+        let (token, environment, wrapper) = Default::default();
+        Self { folder, token, environment, backend: "cpu", wrapper }
     }
 
     pub fn new(init_flags: &str) -> Self {
@@ -109,13 +112,20 @@ impl Site {
     pub fn serve_with(&self, flags: &str) -> Node {
         let backend = self.backend;
         let arguments = format!("serve --data data --backend {backend} --stop-with-stdin {flags}");
-        let mut command = self.command(&program(), arguments.split_whitespace());
+        let program = program();
+        let mut words =
+            self.wrapper.iter().copied().chain([&*program]).chain(arguments.split_whitespace());
+        let mut command = self.command(words.next().unwrap(), words);
         let log = File::options().append(true).create(true).open(self.path("server.log")).unwrap();
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let mut lines =
-            lines.filter(|line| !line.as_ref().is_ok_and(|it| it.starts_with("transit ")));
+        let mut is_listening = false;
+        let mut is_further = |line: &String| {
+            line.starts_with("transit ")
+                || line.starts_with("listening ") && std::mem::replace(&mut is_listening, true)
+        };
+        let mut lines = lines.filter(|line| !line.as_ref().is_ok_and(&mut is_further));
         let mut after = |word: &str| -> String {
             let line =
                 lines.next().unwrap_or_else(|| panic!("{}", self.text("server.log"))).unwrap();

@@ -58,12 +58,20 @@ impl Raw {
 
 /// The status and the body of Transit's reply.
 pub fn post(site: &Site, path: &str, body: &str) -> (u16, String) {
-    post_with(site, path, &format!("Content-Length: {}\r\n\r\n{body}", body.len()))
+    post_on(&mut UnixStream::connect(site.path("transit")).unwrap(), site, path, body)
+}
+
+pub fn post_on(stream: &mut UnixStream, site: &Site, path: &str, body: &str) -> (u16, String) {
+    exchange(stream, site, path, &format!("Content-Length: {}\r\n\r\n{body}", body.len()))
 }
 
 /// `rest` is the last headers, and what follows them.
 pub fn post_with(site: &Site, path: &str, rest: &str) -> (u16, String) {
-    let mut stream = BufReader::new(UnixStream::connect(site.path("transit")).unwrap());
+    exchange(&mut UnixStream::connect(site.path("transit")).unwrap(), site, path, rest)
+}
+
+fn exchange(stream: &mut UnixStream, site: &Site, path: &str, rest: &str) -> (u16, String) {
+    let mut stream = BufReader::new(stream);
     let head = format!("POST /v1/transit/{path} HTTP/1.1\r\nX-Vault-Token: {}\r\n", site.token);
     // A refusal may come before all is sent.
     let _ = stream.get_mut().write_all((head + rest).as_bytes());

@@ -6,7 +6,10 @@ mod wrapping;
 
 use serde_json::{Value, json};
 use warpseal_store::{MasterKey, RestoreMode};
-use warpseal_wire::admin::{Act, Answer, KeyUpdate, NewToken, TenantUpdate, LONGEST_PAGE, Paging, RestoreOptions, Right, check_name};
+use warpseal_wire::admin::{
+    Act, Answer, KeyUpdate, LONGEST_PAGE, NewToken, Paging, RestoreOptions, Right, TenantUpdate,
+    check_name,
+};
 use warpseal_wire::{Code, Refusal};
 
 pub use self::tenants::{FIRST_TENANT, issue_first_token};
@@ -246,9 +249,10 @@ impl State {
             }
             Act::UpdateTenant(TenantUpdate { name, .. })
             | Act::DeleteTenant { name }
-            | Act::CreateToken(NewToken { tenant: name, .. }) => {
-                (matches!(self.store.read(|it| it.tenant(name)), Ok(None)), tenants::no_tenant(name))
-            }
+            | Act::CreateToken(NewToken { tenant: name, .. }) => (
+                matches!(self.store.read(|it| it.tenant(name)), Ok(None)),
+                tenants::no_tenant(name),
+            ),
             Act::RevokeToken { id } => {
                 (matches!(self.store.read(|it| it.token(id)), Ok(None)), tenants::no_token(id))
             }
@@ -267,7 +271,8 @@ impl State {
     ) -> Result<T, Refusal> {
         let Some(audit) = &self.audit else { return act().map(|(done, _)| done) };
         details["outcome"] = "begun".into();
-        audit.record(Entry::new(event, caller, discretion::without_keys(&details)), Failing::Drop)?;
+        audit
+            .record(Entry::new(event, caller, discretion::without_keys(&details)), Failing::Drop)?;
         let (outcome, word, mut more) = match act() {
             Ok((done, more)) => (Ok(done), "done", more),
             Err(refusal) => {

@@ -1,7 +1,7 @@
 //! Acts on tenants and tokens.
 
 use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction, stamp_after};
-use warpseal_wire::admin::{Quoted, IssuedToken, NewToken, Page, Tenant, TenantUpdate, Token};
+use warpseal_wire::admin::{IssuedToken, NewToken, Page, Quoted, Tenant, TenantUpdate, Token};
 use warpseal_wire::{Code, Refusal};
 
 use super::invalid;
