@@ -118,10 +118,10 @@ fn fill_up(site: &Site, cause: &str) {
     while filler.write_all(&[1; 4096]).is_ok() {}
     drop(filler);
     let error = (0..100).find_map(|_| create(client).err()).expect("the disk never filled");
-    assert!(
-        error.code() == Some(Code::Unavailable) && error.to_string().contains(cause),
-        "{error}"
-    );
+    // A log on that disk may fill between the two records of an act that is done.
+    let is_in_doubt = cause.is_empty() && error.code() == Some(Code::InDoubt);
+    let is_refused = error.code() == Some(Code::Unavailable) && error.to_string().contains(cause);
+    assert!(is_refused || is_in_doubt, "{error}");
     if cause.is_empty() {
         wait_until(|| create(client).is_err_and(|it| it.to_string().contains("audit log")));
         assert_eq!(node.get("/readyz").0, 503);
@@ -137,7 +137,8 @@ fn fill_up(site: &Site, cause: &str) {
     wait_until(|| node.get("/readyz").0 == 200);
     let client = &mut node.client();
     create(client).unwrap();
-    assert_eq!(client.admin().list_keys(Default::default()).unwrap().items.len(), keys.len());
+    let stored = client.admin().list_keys(Default::default()).unwrap().items.len();
+    assert_eq!(stored, keys.len() + usize::from(is_in_doubt));
     keys.iter().for_each(|(name, it)| check_signs(client, &name.as_str().into(), &it.public_key));
     drop(node);
     site.run("audit verify --data data").ok();

@@ -134,7 +134,6 @@ fn under_a_limit_the_master_key_and_loaded_keys_are_locked() {
     let Some(mut site) = readable_site() else { return };
     site.wrapper.extend(["prlimit", "--memlock=65536"]);
     let master = site.text("data/master.key");
-    site.environment.push(("WARPSEAL_STORE_MASTER_KEY", "file:data/master.key".into()));
     site.run("keygen secp256k1 -o key").ok();
     site.local("key import k key").ok();
     let key = PrivateKey::parse(site.text("key").as_bytes()).unwrap();

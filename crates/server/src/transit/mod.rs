@@ -43,7 +43,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::time::sleep_until;
-use warpseal_cpu::Wiping;
+use warpseal_cpu::{Wiping, leaving_no_trace};
 use warpseal_wire::{Code, Refusal};
 
 use self::pace::{Pace, Paced};
@@ -53,6 +53,9 @@ use crate::server::{Context, Greeting};
 
 /// No head of a request is longer.
 const LONGEST_HEAD: usize = 64 << 10;
+
+/// More stack than the work on a request uses.
+const STACK: usize = 128 << 10;
 
 /// How long a connection stays whose token was revoked. A proxy may bring another, and a client that
 /// is told 403 knows more than one that is cut off.
@@ -136,6 +139,8 @@ impl Connection<'_> {
         })
         .await;
 
+        // Base64 is written by way of the stack.
+        leaving_no_trace::<STACK, _>(|| ());
         let _wiping = Wiping::large_blocks();
         let unread = {
             let parts = exchanges.into_parts();

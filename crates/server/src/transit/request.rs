@@ -9,6 +9,7 @@ use hyper::http::request::Parts;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
+use warpseal_cpu::leaving_no_trace;
 use warpseal_wire::Code;
 
 use super::body::Reader;
@@ -18,7 +19,7 @@ use super::json::Object;
 use super::query::Query;
 use super::reply::Reply;
 use super::routes::{self, Handler, Target};
-use super::{Connection, headers, system};
+use super::{Connection, STACK, headers, system};
 use crate::budget::Grant;
 use crate::inflow::Inflow;
 use crate::server::{Context, Share};
@@ -140,13 +141,14 @@ impl Job {
         tokio::task::spawn_blocking(move || {
             let target = routes::find(&head.method, &head.uri, &context.settings.transit_mounts);
             let work = self.run(&context, &caller, &head, target.ok()?);
-            let outcome = runtime.block_on(async {
+            let work = async {
                 tokio::select! {
                     biased;
                     () = done.closed() => None,
                     outcome = work => Some(outcome),
                 }
-            });
+            };
+            let outcome = leaving_no_trace::<STACK, _>(|| runtime.block_on(work));
             drop(turn);
             done.send(outcome?).ok()
         });
