@@ -5,7 +5,7 @@ use std::path::Path;
 use warpseal_wire::admin::could_be_key;
 
 const HIDDEN: &str = "***";
-const KEY_HIDDEN: &str = "(not shown: it could be a private key)";
+const KEY_HIDDEN: &str = "(not shown: it could be a secret)";
 
 /// A message without the secrets that this process may have been given in the wrong place.
 pub fn without_secrets(text: &str) -> String {
@@ -29,11 +29,12 @@ fn without_key(text: String, typed: &str) -> String {
         // Base64 has slashes.
         _ => typed.replace('/', "+"),
     };
-    if !could_be_key(&suspect) {
+    let is_token = suspect.starts_with(warpseal_server::TOKEN_PREFIX) && suspect.len() >= 32;
+    if !could_be_key(&suspect) && !is_token {
         return text;
     }
     // A message may have it escaped, or cut at an equals sign or a comma.
-    let pieces = typed.split(|it: char| !it.is_ascii_alphanumeric() && !"+/_-:".contains(it));
+    let pieces = typed.split(|it: char| !it.is_ascii_alphanumeric() && !"+/_-".contains(it));
     let pieces = pieces.filter(|piece| piece.len() >= 12);
     pieces.fold(text.replace(typed, KEY_HIDDEN), |text, piece| text.replace(piece, KEY_HIDDEN))
 }

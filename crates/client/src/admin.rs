@@ -148,9 +148,17 @@ impl<'a> Admin<'a> {
     }
 
     /// Writes a backup of all tenants, tokens and keys, which only the store's master key opens.
-    pub fn backup(&mut self, mut to: impl Write) -> Result<(), Error> {
+    pub fn backup(&mut self, to: impl Write) -> Result<(), Error> {
+        self.backup_from(None, to)
+    }
+
+    #[doc(hidden)]
+    pub fn backup_from(
+        &mut self,
+        mut after: Option<String>,
+        mut to: impl Write,
+    ) -> Result<(), Error> {
         let unwritable = |why| Error::Backup(format!("cannot write the backup: {why}"));
-        let mut after = None;
         loop {
             let BackupPart { part, next } = self.ask(Act::Backup { after })?;
             to.write_all((part + "\n").as_bytes()).map_err(unwritable)?;

@@ -90,9 +90,12 @@ impl SlotConfig {
             .danger_allow_plaintext(written.danger_allow_plaintext)
             .retry_for(seconds(retry_seconds.unwrap_or(10)))
             .timeout(seconds(timeout_seconds.unwrap_or(30).max(1)));
+        if ca.as_ref().is_some_and(|ca| ca.to_string_lossy().contains("-----BEGIN")) {
+            return Err("ca is the path of a file, not what the file holds".into());
+        }
         if let Some(path) = ca.map(|ca| folder.join(ca)) {
             let pem = read_small(&path)
-                .map_err(|why| format!("cannot read the file that ca names: {why}"))?;
+                .map_err(|why| format!("cannot read {}: {why}", path.display()))?;
             client = client.trust(pem);
         }
         let key_types =

@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 
-/// The room is at most this many times what has come. Since all but the last step are so much smaller
-/// than the whole, growing copies next to nothing.
-const STEP: usize = 16;
+/// The room is at most this many times what has come, and is what counts as its memory.
+const STEP: usize = 4;
 
 /// A body up to this size has its room at once.
 const SMALL: usize = 4096;
@@ -16,36 +15,39 @@ const SMALL: usize = 4096;
 pub(crate) struct Inflow {
     pub bytes: Vec<u8>,
     announced: usize,
+    earned: usize,
     is_public: Option<Arc<AtomicBool>>,
 }
 
 impl Inflow {
-    /// No more than `announced` will come.
-    pub fn new(announced: usize) -> Self {
-        Self { bytes: Vec::new(), announced, is_public: None }
+    /// No more than `announced` will come. `earned` is the length of the connection's last body, which
+    /// counts as having come, so that a stream of like bodies is not copied.
+    pub fn new(announced: usize, earned: usize) -> Self {
+        Self { bytes: Vec::new(), announced, earned, is_public: None }
     }
 
     pub fn missing(&self) -> usize {
         self.announced - self.bytes.len()
     }
 
-    /// Makes room for at least `more` bytes.
-    pub fn reserve(&mut self, more: usize) {
+    /// Makes room for at least `more` bytes, if `grow` allows the step from one size to the next.
+    pub fn reserve<E>(
+        &mut self,
+        more: usize,
+        grow: impl FnOnce(usize, usize) -> Result<(), E>,
+    ) -> Result<(), E> {
         let needed = self.bytes.len() + more;
         if needed > self.bytes.capacity() {
             let mut room = self.announced;
-            while room > SMALL && room / STEP >= needed {
+            while room > SMALL && room / STEP >= needed.max(self.earned + 1) {
                 room /= STEP;
             }
+            grow(self.bytes.capacity(), room)?;
             let mut larger = Vec::with_capacity(room);
             larger.extend_from_slice(&self.bytes);
             warpseal_cpu::wipe(&mut std::mem::replace(&mut self.bytes, larger));
         }
-    }
-
-    pub fn extend(&mut self, piece: &[u8]) {
-        self.reserve(piece.len());
-        self.bytes.extend_from_slice(piece);
+        Ok(())
     }
 
     /// The bytes, and a flag that spares them the wiping once they are known to hold no secret.

@@ -16,7 +16,9 @@ use crate::merge::{Carry, Merge};
 use crate::rows::{Row, Transaction};
 use crate::schema::Table;
 use crate::seal::{Lock, Sealer};
-use crate::{Error, KeyRecord, MasterKey, Store, TokenRecord, VersionRecord, Withdrawal};
+use crate::{
+    Error, KeyRecord, Mark, MasterKey, Presence, Store, TokenRecord, VersionRecord, Withdrawal,
+};
 
 pub(crate) const BACKUP: &str = "backup";
 
@@ -28,6 +30,8 @@ const FULL: usize = 256;
 
 /// No part has more rows, though a key with many versions overfills its own.
 const MOST_ROWS: usize = 2048;
+
+const SUCCEEDING: &str = "succeeding:";
 
 /// What to do with a part of a backup.
 #[derive(Clone, Copy)]
@@ -49,9 +53,9 @@ struct Line {
     index: u64,
     last: bool,
     lock: Lock,
-    /// The store's id, and how many changes it has had. Format 1 has neither.
+    /// The store's id, and its latest change. Format 1 has neither.
     #[serde(default)]
-    store: Option<(String, u64)>,
+    store: Option<(String, Mark)>,
     sealed: String,
 }
 
@@ -72,9 +76,10 @@ impl BackupOrigin {
         }
     }
 
-    /// Whether the store had had more changes.
-    pub fn is_later_than(&self, other: &Self) -> bool {
-        self.0.store > other.0.store
+    /// The place from which to ask for a backup that is to replace this one. It is the start, and a
+    /// store that has lost a change of this one refuses it.
+    pub fn succession(&self) -> Option<String> {
+        self.0.store.as_ref().map(|store| format!("{SUCCEEDING}{}", json(store)))
     }
 }
 
@@ -96,7 +101,18 @@ struct Position {
 impl Store {
     /// The first part of a backup, or the one that `after` asks for.
     pub fn backup(&self, after: Option<&str>) -> Result<BackupPart, Error> {
+        let replaced = after.and_then(|after| after.strip_prefix(SUCCEEDING));
+        let after = after.filter(|_| replaced.is_none());
         self.read(|transaction| {
+            if let Some(replaced) = replaced {
+                let (id, mark): (String, Mark) = serde_json::from_str(replaced)
+                    .map_err(|_| Error::Invalid("this is no place in a backup".into()))?;
+                if id == self.id() && transaction.presence(&mark)? != Presence::Held {
+                    let why =
+                        "the backup that would be replaced has changes that this store has lost";
+                    return Err(Error::Invalid(format!("{why}; keep it, and name another file")));
+                }
+            }
             let sealer = transaction.sealer.clone();
             let mut at = Position::read(after, &sealer.lock)?;
             if after.is_none() && transaction.select(at.table, "1 = 1", &[], 1)?.is_empty() {
@@ -127,7 +143,7 @@ impl Store {
             let entries = json(&entries.collect::<Result<Vec<_>, Error>>()?);
             let (id, last, lock) =
                 (at.id.clone(), is_done && table == Table::Keys, sealer.lock.clone());
-            let (store, sealed) = (Some((self.id(), transaction.sequence)), String::new());
+            let (store, sealed) = (Some((self.id(), transaction.mark()?)), String::new());
             let mut line = Line { warpseal_backup: FORMAT, id, index, last, lock, store, sealed };
             let sealed = sealer.seal(&[line.context().as_bytes()], entries.as_bytes())?;
             line.sealed = BASE64_STANDARD.encode(sealed);

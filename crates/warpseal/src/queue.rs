@@ -33,18 +33,23 @@ impl Queue {
         self.lines.is_empty()
     }
 
-    /// Brings to the front the first kind that is `wanted` by the tenant that has had least.
+    /// Brings to the front the first kind that is `wanted` whose tenants have had least. Each counts by
+    /// what it has waiting, or one with a trickle would win whole launches for a flood beside it.
     pub fn next_kind(&mut self, wanted: impl Fn(&Kind) -> bool) -> Option<Kind> {
         let mut lines = self.lines.iter().enumerate().filter(|(_, line)| wanted(&line.kind));
         let index = if self.lines.len() == 1 {
             lines.next()?.0
         } else {
-            let had = |flow: &Flow| *self.ahead.get(&flow.tenant).unwrap_or(&self.least);
-            let flows =
-                lines.flat_map(|(index, line)| line.flows.iter().map(move |it| (index, had(it))));
-            let (index, least) = flows.min_by(|a, b| a.1.total_cmp(&b.1))?;
-            self.least = least;
-            self.ahead.retain(|_, had| *had > least);
+            let had = |line: &Line| {
+                let lead =
+                    |flow: &Flow| self.ahead.get(&flow.tenant).map_or(0.0, |it| it - self.least);
+                let weighted = line.flows.iter().map(|flow| lead(flow) * (flow.cost + 1.0));
+                weighted.sum::<f64>() / line.flows.iter().map(|flow| flow.cost + 1.0).sum::<f64>()
+            };
+            let leads = lines.map(|(index, line)| (index, had(line)));
+            let (index, lead) = leads.min_by(|a, b| a.1.total_cmp(&b.1))?;
+            self.least += lead;
+            self.ahead.retain(|_, had| *had > self.least);
             index
         };
         let line = self.lines.remove(index)?;
@@ -197,6 +202,19 @@ mod tests {
             }
             assert!((time[0] - time[1]).abs() <= 200.0, "{time:?}");
         }
+    }
+
+    #[test]
+    fn a_trickle_beside_a_flood_wins_no_time_for_it_and_waits_little() {
+        let (queue, mut items) = (&mut Queue::default(), [0_usize; 3]);
+        push(queue, 1, 100_000, false);
+        push(queue, 2, 100_000, true);
+        for _ in 0..100 {
+            push(queue, 0, 1, false);
+            queue.next_kind(|_| true).unwrap();
+            take(queue, 1000).into_iter().for_each(|(tenant, len)| items[tenant as usize] += len);
+        }
+        assert!(items[0] >= 98 && items[1].abs_diff(items[2]) <= 2000, "{items:?}");
     }
 
     #[test]

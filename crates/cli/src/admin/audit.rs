@@ -1,6 +1,6 @@
 //! `audit`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
@@ -43,6 +43,9 @@ enum Act {
         /// Logs, or folders of them, to read beside the configuration's
         #[arg(value_name = "PATH")]
         paths: Vec<PathBuf>,
+        /// The audit key of a lost store whose logs these are, after its backup was restored into this one
+        #[arg(long, value_name = "FILE", requires = "paths")]
+        key_file: Option<PathBuf>,
         /// Say what was undone and what would be applied, and change nothing
         #[arg(long)]
         dry_run: bool,
@@ -69,17 +72,14 @@ impl Audit {
         };
         match self.act {
             Act::Verify { paths, key_file: Some(file), nodes, partial } => {
-                let key = hex::decode(files::read_text(&file)?.trim()).ok();
-                let key = key.filter(|key| key.len() == 32).map(Zeroizing::new);
-                let why =
-                    || format!("{} holds no audit key, which is 64 hex digits", file.display());
-                let scope = AuditScope { nodes, partial };
-                show(verify_audit(&key.with_context(why)?, &paths, &[], &scope)?)
+                show(verify_audit(&read_key(&file)?, &paths, &[], &AuditScope { nodes, partial })?)
             }
             Act::Verify { paths, key_file: None, nodes, partial } => {
                 verify(&values()?, paths, &AuditScope { nodes, partial })
             }
-            Act::Replay { paths, dry_run, partial } => replay(&values()?, paths, dry_run, partial),
+            Act::Replay { paths, key_file, dry_run, partial } => {
+                replay(&values()?, (paths, key_file), dry_run, partial)
+            }
             Act::Key { output } => {
                 let (values, output) = (values()?, Output::create(output.as_deref(), Holds::Key)?);
                 let control = values.local_control(values.open_store()?)?;
@@ -88,6 +88,12 @@ impl Audit {
             }
         }
     }
+}
+
+fn read_key(file: &Path) -> Result<Zeroizing<Vec<u8>>> {
+    let key = hex::decode(files::read_text(file)?.trim()).ok();
+    let key = key.filter(|key| key.len() == 32).map(Zeroizing::new);
+    key.with_context(|| format!("{} holds no audit key, which is 64 hex digits", file.display()))
 }
 
 fn verify(values: &Values, paths: Vec<PathBuf>, scope: &AuditScope) -> Result<Outcome> {
@@ -116,9 +122,22 @@ fn show(verdict: Verdict) -> Result<Outcome> {
     Ok(Outcome::of(verdict.faults.is_empty()))
 }
 
-fn replay(values: &Values, paths: Vec<PathBuf>, dry_run: bool, partial: bool) -> Result<Outcome> {
+fn replay(
+    values: &Values,
+    (mut paths, key_file): (Vec<PathBuf>, Option<PathBuf>),
+    dry_run: bool,
+    partial: bool,
+) -> Result<Outcome> {
     let store = values.open_store()?;
-    let loss = Loss::find(&store, &values.audit_folder()?, &[own_logs(values)?, paths].concat())?;
+    let inherited = key_file.map(|file| (file, std::mem::take(&mut paths)));
+    let mut loss =
+        Loss::find(&store, &values.audit_folder()?, &[own_logs(values)?, paths].concat())?;
+    if let Some((file, paths)) = inherited {
+        let (key, scope) = (read_key(&file)?, AuditScope { nodes: Vec::new(), partial });
+        let faults = verify_audit(&key, &paths, &[], &scope)?.faults;
+        ensure!(faults.is_empty(), "those logs are not valid under that key: {}", faults[0]);
+        loss.inherit(&store, &key, &paths)?;
+    }
     if loss.is_none() {
         say!("nothing was undone")?;
         return Ok(Outcome::Done);

@@ -60,8 +60,9 @@ impl Backup {
         let output = Output::create(Some(&path), Holds::Backup)?;
         let is_taken = output.draft().is_some() && path.metadata().is_ok_and(|it| it.len() > 0);
         let replaced = is_taken.then(|| origin_of(&path)).transpose()?.map(|it| (&*path, it));
+        let start = replaced.as_ref().and_then(|(_, earlier)| earlier.succession());
         let mut writer = Writer { output, replaced };
-        place.run(None, |admin| Ok(admin.backup(&mut writer)?))?;
+        place.run(None, |admin| Ok(admin.backup_from(start, &mut writer)?))?;
         writer.output.finish().map(|()| Outcome::Done)
     }
 }
@@ -79,7 +80,6 @@ impl Writer<'_> {
         if let Some((path, earlier)) = self.replaced.take() {
             let (path, own) = (path.display(), BackupOrigin::of(line).context("it is no backup")?);
             ensure!(own.is_of_same_store(&earlier), "{path} is a backup of another store");
-            ensure!(!earlier.is_later_than(&own), "{path} has changes that this store has lost");
         }
         self.output.write(line)
     }

@@ -20,11 +20,10 @@ const BACKUP: &[u8] = b"{\"warpseal_backup\":";
 const EARLIER_KEY: &str = "{\"earlier_master_key\":";
 
 /// How some files begin.
-const STARTS: [(&[u8], &str); 5] = [
+const STARTS: [(&[u8], &str); 4] = [
     (b"warpseal psi\0\x01\x03", "is a secret of psi"),
     (SQLITE, "is a store, or another database"),
     (BACKUP, "is a backup"),
-    (EARLIER_KEY.as_bytes(), "holds earlier master keys"),
     (b"{\"v\":1,\"node\":", "is an audit log"),
 ];
 
@@ -50,17 +49,24 @@ pub fn reason(path: &Path) -> Option<&'static str> {
     {
         return Some("is a private key");
     }
-    let lines = str::from_utf8(&text).ok()?.lines().map(str::trim);
-    let mut lines = lines.filter(|line| !line.is_empty() && !line.starts_with(EARLIER_KEY));
-    let (line, None) = (lines.next()?, lines.next()) else { return None };
-    let is_hex = line.bytes().all(|it| it.is_ascii_hexdigit());
-    if is_hex && line.len() == 64 {
+    let text = str::from_utf8(&text).ok()?;
+    if text.contains("\"kty\"") && text.contains("\"d\"") {
+        return Some("is a private key");
+    } else if text.contains(EARLIER_KEY) {
+        return Some("holds master keys");
+    }
+    // Notes may follow a key, and more of the same make a list of hashes.
+    let is_key = |word: &str| word.len() == 64 && is_hex(word);
+    let mut words = text.lines().filter_map(|line| line.split_whitespace().next());
+    if words.next().is_some_and(is_key) && !words.any(is_key) {
         return Some("holds 64 hex digits, as a master key does; if it is none, remove it first");
     }
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+    let (line, None) = (lines.next()?, lines.next()) else { return None };
     let is_result = line.starts_with('{')
         || line.starts_with(TOKEN_PREFIX)
         || line.ends_with("error")
-        || is_hex && line.len() > 64;
+        || is_hex(line) && line.len() > 64;
     let is_private = facts.permissions().mode() & 0o007 == 0;
     (is_private && !is_result && line.chars().count() >= warpseal_store::SHORTEST_PASSPHRASE)
         .then_some("is one private line, as a passphrase is; if it is none, remove it first")
@@ -68,6 +74,10 @@ pub fn reason(path: &Path) -> Option<&'static str> {
 
 pub fn is_backup(path: &Path) -> bool {
     begins(path, BACKUP)
+}
+
+fn is_hex(text: &str) -> bool {
+    text.bytes().all(|it| it.is_ascii_hexdigit())
 }
 
 fn begins(path: &Path, start: &[u8]) -> bool {

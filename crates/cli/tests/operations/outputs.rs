@@ -22,6 +22,8 @@ fn no_output_replaces_what_cannot_be_made_again() {
     site.openssl("genpkey -algorithm ed448 -outform der -out ed448.der");
     site.openssl("pkcs8 -topk8 -in a -outform der -passout pass:secret -out sealed.der");
     site.openssl("rand -hex -out by-hand.key 32");
+    site.write("noted.key", site.text("by-hand.key") + "# production\n");
+    site.write("set.jwks", r#"{"keys": [{"kty": "OKP", "d": "AA"}, {"kty": "OKP", "d": "AQ"}]}"#);
     site.local("backup -o backup").ok();
     site.local("master-key rotate").ok();
     site.run("psi request set --secret secret -o request --backend cpu").ok();
@@ -42,6 +44,8 @@ fn no_output_replaces_what_cannot_be_made_again() {
         ("sealed.der", "private key"),
         ("by-hand.key", "master key"),
         ("data/master.key", "master key"),
+        ("noted.key", "master key"),
+        ("set.jwks", "private key"),
         ("link", "master key"),
         ("phrase", "passphrase"),
         ("data/store.db", "is a store"),
@@ -77,6 +81,15 @@ fn a_backup_replaces_only_an_earlier_one_of_its_store() {
     site.local("key create k --type p256").ok();
     site.local("backup -o backup").ok();
     assert_ne!(site.text("backup"), first);
+    // The store goes back to before a key, and then has as many changes again.
+    fs::copy(site.path("data/store.db"), site.path("earlier.db")).unwrap();
+    site.local("key create lost --type p256").ok();
+    site.local("backup -o backup").ok();
+    fs::copy(site.path("earlier.db"), site.path("data/store.db")).unwrap();
+    site.local("audit replay").ok();
+    (0..3).for_each(|_| drop(site.local("key rotate k").ok()));
+    site.local("backup -o backup").refused("this store has lost");
+
     other.write("backup", &first);
     other.local("backup -o backup").refused("a backup of another store");
     assert_eq!(other.text("backup"), first);
@@ -161,6 +174,11 @@ fn a_key_in_the_place_of_a_name_or_a_path_is_repeated_nowhere() {
     }
     assert!(site.local("key delete misspelt").refused("no key").contains("misspelt"));
     drop(node);
+    said += &site.run(&format!("key list --token-file {narrow}")).refused("error");
+    assert!(!said.contains(narrow.trim()));
+    site.environment.push(("WARPSEAL_STORE_MASTER_KEY", format!("file:{hex}")));
+    said += &site.local("key list").refused("error");
+    site.environment.pop();
     site.environment.push(("WARPSEAL_TLS_KEY", pem.clone()));
     site.environment.push(("WARPSEAL_TLS_CERTIFICATE", "file".into()));
     said += &site.local("serve --listen tls://127.0.0.1:0 --backend cpu").refused("error");

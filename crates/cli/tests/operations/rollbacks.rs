@@ -186,3 +186,19 @@ fn a_copy_that_is_put_under_the_log_of_a_crash_is_noticed() {
     play(&site, "audit replay");
     check_serves_all_but(&site.serve(), &token);
 }
+
+#[test]
+fn a_lost_stores_logs_take_away_what_its_backup_brought_back() {
+    let site = Site::new("");
+    play(&site, "key create pay; key create off");
+    let [id, token] = new_token(&site);
+    play(&site, "audit key -o audit.key; backup -o backup");
+    play(&site, &format!("token revoke {id}; key disable off"));
+    shell(&site, "mv data old; openssl rand -hex 32 > wrong.key");
+    let site = site.initialised("");
+    site.local("restore backup --master-key file:old/master.key").ok();
+    site.local("audit replay --key-file wrong.key old/audit").refused("not valid under that key");
+    site.local("audit replay --key-file audit.key old/audit").ok();
+    assert_eq!(site.local("key show off --json").json()["disabled"], true);
+    check_serves_all_but(&site.serve(), &token);
+}

@@ -108,6 +108,15 @@ impl Loss {
         })
     }
 
+    /// Adds what a lost store took away, from its logs and under its audit key.
+    pub fn inherit(&mut self, store: &Store, key: &[u8], paths: &[PathBuf]) -> Result<(), Error> {
+        read_changes(key, paths, |record| {
+            record.withdrawals.into_iter().for_each(|it| self.withdrawals.add(it));
+        })?;
+        self.due = store.withdraw(&self.withdrawals, true)?;
+        Ok(())
+    }
+
     /// Whether there is nothing to mend.
     pub fn is_none(&self) -> bool {
         self.cause.is_none() && self.due.changed.is_empty()

@@ -52,6 +52,7 @@ struct Connection<'a, S> {
     since: Instant,
     greeting: Greeting<'a>,
     frames_left: usize,
+    last_large_frame: usize,
     /// Why it takes no more requests, and closes once all that it took are answered.
     ending: Option<Refusal>,
     is_dismissed: bool,
@@ -92,6 +93,7 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
         since: Instant::now(),
         greeting,
         frames_left: 0,
+        last_large_frame: 0,
         ending: None,
         is_dismissed: false,
         has_client_left: false,
@@ -183,9 +185,11 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
 
     fn poll_read(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
         let was_idle = self.input.is_empty() && matches!(self.reading, Reading::Header);
+        if !self.make_room(1) {
+            return Poll::Ready(Ok(()));
+        }
         let read = match &mut self.reading {
             Reading::Large(_, inflow, _) => {
-                inflow.reserve(inflow.missing().min(SMALL_FRAME));
                 // Exactly its room, so that the next frame does not begin in its buffer.
                 let missing = inflow.missing();
                 let room = &mut (&mut inflow.bytes).limit(missing);
@@ -203,20 +207,24 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         match read {
             0 => self.reading = Reading::Finished,
             _ if was_idle => self.since = Instant::now(),
-            _ => self.count(read),
+            _ => {}
         }
         Poll::Ready(Ok(()))
     }
 
-    /// Takes memory for what has just come of a large frame, or refuses the frame.
-    fn count(&mut self, bytes: usize) {
+    /// Takes memory for the next bytes of a large frame, which are in the input or still to be read.
+    /// Returns false if it had to refuse the frame.
+    fn make_room(&mut self, bytes: usize) -> bool {
         if let (Reading::Large(header, inflow, grant), Some(session)) =
             (&mut self.reading, self.session.get())
-            && let Err(refusal) = session.memory.add(grant, bytes)
+            && let Err(refusal) =
+                inflow.reserve(bytes, |from, to| session.memory.add(grant, to - from))
         {
             let (id, missing) = (header.id, inflow.missing());
             self.skip(id, missing, &refusal);
+            return false;
         }
+        true
     }
 
     fn skip(&mut self, id: u64, left: usize, refusal: &Refusal) {
@@ -249,6 +257,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                 }
                 Reading::Large(header, inflow, grant) if inflow.missing() == 0 => {
                     let (body, is_public) = inflow.freeze();
+                    self.last_large_frame = header.len;
                     self.handle((header, body, grant), &is_public);
                     any = true;
                 }
@@ -287,12 +296,15 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             None => self.reading = Reading::Small(header),
             Some(Err(refusal)) => self.skip(id, HEADER_LEN + len, &refusal),
             Some(Ok(())) => {
-                let (mut inflow, arrived) =
-                    (Inflow::new(len), len.min(self.input.len() - HEADER_LEN));
-                inflow.extend(&self.input[HEADER_LEN..][..arrived]);
-                self.input.advance(HEADER_LEN + arrived);
+                self.input.advance(HEADER_LEN);
+                let inflow = Inflow::new(len, self.last_large_frame);
                 self.reading = Reading::Large(header, inflow, Grant::default());
-                self.count(arrived);
+                let arrived = len.min(self.input.len());
+                if self.make_room(arrived)
+                    && let Reading::Large(_, inflow, _) = &mut self.reading
+                {
+                    inflow.bytes.extend_from_slice(&self.input.split_to(arrived));
+                }
             }
         }
     }

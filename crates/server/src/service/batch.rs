@@ -199,7 +199,12 @@ fn plan(caller: &Caller, batch: &Batch<KeyName>) -> Result<Option<Vec<KeyPlan>>,
     let keys = names.try_map(|name| {
         let found = caller.token.tenant.keys.find(name, request.operation, now)?;
         let settled = Settled::of(request, &found.options);
-        plans.push(KeyPlan { settled, newest: found.version, oldest: found.oldest });
+        plans.push(KeyPlan {
+            settled,
+            newest: found.version,
+            oldest: found.oldest,
+            identity: found.identity,
+        });
         Ok::<_, Miss>(found.key)
     })?;
     let is_plain = |plan: &KeyPlan| plan.settled == plans[0].settled && plan.oldest == plan.newest;

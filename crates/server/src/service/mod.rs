@@ -154,12 +154,22 @@ impl Service {
             let now = self.admit(caller)?;
             control::authorize(caller, &act)?;
             metering::charge(caller, metering::cost(&act), now)?;
-            match self.workers.run(caller, lane, move || state.administer(&own, act)).await? {
-                secret @ (Answer::Exported(_) | Answer::Backup(_)) => {
-                    caller.check_standing().map(|()| secret)
+            let exported = match &act {
+                Act::ExportKey { name, .. } => Some(KeyName::new(name)),
+                _ => None,
+            };
+            let answer =
+                self.workers.run(caller, lane, move || state.administer(&own, act)).await?;
+            // A connection whose replies lie unread may get here long after the act.
+            match (&answer, exported) {
+                (Answer::Exported(key), Some(name)) => {
+                    self.find(caller, &name.with_version(key.version), Operation::PublicKey)
+                        .await?;
                 }
-                answer => Ok(answer),
+                (Answer::Backup(_), _) => caller.check_standing()?,
+                _ => {}
             }
+            Ok(answer)
         };
         act.await.inspect_err(|refusal| self.refused_to(caller, name, refusal))
     }

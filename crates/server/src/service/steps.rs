@@ -25,6 +25,7 @@ pub(super) struct KeyPlan {
     /// The version that is tried first, and the one that is tried last.
     pub newest: u32,
     pub oldest: u32,
+    pub identity: u64,
 }
 
 /// The latest outcome of each item.
@@ -92,7 +93,7 @@ impl Service {
             let used: BTreeSet<_> = used.filter(|(_, version)| *version > 0).collect();
             let key =
                 |(key, version): (usize, u32)| names.shared()[key].clone().with_version(version);
-            let keys = used.into_iter().map(|used| (key(used), None)).collect();
+            let keys = used.into_iter().map(|used| (key(used), plans[used.0].identity)).collect();
             let confirmed = self.confirm(caller, keys, request.operation).await;
             confirmed.inspect_err(|it| self.refused_to(caller, request.operation.name(), it))?;
         }

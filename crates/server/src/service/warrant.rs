@@ -64,7 +64,7 @@ impl<'a> Warrant<'a> {
         let keys = self.names.shared().iter().zip(versions).enumerate();
         let keys: Vec<_> = keys
             .map(|(index, (name, version))| {
-                (name.clone().with_version(*version), Some(self.identities.get(index)))
+                (name.clone().with_version(*version), self.identities.get(index))
             })
             .collect();
         self.confirming = Some(Box::pin(service.confirm(caller, keys, operation)));
@@ -84,12 +84,12 @@ impl Service {
     pub(super) async fn confirm(
         &self,
         caller: &Caller,
-        keys: Vec<(KeyName, Option<u64>)>,
+        keys: Vec<(KeyName, u64)>,
         operation: Operation,
     ) -> Result<(), Refusal> {
         for (name, identity) in keys {
             let (found, _) = self.find(caller, &name, operation).await?;
-            if identity.is_some_and(|identity| identity != found.identity) {
+            if identity != found.identity {
                 return Err(unknown_key(&name));
             }
         }

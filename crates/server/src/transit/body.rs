@@ -51,14 +51,14 @@ impl Reader<'_> {
             Some(len) if len > FREE => memory.check(cost(len)).map_err(Failure::own)?,
             _ => {}
         }
-        let mut inflow = Inflow::new(announced.unwrap_or(most));
+        let mut inflow = Inflow::new(announced.unwrap_or(most), 0);
         while let Some(piece) = self.piece().await? {
             if piece.len() > inflow.missing() {
                 return Err(too_large());
             }
-            let len = inflow.bytes.len();
-            memory.add(grant, cost(len + piece.len()) - cost(len)).map_err(Failure::own)?;
-            inflow.extend(&piece);
+            let grow = |from, to| memory.add(grant, cost(to) - cost(from)).map_err(Failure::own);
+            inflow.reserve(piece.len(), grow)?;
+            inflow.bytes.extend_from_slice(&piece);
         }
         Ok(inflow)
     }

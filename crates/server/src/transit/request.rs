@@ -32,6 +32,9 @@ const LONG: usize = 128 << 10;
 /// A longer body makes the buffer that holds its token grow beyond what is always wiped.
 const SHORT: u64 = 16 << 10;
 
+/// The longest body of a call that takes none.
+const NEEDLESS: usize = 4096;
+
 /// The reply, and its warnings.
 type Answered = Result<(Reply, Vec<String>), Failure>;
 
@@ -100,6 +103,7 @@ impl Connection<'_> {
         }
         let (share, mut grant) = (self.context.share_of(reader.caller), Grant::default());
         let most = self.context.settings.limits.frame_bytes as usize;
+        let most = if handler.right().is_some() { most } else { most.min(NEEDLESS) };
         let body = reader.read(most, (&share.memory, &mut grant)).await?;
         self.pace.working();
         Ok(Job { body, share, grant: grant.into(), socket: self.greeting.socket.fd })

@@ -134,7 +134,7 @@ impl Handler {
     }
 
     /// The right without which it does nothing, for those that take a body.
-    fn right(self) -> Option<Right> {
+    pub fn right(self) -> Option<Right> {
         Some(match self {
             Self::Sign => Right::Sign,
             Self::Verify => Right::Verify,

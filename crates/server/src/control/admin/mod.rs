@@ -271,12 +271,18 @@ impl State {
     ) -> Result<T, Refusal> {
         let Some(audit) = &self.audit else { return act().map(|(done, _)| done) };
         details["outcome"] = "begun".into();
-        audit
-            .record(Entry::new(event, caller, discretion::without_keys(&details)), Failing::Drop)?;
+        // The subject of any other act is in the store.
+        let unsure = |details: &Value| match event.ends_with(".create") {
+            true => discretion::without_keys(details),
+            false => details.clone(),
+        };
+        audit.record(Entry::new(event, caller, unsure(&details)), Failing::Drop)?;
         let (outcome, word, mut more) = match act() {
             Ok((done, more)) => (Ok(done), "done", more),
             Err(refusal) => {
-                details = discretion::without_keys(&details);
+                if refusal.code != Code::InDoubt {
+                    details = unsure(&details);
+                }
                 let is_named = |name: &str| details["key"] == name || details["for_tenant"] == name;
                 let reason = discretion::reason(&refusal.message, is_named);
                 let more = json!({"code": refusal.code.name(), "reason": reason});
