@@ -78,7 +78,7 @@ def test_every_call_keeps_the_index(engine):
     secrets, texts = pd.Series([b"\1" * 32, b"\2" * 32], index), pd.Series([b"a", b"bc"], index)
     keys = engine.public_keys(scheme, secrets)
     signed = engine.sign(scheme, secrets, texts, signature_format="recoverable")
-    assert engine.recover(scheme, texts, signed).equals(keys)
+    assert engine.recover(scheme, texts, signed, hash="sha256").equals(keys)
     assert warpseal.ethereum_addresses(keys).index.equals(index)
     assert engine.agree("ecdh-secp256k1", secrets, keys).index.equals(index)
 

@@ -4,6 +4,9 @@
 //! they arrive, and every batch that waits, draw on the server's memory; and it reads nothing while too
 //! many requests are in flight or too much of its replies is unread.
 
+mod deadlines;
+mod frames;
+
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
@@ -11,28 +14,24 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, ready};
 
-use bytes::{Buf, BufMut, Bytes, BytesMut};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use bytes::{Bytes, BytesMut};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
-use warpseal_wire::{self as wire, Code, FrameType, HEADER_LEN, Header, Refusal};
+use warpseal_wire::{self as wire, Code, Header, Refusal};
 
+use self::frames::Reading;
 use super::in_flight::InFlight;
 use super::output::Output;
 use super::requests::{Answer, Body, Session, Step};
 use crate::budget::Grant;
-use crate::inflow::Inflow;
-use crate::linger::{has_left, see_out};
+use crate::linger::see_out;
 use crate::server::{Context, Greeting};
-use crate::service::PATROL;
-use crate::{Caller, Credentials, Settings};
+use crate::{Caller, Credentials};
 
 /// A frame up to this size needs no grant to be read. Before the token, none may be longer.
 pub(super) const SMALL_FRAME: usize = 4096;
-
-/// How much of a refused frame is read at a time.
-const SKIPPED: usize = 16 << 10;
 
 /// The most frames that a connection handles before the others on its thread have their turn.
 const FRAMES_A_TURN: usize = 32;
@@ -60,17 +59,6 @@ struct Connection<'a, S> {
 }
 
 type Authenticating<'a> = Pin<Box<dyn Future<Output = Result<Caller, Refusal>> + Send + 'a>>;
-
-enum Reading {
-    Header,
-    /// The header is still in the input.
-    Small(Header),
-    Large(Header, Inflow, Grant),
-    /// The rest of a refused frame.
-    Skipping(usize),
-    /// Nothing more is read. The connection closes once all that was accepted is answered.
-    Finished,
-}
 
 /// Serves `stream` until the client leaves, breaks a rule, or the server stops.
 pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
@@ -183,132 +171,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         Ok(())
     }
 
-    fn poll_read(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
-        let was_idle = self.input.is_empty() && matches!(self.reading, Reading::Header);
-        if !self.make_room(1) {
-            return Poll::Ready(Ok(()));
-        }
-        let read = match &mut self.reading {
-            Reading::Large(_, inflow, _) => {
-                // Exactly its room, so that the next frame does not begin in its buffer.
-                let missing = inflow.missing();
-                let room = &mut (&mut inflow.bytes).limit(missing);
-                ready!(pin!(self.stream.read_buf(room)).poll(cx))?
-            }
-            reading => {
-                self.input.reserve(match reading {
-                    Reading::Skipping(left) => (*left).min(SKIPPED),
-                    _ if self.input.capacity() - self.input.len() >= SMALL_FRAME / 4 => 0,
-                    _ => SMALL_FRAME,
-                });
-                ready!(pin!(self.stream.read_buf(&mut self.input)).poll(cx))?
-            }
-        };
-        match read {
-            0 => self.reading = Reading::Finished,
-            _ if was_idle => self.since = Instant::now(),
-            _ => {}
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// Takes memory for the next bytes of a large frame, which are in the input or still to be read.
-    /// Returns false if it had to refuse the frame.
-    fn make_room(&mut self, bytes: usize) -> bool {
-        if let (Reading::Large(header, inflow, grant), Some(session)) =
-            (&mut self.reading, self.session.get())
-            && let Err(refusal) =
-                inflow.reserve(bytes, |from, to| session.memory.add(grant, to - from))
-        {
-            let (id, missing) = (header.id, inflow.missing());
-            self.skip(id, missing, &refusal);
-            return false;
-        }
-        true
-    }
-
-    fn skip(&mut self, id: u64, left: usize, refusal: &Refusal) {
-        self.record(refusal);
-        refusal.encode(&mut self.output.bytes, id);
-        self.reading = Reading::Skipping(left);
-    }
-
-    /// Lets go of the buffer that a secret may have come through, which is wiped once it is freed.
-    fn drop_secret(&mut self) {
-        self.input = BytesMut::from(&self.input[..]);
-        self.greeting.seat.note_secret();
-    }
-
-    /// Handles the frames that have arrived. Returns whether there was any.
-    fn take_frames(&mut self) -> bool {
-        let mut any = false;
-        while self.wants_frames() && self.frames_left > 0 {
-            match std::mem::replace(&mut self.reading, Reading::Header) {
-                Reading::Header => match Header::peek(&self.input) {
-                    Ok(Some(header)) => self.admit(header),
-                    Ok(None) => break,
-                    Err(refusal) => self.refuse_and_close(0, refusal),
-                },
-                Reading::Small(header) if self.input.len() >= HEADER_LEN + header.len => {
-                    self.input.advance(HEADER_LEN);
-                    let body = self.input.split_to(header.len).freeze();
-                    self.handle((header, body, Grant::default()), &AtomicBool::default());
-                    any = true;
-                }
-                Reading::Large(header, inflow, grant) if inflow.missing() == 0 => {
-                    let (body, is_public) = inflow.freeze();
-                    self.last_large_frame = header.len;
-                    self.handle((header, body, grant), &is_public);
-                    any = true;
-                }
-                Reading::Skipping(left) if self.input.len() >= left => {
-                    self.input.advance(left);
-                    self.drop_secret();
-                    self.since = Instant::now();
-                }
-                Reading::Skipping(left) => {
-                    self.reading = Reading::Skipping(left - self.input.len());
-                    self.input.clear();
-                    break;
-                }
-                unfinished => {
-                    self.reading = unfinished;
-                    break;
-                }
-            }
-        }
-        any
-    }
-
-    /// Decides from its header alone whether a frame is read.
-    fn admit(&mut self, header: Header) {
-        let Header { id, len, frame_type } = header;
-        let limit = self.context.settings.limits.frame_bytes as usize;
-        if self.session.get().is_none() && (frame_type != FrameType::HELLO || len > SMALL_FRAME) {
-            let why = format!("the first frame must be a hello of at most {SMALL_FRAME} bytes");
-            return self.refuse_and_close(id, Refusal::new(Code::Unauthenticated, why));
-        }
-        if len > limit {
-            let why = format!("a frame of {len} bytes; the limit is {limit}");
-            return self.refuse_and_close(id, Refusal::new(Code::TooLarge, why));
-        }
-        match self.session.get().filter(|_| len > SMALL_FRAME).map(|it| it.memory.check(len)) {
-            None => self.reading = Reading::Small(header),
-            Some(Err(refusal)) => self.skip(id, HEADER_LEN + len, &refusal),
-            Some(Ok(())) => {
-                self.input.advance(HEADER_LEN);
-                let inflow = Inflow::new(len, self.last_large_frame);
-                self.reading = Reading::Large(header, inflow, Grant::default());
-                let arrived = len.min(self.input.len());
-                if self.make_room(arrived)
-                    && let Reading::Large(_, inflow, _) = &mut self.reading
-                {
-                    inflow.bytes.extend_from_slice(&self.input.split_to(arrived));
-                }
-            }
-        }
-    }
-
     fn handle(&mut self, (header, body, grant): (Header, Bytes, Grant), is_public: &AtomicBool) {
         let alone = self.input.is_empty() && self.waiting.is_empty();
         match (self.session.get(), &self.ending) {
@@ -393,66 +255,5 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         tracing::debug!("closing a connection: {refusal}");
         refusal.encode(&mut self.output.bytes, id);
         (self.reading, self.input, self.hello) = (Reading::Finished, BytesMut::new(), None);
-    }
-
-    /// Ready once the client has been too slow. The alarm is moved only when it rings or must ring
-    /// sooner, not at every request.
-    fn poll_deadline(
-        &mut self,
-        cx: &mut task::Context<'_>,
-        mut alarm: Pin<&mut Sleep>,
-    ) -> Poll<io::Result<()>> {
-        let Settings { frame_time, idle_time, .. } = self.context.settings;
-        let between_frames = self.input.is_empty() && matches!(self.reading, Reading::Header);
-        let limit = match self.output.blocked_since {
-            Some(since) => Some((since + frame_time, None)),
-            None if self.session.get().is_none() => {
-                Some((self.greeting.by, Some("no hello came in time")))
-            }
-            // The wait is the server's own.
-            None if !self.wants_frames()
-                || self.ending.is_some()
-                || between_frames && !self.waiting.is_empty() =>
-            {
-                self.since = Instant::now();
-                None
-            }
-            None if between_frames => {
-                Some((self.since + idle_time, Some("the connection was idle for too long")))
-            }
-            None => Some((self.since + frame_time, Some("a frame took too long to arrive"))),
-        };
-        let now = || if limit.is_none() { self.since } else { Instant::now() };
-        let patrol = (!self.waiting.is_empty()).then(|| now() + PATROL);
-        let Some(next) = limit.map(|(deadline, _)| deadline).into_iter().chain(patrol).min() else {
-            return Poll::Pending;
-        };
-        if next < alarm.deadline() {
-            alarm.as_mut().reset(next);
-        }
-        ready!(alarm.as_mut().poll(cx));
-        match limit.filter(|(deadline, _)| *deadline <= alarm.deadline()) {
-            Some((_, Some(why))) => self.refuse_and_close(0, Refusal::new(Code::TimedOut, why)),
-            Some((_, None)) => {
-                let why = "replies were left unread";
-                return Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, why)));
-            }
-            None => {
-                alarm.reset(next);
-                self.patrol()?;
-            }
-        }
-        Poll::Ready(Ok(()))
-    }
-
-    /// Stops the work that waits if its client has left, or a key of it was withdrawn.
-    fn patrol(&mut self) -> io::Result<()> {
-        let is_reading = self.wants_frames() && self.ending.is_none();
-        let is_gone = !is_reading && has_left(self.greeting.socket.fd);
-        if std::mem::replace(&mut self.has_client_left, is_gone) && !self.waiting.is_empty() {
-            return Err(io::Error::other("the client left before its replies"));
-        }
-        self.waiting.rouse();
-        Ok(())
     }
 }
