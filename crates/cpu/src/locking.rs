@@ -50,16 +50,13 @@ impl Locked {
         }
         let (size, mut holders) =
             (page_size(), HOLDERS.lock().unwrap_or_else(PoisonError::into_inner));
+        // SAFETY: locking changes no memory, whatever the range is.
+        let lock = |page: usize| unsafe { libc::mlock((page * size) as _, size) } == 0;
         let hold = |page: &usize| {
             let has_room = holders.len() < MOST_PAGES;
             match holders.entry(*page) {
                 Entry::Occupied(mut held) => *held.get_mut() += 1,
-                // SAFETY: locking changes no memory, whatever the range is.
-                Entry::Vacant(free)
-                    if has_room && unsafe { libc::mlock((page * size) as _, size) } == 0 =>
-                {
-                    free.insert(1);
-                }
+                Entry::Vacant(free) if has_room && lock(*page) => _ = free.insert(1),
                 Entry::Vacant(_) => return false,
             }
             true

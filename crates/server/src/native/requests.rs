@@ -47,6 +47,7 @@ pub(super) struct Waiting<'a> {
     grants: [Grant; 2],
 }
 
+#[allow(clippy::large_enum_variant, reason = "a box would cost each request an allocation")]
 enum Awaited<'a> {
     Engine(Accepted<'a>),
     /// Whatever needs the store.

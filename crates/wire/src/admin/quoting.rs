@@ -10,7 +10,7 @@ pub struct Quoted<'a>(pub &'a str);
 impl fmt::Display for Quoted<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            name if name.is_empty() => f.write_str("\"\""),
+            "" => f.write_str("\"\""),
             name if check_name("", name).is_err() => f.write_str("(not shown: it is no name)"),
             name if could_be_key(name) => f.write_str("(not shown: it could be a private key)"),
             name => write!(f, "\"{name}\""),
