@@ -278,6 +278,11 @@ impl Card {
                 if passage.takes_turns {
                     stream.turn(Turn::End)?;
                 }
+                // Streams share a few hardware queues for copies. A copy that waited there for long
+                // kernels would hold up those of other lanes for as long.
+                if passage.priority == Priority::Low {
+                    stream.wait()?;
+                }
                 let at = outputs as u64;
                 stream.download(host + at, mirror + at, staging.used() - outputs)
             };
