@@ -7,7 +7,7 @@
 namespace warpseal {
 
 template <class C>
-constexpr u32 POINT_SLOT = 1 + 8 * C::Field::LIMBS;
+constexpr u32 POINT_SLOT = 1 + 2 * C::Field::BYTES;
 
 // Returns false, and leaves `point` meaningless, unless these are the parts of a point of the
 // curve. `y_bytes` are read only after the tag 4.
@@ -20,7 +20,7 @@ DEVICE bool decode_point_vartime(u32 tag, const typename C::Field::Integer& x, c
 
   const F square = Affine<C>::y_squared(point.x);
   if (tag == 4) {
-    const auto y = read_unaligned<F::LIMBS>(y_bytes);
+    const auto y = read_unaligned<F::LIMBS, F::BYTES>(y_bytes);
     if (!F::is_reduced(y).holds_vartime()) return false;
     point.y = F::from_integer(y);
   } else {
@@ -32,8 +32,9 @@ DEVICE bool decode_point_vartime(u32 tag, const typename C::Field::Integer& x, c
 
 template <class C>
 DEVICE bool decode_point_vartime(const u8* slot, Affine<C>& point) {
-  constexpr int N = C::Field::LIMBS;
-  return decode_point_vartime(slot[0], read_unaligned<N>(slot + 1), slot + 1 + 4 * N, point);
+  using F = typename C::Field;
+  const auto x = read_unaligned<F::LIMBS, F::BYTES>(slot + 1);
+  return decode_point_vartime(slot[0], x, slot + 1 + F::BYTES, point);
 }
 
 template <class C>
@@ -41,11 +42,11 @@ DEVICE Mask has_odd_y(const u8* slot) {
   return Mask::from_bit(slot[slot[0] == 4 ? POINT_SLOT<C> - 1 : 0]);
 }
 
-template <int N>
+template <int N, int BYTES = 4 * N>
 DEVICE void encode_point(u8* slot, const Limbs<N>& x, const Limbs<N>& y) {
   slot[0] = 4;
-  write_unaligned(slot + 1, x);
-  write_unaligned(slot + 1 + 4 * N, y);
+  write_unaligned<N, BYTES>(slot + 1, x);
+  write_unaligned<N, BYTES>(slot + 1 + BYTES, y);
 }
 
 }  // namespace warpseal

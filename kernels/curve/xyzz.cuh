@@ -40,14 +40,13 @@ struct Xyzz {
     return along_chord(h, r);
   }
 
-  // 9M + 2S. This point is not infinity. If it is q, the same steps follow the tangent at q.
+  // 9M + 2S. This point is not infinity. If it is q, the same steps follow its tangent.
   DEVICE Xyzz plus(const Affine<C>& q) const {
     const F h = q.x * zz - x, r = q.y * zzz - y;
     const Mask same = h.is_zero() & r.is_zero();
-    const auto pick = [&](const F& at_q, const F& usual) { return F::select(same, at_q, usual); };
-    const Chord<F> sum(pick(q.x, x), pick(q.y, y), pick(q.y, h),
-                       pick(Affine<C>::half_tangent(q.x, F::one()), r), same);
-    return {sum.x, sum.y, pick(F::one(), zz) * sum.hh, pick(F::one(), zzz) * sum.hhh};
+    const F rise = settled(F::select(same, Affine<C>::half_tangent(x, zz), r));
+    const Chord<F> sum(x, y, F::select(same, y, h), rise, same);
+    return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};
   }
 
   // For any two points.
@@ -59,6 +58,15 @@ struct Xyzz {
   }
 
  private:
+  // The same value, computed at once. The compiler would put a selection off until its use and keep
+  // both candidates, for which P-521 lacks the registers.
+  static DEVICE F settled(const F& value) {
+    auto limbs = value.montgomery();
+    UNROLLED
+    for (int i = 0; i < F::LIMBS; i++) limbs[i] = opaque(limbs[i]);
+    return F::from_montgomery(limbs);
+  }
+
   DEVICE Xyzz along_chord(const F& h, const F& r) const {
     const Chord<F> sum(x, y, h, r);
     return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};

@@ -32,7 +32,7 @@ constexpr uintptr_t REGISTER_STACK = 0x1501, FORGET_STACK = 0x1502, MAKE_DEFINED
 constexpr uint32_t BANKS = 32, WARP = 32;
 
 struct Kernel {
-  void (*run)(const Launch&);
+  void (*run)(const void*);
   uint32_t most_threads;
 };
 
@@ -65,7 +65,7 @@ class Block {
   size_t shared_words = 0;
   const char* fault = nullptr;
 
-  Block(const Place& place, const Kernel& kernel, const Launch& launch)
+  Block(const Place& place, const Kernel& kernel, const void* launch)
       : place(place),
         kernel_(kernel),
         launch_(launch),
@@ -141,7 +141,7 @@ class Block {
   }
 
   const Kernel& kernel_;
-  const Launch& launch_;
+  const void* launch_;
   jmp_buf scheduler_;
   std::unique_ptr<Fibre> current_;
   Fibres ready_, waiting_;
@@ -192,7 +192,7 @@ void trap(const char* cause) {
   Block::running->leave();
 }
 
-Registration::Registration(const char* name, void (*kernel)(const Launch&), uint32_t most_threads) {
+Registration::Registration(const char* name, void (*kernel)(const void*), uint32_t most_threads) {
   kernels()[name] = {kernel, most_threads};
 }
 
@@ -206,14 +206,14 @@ extern "C" const char* warpseal_emulated_kernel(size_t index) {
 
 // Returns null, or a static string that says what went wrong.
 extern "C" const char* warpseal_emulate(const char* name, uint32_t blocks, uint32_t threads,
-                                        uint32_t shared_bytes, const Launch* launch) {
+                                        uint32_t shared_bytes, const void* launch) {
   const auto found = kernels().find(name);
   if (found == kernels().end()) return "no such kernel";
   if (blocks == 0 || threads == 0 || threads > found->second.most_threads)
     return "bad launch shape";
   for (uint32_t index = 0; index < blocks; index++) {
     std::vector<uint32_t> shared(shared_bytes / 4 + GUARD_WORDS, POISON);
-    Block block({0, threads, index, blocks, shared.data()}, found->second, *launch);
+    Block block({0, threads, index, blocks, shared.data()}, found->second, launch);
     block.shared_words = shared_bytes / 4;
     block.run();
     if (block.fault) return block.fault;

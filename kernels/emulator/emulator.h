@@ -5,8 +5,6 @@
 
 namespace warpseal {
 
-struct Launch;
-
 namespace emulator {
 
 // Where the running thread stands in its launch.
@@ -43,7 +41,7 @@ uint32_t read_bank(const uint32_t* row, uint32_t bank);
 
 // Makes a kernel known by name.
 struct Registration {
-  Registration(const char* name, void (*kernel)(const Launch&), uint32_t most_threads);
+  Registration(const char* name, void (*kernel)(const void*), uint32_t most_threads);
 };
 
 }  // namespace emulator

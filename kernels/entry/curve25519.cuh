@@ -1,5 +1,5 @@
 // Names the heavy kernels of Curve25519 over one field. `blocks` is how many of
-// `multiply_point` a multiprocessor runs, as crates/gpu/src/field25519.rs has it.
+// `multiply_point` a multiprocessor runs, as crates/gpu/src/curve25519/field.rs has it.
 #pragma once
 
 #include "curve25519/steps.cuh"

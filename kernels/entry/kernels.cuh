@@ -1,4 +1,5 @@
-// Names the kernels of a curve. The block sizes are those of `Shape` in crates/gpu/src/shape.rs.
+// Names the kernels of a curve. The block sizes are those of `Shape` in
+// crates/gpu/src/curves/shape.rs.
 //
 // No kernel that sees a secret may spill registers, since nothing wipes local memory. `make lint`
 // checks that.

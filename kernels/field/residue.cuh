@@ -5,8 +5,13 @@
 
 #include "field/divsteps.cuh"
 #include "field/modulus.cuh"
+#include "limbs/memory.cuh"
 
 namespace warpseal {
+
+// The bytes of an integer below the modulus, in a batch's columns. They need not fill the limbs.
+template <class M>
+constexpr int INTEGER_BYTES = (M::BITS + 7) / 8;
 
 // The residue x, held as x R mod m. Invariant: that integer is below m, so equal residues have
 // equal limbs.
@@ -14,7 +19,7 @@ template <class M>
 class Residue {
  public:
   using Modulus = M;
-  static constexpr int LIMBS = M::LIMBS;
+  static constexpr int LIMBS = M::LIMBS, BYTES = INTEGER_BYTES<M>;
   using Integer = Limbs<LIMBS>;
 
   Residue() = default;
@@ -24,6 +29,14 @@ class Residue {
   static DEVICE Integer modulus() {
     constexpr Integer m = M::value();
     return m;
+  }
+
+  // Integer number `index` of a column. It may be any that has BYTES bytes.
+  static DEVICE Integer read(const u8* column, u32 index) {
+    return read_integer<LIMBS, BYTES>(column, index);
+  }
+  static DEVICE void write(u8* column, u32 index, const Integer& x) {
+    write_integer<LIMBS, BYTES>(column, index, x);
   }
 
   static DEVICE Mask is_reduced(const Integer& x) { return is_less(x, modulus()); }

@@ -97,9 +97,17 @@ KERNEL_BODY typename Hasher<H>::Digest continue_hash(typename H::State state, u3
   return Hasher<H>::digest(state);
 }
 
+// Such a hash pads and absorbs the pieces itself.
+template <class H>
+constexpr bool IS_SPONGE = false;
+
 template <class H, class... Pieces>
-KERNEL_BODY typename Hasher<H>::Digest hash_of(const Pieces&... pieces) {
-  return continue_hash<H>(H::initial(), 0, pieces...);
+KERNEL_BODY Bytes<H::DIGEST_WORDS> hash_of(const Pieces&... pieces) {
+  if constexpr (IS_SPONGE<H>) {
+    return H::of(pieces...);
+  } else {
+    return continue_hash<H>(H::initial(), 0, pieces...);
+  }
 }
 
 }  // namespace warpseal

@@ -51,30 +51,38 @@ DEVICE Limbs<N> reverse_bytes(const Limbs<N>& value) {
   return reversed;
 }
 
-// Integer number `index` of an aligned column of big-endian integers.
-template <int N>
-DEVICE Limbs<N> read_integer(const u8* column, u32 index) {
-  return reverse_bytes(load<N>(reinterpret_cast<const u32*>(column) + size_t{index} * N));
-}
-
-template <int N>
-DEVICE void write_integer(u8* column, u32 index, const Limbs<N>& value) {
-  store(reinterpret_cast<u32*>(column) + size_t{index} * N, reverse_bytes(value));
-}
-
-// A big-endian integer at any address.
-template <int N>
+// A big-endian integer of BYTES bytes, at any address.
+template <int N, int BYTES = 4 * N>
 DEVICE Limbs<N> read_unaligned(const u8* at) {
   Limbs<N> value{};
   UNROLLED
-  for (int i = 0; i < 4 * N; i++) value[i / 4] |= u32{at[4 * N - 1 - i]} << (i % 4 * 8);
+  for (int i = 0; i < BYTES; i++) value[i / 4] |= u32{at[BYTES - 1 - i]} << (i % 4 * 8);
   return value;
 }
 
-template <int N>
+template <int N, int BYTES = 4 * N>
 DEVICE void write_unaligned(u8* at, const Limbs<N>& value) {
   UNROLLED
-  for (int i = 0; i < 4 * N; i++) at[4 * N - 1 - i] = value[i / 4] >> (i % 4 * 8);
+  for (int i = 0; i < BYTES; i++) at[BYTES - 1 - i] = value[i / 4] >> (i % 4 * 8);
+}
+
+// Integer number `index` of an aligned column of big-endian integers of BYTES bytes.
+template <int N, int BYTES = 4 * N>
+DEVICE Limbs<N> read_integer(const u8* column, u32 index) {
+  if constexpr (BYTES == 4 * N) {
+    return reverse_bytes(load<N>(reinterpret_cast<const u32*>(column) + size_t{index} * N));
+  } else {
+    return read_unaligned<N, BYTES>(column + size_t{index} * BYTES);
+  }
+}
+
+template <int N, int BYTES = 4 * N>
+DEVICE void write_integer(u8* column, u32 index, const Limbs<N>& value) {
+  if constexpr (BYTES == 4 * N) {
+    store(reinterpret_cast<u32*>(column) + size_t{index} * N, reverse_bytes(value));
+  } else {
+    write_unaligned<N, BYTES>(column + size_t{index} * BYTES, value);
+  }
 }
 
 }  // namespace warpseal

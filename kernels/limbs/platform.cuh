@@ -16,8 +16,8 @@
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define CHECK(condition) ((void)0)
-#define KERNEL(name, threads, blocks) \
-  extern "C" __global__ void __launch_bounds__(threads, blocks) name(const warpseal::Launch launch)
+#define KERNEL_OF(Launch, name, threads, blocks) \
+  extern "C" __global__ void __launch_bounds__(threads, blocks) name(const Launch launch)
 #else
 #include "emulator/emulator.h"
 #define DEVICE inline
@@ -31,10 +31,11 @@
 // on secrets and is no part of the card's code, so none is made while memcheck follows them.
 #define CHECK(condition) \
   (warpseal::emulator::memcheck || (condition) ? (void)0 : warpseal::emulator::trap(#condition))
-#define KERNEL(name, threads, blocks)                                               \
-  static void name(const warpseal::Launch& launch);                                 \
-  static const warpseal::emulator::Registration name##_entry(#name, name, threads); \
-  static void name(const warpseal::Launch& launch)
+#define KERNEL_OF(Launch, name, threads, blocks)                                              \
+  static void name(const Launch& launch);                                                     \
+  static const warpseal::emulator::Registration name##_entry(                                 \
+      #name, [](const void* launch) { name(*static_cast<const Launch*>(launch)); }, threads); \
+  static void name(const Launch& launch)
 #endif
 
 namespace warpseal {

@@ -31,7 +31,7 @@ template <int L, int WORDS>
 KERNEL_BODY void prepare_matrices(const Launch& launch) {
   const Team team(WORDS / L);
   const u32 prime = team.index() / (4 * WORDS), i = team.index() % (4 * WORDS);
-  if (prime >= 2 * launch.rsa.keys) return;
+  if (prime >= 2 * launch.keys) return;
   const u32* modulus = PrivateKey(launch, prime / 2).prime(prime % 2);
   write_constant<L, WORDS>(team, modulus, i, matrix_of<WORDS>(launch, prime));
 }

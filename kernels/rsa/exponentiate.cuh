@@ -68,13 +68,13 @@ KERNEL_BODY void raise_half(const Launch& launch, const Team& team, const M& m, 
   const Powers<M::WORDS, ENTRIES> powers(launch.scratch);
   const u32 words = launch.limbs / 2, last_step = TABLE_STEPS + (words * 32 + WINDOW - 1) / WINDOW;
 
-  if (launch.rsa.first_step == 0) {
+  if (launch.first_step == 0) {
     ROLLED
     for (u32 i = 0; i < 2; i++) powers.put(i, m.read(half(launch, i ? BASE : ONE, index), words));
   }
-  auto power = powers.at_vartime(launch.rsa.first_step == 0 ? 1 : ENTRIES);
+  auto power = powers.at_vartime(launch.first_step == 0 ? 1 : ENTRIES);
   ROLLED
-  for (u32 step = launch.rsa.first_step; step < launch.rsa.end_step; step++) {
+  for (u32 step = launch.first_step; step < launch.end_step; step++) {
     typename M::Number factor;
     if (step < TABLE_STEPS) {
       factor = powers.at_vartime(1);
@@ -95,7 +95,7 @@ KERNEL_BODY void raise_half(const Launch& launch, const Team& team, const M& m, 
   }
   powers.put(ENTRIES, power);
 
-  if (launch.rsa.end_step <= last_step) return;
+  if (launch.end_step <= last_step) return;
   u32* room =
       launch.scratch + (size_t{ENTRIES + 1} * thread_count() + 2 * index * team.size()) * M::WORDS;
   const u32 overflow = m.finish(half(launch, RESULT, index), words, power, room);
@@ -105,7 +105,7 @@ KERNEL_BODY void raise_half(const Launch& launch, const Team& team, const M& m, 
 // With a team for each half.
 template <class M>
 KERNEL_BODY void exponentiate(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 index = team.index();
   if (index >= 2 * launch.items) return;
   const u32* prime = PrivateKey(launch, launch.key_of(index / 2)).prime(index % 2);

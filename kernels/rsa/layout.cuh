@@ -2,7 +2,7 @@
 // lowest first. crates/gpu/src/rsa/ has the same layout.
 #pragma once
 
-#include "scheme/launch.cuh"
+#include "rsa/launch.cuh"
 
 namespace warpseal {
 namespace rsa {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "hash/pieces.cuh"
-#include "scheme/launch.cuh"
+#include "rsa/launch.cuh"
 
 namespace warpseal {
 namespace rsa {
@@ -15,13 +15,13 @@ enum MaskFlag : u32 { PSS_BLOCK = 1 << 8, OAEP_BLOCK = 1 << 9, OAEP_SEED = 1 << 
 constexpr u32 ANY_SALT = ~0u;
 
 DEVICE u8* encoded(const Launch& launch, u32 item) {
-  return launch.rsa.numbers + size_t{item} * 4 * launch.limbs;
+  return launch.numbers + size_t{item} * 4 * launch.limbs;
 }
 
 // MGF1. PSS's mask leaves the top bit alone, which lies beyond its encoding.
 template <class H>
 KERNEL_BODY void mask(const Launch& launch) {
-  const u32 hash = launch.rsa.digest_length, block = 4 * launch.limbs - 1 - hash;
+  const u32 hash = launch.digest_length, block = 4 * launch.limbs - 1 - hash;
   const bool pss = launch.flags & PSS_BLOCK, of_seed = launch.flags & OAEP_SEED;
   ROLLED
   for (const u32 item : launch.share()) {
@@ -42,13 +42,13 @@ KERNEL_BODY void mask(const Launch& launch) {
   }
 }
 
-// Compares every byte with the one encoding of the digest. `contexts` is what precedes that there.
+// Compares every byte with the one encoding of the digest.
 KERNEL_BODY void verify_pkcs1(const Launch& launch) {
-  const u32 length = launch.rsa.digest_length, first = launch.limbs - length / 4;
+  const u32 length = launch.digest_length, first = launch.limbs - length / 4;
   ROLLED
   for (const u32 item : launch.share()) {
     const u32* found = reinterpret_cast<const u32*>(encoded(launch, item));
-    const u32* padding = reinterpret_cast<const u32*>(launch.contexts.bytes);
+    const u32* padding = reinterpret_cast<const u32*>(launch.padding);
     const u32* digest = reinterpret_cast<const u32*>(launch.inputs + size_t{item} * length);
     u32 any = 0;
     ROLLED
@@ -88,7 +88,7 @@ KERNEL_BODY void verify_pss(const Launch& launch) {
 // Once both parts are unmasked. An input is the label's hash. All but the plaintext becomes zeros,
 // and the first two bytes its length. Every failure takes these same steps, and has one status.
 KERNEL_BODY void decode_oaep(const Launch& launch) {
-  const u32 hash = launch.rsa.digest_length, length = 4 * launch.limbs;
+  const u32 hash = launch.digest_length, length = 4 * launch.limbs;
   ROLLED
   for (const u32 item : launch.share()) {
     u8* message = encoded(launch, item);

@@ -14,13 +14,13 @@ namespace rsa {
 // A thread's limbs of number `index` of a big-endian column, from limb `first` on.
 template <int L>
 DEVICE Limbs<L> read_number(const Launch& launch, const Team& team, u32 index, u32 first = 0) {
-  return read_integer<L>(launch.rsa.numbers,
+  return read_integer<L>(launch.numbers,
                          ((index + 1) * launch.limbs - first) / L - 1 - team.rank());
 }
 
 template <int L>
 DEVICE void write_number(const Launch& launch, const Team& team, u32 index, const Limbs<L>& x) {
-  write_integer(launch.rsa.numbers, (index + 1) * team.size() - 1 - team.rank(), x);
+  write_integer(launch.numbers, (index + 1) * team.size() - 1 - team.rank(), x);
 }
 
 // R^2 is Montgomery's form of 2^bits: a few doublings of one, and then squarings.
@@ -38,18 +38,18 @@ DEVICE void find_radix_square(const Team& team, const u32* modulus, u32 words, u
 
 template <int L>
 KERNEL_BODY void prepare_moduli(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 key = team.index();
-  if (key >= launch.rsa.keys) return;
+  if (key >= launch.keys) return;
   const u32* modulus = PublicKey(launch, key).modulus();
   find_radix_square<L>(team, modulus, launch.limbs, whole(launch, RADIX_SQUARE, key));
 }
 
 template <int L>
 KERNEL_BODY void prepare_primes(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 index = team.index();
-  if (index >= 2 * launch.rsa.keys) return;
+  if (index >= 2 * launch.keys) return;
   const u32* prime = PrivateKey(launch, index / 2).prime(index % 2);
   find_radix_square<L>(team, prime, launch.limbs / 2, half(launch, PRIME_RADIX_SQUARE, index));
 }
@@ -60,12 +60,12 @@ template <int L>
 DEVICE Limbs<L> power_below(const Launch& launch, const IntegerMultiplier<L>& m, const Limbs<L>& x,
                             u64 e) {
   int bit = 63;
-  while (launch.rsa.exponents >> bit == 0) bit--;
+  while (launch.exponents >> bit == 0) bit--;
   auto power = select(Mask::from_bit(e >> bit), x, m.one());
   ROLLED
   while (bit-- > 0) {
     power = m.square(power);
-    if (bit > 0 && launch.rsa.exponents >> bit & 1) {
+    if (bit > 0 && launch.exponents >> bit & 1) {
       power = select(Mask::from_bit(e >> bit), m.multiply(power, x), power);
     }
   }
@@ -75,7 +75,7 @@ DEVICE Limbs<L> power_below(const Launch& launch, const IntegerMultiplier<L>& m,
 // Raises each number to the power of e.
 template <int L>
 KERNEL_BODY void apply_public_key(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 item = team.index();
   if (item >= launch.items) return;
   const PublicKey key(launch, launch.key_of(item));
@@ -91,7 +91,7 @@ KERNEL_BODY void apply_public_key(const Launch& launch) {
 // Finds BASE, ONE and UNBLINDING for each half of each number.
 template <int L>
 KERNEL_BODY void blind(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 index = team.index(), item = index / 2, words = launch.limbs / 2;
   if (item >= launch.items) return;
   const u32 key = launch.key_of(item);
@@ -111,7 +111,7 @@ KERNEL_BODY void blind(const Launch& launch) {
     x = m.reduced(m.multiply(x, square()));
     if (i == 0) x = m.add(x, m.reduced(read_number<L>(launch, team, item)));
   }
-  m.write(half(launch, ONE, index), m.multiply(square(), m.power_of_two(launch.rsa.extra_bits)));
+  m.write(half(launch, ONE, index), m.multiply(square(), m.power_of_two(launch.extra_bits)));
   ROLLED
   for (int i = 0; i < 3; i++) {
     const Numbers factor = i == 0 ? UNBLINDING : i == 1 ? BASE : ONE;
@@ -123,7 +123,7 @@ KERNEL_BODY void blind(const Launch& launch) {
 // Each half of RESULT becomes the item's result modulo its prime.
 template <int L>
 KERNEL_BODY void unblind(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 index = team.index();
   if (index >= 2 * launch.items) return;
   const PrivateKey key(launch, launch.key_of(index / 2));
@@ -137,7 +137,7 @@ KERNEL_BODY void unblind(const Launch& launch) {
 // The half for p becomes Garner's h = (s_p - s_q) / q mod p.
 template <int L>
 KERNEL_BODY void find_difference(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 item = team.index();
   if (item >= launch.items) return;
   const PrivateKey key(launch, launch.key_of(item));
@@ -155,7 +155,7 @@ KERNEL_BODY void find_difference(const Launch& launch) {
 // A number becomes s = s_q + h q if it equals s^e; else zeros, with the status FAULT.
 template <int L>
 KERNEL_BODY void recombine(const Launch& launch) {
-  const Team team(launch.rsa.team);
+  const Team team(launch.team);
   const u32 item = team.index();
   if (item >= launch.items) return;
   const PublicKey key(launch, launch.key_of(item));

@@ -29,7 +29,7 @@ KERNEL_BODY void ecdh_write(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     const auto x = launch.integer<C::Field::LIMBS>(X, item);
-    write_integer(launch.outputs, item, masked(Mask::if_zero(launch.statuses[item]), x));
+    C::Field::write(launch.outputs, item, masked(Mask::if_zero(launch.statuses[item]), x));
   }
 }
 

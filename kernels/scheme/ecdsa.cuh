@@ -36,13 +36,15 @@ KERNEL_BODY void ecdsa_sign(const Launch& launch) {
   for_each_ecdsa_nonce<C>(
       launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
         const PrivateScalar<Scalar> key(launch, item);
-        const auto z = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
-        auto s = inverse.times(Scalar::add(z, Scalar::from_integer(r).times(key.value)));
+        const auto product = Scalar::from_integer(r).times(key.value);
+        const auto z = Scalar::reduce(Scalar::read(launch.inputs, item));
+        auto s = inverse.times(Scalar::add(z, product));
         const Mask lowered = is_too_high<Scalar>(launch, s);
         s = select(lowered, Scalar::subtract({}, s), s);
         const Mask done = end_signing(launch, item, key.valid, usable & ~is_zero(s));
         if constexpr (WITH_RECOVERY_ID) {
           constexpr int N = Scalar::LIMBS;
+          static_assert(Scalar::BYTES == 4 * N);
           const Mask odd = Mask::from_bit(launch.integer<N>(Y, item)[0]) ^ lowered;
           const Mask low = Scalar::is_reduced(launch.integer<N>(X, item));
           u8* signature = launch.outputs + size_t{item} * (8 * N + 1);
@@ -50,23 +52,24 @@ KERNEL_BODY void ecdsa_sign(const Launch& launch) {
           write_unaligned(signature + 4 * N, masked(done, s));
           signature[8 * N] = done.select(odd.select(1, 0) | low.select(0, 2), 0);
         } else {
-          write_integer(launch.outputs, 2 * item, masked(done, r));
-          write_integer(launch.outputs, 2 * item + 1, masked(done, s));
+          Scalar::write(launch.outputs, 2 * item, masked(done, r));
+          Scalar::write(launch.outputs, 2 * item + 1, masked(done, s));
         }
       });
 }
 
-// The last step of presigning: writes the entries that crates/cpu/src/presigned.rs describes.
+// The last step of presigning: writes the entries that crates/cpu/src/weierstrass/presigned.rs
+// describes.
 template <class C>
 KERNEL_BODY void ecdsa_presign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   using Integer = typename Scalar::Integer;
   for_each_ecdsa_nonce<C>(
       launch, [&](u32 item, const Integer& r, const Scalar& inverse, Mask usable) {
-        write_integer(launch.outputs, 2 * item, masked(usable, r));
+        Scalar::write(launch.outputs, 2 * item, masked(usable, r));
         constexpr auto host_radix =
             power_of_two((Scalar::LIMBS + 1) / 2 * 64, Scalar::Modulus::value());
-        write_integer(launch.outputs, 2 * item + 1, masked(usable, inverse.times(host_radix)));
+        Scalar::write(launch.outputs, 2 * item + 1, masked(usable, inverse.times(host_radix)));
         launch.statuses[item] = DONE;
       });
 }
@@ -76,9 +79,7 @@ template <class C>
 KERNEL_BODY void ecdsa_verify_scalars(const Launch& launch) {
   using Scalar = typename C::Scalar;
   constexpr int N = Scalar::LIMBS;
-  const auto part = [&](u32 item, u32 i) {
-    return read_integer<N>(launch.signatures, 2 * item + i);
-  };
+  const auto part = [&](u32 item, u32 i) { return Scalar::read(launch.signatures, 2 * item + i); };
   const auto scaled = [&](u32 item) {
     return Scalar::from_montgomery(Scalar::reduce(part(item, 1)));
   };
@@ -89,7 +90,7 @@ KERNEL_BODY void ecdsa_verify_scalars(const Launch& launch) {
                               ~is_too_high<Scalar>(launch, part(item, 1));
         if (!begin_verification<C>(launch, item, in_range)) return;
         const auto w = Scalar::from_montgomery(inverse.to_integer());  // as for the nonces
-        launch.put(SCALAR, item, w.times(Scalar::reduce(read_integer<N>(launch.inputs, item))));
+        launch.put(SCALAR, item, w.times(Scalar::reduce(Scalar::read(launch.inputs, item))));
         launch.put(SECOND_SCALAR, item, w.times(r));
       });
 }
@@ -98,7 +99,7 @@ KERNEL_BODY void ecdsa_verify_scalars(const Launch& launch) {
 template <class C>
 KERNEL_BODY void ecdsa_verify_point(const Launch& launch) {
   end_verification<C>(launch, [&](u32 item) {
-    const auto r = read_integer<C::Scalar::LIMBS>(launch.signatures, 2 * item);
+    const auto r = C::Scalar::read(launch.signatures, 2 * item);
     return has_x_vartime<C>(launch, item, r);
   });
 }
@@ -126,7 +127,7 @@ KERNEL_BODY void ecdsa_recover_scalars_vartime(const Launch& launch) {
         launch.statuses[item] = found ? UNDECIDED : INVALID_SIGNATURE;
         if (!found) return;
         const auto w = Scalar::from_montgomery(inverse.to_integer());
-        const auto z = Scalar::reduce(read_integer<N>(launch.inputs, item));
+        const auto z = Scalar::reduce(Scalar::read(launch.inputs, item));
         launch.put(SCALAR, item, Scalar::subtract({}, w.times(z)));
         launch.put(SECOND_SCALAR, item, w.times(s));
         launch.put(X, item, point.x);

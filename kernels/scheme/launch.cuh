@@ -1,4 +1,4 @@
-// The one argument of every kernel. `Launch` in crates/gpu/src/launch.rs has the same layout.
+// The argument of every kernel on a curve, as `Launch` in crates/gpu/src/curves/launch.rs.
 //
 // An operation is a short sequence of kernels over the same items. Light ones, which belong to a
 // scheme, stand before and after a heavy one, which belongs to the curve. They pass values on in
@@ -6,21 +6,11 @@
 #pragma once
 
 #include "curve/table.cuh"
+#include "scheme/items.cuh"
+
+#define KERNEL(name, threads, blocks) KERNEL_OF(warpseal::Launch, name, threads, blocks)
 
 namespace warpseal {
-
-// The codes of `Status` in crates/core, and REDO, which asks the host to compute the item. An item
-// is UNDECIDED between the kernels of a verification, and the host reads that as a failure.
-enum Status : u8 {
-  DONE = 0,
-  INVALID_SIGNATURE = 1,
-  INVALID_PUBLIC_KEY = 3,
-  INVALID_PRIVATE_KEY = 4,
-  INVALID_CIPHERTEXT = 7,
-  FAULT = 253,  // a private result failed its check
-  UNDECIDED = 254,
-  REDO = 255,
-};
 
 // A plane holds one integer an item. Without NEEDS_Y, signing keeps its secrets in the first four.
 // Where the card hashes, `Launch::inputs` is the plane DIGEST.
@@ -52,28 +42,6 @@ struct Strings {
   }
 };
 
-// The items of one thread, as a range that is its own iterator.
-struct Share {
-  u32 item, items;
-
-  DEVICE Share begin() const { return *this; }
-  DEVICE u32 end() const { return items; }
-  DEVICE bool operator!=(u32 limit) const { return item < limit; }
-  DEVICE void operator++() { item += thread_count(); }
-  DEVICE u32 operator*() const { return item; }
-};
-
-// What only the kernels in rsa/ need.
-struct RsaLaunch {
-  u8* numbers;    // big-endian and as long as the modulus; each step replaces them
-  u64 exponents;  // all the keys' public exponents, or-ed together
-  u32 keys;
-  u32 team;  // the threads that share a number
-  u32 digest_length;
-  u32 extra_bits;            // by which the multiplier's radix exceeds a prime
-  u32 first_step, end_step;  // of a slice of the exponentiation
-};
-
 struct Launch {
   u32 items, flags;
 
@@ -94,8 +62,6 @@ struct Launch {
   const u32* operands[2];
   u32* result;
 
-  RsaLaunch rsa;
-
   u32* workspace;
   u32* scratch;        // room that a heavy kernel divides among its threads
   Table table;         // of G for public scalars, or the one that is being built
@@ -103,14 +69,15 @@ struct Launch {
   u32 key_window;
   u32 key_stride;
   u32 scheme;
-  u32 limbs;    // of an integer, for the kernels that serve every curve
+  u32 limbs;    // of an integer, for the kernels that serve every curve,
+  u32 width;    // and its bytes in a column
   u32 r_limbs;  // of the r of EC-KCDSA
 
   // Without indices there is one key (stride 0) or a key for each item (stride 1).
   DEVICE u32 key_of(u32 item) const { return key_indices ? key_indices[item] : item * key_stride; }
 
   DEVICE u8* public_key_of(u32 item) const {
-    return public_keys + size_t{key_of(item)} * (1 + 8 * limbs);
+    return public_keys + size_t{key_of(item)} * (1 + 2 * width);
   }
 
   DEVICE u32* key_table_of(u32 item) const {
@@ -145,7 +112,7 @@ struct Launch {
   DEVICE Share share() const { return {thread_index(), items}; }
 };
 
-static_assert(sizeof(Launch) == 264);
+static_assert(sizeof(Launch) == 224);
 
 // 0 < x < n.
 template <class Scalar>
@@ -160,7 +127,7 @@ struct PrivateScalar {
   Mask valid;
 
   DEVICE PrivateScalar(const Launch& launch, u32 item)
-      : value(read_integer<Scalar::LIMBS>(launch.private_keys, launch.key_of(item))),
+      : value(Scalar::read(launch.private_keys, launch.key_of(item))),
         valid(is_valid_scalar<Scalar>(value)) {
     value = select(valid, value, {{1}});
   }

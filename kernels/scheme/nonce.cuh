@@ -6,11 +6,14 @@
 
 namespace warpseal {
 
-// k is the leading 64 bits more than n's width of
+// k is the leading 64 bits more than n's limbs of
 //   SHA-512(seed, scheme, item, key, digest)
-// modulo n. The scheme's code and the item's index take 4 bytes each. Every part has a fixed
-// length, and up to 256 bits all fit one block. A private key or digest that the operation lacks
-// counts as zero.
+// modulo n. The scheme's code and the item's index take 4 bytes each, and key and digest whole
+// limbs. Every part has a fixed length, and up to 256 bits all fit one block. A private key or
+// digest that the operation lacks counts as zero.
+//
+// Above 448 bits one hash is too short. Two are joined, with 4 bytes of 0 and of 1 after the
+// digest.
 template <class C>
 KERNEL_BODY void random_nonces(const Launch& launch) {
   using Scalar = typename C::Scalar;
@@ -18,16 +21,38 @@ KERNEL_BODY void random_nonces(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     Limbs<N> key = {}, digest = {};
-    if (launch.private_keys) key = read_integer<N>(launch.private_keys, launch.key_of(item));
-    if (launch.inputs) digest = read_integer<N>(launch.inputs, item);
+    if (launch.private_keys) key = Scalar::read(launch.private_keys, launch.key_of(item));
+    if (launch.inputs) digest = Scalar::read(launch.inputs, item);
     const auto message = to_bytes(read_integer<8>(launch.seed, 0)) +
                          Bytes<2>{{launch.scheme, item}} + to_bytes(key) + to_bytes(digest);
-    const auto wide = leading_integer<N + 2>(Hasher<Sha512>::finish(message));
-    launch.put(SCALAR, item, Scalar::reduce_wide(wide));
+    if constexpr (N + 2 <= Sha512::DIGEST_WORDS) {
+      const auto wide = leading_integer<N + 2>(Hasher<Sha512>::finish(message));
+      launch.put(SCALAR, item, Scalar::reduce_wide(wide));
+    } else {
+      const auto half = [&](u32 i) { return Hasher<Sha512>::finish(message + Bytes<1>{{i}}); };
+      launch.put(SCALAR, item, Scalar::reduce_wide(leading_integer<N + 2>(half(0) + half(1))));
+    }
   }
 }
 
-// RFC 6979, section 3.2, for an order that fills its limbs; z is the digest modulo n.
+// The bytes of two integers of BYTES bytes each, back to back.
+template <int BYTES, int N>
+DEVICE Bytes<BYTES / 2> to_bytes(const Limbs<N>& first, const Limbs<N>& second) {
+  if constexpr (BYTES == 4 * N) {
+    return to_bytes(first) + to_bytes(second);
+  } else {
+    static_assert(BYTES == 4 * N - 2);
+    Limbs<2 * N - 1> both;
+    UNROLLED
+    for (int i = 0; i < 2 * N - 1; i++) {
+      both[i] =
+          second.or_zero(i) | funnel_right(first.or_zero(i - N), first.or_zero(i - N + 1), 16);
+    }
+    return to_bytes(both);
+  }
+}
+
+// RFC 6979, section 3.2; z is the digest modulo n.
 //
 // A candidate that is out of range is thrown away, and says nothing of the next, so the number of
 // tries is no secret. The steps that change K run in one loop, to keep the code small.
@@ -54,10 +79,10 @@ DEVICE Limbs<N> rfc6979_nonce(const Limbs<N>& key, const Limbs<N>& z) {
       }
     }
     if (step < 2) {
-      k = mac.template of<3>(v + after_byte(step, to_bytes(key) + to_bytes(z)));
+      k = mac.template of<3>(v + after_byte(step, to_bytes<Scalar::BYTES>(key, z)));
       continue;
     }
-    const auto candidate = leading_integer<N>(t);
+    const auto candidate = shift_right(leading_integer<N>(t), 32 * N - Scalar::Modulus::BITS);
     if (is_valid_scalar<Scalar>(candidate).declassify()) return candidate;
     k = mac.template of<3>(v + Bytes<1>{});
   }
@@ -66,10 +91,9 @@ DEVICE Limbs<N> rfc6979_nonce(const Limbs<N>& key, const Limbs<N>& z) {
 template <class C, class H>
 KERNEL_BODY void rfc6979_nonces(const Launch& launch) {
   using Scalar = typename C::Scalar;
-  static_assert(Scalar::Modulus::BITS == 32 * Scalar::LIMBS);
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto z = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
+    const auto z = Scalar::reduce(Scalar::read(launch.inputs, item));
     launch.put(SCALAR, item,
                rfc6979_nonce<Scalar, H>(PrivateScalar<Scalar>(launch, item).value, z));
   }

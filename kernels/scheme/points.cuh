@@ -152,8 +152,8 @@ KERNEL_BODY void encode_points(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     u8* column = launch.flags & TO_PUBLIC_KEYS ? launch.public_keys : launch.outputs;
-    encode_point(column + size_t{item} * POINT_SLOT<C>, launch.integer<N>(X, item),
-                 launch.integer<N>(Y, item));
+    encode_point<N, C::Field::BYTES>(column + size_t{item} * POINT_SLOT<C>,
+                                     launch.integer<N>(X, item), launch.integer<N>(Y, item));
   }
 }
 

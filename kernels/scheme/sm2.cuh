@@ -48,7 +48,8 @@ KERNEL_BODY void sm2_sign(const Launch& launch) {
       });
 }
 
-// The last step of presigning: writes the entries that crates/cpu/src/presigned.rs describes.
+// The last step of presigning: writes the entries that crates/cpu/src/weierstrass/presigned.rs
+// describes.
 template <class C>
 KERNEL_BODY void sm2_presign(const Launch& launch) {
   using Scalar = typename C::Scalar;

@@ -58,7 +58,7 @@ KERNEL_BODY void decompress_keys_vartime(const Launch& launch) {
     u8* slot = launch.public_key_of(item);
     Affine<C> key;
     if (slot[0] != 4 && decode_point_vartime(slot, key)) {
-      encode_point(slot, key.x.to_integer(), key.y.to_integer());
+      encode_point<C::Field::LIMBS, C::Field::BYTES>(slot, key.x.to_integer(), key.y.to_integer());
     }
   }
 }

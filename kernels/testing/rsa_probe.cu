@@ -1,7 +1,7 @@
 // Runs each of RSA's multipliers by itself. The flags are the team's size, and from bit 8 on the
 // words of the modulus. An input is m, a and b. An output is x = a b / R and then x^2 / R, each as
 // its words and four more that begin with the bit above them.
-#include "entry/kernels.cuh"
+#include "entry/rsa.cuh"
 #include "rsa/integer.cuh"
 #include "rsa/signed_doubles.cuh"
 #include "rsa/wide_doubles.cuh"
@@ -9,12 +9,12 @@
 namespace warpseal {
 
 template <class M>
-KERNEL_BODY void probe_multiplier(const Launch& launch) {
+KERNEL_BODY void probe_multiplier(const rsa::Launch& launch) {
   if (thread_index() >= launch.items) return;
   const Team team(launch.flags & 0xff);
   const u32 words = launch.flags >> 8;
   const u32* input = reinterpret_cast<const u32*>(launch.inputs) + team.index() * 3 * words;
-  u32* output = reinterpret_cast<u32*>(launch.outputs) + team.index() * 2 * (words + 4);
+  u32* output = reinterpret_cast<u32*>(launch.numbers) + team.index() * 2 * (words + 4);
   u32* room = launch.scratch + team.index() * team.size() * 2 * M::WORDS;
 
   const M m(team, input, words);
@@ -26,7 +26,7 @@ KERNEL_BODY void probe_multiplier(const Launch& launch) {
 }  // namespace warpseal
 
 // clang-format off
-#define PROBE(name, ...) STEP(rsa_probe_##name, probe_multiplier<warpseal::__VA_ARGS__>)
+#define PROBE(name, ...) RSA_STEP(rsa_probe_##name, 2, probe_multiplier<warpseal::__VA_ARGS__>)
 // clang-format on
 
 PROBE(integer_4, IntegerMultiplier<4>)

@@ -3,13 +3,13 @@
 
 KERNEL(testing_given_nonces, 128, 4) {
   using namespace warpseal;
-  const u32 limbs = launch.limbs;
-  const u32* given = reinterpret_cast<const u32*>(launch.seed);
+  const u32 limbs = launch.limbs, width = launch.width;
   ROLLED
   for (const u32 item : launch.share()) {
     static_assert(SCALAR == 0);
-    for (u32 i = 0; i < limbs; i++) {
-      launch.workspace[item * limbs + i] = swap_bytes(given[(item + 1) * limbs - 1 - i]);
+    u8* nonce = reinterpret_cast<u8*>(launch.workspace + item * limbs);
+    for (u32 i = 0; i < 4 * limbs; i++) {
+      nonce[i] = i < width ? launch.seed[(item + 1) * width - 1 - i] : 0;
     }
   }
 }

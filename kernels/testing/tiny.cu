@@ -10,6 +10,10 @@ struct TinyModulus : AnyModulus<TinyModulus<VALUE>, 1> {
   static CONSTEXPR Limbs<1> value() { return {{VALUE}}; }
 };
 
+// The tests give each integer a whole limb.
+template <u32 VALUE>
+constexpr int INTEGER_BYTES<TinyModulus<VALUE>> = 4;
+
 struct Tiny {
   using Field = Residue<TinyModulus<239>>;
   using Scalar = Residue<TinyModulus<211>>;

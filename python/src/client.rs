@@ -1,24 +1,21 @@
 //! Connections to a server.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyByteArray;
-use warpseal::{Bytes, Operation, Results};
-use warpseal_client::{Config, Error, KeyName};
-use warpseal_core::Kind;
+use warpseal::Operation;
+use warpseal_client::{Config, KeyName, Pool};
+use warpseal_core::KeySet;
 use warpseal_wire::admin::check_name;
 
-use crate::column::wiped;
+use crate::call::Call;
 use crate::errors::{Failure, Result};
 use crate::key::Key;
-use crate::request::{Call, Request, Room, compute};
 use crate::results::Pieces;
-use crate::waiting::{interruptibly, lock};
-
-/// The connections that one call uses at once.
-const THREADS: usize = 4;
+use crate::waiting::interruptibly;
 
 /// The attributes of `Settings` in `_client.py`.
 #[derive(FromPyObject)]
@@ -34,12 +31,6 @@ struct Settings {
 
 #[pyclass(frozen)]
 pub struct Client(Arc<Pool>);
-
-struct Pool {
-    config: Config,
-    room: Room,
-    idle: Mutex<Vec<warpseal_client::Client>>,
-}
 
 #[pymethods]
 impl Client {
@@ -60,14 +51,7 @@ impl Client {
         if let Some((chain, key)) = settings.identity {
             config = config.certificate(chain, key);
         }
-        interruptibly(py, move |_| {
-            let first = warpseal_client::Client::connect(&config)?;
-            let limits = first.limits();
-            // The other half is for the names of keys, and what else all items share.
-            let room =
-                Room { items: limits.items as usize, bytes: limits.frame_bytes as usize / 2 };
-            Ok(Self(Arc::new(Pool { config, room, idle: vec![first].into() })))
-        })
+        interruptibly(py, move |_| Ok(Self(Pool::connect(config)?.into())))
     }
 
     /// Also gives the version that verified or decrypted each item, or 0, and whether the values are
@@ -79,53 +63,30 @@ impl Client {
         keys: Vec<(String, u32)>,
     ) -> Result<(Pieces, Bound<'py, PyByteArray>, bool)> {
         let keys = keys.into_iter().map(|(name, version)| key_name(name, version));
-        let keys = keys.collect::<Result<_>>()?;
-        let (mut request, pool) = (Request::new(py, call, keys)?, self.0.clone());
-        let (scheme, operation) = (request.scheme, request.operation);
-        let (pieces, versions) = interruptibly(py, move |abandoned| {
-            let (pieces, versions) = (request.pieces(pool.room), Mutex::new(Vec::new()));
-            // The server tries every version for these. Otherwise all pieces use one, even if a key
-            // is rotated meanwhile.
-            let tries_versions = matches!(operation, Operation::Verify | Operation::Decrypt);
-            if tries_versions {
-                lock(&versions).resize(request.len, [0; 4]);
-            } else if pieces.len() > 1 {
-                let pinned = request.shared_keys.iter().map(|key| match key.version() {
-                    0 => Ok(key.clone().with_version(pool.with(|it| it.key(key.clone()))?.version)),
-                    _ => Ok(key.clone()),
-                });
-                request.shared_keys = pinned.collect::<Result<_>>()?;
-            }
-            let pieces = compute(pieces, THREADS, &abandoned, |piece| {
-                let batch = request.batch(piece.clone(), |bytes, is_secret| match is_secret {
-                    true => wiped(bytes.to_vec()),
-                    false => Bytes::copy_from_slice(bytes),
-                })?;
-                let reply = pool.with(|client| client.run(&batch))?;
-                if tries_versions && !reply.key_versions.is_empty() {
-                    let versions = &mut lock(&versions)[piece.clone()];
-                    for (place, item) in piece.enumerate() {
-                        let version = reply.key_version(place, request.key_of(item));
-                        versions[place] = version.unwrap_or(0).to_ne_bytes();
-                    }
-                }
-                Ok(reply.results)
-            })?;
-            let versions = std::mem::take(&mut *lock(&versions));
-            Ok((pieces, versions))
+        let (batch, pool) = (call.into_batch(py, keys.collect::<Result<_>>()?)?, self.0.clone());
+        let (results, versions, has_der) = interruptibly(py, move |abandoned| {
+            let reply = pool.run_while(&batch, &|| !abandoned.load(Ordering::Relaxed))?;
+            let (request, keys) = batch.parts();
+            let (scheme, operation) = (request.scheme, request.operation);
+            let key_of = |item: usize| match keys {
+                KeySet::Indexed(_, indices) => indices[item] as usize,
+                _ => 0,
+            };
+            let version = |item| reply.key_version(item, key_of(item)).unwrap_or(0).to_ne_bytes();
+            let items = if operation.tries_versions() { batch.len() } else { 0 };
+            let versions: Vec<_> = (0..items).map(version).collect();
+            let fixed = scheme.fixed_signature_len(scheme.default_hash()).unwrap_or_default();
+            let has_der = operation == Operation::Sign
+                && scheme.row().has_der
+                && reply.results.iter().flatten().any(|signature| signature.len() > fixed + 1);
+            Ok((reply.results, versions, has_der))
         })?;
-        let is_der = |piece: &Results| {
-            let fixed = Kind::new(scheme, operation).signature_len();
-            piece.iter().flatten().any(|signature| signature.len() > fixed + 1)
-        };
-        let has_der =
-            operation == Operation::Sign && scheme.has_der() && pieces.0.iter().any(is_der);
-        Ok((pieces, PyByteArray::new(py, versions.as_flattened()), has_der))
+        Ok((results.into(), PyByteArray::new(py, versions.as_flattened()), has_der))
     }
 
     fn key(&self, py: Python<'_>, name: String, version: u32) -> Result<(u32, Key)> {
         let (pool, name) = (self.0.clone(), key_name(name, version)?);
-        let info = interruptibly(py, move |_| pool.with(|client| client.key(name)))?;
+        let info = interruptibly(py, move |_| Ok(pool.key(name)?))?;
         Ok((info.version, Key(info.public_key.into())))
     }
 }
@@ -134,21 +95,6 @@ impl Client {
 fn key_name(name: String, version: u32) -> Result<KeyName> {
     check_name("key", &name).map_err(|rule| Failure::invalid(rule.message))?;
     Ok(KeyName::new(name).with_version(version))
-}
-
-impl Pool {
-    /// A connection on which a call has failed is not used again.
-    fn with<T>(
-        &self,
-        call: impl FnOnce(&mut warpseal_client::Client) -> std::result::Result<T, Error>,
-    ) -> Result<T> {
-        let spare = lock(&self.idle).pop();
-        let mut client =
-            spare.map_or_else(|| warpseal_client::Client::connect(&self.config), Ok)?;
-        let outcome = call(&mut client)?;
-        lock(&self.idle).push(client);
-        Ok(outcome)
-    }
 }
 
 #[pyfunction]

@@ -12,6 +12,7 @@ use warpseal::{Bytes, Column};
 
 use crate::encoding::Encoding;
 use crate::errors::{Failure, Result};
+use crate::secret::wiped;
 
 /// A column that another Python thread could write to. Its bytes are read only to be copied: if a
 /// message changed between the two passes of Ed25519, the signature would reveal the key.
@@ -33,11 +34,6 @@ impl Part<'_> {
             Self::Text(text) => text.as_bytes(),
         }
     }
-}
-
-/// Bytes that are wiped after their last use.
-pub fn wiped(bytes: Vec<u8>) -> Bytes {
-    Bytes::from_owner(zeroize::Zeroizing::new(bytes))
 }
 
 struct Exported(PyBuffer<u8>);
@@ -116,6 +112,12 @@ impl Lent {
 
     fn __len__(&self) -> usize {
         self.len()
+    }
+}
+
+impl From<Lent> for Column {
+    fn from(lent: Lent) -> Self {
+        lent.0
     }
 }
 

@@ -8,8 +8,8 @@ use hex_simd::AsOut;
 use warpseal::Column;
 use zeroize::Zeroizing;
 
-use crate::column::wiped;
 use crate::errors::{Failure, Result};
+use crate::secret::wiped;
 
 /// They are read as `warpseal batch` reads them.
 #[derive(Clone, Copy)]
@@ -46,15 +46,15 @@ impl Encoding {
         Ok((Column::variable(lengths, bytes)?, malformed))
     }
 
-    fn decode_one(self, text: &[u8], room: &mut [u8]) -> Option<usize> {
+    fn decode_one(self, text: &[u8], target: &mut [u8]) -> Option<usize> {
         match (self, text) {
             (Self::Hex, [b'0', b'x' | b'X', digits @ ..] | digits) => {
-                hex_simd::decode(digits, room.as_out()).ok().map(|bytes| bytes.len())
+                hex_simd::decode(digits, target.as_out()).ok().map(|bytes| bytes.len())
             }
             (Self::Base64, [digits @ .., b'=', b'='] | [digits @ .., b'='] | digits) => {
                 let is_for_urls = digits.iter().any(|digit| b"-_".contains(digit));
                 let alphabet = if is_for_urls { &URL_SAFE_NO_PAD } else { &STANDARD_NO_PAD };
-                alphabet.decode_slice(digits, room).ok()
+                alphabet.decode_slice(digits, target).ok()
             }
         }
     }

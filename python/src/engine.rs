@@ -8,16 +8,18 @@ use std::thread::{self, Thread};
 
 use pyo3::prelude::*;
 use warpseal::{Batch, Config, Error, Results};
+use warpseal_client::split::{self, Size};
+use warpseal_core::KeySet;
 
 use crate::arithmetic::Arithmetic;
+use crate::call::Call;
 use crate::errors::{Failure, Result};
 use crate::key::Key;
-use crate::request::{Call, Request, Room, compute};
 use crate::results::Pieces;
 use crate::waiting::{GLANCE, interruptibly};
 
 /// These keep all lanes of a card busy, and their copies fit what the engine keeps for reuse.
-const ROOM: Room = Room { items: 1 << 17, bytes: 24 << 20 };
+const PIECE: Size = Size { items: 1 << 17, bytes: 24 << 20 };
 const THREADS: usize = 8;
 
 #[pyclass(frozen)]
@@ -35,13 +37,18 @@ impl Engine {
     }
 
     fn run(&self, py: Python<'_>, call: Call, keys: Vec<Key>) -> Result<Pieces> {
-        let request = Request::new(py, call, keys.into_iter().map(|key| key.0).collect())?;
-        let (engine, is_brief) = (self.0.clone(), request.is_brief());
+        let batch = call.into_batch(py, keys.into_iter().map(|key| key.0).collect())?;
+        let (engine, is_brief) = (self.0.clone(), is_brief(&batch));
         let work = move |abandoned: Arc<AtomicBool>| {
-            compute(request.pieces(ROOM), THREADS, &abandoned, |piece| {
-                let batch = request.batch(piece, |bytes, secret| engine.copy_of(bytes, secret))?;
+            let done = split::in_parallel(split::pieces(&batch, 0, PIECE), THREADS, |piece| {
+                if abandoned.load(Ordering::Relaxed) {
+                    return Err(Failure::abandoned());
+                }
+                let batch =
+                    batch.slice(piece).copied(|bytes, secret| engine.copy_of(bytes, secret));
                 if is_brief { Ok(engine.run(batch)?) } else { run(&engine, batch, &abandoned) }
-            })
+            });
+            done.map(Pieces)
         };
         if is_brief { py.detach(|| work(Arc::default())) } else { interruptibly(py, work) }
     }
@@ -69,6 +76,14 @@ impl Engine {
     fn arithmetic(&self, group: &str) -> Result<Arithmetic> {
         Ok(Arithmetic(self.0.arithmetic(group.parse()?)?))
     }
+}
+
+/// Whether it is over before anyone could want to interrupt it. Slow keys take long to check.
+fn is_brief(batch: &Batch) -> bool {
+    let (request, keys) = batch.parts();
+    let has_slow_keys =
+        request.scheme.key_type().row().is_slow && matches!(keys, KeySet::PerItem(_));
+    batch.len() <= 4 && !has_slow_keys
 }
 
 struct Unpark(Thread);

@@ -42,6 +42,12 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<warpseal_core::Conflict> for Failure {
+    fn from(conflict: warpseal_core::Conflict) -> Self {
+        Error::from(conflict).into()
+    }
+}
+
 impl From<ClientError> for Failure {
     fn from(error: ClientError) -> Self {
         let Some(code) = error.code() else {

@@ -1,6 +1,7 @@
 //! `warpseal._native`: what the Python package cannot do in Python. `_native.pyi` describes it.
 
 mod arithmetic;
+mod call;
 mod client;
 mod column;
 mod encoding;
@@ -9,9 +10,9 @@ mod errors;
 mod exchange;
 mod key;
 mod psi;
-mod request;
 mod results;
 mod rows;
+mod secret;
 mod waiting;
 
 #[pyo3::pymodule]
@@ -19,13 +20,13 @@ mod _native {
     #[pymodule_export]
     use crate::{
         arithmetic::{Arithmetic, Vector},
+        call::assumed,
         client::{Client, could_be_key},
         column::Lent,
         engine::Engine,
         exchange::{Initiator, Responder, Sm2Party},
         key::{Key, ethereum_addresses},
         psi::{PsiParty, PsiSecret},
-        request::assumed,
         results::{Pieces, status_text},
         rows::{row_may_choose, row_options},
     };

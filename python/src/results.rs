@@ -62,10 +62,10 @@ pub fn status_text(code: u8) -> String {
 }
 
 fn joined<'py>(py: Python<'py>, parts: Vec<&[u8]>) -> PyResult<Bound<'py, PyByteArray>> {
-    PyByteArray::new_with(py, parts.iter().map(|part| part.len()).sum(), |mut room| {
+    PyByteArray::new_with(py, parts.iter().map(|part| part.len()).sum(), |mut target| {
         py.detach(|| {
             for part in parts {
-                room.split_off_mut(..part.len()).expect("it was counted").copy_from_slice(part);
+                target.split_off_mut(..part.len()).expect("it was counted").copy_from_slice(part);
             }
         });
         Ok(())

@@ -173,17 +173,18 @@ class _Rows:
                     ]
                 ]
             elif name in ("hash", "mgf1_hash", "salt_length"):
-                choices = self._choices(name)
                 groups = [
                     (both, options | choice, columns)
                     for rows, options, columns in groups
-                    for chosen, choice in choices
+                    for chosen, choice in self._choices(name, rows, options.get("hash"))
                     if (both := rows & chosen).any()
                 ]
         return (group for group in groups if group[0].any() or len(self.table) == 0)
 
-    def _choices(self, name: str) -> list[tuple[NDArray[np.bool_], dict[str, str]]]:
-        """The rows that choose each value of an option. Those that may not become invalid."""
+    def _choices(
+        self, name: str, rows: NDArray[np.bool_], hash: str | None
+    ) -> list[tuple[NDArray[np.bool_], dict[str, str]]]:
+        """The rows that choose each value of an option. Any of `rows` that may not is invalid."""
         distinct, codes = _distinct(self.table[name])
         values = distinct.to_pylist()
         if name == "hash" and not (
@@ -194,17 +195,22 @@ class _Rows:
                 " has nothing to do with the signatures"
             )
         asked = str(self.options[name]) if name in self.options else None
-        scheme, prehashed = self.verifier.scheme, self.options.get("prehashed", False)
+        scheme = self.verifier.scheme
         # A column of integers that has nulls often comes as floats.
         texts = [str(value).strip().removesuffix(".0") for value in values] + [""]
         is_allowed = [
-            not text or _native.row_may_choose(scheme, prehashed, name, text, asked)
-            for text in texts
+            not text or _native.row_may_choose(scheme, name, text, asked, hash) for text in texts
         ]
-        self._refuse(name, ~np.array(is_allowed)[codes], "is unknown, weak, or not the caller's")
+        self._refuse(
+            name, rows & ~np.array(is_allowed)[codes], "is unknown, weak, or not the caller's"
+        )
         allowed = {text for text, is_so in zip(texts, is_allowed, strict=True) if is_so}
+        is_open = asked is None
         return [
-            (np.array([it == text for it in texts])[codes], {name: text} if text else {})
+            (
+                np.array([it == text for it in texts])[codes],
+                {name: text} if text and is_open else {},
+            )
             for text in allowed
         ]
 

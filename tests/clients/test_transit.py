@@ -131,7 +131,7 @@ def test_hvac_reaches_only_the_namespace_of_its_token(site: Site) -> None:
         stray.secrets.transit.create_key("k", key_type="ed25519")
 
 
-@pytest.mark.parametrize("key_type", ["ecdsa-p384", "ed25519", "rsa-2048"])
+@pytest.mark.parametrize("key_type", ["ecdsa-p384", "ecdsa-p521", "ed25519", "rsa-2048"])
 def test_cryptography_reads_an_export_as_der(site: Site, key_type: str) -> None:
     site.vault.secrets.transit.create_key("k", key_type=key_type, exportable=True)
     private, public = (
@@ -198,6 +198,7 @@ def test_a_wrapped_key_is_imported_by_its_tenant_alone_also_after_a_restart(site
         ("ES256", {"type": "ecdsa-p256"}),
         ("ES256", {"type": "ecdsa-p256", "hash_algorithm": "sha2-512"}),
         ("ES384", {"type": "ecdsa-p384"}),
+        ("ES512", {"type": "ecdsa-p521"}),
         ("ES256K", {"type": "ecdsa-secp256k1"}),
         ("EdDSA", {"type": "ed25519"}),
         ("PS256", {"type": "rsa-2048"}),

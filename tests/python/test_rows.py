@@ -105,6 +105,15 @@ def test_a_row_may_have_its_own_padding(engine, verify):
     assert verify(rows, "rsa-pss", key, mgf1_hash="sha256")["valid"] == [False] * 4
 
 
+def test_a_salt_as_long_as_the_digest_follows_the_hash_in_force(engine, verify):
+    key = PrivateKey.generate("rsa2048")
+    signed = engine.sign("rsa-pss", key, [b"a"] * 2, hash="sha512")
+    rows = {"message": [b"a"] * 2, "signature": signed, "salt_length": [32, 64]}
+    by_caller = verify(rows, "rsa-pss", key, hash="sha512", salt_length="digest")
+    by_rows = verify(rows | {"hash": ["sha512"] * 2}, "rsa-pss", key, salt_length="digest")
+    assert by_caller["valid"] == by_rows["valid"] == [False, True]
+
+
 def test_strings_need_an_encoding_by_column_or_by_argument(engine, verify):
     [made] = engine.sign("ecdsa-p256", KEY, [b"cafe"])
     rows = {

@@ -16,6 +16,7 @@ CURVES = {
     "p224": (ec.SECP224R1(), hashes.SHA224()),
     "p256": (ec.SECP256R1(), hashes.SHA256()),
     "p384": (ec.SECP384R1(), hashes.SHA384()),
+    "p521": (ec.SECP521R1(), hashes.SHA512()),
     "secp256k1": (ec.SECP256K1(), hashes.SHA256()),
     "brainpoolp256r1": (ec.BrainpoolP256R1(), hashes.SHA256()),
 }

@@ -1,11 +1,11 @@
 //! `completions`: a script for a shell.
 
 use anyhow::Result;
-use clap::{Args, CommandFactory};
+use clap::Args;
 use clap_complete::Shell;
 
+use crate::Outcome;
 use crate::files::{Holds, Output};
-use crate::{Command, Outcome};
 
 #[derive(Args)]
 pub struct Completions {
@@ -15,10 +15,10 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<Outcome> {
+    pub fn run(self, mut command: clap::Command) -> Result<Outcome> {
         // The generator would panic at a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Command::command(), "warpseal", &mut script);
+        clap_complete::generate(self.shell, &mut command, "warpseal", &mut script);
         Output::create(None, Holds::Public)?.put(&script)?;
         Ok(Outcome::Done)
     }

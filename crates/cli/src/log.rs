@@ -1,9 +1,8 @@
 //! The log, on standard error.
 
-use anyhow::Result;
 use tracing::Level;
 
-use crate::config::Values;
+use crate::config::{LogFormat, Values};
 
 /// `WARPSEAL_LOG` is the level, for every command and over any configuration.
 fn level() -> Option<Level> {
@@ -14,10 +13,9 @@ pub fn start() {
     install(level(), false);
 }
 
-pub fn start_as_configured(values: &Values) -> Result<()> {
-    let is_json = values.choice("log.format", ["text", "json"])? == "json";
-    install(level().or(values.parsed("log.level")?), is_json);
-    Ok(())
+pub fn start_as_configured(values: &Values) {
+    let log = &values.settings.log;
+    install(level().or(log.level.get()), log.format.get() == Some(LogFormat::Json));
 }
 
 fn install(level: Option<Level>, is_json: bool) {

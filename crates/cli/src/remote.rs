@@ -1,17 +1,16 @@
 //! A command's connections to a server, and the versions of its key there.
 
 use std::convert::Infallible;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
-use warpseal::{Batch, Operation, PublicKey};
-use warpseal_client::{Client, Code, Config, Error, KeyInfo, KeyName, Reply};
+use warpseal::{Batch, PublicKey};
+use warpseal_client::{Code, Config, Error, KeyInfo, KeyName, Pool, Reply};
 
 /// A server keeps no more versions of a key than this.
 const MOST_VERSIONS: u32 = 1024;
 
 pub struct Remote {
-    config: Config,
-    idle: Mutex<Vec<Client>>,
+    pool: Pool,
     key: Option<StoredKey>,
 }
 
@@ -35,14 +34,14 @@ enum Unusable {
 impl Remote {
     /// Connects, and looks up the command's key if it has one.
     pub fn open(config: Config, key: Option<KeyName>) -> Result<Self, Error> {
-        let mut client = Client::connect(&config)?;
+        let pool = Pool::connect(config)?;
         let look_up = |name: KeyName| {
-            let info = client.key(name.clone())?;
+            let info = pool.key(name.clone())?;
             let public_keys = vec![OnceLock::new(); info.version.min(MOST_VERSIONS) as usize];
             Ok::<_, Error>(StoredKey { is_pinned: name.version() > 0, name, info, public_keys })
         };
         let key = key.map(look_up).transpose()?;
-        Ok(Self { config, idle: vec![client].into(), key })
+        Ok(Self { pool, key })
     }
 
     pub fn key(&self) -> Option<&KeyInfo> {
@@ -58,20 +57,20 @@ impl Remote {
     /// to one, even if the key is rotated meanwhile.
     pub fn run<K>(&self, batch: Batch<K>, version: Option<u32>) -> Result<Reply, Error> {
         let (request, keys) = batch.into_parts();
-        let tries_all = matches!(request.operation, Operation::Verify | Operation::Decrypt);
+        let tries_all = request.operation.tries_versions();
         let name = self.key.as_ref().map(|key| {
             let usual = if tries_all && !key.is_pinned { 0 } else { key.info.version };
             key.name.clone().with_version(version.unwrap_or(usual))
         });
         let Ok(keys) = keys.try_map(|_| Ok::<_, Infallible>(name.clone().unwrap_or("".into())));
-        self.with_client(|client| client.run(&Batch::from_parts(request, keys)))
+        self.pool.run(&Batch::from_parts(request, keys))
     }
 
     /// The public half of a version of the key.
     fn public_key(&self, version: u32) -> Result<PublicKey, Unusable> {
         let key = self.key.as_ref().ok_or_else(|| Unusable::Refused("no key was named".into()))?;
         let look_up = || {
-            let info = self.with_client(|it| it.key(key.name.clone().with_version(version)));
+            let info = self.pool.key(key.name.clone().with_version(version));
             info.map(|info| info.public_key).map_err(|error| match error {
                 Error::Refused(it) if matches!(it.code, Code::UnknownKey | Code::Forbidden) => {
                     Unusable::Refused(it.message)
@@ -97,19 +96,5 @@ impl Remote {
             }
         }
         Ok(keys)
-    }
-
-    fn with_client<T>(
-        &self,
-        call: impl FnOnce(&mut Client) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = idle().pop();
-        let mut client = spare.map_or_else(|| Client::connect(&self.config), Ok)?;
-        let outcome = call(&mut client);
-        if matches!(outcome, Ok(_) | Err(Error::Refused(_))) {
-            idle().push(client);
-        }
-        outcome
     }
 }

@@ -82,10 +82,10 @@ pub struct Runner {
     key: Option<Key>,
     /// The defaults that a server has for it.
     pub defaults: KeyOptions,
-    place: Place,
+    location: Location,
 }
 
-enum Place {
+enum Location {
     Local { backend: Backend, cpu: LazyEngine, full: LazyEngine, items: Mutex<usize> },
     Remote(Box<Remote>),
 }
@@ -142,7 +142,7 @@ impl Target {
             return Ok(Runner {
                 key,
                 defaults: KeyOptions::default(),
-                place: Place::Local { backend, cpu: OnceLock::new(), full, items: 0.into() },
+                location: Location::Local { backend, cpu: OnceLock::new(), full, items: 0.into() },
             });
         };
         ensure!(backend == Backend::Auto, "with --server, the server chooses the backend");
@@ -152,7 +152,7 @@ impl Target {
         let remote = Remote::open(config, name)?;
         let key = remote.key().map(|info| info.public_key.clone().into());
         let defaults = remote.key().map(|info| info.options.clone()).unwrap_or_default();
-        Ok(Runner { key, defaults, place: Place::Remote(remote.into()) })
+        Ok(Runner { key, defaults, location: Location::Remote(remote.into()) })
     }
 }
 
@@ -166,7 +166,7 @@ impl Runner {
     }
 
     pub fn remote(&self) -> Option<&Remote> {
-        if let Place::Remote(remote) = &self.place { Some(remote) } else { None }
+        if let Location::Remote(remote) = &self.location { Some(remote) } else { None }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -196,8 +196,8 @@ impl Runner {
 
     /// `version` is that of a server's key, where the command leaves it open.
     pub fn run(&self, batch: Batch<TheKey>, version: Option<u32>) -> Result<Reply> {
-        match &self.place {
-            Place::Local { backend, cpu, full, items } => {
+        match &self.location {
+            Location::Local { backend, cpu, full, items } => {
                 let (len, (request, keys)) = (batch.len(), batch.into_parts());
                 let keys =
                     keys.try_map(|_| self.key.clone().ok_or_else(|| anyhow!("no key was given")))?;
@@ -214,7 +214,7 @@ impl Runner {
                 let engine = engine.as_ref().map_err(Error::clone)?;
                 Ok(Reply::new(engine.run(Batch::from_parts(request, keys))?, Vec::new()))
             }
-            Place::Remote(remote) => Ok(remote.run(batch, version)?),
+            Location::Remote(remote) => Ok(remote.run(batch, version)?),
         }
     }
 }

@@ -8,11 +8,11 @@ use clap::Args;
 use warpseal::{
     Batch, Column, Ed25519Rule, Hash, Inputs, Operation, Scheme, SignatureFormat, Status,
 };
-use warpseal_core::{Algorithm, Assumed, Kind};
+use warpseal_core::{Named, Policy, Setting, Settings};
 
-use crate::assumed::{note_default, note_scheme};
 use crate::files::{self, Holds, Output};
-use crate::padding::Padding;
+use crate::flags::{self, Padding, note_default, note_scheme};
+use crate::formats::{guess_format, recovery_id};
 use crate::runner::{Runner, Target, TheKey};
 use crate::{Outcome, note, say};
 
@@ -101,15 +101,13 @@ impl Sign {
             subject.key.display()
         );
 
-        let (scheme, hash) = subject.settings(&runner)?;
+        let Self { signature_format, deterministic, .. } = self;
+        let named = Named { signature_format, deterministic, ..Named::default() };
+        let policy = subject.policy((&runner, Operation::Sign), named)?;
         let mut output = Output::create(path, Holds::Public)?;
-        let (version, inputs) =
-            subject.read(&runner, (scheme, hash), runner.key_version())?.remove(0);
-        let format = self.signature_format.or(runner.defaults.signature_format_for(scheme));
-        let batch = Batch::sign(scheme, TheKey, inputs)
-            .signature_format(format.unwrap_or(usual_format(scheme)))
-            .deterministic(self.deterministic);
-        output.write(runner.run(subject.with_options(batch), version)?.results.item(0)?)?;
+        let (version, inputs) = subject.read(&runner, &policy, runner.key_version())?.remove(0);
+        let batch = settled(&policy, Batch::sign(policy.settings().scheme, TheKey, inputs));
+        output.write(runner.run(batch, version)?.results.item(0)?)?;
         output.finish().map(|()| Outcome::Done)
     }
 }
@@ -118,18 +116,18 @@ impl Verify {
     pub fn run(self) -> Result<Outcome> {
         let runner = self.target.open(Some(&self.subject.key))?;
         let mut signature = files::read_small(&self.signature)?;
-        let (scheme, hash) = self.subject.settings(&runner)?;
-        check_rule_flag(scheme, self.ed25519_rule)?;
+        let Self { signature_format, ed25519_rule, .. } = self;
+        let named = Named { signature_format, ed25519_rule, ..Named::default() };
+        let policy = self.subject.policy((&runner, Operation::Verify), named)?;
+        let Settings { scheme, hash, .. } = policy.settings();
         let format = self.signature_format.unwrap_or(guess_format(scheme, hash, &signature));
         if let (SignatureFormat::Recoverable, Some(id)) = (format, signature.last_mut()) {
             *id = recovery_id(u64::from(*id)).unwrap_or(*id);
         }
         let mut failure = Status::InvalidSignature;
-        for (version, inputs) in self.subject.read(&runner, (scheme, hash), None)? {
-            let batch = Batch::verify(scheme, TheKey, inputs, one(&signature))
-                .signature_format(format)
-                .ed25519_rule(self.ed25519_rule.unwrap_or_default());
-            let reply = runner.run(self.subject.with_options(batch), version)?;
+        for (version, inputs) in self.subject.read(&runner, &policy, None)? {
+            let batch = settled(&policy, Batch::verify(scheme, TheKey, inputs, one(&signature)));
+            let reply = runner.run(batch.signature_format(format), version)?;
             if let Err(status) = reply.results.item(0) {
                 failure = status;
                 continue;
@@ -137,23 +135,19 @@ impl Verify {
             reply.key_version(0, 0).inspect(|version| note!("the key's version {version} fits"));
             return Ok(say!("valid").map(|()| Outcome::Done)?);
         }
-        self.explain(&runner, (scheme, hash, format), failure).map(|()| Outcome::Failed)
+        self.explain(&runner, (&policy, format), failure).map(|()| Outcome::Failed)
     }
 
     /// Prints the verdict on a signature that failed, and the defaults that it rests on.
     fn explain(
         &self,
         runner: &Runner,
-        (scheme, hash, format): (Scheme, Hash, SignatureFormat),
+        (policy, format): (&Policy, SignatureFormat),
         failure: Status,
     ) -> Result<()> {
         let (subject, name) = (&self.subject, self.signature.display());
-        let assumed = Assumed {
-            hash: subject.hash.is_none().then_some(hash),
-            mgf1_hash: subject.padding.mgf1_hash.is_none(),
-            context: subject.sm2_id.is_none() && subject.context.is_none(),
-            ..Assumed::default()
-        };
+        let (scheme, assumed) =
+            (policy.settings().scheme, policy.assumed(&Named::default(), false, false));
         // What parses as DER is DER, and no other layout would help it.
         let is_in_doubt = format != SignatureFormat::Der || failure == Status::MalformedSignature;
         if failure == Status::InvalidSignature {
@@ -161,15 +155,15 @@ impl Verify {
             let key_type = runner.key_type().filter(|_| subject.scheme.is_none());
             key_type.into_iter().for_each(|key_type| note_scheme(scheme, key_type));
         }
-        if self.signature_format.is_none() && scheme.has_der() && is_in_doubt {
+        if self.signature_format.is_none() && scheme.row().has_der && is_in_doubt {
             note_default(&(format!("the layout was taken to be {format}"), "signature_format"));
         }
         Ok(match failure {
             Status::InvalidSignature => say!("invalid"),
-            Status::InvalidPublicKey if scheme.algorithm() == Algorithm::Ed25519 => {
+            Status::InvalidPublicKey if scheme.row().has_rules => {
                 say!("invalid: the key has a small order, so anyone could sign under it")
             }
-            Status::MalformedSignature if scheme.is_rsa() => {
+            Status::MalformedSignature if scheme.curve().is_none() => {
                 say!("invalid: {name} is not as long as the key's modulus")
             }
             Status::MalformedSignature => {
@@ -181,44 +175,26 @@ impl Verify {
 }
 
 impl Subject {
-    fn with_options(&self, batch: Batch<TheKey>) -> Batch<TheKey> {
-        self.context.iter().fold(self.padding.apply(batch).low_s(self.low_s), Batch::context)
-    }
-
-    /// The scheme and the hash: those that were named, else the stored key's, else the usual ones.
-    fn settings(&self, runner: &Runner) -> Result<(Scheme, Hash)> {
-        let usual = runner.key_type().and_then(|key_type| key_type.scheme_for(Operation::Sign));
-        let scheme = self
-            .scheme
-            .or(runner.defaults.scheme)
-            .or(usual)
-            .context("no scheme signs with this kind of key")?;
-        ensure!(scheme.offers(Operation::Sign), "{scheme} has no signatures");
-        if let Some(key_type) = runner.key_type().filter(|key_type| !scheme.takes(*key_type)) {
-            bail!("{scheme} cannot use a {key_type} key");
-        }
-        check_context_flags(scheme, &self.sm2_id, &self.context)?;
-        self.padding.check(scheme)?;
-        Ok((scheme, self.hash.unwrap_or(runner.defaults.hash_for(scheme))))
+    /// `named` has the flags that only one of the two commands has.
+    fn policy(&self, operation: (&Runner, Operation), named: Named) -> Result<Policy> {
+        let Self { scheme, hash, low_s, padding: Padding { salt_length, mgf1_hash }, .. } = *self;
+        let caller = Named { scheme, hash, low_s, salt_length, mgf1_hash, ..named };
+        let front = Named { signature_format: Some(SignatureFormat::Der), ..Named::default() };
+        let contexts = [(Setting::Sm2Id, &self.sm2_id), (Setting::Context, &self.context)];
+        flags::policy(operation, (caller, front), &contexts)
     }
 
     /// Hashes the file as it streams by. Where a digest covers the key, there is one for `version`,
     /// or without that for each version that may have signed.
-    fn read(
-        &self,
-        runner: &Runner,
-        (scheme, hash): (Scheme, Hash),
-        version: Option<u32>,
-    ) -> Result<Vec<Reading>> {
-        let whole = scheme.signs_whole_messages();
+    fn read(&self, runner: &Runner, policy: &Policy, version: Option<u32>) -> Result<Vec<Reading>> {
+        let Settings { scheme, hash, .. } = policy.settings();
         let mut hashers = match hash {
-            Hash::None if whole => {
+            Hash::None if scheme.signs_whole_messages() => {
                 let message = self.read_whole(scheme.name())?;
                 let message = Column::variable([message.len()], message)?;
                 return Ok(vec![(version, Inputs::messages(hash, message))]);
             }
             Hash::Eip191 => {
-                scheme.check_hash(hash, true)?;
                 let digest = hash.digest(&self.read_whole(hash.name())?)?;
                 return Ok(vec![(version, Inputs::digests(hash, one(&digest)))]);
             }
@@ -232,12 +208,11 @@ impl Subject {
                 );
                 return Ok(vec![(version, Inputs::digests(hash, one(&digest)))]);
             }
-            _ if whole || !scheme.hashes_public_key() => {
-                scheme.check_hash(hash, true)?;
+            _ if !scheme.digest_covers_key() => {
                 vec![(version, hash.hasher()?)]
             }
             _ => {
-                let id = self.sm2_id.as_deref().map(str::as_bytes);
+                let id = policy.named_context();
                 let signers = runner.public_keys(version).map_err(anyhow::Error::msg)?;
                 let start = |(version, key)| Ok((version, scheme.hasher(hash, &key, id)?));
                 signers.into_iter().map(start).collect::<Result<_>>()?
@@ -272,58 +247,13 @@ impl Subject {
     }
 }
 
-pub fn check_rule_flag(scheme: Scheme, rule: Option<Ed25519Rule>) -> Result<()> {
-    let is_ed25519 = scheme.algorithm() == Algorithm::Ed25519;
-    ensure!(rule.is_none() || is_ed25519, "--ed25519-rule is for Ed25519, not {scheme}");
-    Ok(())
-}
-
-/// Ethereum's v is 27 more.
-pub fn recovery_id(number: u64) -> Result<u8, String> {
-    match number {
-        0..=3 => Ok(number as u8),
-        27..=30 => Ok(number as u8 - 27),
-        _ => Err(format!("the recovery id is {number}, not 0 to 3 or 27 to 30")),
-    }
-}
-
-/// Whether the scheme takes what these two flags give.
-pub fn check_context_flags(
-    scheme: Scheme,
-    sm2_id: &Option<String>,
-    context: &Option<String>,
-) -> Result<()> {
-    ensure!(sm2_id.is_none() || scheme == Scheme::Sm2, "--sm2-id is for sm2");
-    ensure!(
-        context.is_none() || scheme != Scheme::RsaOaep,
-        "rsa-oaep takes --oaep-label, not --context"
-    );
-    ensure!(context.is_none() || scheme != Scheme::Sm2, "sm2 takes --sm2-id, not --context");
-    Ok(sm2_id.iter().chain(context).try_for_each(|text| scheme.check_context(text.len()))?)
+/// The batch with the policy's settings, and its context unless the digest has that in it.
+fn settled(policy: &Policy, batch: Batch<TheKey>) -> Batch<TheKey> {
+    let settings = policy.settings();
+    let context = policy.named_context().filter(|_| !settings.scheme.digest_covers_key());
+    context.into_iter().fold(settings.apply(batch), Batch::context)
 }
 
 fn one(bytes: &[u8]) -> Column {
     [bytes].into_iter().collect()
-}
-
-/// The length of a scheme's signatures in the fixed format, if it has a curve.
-pub fn fixed_len(scheme: Scheme, hash: Hash) -> usize {
-    Kind { hash: Some(hash), ..Kind::new(scheme, Operation::Sign) }.signature_len()
-}
-
-fn usual_format(scheme: Scheme) -> SignatureFormat {
-    if scheme.has_der() { SignatureFormat::Der } else { SignatureFormat::Fixed }
-}
-
-/// Only the command line guesses.
-pub fn guess_format(scheme: Scheme, hash: Hash, signature: &[u8]) -> SignatureFormat {
-    if !scheme.has_der() {
-        return SignatureFormat::Fixed;
-    }
-    let is_der = || SignatureFormat::Der.decode(signature, &mut [0; 2], 1).is_ok();
-    match signature.len().checked_sub(fixed_len(scheme, hash)) {
-        Some(0) => SignatureFormat::Fixed,
-        Some(1) if scheme.offers(Operation::Recover) && !is_der() => SignatureFormat::Recoverable,
-        _ => usual_format(scheme),
-    }
 }

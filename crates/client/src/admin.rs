@@ -1,6 +1,6 @@
 //! The calls that manage keys, tenants, tokens and backups.
 
-use std::io::{BufRead, Read, Seek, Write};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 
 use bytes::Bytes;
 use rustls::pki_types::CertificateDer;
@@ -31,6 +31,13 @@ pub struct Admin<'a>(Route<'a>);
 enum Route<'a> {
     Server(&'a mut Client),
     Other(&'a mut dyn FnMut(Act) -> Result<Bytes, Error>),
+}
+
+impl Client {
+    /// The calls that manage keys, tenants, tokens and backups.
+    pub fn admin(&mut self) -> Admin<'_> {
+        Admin::of(self)
+    }
 }
 
 impl<'a> Admin<'a> {
@@ -205,6 +212,7 @@ impl<'a> Admin<'a> {
         options: &RestoreOptions,
         check_only: bool,
     ) -> Result<(Restored, Vec<String>), Error> {
+        let from = &mut BufReader::new(warpseal_core::text::as_utf8(from));
         let (mut all, mut found) = (Restored::default(), Vec::new());
         let (mut first, mut carry, mut due, mut is_over) = (None, None, 0, false);
         for line in 1_u64.. {
@@ -216,7 +224,7 @@ impl<'a> Admin<'a> {
                 let most = LONGEST_PART >> 20;
                 return Err(Error::Backup(format!("line {line} of the backup is over {most} MiB")));
             }
-            let part = part.trim_start_matches('\u{feff}').trim().to_owned();
+            let part = part.trim().to_owned();
             if part.is_empty() {
                 continue;
             }

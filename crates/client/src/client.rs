@@ -6,19 +6,19 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use warpseal_core::{Column, Inputs, KeySet, Operation, Scheme};
+use warpseal_core::{Column, Inputs, KeySet, Operation, Policy, Settings, Sources};
 use warpseal_wire::admin::Act;
 use warpseal_wire::{
     self as wire, Code, FrameType, HEADER_LEN, Header, KeyInfo, KeyName, Limits, Refusal, Reply,
 };
 
 use crate::retry::{Call, Patience};
-use crate::{Admin, Batch, Config, Connection, Error};
+use crate::{Batch, Config, Connection, Error};
 
 /// A connection to a server, which can have many requests in flight.
 ///
-/// For the [retry time](Config::retry_for) it connects again by itself, and repeats what is safe to
-/// repeat: every batch, and every act that does no harm if it is done twice.
+/// Within the [retry time](Config::retry_for) it reconnects by itself, and retries what is safe to
+/// retry: every batch, and every idempotent administrative call.
 ///
 /// A forked child must not use its parent's; it may drop it, and connect anew.
 pub struct Client {
@@ -32,7 +32,7 @@ pub struct Client {
     in_flight: BTreeMap<u64, Batch>,
     /// Replies that came while another was awaited, or while sending.
     arrived: VecDeque<(Header, Bytes)>,
-    /// What the server said as it closed the connection.
+    /// The refusal that the server sent before closing the connection.
     farewell: Option<Bytes>,
     broken: bool,
 }
@@ -82,9 +82,9 @@ impl Client {
         messages: impl Into<Column>,
     ) -> Result<Reply, Error> {
         let name = key.into();
-        let (info, scheme, inputs) = self.with_defaults(&name, messages.into())?;
-        let batch = Batch::sign(scheme, &name.with_version(info.version), inputs);
-        self.run(&batch.signature_format(info.options.signature_format.unwrap_or_default()))
+        let (version, settings) = self.defaults(&name, Operation::Sign)?;
+        let inputs = Inputs::messages(settings.hash, messages);
+        self.run(&settings.apply(Batch::sign(settings.scheme, &name.with_version(version), inputs)))
     }
 
     /// Verifies what [`sign`](Self::sign) gave, under any version that the key still allows unless
@@ -96,22 +96,18 @@ impl Client {
         signatures: impl Into<Column>,
     ) -> Result<Reply, Error> {
         let name = key.into();
-        let (info, scheme, inputs) = self.with_defaults(&name, messages.into())?;
-        let batch = Batch::verify(scheme, &name, inputs, signatures);
-        self.run(&batch.signature_format(info.options.signature_format.unwrap_or_default()))
+        let (_, settings) = self.defaults(&name, Operation::Verify)?;
+        let inputs = Inputs::messages(settings.hash, messages);
+        self.run(&settings.apply(Batch::verify(settings.scheme, &name, inputs, signatures)))
     }
 
-    fn with_defaults(
-        &mut self,
-        name: &KeyName,
-        messages: Column,
-    ) -> Result<(KeyInfo, Scheme, Inputs), Error> {
+    /// The version that a name stands for, and how that key does an operation by default.
+    fn defaults(&mut self, name: &KeyName, operation: Operation) -> Result<(u32, Settings), Error> {
         let info = self.key(name.clone())?;
-        let scheme = info.options.scheme.or(info.public_key.key_type().scheme_for(Operation::Sign));
-        let scheme =
-            scheme.ok_or_else(|| Error::Usage(format!("the key {name:?} does not sign")))?;
-        let inputs = Inputs::messages(info.options.hash_for(scheme), messages);
-        Ok((info, scheme, inputs))
+        let sources = Sources { key: (&info.options).into(), ..Sources::default() };
+        let policy = Policy::new(operation, Some(info.public_key.key_type()), sources);
+        let policy = policy.map_err(|_| Error::Usage(format!("the key {name:?} does not sign")))?;
+        Ok((info.version, policy.settings()))
     }
 
     /// Sends a batch without waiting for its reply, and returns its id. It is sent again if the
@@ -147,11 +143,6 @@ impl Client {
         KeyInfo::decode(reply?).map_err(Error::unreadable)
     }
 
-    /// The calls that manage keys, tenants, tokens and backups.
-    pub fn admin(&mut self) -> Admin<'_> {
-        Admin::of(self)
-    }
-
     /// The connection, once nothing is in flight.
     #[doc(hidden)]
     pub fn into_connection(self) -> Connection {
@@ -160,7 +151,8 @@ impl Client {
 
     pub(crate) fn administer(&mut self, act: &Act) -> Result<Bytes, Error> {
         let call = if act.is_repeatable() { Call::Repeatable } else { Call::Once };
-        // A connection that was closed while it idled would leave the act in doubt for nothing.
+        // Detect a connection that was closed while idle before sending. Afterwards, the outcome of
+        // the call would be unknown.
         let has_news = self.in_flight.is_empty() && self.poll(false, Duration::ZERO)?;
         self.broken |= has_news && !self.config.retry_time.is_zero();
         self.persist(call, |client| {
@@ -170,7 +162,8 @@ impl Client {
         })
     }
 
-    /// Makes attempts, each on a sound connection, until one succeeds or must not be repeated.
+    /// The retry loop. It reconnects as needed, and stops on success, on an error that must not be
+    /// retried, or when the retry time is up.
     fn persist<T>(
         &mut self,
         call: Call,
@@ -186,12 +179,12 @@ impl Client {
             if !((call.may_repeat(&error) || was_dismissed) && patience.wait()) {
                 return Err(error);
             }
-            // Behind a load balancer, a new connection may reach a node that is well.
+            // Behind a load balancer, a new connection may reach a healthy node.
             self.broken |= error.code() == Some(Code::Unavailable);
         }
     }
 
-    /// Replaces a connection that has ended, and sends again what it left unanswered.
+    /// Reconnects if the connection has ended, and resends the unanswered batches.
     fn mend(&mut self) -> Result<(), Error> {
         let has_ended = self.broken || self.farewell.is_some();
         if !has_ended || self.config.retry_time.is_zero() || self.process != std::process::id() {
@@ -265,7 +258,7 @@ impl Client {
         self.farewell.clone().map_or(Ok(()), |body| Err(refusal(body)))
     }
 
-    fn check_usable(&self) -> Result<(), Error> {
+    pub(crate) fn check_usable(&self) -> Result<(), Error> {
         if self.process != std::process::id() {
             return Err(Error::Usage(
                 "this client was connected before a fork; connect anew".into(),

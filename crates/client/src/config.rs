@@ -51,7 +51,8 @@ impl Config {
         self
     }
 
-    /// Presents this certificate chain, with its key, both PEM. It counts if there is no token.
+    /// Presents this certificate chain and its key, both PEM. The certificate identifies the client
+    /// if there is no token.
     pub fn certificate(mut self, chain: impl Into<Vec<u8>>, key: impl Into<Vec<u8>>) -> Self {
         (self.identity, self.tls) = (Some((chain.into(), key.into().into())), OnceLock::new());
         self

@@ -1,4 +1,5 @@
-//! The client of a Warpseal server. It blocks, and starts no thread or runtime.
+//! The client of a Warpseal server. It blocks, and starts no runtime. A [`Client`] is one connection;
+//! a [`Pool`] shares several among threads, and splits a batch that is too large.
 //!
 //! ```no_run
 //! use warpseal_client::{Batch, Client, Config, Hash, Inputs, Keys, Scheme};
@@ -18,7 +19,10 @@ mod client;
 mod config;
 mod connection;
 mod error;
+mod pool;
 mod retry;
+#[doc(hidden)]
+pub mod split;
 
 pub use admin::Admin;
 pub use client::Client;
@@ -26,6 +30,7 @@ pub use config::Config;
 #[doc(hidden)]
 pub use connection::Connection;
 pub use error::Error;
+pub use pool::Pool;
 pub use warpseal_core::{
     CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, Key, KeyType, Operation, PrivateKey,
     PublicKey, Results, SaltLength, Scheme, SignatureFormat, Status, Tier, ethereum_address,

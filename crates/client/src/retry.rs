@@ -14,13 +14,13 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 pub(crate) enum Call {
     /// A batch or a look-up, which changes nothing and which any node can answer.
     Computing,
-    /// An act that does no harm if it is done twice.
+    /// An idempotent administrative call.
     Repeatable,
-    /// Any other act.
+    /// Any other administrative call.
     Once,
 }
 
-/// Pauses that grow, at random lengths so that clients do not come back together.
+/// Exponential backoff, with jitter so that clients do not retry together.
 pub(crate) struct Patience {
     time: Duration,
     first_failure: Option<Instant>,
@@ -28,7 +28,8 @@ pub(crate) struct Patience {
 }
 
 impl Call {
-    /// An act that finds the store unavailable is not repeated: whoever asked should hear of it.
+    /// Whether the error allows a retry. An administrative call is not retried when the store is
+    /// unavailable, since the caller should be told.
     pub fn may_repeat(self, error: &Error) -> bool {
         match error {
             // TLS that failed once will fail again.
@@ -41,7 +42,7 @@ impl Call {
         }
     }
 
-    /// What the failure of a request that has gone out means.
+    /// Turns a connection error into `InDoubt` if the request was sent and is not idempotent.
     pub fn explain(self, error: Error) -> Error {
         match error {
             Error::Connection(error) if self == Self::Once => Error::InDoubt(error),

@@ -1,7 +1,7 @@
 //! What both tiers know of batch arithmetic: its groups, values and calculations.
 
 use crate::names::named_enum;
-use crate::{Curve, KeyType, Operation, Scheme, Status};
+use crate::{Curve, KeyType, Operation, Scheme, Status, curve25519, weierstrass};
 
 named_enum! {
     /// A group of points, with the field of its coordinates.
@@ -46,7 +46,15 @@ impl Group {
 
     #[doc(hidden)]
     pub const fn curve(self) -> &'static Curve {
-        Curve::of(self.key_type())
+        match self {
+            Self::P224 => &weierstrass::P224,
+            Self::P256 => &weierstrass::P256,
+            Self::P384 => &weierstrass::P384,
+            Self::Secp256k1 => &weierstrass::SECP256K1,
+            Self::BrainpoolP256r1 => &weierstrass::BRAINPOOL_P256R1,
+            Self::Sm2 => &weierstrass::SM2,
+            Self::Edwards25519 => &curve25519::EDWARDS,
+        }
     }
 }
 

@@ -92,7 +92,7 @@ pub struct Options {
     pub tenant: u64,
 }
 
-/// The settings of a batch that its caller did not name. A stored key's own take their place.
+/// Which settings the caller left unset. A server fills them from the stored key's defaults.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct KeyDefaults {
     /// The hash of the inputs.
@@ -117,9 +117,9 @@ impl<K> Batch<K> {
         Self::new(Operation::Verify, scheme, keys.into(), Some(inputs), Some(signatures.into()))
     }
 
-    /// Agrees with each peer's public key: a SEC 1 point, compressed or not, or 32 bytes for X25519.
-    /// Each value of the results is a shared secret. An engine's results are wiped when their last clone is dropped; a
-    /// client's are not.
+    /// Agrees with each peer's public key: a SEC 1 point, compressed or not, or 32 bytes for
+    /// X25519. Each value of the results is a shared secret. An engine's results are wiped when
+    /// their last clone is dropped; a client's are not.
     pub fn agree(scheme: Scheme, keys: impl Into<Keys<K>>, peers: impl Into<Column>) -> Self {
         let mut batch = Self::new(Operation::Agree, scheme, keys.into(), None, None);
         batch.request.peers = Some(peers.into());
@@ -148,7 +148,7 @@ impl<K> Batch<K> {
     }
 
     /// Decrypts each ciphertext. Each value of the results is a plaintext, wiped as the secrets of
-    /// [`agree`](Self::agree) are. A damaged item gives no part of its own.
+    /// [`agree`](Self::agree) are. A damaged ciphertext yields no partial plaintext.
     pub fn decrypt(
         scheme: Scheme,
         keys: impl Into<Keys<K>>,

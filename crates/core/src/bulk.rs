@@ -1,11 +1,11 @@
 //! Copies and wipes of megabytes.
 //!
-//! An ordinary store first reads its line from memory, and one core keeps few such reads in flight.
-//! Stores that bypass the cache read nothing. The C library uses them only from a size that follows
-//! the whole L3 cache, which on a server is more than a launch moves.
+//! An ordinary store first reads its cache line from memory, and one core keeps few such reads in
+//! flight. Non-temporal stores read nothing. The C library uses them only above a threshold based
+//! on the whole L3 cache, which on a server is more than a launch moves.
 #![allow(unsafe_code)]
 
-/// Fewer bytes are likely still in a cache when they are next used, and should stay there.
+/// Smaller buffers are likely still cached when they are next used, so they get ordinary stores.
 const LARGE: usize = 1 << 20;
 
 const LINE: usize = 64;

@@ -126,6 +126,12 @@ impl Column {
         }
     }
 
+    /// The same items, in a copy of its bytes.
+    pub(crate) fn with_bytes(&self, bytes: Bytes) -> Self {
+        assert_eq!(bytes.len(), self.bytes.len());
+        Self { bytes, ..self.clone() }
+    }
+
     /// The lengths of the shortest and of the longest item.
     pub(crate) fn extremes(&self) -> (usize, usize) {
         let spread = |(least, most): (usize, usize), item: &[u8]| {

@@ -1,7 +1,7 @@
 //! Hash functions.
 
 use aws_lc_rs::digest;
-use sha3::Keccak256;
+use sha3::{Keccak256, Sha3_224};
 use sm3::Digest as _;
 
 use crate::Error;
@@ -28,6 +28,14 @@ named_enum! {
         Keccak256 = 7, "keccak256";
         /// Keccak-256 of the message behind the prefix of Ethereum's `personal_sign`. For ECDSA.
         Eip191 = 8, "eip191" | "personal-sign";
+        /// SHA3-224. For ECDSA and RSA.
+        Sha3_224 = 9, "sha3-224";
+        /// SHA3-256.
+        Sha3_256 = 10, "sha3-256";
+        /// SHA3-384.
+        Sha3_384 = 11, "sha3-384";
+        /// SHA3-512.
+        Sha3_512 = 12, "sha3-512";
     }
 }
 
@@ -37,10 +45,10 @@ impl Hash {
         match self {
             Self::None => None,
             Self::Sha1 => Some(20),
-            Self::Sha224 => Some(28),
-            Self::Sha256 | Self::Sm3 | Self::Keccak256 | Self::Eip191 => Some(32),
-            Self::Sha384 => Some(48),
-            Self::Sha512 => Some(64),
+            Self::Sha224 | Self::Sha3_224 => Some(28),
+            Self::Sha256 | Self::Sha3_256 | Self::Sm3 | Self::Keccak256 | Self::Eip191 => Some(32),
+            Self::Sha384 | Self::Sha3_384 => Some(48),
+            Self::Sha512 | Self::Sha3_512 => Some(64),
         }
     }
 
@@ -48,6 +56,7 @@ impl Hash {
         matches!(self, Self::Keccak256 | Self::Eip191)
     }
 
+    /// The block length in bytes. Only valid for SHA-1, SHA-2 and SM3.
     pub(crate) const fn block_len(self) -> usize {
         if matches!(self, Self::Sha384 | Self::Sha512) { 128 } else { 64 }
     }
@@ -62,6 +71,11 @@ impl Hash {
             Self::Sm3 => return Ok(Hasher(State::Sm3(sm3::Sm3::new()))),
             Self::Keccak256 => return Ok(Hasher(State::Keccak(Keccak256::new()))),
             Self::Eip191 => return Ok(Hasher(State::Eip191(Vec::new()))),
+            // AWS-LC's Rust interface lacks this one size.
+            Self::Sha3_224 => return Ok(Hasher(State::Sha3_224(Sha3_224::new()))),
+            Self::Sha3_256 => &digest::SHA3_256,
+            Self::Sha3_384 => &digest::SHA3_384,
+            Self::Sha3_512 => &digest::SHA3_512,
             Self::Sha1 => &digest::SHA1_FOR_LEGACY_USE_ONLY,
             Self::Sha224 => &digest::SHA224,
             Self::Sha256 => &digest::SHA256,
@@ -87,6 +101,7 @@ pub struct Hasher(State);
 enum State {
     Sha(digest::Context),
     Sm3(sm3::Sm3),
+    Sha3_224(Sha3_224),
     Keccak(Keccak256),
     Eip191(Vec<u8>),
 }
@@ -97,6 +112,7 @@ impl Hasher {
         match &mut self.0 {
             State::Sha(state) => state.update(piece),
             State::Sm3(state) => state.update(piece),
+            State::Sha3_224(state) => state.update(piece),
             State::Keccak(state) => state.update(piece),
             State::Eip191(message) => message.extend_from_slice(piece),
         }
@@ -111,6 +127,7 @@ impl Hasher {
         match self.0 {
             State::Sha(state) => take(state.finish().as_ref()),
             State::Sm3(state) => take(&state.finalize()),
+            State::Sha3_224(state) => take(&state.finalize()),
             State::Keccak(state) => take(&state.finalize()),
             State::Eip191(message) => {
                 let prefix = format!("\x19Ethereum Signed Message:\n{}", message.len());

@@ -5,10 +5,11 @@ use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use sha3::{Digest, Keccak256};
+use pkcs8::PrivateKeyInfoRef;
 use zeroize::Zeroizing;
 
-use crate::{Curve, Error, KeyType, rsa};
+use crate::keyfile::PublicJwk;
+use crate::{Error, KeyType};
 
 /// A private key with its public half. Its bytes are wiped when the last clone is dropped.
 #[derive(Clone)]
@@ -27,19 +28,47 @@ pub enum Key {
     Public(PublicKey),
 }
 
-type Prepared = OnceLock<Box<dyn Any + Send + Sync>>;
+/// A type-erased cache, filled on first use by a higher layer.
+pub(crate) type Prepared = OnceLock<Parsed>;
+
+/// A family's own form of a key, where the raw bytes would be slow to use.
+pub(crate) type Parsed = Box<dyn Any + Send + Sync>;
+
+pub(crate) type Secret = Zeroizing<Vec<u8>>;
+
+/// How a family makes, checks and writes the keys of one type.
+pub(crate) trait KeyForms: Sync {
+    fn generate(&self, key_type: KeyType) -> Result<PrivateKey, Error>;
+
+    /// Validates a raw key.
+    fn private(&self, key_type: KeyType, raw: &[u8]) -> Result<PrivateKey, Error>;
+    fn public(&self, key_type: KeyType, raw: &[u8]) -> Result<PublicKey, Error>;
+
+    /// The raw public key of a raw private one, if that is valid.
+    fn derive_public(&self, key_type: KeyType, raw: &[u8]) -> Option<Vec<u8>> {
+        Some(self.private(key_type, raw).ok()?.public_key().as_bytes().into())
+    }
+
+    /// Whether two raw public keys that differ are encodings of one key.
+    fn is_same(&self, a: &[u8], b: &[u8]) -> bool;
+
+    fn read_pkcs8(&self, key_type: KeyType, info: &PrivateKeyInfoRef<'_>) -> Result<Key, Error>;
+    fn write_pkcs8(&self, key: &PrivateKey) -> der::Result<Secret>;
+    fn write_public_info(&self, key: &PublicKey) -> der::Result<Vec<u8>>;
+    fn write_jwk(&self, key: &PublicKey) -> Result<PublicJwk, Error>;
+}
 
 struct Private {
-    secret: Zeroizing<Vec<u8>>,
+    secret: Secret,
     public: PublicKey,
-    rsa: Option<Box<rsa::Private>>,
+    parsed: Option<Parsed>,
     prepared: Prepared,
 }
 
 struct Public {
     key_type: KeyType,
     bytes: Vec<u8>,
-    rsa: Option<Box<rsa::Public>>,
+    parsed: Option<Parsed>,
     prepared: Prepared,
     uses: AtomicU64,
 }
@@ -48,41 +77,27 @@ impl PrivateKey {
     /// A new key from the operating system's randomness. One of RSA has e = 65537, and can take
     /// seconds.
     pub fn generate(key_type: KeyType) -> Result<Self, Error> {
-        if key_type.is_rsa() {
-            return Self::from_bytes(key_type, &rsa::generate(key_type)?);
-        }
-        let mut secret = Zeroizing::new(vec![0; Curve::of(key_type).width]);
-        loop {
-            fill_random(&mut secret)?;
-            if let Ok(key) = Self::from_bytes(key_type, &secret) {
-                return Ok(key);
-            }
-        }
+        key_type.row().forms.generate(key_type)
     }
 
     /// A key from its raw form: a big-endian scalar of the curve's width, or for Ed25519 and X25519
     /// any 32 bytes. For RSA it is PKCS#8 or PKCS#1 DER, and checking it takes milliseconds.
     pub fn from_bytes(key_type: KeyType, secret: &[u8]) -> Result<Self, Error> {
-        if key_type.is_rsa() {
-            let (private, secret, public) = rsa::read_private(secret)?;
-            let (public, rsa) = (PublicKey::from_bytes(key_type, &public)?, Some(private.into()));
-            return Ok(Self(Arc::new(Private { secret, public, rsa, prepared: Prepared::new() })));
+        key_type.row().forms.private(key_type, secret)
+    }
+
+    pub(crate) fn from_valid(secret: Secret, public: PublicKey, parsed: Option<Parsed>) -> Self {
+        Self(Arc::new(Private { secret, public, parsed, prepared: Prepared::new() }))
+    }
+
+    /// Returns the key, or fails if the key file's `public` key does not belong to it.
+    pub(crate) fn matching(self, public: Option<&[u8]>) -> Result<Key, Error> {
+        match public.map(|raw| PublicKey::from_bytes(self.key_type(), raw)).transpose()? {
+            Some(public) if public != *self.public_key() => Err(Error::InvalidKey(
+                "the public key in the file does not belong to its private key".into(),
+            )),
+            _ => Ok(self.into()),
         }
-        let curve = Curve::of(key_type);
-        let point = key_type.derive_public(secret).ok_or_else(|| {
-            let range =
-                if curve.is_weierstrass() { ", above zero and below the order" } else { "" };
-            Error::InvalidKey(format!(
-                "a private key of {key_type} has {} bytes{range}",
-                curve.width
-            ))
-        })?;
-        Ok(Self(Arc::new(Private {
-            secret: Zeroizing::new(secret.to_vec()),
-            public: PublicKey::from_valid(key_type, point, None),
-            rsa: None,
-            prepared: Prepared::new(),
-        })))
     }
 
     /// Its kind.
@@ -100,9 +115,9 @@ impl PrivateKey {
         &self.0.secret
     }
 
-    #[doc(hidden)]
-    pub fn rsa(&self) -> Option<&rsa::Private> {
-        self.0.rsa.as_deref()
+    #[inline]
+    pub(crate) fn parsed<T: Any>(&self) -> Option<&T> {
+        self.0.parsed.as_ref()?.downcast_ref()
     }
 
     /// The CPU tier's own form of this key, made on first use.
@@ -116,22 +131,12 @@ impl PublicKey {
     /// A key from its raw form: a SEC 1 point, compressed or not, or the 32 bytes of Ed25519 or X25519.
     /// For RSA it is SubjectPublicKeyInfo or PKCS#1 DER.
     pub fn from_bytes(key_type: KeyType, bytes: &[u8]) -> Result<Self, Error> {
-        if key_type.is_rsa() {
-            let (key, der) = rsa::read_public(bytes)?;
-            if ![KeyType::Rsa, key.key_type()].contains(&key_type) {
-                let bits = key.bits();
-                return Err(Error::InvalidKey(format!("a key of {bits} bits is not {key_type}")));
-            }
-            return Ok(Self::from_valid(key.key_type(), der, Some(key.into())));
-        }
-        let point = Curve::of(key_type).decompress(bytes).ok_or_else(|| {
-            Error::InvalidKey(format!("the public key is not a point of the curve {key_type}"))
-        })?;
-        Ok(Self::from_valid(key_type, point, None))
+        key_type.row().forms.public(key_type, bytes)
     }
 
-    fn from_valid(key_type: KeyType, bytes: Vec<u8>, rsa: Option<Box<rsa::Public>>) -> Self {
-        Self(Arc::new(Public { key_type, bytes, rsa, prepared: Prepared::new(), uses: 0.into() }))
+    pub(crate) fn from_valid(key_type: KeyType, bytes: Vec<u8>, parsed: Option<Parsed>) -> Self {
+        let (prepared, uses) = Default::default();
+        Self(Arc::new(Public { key_type, bytes, parsed, prepared, uses }))
     }
 
     /// Its kind.
@@ -145,9 +150,9 @@ impl PublicKey {
         &self.0.bytes
     }
 
-    #[doc(hidden)]
-    pub fn rsa(&self) -> Option<&rsa::Public> {
-        self.0.rsa.as_deref()
+    #[inline]
+    pub(crate) fn parsed<T: Any>(&self) -> Option<&T> {
+        self.0.parsed.as_ref()?.downcast_ref()
     }
 
     /// The CPU tier's own form of this key, made on first use.
@@ -235,42 +240,13 @@ impl fmt::Debug for PrivateKey {
     }
 }
 
-/// The Ethereum address of an uncompressed secp256k1 point, as [`Batch::recover`](crate::Batch::recover)
-/// gives it. Anything of another shape has none; the point is not validated.
-pub fn ethereum_address(public_key: &[u8]) -> Option<[u8; 20]> {
-    let coordinates = public_key.strip_prefix(&[4]).filter(|rest| rest.len() == 64)?;
-    Keccak256::digest(coordinates).last_chunk().copied()
-}
-
-/// An Ethereum address as it is written: `0x`, then hex with the capitals of EIP-55.
-pub fn ethereum_checksum(address: &[u8; 20]) -> [u8; 42] {
-    let nibble = |bytes: &[u8], index: usize| bytes[index / 2] >> (4 - index % 2 * 4) & 15;
-    let digits: [u8; 40] =
-        std::array::from_fn(|index| b"0123456789abcdef"[usize::from(nibble(address, index))]);
-    let hash = Keccak256::digest(digits);
-    std::array::from_fn(|place| match place.checked_sub(2) {
-        None => b"0x"[place],
-        Some(index) if nibble(&hash, index) >= 8 => digits[index].to_ascii_uppercase(),
-        Some(index) => digits[index],
-    })
-}
-
-/// Fills `bytes` from the operating system's randomness.
-pub fn fill_random(bytes: &mut [u8]) -> Result<(), Error> {
-    getrandom::fill(bytes)
-        .map_err(|cause| Error::System(format!("the system gave no randomness: {cause}")))?;
-    #[cfg(feature = "testing")]
-    crate::secrecy::memcheck::mark_random(bytes);
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_scalar_must_be_in_range_and_of_full_width() {
-        let order = Curve::of(KeyType::P256).order;
+        let order = crate::weierstrass::P256.order;
         for bad in [&[0; 32][..], order, &[0xff; 32], &[1; 31], &[1; 33], &[]] {
             assert!(PrivateKey::from_bytes(KeyType::P256, bad).is_err());
         }
@@ -287,6 +263,20 @@ mod tests {
         let compact = [&[5], &point[1..33]].concat();
         for bad in [&hybrid[..], &compact, &[0], &point[1..]] {
             assert!(PublicKey::from_bytes(KeyType::P256, bad).is_err());
+        }
+    }
+
+    #[test]
+    fn every_type_of_key_comes_back_from_its_own_files() {
+        for key_type in KeyType::ALL.iter().filter(|it| it.curve().is_some()) {
+            let key = PrivateKey::generate(*key_type).unwrap();
+            let read = PrivateKey::parse(key.to_pkcs8_pem().as_bytes()).unwrap();
+            assert_eq!(read.danger_secret_bytes(), key.danger_secret_bytes());
+            assert_eq!(read.public_key(), key.public_key());
+            let files = key.public_key().to_jwk().into_iter().chain([key.public_key().to_pem()]);
+            for file in files {
+                assert_eq!(&PublicKey::parse(file.as_bytes()).unwrap(), key.public_key());
+            }
         }
     }
 

@@ -1,14 +1,13 @@
 //! Small batches that are alike, joined into one.
 
-use crate::work::check;
 use crate::{Batch, Column, Error, Inputs, Key, KeySet, Operation, Request};
 
 /// A batch beyond either size gains less from being merged than its copy costs.
 const MOST_ITEMS: usize = 64;
 const MOST_BYTES: usize = 4096;
 
-/// Batches of signatures that differ only in their items and keys. Every item has the result in the
-/// whole that it would have had in its own.
+/// Signature batches that differ only in their items and keys, merged into one. Merging does not
+/// change any item's result.
 pub struct Merged {
     /// What all have in common. Its columns are empty.
     request: Request,
@@ -44,10 +43,10 @@ impl Merged {
         let bytes: usize = columns.iter().flatten().map(|column| column.as_bytes().len()).sum();
         let is_small = (1..=MOST_ITEMS).contains(&batch.len()) && bytes <= MOST_BYTES;
         let is_plain = contexts.is_none() && options.deadline.is_none();
-        is_small && is_plain && operation.has_signatures() && !scheme.is_rsa()
+        is_small && is_plain && operation.has_signatures() && !scheme.key_type().row().is_slow
     }
 
-    /// An empty one, for batches like this one, which it [suits](Self::suits).
+    /// Starts an empty merge for batches like this one, which must pass [`suits`](Self::suits).
     pub fn like(batch: &Batch) -> Self {
         let Request { operation, scheme, inputs, signatures, options, .. } = &batch.request;
         let request = Request {
@@ -64,13 +63,13 @@ impl Merged {
         Self { request, inputs: Growing::new(), signatures: Growing::new(), keys, batches: 0 }
     }
 
-    /// Adds a batch that it [suits](Self::suits), if that is like the others, and returns whether it
-    /// did. One that could not run alone is an error, and is left out.
+    /// Adds a batch that passes [`suits`](Self::suits), if its settings match the others', and
+    /// returns whether it did. An invalid batch is an error, and is not added.
     pub fn add(&mut self, batch: &Batch) -> Result<bool, Error> {
         if !self.is_like(&batch.request) {
             return Ok(false);
         }
-        check(batch)?;
+        batch.check()?;
         match (&mut self.keys, &batch.keys) {
             (GrowingKeys::Indexed(keys, indices), KeySet::One(key)) => {
                 if !keys.last().is_some_and(|last| last.is_same(key)) {

@@ -186,8 +186,8 @@ impl Results {
         &self.statuses
     }
 
-    /// All values. That of a failed item is zeros; but empty for DER, plaintexts, ciphertexts, and
-    /// where an RSA key is not valid.
+    /// All values. A failed item's value is zeros, or empty for DER signatures, plaintexts,
+    /// ciphertexts and invalid RSA keys.
     pub fn values(&self) -> &Column {
         &self.values
     }

@@ -13,19 +13,21 @@ pub fn declassify<T: ?Sized>(value: &mut T) -> &mut T {
     value
 }
 
-/// Whether a value passes a test that decides its item's status, or else whether it is drawn again.
-/// The caller is told the first anyway, and the second says nothing of the value that is used.
+/// Declassifies a test result that decides an item's status, or whether a random value is drawn
+/// again. The caller learns the status anyway, and a rejected draw says nothing of the value that
+/// is used.
 pub fn verdict(mut passes: Choice) -> bool {
     (*declassify(&mut passes)).into()
 }
 
-/// The value, if that is the [`verdict`] on it. `stand_in` is any other.
+/// Converts a `CtOption` to an `Option`, treating its validity as a [`verdict`]. `stand_in` is any
+/// dummy value.
 pub fn if_valid<T: ConditionallySelectable>(value: CtOption<T>, stand_in: T) -> Option<T> {
     verdict(value.is_some()).then(|| value.unwrap_or(stand_in))
 }
 
-/// Makes one call to AWS-LC or libsecp256k1, during which memcheck reports nothing. They have such
-/// tests of their own, whose marks of what is public are missing from the builds that we link.
+/// Makes one call to AWS-LC or libsecp256k1 with memcheck's reports off. Both have constant-time
+/// tests of their own, but the builds that we link lack their declassification marks.
 #[inline]
 pub fn unwatched<T>(call: impl FnOnce() -> T) -> T {
     #[cfg(feature = "testing")]
@@ -54,24 +56,25 @@ pub mod memcheck {
         unsafe { request(IS_RUNNING, 0, 0, 0) != 0 }
     }
 
-    /// How often it has found something that is not suppressed.
+    /// The number of unsuppressed errors that memcheck has found.
     pub fn findings() -> usize {
         // SAFETY: it touches no memory.
         unsafe { request(COUNT_ERRORS, 0, 0, 0) }
     }
 
-    /// Has it follow these bytes.
+    /// Marks these bytes as secret (undefined), so that memcheck tracks them.
     pub fn mark_secret(bytes: &[u8]) {
         // SAFETY: it changes only memcheck's own notes.
         unsafe { request(MAKE_UNDEFINED, bytes.as_ptr() as usize, bytes.len(), 0) };
     }
 
-    /// Has it stop following these bytes.
+    /// Marks these bytes as public (defined).
     pub fn forget_secret(bytes: &[u8]) {
         mark_public(std::ptr::from_ref(bytes).cast_mut(), bytes.len());
     }
 
-    /// The compiler takes the value for changed, and so uses no copy that it had in a register.
+    /// The `*mut` makes the compiler assume that the value changed, so it reuses no copy in a
+    /// register.
     pub(super) fn mark_public<T: ?Sized>(value: *mut T, len: usize) {
         // SAFETY: it changes only memcheck's own notes.
         unsafe { request(MAKE_DEFINED, value.cast::<u8>() as usize, len, 0) };

@@ -50,7 +50,8 @@ impl SignatureFormat {
         Ok(())
     }
 
-    /// Rewrites signatures that stand as a tier gives them. Failed items have no DER.
+    /// Converts a tier's fixed-width signatures to this format. In DER, a failed item's value is
+    /// empty.
     #[doc(hidden)]
     pub fn encode(self, fixed: Column, statuses: &[u8], width: usize) -> Column {
         if self != Self::Der {

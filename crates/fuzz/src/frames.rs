@@ -79,7 +79,7 @@ fn with_keys(batch: Batch<KeyName>) -> Batch {
 fn run(batch: Batch<KeyName>) {
     let items = batch.len();
     let Ok(work) = &Work::new(with_keys(batch)) else { return };
-    let (mut statuses, mut values) = work.room();
+    let (mut statuses, mut values) = work.buffers();
     warpseal_cpu::run(&mut Part { work, start: 0, statuses: &mut statuses, values: &mut values });
     if let Some(code) = statuses.first() {
         let (status, value) =
@@ -138,7 +138,7 @@ fn batches(scheme: Scheme) -> Vec<Batch<KeyName>> {
     let with_options = |batch: Batch<KeyName>| match scheme {
         Scheme::Ed25519ctx | Scheme::Sm2 => batch.context("context"),
         Scheme::RsaPss => batch.salt_length(SaltLength::Digest),
-        _ if scheme.has_der() => batch.signature_format(SignatureFormat::Der),
+        _ if scheme.row().has_der => batch.signature_format(SignatureFormat::Der),
         _ => batch,
     };
     let sign =

@@ -6,7 +6,7 @@
 use warpseal::{CiphertextFormat, Column, SignatureFormat};
 
 /// The widths of r and s. EC-KCDSA's r may be the shorter.
-const WIDTHS: [(usize, usize); 4] = [(28, 28), (32, 32), (28, 32), (48, 48)];
+const WIDTHS: [(usize, usize); 5] = [(28, 28), (32, 32), (28, 32), (48, 48), (66, 66)];
 
 pub fn check(input: &[u8]) -> bool {
     let signatures = WIDTHS.iter().filter(|widths| is_signature(input, **widths)).count();

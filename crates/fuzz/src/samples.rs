@@ -3,17 +3,18 @@
 use std::sync::LazyLock;
 
 use warpseal::{Backend, Config, Engine, KeyType, PrivateKey};
-use warpseal_core::Curve;
 
 /// A key of each curve, the same in every process, and a new one of RSA.
 pub static KEYS: LazyLock<Vec<PrivateKey>> = LazyLock::new(|| {
-    let curves = KeyType::ALL.iter().filter(|key_type| !key_type.is_rsa());
-    let fixed = curves.map(|it| PrivateKey::from_bytes(*it, &vec![7; Curve::of(*it).width]));
+    let curves = KeyType::ALL.iter().filter_map(|it| Some((*it, it.curve()?.width)));
+    let fixed = curves.map(|(it, width)| {
+        PrivateKey::from_bytes(it, &vec![if width > 64 { 1 } else { 7 }; width])
+    });
     fixed.chain([PrivateKey::generate(KeyType::Rsa2048)]).map(Result::unwrap).collect()
 });
 
 pub fn key(key_type: KeyType) -> &'static PrivateKey {
-    let fits = |own: KeyType| own == key_type || own.is_rsa() && key_type.is_rsa();
+    let fits = |own: KeyType| own.row().any_size == key_type.row().any_size;
     KEYS.iter().find(|key| fits(key.key_type())).unwrap()
 }
 

@@ -6,24 +6,13 @@ use std::time::Duration;
 use warpseal_core::PublicKey;
 
 use crate::arithmetic::Blocks;
-use crate::cuda::{self, Cuda};
+use crate::curve25519::field;
+use crate::curves::shape::Shape;
+use crate::curves::tables::Tables;
+use crate::driver::cuda::{self, Cuda};
+use crate::driver::watch::Watched;
 use crate::driver::{DeviceInfo, Driver, Error, Kernel};
-use crate::field25519::{self, Field25519};
-use crate::rsa::RsaMultiplier;
-use crate::shape::Shape;
-use crate::tables::Tables;
-use crate::watch::Watched;
-
-/// The settings of a device.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Settings {
-    /// The most bytes that the tables of known keys may take. At most a quarter of the card's.
-    pub key_table_memory: usize,
-    /// The field of Curve25519, if it is not to be the faster.
-    pub field_25519: Option<Field25519>,
-    /// RSA's multiplier for launches of every size, if it is not to be the fastest for each.
-    pub rsa_multiplier: Option<RsaMultiplier>,
-}
+use crate::settings::Settings;
 
 /// One GPU.
 pub struct Device {
@@ -42,7 +31,8 @@ impl Device {
         (0..cuda::count()?).map(cuda::describe).collect()
     }
 
-    /// As [`list`](Self::list), with an unknown GPU where the driver fails although there should be one.
+    /// As [`list`](Self::list), but a GPU that should exist and that the driver cannot describe
+    /// gets a placeholder entry.
     pub fn expected() -> Result<Vec<DeviceInfo>, Error> {
         let describe = |index| cuda::describe(index).unwrap_or_else(|_| DeviceInfo::unknown(index));
         match cuda::count() {
@@ -76,10 +66,10 @@ impl Device {
 
     /// The form of a kernel that this device runs.
     pub(crate) fn choose(&self, kernel: Kernel, shape: Shape) -> (Kernel, Shape) {
-        field25519::choose((kernel, shape), self.settings.field_25519, self.info())
+        field::choose((kernel, shape), self.settings.field_25519, self.info())
     }
 
-    /// Its facts.
+    /// The device's properties.
     pub fn info(&self) -> &DeviceInfo {
         self.driver.info()
     }
@@ -89,8 +79,8 @@ impl Device {
         self.watched.lost()
     }
 
-    /// Looks for a call into the driver that hangs. The caller has slept for `interval` since its
-    /// last look.
+    /// One watchdog check for a hung driver call. `interval` is the time slept since the last
+    /// check.
     pub fn look_after(&self, interval: Duration) {
         self.watched.look_after(interval);
     }
@@ -100,15 +90,15 @@ impl Device {
         self.driver.adopt_thread();
     }
 
-    /// Trusts nothing that it holds: frees the keys' tables and the memory that is kept for vectors,
-    /// and builds the generators' tables again.
+    /// Discards all cached device state after a failure: frees the keys' tables and the pooled
+    /// vector memory, and rebuilds the generators' tables.
     pub fn renew(&self) -> Result<(), Error> {
         self.blocks.free_kept();
         self.tables.renew()
     }
 
-    /// Builds a table for `key` now, rather than once it has earned one. Returns false if the cache
-    /// has no room even after evicting every idle table.
+    /// Builds a table for `key` now, without waiting until the key is used often. Returns false if
+    /// its key type has no tables, or the cache is full even after evicting every idle table.
     pub fn register(&self, key: &PublicKey) -> Result<bool, Error> {
         self.tables.register(key)
     }

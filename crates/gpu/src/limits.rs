@@ -1,10 +1,19 @@
 //! The sizes of a lane's buffers, and so of its launches.
 
-use warpseal_core::Kind;
+use warpseal_core::MAX_WIDTH;
 
-use crate::plan::{DEEPEST, PLANES, Plan};
-use crate::shape::USUAL_WIDTH;
-use crate::{packing, rsa};
+use crate::curves::launch::PLANES;
+use crate::driver::DeviceInfo;
+
+/// The threads that fill a multiprocessor at 128 registers each.
+pub(crate) const FULL: usize = 512;
+
+/// The width that a lane's buffers are sized for. A wider curve runs half as many threads.
+pub(crate) const USUAL_WIDTH: usize = 32;
+
+/// The most items in a launch, for each thread that the card runs at once. Deeper launches share
+/// inversions more widely, and gain a few percent; shallower ones let more lanes copy at once.
+pub(crate) const DEEPEST: usize = 3;
 
 /// The integers that a thread needs for its multiples of a point, as in `OddMultiples`.
 const SCRATCH_INTEGERS: usize = 16 * 3;
@@ -15,32 +24,19 @@ pub struct Limits {
     pub(crate) wave: usize,
 }
 
+/// The threads that the card runs at once.
+pub(crate) fn wave(info: &DeviceInfo) -> usize {
+    info.multiprocessors * FULL
+}
+
 impl Limits {
     /// The threads that the card runs at once.
     pub fn wave(self) -> usize {
         self.wave
     }
 
-    /// From about this many items on, a launch keeps the card busy.
-    pub fn busy_from(self, kind: Kind) -> usize {
-        self.wave.min(self.capacity(kind)) / 2
-    }
-
-    /// The most items that one launch of a [supported](crate::supports) kind takes: whole waves,
-    /// unless its strings are too long for one.
-    pub fn capacity(self, kind: Kind) -> usize {
-        if rsa::supports(kind) {
-            return rsa::capacity(kind, self.wave);
-        }
-        let Some(plan) = Plan::of(kind) else { return 0 };
-        let staged = self.staged_bytes() / packing::item_bytes(kind);
-        match staged.min(self.workspace_bytes() / (PLANES * kind.curve().width)) {
-            fitting if fitting < self.wave => fitting,
-            fitting => self.wave * plan.depth.min(fitting / self.wave),
-        }
-    }
-
-    /// Both buffers hold the deepest launch on a 256-bit curve, with a digest and a key for each item.
+    /// The size of the pinned buffer and of its device mirror. Each holds the largest launch on a
+    /// 256-bit curve, with a digest and a key for each item.
     pub(crate) fn staged_bytes(self) -> usize {
         self.wave * DEEPEST * 176
     }
@@ -50,6 +46,6 @@ impl Limits {
     }
 
     pub(crate) fn scratch_bytes(self) -> usize {
-        self.wave * SCRATCH_INTEGERS * USUAL_WIDTH
+        self.wave * SCRATCH_INTEGERS * USUAL_WIDTH.max(MAX_WIDTH.next_multiple_of(4) / 2)
     }
 }

@@ -1,20 +1,21 @@
-//! A lane's page-locked buffer, as the columns of a launch are laid into it.
+//! A bump allocator for a launch's columns in a lane's pinned buffer.
 
 use std::ops::Range;
 
-use warpseal_core::bulk;
+use warpseal_core::{Status, bulk};
 
 use crate::driver::Address;
 
 const ALIGN: usize = 256;
 
-/// Room for the seed, and for aligning every column.
+/// The bytes for the seed, and for aligning every column.
 pub(crate) const OVERHEAD: usize = 16 * ALIGN;
 
-/// The device's buffer mirrors this one.
+/// The pinned buffer during one launch. A device buffer mirrors it at the same offsets.
 ///
-/// Inputs come first, the secret ones foremost, and then the outputs, so that one copy goes each way.
-/// One wipe covers all up to the last secret. That is wiped on drop, whatever became of the launch.
+/// The order is secret inputs, other inputs, outputs, so one upload and one download suffice.
+/// Everything up to the end of the last secret column is wiped on drop, whether or not the launch
+/// succeeded.
 pub(crate) struct Staging<'a> {
     bytes: &'a mut [u8],
     mirror: Address,
@@ -69,4 +70,9 @@ impl Drop for Staging<'_> {
     fn drop(&mut self) {
         bulk::wipe(&mut self.bytes[..self.secret]);
     }
+}
+
+/// An item keeps its first failure.
+pub(crate) fn fail(status: &mut u8, failure: Status) {
+    *status = if *status == 0 { failure.code() } else { *status };
 }

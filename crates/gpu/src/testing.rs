@@ -1,73 +1,21 @@
 //! What only tests may do: emulate a device, break it, fix its randomness, and run bare kernels.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
-use parking_lot::{Mutex, RwLock};
-
-use crate::driver::{Address, Error, Grid, Kernel, Launch};
-use crate::emulated::Emulated;
-use crate::faults::Faulty;
-use crate::plan::Plan;
-pub use crate::shape::Family;
-use crate::shape::Shape;
-use crate::staging::Staging;
+pub use crate::curves::fixed::Fixed;
+use crate::curves::launch::Launch;
+use crate::curves::plan::Plan;
+pub use crate::curves::shape::CurveKernels;
+use crate::curves::shape::Shape;
+use crate::driver::emulated::Emulated;
+use crate::driver::emulation::TRAP;
+pub use crate::driver::emulation::{Emulation, Fault};
+use crate::driver::faults::Faulty;
+use crate::driver::{Address, Error, Grid, Kernel};
 use crate::{Device, Lane, Settings};
 
-pub(crate) const TRAP: Kernel = Kernel { module: "safety", step: "trap" };
-
-/// The controls of an emulated device.
-#[derive(Debug, Default)]
-pub struct Emulation {
-    /// Whether it has a consumer card's shared memory, and no ECC.
-    pub small_card: bool,
-    /// What goes wrong from now on.
-    pub fault: Mutex<Option<Fault>>,
-    /// No kernel starts while this is locked for writing.
-    pub gate: RwLock<()>,
-    pub(crate) at_gate: AtomicUsize,
-    pub(crate) buffers: Mutex<Vec<(Address, usize)>>,
-}
-
-/// A way for an emulated device to fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    /// Launches fail.
-    LaunchError,
-    /// A kernel faults, and every later call fails, whatever becomes of this setting.
-    StickyError,
-    /// Allocations and launches find no memory.
-    OutOfMemory,
-    /// No stream comes to its end. That is found out in under a second.
-    Hang,
-    /// As `Hang`, and it is the call that launches which does not return.
-    BlockedDriver,
-    /// Values come back with bits changed.
-    WrongResults,
-    /// One byte in the middle of each launch's results comes back changed.
-    OneWrongByte,
-    /// The last signature of each launch gets the other recovery id.
-    OneWrongRecoveryId,
-    /// In the last RSA item of each launch, a bit changes in the result modulo q.
-    OneRsaHalf,
-}
-
 impl Emulation {
-    /// A device with a consumer card's limits.
-    pub fn small_card() -> Self {
-        Self { small_card: true, ..Self::default() }
-    }
-
-    /// How many launches are waiting at the gate.
-    pub fn held(&self) -> usize {
-        self.at_gate.load(Ordering::SeqCst)
-    }
-
-    /// Whether any is.
-    pub fn is_held(&self) -> bool {
-        self.held() > 0
-    }
-
     /// Opens the device that these controls govern.
     pub fn open(self: &Arc<Self>, index: usize, settings: Settings) -> Arc<Device> {
         let emulated = Arc::new(Emulated::new(index, self.clone()));
@@ -97,15 +45,6 @@ impl Device {
     }
 }
 
-/// The randomness of a lane's next launch.
-#[derive(Clone, Debug)]
-pub enum Fixed {
-    /// The seed of the nonces' PRF.
-    Seed([u8; 32]),
-    /// The nonces themselves, big-endian and back to back.
-    Nonces(Vec<u8>),
-}
-
 /// The columns of a bare launch. An empty one is null.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Columns<'a> {
@@ -127,11 +66,11 @@ impl Lane {
         self.fixed = Some(fixed);
     }
 
-    /// Runs `steps` of a family over `items`, and returns `value_len` bytes and a status for each.
+    /// Runs `steps` of a curve over `items`, and returns `value_len` bytes and a status for each.
     /// The kernels must read no more than `columns` hold.
     pub fn run_bare(
         &mut self,
-        family: Family,
+        curve: CurveKernels,
         steps: &[&'static str],
         items: usize,
         columns: Columns<'_>,
@@ -141,10 +80,10 @@ impl Lane {
             "multiply_base" | "safety/shared_after_inversion" => Shape::SecretTable,
             _ => Shape::Inverting,
         };
-        let mut plan = Plan::empty(family.module);
+        let mut plan = Plan::empty(curve.module);
         steps.iter().for_each(|step| plan.step(step, shape(*step), columns.flags));
 
-        let (mut staging, card) = self.stage();
+        let (mut staging, resources) = self.stage();
         let mut put = |bytes: &[u8]| {
             let (address, column) = staging.column(bytes.len());
             column.copy_from_slice(bytes);
@@ -164,30 +103,8 @@ impl Lane {
         let inputs = staging.used();
         launch.outputs = staging.column(items * value_len).0;
         launch.statuses = staging.column(items).0;
-        card.execute(family, &plan, launch, &staging, inputs)?;
+        resources.execute(curve, &plan, launch, &staging, inputs)?;
         let values = staging.read(launch.outputs, items * value_len).to_vec();
         Ok((values, staging.read(launch.statuses, items).to_vec()))
     }
-}
-
-/// The kernel `given_nonces` is compiled only with this feature, and reads them as the seed.
-pub(crate) fn apply(
-    fixed: Option<Fixed>,
-    staging: &mut Staging<'_>,
-    plan: &mut Plan,
-    launch: &mut Launch,
-) {
-    let bytes = match &fixed {
-        None => return,
-        Some(Fixed::Seed(seed)) => &seed[..],
-        Some(Fixed::Nonces(nonces)) => {
-            let step = plan.steps.iter_mut().find(|step| step.kernel.step == "random_nonces");
-            step.expect("the launch has random nonces").kernel =
-                Kernel::named("testing", "given_nonces");
-            nonces
-        }
-    };
-    let (address, column) = staging.secret_column(bytes.len());
-    column.copy_from_slice(bytes);
-    launch.seed = address;
 }

@@ -7,15 +7,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use warpseal_core::secrecy::memcheck;
-use warpseal_core::{Curve, KeyType};
+use warpseal_core::weierstrass::P256;
 
-use crate::driver::{Buffer, Driver, Error, Grid, Kernel, Launch, Place, Stream};
+use crate::curves::launch::Launch;
+use crate::curves::plan::Plan;
+use crate::curves::shape::{CurveKernels, Shape};
+use crate::driver::{Arguments, Buffer, Driver, Error, Grid, Kernel, Memory, Stream};
 use crate::observer::{self, Watcher};
-use crate::plan::Plan;
-use crate::shape::{Family, Shape};
+use crate::rsa::launch::Launch as RsaLaunch;
 use crate::{Device, Lane, Settings};
 
-/// The room for a seed and the nonces after it.
+/// The bytes for a seed and the nonces after it.
 const RANDOMNESS_LEN: usize = 16 << 10;
 const SEED_LEN: usize = 32;
 
@@ -78,8 +80,8 @@ impl Recorder {
         device.adopt_thread();
         let recorder = self.clone();
         let make = move |driver: &Arc<dyn Driver>| {
-            let buffer = |place| Buffer::new(driver, place, RANDOMNESS_LEN);
-            let (on_host, on_device) = (buffer(Place::PageLocked)?, buffer(Place::Device)?);
+            let buffer = |memory| Buffer::new(driver, memory, RANDOMNESS_LEN);
+            let (on_host, on_device) = (buffer(Memory::PageLocked)?, buffer(Memory::Device)?);
             let recorder = recorder.clone();
             let (is_uploaded, last_steps, is_card) = (false, None, driver.info().architecture > 0);
             Ok(Box::new(Recording {
@@ -109,7 +111,7 @@ struct Recording {
     is_card: bool,
     is_uploaded: bool,
     /// The end of the latest slice of a shortened exponentiation. It runs if no slice follows.
-    last_steps: Option<(Kernel, Grid, Launch)>,
+    last_steps: Option<(Kernel, Grid, RsaLaunch)>,
 }
 
 impl Watcher for Recording {
@@ -118,17 +120,18 @@ impl Watcher for Recording {
         stream: &mut dyn Stream,
         kernel: Kernel,
         grid: Grid,
-        launch: &Launch,
+        launch: &dyn Arguments,
     ) -> Result<(), Error> {
         let (script, seen) = &mut *self.recorder.0.lock();
-        let (is_profiled, mut launch) =
-            (self.is_card && script.profiled.contains(&seen.len()), *launch);
-        let name = format!("{}_{}", kernel.module, kernel.step);
-        seen.push(Seen { kernel: name, form: (launch.flags, launch.rsa.team) });
+        let is_profiled = self.is_card && script.profiled.contains(&seen.len());
+        let (mut on_curve, mut rsa) =
+            (launch.as_type::<Launch>().copied(), launch.as_type::<RsaLaunch>().copied());
+        let form = rsa.map_or((on_curve.map_or(0, |it| it.flags), 0), |it| (it.flags, it.team));
+        seen.push(Seen { kernel: format!("{}_{}", kernel.module, kernel.step), form });
 
-        if script.is_shortened && is_exponentiation(kernel) {
-            let (mut end, rsa) = (launch, &mut launch.rsa);
-            end.rsa.first_step = rsa.end_step.saturating_sub(2);
+        if let Some(rsa) = rsa.as_mut().filter(|_| script.is_shortened && is_exponentiation(kernel))
+        {
+            let end = RsaLaunch { first_step: rsa.end_step.saturating_sub(2), ..*rsa };
             self.last_steps = Some((kernel, grid, end));
             rsa.end_step = rsa.end_step.min(FIRST_STEPS);
             if rsa.first_step >= rsa.end_step {
@@ -139,27 +142,36 @@ impl Watcher for Recording {
             unsafe { stream.launch(kernel, grid, &launch) }?;
         }
 
-        let seed = script.seed.filter(|_| launch.seed != 0);
+        let address = on_curve.as_mut().map(|it| &mut it.seed);
+        let address = address.or(rsa.as_mut().map(|it| &mut it.seed));
+        let seed = script.seed.zip(address.filter(|address| **address != 0));
+        let has_seed = seed.is_some();
         // SAFETY: the caller's promise. The host leaves its own two buffers alone from the upload
         // until the wait, and they hold a nonce for each item.
         unsafe {
-            if let Some(seed) = seed {
-                launch.seed = self.on_device.address();
+            if let Some((seed, address)) = seed {
+                *address = self.on_device.address();
                 if !std::mem::replace(&mut self.is_uploaded, true) {
                     let bytes = [&seed[..], &script.nonces].concat();
                     self.on_host.bytes()[..bytes.len()].copy_from_slice(&bytes);
-                    stream.upload(launch.seed, self.on_host.address(), bytes.len())?;
+                    stream.upload(*address, self.on_host.address(), bytes.len())?;
                 }
             }
             if is_profiled {
                 cudarc::driver::sys::cuProfilerStart().result()?;
             }
-            stream.launch(kernel, grid, &launch)?;
+            match (&on_curve, &rsa) {
+                (Some(changed), _) => stream.launch(kernel, grid, changed),
+                (_, Some(changed)) => stream.launch(kernel, grid, changed),
+                _ => stream.launch(kernel, grid, launch),
+            }?;
             if is_profiled {
                 cudarc::driver::sys::cuProfilerStop().result()?;
             }
-            if seed.is_some() && kernel.step == "random_nonces" {
-                assert_eq!(script.nonces.len(), (launch.items * launch.limbs * 4) as usize);
+            if let Some(mut launch) =
+                on_curve.filter(|_| has_seed && kernel.step == "random_nonces")
+            {
+                assert_eq!(script.nonces.len(), (launch.items * launch.width) as usize);
                 launch.seed += SEED_LEN as u64;
                 stream.launch(Kernel::named("testing", "given_nonces"), grid, &launch)?;
             }
@@ -182,14 +194,14 @@ impl Lane {
     pub fn run_leaky(&mut self, step: &'static str, keys: &[u8]) -> Result<Vec<u8>, Error> {
         let (items, mut plan) = (keys.len() / 32, Plan::empty("leaky"));
         plan.step(step, Shape::SecretTable, 0);
-        let (mut staging, card) = self.stage();
+        let (mut staging, resources) = self.stage();
         let (private_keys, column) = staging.secret_column(keys.len());
         column.copy_from_slice(keys);
         let inputs = staging.used();
         let (outputs, statuses) = (staging.column(4 * items).0, staging.column(items).0);
         let launch =
             Launch { items: items as u32, private_keys, outputs, statuses, ..Launch::default() };
-        card.execute(Family::from(Curve::of(KeyType::P256)), &plan, launch, &staging, inputs)?;
+        resources.execute(CurveKernels::from(&P256), &plan, launch, &staging, inputs)?;
         Ok(staging.read(outputs, 4 * items).to_vec())
     }
 }

@@ -6,12 +6,13 @@ use aws_lc_rs::hmac;
 use warpseal_core::arithmetic::Element;
 use warpseal_core::secrecy::declassify;
 use warpseal_core::{
-    Batch, Column, Curve, Hash, Inputs, Key, KeySet, Keys, Operation, Part, PrivateKey, Scheme,
-    SignatureFormat, Status, Work,
+    Batch, Column, DigestFit, Hash, Inputs, Key, KeySet, Keys, Operation, PrivateKey, Scheme,
+    SignatureFormat, Work,
 };
 use warpseal_gpu::Lane;
 
 use crate::cases::{Case, Task};
+use crate::output::Output;
 use crate::secrets::{Role, Secrets};
 use crate::vectors;
 
@@ -27,15 +28,6 @@ pub struct Input<'a> {
     work: Option<Work>,
     /// The secret columns, but for the keys that items share.
     columns: Vec<Column>,
-}
-
-/// A status and a value for each item, as a tier writes them.
-#[derive(Default, PartialEq, Eq)]
-pub struct Output {
-    /// The statuses' codes.
-    pub statuses: Vec<u8>,
-    /// The values, back to back.
-    pub values: Vec<u8>,
 }
 
 impl Case {
@@ -69,14 +61,16 @@ impl Case {
                 let messages = self.messages(None, items);
                 Some(Batch::sign(self.scheme, &self.shared_key(secrets)?, messages))
             }
-            _ if self.scheme.is_rsa() => {
-                Some(self.batch(Keys::one(self.shared_key(secrets)?), None, secrets, texts()?)?)
-            }
-            _ => {
-                columns.push(Column::fixed(self.curve().width, secrets.keys(self.curve(), items))?);
-                let keys = Keys::per_item(columns[0].clone());
-                Some(self.batch(keys, Some(&columns[0]), secrets, texts()?)?)
-            }
+            _ => Some(match self.scheme.curve() {
+                None => {
+                    self.batch(Keys::one(self.shared_key(secrets)?), None, secrets, texts()?)?
+                }
+                Some(curve) => {
+                    columns.push(Column::fixed(curve.width, secrets.keys(curve, items))?);
+                    let keys = Keys::per_item(columns[0].clone());
+                    self.batch(keys, Some(&columns[0]), secrets, texts()?)?
+                }
+            }),
         };
         Ok(Input { case: self, secrets, items, work: batch.map(Work::new).transpose()?, columns })
     }
@@ -84,7 +78,9 @@ impl Case {
     /// One item under a key that has been loaded, if the case has one that brings its own.
     pub fn input_with_loaded_key(&self) -> Result<Option<Input<'_>>> {
         use Operation::{Agree, Decrypt, Sign};
-        if self.scheme.is_rsa() || !matches!(self.task, Task::Batch(Sign | Agree | Decrypt)) {
+        if self.scheme.curve().is_none()
+            || !matches!(self.task, Task::Batch(Sign | Agree | Decrypt))
+        {
             return Ok(None);
         }
         let (secrets, texts) = (Secrets::Least, Column::from(vec![[1; TEXT_LEN]]));
@@ -93,17 +89,9 @@ impl Case {
         Ok(Some(Input { case: self, secrets, items: 1, work, columns: Vec::new() }))
     }
 
-    fn curve(&self) -> &'static Curve {
-        Curve::of(self.scheme.key_type())
-    }
-
     fn shared_key(&self, secrets: Secrets) -> Result<PrivateKey> {
-        match self.scheme.is_rsa() {
-            true => secrets.rsa_key(self.bits),
-            false => {
-                Ok(PrivateKey::from_bytes(self.scheme.key_type(), &secrets.keys(self.curve(), 1))?)
-            }
-        }
+        let Some(curve) = self.scheme.curve() else { return secrets.rsa_key(self.bits) };
+        Ok(PrivateKey::from_bytes(self.scheme.key_type(), &secrets.keys(curve, 1))?)
     }
 
     /// A batch that uses private `keys`, which are `raw` unless they are shared.
@@ -152,7 +140,7 @@ impl Case {
     }
 
     fn padded(&self, batch: Batch) -> Batch {
-        if self.scheme.is_rsa() { batch.oaep_hash(self.hash) } else { batch }
+        if self.scheme.row().has_masks { batch.oaep_hash(self.hash) } else { batch }
     }
 
     /// The same message for every item. But RFC 6979 draws again for a third of all on
@@ -180,13 +168,14 @@ impl Case {
             hmac::sign(&hmac::Key::new(algorithm, key), &pieces.concat()).as_ref().to_vec()
         };
         let (digest, mut z) = (self.hash.digest(message).unwrap_or_default(), vec![0; key.len()]);
-        self.scheme.fit_digest(&digest, &mut z);
+        let curve = self.scheme.curve()?;
+        DigestFit::of(self.scheme, curve).write(&digest, &mut z);
         let (mut k, mut v) = (vec![0; digest.len()], vec![1; digest.len()]);
         for step in 0..2 {
             k = mac(&k, &[&v, &[step], key, &z]);
             v = mac(&k, &[&v]);
         }
-        Some(mac(&k, &[&v])).filter(|nonce| z[0].max(nonce[0]) < self.curve().order[0])
+        Some(mac(&k, &[&v])).filter(|nonce| z[0].max(nonce[0]) < curve.order[0])
     }
 }
 
@@ -216,8 +205,8 @@ impl Input<'_> {
     /// A seed and nonces of its secrets' class, for a test that can give them.
     pub fn randomness(&self) -> ([u8; 32], Vec<u8>) {
         let seed = self.secrets.bytes(32, Role::Nonce, 1);
-        let nonces = || self.secrets.integers(self.case.curve(), Role::Nonce, self.items);
-        let nonces = if self.case.scheme.is_rsa() { Vec::new() } else { nonces() };
+        let nonces = |curve| self.secrets.integers(curve, Role::Nonce, self.items);
+        let nonces = self.case.scheme.curve().map(nonces).unwrap_or_default();
         (std::array::from_fn(|index| seed[index]), nonces)
     }
 
@@ -273,36 +262,6 @@ impl Input<'_> {
     }
 }
 
-impl Output {
-    /// Computes a batch in one launch.
-    pub fn on_lane(work: &Work, lane: &mut Lane) -> Result<Self> {
-        Self::of(work, |part| Ok(lane.run(work.kind(), &mut [part]).map(drop)?))
-    }
-
-    /// As the part that all of `work` is.
-    pub fn part<'a>(&'a mut self, work: &'a Work) -> Part<'a> {
-        Part { work, start: 0, statuses: &mut self.statuses, values: &mut self.values }
-    }
-
-    /// Fails unless the CPU confirms every item.
-    pub fn confirm(&mut self, work: &Work) -> Result<()> {
-        let mut part = self.part(work);
-        for index in part.range() {
-            let status = Status::from_code(part.statuses[index]);
-            let is_right = warpseal_cpu::confirm(work, index, status, part.value(index));
-            ensure!(is_right, "the CPU found a wrong result at item {index}");
-        }
-        Ok(())
-    }
-
-    fn of(work: &Work, compute: impl FnOnce(Part<'_>) -> Result<()>) -> Result<Self> {
-        let (statuses, values) = work.room();
-        let mut output = Self { statuses, values };
-        compute(output.part(work))?;
-        Ok(output)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use num_bigint::BigUint;
@@ -318,9 +277,14 @@ mod tests {
             let (work, output) = (input.work().unwrap(), input.run_on_cpu().unwrap().unwrap());
             for (index, signature) in output.values.chunks(64).enumerate() {
                 let (key, mut digest) = (work.raw_key(index), [0; 32]);
-                work.digest(index, &mut digest).unwrap();
-                let numbers =
-                    [key, &digest, &signature[..32], &signature[32..], case.curve().order];
+                work.on_curve().unwrap().digest(index, &mut digest).unwrap();
+                let numbers = [
+                    key,
+                    &digest,
+                    &signature[..32],
+                    &signature[32..],
+                    case.scheme.curve().unwrap().order,
+                ];
                 let [d, z, r, s, n] = numbers.map(BigUint::from_bytes_be);
                 let nonce = (z + r * d) * s.modinv(&n).unwrap() % n;
                 let first = case.first_nonce(key, work.input(index).unwrap()).unwrap();

@@ -4,14 +4,17 @@
 //! compute-sanitizer, as docs/security.md describes.
 
 mod cases;
+mod families;
 mod input;
 mod lanes;
+mod output;
 mod secrets;
 mod statistics;
 pub mod timing;
 mod vectors;
 
 pub use cases::{Case, Task};
-pub use input::{Input, Output};
+pub use input::Input;
 pub use lanes::Lanes;
+pub use output::Output;
 pub use secrets::Secrets;

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use warpseal_core::arithmetic::{Calculation, Element, Group};
-use warpseal_core::hash_to_curve::Hashing;
+use warpseal_core::weierstrass::hash_to_curve::Hashing;
 use warpseal_core::{Column, Status};
 use warpseal_cpu::arithmetic as library;
 use warpseal_gpu::Lane;
 use warpseal_gpu::arithmetic::{Method, Program, Vector};
 
-use crate::input::Output;
+use crate::output::Output;
 
 const DOMAIN: &[u8] = b"WARPSEAL-TIMING";
 
@@ -19,9 +19,9 @@ pub(crate) fn calculate(
     columns: &[Column],
 ) -> Result<Output> {
     let (items, device) = (columns[0].len(), lane.device().clone());
-    let room = |element| Vector::new(&device, group, element, items);
+    let new_vector = |element| Vector::new(&device, group, element, items);
     let compute = |lane: &mut Lane, calculation: Calculation, operands: &[&Vector], method| {
-        let result = room(calculation.result())?;
+        let result = new_vector(calculation.result())?;
         let program = Program::new(calculation, operands, &result, Some(method))?;
         program.run(lane, 0..items, 0, |_, _| ())?;
         drop(program);
@@ -29,7 +29,7 @@ pub(crate) fn calculate(
     };
     let mut operands = Vec::new();
     for (element, column) in calculation.operands().iter().zip(columns) {
-        let loaded = room(as_loaded(*element))?;
+        let loaded = new_vector(as_loaded(*element))?;
         loaded.load(lane, 0..items, (column, None), 0, |_| ())?;
         operands.push(match element {
             Element::Point => {

@@ -1,6 +1,6 @@
 //! The file that lists the slots.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,9 +10,7 @@ use warpseal_client::KeyType;
 const VARIABLE: &str = "WARPSEAL_PKCS11_CONF";
 const USUAL_PATH: &str = "/etc/warpseal/pkcs11.toml";
 
-const LARGEST_FILE: u64 = 1 << 20;
-
-/// The room for a token's label.
+/// The size of the field that holds a token's label.
 const LONGEST_LABEL: usize = 32;
 
 #[derive(Deserialize)]
@@ -54,19 +52,14 @@ pub fn read() -> Result<Vec<SlotConfig>, String> {
 }
 
 fn read_small(path: &Path) -> io::Result<String> {
-    let mut text = String::new();
-    match std::fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_string(&mut text)? as u64 {
-        ..=LARGEST_FILE => Ok(text),
-        _ => Err(io::Error::other("it is larger than 1 MiB")),
-    }
+    warpseal_core::text::read_small(std::fs::File::open(path)?, 0).map(|text| text.to_string())
 }
 
 fn parse(text: &str, folder: &Path) -> Result<Vec<SlotConfig>, String> {
-    let text = text.trim_start_matches('\u{feff}');
     // The library's own message quotes the line, where someone may have put a token.
     let file: File = toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        format!("line {}: {}", before.matches('\n').count() + 1, without_value(error.message()))
     })?;
     let slots = file.slot.into_iter().map(|slot| SlotConfig::new(slot, folder));
     let slots = slots.collect::<Result<Vec<_>, _>>()?;
@@ -75,6 +68,12 @@ fn parse(text: &str, folder: &Path) -> Result<Vec<SlotConfig>, String> {
         Some(index) => Err(format!("two slots have the label {:?}", slots[index].label)),
         None => Ok(slots),
     }
+}
+
+/// For a value of the wrong type, serde quotes the value and then says what it expected.
+fn without_value(message: &str) -> &str {
+    let expected = message.rfind("expected").filter(|_| message.starts_with("invalid "));
+    &message[expected.unwrap_or(0)..]
 }
 
 impl SlotConfig {
@@ -113,8 +112,7 @@ impl SlotConfig {
     }
 
     pub fn shows_type(&self, key_type: KeyType) -> bool {
-        let covers =
-            |listed: &KeyType| *listed == key_type || *listed == KeyType::Rsa && key_type.is_rsa();
+        let covers = |listed: &KeyType| listed.covers(key_type);
         self.key_types.as_ref().is_none_or(|types| types.iter().any(covers))
     }
 
@@ -132,7 +130,7 @@ mod tests {
 
     #[test]
     fn a_slot_shows_only_what_its_filters_cover() {
-        let text = format!("\u{feff}{SLOT}keys = ['web-*', 'ca']\r\nkey_types = ['rsa', 'P-256']");
+        let text = format!("{SLOT}keys = ['web-*', 'ca']\r\nkey_types = ['rsa', 'P-256']");
         let slot = parse(&text, Path::new("")).unwrap().remove(0);
         assert_eq!(
             ["web-1", "ca", "ca2", "we"].map(|it| slot.shows_name(it)),

@@ -4,11 +4,11 @@ use cryptoki_sys::*;
 use der::Decode;
 use der::asn1::{ObjectIdentifier, OctetStringRef, PrintableStringRef};
 use warpseal_client::{KeyType, NewKey, Operation as Kind, PublicKey, Purpose};
-use warpseal_core::Curve;
 
 use crate::failure::{Failure, Result, fail};
+use crate::mechanism::family;
 use crate::mechanism::{Mechanism, Method};
-use crate::object::{Object, Part, StoredKey, Template, family};
+use crate::object::{Object, Part, StoredKey, Template};
 use crate::operation::Operation;
 use crate::process::with;
 use crate::slot::{ask, confirm, object, refresh};
@@ -55,7 +55,7 @@ pub fn generate(
 /// A key has one purpose, and many programs ask for all. Then it signs; an RSA key also decrypts.
 fn purpose(private: &Template<'_>, key_type: KeyType) -> Purpose {
     let asks = |kind| private.flag(kind) == Some(true);
-    match (asks(CKA_SIGN), key_type.is_rsa()) {
+    match (asks(CKA_SIGN), Purpose::SignAndDecrypt.suits(key_type)) {
         (true, true) if asks(CKA_DECRYPT) => Purpose::SignAndDecrypt,
         (false, true) if asks(CKA_DECRYPT) => Purpose::Decrypt,
         (false, false) if asks(CKA_DERIVE) && Purpose::Agree.suits(key_type) => Purpose::Agree,
@@ -85,9 +85,10 @@ fn curve(public: &Template<'_>, wanted: CK_KEY_TYPE) -> Result<KeyType> {
     let found =
         match (ObjectIdentifier::from_der(parameters), PrintableStringRef::from_der(parameters)) {
             (Ok(OLD_ED25519), _) => Some(KeyType::Ed25519),
-            (Ok(oid), _) => {
-                KeyType::ALL.iter().copied().find(|it| !it.is_rsa() && Curve::of(*it).oid == oid)
-            }
+            (Ok(oid), _) => KeyType::ALL
+                .iter()
+                .copied()
+                .find(|it| it.curve().is_some_and(|curve| curve.oid == oid)),
             (_, Ok(name)) if name.as_str() == "edwards25519" => Some(KeyType::Ed25519),
             (_, Ok(name)) if name.as_str() == "curve25519" => Some(KeyType::X25519),
             _ => None,

@@ -2,9 +2,9 @@
 
 use cryptoki_sys::*;
 use warpseal_client::{Hash, KeyType, Operation, Scheme};
+use warpseal_core::{Algorithm, Family};
 
 use crate::failure::{Result, fail};
-use crate::object::family;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Method {
@@ -19,7 +19,7 @@ pub enum Method {
 
 /// Each mechanism, and the hash that it applies to its data.
 pub const MECHANISMS: &[(CK_MECHANISM_TYPE, Method, Option<Hash>)] = {
-    use Hash::{Sha224, Sha256, Sha384, Sha512};
+    use Hash::{Sha3_224, Sha3_256, Sha3_384, Sha3_512, Sha224, Sha256, Sha384, Sha512};
     use Method::{Ecdsa, Generate, Pkcs1, Pss};
     &[
         (CKM_ECDSA, Ecdsa, None),
@@ -27,17 +27,29 @@ pub const MECHANISMS: &[(CK_MECHANISM_TYPE, Method, Option<Hash>)] = {
         (CKM_ECDSA_SHA256, Ecdsa, Some(Sha256)),
         (CKM_ECDSA_SHA384, Ecdsa, Some(Sha384)),
         (CKM_ECDSA_SHA512, Ecdsa, Some(Sha512)),
+        (CKM_ECDSA_SHA3_224, Ecdsa, Some(Sha3_224)),
+        (CKM_ECDSA_SHA3_256, Ecdsa, Some(Sha3_256)),
+        (CKM_ECDSA_SHA3_384, Ecdsa, Some(Sha3_384)),
+        (CKM_ECDSA_SHA3_512, Ecdsa, Some(Sha3_512)),
         (CKM_EDDSA, Method::Eddsa, None),
         (CKM_RSA_PKCS, Pkcs1, None),
         (CKM_SHA224_RSA_PKCS, Pkcs1, Some(Sha224)),
         (CKM_SHA256_RSA_PKCS, Pkcs1, Some(Sha256)),
         (CKM_SHA384_RSA_PKCS, Pkcs1, Some(Sha384)),
         (CKM_SHA512_RSA_PKCS, Pkcs1, Some(Sha512)),
+        (CKM_SHA3_224_RSA_PKCS, Pkcs1, Some(Sha3_224)),
+        (CKM_SHA3_256_RSA_PKCS, Pkcs1, Some(Sha3_256)),
+        (CKM_SHA3_384_RSA_PKCS, Pkcs1, Some(Sha3_384)),
+        (CKM_SHA3_512_RSA_PKCS, Pkcs1, Some(Sha3_512)),
         (CKM_RSA_PKCS_PSS, Pss, None),
         (CKM_SHA224_RSA_PKCS_PSS, Pss, Some(Sha224)),
         (CKM_SHA256_RSA_PKCS_PSS, Pss, Some(Sha256)),
         (CKM_SHA384_RSA_PKCS_PSS, Pss, Some(Sha384)),
         (CKM_SHA512_RSA_PKCS_PSS, Pss, Some(Sha512)),
+        (CKM_SHA3_224_RSA_PKCS_PSS, Pss, Some(Sha3_224)),
+        (CKM_SHA3_256_RSA_PKCS_PSS, Pss, Some(Sha3_256)),
+        (CKM_SHA3_384_RSA_PKCS_PSS, Pss, Some(Sha3_384)),
+        (CKM_SHA3_512_RSA_PKCS_PSS, Pss, Some(Sha3_512)),
         (CKM_RSA_PKCS_OAEP, Method::Oaep, None),
         (CKM_ECDH1_DERIVE, Method::Ecdh, None),
         (CKM_EC_KEY_PAIR_GEN, Generate(CKK_EC), None),
@@ -48,12 +60,16 @@ pub const MECHANISMS: &[(CK_MECHANISM_TYPE, Method, Option<Hash>)] = {
 };
 
 /// Each hash as a mechanism, and as a mask function.
-pub const HASHES: [(Hash, CK_MECHANISM_TYPE, CK_RSA_PKCS_MGF_TYPE); 5] = [
+pub const HASHES: [(Hash, CK_MECHANISM_TYPE, CK_RSA_PKCS_MGF_TYPE); 9] = [
     (Hash::Sha1, CKM_SHA_1, CKG_MGF1_SHA1),
     (Hash::Sha224, CKM_SHA224, CKG_MGF1_SHA224),
     (Hash::Sha256, CKM_SHA256, CKG_MGF1_SHA256),
     (Hash::Sha384, CKM_SHA384, CKG_MGF1_SHA384),
     (Hash::Sha512, CKM_SHA512, CKG_MGF1_SHA512),
+    (Hash::Sha3_224, CKM_SHA3_224, CKG_MGF1_SHA3_224),
+    (Hash::Sha3_256, CKM_SHA3_256, CKG_MGF1_SHA3_256),
+    (Hash::Sha3_384, CKM_SHA3_384, CKG_MGF1_SHA3_384),
+    (Hash::Sha3_512, CKM_SHA3_512, CKG_MGF1_SHA3_512),
 ];
 
 /// A mechanism with its parameters.
@@ -112,16 +128,33 @@ impl Mechanism {
     pub fn info(&self) -> CK_MECHANISM_INFO {
         const ON_CURVES: CK_FLAGS = CKF_EC_F_P | CKF_EC_OID | CKF_EC_UNCOMPRESS;
         let (signs, generates) = (CKF_SIGN | CKF_VERIFY, CKF_GENERATE_KEY_PAIR);
-        let (least, most, flags) = match self.method {
-            Method::Ecdsa => (224, 384, signs | ON_CURVES),
-            Method::Eddsa => (255, 255, signs),
-            Method::Pkcs1 | Method::Pss => (2048, 8192, signs),
-            Method::Oaep => (2048, 8192, CKF_ENCRYPT | CKF_DECRYPT),
-            Method::Ecdh => (224, 384, CKF_DERIVE | ON_CURVES),
-            Method::Generate(CKK_RSA) => (2048, 4096, generates),
-            Method::Generate(CKK_EC) => (224, 384, generates | ON_CURVES),
-            Method::Generate(_) => (255, 255, generates),
+        let ((least, most), flags) = match self.method {
+            Method::Ecdsa => (sizes(CKK_EC), signs | ON_CURVES),
+            Method::Eddsa => (sizes(CKK_EC_EDWARDS), signs),
+            Method::Pkcs1 | Method::Pss => ((2048, 8192), signs),
+            Method::Oaep => ((2048, 8192), CKF_ENCRYPT | CKF_DECRYPT),
+            Method::Ecdh => (sizes(CKK_EC), CKF_DERIVE | ON_CURVES),
+            Method::Generate(CKK_EC) => (sizes(CKK_EC), generates | ON_CURVES),
+            Method::Generate(kind) => (sizes(kind), generates),
         };
         CK_MECHANISM_INFO { ulMinKeySize: least, ulMaxKeySize: most, flags: flags | CKF_HW }
     }
+}
+
+/// PKCS#11's key type, where it has one.
+pub fn family(key_type: KeyType) -> Option<CK_KEY_TYPE> {
+    let signing = key_type.scheme_for(Operation::Sign).map(Scheme::algorithm);
+    match (key_type.row().family, signing) {
+        (Family::Weierstrass, _) => (signing == Some(Algorithm::Ecdsa)).then_some(CKK_EC),
+        (Family::Curve25519, Some(_)) => Some(CKK_EC_EDWARDS),
+        (Family::Curve25519, None) => Some(CKK_EC_MONTGOMERY),
+        (Family::Rsa, _) => Some(CKK_RSA),
+    }
+}
+
+/// The bits of the smallest and of the largest key of this kind that can be made.
+fn sizes(kind: CK_KEY_TYPE) -> (CK_ULONG, CK_ULONG) {
+    let types = KeyType::ALL.iter().filter(|key_type| family(**key_type) == Some(kind));
+    let bits = types.filter_map(|key_type| key_type.row().bits).map(|bits| bits as CK_ULONG);
+    (bits.clone().min().unwrap_or_default(), bits.max().unwrap_or_default())
 }

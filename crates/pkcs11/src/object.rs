@@ -6,13 +6,12 @@ use std::time::Instant;
 use cryptoki_sys::*;
 use der::asn1::OctetStringRef;
 use der::{Decode, Encode};
-use warpseal_client::{KeyDescription, KeyName, KeyType, Operation, PublicKey, Purpose};
-use warpseal_core::Curve;
+use warpseal_client::{KeyDescription, KeyName, Operation, PublicKey, Purpose};
 use x509_cert::Certificate;
 use zeroize::Zeroizing;
 
 use crate::failure::{Failure, Result, fail};
-use crate::mechanism::{MECHANISMS, Mechanism, Method};
+use crate::mechanism::{MECHANISMS, Mechanism, Method, family};
 
 /// Attributes that a caller gave.
 pub struct Template<'a>(pub Vec<(CK_ATTRIBUTE_TYPE, &'a [u8])>);
@@ -163,7 +162,9 @@ impl StoredKey {
             (CKA_PUBLIC_EXPONENT, _, Some(key)) => {
                 key.exponent().to_be_bytes().into_iter().skip_while(|byte| *byte == 0).collect()
             }
-            (CKA_EC_PARAMS, _, None) => encoded(Curve::of(key_type).oid.to_der())?,
+            (CKA_EC_PARAMS, _, None) => {
+                encoded(key_type.curve().ok_or(CKR_ATTRIBUTE_TYPE_INVALID)?.oid.to_der())?
+            }
             (CKA_EC_POINT, _, None) => {
                 encoded(OctetStringRef::new(self.public.as_bytes()).and_then(|it| it.to_der()))?
             }
@@ -171,8 +172,8 @@ impl StoredKey {
         })
     }
 
-    fn of_certificate(&self, place: usize, kind: CK_ATTRIBUTE_TYPE) -> Result<Vec<u8>> {
-        let der = &self.certificates[place];
+    fn of_certificate(&self, ordinal: usize, kind: CK_ATTRIBUTE_TYPE) -> Result<Vec<u8>> {
+        let der = &self.certificates[ordinal];
         let parsed = || Certificate::from_der(der);
         match kind {
             CKA_CLASS => Ok(number(CKO_CERTIFICATE)),
@@ -199,12 +200,14 @@ impl Object {
             // The other parts of a key go with its private one.
             (_, CKA_PRIVATE | CKA_DESTROYABLE) => flag(self.is_private()),
             // An issuer's certificate is found by its subject, and must not pass for the key's.
-            (Self::Stored(Part::Certificate(place @ 1..), key), CKA_LABEL | CKA_ID) => {
-                format!("{}/issuer-{place}", key.name).into()
+            (Self::Stored(Part::Certificate(ordinal @ 1..), key), CKA_LABEL | CKA_ID) => {
+                format!("{}/issuer-{ordinal}", key.name).into()
             }
             (Self::Stored(_, key), CKA_LABEL) => key.name.clone().into(),
             (Self::Stored(_, key), CKA_ID) => key.id.clone(),
-            (Self::Stored(Part::Certificate(place), key), _) => key.of_certificate(*place, kind)?,
+            (Self::Stored(Part::Certificate(ordinal), key), _) => {
+                key.of_certificate(*ordinal, kind)?
+            }
             (Self::Stored(part, key), _) => key.of_key(*part == Part::Private, kind)?,
             (Self::Secret { key_type, value, label, id, .. }, _) => match kind {
                 CKA_CLASS => number(CKO_SECRET_KEY),
@@ -244,23 +247,12 @@ impl Object {
             return false;
         };
         let certificate = |key: &'_ StoredKey| match part {
-            Part::Certificate(place) => key.certificates.get(*place).cloned(),
+            Part::Certificate(ordinal) => key.certificates.get(*ordinal).cloned(),
             _ => None,
         };
         (part, a.version, a.purpose, &a.id, &a.public)
             == (other_part, b.version, b.purpose, &b.id, &b.public)
             && certificate(a) == certificate(b)
-    }
-}
-
-/// PKCS#11's key type, where it has one.
-pub fn family(key_type: KeyType) -> Option<CK_KEY_TYPE> {
-    use KeyType::{BrainpoolP256r1, P224, P256, P384, Secp256k1};
-    match key_type {
-        P224 | P256 | P384 | Secp256k1 | BrainpoolP256r1 => Some(CKK_EC),
-        KeyType::Ed25519 => Some(CKK_EC_EDWARDS),
-        KeyType::X25519 => Some(CKK_EC_MONTGOMERY),
-        _ => key_type.is_rsa().then_some(CKK_RSA),
     }
 }
 

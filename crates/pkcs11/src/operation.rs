@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cryptoki_sys::*;
 use warpseal_client::{Batch, Column, Hash, Inputs, Operation as Kind, SaltLength, Scheme};
+use warpseal_core::Hasher;
 use warpseal_core::rsa::padding;
-use warpseal_core::{Curve, Hasher};
 use zeroize::Zeroizing;
 
 use crate::failure::{Failure, Result, fail};
@@ -111,7 +111,8 @@ impl Operation {
     /// That of a signature or a ciphertext. A plaintext is shorter.
     pub fn longest_output(&self) -> usize {
         let key = &self.key.public;
-        key.rsa().map_or_else(|| 2 * Curve::of(key.key_type()).width, |key| key.modulus().len())
+        let on_curve = key.key_type().curve().map(|curve| 2 * curve.width);
+        on_curve.or(key.rsa().map(|key| key.modulus().len())).unwrap_or_default()
     }
 
     /// Whether an output can be shorter than that.
@@ -161,7 +162,10 @@ impl Operation {
             (None, Method::Eddsa) => return Ok(Inputs::messages(Hash::None, one(data))),
             (None, Method::Pkcs1) => {
                 HASHES.iter().find_map(|row| digest_in(data, row.0)).ok_or_else(|| {
-                    Failure::new(CKR_DATA_INVALID, "CKM_RSA_PKCS signs only a DigestInfo of SHA-2")
+                    Failure::new(
+                        CKR_DATA_INVALID,
+                        "CKM_RSA_PKCS signs only a DigestInfo of SHA-2 or SHA-3",
+                    )
                 })?
             }
             (None, _) => (Hash::None, data),

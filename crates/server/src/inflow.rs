@@ -38,12 +38,12 @@ impl Inflow {
     ) -> Result<(), E> {
         let needed = self.bytes.len() + more;
         if needed > self.bytes.capacity() {
-            let mut room = self.announced;
-            while room > SMALL && room / STEP >= needed.max(self.earned + 1) {
-                room /= STEP;
+            let mut allowance = self.announced;
+            while allowance > SMALL && allowance / STEP >= needed.max(self.earned + 1) {
+                allowance /= STEP;
             }
-            grow(self.bytes.capacity(), room)?;
-            let mut larger = Vec::with_capacity(room);
+            grow(self.bytes.capacity(), allowance)?;
+            let mut larger = Vec::with_capacity(allowance);
             larger.extend_from_slice(&self.bytes);
             warpseal_cpu::wipe(&mut std::mem::replace(&mut self.bytes, larger));
         }

@@ -7,6 +7,7 @@
 mod audit;
 mod budget;
 mod clock;
+mod context;
 mod control;
 mod inflow;
 mod inlet;

@@ -11,12 +11,14 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use prometheus_client::encoding::prometheus_text;
+use prometheus_client::metrics::gauge::ConstGauge;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use crate::server::Context;
-use crate::service::Text;
+use crate::context::Context;
+use crate::service::flag;
 use crate::{Error, Settings};
 
 /// Beyond these, the oldest gives way.
@@ -85,16 +87,16 @@ fn respond(context: &Context, method: &Method, path: &str) -> Response<String> {
         ("/readyz", Ok(())) => (StatusCode::OK, "ready\n".into()),
         ("/readyz", Err(why)) => (StatusCode::SERVICE_UNAVAILABLE, why + "\n"),
         ("/metrics", ready) => {
-            let mut text = Text::default();
-            text.gauge("ready", "Whether the node takes work.", u8::from(ready.is_ok()));
-            text.gauge("connections", "The connections that are open.", context.seats.open());
-            (StatusCode::OK, text.0 + &context.service.metrics())
+            let (mut scrape, open) = (context.service.scrape(), context.seats.open());
+            scrape.single("ready", "Whether the node takes work", flag(ready.is_ok()));
+            scrape.single("connections", "The connections that are open", ConstGauge::new(open));
+            (StatusCode::OK, scrape.text())
         }
         _ => (StatusCode::NOT_FOUND, "there are /livez, /readyz and /metrics\n".into()),
     };
     let mut response = Response::new(body);
     *response.status_mut() = status;
-    let kind = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
+    let kind = HeaderValue::from_static(prometheus_text::CONTENT_TYPE);
     response.headers_mut().insert(CONTENT_TYPE, kind);
     response
 }

@@ -1,13 +1,12 @@
 //! The threads of a server. One accepts; each of the others has a runtime to itself and keeps the
 //! connections that it is dealt, so that no request crosses a thread unless the engine takes it.
 
-use std::collections::HashMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -16,18 +15,18 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::runtime::Runtime;
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
 use warpseal_cpu::Wiping;
 use warpseal_wire::{Address, Code, Refusal};
 
-use crate::budget::Budget;
+use crate::context::{Context, Greeting};
 use crate::inlet::Inlet;
 use crate::linger::Socket;
 use crate::listener::{Listener, Transport};
 use crate::seats::{Seat, Seats};
-use crate::{Caller, ClientCertificate, Error, Service, Settings, monitor, native, transit};
+use crate::{ClientCertificate, Error, Service, Settings, monitor, native, transit};
 
 const TLS_WRITE_BUFFER: usize = 256 << 10;
 
@@ -45,38 +44,11 @@ pub struct Server {
     monitor: Option<(SocketAddr, watch::Sender<()>, JoinHandle<()>)>,
 }
 
-/// What a server's threads share.
-pub(crate) struct Context {
-    pub service: Service,
-    pub settings: Settings,
-    pub seats: Arc<Seats>,
-    pub stopping: AtomicBool,
-    free_memory: Arc<AtomicUsize>,
-    shares: Mutex<HashMap<u64, Arc<Share>>>,
-    _wiping: Wiping,
-}
-
-/// One tenant's part of a server.
-pub(crate) struct Share {
-    pub memory: Arc<Budget>,
-    /// For long requests, which leave the network threads.
-    pub threads: Arc<Semaphore>,
-}
-
 /// The protocol of a listener.
 #[derive(Clone, Copy, PartialEq)]
 enum Front {
     Native,
     Transit,
-}
-
-/// What is known of a connection before it has shown a token.
-pub(crate) struct Greeting<'a> {
-    pub by: Instant,
-    pub socket: Socket,
-    pub peer: Option<IpAddr>,
-    pub certificate: Option<ClientCertificate>,
-    pub seat: &'a Seat,
 }
 
 struct Arrival {
@@ -173,25 +145,6 @@ impl Drop for Server {
         if let Some(thread) = self.monitor.take().map(|(.., thread)| thread) {
             let _ = thread.join();
         }
-    }
-}
-
-impl Context {
-    /// Why it would refuse work, if it would.
-    pub fn readiness(&self) -> Result<(), String> {
-        match self.service.engine().why_no_gpu() {
-            _ if self.stopping.load(Ordering::Relaxed) => Err("the server is shutting down".into()),
-            Some(why) if self.settings.needs_gpu => Err(format!("no GPU is in service: {why}")),
-            _ => self.service.readiness().map_err(|refusal| refusal.message),
-        }
-    }
-
-    pub fn share_of(&self, caller: &Caller) -> Arc<Share> {
-        let new = || {
-            let threads = Semaphore::new(2 * self.settings.threads).into();
-            Arc::new(Share { memory: Budget::new(self.free_memory.clone()), threads })
-        };
-        self.shares.lock().entry(caller.share()).or_insert_with(new).clone()
     }
 }
 

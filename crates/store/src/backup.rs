@@ -12,15 +12,15 @@ use serde::{Deserialize, Serialize};
 use warpseal_wire::admin::{BackupPart, RestoreOptions, RestoredPart, check_name};
 
 use crate::database::Value;
+use crate::error::BACKUP;
 use crate::merge::{Carry, Merge};
-use crate::rows::{Row, Transaction};
-use crate::schema::Table;
+use crate::row::Row;
+use crate::rows::Transaction;
 use crate::seal::{Lock, Sealer};
+use crate::table::Table;
 use crate::{
     Error, KeyRecord, Mark, MasterKey, Presence, Store, TokenRecord, VersionRecord, Withdrawal,
 };
-
-pub(crate) const BACKUP: &str = "backup";
 
 /// Format 1 has no withdrawals, and its rows no stamps.
 const FORMAT: i64 = 2;
@@ -215,7 +215,7 @@ impl Transaction<'_> {
                 let opened = row.open::<VersionRecord>(&self.sealer, Table::KeyVersions);
                 opened.is_ok_and(|(record, _)| record.key == id)
             };
-            let row = found.find(|row| row.place() == due.place()).filter(is_of_key);
+            let row = found.find(|row| row.row_id() == due.row_id()).filter(is_of_key);
             row.ok_or_else(|| Error::Altered(due.describe(Table::KeyVersions)))
         };
         due.into_iter().map(take).collect()

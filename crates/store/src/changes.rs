@@ -3,31 +3,15 @@
 //! Writers take turns, so changes are numbered without gaps. A node that cannot account for each one
 //! since its last look, because they were pruned, altered or rolled back, starts afresh.
 
-use serde::{Deserialize, Serialize};
-
 use crate::database::Value;
-use crate::rows::{Row, Transaction};
-use crate::schema::Table;
+use crate::events::Change;
+use crate::row::Row;
+use crate::rows::Transaction;
+use crate::table::Table;
 use crate::{Error, TenantRecord, TokenRecord};
 
 /// How many changes are kept.
 const KEPT: u64 = 10_000;
-
-/// Something that is no longer as a node may remember it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Change {
-    /// A tenant, by name.
-    Tenant(String),
-    /// A token, by id.
-    Token(String),
-    /// A key, by tenant and name.
-    Key(String, String),
-    /// Only what is known of things that the store does not have.
-    Withdrawals,
-    /// Anything.
-    All,
-}
 
 /// How far a node has followed.
 #[derive(Clone, Debug, Default)]
@@ -125,8 +109,8 @@ impl Transaction<'_> {
         let mut rows = Vec::new();
         for change in std::mem::take(&mut self.changes) {
             self.sequence += 1;
-            let place = ("", "", self.sequence as i64);
-            rows.push(Row::sealed(&self.sealer, Table::Changes, place, &change, &[])?);
+            let row_id = ("", "", self.sequence as i64);
+            rows.push(Row::sealed(&self.sealer, Table::Changes, row_id, &change, &[])?);
         }
         let Some(last) = rows.last() else { return Ok(false) };
         self.put_rows(Table::Changes, &rows)?;

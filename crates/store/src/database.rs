@@ -13,14 +13,12 @@ use tokio_postgres::Client;
 use tokio_postgres::types::{FromSqlOwned, ToSql, Type};
 
 use crate::postgres::{self, Session, Settings};
-use crate::rows::Row;
+use crate::row::Row;
+use crate::turns::WAITING;
 use crate::{Error, turns};
 
 /// How long PostgreSQL may take to answer a statement.
 const ANSWERING: Duration = Duration::from_secs(10);
-
-/// How long a writer waits for another process.
-pub(crate) const WAITING: Duration = Duration::from_secs(8);
 
 /// A writer that has gone silent is cut off, or it would hold up all the others. A commit that was
 /// acknowledged must be on disk, and on that of any synchronous standby, whatever the database's

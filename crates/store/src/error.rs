@@ -51,12 +51,12 @@ impl From<Error> for Refusal {
             Error::InDoubt(_) => Code::InDoubt,
             Error::Full(_) => Code::TooLarge,
             Error::Altered(_) => Code::Altered,
-            Error::Invalid(_) | Error::WrongMasterKey(crate::backup::BACKUP) => {
-                Code::InvalidRequest
-            }
-            Error::Newer { what: crate::backup::BACKUP, .. } => Code::Unsupported,
+            Error::Invalid(_) | Error::WrongMasterKey(BACKUP) => Code::InvalidRequest,
+            Error::Newer { what: BACKUP, .. } => Code::Unsupported,
             _ => Code::Unavailable,
         };
         Self::new(code, error.to_string())
     }
 }
+
+pub(crate) const BACKUP: &str = "backup";

@@ -9,7 +9,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Transaction;
-use crate::schema::Table;
+use crate::table::Table;
 use crate::{Change, Error, Withdrawal};
 
 /// For how many changes the rows are kept.

@@ -9,29 +9,34 @@ mod backup;
 mod changes;
 mod database;
 mod error;
+mod events;
 mod footprint;
 mod history;
+mod key_limit;
 mod lease;
 mod lineage;
 mod master;
 mod merge;
 mod postgres;
 mod records;
-mod room;
+mod row;
 mod rows;
 mod schema;
 mod seal;
 mod standing;
 mod store;
+mod table;
 mod text;
 mod turns;
 mod unlock;
 mod withdrawals;
 
 pub use backup::{BackupOrigin, RestoreMode};
-pub use changes::{Change, Cursor, News};
+pub use changes::{Cursor, News};
 pub use database::Location;
 pub use error::Error;
+pub use events::Change;
+pub use events::Withdrawal;
 pub use footprint::{Disk, Footprint};
 pub use history::{History, Mark, Presence};
 pub use lease::{Lease, Renewal};
@@ -42,7 +47,7 @@ pub use rows::Transaction;
 pub use seal::SHORTEST_PASSPHRASE;
 pub use standing::stamp_after;
 pub use store::Store;
-pub use withdrawals::{Withdrawal, Withdrawals};
+pub use withdrawals::Withdrawals;
 
 /// Random bytes, in hex.
 pub fn random_hex<const BYTES: usize>() -> Result<String, Error> {

@@ -183,7 +183,7 @@ impl FromStr for MasterSource {
 
     /// The error does not quote the text, which may be the key itself.
     fn from_str(text: &str) -> Result<Self, Error> {
-        Ok(match text.split_once(':').filter(|(_, place)| !place.is_empty()) {
+        Ok(match text.split_once(':').filter(|(_, location)| !location.is_empty()) {
             Some(("file", path)) => Self::File(path.into()),
             Some(("env", name)) => Self::Variable(name.into()),
             Some(("passphrase-file", path)) => Self::PassphraseFile(path.into()),

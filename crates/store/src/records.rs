@@ -10,9 +10,10 @@ use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, by_name};
 use zeroize::Zeroizing;
 
 use crate::database::Value;
-use crate::rows::{Row, Transaction};
-use crate::schema::Table;
+use crate::row::Row;
+use crate::rows::Transaction;
 use crate::standing::{KeyStanding, MOST_FINGERPRINTS, Stamped, TenantStanding, restamped};
+use crate::table::Table;
 use crate::{Change, Error, Withdrawal};
 
 /// A tenant.
@@ -416,7 +417,7 @@ impl Transaction<'_> {
     /// oldest.
     pub fn put_key(&mut self, tenant: &str, name: &str, record: &KeyRecord) -> Result<(), Error> {
         let Some(before) = self.key(tenant, name)? else {
-            self.check_room(tenant)?;
+            self.check_key_limit(tenant)?;
             // A new key has lost nothing.
             return self.write_key((tenant, name), Some(record), record);
         };
@@ -458,8 +459,8 @@ impl Transaction<'_> {
         for (name, policy, StoredVersion { record, secret, .. }) in keys {
             let sealer = &self.sealer;
             policies.push(Row::sealed(sealer, Table::Keys, (tenant, name, 0), policy, &[])?);
-            let place = (tenant, &**name, policy.latest.into());
-            versions.push(Row::sealed(sealer, Table::KeyVersions, place, record, secret)?);
+            let row_id = (tenant, &**name, policy.latest.into());
+            versions.push(Row::sealed(sealer, Table::KeyVersions, row_id, record, secret)?);
         }
         self.put_rows(Table::Keys, &policies)?;
         self.put_rows(Table::KeyVersions, &versions)

@@ -8,9 +8,10 @@ use serde::de::DeserializeOwned;
 use zeroize::Zeroizing;
 
 use crate::database::{Connection, Value};
-use crate::room::Room;
-use crate::schema::Table;
+use crate::key_limit::KeyLimit;
+use crate::row::Row;
 use crate::seal::Sealer;
+use crate::table::Table;
 use crate::{Change, Error, Withdrawal};
 
 pub(crate) const COLUMNS: &str = "tenant, name, version, body, seal";
@@ -21,7 +22,7 @@ const AT_ONCE: usize = 100;
 /// A consistent view of a store. In one that writes, no other writer runs.
 pub struct Transaction<'a> {
     pub(crate) connection: &'a mut Connection,
-    pub(crate) room: &'a Room,
+    pub(crate) key_limit: &'a KeyLimit,
     pub(crate) sealer: Arc<Sealer>,
     /// The number of the latest change.
     pub(crate) sequence: u64,
@@ -31,24 +32,14 @@ pub struct Transaction<'a> {
     pub(crate) withdrawn: Vec<Withdrawal>,
 }
 
-/// A row as the database has it, not yet checked.
-#[derive(Clone, Default)]
-pub(crate) struct Row {
-    pub tenant: String,
-    pub name: String,
-    pub version: i64,
-    pub body: String,
-    pub seal: Vec<u8>,
-}
-
 /// A row's tenant, name and version.
-pub(crate) type Place<'a> = (&'a str, &'a str, i64);
+pub(crate) type RowKey<'a> = (&'a str, &'a str, i64);
 
 impl Row {
     pub fn sealed(
         sealer: &Sealer,
         table: Table,
-        (tenant, name, version): Place,
+        (tenant, name, version): RowKey,
         body: &impl Serialize,
         secret: &[u8],
     ) -> Result<Self, Error> {
@@ -81,7 +72,7 @@ impl Row {
             .ok_or_else(|| Error::Altered(self.describe(table)))
     }
 
-    pub fn place(&self) -> Place<'_> {
+    pub fn row_id(&self) -> RowKey<'_> {
         (&self.tenant, &self.name, self.version)
     }
 
@@ -134,26 +125,26 @@ impl Transaction<'_> {
     pub(crate) fn select_after(
         &mut self,
         table: Table,
-        after: Place,
+        after: RowKey,
         limit: usize,
     ) -> Result<Vec<Row>, Error> {
         self.select(table, "(tenant, name, version) > ($1, $2, $3)", &values(after), limit)
     }
 
-    pub(crate) fn row(&mut self, table: Table, place: Place) -> Result<Option<Row>, Error> {
+    pub(crate) fn row(&mut self, table: Table, row_id: RowKey) -> Result<Option<Row>, Error> {
         let condition = "tenant = $1 AND name = $2 AND version = $3";
-        let row = self.select(table, condition, &values(place), 1)?.pop();
+        let row = self.select(table, condition, &values(row_id), 1)?.pop();
         // The seal is checked against the place that was asked for, whatever the database says.
-        let (tenant, name, version) = (place.0.into(), place.1.into(), place.2);
+        let (tenant, name, version) = (row_id.0.into(), row_id.1.into(), row_id.2);
         Ok(row.map(|row| Row { tenant, name, version, ..row }))
     }
 
     pub(crate) fn get<T: DeserializeOwned>(
         &mut self,
         table: Table,
-        place: Place,
+        row_id: RowKey,
     ) -> Result<Option<T>, Error> {
-        self.row(table, place)?.map(|row| Ok(row.open(&self.sealer, table)?.0)).transpose()
+        self.row(table, row_id)?.map(|row| Ok(row.open(&self.sealer, table)?.0)).transpose()
     }
 
     /// Hands over every row of a table, some at a time.
@@ -164,10 +155,10 @@ impl Transaction<'_> {
     ) -> Result<(), Error> {
         let mut last = Row { version: i64::MIN, ..Row::default() };
         loop {
-            let rows = self.select_after(table, last.place(), 10 * AT_ONCE)?;
+            let rows = self.select_after(table, last.row_id(), 10 * AT_ONCE)?;
             match rows.last() {
                 None => return Ok(()),
-                Some(row) if row.place() > last.place() => last = row.clone(),
+                Some(row) if row.row_id() > last.row_id() => last = row.clone(),
                 Some(row) => return Err(Error::Altered(row.describe(table))),
             }
             visit(self, rows)?;
@@ -177,11 +168,11 @@ impl Transaction<'_> {
     pub(crate) fn put(
         &mut self,
         table: Table,
-        place: Place,
+        row_id: RowKey,
         body: &impl Serialize,
         secret: &[u8],
     ) -> Result<(), Error> {
-        self.put_rows(table, &[Row::sealed(&self.sealer, table, place, body, secret)?])
+        self.put_rows(table, &[Row::sealed(&self.sealer, table, row_id, body, secret)?])
     }
 
     /// Adds rows, or replaces those in their places.
@@ -193,7 +184,7 @@ impl Transaction<'_> {
                 let [a, b, c, d, e] = std::array::from_fn(|index| all.len() + index + 1);
                 let comma = if all.is_empty() { "" } else { ", " };
                 let _ = write!(sql, "{comma}(${a}, ${b}, ${c}, ${d}, ${e})");
-                all.extend(values(row.place()));
+                all.extend(values(row.row_id()));
                 all.extend([Value::Text(&row.body), Value::Bytes(&row.seal)]);
             }
             sql += " ON CONFLICT (tenant, name, version) \
@@ -204,17 +195,34 @@ impl Transaction<'_> {
     }
 
     /// Removes the rows of this tenant and name whose versions are below the place's.
-    pub(crate) fn delete_below(&mut self, table: Table, place: Place) -> Result<(), Error> {
+    pub(crate) fn delete_below(&mut self, table: Table, row_id: RowKey) -> Result<(), Error> {
         let sql = format!(
             "DELETE FROM {} WHERE tenant = $1 AND name = $2 AND version < $3",
             table.name()
         );
         self.connection.has_dropped_keys |=
             matches!(table, Table::KeyVersions | Table::WrappingKeys);
-        self.connection.execute(&sql, &values(place))
+        self.connection.execute(&sql, &values(row_id))
     }
 }
 
-fn values((tenant, name, version): Place<'_>) -> [Value<'_>; 3] {
+fn values((tenant, name, version): RowKey<'_>) -> [Value<'_>; 3] {
     [Value::Text(tenant), Value::Text(name), Value::Number(version)]
+}
+
+impl Transaction<'_> {
+    /// Fails unless the tenant may have another key.
+    pub(crate) fn check_key_limit(&mut self, tenant: &str) -> Result<(), Error> {
+        let KeyLimit { most_keys, counts } = self.key_limit;
+        let now = self.sequence + self.changes.len() as u64;
+        let known = counts.lock().get(tenant).copied();
+        let bound = known.and_then(|(count, then)| Some(count + now.checked_sub(then)?));
+        if bound.is_some_and(|bound| bound < *most_keys) {
+            return Ok(());
+        }
+        let sql = "SELECT COUNT(*) FROM warpseal_keys WHERE tenant = $1";
+        let count = self.connection.number(sql, &[Value::Text(tenant)])? as u64;
+        counts.lock().insert(tenant.into(), (count, self.sequence));
+        if count < *most_keys { Ok(()) } else { Err(Error::Full(*most_keys)) }
+    }
 }

@@ -10,10 +10,12 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::database::{Connection, Pool};
-use crate::room::Room;
-use crate::rows::{COLUMNS, Row, Transaction};
-use crate::schema::{MIGRATIONS, Migration, Table};
+use crate::key_limit::KeyLimit;
+use crate::row::Row;
+use crate::rows::{COLUMNS, Transaction};
+use crate::schema::{MIGRATIONS, Migration};
 use crate::seal::{Lock, Sealer};
+use crate::table::Table;
 use crate::unlock::LastAttempt;
 use crate::{Change, Error, Location, MasterKey, MasterSource, turns};
 
@@ -27,7 +29,7 @@ pub struct Store {
     pub(crate) backup_attempt: LastAttempt,
     /// Writers wait here, in order, rather than poll SQLite's lock. In memory, so do readers.
     turn: Mutex<()>,
-    room: Room,
+    key_limit: KeyLimit,
     audit_key: AuditKey,
     origin: Origin,
 }
@@ -78,9 +80,9 @@ impl Store {
             if has_tables(connection)? {
                 return Err(Error::Invalid("the database holds a store already".into()).into());
             }
-            let (room, changes, withdrawn) = (&store.room, Vec::new(), Vec::new());
+            let (key_limit, changes, withdrawn) = (&store.key_limit, Vec::new(), Vec::new());
             let transaction =
-                &mut Transaction { connection, room, sealer, sequence: 0, changes, withdrawn };
+                &mut Transaction { connection, key_limit, sealer, sequence: 0, changes, withdrawn };
             store.migrate(transaction, 0)?;
             let filled = fill(transaction)?;
             store.finish(transaction)?;
@@ -99,8 +101,8 @@ impl Store {
         source: MasterSource,
         migrations: &'static [Migration],
     ) -> Result<Self, Error> {
-        let absent = |place: &dyn std::fmt::Display| {
-            Error::Invalid(format!("there is no store in {place}; `warpseal init` makes one"))
+        let absent = |location: &dyn std::fmt::Display| {
+            Error::Invalid(format!("there is no store in {location}; `warpseal init` makes one"))
         };
         if let Location::Sqlite(path) = &location
             && path.try_exists().is_ok_and(|exists| !exists)
@@ -126,7 +128,7 @@ impl Store {
 
     /// Sets how many keys a tenant may have. Only a restore adds more.
     pub fn limit_keys(&mut self, most: u64) {
-        self.room.most_keys = most;
+        self.key_limit.most_keys = most;
     }
 
     /// Runs `work` on one moment's view of the store.
@@ -218,7 +220,7 @@ impl Store {
     }
 
     fn at(location: Location, source: MasterSource, migrations: &'static [Migration]) -> Self {
-        let (sealer, attempt, backup_attempt, turn, room, audit_key) = Default::default();
+        let (sealer, attempt, backup_attempt, turn, key_limit, audit_key) = Default::default();
         let origin = Origin { file: file_of(&location), ..Origin::default() };
         let pool = Pool::new(location);
         Self {
@@ -229,7 +231,7 @@ impl Store {
             attempt,
             backup_attempt,
             turn,
-            room,
+            key_limit,
             audit_key,
             origin,
         }
@@ -280,8 +282,11 @@ impl Store {
         if aws_lc_rs::constant_time::verify_slices_are_equal(&audit_key, &self.audit_key).is_err() {
             return Err(Error::Unavailable("the database now holds another store".into()));
         }
-        let (room, changes, withdrawn) = (&self.room, Vec::new(), Vec::new());
-        Ok((Transaction { connection, room, sealer, sequence, changes, withdrawn }, row.version))
+        let (key_limit, changes, withdrawn) = (&self.key_limit, Vec::new(), Vec::new());
+        Ok((
+            Transaction { connection, key_limit, sealer, sequence, changes, withdrawn },
+            row.version,
+        ))
     }
 
     fn current<'a>(

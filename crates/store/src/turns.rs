@@ -12,7 +12,6 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use crate::Error;
-use crate::database::WAITING;
 
 const PAUSE: Duration = Duration::from_millis(1);
 
@@ -34,3 +33,6 @@ pub(crate) fn take(database: &Path) -> Result<File, Error> {
         }
     }
 }
+
+/// How long a writer waits for another process.
+pub(crate) const WAITING: Duration = Duration::from_secs(8);

@@ -5,39 +5,18 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use warpseal_wire::admin::{RestoreOptions, Restored, check_name};
 
 use crate::database::Value;
+use crate::events::Withdrawal;
 use crate::merge::{Carry, Merge};
 use crate::rows::Transaction;
-use crate::schema::Table;
 use crate::standing::{KeyStanding, MOST_FINGERPRINTS, Stamped, TenantStanding, stamp_after};
+use crate::table::Table;
 use crate::{Change, Error, Store};
 
 /// How many changes, and how many of their withdrawals, count as recent.
 const RECENT: u64 = 1000;
-
-/// A deletion, trim, retirement, disabling or revocation.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[allow(missing_docs)]
-pub enum Withdrawal {
-    Key {
-        tenant: String,
-        name: String,
-        standing: KeyStanding,
-    },
-    Tenant {
-        name: String,
-        standing: TenantStanding,
-    },
-    /// This [issue](crate::TokenRecord::issue) of a token, and all before it, are revoked.
-    Token {
-        id: String,
-        issue: (u64, u64),
-    },
-}
 
 /// The sum of many withdrawals, in whichever order they were added.
 #[derive(Default)]

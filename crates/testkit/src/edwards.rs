@@ -2,9 +2,6 @@
 
 use num_bigint::BigUint;
 
-pub(crate) const PRIME: &str = "7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed";
-pub(crate) const ORDER: &str = "1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed";
-
 /// x and y.
 pub type Point = (BigUint, BigUint);
 
@@ -23,7 +20,8 @@ pub fn bytes(value: &BigUint) -> Vec<u8> {
 
 impl Default for Edwards {
     fn default() -> Self {
-        let [p, n] = [PRIME, ORDER].map(|hex| BigUint::parse_bytes(hex.as_bytes(), 16).unwrap());
+        let [p, n] = [crate::model::EDWARDS_PRIME, crate::model::EDWARDS_ORDER]
+            .map(|hex| BigUint::parse_bytes(hex.as_bytes(), 16).unwrap());
         let d = (&p - 121_665_u32) * BigUint::from(121_666_u32).modinv(&p).unwrap() % &p;
         Self { p, n, d }
     }

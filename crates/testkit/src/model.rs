@@ -2,8 +2,14 @@
 
 use num_bigint::BigUint;
 
+pub(crate) const EDWARDS_PRIME: &str =
+    "7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffed";
+pub(crate) const EDWARDS_ORDER: &str =
+    "1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed";
+
 /// The product's curves.
-pub const CURVES: [&str; 6] = ["p224", "p256", "p384", "secp256k1", "brainpoolp256r1", "sm2"];
+pub const CURVES: [&str; 7] =
+    ["p224", "p256", "p384", "p521", "secp256k1", "brainpoolp256r1", "sm2"];
 
 /// A point; `None` is infinity.
 pub type Point = Option<(BigUint, BigUint)>;
@@ -88,6 +94,23 @@ impl Curve {
                      e9da3113b5f0b8c00a60b1ce1d7e819d7a431d7c90ea0e5f",
                 ],
             ),
+            "p521" => (
+                66,
+                [
+                    "1fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff\
+                     fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff",
+                    "1fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff\
+                     ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffc",
+                    "051953eb9618e1c9a1f929a21a0b68540eea2da725b99b315f3b8b489918ef109e\
+                     156193951ec7e937b1652c0bd3bb1bf073573df883d2c34f1ef451fd46b503f00",
+                    "1fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff\
+                     a51868783bf2f966b7fcc0148f709a5d03bb5c9b8899c47aebb6fb71e91386409",
+                    "0c6858e06b70404e9cd9e3ecb662395b4429c648139053fb521f828af606b4d3db\
+                     aa14b5e77efe75928fe1dc127a2ffa8de3348b3c1856a429bf97e7e31c2e5bd66",
+                    "11839296a789a3bc0045c8a5fb42c7d1bd998f54449579b446817afbd17273e662\
+                     c97ee72995ef42640c550b9013fad0761353c7086a272c24088be94769fd16650",
+                ],
+            ),
             "secp256k1" => (
                 32,
                 [
@@ -122,9 +145,7 @@ impl Curve {
                 ],
             ),
             // Only its two moduli: `edwards` has its points.
-            "curve25519" => {
-                (32, [crate::edwards::PRIME, "0", "0", crate::edwards::ORDER, "0", "0"])
-            }
+            "curve25519" => (32, [EDWARDS_PRIME, "0", "0", EDWARDS_ORDER, "0", "0"]),
             _ => panic!("the model has no curve {name}"),
         };
         let [p, a, b, n, x, y] =
@@ -132,13 +153,18 @@ impl Curve {
         Self { name, width, p, a, b, n, generator: Some((x, y)) }
     }
 
+    /// The bytes of an integer on the card, which holds it in whole limbs.
+    pub fn limb_bytes(&self) -> usize {
+        self.width.next_multiple_of(4)
+    }
+
     /// The factor by which the kernels hold a residue modulo `m`: 1 where they reduce by folding.
     pub fn radix(&self, m: &BigUint) -> BigUint {
         BigUint::from(1_u8)
-            << if matches!(self.name, "secp256k1" | "curve25519") && *m == self.p {
+            << if matches!(self.name, "secp256k1" | "curve25519" | "p521") && *m == self.p {
                 0
             } else {
-                8 * self.width
+                8 * self.limb_bytes()
             }
     }
 

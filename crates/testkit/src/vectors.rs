@@ -22,6 +22,11 @@ pub fn load(name: &str) -> Vec<Case> {
     }
 }
 
+/// As [`load`], with the cases of P-521, which have files of their own.
+pub fn load_with_p521(name: &str) -> Vec<Case> {
+    [name, &format!("p521_{name}")].into_iter().flat_map(load).collect()
+}
+
 impl Case {
     /// Whether the field is there.
     pub fn has(&self, field: &str) -> bool {

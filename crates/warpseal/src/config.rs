@@ -89,8 +89,9 @@ impl Config {
         self
     }
 
-    /// How much work may wait, as the time it would take; tenants share it equally. One whose share
-    /// is full is [busy](Error::Busy), and until then may add a batch of any size. Default: 1 s.
+    /// The queue's capacity, as the time that the queued work would take. The default is 1 s.
+    /// Tenants share it equally: a tenant whose share is full gets [`Error::Busy`], and until then
+    /// may add a batch of any size.
     pub fn queue_time(mut self, time: Duration) -> Self {
         self.queue_time = time;
         self
@@ -103,8 +104,8 @@ impl Config {
         self
     }
 
-    /// Leaves [presigning](Self::danger_presign) unused, so that no signature escapes the
-    /// verification that every other one from a GPU gets before it is released.
+    /// Turns [presigning](Self::danger_presign) off. A GPU's other signatures are always verified
+    /// before they are released, so with this setting all of them are.
     pub fn verify_signatures(mut self, verify: bool) -> Self {
         self.verify_signatures = verify;
         self

@@ -10,17 +10,19 @@ use warpseal_core::{
 };
 use warpseal_cpu::ForkGuard;
 
-use crate::cards::{self, Card};
 use crate::checks::{self, Sampler};
 use crate::config::{Backend, Config};
-use crate::gpu::{DeviceStatus, Gpu};
+use crate::gpu::cards::{self, Card};
+use crate::gpu::{DeviceStatus, Gpu, recovery};
 use crate::job::{Pending, Piece};
-use crate::pool::Pool;
-use crate::recycle::Recycler;
-use crate::scheduler::{Admission, Inline, Scheduler};
-use crate::{recovery, selftest};
+use crate::presigning::Pool;
+use crate::scheduler::{Admission, Inline, QueueWaits, Scheduler};
+use crate::selftest;
+use crate::services::Services;
+use crate::shared::Shared;
 
-/// From this many items on, making room for the results costs more than asking the queue first.
+/// From this many items on, checking for queue space first is cheaper than allocating the results
+/// of a batch that is then refused.
 const LARGE_BATCH: usize = 1024;
 
 /// Runs batches on the CPU and on every visible GPU.
@@ -29,32 +31,12 @@ const LARGE_BATCH: usize = 1024;
 /// launches. Dropping it finishes what it has accepted. A forked child must start its own.
 pub struct Engine {
     pub(crate) shared: Arc<Shared>,
-    /// Each has the index of the GPU in whose driver it could hang, if there is one.
+    /// Worker threads, each with the index of the GPU whose driver it calls and may hang in, if
+    /// any.
     threads: Vec<(Option<usize>, JoinHandle<()>)>,
-    /// They look for hangs until all the others have ended.
+    /// Watchdog threads. They detect hangs until all other threads have ended.
     watchers: Vec<JoinHandle<()>>,
     fork_guard: ForkGuard,
-}
-
-pub(crate) struct Shared {
-    pub config: Config,
-    pub scheduler: Scheduler,
-    pub cards: Vec<Card>,
-    pub pools: Vec<Pool>,
-    pub sampler: Sampler,
-    pub recycler: Arc<Recycler>,
-}
-
-impl Shared {
-    /// The GPUs that are open, in service or not.
-    pub fn gpus(&self) -> impl Iterator<Item = &Gpu> {
-        self.cards.iter().filter_map(Card::gpu)
-    }
-
-    /// The GPU of a card that has been in service.
-    pub fn gpu(&self, card: usize) -> &Gpu {
-        self.cards[card].gpu().expect("a card is opened before its first term")
-    }
 }
 
 impl Engine {
@@ -72,14 +54,13 @@ impl Engine {
         let presign =
             config.presign.iter().filter(|_| !cards.is_empty() && !config.verify_signatures);
         let pools = presign.map(|&(scheme, entries)| Pool::new(scheme, entries));
-        let shared = Arc::new(Shared {
+        let services = Services {
             pools: pools.collect::<Result<_, _>>()?,
             scheduler: Scheduler::new(&config, opened, no_gpu),
             sampler: Sampler::new(),
             recycler: Arc::default(),
-            config,
-            cards,
-        });
+        };
+        let shared = Arc::new(Shared { config, cards, services });
 
         let mut engine = Self {
             shared: shared.clone(),
@@ -88,26 +69,34 @@ impl Engine {
             fork_guard: ForkGuard::new(),
         };
         for _ in 0..shared.config.cpu_threads {
-            engine.spawn("cpu", None, |shared| shared.scheduler.work_on_cpu())?;
+            engine.spawn("cpu", None, |shared| shared.services.scheduler.work_on_cpu())?;
         }
         for card in 0..shared.cards.len() {
-            let watcher = start(&shared, "watch", move |it| recovery::watch(it, &it.cards[card]))?;
+            let watcher =
+                start(&shared, "watch", move |it| recovery::watch(&it.services, &it.cards[card]))?;
             engine.watchers.push(watcher);
-            engine.spawn("retest", Some(card), move |it| recovery::retest(it, &it.cards[card]))?;
+            engine.spawn("retest", Some(card), move |it| {
+                recovery::retest(&it.config, &it.services, &it.cards[card])
+            })?;
             let lanes = shared.config.lanes;
             for lane in 0..lanes {
-                engine.spawn_on("lane", card, move |shared, gpu| gpu.work(shared, lane))?;
+                engine
+                    .spawn_on("lane", card, move |shared, gpu| gpu.work(&shared.services, lane))?;
             }
-            for pool in 0..shared.pools.len() {
+            for pool in 0..shared.services.pools.len() {
                 engine.spawn_on("pool", card, move |shared, gpu| {
-                    shared.pools[pool].fill_from(shared, gpu, lanes - 1 - pool % lanes);
+                    shared.services.pools[pool].fill_from(
+                        &shared.services,
+                        gpu,
+                        lanes - 1 - pool % lanes,
+                    );
                 })?;
             }
         }
         Ok(engine)
     }
 
-    /// Computes a batch and returns its results. If the queue is full, it waits for room.
+    /// Computes a batch and returns its results. If the queue is full, it waits.
     pub fn run(&self, batch: Batch) -> Result<Results, Error> {
         self.admit(batch, Admission::WAITING)?.wait()
     }
@@ -133,19 +122,22 @@ impl Engine {
 
     /// Builds a scheme's tables, runs its short self-test on every GPU, and times both tiers.
     ///
-    /// Otherwise that happens with the first batch that a GPU takes, which waits some tens of
-    /// milliseconds for it. A GPU that fails leaves service; with [`Backend::Gpu`], so does this call
-    /// if none is left.
+    /// Without this call, the first batch that a GPU takes waits some tens of milliseconds for
+    /// those steps. A GPU that fails leaves service. With [`Backend::Gpu`], the call fails if no
+    /// GPU is left.
     pub fn prepare(&self, scheme: Scheme) -> Result<(), Error> {
         self.check_process()?;
-        for (_, batch) in selftest::lone_items(scheme).map_err(Error::SelfTest)? {
+        for (_, batch) in selftest::of(scheme)
+            .lone_items(scheme)
+            .map_err(|why| Error::SelfTest(why.to_string()))?
+        {
             for _ in 0..4 {
                 self.run_on(Tier::Cpu, batch.clone())?;
             }
         }
         for gpu in self.shared.gpus() {
             // A failure is logged, and shows in `devices`.
-            let _ = gpu.with_lane(&self.shared, 0, scheme, |_| Ok(()));
+            let _ = gpu.with_lane(&self.shared.services, 0, scheme, |_| Ok(()));
         }
         match self.why_no_gpu() {
             Some(why) if self.shared.config.backend == Backend::Gpu => Err(Error::NoGpu(why)),
@@ -153,59 +145,21 @@ impl Engine {
         }
     }
 
-    /// Has each GPU build a table for a key that will verify many signatures, which makes that about
-    /// eight times as fast. A key that is used often earns one anyway. The cache is
-    /// [bounded](Config::key_table_memory), and drops the table that was used longest ago. RSA
-    /// keys need none.
+    /// Builds a precomputed table on each GPU for a key that will verify many signatures, which
+    /// makes that about eight times as fast. A key that is used often gets a table automatically.
+    /// The cache is [bounded](Config::key_table_memory), and evicts the least recently used table.
+    /// RSA keys need no table.
     pub fn register(&self, key: &PublicKey) -> Result<(), Error> {
         self.check_process()?;
-        let verifies = key.key_type().scheme_for(Operation::Verify).is_some_and(|it| !it.is_rsa());
+        let verifies = key.key_type().scheme_for(Operation::Verify).is_some();
         for gpu in self.shared.gpus().filter(|_| verifies) {
             if let Ok(term) = gpu.health.term()
                 && let Err(why) = gpu.device.register(key)
             {
-                gpu.retire(&self.shared, term, &why.to_string());
+                gpu.retire(&self.shared.services, term, &why.into());
             }
         }
         Ok(())
-    }
-
-    /// Tests a scheme on the CPU tier and on each GPU: known answers, constructed edge cases, and
-    /// random batches of awkward sizes. `passed` hears of each stage. It takes seconds.
-    pub fn self_test(&self, scheme: Scheme, mut passed: impl FnMut(&str)) -> Result<(), Error> {
-        self.check_process()?;
-        let failures: Vec<_> =
-            self.shared.cards.iter().map(|card| card.health.failures()).collect();
-        let on = |tier| move |batch| self.run_on(tier, batch).map_err(|error| error.to_string());
-        let failed = |place: &str, why| Error::SelfTest(format!("{scheme} on {place}: {why}"));
-        let mut report =
-            |place: &str, stage: &str| passed(&format!("{scheme} on {place}: {stage}"));
-
-        selftest::full(scheme, &mut on(Tier::Cpu), &mut |_| Ok(()), &mut |stage| {
-            report("the CPU", stage)
-        })
-        .map_err(|why| failed("the CPU", why))?;
-        for gpu in self.shared.gpus() {
-            let place = &format!("GPU {}", gpu.device.info().index);
-            gpu.with_lane(&self.shared, 0, scheme, |lane| {
-                let register = &mut |key: &_| {
-                    gpu.device.register(key).map(drop).map_err(|why| why.to_string())
-                };
-                let run = &mut |batch| checks::run_batch(lane, batch);
-                selftest::full(scheme, run, register, &mut |stage| report(place, stage))
-            })
-            .map_err(|why| failed(place, why))?;
-        }
-        if let Some(gpu) = self.shared.gpus().next() {
-            let limits = gpu.lanes[0].lock().limits();
-            let stage = selftest::large(scheme, &mut on(Tier::Gpu), |kind| limits.capacity(kind));
-            report("all GPUs", &stage.map_err(|why| failed("all GPUs", why))?);
-        }
-        // The work of a GPU that failed on the way was redone on the CPU, and looked right.
-        let mut cards = self.shared.cards.iter().zip(failures);
-        let failed = cards.find(|(card, before)| card.health.failures() > *before);
-        let failure = failed.and_then(|(card, _)| card.health.last_failure());
-        failure.map_or(Ok(()), |why| Err(Error::SelfTest(why)))
     }
 
     /// Its GPUs, in service or not. One that failed to open is among them, and is tried again.
@@ -215,33 +169,41 @@ impl Engine {
 
     /// Why no GPU is in service, if none is.
     pub fn why_no_gpu(&self) -> Option<String> {
-        self.shared.scheduler.no_gpu()
+        self.shared.services.scheduler.no_gpu()
     }
 
     /// About how many presigned nonces are ready for a scheme.
     pub fn presigned(&self, scheme: Scheme) -> usize {
-        self.shared.pools.iter().filter(|pool| pool.scheme() == scheme).map(Pool::ready).sum()
+        self.shared
+            .services
+            .pools
+            .iter()
+            .filter(|pool| pool.scheme() == scheme)
+            .map(Pool::ready)
+            .sum()
     }
 
     /// Whether small batches have lately gone to a GPU. It is a hint, and takes no lock.
     #[doc(hidden)]
     pub fn is_flooded(&self) -> bool {
-        self.shared.scheduler.is_flooded()
+        self.shared.services.scheduler.is_flooded()
     }
 
-    /// Whether to merge a small batch with others like it. If so, they will be accepted.
+    /// Whether the caller should merge this small batch with similar ones. If so, the merged batch
+    /// is guaranteed queue space.
     #[doc(hidden)]
     pub fn wants_merged(&self, batch: &Batch) -> bool {
         let (shared, (request, _)) = (&*self.shared, batch.parts());
         let is_presigned = request.operation == Operation::Sign
-            && shared.pools.iter().any(|pool| pool.scheme() == request.scheme);
+            && shared.services.pools.iter().any(|pool| pool.scheme() == request.scheme);
         !is_presigned
             && Work::new(batch.clone()).is_ok_and(|work| {
-                warpseal_gpu::supports(work.kind()) && shared.scheduler.wants_merged(&work)
+                warpseal_gpu::supports(work.kind()) && shared.services.scheduler.wants_merged(&work)
             })
     }
 
-    /// As [`submit`](Self::submit), for what it [wanted](Self::wants_merged) merged. It is never busy.
+    /// As [`submit`](Self::submit), for batches that [`wants_merged`](Self::wants_merged) approved.
+    /// It never fails with [`Error::Busy`].
     #[doc(hidden)]
     pub fn submit_merged(&self, merged: Merged) -> Result<Pending, Error> {
         let how = Admission { merged: Some(merged.batches()), ..Admission::AT_ONCE };
@@ -250,14 +212,15 @@ impl Engine {
 
     /// How long batches have waited for a tier.
     #[doc(hidden)]
-    pub fn queue_waits(&self, tier: Tier) -> &crate::waits::QueueWaits {
-        &self.shared.scheduler.waits[usize::from(tier == Tier::Gpu)]
+    pub fn queue_waits(&self, tier: Tier) -> &QueueWaits {
+        &self.shared.services.scheduler.waits[usize::from(tier == Tier::Gpu)]
     }
 
-    /// A copy in memory that is reused, and so costs no page faults. It is wiped if it is secret.
+    /// Copies `bytes` into a pooled buffer, which avoids page faults. A secret copy is wiped on
+    /// drop.
     #[doc(hidden)]
     pub fn copy_of(&self, bytes: &[u8], is_secret: bool) -> Bytes {
-        let recycler = &self.shared.recycler;
+        let recycler = &self.shared.services.recycler;
         let mut copy = recycler.take(bytes.len());
         copy.copy_from_slice(bytes);
         if is_secret { recycler.lend_secret(copy) } else { recycler.lend(copy) }
@@ -270,7 +233,7 @@ impl Engine {
         self.shared.gpus().for_each(|gpu| gpu.device.danger_trap());
     }
 
-    fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
+    pub(crate) fn run_on(&self, tier: Tier, batch: Batch) -> Result<Results, Error> {
         self.admit(batch, Admission { tier: Some(tier), ..Admission::WAITING })?.wait()
     }
 
@@ -282,7 +245,7 @@ impl Engine {
             return Ok(Pending::ready(work.results(Bytes::new(), Bytes::new(), tier)));
         }
         let in_time = || work.options().deadline.is_none_or(|end| end > std::time::Instant::now());
-        let mut pools = shared.pools.iter().filter(|_| how.tier.is_none() && in_time());
+        let mut pools = shared.services.pools.iter().filter(|_| how.tier.is_none() && in_time());
         if let Some(results) = pools.find_map(|pool| pool.sign(&work)) {
             return Ok(Pending::ready(results));
         }
@@ -292,17 +255,18 @@ impl Engine {
         let may_split = gpu_kind.is_some() || shared.config.backend == Backend::Auto;
         let runs = on_gpu.filter(|_| may_split).and_then(|on_gpu| Some((on_gpu, work.runs()?)));
         if !how.wait && how.merged.is_none() && work.len() >= LARGE_BATCH {
-            shared.scheduler.check_room(&work, gpu_kind)?;
+            shared.services.scheduler.check_space(&work, gpu_kind)?;
         }
-        let (pending, piece) = Pending::start(work, &shared.recycler);
+        let (pending, piece) = Pending::start(work, &shared.services.recycler);
         match runs {
             Some((on_gpu, runs)) => self.admit_runs(piece, on_gpu, &runs, how)?,
-            None => _ = shared.scheduler.admit(piece, (kind, gpu_kind), how, &[])?,
+            None => _ = shared.services.scheduler.admit(piece, (kind, gpu_kind), how, &[])?,
         }
         pending.settled()
     }
 
-    /// Admits each run of items by itself, as the kind that its strings or keys make it.
+    /// Splits a batch into runs of consecutive items of one kind, and admits each run separately.
+    /// String lengths and key sizes decide an item's kind.
     fn admit_runs(
         &self,
         mut rest: Piece,
@@ -314,7 +278,7 @@ impl Engine {
         let mut admit = |piece: Piece, kind| {
             let gpu_kind = Some(Kind { known_keys: on_gpu.known_keys, ..kind });
             let kinds = (kind, gpu_kind.filter(|it| warpseal_gpu::supports(*it)));
-            let tier = self.shared.scheduler.admit(piece, kinds, how, &taken)?;
+            let tier = self.shared.services.scheduler.admit(piece, kinds, how, &taken)?;
             taken.extend(Some(tier).filter(|tier| !taken.contains(tier)));
             Ok(())
         };
@@ -324,7 +288,7 @@ impl Engine {
         admit(rest, runs[runs.len() - 1].1)
     }
 
-    /// Its kind as the first GPU in service sees it, which knows the keys that have tables.
+    /// The kind of `work` on the first GPU in service. It depends on which keys have tables there.
     fn kind_on_gpu(&self, work: &Work) -> Option<Kind> {
         let gpu = self.shared.gpus().find(|gpu| gpu.in_service())?;
         Some(Kind { known_keys: checks::has_known_keys(&gpu.device, work), ..work.kind() })
@@ -344,7 +308,7 @@ impl Engine {
         Ok(())
     }
 
-    /// The work begins once the card is open.
+    /// Spawns a thread for a GPU. `work` starts once that GPU is open.
     fn spawn_on(
         &mut self,
         name: &str,
@@ -375,13 +339,14 @@ impl Drop for Engine {
         let (threads, watchers) =
             (std::mem::take(&mut self.threads), std::mem::take(&mut self.watchers));
         if self.fork_guard.has_forked() {
-            // They do not exist here, and may have held any lock. Their share of `shared` keeps it.
+            // The threads do not exist in a forked child, and may have held any lock. Their
+            // references to `shared` are never released, so it is not dropped either.
             return std::mem::forget((threads, watchers));
         }
         let cards = &self.shared.cards;
         cards.iter().for_each(|card| card.health.close());
-        self.shared.scheduler.close();
-        self.shared.pools.iter().for_each(Pool::close);
+        self.shared.services.scheduler.close();
+        self.shared.services.pools.iter().for_each(Pool::close);
         for (gpu, thread) in threads {
             while !thread.is_finished() && gpu.is_some_and(|it| !cards[it].is_lost()) {
                 std::thread::sleep(Duration::from_micros(200));
@@ -395,8 +360,8 @@ impl Drop for Engine {
         for watcher in watchers {
             let _ = watcher.join();
         }
-        // A handle for arithmetic may keep them alive.
-        self.shared.pools.iter().for_each(Pool::discard);
+        // Wipe the nonces now: an `Arithmetic` handle may keep the pools alive.
+        self.shared.services.pools.iter().for_each(Pool::discard);
     }
 }
 

@@ -43,16 +43,18 @@ struct Progress {
     waker: Option<Waker>,
 }
 
-/// A part of a job's two result buffers. Parts are written apart, and rejoined without a copy.
+/// A range of a job's two result buffers. Workers write their ranges independently, and the ranges
+/// are rejoined without a copy.
 struct Output {
     start: usize,
     statuses: BytesMut,
     values: BytesMut,
-    /// Whether it is of a [`Claim`] instead, with buffers of its own.
+    /// Whether the buffers were allocated separately for a [`Claim`], instead of split from the
+    /// job's.
     is_apart: bool,
 }
 
-/// The means to make a piece anew, while its worker still holds it. Only one of the two may finish.
+/// Lets another worker redo a piece that a hung worker still holds. Only one of the two may finish.
 pub(crate) struct Claim {
     job: Arc<Job>,
     items: Range<usize>,
@@ -62,7 +64,7 @@ pub(crate) struct Claim {
 pub(crate) struct Piece {
     job: Arc<Job>,
     output: Output,
-    /// The nanoseconds that each item counts for in its queue.
+    /// The estimated cost of one item in nanoseconds, for the queue's accounting.
     pub cost_each: f64,
 }
 
@@ -71,7 +73,8 @@ impl Pending {
         Self(State::Ready(results))
     }
 
-    /// The handle of `work`, which is not empty, and all of it as one piece.
+    /// Creates the job for `work`, which is not empty. Returns the caller's handle, and one piece
+    /// with all items.
     pub(crate) fn start(work: Work, recycler: &Arc<Recycler>) -> (Self, Piece) {
         let output = Output {
             start: 0,
@@ -206,12 +209,12 @@ impl Piece {
         Part { work: &self.job.work, start: *start, statuses, values }
     }
 
-    /// When its job was admitted, if it has the job's first item.
+    /// The job's admission time. Only the piece with the job's first item returns it.
     pub fn admitted(&self) -> Option<Instant> {
         (self.output.start == 0).then_some(self.job.admitted)
     }
 
-    /// Whether nobody wants it any more.
+    /// Whether the job was cancelled, has failed, or is past its deadline.
     pub fn is_stale(&self, now: Instant) -> bool {
         self.job.abandoned.load(Ordering::Relaxed)
             || self.work().options().deadline.is_some_and(|deadline| deadline <= now)
@@ -305,7 +308,8 @@ fn join(mut earlier: Vec<Output>, last: Output) -> Output {
     joined.expect("one was just added")
 }
 
-/// `unsplit` would copy these too, but leave secrets behind in the buffers that it outgrows.
+/// Joins separately allocated outputs. `unsplit` would also copy them, but would leave secrets
+/// behind whenever it reallocates.
 fn copy_together(outputs: Vec<Output>) -> Output {
     let mut values = BytesMut::with_capacity(outputs.iter().map(|it| it.values.len()).sum());
     let mut statuses = BytesMut::new();

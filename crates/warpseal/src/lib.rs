@@ -18,24 +18,21 @@
 //! ```
 
 pub mod arithmetic;
-mod cards;
 mod checks;
 mod config;
-mod costs;
 mod engine;
+mod failure;
 mod gpu;
-mod health;
 mod job;
-mod pool;
+mod presigning;
 pub mod psi;
-mod queue;
-mod recovery;
 mod recycle;
 mod scheduler;
 mod selftest;
+mod services;
+mod shared;
 pub mod sm2_exchange;
 mod sync;
-mod waits;
 
 pub use bytes::Bytes;
 pub use config::{Backend, Config};

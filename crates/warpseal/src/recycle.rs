@@ -1,5 +1,5 @@
-//! Keeps large result buffers for reuse. Fresh ones come from the kernel page by page, and at a
-//! GPU's rate those faults cost more than the copy that fills them.
+//! A pool of large result buffers. A fresh buffer takes a page fault for every page, and at a GPU's
+//! rate those faults cost more than the copy that fills it.
 
 use std::sync::{Arc, Weak};
 

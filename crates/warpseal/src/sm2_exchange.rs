@@ -32,9 +32,8 @@ use std::fmt;
 use std::ops::Range;
 
 use warpseal_core::secrecy::declassify;
-use warpseal_core::{
-    Column, Error, KeyType, PrivateKey, PublicKey, Results, Status, fill_random, sm2,
-};
+use warpseal_core::weierstrass::sm2;
+use warpseal_core::{Column, Error, KeyType, PrivateKey, PublicKey, Results, Status, fill_random};
 use warpseal_cpu::arithmetic::{are_equal, is_sm2_key, sm2_multiply_add};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 use zeroize::Zeroizing;
@@ -307,7 +306,8 @@ impl Responder {
         &self.confirmations
     }
 
-    /// Takes the initiators' confirmations, and gives the key of each exchange whose is right.
+    /// Takes the initiators' confirmations, and returns the key of each exchange whose confirmation
+    /// is right.
     pub fn finish(self, confirmations: &Column) -> Result<Results, Error> {
         self.derived.release(
             &self.curve,
@@ -410,7 +410,7 @@ fn random_scalars(count: usize) -> Result<Column, Error> {
                 fill_random(scalar)?;
             }
         }
-        Ok(())
+        Ok::<_, Error>(())
     })?;
     Column::secret(SCALAR_LEN, std::mem::take(&mut bytes))
 }
@@ -428,9 +428,9 @@ fn nth(column: &Column, index: usize) -> &[u8] {
     column.get(index.min(column.len() - 1)).unwrap_or_default()
 }
 
-/// As `nth`, for a point that is valid and not infinity. Both others are read back as zeros.
+/// As `nth`, but `None` for an invalid point or infinity. Both are read back as zeros.
 fn finite(points: &Results, index: usize) -> Option<&[u8]> {
-    // The exchange's status tells whether it is.
+    // This is public: the exchange's status reveals it.
     Some(nth(points.values(), index)).filter(|point| *declassify(&mut (point[0] != 0)))
 }
 

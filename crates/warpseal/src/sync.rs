@@ -1,17 +1,18 @@
-//! Locks for all that a forked child's own engine uses.
+//! Fork-safe locks, for everything that an engine started in a forked child uses.
 //!
-//! `parking_lot` lists sleeping threads in one table for the process. A child inherits the entries
-//! of its parent's threads, and then reuses their stacks, which ties that table in knots. Only locks
-//! that concern a GPU may come from it, since a child cannot use a GPU that its parent has opened.
+//! `parking_lot` keeps parked threads in one process-wide table. A child inherits the entries of
+//! its parent's threads and then reuses their stacks, which corrupts the table. So `parking_lot` is
+//! used only for locks that concern a GPU: a child cannot use a GPU that its parent has opened.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{self, MutexGuard, PoisonError};
 
-/// A panic does not poison it.
+/// A mutex that ignores poisoning.
 #[derive(Default)]
 pub(crate) struct Mutex<T>(sync::Mutex<T>);
 
-/// Notifying costs no system call while nobody waits. What is waited for changes under the mutex.
+/// A condition variable that skips the system call when there are no waiters. The awaited condition
+/// must change only with the mutex held.
 #[derive(Default)]
 pub(crate) struct Condvar {
     inner: sync::Condvar,

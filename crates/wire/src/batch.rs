@@ -10,7 +10,8 @@ use warpseal_core::{
 };
 
 use crate::fields::{Field, Fields, numbers, put_column, put_field, put_field_with};
-use crate::frame::{Code, FrameType, Refusal, put_frame};
+use crate::frame::{FrameType, put_frame};
+use crate::refusal::{Code, Refusal};
 
 const OPERATION: u16 = 1;
 const SCHEME: u16 = 2;

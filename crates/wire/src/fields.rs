@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut, Bytes};
 use warpseal_core::Column;
 
-use crate::frame::{Code, Refusal};
+use crate::refusal::{Code, Refusal};
 
 /// Tags below this are defined, or may come to be.
 const TAGS: usize = 32;

@@ -6,7 +6,8 @@ use warpseal_core::{KeyType, PublicKey};
 use crate::admin::{KeyOptions, put_json};
 use crate::batch::KeyName;
 use crate::fields::{Fields, put_field};
-use crate::frame::{Code, FrameType, Refusal, put_frame};
+use crate::frame::{FrameType, put_frame};
+use crate::refusal::{Code, Refusal};
 
 /// Appends the frame that opens a connection.
 pub fn encode_hello(out: &mut Vec<u8>, id: u64, token: &str) {

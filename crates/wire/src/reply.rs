@@ -4,7 +4,8 @@ use bytes::{BufMut, Bytes};
 use warpseal_core::{Results, Tier};
 
 use crate::fields::{Fields, numbers, put_column, put_field, put_field_with};
-use crate::frame::{FrameType, Refusal, put_frame};
+use crate::frame::{FrameType, put_frame};
+use crate::refusal::Refusal;
 
 const STATUSES: u16 = 1;
 const VALUES: u16 = 2;

@@ -102,7 +102,7 @@ fn verify(values: &Values, paths: Vec<PathBuf>, scope: &AuditScope) -> Result<Ou
     let anchors = store.read(|it| it.anchors())?;
     let mut verdict = verify_audit(store.danger_audit_key(), &paths, &anchors, scope)?;
 
-    let loss = Loss::find(&store, &values.audit_folder()?, &paths)?;
+    let loss = Loss::find(&store, &values.audit_folder(), &paths)?;
     if !loss.is_none() {
         let cause = loss.cause.as_deref().unwrap_or("rows of the store were rolled back");
         verdict.faults.push(format!("{cause}; run `{}`", values.replay_command()));
@@ -131,7 +131,7 @@ fn replay(
     let store = values.open_store()?;
     let inherited = key_file.map(|file| (file, std::mem::take(&mut paths)));
     let mut loss =
-        Loss::find(&store, &values.audit_folder()?, &[own_logs(values)?, paths].concat())?;
+        Loss::find(&store, &values.audit_folder(), &[own_logs(values)?, paths].concat())?;
     if let Some((file, paths)) = inherited {
         let (key, scope) = (read_key(&file)?, AuditScope { nodes: Vec::new(), partial });
         let faults = verify_audit(&key, &paths, &[], &scope)?.faults;
@@ -163,6 +163,6 @@ fn replay(
 
 /// If the node's own folder is gone, its logs are missing: a fault, and not wrong usage.
 fn own_logs(values: &Values) -> Result<Vec<PathBuf>> {
-    let folder = values.audit_folder()?;
+    let folder = values.audit_folder();
     Ok(Vec::from_iter(folder.try_exists().unwrap_or(true).then_some(folder)))
 }

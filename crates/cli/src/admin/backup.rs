@@ -9,7 +9,7 @@ use clap::Args;
 use warpseal_client::{RestoreOptions, Restored};
 use warpseal_store::BackupOrigin;
 
-use super::Place;
+use super::Access;
 use super::master_key::backup_key;
 use crate::files::{self, Holds, Output};
 use crate::{Outcome, note, say};
@@ -24,7 +24,7 @@ pub struct Backup {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
-    place: Place,
+    access: Access,
 }
 
 #[derive(Args)]
@@ -45,7 +45,7 @@ pub struct Restore {
     #[arg(long, value_name = "NAME")]
     revive: Vec<String>,
     #[command(flatten)]
-    place: Place,
+    access: Access,
 }
 
 /// Takes a backup, a line at a time, if its first shows that it may replace what is there.
@@ -56,13 +56,13 @@ struct Writer<'a> {
 
 impl Backup {
     pub fn run(self) -> Result<Outcome> {
-        let Self { output: path, place } = self;
+        let Self { output: path, access } = self;
         let output = Output::create(Some(&path), Holds::Backup)?;
         let is_taken = output.draft().is_some() && path.metadata().is_ok_and(|it| it.len() > 0);
         let replaced = is_taken.then(|| origin_of(&path)).transpose()?.map(|it| (&*path, it));
         let start = replaced.as_ref().and_then(|(_, earlier)| earlier.succession());
         let mut writer = Writer { output, replaced };
-        place.run(None, |admin| Ok(admin.backup_from(start, &mut writer)?))?;
+        access.run(None, |admin| Ok(admin.backup_from(start, &mut writer)?))?;
         writer.output.finish().map(|()| Outcome::Done)
     }
 }
@@ -108,7 +108,7 @@ impl Restore {
         }
         let mut options = RestoreOptions::default();
         (options.dry_run, options.only, options.revive) = (self.dry_run, self.only, self.revive);
-        let restored = self.place.run(None, |admin| {
+        let restored = self.access.run(None, |admin| {
             Ok(admin.restore_with(BufReader::new(file), key.as_ref(), options)?)
         })?;
         let [left_out, changed, added] = match self.dry_run {
@@ -116,10 +116,10 @@ impl Restore {
             false => ["left out", "changed", "added"],
         };
         restored.left_out.iter().for_each(|it| note!("{left_out} {it}"));
-        if !self.place.json {
+        if !self.access.json {
             restored.changed.iter().try_for_each(|it| say!("{changed} {it}"))?;
         }
-        self.place.show(&restored, |Restored { keys, tenants, tokens, kept, .. }| {
+        self.access.show(&restored, |Restored { keys, tenants, tokens, kept, .. }| {
             format!("{added} {keys} keys, {tenants} tenants and {tokens} tokens; {kept} were there")
         })?;
         Ok(Outcome::of(restored.conflicts.is_empty()))

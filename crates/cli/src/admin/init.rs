@@ -82,8 +82,8 @@ impl Init {
             _ => output.put_line(&serde_json::to_string(&issued)?)?,
         }
         note!("That is the first token, an operator's, and it is given out only now.");
-        let place = source.path().map_or(source.to_string(), |path| path.display().to_string());
-        note!("The master key comes from {place}.");
+        let location = source.path().map_or(source.to_string(), |path| path.display().to_string());
+        note!("The master key comes from {location}.");
         note!("It needs a backup, apart from the store's: without it, no key and no backup opens.");
         note!("Next: warpseal serve --data {}", folder.display());
         Ok(Outcome::Done)
@@ -98,8 +98,8 @@ impl Init {
             let inside = source.path().and_then(|it| it.strip_prefix(here.join(&self.folder)).ok());
             return Ok(inside.map_or(source.clone(), |path| source.at(path.into())).to_string());
         }
-        if let Some(text) = values.text("store.master_key")? {
-            return Ok(text.into());
+        if let Some(text) = values.settings.store.master_key.get() {
+            return Ok(text);
         }
         values.location()?;
         let path = self.usual_key_file(values).context(
@@ -124,9 +124,8 @@ impl Init {
 
     /// The configuration's text, and its values under the environment.
     fn values(&self, master_key: &str) -> Result<(String, Values)> {
-        let (text, mut values) = (self.configuration(master_key), Values::empty(&self.folder));
-        values.add_toml(&text, &self.folder.join(FILE_NAME))?;
-        values.add_environment()?;
+        let text = self.configuration(master_key);
+        let values = Values::of_text(&text, &self.folder.join(FILE_NAME), &self.folder)?;
         Ok((text, values))
     }
 

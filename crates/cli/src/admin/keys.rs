@@ -4,7 +4,6 @@ use std::fmt::Write as _;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use base64::Engine as _;
 use clap::{Args, Subcommand};
 use serde_json::json;
 use warpseal::{Hash, KeyType, Scheme, SignatureFormat};
@@ -12,7 +11,7 @@ use warpseal_client::{
     Admin, Der, KeyDescription, KeyName, KeyOptions, KeyUpdate, KeyVersion, NewKey, Purpose,
 };
 
-use super::{Listing, Place, date};
+use super::{Access, Listing, date};
 use crate::files::{self, Holds, Output};
 use crate::keys::Passphrase;
 use crate::{Outcome, say};
@@ -25,7 +24,7 @@ pub struct Keys {
     #[arg(long, global = true, value_name = "NAME")]
     tenant: Option<String>,
     #[command(flatten)]
-    place: Place,
+    access: Access,
 }
 
 #[derive(Subcommand)]
@@ -153,12 +152,12 @@ struct Options {
 
 impl Keys {
     pub fn run(self) -> Result<Outcome> {
-        self.place.run(self.tenant.as_deref(), |admin| self.act.run(admin, &self.place))
+        self.access.run(self.tenant.as_deref(), |admin| self.act.run(admin, &self.access))
     }
 }
 
 impl Act {
-    fn run(self, admin: &mut Admin, place: &Place) -> Result<Outcome> {
+    fn run(self, admin: &mut Admin, access: &Access) -> Result<Outcome> {
         let disable = |name, disabled| {
             let mut update = KeyUpdate::new(name);
             update.disabled = Some(disabled);
@@ -172,13 +171,13 @@ impl Act {
                 admin.create_key(policy.onto(NewKey::import(name, &passphrase.read_key(&file)?)))?
             }
             Self::List(listing) => {
-                let show = |name: String| place.show(&json!({"name": name}), |_| name.clone());
+                let show = |name: String| access.show(&json!({"name": name}), |_| name.clone());
                 return listing.each(|paging| admin.list_keys(paging), show);
             }
             Self::Show { name } => admin.describe_key(&name)?,
             Self::Public(key) => {
                 let pem = |it: &KeyVersion| it.public_key.to_pem().trim_end().into();
-                return place.show(&key.describe(admin)?, pem);
+                return access.show(&key.describe(admin)?, pem);
             }
             Self::Rotate { name, import, passphrase } => {
                 let key = import.map(|file| passphrase.read_key(&file)).transpose()?;
@@ -203,7 +202,7 @@ impl Act {
             Self::Trim { name, below } => admin.trim_key(&name, below)?,
             Self::Delete { name } => {
                 admin.delete_key(&name)?;
-                return place.done(&format!("deleted the key {name}"));
+                return access.done(&format!("deleted the key {name}"));
             }
             Self::Export { key, output } => {
                 let output = Output::create(Some(&output), Holds::Key)?;
@@ -213,7 +212,7 @@ impl Act {
             Self::Certificate { key, file: Some(path) } => {
                 let file = files::read_small(&path)?;
                 let mut text = zeroize::Zeroizing::new(Vec::with_capacity(2 * file.len()));
-                std::io::copy(&mut files::as_utf8(&file[..]), &mut *text)?;
+                std::io::copy(&mut warpseal_core::text::as_utf8(&file[..]), &mut *text)?;
                 admin.certify_key(key.name(), &text)?
             }
             Self::Certificate { key, file: None } => {
@@ -223,7 +222,7 @@ impl Act {
                 return Ok(Outcome::Done);
             }
         };
-        place.show(&key, summary)
+        access.show(&key, summary)
     }
 }
 
@@ -283,6 +282,6 @@ fn summary(key: &KeyDescription) -> String {
 }
 
 fn certificate_pem(Der(bytes): &Der) -> String {
-    let lines = bytes.chunks(48).map(|line| base64::prelude::BASE64_STANDARD.encode(line) + "\n");
-    format!("-----BEGIN CERTIFICATE-----\n{}-----END CERTIFICATE-----", lines.collect::<String>())
+    let pem = der::pem::encode_string("CERTIFICATE", der::pem::LineEnding::LF, bytes);
+    pem.expect("the label is valid").trim_end().into()
 }

@@ -28,7 +28,7 @@ use crate::{Outcome, note, say};
 /// Where an act is done, and how its answer is shown.
 #[derive(Args)]
 #[command(next_help_heading = "Without a server, by the master key")]
-pub struct Place {
+pub struct Access {
     #[command(flatten)]
     config: ConfigChoice,
     #[command(flatten)]
@@ -48,7 +48,7 @@ pub struct Listing {
     after: Option<String>,
 }
 
-impl Place {
+impl Access {
     /// Runs `work` on the store. `tenant` is whose keys it reaches, which on a server the token says.
     fn run<T>(
         &self,

@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use warpseal_client::{Grant, NewToken, Tenant, TenantUpdate, Token};
 use warpseal_server::FIRST_TENANT;
 
-use super::{Listing, Place, date};
+use super::{Access, Listing, date};
 use crate::files::{Holds, Output};
 use crate::{Outcome, note};
 
@@ -16,7 +16,7 @@ pub struct Tenants {
     #[command(subcommand)]
     act: TenantAct,
     #[command(flatten)]
-    place: Place,
+    access: Access,
 }
 
 #[derive(Subcommand)]
@@ -50,7 +50,7 @@ pub struct Tokens {
     #[command(subcommand)]
     act: TokenAct,
     #[command(flatten)]
-    place: Place,
+    access: Access,
 }
 
 #[derive(Subcommand)]
@@ -91,13 +91,13 @@ enum TokenAct {
 
 impl Tenants {
     pub fn run(self) -> Result<Outcome> {
-        let (Self { act, place }, update) = (self, |name, quota, disabled| {
+        let (Self { act, access }, update) = (self, |name, quota, disabled| {
             let mut update = TenantUpdate::new(name);
             (update.quota, update.disabled) = (quota, disabled);
             update
         });
-        let show = |tenant: Tenant| place.show(&tenant, tenant_line);
-        place.run(None, |admin| match act {
+        let show = |tenant: Tenant| access.show(&tenant, tenant_line);
+        access.run(None, |admin| match act {
             TenantAct::Create { name, quota } => show(admin.create_tenant(&name, quota)?),
             TenantAct::List(listing) => listing.each(|paging| admin.list_tenants(paging), show),
             TenantAct::Update { name, quota } => {
@@ -111,7 +111,7 @@ impl Tenants {
             }
             TenantAct::Delete { name } => {
                 admin.delete_tenant(&name)?;
-                place.done(&format!("deleted the tenant {name}"))
+                access.done(&format!("deleted the tenant {name}"))
             }
         })
     }
@@ -119,9 +119,9 @@ impl Tenants {
 
 impl Tokens {
     pub fn run(self) -> Result<Outcome> {
-        let Self { act, place } = self;
-        let show = |token: Token| place.show(&token, token_line);
-        place.run(None, |admin| match act {
+        let Self { act, access } = self;
+        let show = |token: Token| access.show(&token, token_line);
+        access.run(None, |admin| match act {
             TokenAct::Create { tenant, allow, operator, ttl, label, certificate_name, output } => {
                 let holds = if certificate_name.is_some() { Holds::Public } else { Holds::Secret };
                 let output = Output::create(output.as_deref(), holds)?;
@@ -130,7 +130,7 @@ impl Tokens {
                 (new.label, new.certificate_name) = (label, certificate_name);
                 let issued = admin.create_token(new)?;
                 match &issued.token {
-                    _ if place.json => output.put_line(&serde_json::to_string(&issued)?)?,
+                    _ if access.json => output.put_line(&serde_json::to_string(&issued)?)?,
                     Some(secret) => {
                         note!("{}", token_line(&issued.description));
                         output.put_line(secret.expose())?;

@@ -2,28 +2,28 @@
 
 use std::ops::Deref;
 
-/// Unlike a `Zeroizing<Vec<u8>>`, it leaves no copy behind when it grows, and it lends its spare
-/// room without clearing it first.
+/// Unlike a `Zeroizing<Vec<u8>>`, it leaves no copy behind when it grows, and it exposes its spare
+/// capacity without zeroing it first.
 #[derive(Default)]
 pub struct Buffer {
-    room: Vec<u8>,
+    storage: Vec<u8>,
     len: usize,
 }
 
 impl Buffer {
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { room: vec![0; bytes], len: 0 }
+        Self { storage: vec![0; bytes], len: 0 }
     }
 
     /// The `len` bytes after the end, which [`advance`](Self::advance) then takes in.
     pub fn spare(&mut self, len: usize) -> &mut [u8] {
         let end = self.len + len;
-        if end > self.room.len() {
-            let mut room = vec![0; end.max(2 * self.room.len())];
-            room[..self.len].copy_from_slice(self);
-            *self = Self { room, len: self.len };
+        if end > self.storage.len() {
+            let mut storage = vec![0; end.max(2 * self.storage.len())];
+            storage[..self.len].copy_from_slice(self);
+            *self = Self { storage, len: self.len };
         }
-        &mut self.room[self.len..end]
+        &mut self.storage[self.len..end]
     }
 
     pub fn advance(&mut self, len: usize) {
@@ -51,8 +51,8 @@ impl Buffer {
     /// Empties it, and overwrites all that it ever held.
     pub fn wipe(&mut self) {
         self.clear();
-        self.room.fill(0);
-        zeroize::optimization_barrier(&self.room[..]);
+        self.storage.fill(0);
+        zeroize::optimization_barrier(&self.storage[..]);
     }
 }
 
@@ -60,7 +60,7 @@ impl Deref for Buffer {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.room[..self.len]
+        &self.storage[..self.len]
     }
 }
 

@@ -7,12 +7,12 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 use memchr::{memchr, memchr_iter, memchr2};
 
-use super::Task;
 use super::buffer::Buffer;
 use super::layout::{Format, Layout};
 use super::source::Source;
+use super::task::Task;
 
-/// The longest row. A longer one is never held.
+/// The longest row. A longer one is never buffered whole.
 pub const LONGEST_ROW: usize = 16 << 20;
 
 /// Only a chunk that begins with a long row is larger.
@@ -25,7 +25,7 @@ const CHUNK_CELLS: usize = 1 << 20;
 /// What is read at a time: little enough to be still in the cache when it is scanned.
 const PIECE: usize = 128 << 10;
 
-/// How far into the input its layout must show.
+/// The file's format and header must be recognisable within this many bytes.
 const HEAD: usize = CHUNK_BYTES - PIECE;
 
 #[derive(Default)]
@@ -79,7 +79,7 @@ enum Quote {
 }
 
 impl Chunks {
-    /// Reads as much as shows the layout.
+    /// Reads enough of the input to detect its layout.
     pub fn open(mut source: Source, task: &Task, has_key: bool) -> Result<(Layout, Self)> {
         let mut head = Buffer::default();
         let layout = loop {
@@ -203,7 +203,8 @@ impl Scan {
     }
 }
 
-/// After a closing quote the next is mostly within two bytes, and a search takes longer to start.
+/// Finds the first `a` or `b`. After a closing quote the next match is usually within two bytes, so
+/// those are checked before paying for `memchr2`'s setup.
 fn find(a: u8, b: u8, text: &[u8]) -> Option<usize> {
     match *text {
         [first, ..] if first == a || first == b => Some(0),

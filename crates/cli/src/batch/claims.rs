@@ -1,9 +1,9 @@
-//! Which of its results a row states itself.
+//! Claims: results that an input row already states, and that are checked instead of written.
 
 use warpseal::Operation;
 
-use super::Task;
 use super::fields::Field;
+use super::task::Task;
 
 /// An entry for each of the task's [claims](Task::claims).
 #[derive(Clone, Copy, Default)]
@@ -21,8 +21,8 @@ pub enum Claim {
 impl Claims {
     /// What the row has of this field.
     pub fn of(&self, task: &Task, field: Field) -> Claim {
-        let place = task.claims().iter().position(|claim| *claim == field);
-        place.map_or(Claim::Absent, |place| self.0[place])
+        let ordinal = task.claims().iter().position(|claim| *claim == field);
+        ordinal.map_or(Claim::Absent, |ordinal| self.0[ordinal])
     }
 
     /// Whether `recover` gives the row a verdict.

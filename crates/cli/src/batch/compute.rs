@@ -3,35 +3,38 @@
 use anyhow::Result;
 use memchr::memchr_iter;
 
-use super::Task;
-use super::chunks::{Chunk, LONGEST_ROW};
+use super::chunks::{CHUNK_BYTES, Chunk, LONGEST_ROW};
 use super::claims::Claims;
-use super::group::{Groups, MOST_BYTES, Place};
+use super::group::{Groups, Position};
 use super::item::Item;
 use super::layout::Layout;
 use super::output::{self, Tally};
 use super::row::{Entry, Rows};
+use super::task::Task;
 use crate::runner::Runner;
 
-/// `rows` is only room to work in.
+/// The most bytes in one row's item, so that it fits a server's frame.
+const MOST_BYTES: usize = 15 << 20;
+
+/// `rows` is a buffer to work in.
 pub fn process(
     task: &Task,
     layout: &Layout,
     runner: &Runner,
     chunk: &Chunk,
-    rows: &mut Rows<Place>,
+    rows: &mut Rows<Position>,
     out: &mut Vec<u8>,
 ) -> Result<Tally> {
     let (mut item, mut groups) = (Item::default(), Groups::new(chunk));
-    rows.prepare(chunk);
+    rows.prepare(chunk.rows, chunk.text.len().max(CHUNK_BYTES));
     layout.read(task, &chunk.text, rows, |row| {
         let form = item.read(task, row, runner)?;
         if runner.is_remote() && item.size() > MOST_BYTES {
             return Err(format!("a server takes rows of up to {} MiB", MOST_BYTES >> 20));
         }
-        Ok(groups.place(form, &item))
+        Ok(groups.add(form, &item))
     });
-    // Only JSON Lines goes on after such a line.
+    // An empty chunk stands for a line that is too long. Only JSON Lines can continue after one.
     if chunk.text.is_empty() {
         rows.kept.push(b'{');
         rows.push(0, Claims::default(), Err(format!("longer than {} MiB", LONGEST_ROW >> 20)));

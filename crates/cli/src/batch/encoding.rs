@@ -53,8 +53,8 @@ fn decode_hex(text: &str, bytes: &mut Buffer) -> Result<usize, &'static str> {
 fn decode_base64(text: &str, bytes: &mut Buffer) -> Result<usize, &'static str> {
     let digits = text.trim_end_matches('=').as_bytes();
     let alphabet = memchr2(b'-', b'_', digits).map_or(&STANDARD_NO_PAD, |_| &URL_SAFE_NO_PAD);
-    let room = bytes.spare(base64::decoded_len_estimate(digits.len()));
-    alphabet.decode_slice(digits, room).map_err(|_| "is not base64")
+    let target = bytes.spare(base64::decoded_len_estimate(digits.len()));
+    alphabet.decode_slice(digits, target).map_err(|_| "is not base64")
 }
 
 /// As in `1.2E+63`, or `1,2E+63`.

@@ -3,11 +3,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, ensure};
-use warpseal::Operation;
-
-use super::Task;
-
 macro_rules! fields {
     ($($field:ident $name:literal)+) => {
         #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,30 +49,15 @@ fields! {
 /// One `--column`.
 #[derive(Clone)]
 pub struct Mapping {
-    field: Field,
-    name: String,
-}
-
-/// What becomes of a column, or of a member of a JSON object.
-#[derive(Clone, Copy)]
-pub struct Role {
-    pub field: Option<Field>,
-    pub is_secret: bool,
-    pub passes: bool,
-    /// Its place among the task's [claims](Task::claims), if it is one.
-    pub claim: Option<usize>,
+    pub field: Field,
+    pub name: String,
 }
 
 impl Field {
     /// The forms of what is signed.
     pub const INPUTS: &[Self] = &[Self::Message, Self::Text, Self::Digest];
 
-    /// Why a row fails whose field differs from the flag of the same name.
-    pub fn contradicts_flag(self) -> String {
-        format!("{self} differs from --{}", self.name().replace('_', "-"))
-    }
-
-    fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|field| same(field.name(), name))
     }
 }
@@ -101,101 +81,8 @@ impl FromStr for Mapping {
     }
 }
 
-impl Task {
-    /// The fields that the operation can add, apart from `error`.
-    pub(super) fn results(&self) -> &'static [Field] {
-        use Field::*;
-        let all: &[Field] = match self.operation {
-            Operation::Recover => return &[PublicKey, Address, Valid],
-            Operation::Agree => return &[SharedSecret],
-            Operation::Sign if self.scheme.offers(Operation::Recover) => {
-                &[Signature, RecoveryId, KeyVersion]
-            }
-            Operation::Sign => &[Signature, KeyVersion],
-            Operation::PublicKey => &[PublicKey, KeyVersion],
-            Operation::Encrypt => &[Ciphertext, KeyVersion],
-            Operation::Decrypt => &[Plaintext, KeyVersion],
-            _ => &[Valid, KeyVersion],
-        };
-        &all[..all.len() - usize::from(!self.has_versions)]
-    }
-
-    /// The results that a row may state itself. They are then checked, and stay as they are.
-    pub(super) fn claims(&self) -> &'static [Field] {
-        match self.operation {
-            Operation::Recover => &[Field::PublicKey, Field::Address],
-            Operation::Verify | Operation::Decrypt if self.has_versions => &[Field::KeyVersion],
-            _ => &[],
-        }
-    }
-
-    /// The columns that a header must have: one from each list.
-    pub(super) fn needs(&self, has_key: bool) -> Vec<&[Field]> {
-        let mut needs: Vec<&[Field]> = match self.operation {
-            Operation::Sign => vec![Field::INPUTS],
-            Operation::Verify | Operation::Recover => vec![Field::INPUTS, &[Field::Signature]],
-            Operation::Agree => vec![&[Field::PeerPublicKey]],
-            Operation::Encrypt => vec![&[Field::Plaintext]],
-            Operation::Decrypt => vec![&[Field::Ciphertext]],
-            _ => Vec::new(),
-        };
-        if !has_key && self.operation != Operation::Recover {
-            let is_private = self.operation.uses_private_keys();
-            needs.push(if is_private { &[Field::PrivateKey] } else { &[Field::PublicKey] });
-        }
-        let read = self.mappings.iter().filter(|it| !it.name.is_empty() && !self.writes(it.field));
-        read.map(|it| std::slice::from_ref(&it.field)).chain(needs).collect()
-    }
-
-    pub(super) fn name_of(&self, field: Field) -> &str {
-        self.mapping(field).map_or(field.name(), |mapping| &mapping.name)
-    }
-
-    /// A secret or an old verdict is held back under its own name as well as under a mapped one.
-    pub(super) fn role(&self, name: &str) -> Role {
-        let own = Field::named(name);
-        let mapped = self.mappings.iter().find(|it| !it.name.is_empty() && same(&it.name, name));
-        let field = mapped.map(|it| it.field).or(own.filter(|own| self.mapping(*own).is_none()));
-        let is_any = |fields: [Field; 2]| fields.iter().any(|it| [own, field].contains(&Some(*it)));
-        let is_secret = is_any([Field::PrivateKey, Field::Plaintext]);
-        let claim = self.claims().iter().position(|claim| Some(*claim) == field);
-        let is_stale = is_any([Field::Valid, Field::Error])
-            || claim.is_none() && field.is_some_and(|it| self.writes(it));
-        Role { field, is_secret, passes: !is_secret && !is_stale, claim }
-    }
-
-    pub(super) fn check_mappings(&self) -> Result<()> {
-        for (index, Mapping { field, name }) in self.mappings.iter().enumerate() {
-            ensure!(
-                self.mappings[..index].iter().all(|earlier| earlier.field != *field),
-                "--column names {field} twice"
-            );
-            ensure!(
-                !name.is_empty() || !self.writes(*field),
-                "--column {field}= needs a name, since {field} is written"
-            );
-            let is_rival = |other: Field| self.writes(other) || self.mapping(other).is_some();
-            for &other in Field::ALL.iter().filter(|other| *other != field && is_rival(**other)) {
-                ensure!(
-                    name.is_empty() || !same(name, self.name_of(other)),
-                    "--column gives {field} and {other} the same name"
-                );
-            }
-        }
-        Ok(())
-    }
-
-    fn writes(&self, field: Field) -> bool {
-        field == Field::Error || self.results().contains(&field)
-    }
-
-    fn mapping(&self, field: Field) -> Option<&Mapping> {
-        self.mappings.iter().find(|mapping| mapping.field == field)
-    }
-}
-
 /// `Public Key`, `public-key` and `publicKey` are all `public_key`.
-fn same(a: &str, b: &str) -> bool {
+pub fn same(a: &str, b: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         let is_filler = |it: &char| it.is_whitespace() || "_-\"\u{feff}\u{200b}".contains(*it);
         name.chars().filter(move |it| !is_filler(it)).flat_map(char::to_lowercase)

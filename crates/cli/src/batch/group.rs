@@ -4,32 +4,28 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use warpseal::{
-    Batch, Bytes, Column, Inputs, Keys, Operation, Results, Scheme, SignatureFormat, Status,
+    Batch, Bytes, Column, Inputs, Keys, Operation, Results, SignatureFormat, Status,
     ethereum_address,
 };
 use warpseal_client::{Code, Error, Refusal, Reply};
-use warpseal_core::{Algorithm, Assumed, Curve};
+use warpseal_core::Assumed;
 
-use super::Task;
 use super::buffer::Buffer;
 use super::chunks::Chunk;
-use super::input::Hashing;
+use super::explain::explain;
 use super::item::{Form, Item};
 use super::output::{Done, Outcome};
-use super::rsa;
+use super::task::Task;
 use crate::runner::{Runner, TheKey};
 
-/// Of one batch, so that it fits a server's frame.
-pub const MOST_BYTES: usize = 15 << 20;
-
 /// Where a row's result is: the group, and the item in it.
-pub type Place = (usize, usize);
+pub type Position = (usize, usize);
 
 pub struct Groups {
     /// The rows and the bytes of the chunk.
     expected: (usize, usize),
     all: Vec<Group>,
-    /// The group that takes the next item of each form.
+    /// The group of each form.
     open: HashMap<Form, usize>,
     /// The group that took the last item. Most rows are like the one before.
     last: usize,
@@ -37,7 +33,6 @@ pub struct Groups {
 
 struct Group {
     form: Form,
-    size: usize,
     inputs: Strings,
     operands: Strings,
     keys: Strings,
@@ -53,7 +48,7 @@ struct Strings {
 
 /// A group that has been run.
 pub struct Answers {
-    /// Or why the version that its rows name cannot be used.
+    /// The reply, or why the key version that the group's rows name cannot be used.
     reply: Result<Reply, String>,
     /// For `recover`, these two are what the rows claim.
     own_keys: Column,
@@ -67,13 +62,11 @@ impl Groups {
         Self { expected, all: Vec::new(), open: HashMap::new(), last: 0 }
     }
 
-    pub fn place(&mut self, form: Form, item: &Item) -> Place {
-        let takes = |index: &usize| {
-            let group = self.all.get(*index);
-            group.is_some_and(|it| it.form == form && it.size + item.size() <= MOST_BYTES)
-        };
-        let open = || self.open.get(&form).copied().filter(takes);
-        self.last = Some(self.last).filter(takes).or_else(open).unwrap_or(self.all.len());
+    pub fn add(&mut self, form: Form, item: &Item) -> Position {
+        let is_like_last = self.all.get(self.last).is_some_and(|group| group.form == form);
+        if !is_like_last {
+            self.last = self.open.get(&form).copied().unwrap_or(self.all.len());
+        }
         if self.last == self.all.len() {
             // The first group mostly takes every row. Growing by steps would leave each worker's
             // allocator holding pages of every size.
@@ -82,11 +75,10 @@ impl Groups {
                 [&item.input.bytes, &item.operand, &item.key, &item.context]
                     .map(|first| Strings::with_capacity(rows, bytes.min(rows * first.len())));
             let addresses = Strings::with_capacity(0, 0);
-            self.all.push(Group { form, size: 0, inputs, operands, keys, contexts, addresses });
+            self.all.push(Group { form, inputs, operands, keys, contexts, addresses });
             self.open.insert(form, self.last);
         }
         let group = &mut self.all[self.last];
-        group.size += item.size();
         group.inputs.push(&item.input.bytes);
         group.operands.push(&item.operand);
         group.keys.push(&item.key);
@@ -118,18 +110,13 @@ impl Answers {
             Err(Status::InvalidSignature) => {
                 Err("no key can be recovered from the signature".into())
             }
-            Err(failure) if task.scheme.is_rsa() => {
-                Err(rsa::explain(self.own_keys.get(index).unwrap_or_default(), failure))
+            Err(failure) => {
+                Err(explain(task.scheme, self.own_keys.get(index).unwrap_or_default(), failure))
             }
-            Err(Status::InvalidPublicKey) if task.scheme.algorithm() == Algorithm::Ed25519 => {
-                Err("the public key is not a point of the curve, or has a small order, as zeros do"
-                    .into())
-            }
-            Err(failure) => Err(failure.to_string()),
         }
     }
 
-    /// The defaults that stood in, if an item failed in a way that they could explain.
+    /// The defaults that were applied, if an item failed in a way that they could explain.
     pub fn assumed(&self, task: &Task) -> Vec<(String, &'static str)> {
         let is_wrong = |it| matches!(it, Status::InvalidSignature | Status::InvalidCiphertext);
         match self.reply.as_ref().is_ok_and(|reply| reply.results.statuses().any(is_wrong)) {
@@ -140,9 +127,9 @@ impl Answers {
 
     /// Whether a recovered key is the one that the row claims, in each form that it does.
     fn is_claimed(&self, task: &Task, index: usize, key: &[u8]) -> bool {
-        let (curve, claimed) = (Curve::of(task.scheme.key_type()), self.own_keys.get(index));
+        let claimed = self.own_keys.get(index);
         let is_its_address = |claim: &[u8]| ethereum_address(key).is_some_and(|it| it == claim);
-        claimed.is_none_or(|claim| claim.is_empty() || curve.encodes(claim, key))
+        claimed.is_none_or(|claim| claim.is_empty() || task.scheme.is_same_key(claim, key))
             && self.addresses.get(index).is_none_or(is_its_address)
     }
 }
@@ -154,40 +141,31 @@ impl Group {
         let (addresses, assumed) = (self.addresses.finish()?, form.assumed);
         let keys =
             if runner.key().is_some() { TheKey.into() } else { Keys::per_item(own_keys.clone()) };
-        let inputs = match self.form.hashing {
-            Some(Hashing { hash, hashed }) => {
-                let make = if hashed { Inputs::digests } else { Inputs::messages };
-                Some(make(hash, self.inputs.finish()?))
-            }
-            None => None,
+        let make = if form.is_digest { Inputs::digests } else { Inputs::messages };
+        let (mut settings, inputs) =
+            (form.settings, make(form.settings.hash, self.inputs.finish()?));
+        // Signatures and ciphertexts were converted as their rows were read.
+        settings.signature_format = match operation {
+            Operation::Sign if !scheme.offers(Operation::Recover) => settings.signature_format,
+            Operation::Sign => SignatureFormat::Recoverable,
+            _ if form.has_recovery_id => SignatureFormat::Recoverable,
+            _ => SignatureFormat::Fixed,
         };
+        if operation == Operation::Decrypt {
+            settings.ciphertext_format = Default::default();
+        }
 
-        let batch = match (operation, inputs, runner.key()) {
-            (Operation::Sign, Some(inputs), _) => {
-                let format = match scheme.offers(Operation::Recover) {
-                    true => SignatureFormat::Recoverable,
-                    false => task.signature_format.unwrap_or_default(),
-                };
-                Batch::sign(scheme, keys, inputs)
-                    .deterministic(task.deterministic)
-                    .signature_format(format)
-            }
-            (Operation::Verify, Some(inputs), _) => Batch::verify(scheme, keys, inputs, operands)
-                .ed25519_rule(task.ed25519_rule.unwrap_or_default())
-                .signature_format(match form.has_recovery_id {
-                    true => SignatureFormat::Recoverable,
-                    false => SignatureFormat::Fixed,
-                }),
-            (Operation::Recover, Some(inputs), _) => Batch::recover(scheme, inputs, operands),
-            (Operation::Agree, ..) => Batch::agree(scheme, keys, operands),
-            (Operation::Encrypt, ..) => Batch::encrypt(scheme, keys, operands)
-                .ciphertext_format(task.ciphertext_format.unwrap_or_default()),
-            (Operation::Decrypt, ..) => Batch::decrypt(scheme, keys, operands),
-            (_, _, None) => Batch::public_keys(scheme, own_keys.clone()),
-            (_, _, Some(key)) => {
-                // Where only x is wanted, it follows the tag.
-                let (point, len) = (key.public_key().as_bytes(), own_keys.len());
-                let raw = if scheme == Scheme::Bip340 { &point[1..=32] } else { point };
+        let batch = match (operation, runner.key()) {
+            (Operation::Sign, _) => Batch::sign(scheme, keys, inputs),
+            (Operation::Verify, _) => Batch::verify(scheme, keys, inputs, operands),
+            (Operation::Recover, _) => Batch::recover(scheme, inputs, operands),
+            (Operation::Agree, _) => Batch::agree(scheme, keys, operands),
+            (Operation::Encrypt, _) => Batch::encrypt(scheme, keys, operands),
+            (Operation::Decrypt, _) => Batch::decrypt(scheme, keys, operands),
+            (_, None) => Batch::public_keys(scheme, own_keys.clone()),
+            (_, Some(key)) => {
+                let (raw, len) =
+                    (scheme.raw_public_key(key.public_key().as_bytes()), own_keys.len());
                 let same = std::iter::repeat_n(raw, len).collect();
                 let results = Results::new(vec![0; len].into(), same, warpseal::Tier::Cpu);
                 let reply = Reply::new(results, runner.key_version().into_iter().collect());
@@ -200,11 +178,10 @@ impl Group {
             Some(_) => batch.contexts(ids),
             None => batch,
         };
-        let rsa::Settings { padding, oaep_hash } = self.form.settings;
-        let batch = oaep_hash.into_iter().fold(padding.apply(batch), Batch::oaep_hash);
-        let reply = runner.run(batch.low_s(task.low_s), form.key_version).map(Ok);
+        let reply = runner.run(settings.apply(batch), settings.key_version).map(Ok);
         // A row that names a retired or unknown version fails alone. Other refusals stop the run.
-        let is_rows_choice = form.key_version.is_some_and(|it| Some(it) != runner.key_version());
+        let is_rows_choice =
+            settings.key_version.is_some_and(|it| Some(it) != runner.key_version());
         let reply = reply.or_else(|error| match error.downcast_ref() {
             Some(Error::Refused(Refusal {
                 code: Code::UnknownKey | Code::Forbidden,

@@ -5,12 +5,12 @@
 
 use anyhow::{Result, bail, ensure};
 use memchr::{memchr_iter, memrchr2};
-use warpseal::{Operation, Scheme};
 
-use super::Task;
-use super::fields::{Field, Role};
+use super::columns::Role;
+use super::fields::Field;
 use super::formula::DELIMITERS;
 use super::record::{MOST_CELLS, Records};
+use super::task::Task;
 
 /// How many lines that are not blank may stand above the header.
 pub const MOST_TITLES: usize = 100;
@@ -25,7 +25,7 @@ pub struct Header {
 
 pub struct Column {
     pub role: Role,
-    /// The cell that names it, as it is written and as it is meant.
+    /// The header cell, raw and unquoted.
     pub written: Vec<u8>,
     pub name: Vec<u8>,
 }
@@ -35,7 +35,7 @@ pub struct Search<'a> {
     needs: Vec<&'a [Field]>,
     /// The delimiter that a line `sep=;` has named, as for Excel.
     named: Option<u8>,
-    /// The line that came nearest: where it starts, and the needs that it does not meet.
+    /// The closest candidate for a header: its offset, and the required columns that it lacks.
     nearest: Option<(usize, Vec<&'a [Field]>)>,
     is_cut_short: bool,
     is_too_wide: bool,
@@ -58,7 +58,7 @@ impl Header {
         self.columns.iter().filter(|column| column.role.field.is_some()).count()
     }
 
-    /// How many have any name.
+    /// How many columns have a name.
     fn named(&self) -> usize {
         self.columns.iter().filter(|column| !column.name.trim_ascii().is_empty()).count()
     }
@@ -110,11 +110,10 @@ impl<'a> Search<'a> {
              header to the top"
         );
         self.check_claim_names(header)?;
-        let has_hash = self.task.hash.is_some() || header.has(Field::Hash);
-        ensure!(
-            self.task.operation != Operation::Recover || has_hash || header.has(Field::Digest),
-            Scheme::hash_to_recover("--hash ")
-        );
+        if !header.has(Field::Hash) && !header.has(Field::Digest) {
+            let outcome = self.task.policy.check_message(&warpseal_core::Named::default());
+            outcome.map_err(|conflict| anyhow::anyhow!(crate::flags::explain(conflict)))?;
+        }
         // One word such as "text" or "message" is also found in titles, and in rows of other tables.
         if header.known() > 1 {
             return Ok(());
@@ -134,8 +133,8 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// The column of a claim need not exist, since the result is then written under its name. But
-    /// after a slip in that name, nothing would be checked.
+    /// A claim's column is optional, since the result is then written under its name. A typo in
+    /// `--column` would therefore skip the check silently, so a near match is refused.
     fn check_claim_names(&self, header: &Header) -> Result<()> {
         for &field in self.task.claims().iter().filter(|field| !header.has(**field)) {
             let name = self.task.name_of(field);
@@ -145,12 +144,12 @@ impl<'a> Search<'a> {
                     && other.len().abs_diff(name.len()) <= 1
                     && strsim::osa_distance(&other, &name.to_lowercase()) == 1
             };
-            if let Some(place) = header.columns.iter().position(is_near) {
+            if let Some(ordinal) = header.columns.iter().position(is_near) {
                 ensure!(
                     name == field.name(),
                     "no column is {name:?}, but column {} nearly is; correct --column {field}=, or \
                      choose a name that is further off",
-                    place + 1
+                    ordinal + 1
                 );
             }
         }

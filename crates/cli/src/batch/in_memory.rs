@@ -8,12 +8,13 @@ use clap::Parser;
 use super::chunks::{Chunk, Chunks};
 use super::row::Rows;
 use super::source::Source;
+use super::task::Task;
 use super::{Batch, compute};
 use crate::runner::Runner;
 
 /// One `batch` command, to be run on many inputs.
 pub struct InMemory {
-    batch: Batch,
+    task: Task,
     runner: Runner,
 }
 
@@ -26,16 +27,16 @@ struct Arguments {
 impl InMemory {
     /// Takes the arguments that follow `warpseal batch`.
     pub fn new<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let Arguments { mut batch } =
+        let Arguments { batch } =
             Arguments::try_parse_from(["batch"].into_iter().chain(arguments))?;
-        let runner = batch.open()?;
-        Ok(Self { batch, runner })
+        let (runner, task) = batch.open()?;
+        Ok(Self { task, runner })
     }
 
     /// The output for this input.
     pub fn run(&self, input: File) -> Result<Vec<u8>> {
-        let Batch { task, key, .. } = &self.batch;
-        let (layout, mut chunks) = Chunks::open(Source::new(input)?, task, key.is_some())?;
+        let (task, has_key) = (&self.task, self.runner.key().is_some());
+        let (layout, mut chunks) = Chunks::open(Source::new(input)?, task, has_key)?;
         let (mut output, mut part) = (layout.heading().to_vec(), Vec::new());
         let (mut chunk, mut rows) = (Chunk::default(), Rows::default());
         while chunks.fill(&mut chunk)? {

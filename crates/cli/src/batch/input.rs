@@ -1,14 +1,15 @@
 //! What a row signs or verifies: its message or its digest.
 
-use warpseal::{Error, Hash, Operation, PublicKey, Scheme};
-use warpseal_core::Algorithm;
+use warpseal::{Error, Hash, PublicKey};
+use warpseal_core::{Named, Setting};
 
-use super::Task;
 use super::buffer::Buffer;
 use super::fields::Field;
 use super::row::Row;
+use super::task::Task;
+use crate::flags::explain;
 
-/// A longer message is hashed here, where the scheme allows, and need not travel.
+/// A longer message is hashed here, where the scheme allows, so that only its digest is sent.
 const LONGEST_MESSAGE: usize = 1024;
 
 #[derive(Default)]
@@ -18,38 +19,36 @@ pub struct Input {
     given: Buffer,
 }
 
-/// What the bytes of an input are.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Hashing {
-    pub hash: Hash,
-    pub hashed: bool,
-}
-
 impl Input {
+    /// Tells whether the bytes are a digest, and not a message. `named` is what the row says.
     /// `signers` gives the keys that the row may be under. It is asked only if a digest that covers
     /// the key must be made here.
     pub fn read(
         &mut self,
         task: &Task,
         row: &Row<'_>,
+        (named, hash): (&Named, Hash),
         context: Option<&[u8]>,
         signers: impl FnOnce() -> Result<Vec<PublicKey>, String>,
-    ) -> Result<Hashing, String> {
+    ) -> Result<bool, String> {
         let (scheme, text) = (task.scheme, |error: Error| error.to_string());
-        let (hash, Self { bytes, given }) = (read_hash(task, row)?, self);
+        let Self { bytes, given } = self;
         let has_message = read_message(task, row, bytes)?;
         let has_digest = row.bytes(Field::Digest, task.encoding, given)?;
         let whole = scheme.signs_whole_messages();
-        let lacks_hash =
-            task.operation == Operation::Recover && task.hash.is_none() && !row.has(Field::Hash);
-        let as_message = Ok(Hashing { hash, hashed: false });
+        let has_hash = || task.policy.check_message(named).map_err(explain);
+        let as_message = Ok(false);
+        if has_message && !has_digest {
+            has_hash()?;
+        }
         match (has_message, has_digest) {
             (false, false) => return Err("there is no message, text or digest".into()),
-            (false, true) if task.sm2_id.is_some() => {
+            (false, true)
+                if scheme.digest_covers_key() && task.policy.named_context().is_some() =>
+            {
                 return Err("--sm2-id goes with a message; a digest covers some id already".into());
             }
             (false, true) => {}
-            (true, false) if lacks_hash => return Err(Scheme::hash_to_recover("--hash ")),
             // A signature covers only the start of a digest, so a message must never pass for one.
             (true, _) if hash == Hash::None && !whole => {
                 return Err("a message needs a hash other than none".into());
@@ -60,7 +59,7 @@ impl Input {
             (true, _) if hash == Hash::None => return as_message,
             (true, false) if !whole && bytes.len() <= LONGEST_MESSAGE => return as_message,
             (true, _) => {
-                let hashers: Result<Vec<_>, _> = match scheme.hashes_public_key() && !whole {
+                let hashers: Result<Vec<_>, _> = match scheme.digest_covers_key() {
                     true => {
                         signers()?.iter().map(|key| scheme.hasher(hash, key, context)).collect()
                     }
@@ -74,12 +73,10 @@ impl Input {
                     hasher.finish()
                 });
                 if has_digest && !digests.any(|digest| digest == **given) {
-                    return Err(match lacks_hash {
-                        true => Scheme::hash_to_recover("--hash "),
-                        false => format!(
-                            "digest is not the {hash} hash of the message; give one of them"
-                        ),
-                    });
+                    has_hash()?;
+                    return Err(format!(
+                        "digest is not the {hash} hash of the message; give one of them"
+                    ));
                 } else if travels {
                     return as_message;
                 } else if !has_digest {
@@ -89,60 +86,60 @@ impl Input {
         }
         check_digest(hash, given)?;
         std::mem::swap(bytes, given);
-        // Only the leftmost bytes count, and a longer digest need not travel.
+        // Only the leftmost bytes count, so the rest of a longer digest is not sent.
         bytes.truncate(if whole { usize::MAX } else { LONGEST_MESSAGE });
-        Ok(Hashing { hash, hashed: true })
+        Ok(true)
     }
 }
 
-/// A row may choose its hash only where no flag did, and never one that lets signatures be forged.
-pub fn read_hash(task: &Task, row: &Row<'_>) -> Result<Hash, String> {
-    let (usual, text) = (task.usual_hash(), |error: Error| error.to_string());
-    let hash = row.text(Field::Hash)?.map_or(Ok(usual), |name| name.parse()).map_err(text)?;
-    task.scheme.check_hash(hash, true).map_err(text)?;
-    match hash {
-        Hash::Sha1 if task.operation == Operation::Sign => {
-            Err("sha1 is broken, and offered only to verify".into())
-        }
-        _ if hash == usual => Ok(hash),
-        _ if task.hash.is_some() => Err(format!("hash is {hash}, but --hash is {usual}")),
-        _ if task.operation.has_signatures() && !task.scheme.data_may_choose(hash) => {
-            Err(format!("a row cannot choose the hash {hash}; it counts only with --hash {hash}"))
-        }
-        _ => Ok(hash),
+/// The settings that a row names, of those that the task's policy reads.
+pub fn read_named(task: &Task, row: &Row<'_>) -> Result<Named, String> {
+    let has = |setting, field| row.has(field) && task.policy.reads(setting);
+    let mut named = Named::default();
+    if has(Setting::Hash, Field::Hash) {
+        let hash = row.text(Field::Hash)?.map(|name| name.parse()).transpose();
+        named.hash = hash.map_err(|why: Error| why.to_string())?;
     }
+    if has(Setting::Mgf1Hash, Field::Mgf1Hash) {
+        let hash = row.text(Field::Mgf1Hash)?.map(|name| name.parse()).transpose();
+        named.mgf1_hash = hash.map_err(|why| format!("mgf1_hash: {why}"))?;
+    }
+    if has(Setting::SaltLength, Field::SaltLength) {
+        let length = row.word(Field::SaltLength)?.map(|word| word.parse()).transpose();
+        named.salt_length = length.map_err(|why| format!("salt_length: {why}"))?;
+    }
+    if task.has_versions && has(Setting::KeyVersion, Field::KeyVersion) {
+        let number = row.number(Field::KeyVersion)?.unwrap_or_default();
+        let version = u32::try_from(number).ok().filter(|version| *version > 0);
+        named.key_version =
+            Some(version.ok_or_else(|| format!("there is no key_version {number}"))?);
+    }
+    Ok(named)
 }
 
-/// The field of SM2's user id, Ed25519's context or OAEP's label, and the flag of the same name.
-pub fn context_field(task: &Task) -> Option<(Field, Option<&str>)> {
-    match task.scheme.algorithm() {
-        Algorithm::Sm2 => Some((Field::Sm2Id, task.sm2_id.as_deref())),
-        Algorithm::Ed25519 => Some((Field::Context, task.context.as_deref())),
-        _ if task.scheme == Scheme::RsaOaep => Some((Field::OaepLabel, task.oaep_label.as_deref())),
-        _ => None,
+/// Puts the item's context, SM2 id or label in `context`. Tells whether the row gave one, and
+/// whether the scheme has one.
+pub fn read_context(
+    task: &Task,
+    row: &Row<'_>,
+    context: &mut Buffer,
+) -> Result<(bool, bool), String> {
+    let setting = task.scheme.row().context.map(|rule| rule.setting);
+    let field = match setting.filter(|setting| task.policy.reads(*setting)) {
+        Some(Setting::Sm2Id) => Field::Sm2Id,
+        Some(Setting::OaepLabel) => Field::OaepLabel,
+        Some(_) => Field::Context,
+        None => return Ok((false, false)),
+    };
+    if row.bytes(field, task.encoding, context)? {
+        return Ok((true, task.policy.context(Some(context)).map_err(explain)?.is_some()));
     }
+    let usual = task.policy.context(None).map_err(explain)?;
+    context.set(usual.unwrap_or_default());
+    Ok((false, usual.is_some()))
 }
 
-/// Reads that field, and tells whether the scheme has one.
-pub fn read_context(task: &Task, row: &Row<'_>, context: &mut Buffer) -> Result<bool, String> {
-    let scheme = task.scheme;
-    let Some((field, flag)) = context_field(task) else { return Ok(false) };
-    match (row.bytes(field, task.encoding, context)?, flag.map(str::as_bytes)) {
-        (true, Some(flag)) if **context != *flag => return Err(field.contradicts_flag()),
-        (true, _) => {}
-        (false, flag) => context.set(flag.unwrap_or(scheme.default_context())),
-    }
-    if context.is_empty() && scheme == Scheme::Ed25519 {
-        return Ok(false);
-    }
-    match scheme.check_context(context.len()) {
-        Ok(()) => Ok(true),
-        Err(Error::InvalidBatch(why)) => Err(why),
-        Err(other) => Err(other.to_string()),
-    }
-}
-
-/// Tells whether there is one.
+/// Reads the row's `message` or `text`, and returns whether it has either.
 fn read_message(task: &Task, row: &Row<'_>, message: &mut Buffer) -> Result<bool, String> {
     match (row.bytes(Field::Message, task.encoding, message)?, row.text(Field::Text)?) {
         (true, Some(text)) if **message != *text.as_bytes() => {

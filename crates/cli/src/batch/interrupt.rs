@@ -21,7 +21,8 @@ pub fn discard_on_signal(output: &Output) -> Result<()> {
     Ok(())
 }
 
-/// A bit for each, from signal 1 up. A handler would undo `nohup`.
+/// The mask of ignored signals, with bit 0 for signal 1. Installing a handler for one would undo
+/// `nohup`.
 fn ignored_signals() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;

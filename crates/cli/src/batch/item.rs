@@ -1,21 +1,21 @@
 //! What a row asks for, read from its fields.
 
-use warpseal::{CiphertextFormat, Hash, Operation, PrivateKey, PublicKey, Scheme, SignatureFormat};
-use warpseal_core::{Assumed, Curve};
+use warpseal::{CiphertextFormat, Hash, Operation, PrivateKey, PublicKey, SignatureFormat};
+use warpseal_core::{Assumed, Curve, Setting, Settings};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 
-use super::Task;
 use super::buffer::Buffer;
 use super::chunks::LONGEST_ROW;
 use super::fields::Field;
-use super::input::{Hashing, Input, context_field, read_context};
-use super::keys::{check_claimed_key, read_address, read_key, read_version};
+use super::input::{Input, read_context, read_named};
+use super::keys::{check_claimed_key, read_address, read_key};
 use super::row::Row;
-use super::rsa;
+use super::task::Task;
+use crate::flags::explain;
+use crate::formats::{guess_format, recovery_id};
 use crate::runner::Runner;
-use crate::signatures::{fixed_len, guess_format, recovery_id};
 
-/// It takes one row after another, so that no row allocates.
+/// One row's parsed fields. The buffers are reused for every row, so that no row allocates.
 #[derive(Default)]
 pub struct Item {
     pub input: Input,
@@ -35,12 +35,11 @@ pub struct Item {
 /// What rows must share to be in one batch.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Form {
-    pub hashing: Option<Hashing>,
+    pub settings: Settings,
+    pub is_digest: bool,
     pub has_context: bool,
     pub has_recovery_id: bool,
     pub has_address: bool,
-    pub key_version: Option<u32>,
-    pub settings: rsa::Settings,
     pub assumed: Assumed,
 }
 
@@ -50,7 +49,10 @@ impl Item {
         let Self { input, operand, key, context, address, given } = self;
         let (private, has_key) = (operation.uses_private_keys(), runner.key().is_some());
         let key_field = if private { Field::PrivateKey } else { Field::PublicKey };
-        let mut key_version = read_version(task, row, runner)?;
+        let named = read_named(task, row)?;
+        let settings = task.policy.for_data(&named).map_err(explain)?;
+        let latest = runner.key_version().filter(|_| !task.policy.reads(Setting::KeyVersion));
+        let mut key_version = settings.key_version.or(latest);
         if has_key && operation == Operation::Verify && row.has(Field::PublicKey) {
             key_version = check_claimed_key(task, row, (runner, key_version), given)?;
         }
@@ -64,30 +66,31 @@ impl Item {
             };
             public_key.map(|key| vec![key]).map_err(|error| error.to_string())
         };
-        let has_label = key_type.is_rsa() && operation.has_ciphertexts();
-        let has_context =
-            (operation.has_signatures() || has_label) && read_context(task, row, context)?;
-        let hashing = operation.has_signatures().then(|| {
+        let (gives_context, has_context) = read_context(task, row, context)?;
+        let is_digest = operation.has_signatures() && {
             let signers = || leaving_no_trace::<LIBRARY_STACK, _>(signers);
-            input.read(task, row, has_context.then_some(context), signers)
-        });
-        let (hashing, mut has_recovery_id) = (hashing.transpose()?, false);
-        match (operation, hashing) {
-            (Operation::Verify, _) if key_type.is_rsa() => {
-                row.require(Field::Signature, task.encoding, operand)?
-            }
-            (Operation::Decrypt, _) if key_type.is_rsa() => {
-                row.require(Field::Ciphertext, task.encoding, operand)?
-            }
-            (Operation::Verify | Operation::Recover, Some(Hashing { hash, .. })) => {
+            input.read(
+                task,
+                row,
+                (&named, settings.hash),
+                has_context.then_some(context),
+                signers,
+            )?
+        };
+        let mut has_recovery_id = false;
+        match (operation, task.scheme.curve()) {
+            (Operation::Verify, None) => row.require(Field::Signature, task.encoding, operand)?,
+            (Operation::Decrypt, None) => row.require(Field::Ciphertext, task.encoding, operand)?,
+            (Operation::Verify | Operation::Recover, Some(curve)) => {
                 row.require(Field::Signature, task.encoding, given)?;
-                has_recovery_id = convert_signature(task, row, hash, given, operand)?
+                has_recovery_id =
+                    convert_signature(task, row, (curve, settings.hash), given, operand)?
             }
             (Operation::Agree, _) => read_key(task, row, Field::PeerPublicKey, operand)?,
             (Operation::Encrypt, _) => read_plaintext(task, row, operand)?,
-            (Operation::Decrypt, _) => {
+            (Operation::Decrypt, Some(curve)) => {
                 row.require(Field::Ciphertext, task.encoding, given)?;
-                convert_ciphertext(task, given, operand)?
+                convert_ciphertext(task, curve, given, operand)?
             }
             _ => {}
         }
@@ -97,16 +100,15 @@ impl Item {
             _ if !has_key => read_key(task, row, key_field, key)?,
             _ => {}
         }
-        // SM2's digest has the id in it already.
-        let is_spent = task.scheme == Scheme::Sm2 && hashing.is_some_and(|it| it.hashed);
+        let gives_digest = operation.has_signatures() && row.has(Field::Digest);
         Ok(Form {
-            hashing,
-            has_context: has_context && !is_spent,
+            settings: Settings { key_version, ..settings },
+            is_digest,
+            // SM2's digest has the id in it already.
+            has_context: has_context && !(is_digest && task.scheme.digest_covers_key()),
             has_recovery_id,
             has_address: recovers && read_address(row, address)?,
-            key_version,
-            settings: rsa::Settings::read(task, row)?,
-            assumed: assumed(task, row),
+            assumed: task.policy.assumed(&named, gives_context, gives_digest),
         })
     }
 
@@ -116,21 +118,7 @@ impl Item {
     }
 }
 
-/// The settings that neither a flag nor the row names.
-fn assumed(task: &Task, row: &Row<'_>) -> Assumed {
-    // A digest shows its hash by its length, and covers any SM2 id already.
-    let is_digest = task.operation.has_signatures() && row.has(Field::Digest);
-    let has_hash = task.hash.is_some() || row.has(Field::Hash) || is_digest;
-    let has_context = context_field(task).is_some_and(|(field, it)| it.is_some() || row.has(field));
-    Assumed {
-        hash: (!has_hash).then(|| task.usual_hash()),
-        mgf1_hash: task.padding.mgf1_hash.is_none() && !row.has(Field::Mgf1Hash),
-        context: !(has_context || is_digest && task.scheme == Scheme::Sm2),
-        ciphertext_format: task.ciphertext_format.is_none(),
-    }
-}
-
-/// Its ciphertext must fit a row too.
+/// Reads a plaintext, limited so that its ciphertext also fits a row.
 fn read_plaintext(task: &Task, row: &Row<'_>, plaintext: &mut Buffer) -> Result<(), String> {
     row.require(Field::Plaintext, task.encoding, plaintext)?;
     match plaintext.len() <= LONGEST_ROW / 4 {
@@ -143,20 +131,20 @@ fn read_plaintext(task: &Task, row: &Row<'_>, plaintext: &mut Buffer) -> Result<
 fn convert_signature(
     task: &Task,
     row: &Row<'_>,
-    hash: Hash,
+    (curve, hash): (&Curve, Hash),
     signature: &[u8],
     fixed: &mut Buffer,
 ) -> Result<bool, String> {
-    let scheme = task.scheme;
-    let (len, width) = (fixed_len(scheme, hash), Curve::of(scheme.key_type()).width);
-    let format = task.signature_format.unwrap_or_else(|| guess_format(scheme, hash, signature));
+    let (scheme, named) = (task.scheme, task.policy.caller().signature_format);
+    let (len, width) = (scheme.fixed_signature_len(hash).unwrap_or_default(), curve.width);
+    let format = named.unwrap_or_else(|| guess_format(scheme, hash, signature));
     fixed.clear();
-    let room = fixed.spare(len + usize::from(format == SignatureFormat::Recoverable));
-    format.decode(signature, room, width).map_err(|_| match task.signature_format {
+    let slot = fixed.spare(len + usize::from(format == SignatureFormat::Recoverable));
+    format.decode(signature, slot, width).map_err(|_| match named {
         Some(format) => format!("signature is not in the {format} format"),
         None => format!("signature is neither {len} bytes long nor strict DER"),
     })?;
-    let attached = room.get(len).copied();
+    let attached = slot.get(len).copied();
     fixed.advance(len);
     if !scheme.offers(Operation::Recover) {
         return Ok(false);
@@ -176,10 +164,14 @@ fn convert_signature(
 }
 
 /// Of the layouts that the flag allows, the first in which the ciphertext has a point of the curve.
-fn convert_ciphertext(task: &Task, bytes: &[u8], usual: &mut Buffer) -> Result<(), String> {
+fn convert_ciphertext(
+    task: &Task,
+    curve: &Curve,
+    bytes: &[u8],
+    usual: &mut Buffer,
+) -> Result<(), String> {
     use CiphertextFormat::{BareC1c2c3, BareC1c3c2, C1c2c3, C1c3c2, Der};
-    let curve = Curve::of(task.scheme.key_type());
-    let formats = match task.ciphertext_format {
+    let formats = match task.policy.caller().ciphertext_format {
         None => &[Der, BareC1c3c2, C1c3c2][..],
         Some(C1c3c2) => &[BareC1c3c2, C1c3c2],
         Some(C1c2c3) => &[BareC1c2c3, C1c2c3],

@@ -8,11 +8,12 @@ use serde::Deserialize;
 use serde::de::{Deserializer, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Task;
 use super::claims::{Claim, Claims};
-use super::fields::{Field, Role};
+use super::columns::Role;
+use super::fields::Field;
 use super::record::MOST_CELLS;
 use super::row::{Added, Row, Rows, Value};
+use super::task::Task;
 
 /// How many names a chunk remembers the role of.
 const KNOWN_NAMES: usize = 64;
@@ -55,9 +56,9 @@ pub fn read<T>(
                     row.set(field, Value::Json(value.get()));
                 }
                 match role.claim {
-                    // The result takes its place.
+                    // A null claim is dropped, and the computed result is written instead.
                     Some(_) if value.get() == "null" => continue,
-                    Some(place) => claims.0[place] = Claim::Given,
+                    Some(ordinal) => claims.0[ordinal] = Claim::Given,
                     None => {}
                 }
                 if role.passes {

@@ -1,44 +1,25 @@
 //! What a row says of keys: its own, or which one it claims to be under.
 
-use warpseal::{Key, KeyType, Operation, PublicKey, Scheme};
-use warpseal_core::Curve;
+use warpseal::{Key, PublicKey};
 
-use super::Task;
 use super::buffer::Buffer;
 use super::encoding::Encoding;
 use super::fields::Field;
 use super::row::Row;
+use super::task::Task;
 use crate::runner::Runner;
 
-/// The version of a server's key that a row is under, if it says. Signing and encrypting write that
-/// field and never read it, so that no row brings an old version back into use.
-pub fn read_version(task: &Task, row: &Row<'_>, runner: &Runner) -> Result<Option<u32>, String> {
-    let reads = matches!(task.operation, Operation::Verify | Operation::Decrypt | Operation::Agree);
-    if !(reads && task.has_versions) {
-        return Ok(runner.key_version());
-    }
-    let Some(number) = row.number(Field::KeyVersion)? else { return Ok(None) };
-    let version = u32::try_from(number).ok().filter(|version| *version > 0);
-    let version = version.ok_or_else(|| format!("there is no key_version {number}"))?;
-    match runner.remote().and_then(|remote| remote.pinned_version()) {
-        Some(pinned) if pinned != version => {
-            Err(format!("key_version is {version}, but --key-version is {pinned}"))
-        }
-        _ => Ok(Some(version)),
-    }
-}
-
 /// Fails unless the row's `public_key` is the command's key, and returns the version that it is.
-/// `room` is only room to work in.
+/// `scratch` is a buffer to work in.
 pub fn check_claimed_key(
     task: &Task,
     row: &Row<'_>,
     (runner, version): (&Runner, Option<u32>),
-    room: &mut Buffer,
+    scratch: &mut Buffer,
 ) -> Result<Option<u32>, String> {
-    read_key(task, row, Field::PublicKey, room)?;
-    let is_claimed = |key: &PublicKey| is_same(task.scheme, room, key);
-    // Most rows have the newest, and need no list.
+    read_key(task, row, Field::PublicKey, scratch)?;
+    let is_claimed = |key: &PublicKey| task.scheme.is_same_key(scratch, key.as_bytes());
+    // Most rows name the latest version, which needs no lookup of the others.
     if version.is_none_or(|version| Some(version) == runner.key_version())
         && runner.key().is_some_and(|key| is_claimed(key.public_key()))
     {
@@ -56,29 +37,15 @@ pub fn read_address(row: &Row<'_>, address: &mut Buffer) -> Result<bool, String>
     }
 }
 
-fn is_same(scheme: Scheme, raw: &[u8], key: &PublicKey) -> bool {
-    let own = key.as_bytes();
-    match scheme {
-        _ if raw == own => true,
-        _ if scheme.is_rsa() => PublicKey::from_bytes(KeyType::Rsa, raw).is_ok_and(|it| it == *key),
-        // Only x counts. It follows the tag of a whole point.
-        Scheme::Bip340 => raw[usize::from(raw.len() > 32)..][..32] == own[1..=32],
-        _ => Curve::of(scheme.key_type()).encodes(raw, own),
-    }
-}
-
 /// Whether a raw key is valid is for the engine to say.
 pub fn read_key(task: &Task, row: &Row<'_>, field: Field, key: &mut Buffer) -> Result<(), String> {
     let (key_type, private) = (task.scheme.key_type(), field == Field::PrivateKey);
     row.require(field, task.encoding, key)?;
-    if key_type.is_rsa() {
-        return Ok(());
-    }
-    let curve = Curve::of(key_type);
+    let Some(curve) = key_type.curve() else { return Ok(()) };
     match private {
         true if key.len() == curve.width => return Ok(()),
         false if curve.is_point_encoding(key) => return Ok(()),
-        false if task.scheme == Scheme::Bip340 && key.len() == curve.width => return Ok(()),
+        false if task.scheme.row().has_x_only_keys && key.len() == curve.width => return Ok(()),
         _ if key.first() == Some(&0x30) && key.len() > curve.width => {}
         true => return Err(format!("{field} has {} bytes, not {}", key.len(), curve.width)),
         false => {

@@ -6,9 +6,10 @@ use memchr::{memchr_iter, memchr2_iter};
 use super::claims::{Claim, Claims};
 use super::fields::Field;
 use super::header::{MOST_TITLES, Search, has_title};
+use super::json;
 use super::row::{Added, Row, Rows};
 use super::table::Table;
-use super::{Task, json};
+use super::task::Task;
 use crate::note;
 
 pub struct Layout {
@@ -25,8 +26,8 @@ pub enum Format {
 }
 
 impl Layout {
-    /// The first line that begins an object, or that is a header, decides. There is no answer if
-    /// that takes more than `head`, unless it `is_all` that there will be.
+    /// Detects the format from the first line that begins a JSON object or is a CSV header. Returns
+    /// `None` if that needs more input than `head`, unless `is_all` says that no more will come.
     pub fn detect(
         task: &Task,
         has_key: bool,

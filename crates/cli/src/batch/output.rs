@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use warpseal::{Column, Operation, SignatureFormat, ethereum_address};
 
-use super::Task;
 use super::claims::{Claim, Claims};
 use super::fields::Field;
 use super::layout::Layout;
 use super::row::Added;
+use super::task::Task;
 
 /// A result, nothing for a wrong signature or a false claim, or why the row could not be processed.
 pub type Outcome<'a> = Result<Option<Done<'a>>, String>;
@@ -22,7 +22,7 @@ pub struct Done<'a> {
 #[derive(Default)]
 pub struct Tally {
     done: u64,
-    /// The rows among those whose claims `recover` found true.
+    /// How many of the `done` rows had claims that `recover` confirmed.
     confirmed: u64,
     invalid: u64,
     failed: u64,
@@ -44,7 +44,7 @@ pub fn finish(
     let der;
     if let Some([pair @ .., id]) = value.filter(|_| task.results().contains(&Field::RecoveryId)) {
         recovery_id = Some(u32::from(*id));
-        match task.signature_format.unwrap_or_default() {
+        match task.policy.settings().signature_format {
             SignatureFormat::Recoverable => {}
             format @ SignatureFormat::Der => {
                 der = format.encode([pair].iter().collect::<Column>(), &[0], pair.len() / 2);

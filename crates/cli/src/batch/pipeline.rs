@@ -11,13 +11,14 @@ use std::thread::Builder;
 use anyhow::{Context, Result};
 
 use super::chunks::{CHUNK_BYTES, Chunk};
+use super::compute;
 use super::layout::Layout;
 use super::output::Tally;
 use super::row::Rows;
-use super::{Task, compute};
+use super::task::Task;
 use crate::runner::Runner;
 
-/// It is taken away when the run ends.
+/// The runner that the workers share. It is set to `None` when the run ends.
 pub type SharedRunner = Arc<RwLock<Option<Runner>>>;
 
 const MOST_WORKERS: usize = 32;
@@ -34,10 +35,10 @@ pub struct Job {
     weight: usize,
 }
 
-/// A job for a worker, and where to leave it.
+/// A job for a worker, and the channel for its result.
 type Order = (Job, SyncSender<Result<Job>>);
 
-/// What the writer is to wait for next. There is nothing at the end of the input.
+/// The channel of the next result in input order, or `None` at the end of the input.
 type Turn = Result<Option<Receiver<Result<Job>>>>;
 
 /// `fill` gives the chunks, as [`Chunks::fill`](super::chunks::Chunks::fill) does.
@@ -71,7 +72,7 @@ pub fn run(
     Ok(())
 }
 
-/// It stops early if the writer has.
+/// The reader thread's loop. It stops early if the writer has stopped.
 fn read(
     mut fill: impl FnMut(&mut Chunk) -> Result<bool>,
     most_in_flight: usize,

@@ -8,8 +8,8 @@ use warpseal::Operation;
 
 use super::output::Tally;
 use super::source::Source;
-use crate::assumed::note_default;
 use crate::files::Output;
+use crate::flags::note_default;
 use crate::{Outcome, note};
 
 pub struct Progress {

@@ -1,4 +1,4 @@
-//! CSV records, with each cell both as it is written and as it is meant.
+//! CSV records, with each cell both raw and unquoted.
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 use memchr::{memchr_iter, memchr3};
@@ -79,7 +79,8 @@ impl Records {
                     let ends = &self.ends[..cells.min(MOST_CELLS + 1)];
                     return Some(Record { start, written, values: &self.values, ends, gap: 0 });
                 }
-                // One cell too many tells all, so the ends of further ones overwrite each other.
+                // One extra cell proves that the row is too wide, so further cells overwrite each
+                // other's end offsets.
                 ReadRecordResult::OutputEndsFull if cells > MOST_CELLS + 1 => {
                     cells = MOST_CELLS + 1
                 }
@@ -102,7 +103,7 @@ impl<'a> Record<'a> {
         self.values.iter().all(|byte| byte.is_ascii_whitespace() || Some(byte) == delimiter)
     }
 
-    /// They stop short of the width at a cell that goes on after its closing quote, which the
+    /// The cells. Iteration stops early at a cell with text after its closing quote, which the
     /// parser would read without its quotes.
     pub fn cells(self) -> impl Iterator<Item = Cell<'a>> {
         let (mut rest, mut start) = (self.written, 0);

@@ -7,7 +7,6 @@ use memchr::memchr;
 use warpseal_core::ethereum_checksum;
 
 use super::buffer::Buffer;
-use super::chunks::{CHUNK_BYTES, Chunk};
 use super::claims::Claims;
 use super::encoding::Encoding;
 use super::fields::Field;
@@ -134,14 +133,13 @@ impl<'a> Row<'a> {
 }
 
 impl<T> Rows<T> {
-    /// Empties it, with room for this chunk, and without what a long row has taken before.
-    pub fn prepare(&mut self, chunk: &Chunk) {
-        let bytes = chunk.text.len().max(CHUNK_BYTES);
+    /// Empties it for a chunk of this size, and frees what a long row has taken before.
+    pub fn prepare(&mut self, rows: usize, bytes: usize) {
         self.kept.clear();
         self.kept.shrink_to(2 * bytes);
         self.kept.reserve(bytes);
         self.entries.clear();
-        self.entries.reserve(chunk.rows);
+        self.entries.reserve(rows);
     }
 
     /// Ends the row whose start has been added to `kept`.

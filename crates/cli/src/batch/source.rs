@@ -7,12 +7,11 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::buffer::Buffer;
-use crate::files;
 
-/// A writer that is silent for this long may be waiting for its answers.
+/// If the process that feeds a pipe is silent for this long, it may be waiting for our output.
 const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000 };
 
-/// How long rows wait for others from a writer that never pauses.
+/// The longest that rows are buffered while input keeps arriving without a pause.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
 
 pub struct Source {
@@ -32,7 +31,7 @@ impl Source {
         let has_ended = start.is_empty();
         let has_byte_order_mark =
             matches!(start, [0xef, 0xbb, 0xbf] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
-        let text = Box::new(files::as_utf8(bytes));
+        let text = Box::new(warpseal_core::text::as_utf8(bytes));
         Ok(Self { text, file, size, has_byte_order_mark, has_ended })
     }
 

@@ -2,13 +2,14 @@
 
 use warpseal::Operation;
 
-use super::Task;
 use super::claims::{Claim, Claims};
-use super::fields::{Field, Role};
+use super::columns::Role;
+use super::fields::Field;
 use super::formula::{is_formula, write_text};
 use super::header::Header;
 use super::record::{Cell, MOST_CELLS, Record, Records};
 use super::row::{Added, Row, Rows, Value};
+use super::task::Task;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -16,7 +17,7 @@ pub struct Table {
     pub delimiter: u8,
     /// The output's header line.
     pub heading: Vec<u8>,
-    /// The input's, without its line end.
+    /// The input's header line, without its line end.
     header: Vec<u8>,
     line_end: &'static [u8],
     roles: Vec<Role>,
@@ -25,9 +26,10 @@ pub struct Table {
     has_secrets: bool,
     /// The field whose empty cell is an empty string. Any other is absent when it is empty.
     may_be_empty: Option<Field>,
-    /// Whether there is a `text` to sign or verify, where a wrong cut would go unnoticed.
+    /// Whether there is a `text` column to sign or verify. A wrongly split row would go unnoticed
+    /// there.
     has_text: bool,
-    /// Whether its name follows a space, as in `id, text`.
+    /// Whether the `text` column's name follows a space, as in `id, text`.
     is_text_padded: bool,
 }
 
@@ -173,8 +175,8 @@ impl Table {
             }
             match role.claim {
                 Some(_) if is_blank => self.keep_empty(role, (start, claims), kept),
-                Some(place) => {
-                    claims.0[place] = Claim::Given;
+                Some(ordinal) => {
+                    claims.0[ordinal] = Claim::Given;
                     self.keep(task, cell, kept);
                 }
                 None if role.passes => self.keep(task, cell, kept),
@@ -223,8 +225,8 @@ impl Table {
 
     /// Adds an empty cell to the row that begins at `start`.
     fn keep_empty(&self, role: &Role, (start, claims): (usize, &mut Claims), kept: &mut Vec<u8>) {
-        if let Some(place) = role.claim.filter(|place| claims.0[*place] == Claim::Absent) {
-            claims.0[place] = Claim::EmptyCell((kept.len() - start) as u32);
+        if let Some(ordinal) = role.claim.filter(|ordinal| claims.0[*ordinal] == Claim::Absent) {
+            claims.0[ordinal] = Claim::EmptyCell((kept.len() - start) as u32);
         }
         kept.push(self.delimiter);
     }

@@ -3,10 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
-use warpseal::{
-    Batch, Column, Engine, Hash, Inputs, KeyType, Keys, PrivateKey, Results, Scheme, Status,
-};
-use warpseal_core::Curve;
+use warpseal::{Batch, Column, Engine, Hash, Inputs, Keys, PrivateKey, Results, Scheme, Status};
 
 /// One signature in this many is wrong, so that a verifier that accepts everything is caught.
 /// Finding that out is as much work as accepting one.
@@ -49,16 +46,16 @@ pub fn verdicts(items: Range<usize>) -> Vec<u8> {
 
 /// Raw private keys, and their public keys. Of RSA there are only four, which take turns.
 pub fn key_pairs(engine: &Engine, scheme: Scheme, items: usize) -> Result<(Column, Column)> {
-    if scheme.is_rsa() {
-        let keys = [(); 4].map(|()| PrivateKey::generate(KeyType::Rsa2048));
+    let Some(curve) = scheme.curve() else {
+        let keys = [(); 4].map(|()| PrivateKey::generate(scheme.key_type().smallest()));
         let keys = keys.into_iter().collect::<Result<Vec<_>, _>>()?;
         let each = || keys.iter().cycle().take(items);
         let public = each().map(|key| key.public_key().as_bytes()).collect();
         return Ok((each().map(PrivateKey::danger_secret_bytes).collect(), public));
-    }
-    let width = Curve::of(scheme.key_type()).width;
+    };
+    let width = curve.width;
     let mut scalars = random_bytes(width * items);
-    Curve::of(scheme.key_type()).shorten(&mut scalars);
+    curve.shorten(&mut scalars);
     let scalars = Column::fixed(width, scalars)?;
     Ok((scalars.clone(), values(engine.run(Batch::public_keys(scheme, scalars))?)?))
 }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use warpseal::{Batch, Engine, KeyType, Keys, Operation, PrivateKey, Scheme, SignatureFormat};
+use warpseal::{Batch, Engine, KeyType, Keys, PrivateKey, SignatureFormat};
 
 use super::data::{self, Signed};
 use super::engines::Engines;
+use super::families::{LibraryRow, Task};
 use super::stream::{self, Case};
 use super::{Row, parallel};
 
@@ -24,88 +25,9 @@ const KNOWN_KEYS: usize = 16;
 /// Small batches that run one at a time are cut from this many items.
 const DISTINCT_ITEMS: usize = 256;
 
-pub struct LibraryRow {
-    pub name: String,
-    scheme: Scheme,
-    key_type: KeyType,
-    task: Task,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Task {
-    Sign,
-    SignDeterministic,
-    Verify,
-    VerifyKnownKey,
-    Agree,
-    SignMessage,
-    Recover,
-    Encrypt,
-    Decrypt,
-    /// One small batch at a time, for its latency.
-    SignFew,
-}
-
 /// RSA's keys take long to make, so they are made side by side, and once.
 #[derive(Default)]
 pub struct Keyring(HashMap<KeyType, Vec<PrivateKey>>);
-
-pub fn rows() -> Vec<LibraryRow> {
-    let tasks = [
-        ("sign", Operation::Sign, Task::Sign),
-        ("sign-deterministic", Operation::Sign, Task::SignDeterministic),
-        ("verify", Operation::Verify, Task::Verify),
-        ("verify-known-key", Operation::Verify, Task::VerifyKnownKey),
-        ("agree", Operation::Agree, Task::Agree),
-        ("sign-message", Operation::Sign, Task::SignMessage),
-        ("recover", Operation::Recover, Task::Recover),
-        ("encrypt", Operation::Encrypt, Task::Encrypt),
-        ("decrypt", Operation::Decrypt, Task::Decrypt),
-    ];
-    let of = |&scheme: &Scheme| {
-        let offered = tasks.into_iter().filter(move |(_, operation, task)| match task {
-            _ if matches!(scheme, Scheme::Ed25519ph | Scheme::Ed25519ctx) => false,
-            Task::SignDeterministic => matches!(scheme, Scheme::EcdsaP256 | Scheme::EcdsaSecp256k1),
-            Task::SignMessage => matches!(scheme, Scheme::EcdsaP256 | Scheme::Sm2),
-            Task::VerifyKnownKey => {
-                matches!(
-                    scheme,
-                    Scheme::EcdsaP256 | Scheme::EcdsaSecp256k1 | Scheme::Sm2 | Scheme::Ed25519
-                )
-            }
-            _ => scheme.offers(*operation),
-        });
-        offered.map(move |(name, _, task)| LibraryRow {
-            name: format!("{scheme}/{name}"),
-            scheme,
-            key_type: scheme.key_type(),
-            task,
-        })
-    };
-    Scheme::ALL.iter().filter(|scheme| !scheme.is_rsa()).flat_map(of).chain(rsa_rows()).collect()
-}
-
-fn rsa_rows() -> impl Iterator<Item = LibraryRow> {
-    let tasks = [
-        ("sign", Scheme::RsaPkcs1, Task::Sign),
-        ("verify", Scheme::RsaPkcs1, Task::VerifyKnownKey),
-        ("latency-256", Scheme::RsaPkcs1, Task::SignFew),
-        ("pss-sign", Scheme::RsaPss, Task::Sign),
-        ("pss-verify", Scheme::RsaPss, Task::VerifyKnownKey),
-        ("oaep-encrypt", Scheme::RsaOaep, Task::Encrypt),
-        ("oaep-decrypt", Scheme::RsaOaep, Task::Decrypt),
-    ];
-    let sizes = [(KeyType::Rsa2048, tasks.len()), (KeyType::Rsa3072, 3), (KeyType::Rsa4096, 3)];
-    sizes.into_iter().flat_map(move |(key_type, count)| {
-        let row = move |(name, scheme, task)| LibraryRow {
-            name: format!("{key_type}/{name}"),
-            scheme,
-            key_type,
-            task,
-        };
-        tasks.into_iter().take(count).map(row)
-    })
-}
 
 impl Keyring {
     fn get(&mut self, key_type: KeyType) -> Result<Vec<PrivateKey>> {
@@ -161,8 +83,8 @@ impl LibraryRow {
             CPU_BATCH_PER_CORE * crate::cores()
         };
         let items = match self.task {
-            Task::Sign | Task::Decrypt if self.scheme.is_rsa() => items / RSA_SHRINKS,
-            _ if self.scheme.is_rsa() => items / 8,
+            Task::Sign | Task::Decrypt if self.key_type.row().is_slow => items / RSA_SHRINKS,
+            _ if self.key_type.row().is_slow => items / 8,
             _ => items,
         };
         let cases = parallel::map(0..BATCHES, |_| Ok(Case::new(self.batch(engine, keys, items)?)))?;
@@ -196,7 +118,7 @@ impl LibraryRow {
         let scheme = self.scheme;
         let indices: Vec<_> = (0..items).map(|_| fastrand::u32(..keys.len() as u32)).collect();
         let mixed = Keys::indexed(keys.to_vec(), indices.clone());
-        let usual = if scheme.is_rsa() { mixed.clone() } else { Keys::from(&keys[0]) };
+        let usual = if self.key_type.row().is_slow { mixed.clone() } else { Keys::from(&keys[0]) };
         let (keys, signed) = match self.task {
             Task::Sign | Task::SignDeterministic | Task::SignFew => {
                 let batch = Batch::sign(scheme, usual, data::digests(scheme, items)?);

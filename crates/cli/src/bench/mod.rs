@@ -4,6 +4,7 @@ mod arithmetic;
 pub mod data;
 mod energy;
 mod engines;
+mod families;
 mod library;
 pub mod parallel;
 mod psi;
@@ -119,7 +120,7 @@ impl Bench {
             return servers.collect();
         }
         let is_usual = self.batch.is_empty();
-        let library = library::rows().into_iter().filter(|row| is_usual || row.takes_any_size());
+        let library = families::rows().into_iter().filter(|row| is_usual || row.takes_any_size());
         let names = library.map(|row| row.name);
         let names = names.chain(arithmetic::rows().into_iter().map(|row| row.name));
         names.chain([psi::NAME.into()].into_iter().chain(servers).filter(|_| is_usual)).collect()
@@ -130,7 +131,7 @@ impl Bench {
     }
 
     fn run_library(&self, wanted: &dyn Fn(&str) -> bool, reporter: &mut Reporter) -> Result<()> {
-        let rows: Vec<_> = library::rows().into_iter().filter(|row| wanted(&row.name)).collect();
+        let rows: Vec<_> = families::rows().into_iter().filter(|row| wanted(&row.name)).collect();
         if rows.is_empty() && !wanted(psi::NAME) {
             return Ok(());
         }

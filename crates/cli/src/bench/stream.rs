@@ -132,7 +132,7 @@ impl Record {
         let right = parallel::count(&self.samples, |Sample { case, index, value }| {
             let (work, status) = (&works[*case], Status::from_code(cases[*case].due[*index]));
             let mut padded = vec![0; work.values_len(*index..index + 1)];
-            let value = if work.scheme().is_rsa() && work.operation() == Operation::Decrypt {
+            let value = if work.scheme().row().has_masks && work.operation() == Operation::Decrypt {
                 padding::lay_decrypted(value, &mut padded);
                 &padded
             } else {

@@ -21,7 +21,7 @@ fn each_shape_of_batch_is_cut_to_size_and_runs_on_both_tiers() {
     let (engines, mut keys) = (emulated(), library::Keyring::default());
     let names = ["ecdsa-p256/verify", "ecdsa-p256/sign-message", "ecdh-p256/agree", "sm2/decrypt"];
     let rows: Vec<_> =
-        library::rows().into_iter().filter(|it| names.contains(&&*it.name)).collect();
+        families::rows().into_iter().filter(|it| names.contains(&&*it.name)).collect();
     assert_eq!(rows.len(), names.len());
     for row in rows {
         assert_both_tiers(&row.measure(&engines, &mut keys, Some(19)).unwrap(), 19);
@@ -32,7 +32,7 @@ fn each_shape_of_batch_is_cut_to_size_and_runs_on_both_tiers() {
 fn a_usual_row_has_the_kernels_and_the_cpu_beside_it() {
     let mut engines = emulated();
     engines.gpu_batch = 40;
-    let verify = library::rows().into_iter().find(|row| row.name == "ecdsa-p256/verify").unwrap();
+    let verify = families::rows().into_iter().find(|row| row.name == "ecdsa-p256/verify").unwrap();
     let add = arithmetic::rows().into_iter().find(|row| row.name == "sm2/add").unwrap();
     for row in
         [verify.measure(&engines, &mut Default::default(), None), add.measure(&engines, None)]

@@ -30,16 +30,16 @@ impl Values {
             location if location.is_on_this_host() => Mount::of(&self.folder),
             _ => None,
         };
-        let Some(place) = Mount::of(path) else { return Ok(()) };
-        let is_with_store = store.as_ref().is_some_and(|store| store.id == place.id);
+        let Some(mount_point) = Mount::of(path) else { return Ok(()) };
+        let is_with_store = store.as_ref().is_some_and(|store| store.id == mount_point.id);
         let is_store_in_memory = store.is_some_and(|store| IN_MEMORY.contains(&store.kind));
-        let fate = match place {
+        let fate = match mount_point {
             _ if is_with_store => return Ok(()),
             Mount { kind, .. } if IN_MEMORY.contains(&kind) => {
                 "is in memory and would go with a restart"
             }
             Mount { kind, .. } if LAYERED.contains(&kind) => "would go with the container",
-            _ if place.is_root_of_container() && !is_store_in_memory => {
+            _ if mount_point.is_root_of_container() && !is_store_in_memory => {
                 "would go with the container"
             }
             _ => return Ok(()),

@@ -1,6 +1,9 @@
 //! A node's configuration: one TOML file, under the environment, under the flags of `serve`.
 
 mod durability;
+mod setting;
+mod settings;
+mod url;
 mod values;
 
 use std::io::IsTerminal;
@@ -15,6 +18,9 @@ use warpseal_store::{Location, MasterKey, MasterSource, Store};
 use warpseal_wire::admin::check_name;
 
 pub use self::durability::{is_within, make_folder};
+use self::setting::KeyUse;
+pub use self::setting::LogFormat;
+pub use self::url::Url;
 pub use self::values::Values;
 
 pub const FILE_NAME: &str = "warpseal.toml";
@@ -60,12 +66,13 @@ impl ConfigChoice {
 
 impl Values {
     pub fn location(&self) -> Result<Location> {
-        let url = self.text("store.url")?.unwrap_or("sqlite:store.db");
-        Location::parse(url, &self.folder).with_context(|| self.origin("store.url"))
+        let url = self.settings.store.url.get().unwrap_or_else(|| "sqlite:store.db".into());
+        Location::parse(&url, &self.folder).with_context(|| self.origin("store.url"))
     }
 
     pub fn master_source(&self) -> Result<MasterSource> {
-        let source = self.parsed("store.master_key")?;
+        let source = self.settings.store.master_key.get().map(|text| text.parse()).transpose();
+        let source = source.with_context(|| self.origin("store.master_key"))?;
         Ok(source.unwrap_or(MasterSource::File(KEY_INSIDE.into())).within(&self.folder))
     }
 
@@ -88,7 +95,7 @@ impl Values {
 
     pub fn open_store_with(&self, source: MasterSource) -> Result<Store> {
         let mut store = Store::open(self.location()?, source)?;
-        if let Some(most) = self.count("store.keys_per_tenant")? {
+        if let Some(most) = self.settings.store.keys_per_tenant.count() {
             store.limit_keys(most as u64);
         }
         Ok(store)
@@ -124,15 +131,15 @@ impl Values {
         }
     }
 
-    pub fn audit_folder(&self) -> Result<PathBuf> {
-        Ok(self.path("audit.dir")?.unwrap_or_else(|| self.folder.join("audit")))
+    pub fn audit_folder(&self) -> PathBuf {
+        self.path(&self.settings.audit.dir).unwrap_or_else(|| self.folder.join("audit"))
     }
 
     /// Unless it is set, it differs between two hosts, and between two folders on one.
     pub fn node(&self) -> Result<String> {
-        if let Some(node) = self.text("server.node")? {
-            check_name("node", node).with_context(|| self.origin("server.node"))?;
-            return Ok(node.into());
+        if let Some(node) = self.settings.server.node.get() {
+            check_name("node", &node).with_context(|| self.origin("server.node"))?;
+            return Ok(node);
         }
         let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         let host = host.chars().filter(|it| it.is_ascii_alphanumeric() || ".-".contains(*it));
@@ -157,20 +164,19 @@ impl Values {
 
     fn control_settings(&self, node_suffix: &str) -> Result<ControlSettings> {
         let usual = ControlSettings::default();
-        let offline_time = self.parsed::<humantime::Duration>("store.offline_time")?;
-        let offline_time = offline_time.map_or(usual.offline_time, Duration::from);
+        let offline_time = self.settings.store.offline_time.time().unwrap_or(usual.offline_time);
         ensure!(offline_time >= Duration::from_secs(1), "store.offline_time is at least 1s");
         let audit = AuditSettings {
-            folder: self.audit_folder()?,
+            folder: self.audit_folder(),
             node: self.node()? + node_suffix,
-            per_request: self.choice("audit.key_use", ["summed", "each"])? == "each",
-            danger_continue: self.parsed("audit.danger_continue_unrecorded")?.unwrap_or(false),
-            file_size: self.count("audit.file_bytes")?.unwrap_or(256 << 20) as u64,
+            per_request: self.settings.audit.key_use.get() == Some(KeyUse::Each),
+            danger_continue: self.settings.audit.danger_continue_unrecorded.is_set(),
+            file_size: self.settings.audit.file_bytes.count().unwrap_or(256 << 20) as u64,
         };
-        let cached_keys = self.count("store.loaded_keys")?.unwrap_or(usual.cached_keys);
+        let cached_keys = self.settings.store.loaded_keys.count().unwrap_or(usual.cached_keys);
         let (audit, replay_command) = (Some(audit), self.replay_command());
-        let reserve_bytes = self.parsed("store.reserve_bytes")?;
-        let max_bytes = self.count("store.max_bytes")?.map(|bytes| bytes as u64);
+        let reserve_bytes = self.settings.store.reserve_bytes.get().map(|bytes| bytes as u64);
+        let max_bytes = self.settings.store.max_bytes.count().map(|bytes| bytes as u64);
         Ok(ControlSettings {
             offline_time,
             cached_keys,

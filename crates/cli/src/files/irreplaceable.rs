@@ -9,8 +9,8 @@ use warpseal::{Error, Key};
 use warpseal_server::TOKEN_PREFIX;
 use zeroize::Zeroizing;
 
-use super::as_utf8;
 use crate::config::FILE_NAME;
+use warpseal_core::text::as_utf8;
 
 /// More than any key file has.
 const HEAD: usize = 64 << 10;

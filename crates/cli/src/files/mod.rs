@@ -62,18 +62,8 @@ pub fn read_small(path: &Path) -> Result<Zeroizing<Vec<u8>>> {
 /// A small text file, without a byte-order mark, from UTF-8 or UTF-16.
 pub fn read_text(path: &Path) -> Result<Zeroizing<String>> {
     let bytes = read_small(path)?;
-    let mut text = Zeroizing::new(String::with_capacity(2 * bytes.len()));
-    let read = as_utf8(&bytes[..]).read_to_string(&mut text);
-    read.with_context(|| format!("{} is not text", path.display()))?;
-    Ok(text)
-}
-
-/// Drops a byte-order mark, and converts UTF-16 that has one. Other bytes pass unchanged.
-pub fn as_utf8<R: Read>(reader: R) -> impl Read {
-    encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(reader)
+    let text = warpseal_core::text::read_small(&bytes[..], bytes.len() as u64);
+    text.with_context(|| format!("{} is not text", path.display()))
 }
 
 /// Whether `path` holds just these bytes, so that writing them would change nothing.

@@ -27,10 +27,10 @@ pub enum Holds {
 
 pub struct Output {
     holds: Holds,
-    place: Place,
+    sink: Sink,
 }
 
-enum Place {
+enum Sink {
     Stream(File),
     File(NamedTempFile, PathBuf),
 }
@@ -66,7 +66,7 @@ impl Output {
         };
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         let file = temporary_beside(&path, mode).with_context(failed)?;
-        Ok(Self { holds, place: Place::File(file, path) })
+        Ok(Self { holds, sink: Sink::File(file, path) })
     }
 
     /// A shell makes the file of `>` with the usual mode.
@@ -80,21 +80,21 @@ impl Output {
         {
             note!("warning: the output's file is another user's, and not private; use -o");
         }
-        Ok(Self { holds, place: Place::Stream(file) })
+        Ok(Self { holds, sink: Sink::Stream(file) })
     }
 
     /// Its name until it is finished, unless it is a stream.
     pub fn draft(&self) -> Option<&Path> {
-        match &self.place {
-            Place::Stream(_) => None,
-            Place::File(file, _) => Some(file.path()),
+        match &self.sink {
+            Sink::Stream(_) => None,
+            Sink::File(file, _) => Some(file.path()),
         }
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        match &mut self.place {
-            Place::Stream(stream) => Ok(stream.write_all(bytes)?),
-            Place::File(file, path) => file
+        match &mut self.sink {
+            Sink::Stream(stream) => Ok(stream.write_all(bytes)?),
+            Sink::File(file, path) => file
                 .as_file()
                 .write_all(bytes)
                 .with_context(|| format!("cannot write {}", path.display())),
@@ -114,7 +114,7 @@ impl Output {
     }
 
     pub fn finish(self) -> Result<()> {
-        let Place::File(file, path) = self.place else { return Ok(()) };
+        let Sink::File(file, path) = self.sink else { return Ok(()) };
         // The work may have taken long.
         check_replaceable(&path, self.holds)?;
         let keep = || -> io::Result<()> {

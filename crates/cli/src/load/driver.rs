@@ -43,7 +43,7 @@ pub struct Driver<'a> {
     shape: &'a Shape,
     workload: &'a Workload,
     /// This thread's number, and how many there are.
-    place: (usize, usize),
+    shard: (usize, usize),
     poller: OwnedFd,
     peers: Vec<Peer>,
     sent: u64,
@@ -88,7 +88,7 @@ impl<'a> Driver<'a> {
         Ok(Self {
             shape,
             workload,
-            place: (thread, threads),
+            shard: (thread, threads),
             poller,
             peers,
             sent: 0,
@@ -98,7 +98,7 @@ impl<'a> Driver<'a> {
     }
 
     pub fn run(mut self) -> Result<Record> {
-        let (start, (thread, threads)) = (Instant::now(), self.place);
+        let (start, (thread, threads)) = (Instant::now(), self.shard);
         let measured = start + self.shape.warm_up..start + self.shape.warm_up + self.shape.duration;
         // The threads take turns in one schedule.
         let due = |rate: f64, count: usize| {
@@ -181,7 +181,7 @@ impl<'a> Driver<'a> {
     fn queue(&mut self, peer: usize, due: Instant) {
         self.sent += 1;
         self.in_flight += 1;
-        let (id, (thread, threads)) = (self.sent, self.place);
+        let (id, (thread, threads)) = (self.sent, self.shard);
         let id = id * threads as u64 + thread as u64;
         let (frame, peer) =
             (&self.workload.requests[self.request_of(id)].frame, &mut self.peers[peer]);
@@ -238,11 +238,11 @@ impl<'a> Driver<'a> {
             record.latencies.record((now - due).as_nanos() as u64)?;
             record.requests_by_tier[usize::from(results.tier().code())] += 1;
             // Every reply has the same chance of ending among the samples.
-            let (room, slot) = (
-                SAMPLES.div_ceil(self.place.1),
+            let (allowance, slot) = (
+                SAMPLES.div_ceil(self.shard.1),
                 fastrand::usize(..record.latencies.len() as usize),
             );
-            if slot < room {
+            if slot < allowance {
                 let index = fastrand::usize(..results.len());
                 let (status, value) =
                     (Status::from_code(results.status_codes()[index]), results.values().get(index));
@@ -252,7 +252,7 @@ impl<'a> Driver<'a> {
                     status,
                     value: value.unwrap_or_default().into(),
                 });
-                if record.samples.len() > room {
+                if record.samples.len() > allowance {
                     record.samples.swap_remove(slot);
                 }
             }

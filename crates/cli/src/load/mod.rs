@@ -1,17 +1,19 @@
 //! `load`: puts a server under load, and checks what it answers.
 
 mod driver;
+mod shape;
 mod workload;
 
 use std::sync::Barrier;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
-use warpseal::{Operation, Scheme, Tier};
+use warpseal::Tier;
 
 use self::driver::{Driver, Record};
+pub use self::shape::Shape;
+pub use self::shape::seconds;
 use self::workload::Workload;
 use crate::bench::parallel;
 use crate::runner::ServerChoice;
@@ -27,41 +29,6 @@ pub struct Load {
     json: bool,
     #[command(flatten)]
     server: ServerChoice,
-}
-
-/// What is sent, and how fast.
-#[derive(Args, Clone)]
-pub struct Shape {
-    /// sign, or verify with a different public key in every item
-    #[arg(default_value = "sign")]
-    pub operation: Operation,
-    /// The scheme
-    #[arg(long, default_value = "ecdsa-p256")]
-    pub scheme: Scheme,
-    /// A key to sign with; may be repeated [default: the one that `serve --dev` makes]
-    #[arg(long = "key", value_name = "NAME")]
-    pub keys: Vec<String>,
-    /// The items in each request
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub items: usize,
-    /// The number of connections
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub connections: usize,
-    /// Closed loop: the requests that each connection keeps in flight
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    pub in_flight: usize,
-    /// Fixed rate: requests a second in all, whatever the replies do. Latency counts from the schedule
-    #[arg(long, conflicts_with = "in_flight")]
-    pub rate: Option<f64>,
-    /// The seconds to measure for
-    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
-    pub duration: Duration,
-    /// The seconds of load before that
-    #[arg(long, value_name = "SECONDS", default_value = "0.5", value_parser = seconds)]
-    pub warm_up: Duration,
-    /// The threads that send [default: half the cores]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<usize>,
 }
 
 /// What happened while the load was measured. The counts of failures cover all of it.
@@ -84,15 +51,6 @@ pub struct Report {
     pub checked: u64,
     /// Replies or results that were wrong, and requests that got none.
     pub wrong: u64,
-}
-
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text
-        .trim_end_matches('s')
-        .parse::<f64>()
-        .ok()
-        .filter(|seconds| (0.0..=1e6).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds, up to a million")
 }
 
 impl Load {
@@ -159,38 +117,4 @@ pub fn measure(shape: &Shape, config: &warpseal_client::Config) -> Result<Report
         checked: confirmed,
         wrong: all.wrong + all.samples.len() as u64 - confirmed,
     })
-}
-
-impl Shape {
-    fn check(&self, threads: usize) -> Result<()> {
-        ensure!(
-            matches!(self.operation, Operation::Sign | Operation::Verify),
-            "a load signs or verifies"
-        );
-        ensure!(self.scheme.offers(self.operation), "{} has no signatures", self.scheme);
-        for (flag, value, most) in [
-            ("--items", self.items, 1 << 20),
-            ("--connections", self.connections, 1 << 20),
-            ("--in-flight", self.in_flight, 1024),
-            ("--threads", threads, 1024),
-        ] {
-            ensure!((1..=most).contains(&value), "{flag} is {value}, not 1 to {most}");
-        }
-        ensure!(
-            self.rate.is_none_or(|rate| (1e-3..=1e8).contains(&rate)),
-            "--rate is not 0.001 to 100000000"
-        );
-        ensure!(!self.duration.is_zero(), "--duration is zero");
-        self.check_file_limit()
-    }
-
-    pub fn check_file_limit(&self) -> Result<()> {
-        let (needed, limit) = (self.connections as u64 + 512, crate::raise_file_limit());
-        ensure!(
-            needed <= limit,
-            "{} connections need {needed} open files, and the limit is {limit}",
-            self.connections
-        );
-        Ok(())
-    }
 }

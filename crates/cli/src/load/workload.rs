@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use warpseal::{
-    Backend, Batch, Column, Config, Engine, Inputs, KeyType, Keys, Operation, PublicKey, Status,
+    Backend, Batch, Column, Config, Engine, Inputs, Keys, Operation, PublicKey, Status,
 };
 use warpseal_client::{Client, KeyName};
 use warpseal_core::Work;
@@ -51,8 +51,7 @@ impl Workload {
 
         let mut requests = Vec::new();
         if shape.operation == Operation::Sign {
-            let usual = if scheme.is_rsa() { KeyType::Rsa2048 } else { scheme.key_type() };
-            let usual = [usual.to_string()];
+            let usual = [scheme.key_type().smallest().to_string()];
             let names = if shape.keys.is_empty() { &usual[..] } else { &shape.keys };
             let keys = names
                 .iter()

@@ -213,7 +213,7 @@ fn read_within_limit<R: Read>(
 
 /// The text of a set, as UTF-8 if the file is UTF-16.
 fn read_set(path: &Path) -> Result<Vec<u8>> {
-    let text = read_within_limit(path, files::as_utf8, |head| !head.contains(&0))?;
+    let text = read_within_limit(path, warpseal_core::text::as_utf8, |head| !head.contains(&0))?;
     ensure!(
         !text.contains(&0),
         "{} has zero bytes, so it is not text, or is UTF-16 without a byte-order mark",

@@ -60,13 +60,13 @@ impl SetFile {
 
     fn read_lines(&self, text: &[u8], rule: Rule) -> Result<Column> {
         for (start, line) in lines(text) {
-            check_encoding(line, rule).with_context(|| place(text, start))?;
+            check_encoding(line, rule).with_context(|| line_label(text, start))?;
             let is_cut = || line.starts_with(b"\"") && memchr_iter(b'"', line).count() % 2 == 1;
             ensure!(
                 self.lines || rule == Rule::Exact || !is_cut(),
                 "{}: a quote is not closed; pass --column NAME if this is CSV with line breaks in \
                  its cells, or --lines if each line is one item",
-                place(text, start)
+                line_label(text, start)
             );
         }
         if !self.lines {
@@ -162,7 +162,7 @@ fn read_column(text: &[u8], name: &str, rule: Rule) -> Result<Column> {
             continue;
         }
         let item = cell(record, column, header.width, rule);
-        match item.with_context(|| place(text, record.start))? {
+        match item.with_context(|| line_label(text, record.start))? {
             [] => empty += 1,
             item => {
                 lengths.push(item.len());
@@ -171,7 +171,7 @@ fn read_column(text: &[u8], name: &str, rule: Rule) -> Result<Column> {
         }
     }
     if let Some((start, _)) = lines(&text[end..]).next() {
-        bail!("{}: a quote is not closed", place(text, end + start));
+        bail!("{}: a quote is not closed", line_label(text, end + start));
     }
     if empty > 0 {
         note!("rows with nothing in {name:?}, which are passed over: {empty}");
@@ -217,9 +217,9 @@ fn check_titles(text: &[u8], header: &Header, column: usize) -> Result<()> {
         !(is_adjacent && is_row) || is_named(&line[..line.len().min(4)], "sep="),
         "{} is like a row, but stands above the header; move the header to the top, or if it is a \
          title, put a blank line after it",
-        place(text, start)
+        line_label(text, start)
     );
-    note!("the header is {}; what stands above it is passed over", place(text, header.start));
+    note!("the header is {}; what stands above it is passed over", line_label(text, header.start));
     Ok(())
 }
 
@@ -255,7 +255,7 @@ fn check_encoding(item: &[u8], rule: Rule) -> Result<()> {
 }
 
 /// Names the line that begins at `start`.
-fn place(text: &[u8], start: usize) -> String {
+fn line_label(text: &[u8], start: usize) -> String {
     let above = |newline| memchr_iter(newline, &text[..start]).count();
     format!("line {}", 1 + above(b'\n').max(above(b'\r')))
 }

@@ -2,7 +2,6 @@
 
 mod certificates;
 mod keys;
-mod url;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -21,8 +20,7 @@ use warpseal_wire::admin::check_name;
 
 use self::certificates::{Certificates, Files};
 use self::keys::{Keys, Unstored};
-use self::url::Url;
-use crate::config::{ConfigChoice, Values};
+use crate::config::{ConfigChoice, Url, Values};
 use crate::keys::Passphrase;
 use crate::{Outcome, say};
 
@@ -92,20 +90,20 @@ struct Signals {
 impl Serve {
     pub fn run(self) -> Result<Outcome> {
         let values = self.config.read()?;
-        crate::log::start_as_configured(&values)?;
+        crate::log::start_as_configured(&values);
         if !warpseal_cpu::lock_process() && warpseal_cpu::may_swap() {
             tracing::warn!(
                 "under `ulimit -l`, keys are locked in memory but their working copies can reach \
                  swap; make it unlimited"
             );
         }
-        let backend = self.backend.or(values.parsed("engine.backend")?).unwrap_or_default();
+        let backend = self.backend.or(values.settings.engine.backend.get()).unwrap_or_default();
         let (settings, mut certificates) = self.settings(&values, backend)?;
         let Keys { control, mut schemes, made_up } = match self.config.is_given() {
             true => Keys { control: values.control()?, schemes: HashSet::new(), made_up: None },
             false => self.unstored.open(&self.passphrase)?,
         };
-        schemes.extend(values.list::<Scheme>("engine.schemes")?);
+        schemes.extend(values.settings.engine.schemes.all());
         schemes.extend(schemes.is_empty().then_some(Scheme::EcdsaP256));
 
         // From here on, a signal waits for the server to be up, and then stops it in good order.
@@ -135,45 +133,50 @@ impl Serve {
         backend: Backend,
     ) -> Result<(Settings, Option<Certificates>)> {
         let usual = Settings::default();
-        let threads = self.threads.or(values.count("server.threads")?).unwrap_or(crate::cores());
+        let threads =
+            self.threads.or(values.settings.server.threads.count()).unwrap_or(crate::cores());
         let files = usize::try_from(crate::raise_file_limit()).unwrap_or(usize::MAX);
         // An eighth as many again may be open to show a token.
-        let room = (files.saturating_sub(SPARE_FILES + threads.saturating_mul(4)) / 9 * 8).max(16);
-        let lists =
-            [self.listen.clone(), values.list("server.listen")?, vec![USUAL_ADDRESS.parse()?]];
+        let most_connections =
+            (files.saturating_sub(SPARE_FILES + threads.saturating_mul(4)) / 9 * 8).max(16);
+        let lists = [
+            self.listen.clone(),
+            values.settings.server.listen.all(),
+            vec![USUAL_ADDRESS.parse()?],
+        ];
         let listen = lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
 
-        let http =
-            if self.http.is_empty() { values.list("server.http")? } else { self.http.clone() };
+        let http = if self.http.is_empty() {
+            values.settings.server.http.all()
+        } else {
+            self.http.clone()
+        };
         let http: Vec<_> = http.into_iter().map(|Url(address)| address).collect();
-        let mounts: Vec<String> = values.list("server.transit_mounts")?;
+        let mounts: Vec<String> = values.settings.server.transit_mounts.all();
         for mount in &mounts {
             check_name("mount", mount)?;
             ensure!(!["sys", "auth"].contains(&&**mount), "{mount} cannot be a mount");
         }
 
-        let path = |flag: &Option<PathBuf>, name| anyhow::Ok(flag.clone().or(values.path(name)?));
-        let client_ca = path(&self.tls_client_ca, "tls.client_ca")?;
-        let certificates =
-            match (path(&self.tls_cert, "tls.certificate")?, path(&self.tls_key, "tls.key")?) {
-                (Some(chain), Some(key)) => {
-                    ensure!(
-                        listen
-                            .iter()
-                            .chain(&http)
-                            .any(|address| matches!(address, Address::Tls(..))),
-                        "a TLS certificate is given, but no address to listen on begins with tls://"
-                    );
-                    Some(Certificates::open(Files { chain, key, client_ca })?)
-                }
-                (None, None) if client_ca.is_none() => None,
-                _ => {
-                    bail!("TLS needs both --tls-cert and --tls-key, or tls.certificate and tls.key")
-                }
-            };
-        let flag = |name| anyhow::Ok(values.parsed(name)?.unwrap_or(false));
-        let idle_time = values.parsed::<humantime::Duration>("server.idle_time")?;
-        let idle_time = idle_time.map_or(usual.idle_time, Duration::from);
+        let path = |flag: &Option<PathBuf>, setting| flag.clone().or(values.path(setting));
+        let client_ca = path(&self.tls_client_ca, &values.settings.tls.client_ca);
+        let certificates = match (
+            path(&self.tls_cert, &values.settings.tls.certificate),
+            path(&self.tls_key, &values.settings.tls.key),
+        ) {
+            (Some(chain), Some(key)) => {
+                ensure!(
+                    listen.iter().chain(&http).any(|address| matches!(address, Address::Tls(..))),
+                    "a TLS certificate is given, but no address to listen on begins with tls://"
+                );
+                Some(Certificates::open(Files { chain, key, client_ca })?)
+            }
+            (None, None) if client_ca.is_none() => None,
+            _ => {
+                bail!("TLS needs both --tls-cert and --tls-key, or tls.certificate and tls.key")
+            }
+        };
+        let idle_time = values.settings.server.idle_time.time().unwrap_or(usual.idle_time);
         ensure!(
             (1..=86_400).contains(&idle_time.as_secs()),
             "server.idle_time is from 1s to a day"
@@ -183,14 +186,21 @@ impl Serve {
             http,
             transit_mounts: if mounts.is_empty() { usual.transit_mounts.clone() } else { mounts },
             tls: certificates.as_ref().map(|certificates| certificates.tls.clone()),
-            allow_plaintext: self.danger_allow_plaintext | flag("server.danger_allow_plaintext")?,
+            allow_plaintext: self.danger_allow_plaintext
+                | values.settings.server.danger_allow_plaintext.is_set(),
             loopback_only: self.unstored.dev,
-            monitor: self.monitor.clone().or(values.parsed("monitor.listen")?),
-            allow_remote_monitor: flag("monitor.allow_remote")?,
+            monitor: self.monitor.clone().or(values.settings.monitor.listen.get()),
+            allow_remote_monitor: values.settings.monitor.allow_remote.is_set(),
             needs_gpu: backend == Backend::Gpu,
             threads,
-            connections: values.count("server.connections")?.unwrap_or(usual.connections).min(room),
-            memory: values.count("server.memory_bytes")?.unwrap_or(usual.memory),
+            connections: values
+                .settings
+                .server
+                .connections
+                .count()
+                .unwrap_or(usual.connections)
+                .min(most_connections),
+            memory: values.settings.server.memory_bytes.count().unwrap_or(usual.memory),
             idle_time,
             ..usual
         };
@@ -205,14 +215,13 @@ impl Serve {
         backend: Backend,
         schemes: &HashSet<Scheme>,
     ) -> Result<Engine> {
-        let verifies =
-            self.verify_signatures | values.parsed("engine.verify_signatures")?.unwrap_or(false);
+        let verifies = self.verify_signatures | values.settings.engine.verify_signatures.is_set();
         let presigned =
-            self.danger_presign.or(values.parsed("engine.danger_presign")?).unwrap_or(0);
+            self.danger_presign.or(values.settings.engine.danger_presign.get()).unwrap_or(0);
         ensure!(!verifies || presigned == 0, "a presigned signature cannot be verified first");
         let mut config = Config::default().backend(backend).verify_signatures(verifies);
-        if let Some(time) = values.parsed::<humantime::Duration>("engine.queue_time")? {
-            config = config.queue_time(time.into());
+        if let Some(time) = values.settings.engine.queue_time.time() {
+            config = config.queue_time(time);
         }
         for scheme in schemes.iter().filter(|scheme| scheme.can_presign()) {
             config = config.danger_presign(*scheme, presigned);

@@ -177,7 +177,7 @@ fn what_would_fail_every_row_is_wrong_usage() {
     folder.write("in", "{}\n");
     folder.warpseal(&format!("{SIGN} --key public.pem in")).refused("public key");
     folder.warpseal(&format!("{SIGN} in -o in")).refused("would replace");
-    folder.warpseal(&format!("{VERIFY} --deterministic in")).refused("for signing");
+    folder.warpseal(&format!("{VERIFY} --deterministic in")).refused("is for sign");
     folder.warpseal("batch sign --scheme ecdsa in").refused("ecdsa-p256");
     for (flags, cause) in [
         ("--column text", "FIELD=NAME"),

@@ -58,7 +58,7 @@ fn a_variant_and_its_context_bind_the_signature() {
         assert!(verify(scheme).iter().map(|row| &row["valid"]).eq(&[true, false]));
         assert!(verify("ed25519")[0]["error"].as_str().unwrap().contains("takes no context"));
     }
-    folder.warpseal("sign --key ours --scheme ed25519ctx file").refused("a context of 1 to 255");
+    folder.warpseal("sign --key ours --scheme ed25519ctx file").refused("has 1 to 255 bytes");
 }
 
 #[test]
@@ -70,5 +70,5 @@ fn both_sides_find_the_same_secret_and_zeros_are_none() {
     let rows = folder.piped("batch agree --scheme x25519 --key ours", lines(&rows)).rows(1);
     assert_eq!(rows[0]["shared_secret"], hex::encode(folder.read("secret")));
     assert!(rows[1]["error"].is_string() && rows[1].get("shared_secret").is_none());
-    folder.warpseal("sign --key ours theirs").refused("no scheme signs");
+    folder.warpseal("sign --key ours theirs").refused("x25519 keys have no signatures");
 }

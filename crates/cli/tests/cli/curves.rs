@@ -5,10 +5,11 @@ use serde_json::json;
 use crate::Folder;
 
 /// Our name, OpenSSL's, and the hash that ECDSA usually has there.
-const CURVES: [(&str, &str, Option<&str>); 6] = [
+const CURVES: [(&str, &str, Option<&str>); 7] = [
     ("p224", "secp224r1", Some("sha224")),
     ("p256", "prime256v1", Some("sha256")),
     ("p384", "secp384r1", Some("sha384")),
+    ("p521", "secp521r1", Some("sha512")),
     ("secp256k1", "secp256k1", Some("sha256")),
     ("brainpoolp256r1", "brainpoolP256r1", Some("sha256")),
     ("sm2", "SM2", None),

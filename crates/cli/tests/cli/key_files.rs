@@ -119,7 +119,7 @@ fn a_key_that_cannot_be_used_is_refused_by_name() {
         ("genpkey -algorithm RSA-PSS", "RSA-PSS"),
         ("genpkey -algorithm RSA -pkeyopt rsa_keygen_pubexp:18446744073709551629", "2^64"),
         ("genpkey -algorithm ed448", "Ed448"),
-        ("ecparam -name secp521r1 -genkey", "P-521"),
+        ("ecparam -name secp192k1 -genkey", "1.3.132.0.31"),
         ("ec -in key.pem -param_enc explicit", "named_curve"),
         ("ec -in key.pem -aes128 -passout pass:sesame", "pkcs8 -topk8"),
         ("pkey -in key.pem -aes128 -passout pass:sesame", "--passphrase-file"),

@@ -90,7 +90,8 @@ fn a_row_that_contradicts_a_flag_fails_even_if_it_is_right() {
         let verify =
             |flag| verdicts(&folder, &format!("batch verify --scheme {scheme} {flag}"), &signed);
         assert_eq!([verify(""), verify(same)], [["true"], ["true"]], "{field}");
-        assert!(verify(other)[0].starts_with(&format!("{field} differs from --")), "{field}");
+        let (flag, why) = (other.split(' ').next().unwrap(), verify(other).remove(0));
+        assert!(why.starts_with(field) && why.contains(flag), "{why}");
         folder.piped(&format!("batch sign --scheme {scheme} {other}"), &row).rows(1);
     }
 
@@ -150,7 +151,7 @@ fn zeros_are_no_ed25519_signature() {
     let ran = folder.warpseal("verify --key key --signature signature file");
     assert!(ran.code == 1 && ran.out.starts_with("invalid"), "{ran:?}");
     folder.warpseal("verify --key key --signature signature file --ed25519-rule cofactorless").ok();
-    folder.warpseal(&format!("{VERIFY} --ed25519-rule strict")).refused("for Ed25519");
+    folder.warpseal(&format!("{VERIFY} --ed25519-rule strict")).refused("is for ed25519");
 }
 
 #[test]

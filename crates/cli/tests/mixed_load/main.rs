@@ -153,7 +153,7 @@ impl Load {
 
     /// From a lone item to what only a GPU answers quickly.
     fn items(&self, workload: &Workload) -> usize {
-        let sizes = match (self.on_gpu, workload.scheme.is_rsa()) {
+        let sizes = match (self.on_gpu, workload.scheme.key_type().is_rsa()) {
             (true, false) => [1, 33, 1000, 8192],
             (true, true) => [1, 9, 100, 1024],
             (false, false) => [1, 2, 9, 33],

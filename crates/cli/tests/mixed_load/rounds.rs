@@ -50,7 +50,11 @@ impl Workload {
         let mut all = Vec::new();
         for &scheme in Scheme::ALL {
             let own = [scheme.key_type()];
-            let types = if scheme.is_rsa() { &rsa[..if large_rsa { 3 } else { 1 }] } else { &own };
+            let types = if scheme.key_type().is_rsa() {
+                &rsa[..if large_rsa { 3 } else { 1 }]
+            } else {
+                &own
+            };
             for (_, purpose) in purposes.into_iter().filter(|(it, _)| scheme.offers(*it)) {
                 for &key_type in types {
                     let peers = 0..if purpose == Purpose::Agree { 7 } else { 0 };
@@ -64,7 +68,7 @@ impl Workload {
 
     pub fn name(&self) -> String {
         match self.scheme {
-            scheme if scheme.is_rsa() => format!("{scheme} {}", self.key_type),
+            scheme if scheme.key_type().is_rsa() => format!("{scheme} {}", self.key_type),
             scheme => format!("{scheme} {}", self.purpose),
         }
     }

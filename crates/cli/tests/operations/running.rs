@@ -17,8 +17,17 @@ fn a_wrong_setting_is_named_with_its_place_and_no_value_is_quoted() {
     for (text, cause) in [
         ("[server]\nlisen = 'a'", "unknown setting \"server.lisen\"; did you mean server.listen?"),
         ("backend = 'cpu'", "did you mean engine.backend?"),
-        ("[server]\nthreads = 'many'", "server.threads in other.toml: invalid digit"),
-        ("[audit]\nkey_use = 'all'", "audit.key_use in other.toml is summed or each"),
+        (
+            "[server]\nthreads = 'hunter2'",
+            "server.threads in other.toml takes a whole number above zero",
+        ),
+        ("[server]\nlisten = ['hunter2']", "server.listen in other.toml takes HOST:PORT"),
+        ("[server]\nnode = ['a', 'hunter2']", "server.node in other.toml takes one value"),
+        ("[engine]\nbackend = 'hunter2'", "takes auto, cpu or gpu"),
+        ("[engine]\nschemes = 'ed25519, hunter2'", "takes the names of schemes"),
+        ("[engine]\nqueue_time = '1 hunter2'", "takes a time with its unit"),
+        ("[log]\nlevel = {a = 'hunter2'}", "log.level in other.toml takes error, warn"),
+        ("[audit]\nkey_use = 'all'", "audit.key_use in other.toml takes summed or each"),
         ("[store]\nurl = 'postgres://a:hunter2@127.0.0.1/b", "line 2"),
         ("[store]\nurl = 'mysql://a:hunter2@127.0.0.1/b'", "sqlite:PATH or postgres://"),
         ("[store]\nmaster_key = 'hunter2'", "file:PATH"),
@@ -53,7 +62,7 @@ fn metrics_count_what_happened_and_the_log_is_json() {
     for (name, value) in [
         ("requests_total{operation=\"sign\",tier=\"cpu\"}", 3),
         ("items_total{operation=\"sign\",tier=\"cpu\"}", 6),
-        ("request_seconds_bucket{operation=\"sign\",le=\"0.000001\"}", 0),
+        ("request_seconds_bucket{operation=\"sign\",le=\"1e-06\"}", 0),
         ("request_seconds_bucket{operation=\"sign\",le=\"+Inf\"}", 3),
         ("batch_items_bucket{operation=\"sign\",le=\"1\"}", 0),
         ("batch_items_bucket{operation=\"sign\",le=\"4\"}", 3),

@@ -3,7 +3,7 @@
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use zeroize::Zeroizing;
 
-use super::invalid;
+use super::refusals::invalid;
 use crate::Error;
 
 /// UTF-8 or UTF-16. Without a byte-order mark, the zero bytes of ASCII give UTF-16 away.

@@ -9,10 +9,14 @@ use pkcs1::{RsaPrivateKeyRef, RsaPublicKeyRef};
 use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
 use zeroize::Zeroizing;
 
-use super::{Native, USUAL_BITS};
+use super::native::Native;
+use crate::key::Secret;
 use crate::{Error, KeyType};
 
-pub(crate) const OID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.1.1");
+/// The sizes that have a key type and kernels of their own, in bits.
+pub const USUAL_BITS: [usize; 3] = [2048, 3072, 4096];
+
+pub(super) const OID: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.1.1");
 const ALGORITHM: AlgorithmIdentifierRef<'_> =
     AlgorithmIdentifierRef { oid: OID, parameters: Some(AnyRef::NULL) };
 
@@ -20,8 +24,6 @@ const BITS: RangeInclusive<usize> = 2048..=8192;
 
 /// With a much shorter prime, blinding fails now and then, and anyone can factor the key.
 const SHORTEST_PRIME: usize = 256;
-
-type Secret = Zeroizing<Vec<u8>>;
 
 /// An odd modulus of a supported size, and an odd exponent above 1.
 pub struct Public {
@@ -87,9 +89,9 @@ impl Public {
         self.native.get_or_init(make).as_ref()
     }
 
-    pub(crate) fn key_type(&self) -> KeyType {
-        let sized = KeyType::ALL.iter().find(|key_type| key_type.rsa_bits() == Some(self.bits()));
-        sized.copied().unwrap_or(KeyType::Rsa)
+    pub(super) fn key_type(&self) -> KeyType {
+        let fits = |it: &&KeyType| it.is_rsa() && it.row().bits == Some(self.bits());
+        KeyType::ALL.iter().find(fits).copied().unwrap_or(KeyType::Rsa)
     }
 }
 
@@ -106,12 +108,17 @@ impl Private {
     }
 }
 
-/// A key from SubjectPublicKeyInfo or PKCS#1, and its one SubjectPublicKeyInfo.
-pub(crate) fn read_public(der: &[u8]) -> Result<(Public, Vec<u8>), Error> {
-    let inner = match SubjectPublicKeyInfoRef::from_der(der) {
+/// The PKCS#1 key in SubjectPublicKeyInfo, or else `der` itself.
+pub(super) fn unwrapped(der: &[u8]) -> &[u8] {
+    match SubjectPublicKeyInfoRef::from_der(der) {
         Ok(info) if info.algorithm.oid == OID => info.subject_public_key.as_bytes().unwrap_or(&[]),
         _ => der,
-    };
+    }
+}
+
+/// Parses SubjectPublicKeyInfo or PKCS#1. Returns the key and its canonical SubjectPublicKeyInfo.
+pub(super) fn read_public(der: &[u8]) -> Result<(Public, Vec<u8>), Error> {
+    let inner = unwrapped(der);
     let key = RsaPublicKeyRef::from_der(inner)
         .map_err(|_| invalid("DER is neither SubjectPublicKeyInfo nor PKCS#1, or is damaged"))?;
     let public = Public::new(&key)?;
@@ -122,8 +129,8 @@ pub(crate) fn read_public(der: &[u8]) -> Result<(Public, Vec<u8>), Error> {
     Ok((public, wrap().map_err(unwritable)?))
 }
 
-/// A key from PKCS#8 or PKCS#1, its one PKCS#8, and the DER of its public half.
-pub(crate) fn read_private(der: &[u8]) -> Result<(Private, Secret, Vec<u8>), Error> {
+/// Parses PKCS#8 or PKCS#1. Returns the key, its canonical PKCS#8, and the DER of its public key.
+pub(super) fn read_private(der: &[u8]) -> Result<(Private, Secret, Vec<u8>), Error> {
     let inner = match PrivateKeyInfoRef::from_der(der) {
         Ok(info) if info.algorithm.oid == OID => info.private_key.as_bytes(),
         _ => der,
@@ -148,8 +155,8 @@ pub(crate) fn read_private(der: &[u8]) -> Result<(Private, Secret, Vec<u8>), Err
 }
 
 /// A new private key, as DER.
-pub(crate) fn generate(key_type: KeyType) -> Result<Secret, Error> {
-    let bits = key_type.rsa_bits().ok_or_else(|| {
+pub(super) fn generate(key_type: KeyType) -> Result<Secret, Error> {
+    let bits = key_type.row().bits.ok_or_else(|| {
         Error::Unsupported("a new RSA key needs a size: rsa2048, rsa3072 or rsa4096".into())
     })?;
     Native::generate(bits).ok_or_else(|| Error::System("no RSA key could be generated".into()))

@@ -8,7 +8,7 @@ use der::asn1::UintRef;
 use pkcs1::{RsaPrivateKeyRef, RsaPublicKeyRef};
 use zeroize::Zeroizing;
 
-/// A composite number that was made to pass does so once in 4^16 imports.
+/// Miller-Rabin rounds. A crafted composite passes with a probability of at most 4^-16.
 const PRIMALITY_ROUNDS: i32 = 16;
 
 /// An `RSA` of AWS-LC, which wipes it on drop.

@@ -1,4 +1,4 @@
-//! The layouts of encoded messages. Masks are left to whoever computes with them.
+//! The layouts of encoded messages. Callers apply the masks.
 
 use std::str::FromStr;
 
@@ -53,6 +53,10 @@ pub fn digest_info(hash: Hash) -> &'static [u8] {
         Hash::Sha256 => &hex!("3031 300d 0609608648016503040201 0500 0420"),
         Hash::Sha384 => &hex!("3041 300d 0609608648016503040202 0500 0430"),
         Hash::Sha512 => &hex!("3051 300d 0609608648016503040203 0500 0440"),
+        Hash::Sha3_224 => &hex!("302d 300d 0609608648016503040207 0500 041c"),
+        Hash::Sha3_256 => &hex!("3031 300d 0609608648016503040208 0500 0420"),
+        Hash::Sha3_384 => &hex!("3041 300d 0609608648016503040209 0500 0430"),
+        Hash::Sha3_512 => &hex!("3051 300d 060960864801650304020a 0500 0440"),
         _ => unreachable!("RSA takes no other hash"),
     }
 }
@@ -99,13 +103,13 @@ pub fn decrypted(value: &[u8]) -> &[u8] {
     &rest[rest.len().saturating_sub(u16::from_be_bytes(*len).into())..]
 }
 
-/// Ends `room` with `pieces`, and returns the rest, filled.
-fn lay<'a>(mut room: &'a mut [u8], filler: u8, pieces: &[&[u8]]) -> &'a mut [u8] {
+/// Ends `storage` with `pieces`, and returns the rest, filled.
+fn lay<'a>(mut storage: &'a mut [u8], filler: u8, pieces: &[&[u8]]) -> &'a mut [u8] {
     for piece in pieces.iter().rev() {
-        let (rest, end) = room.split_at_mut(room.len() - piece.len());
+        let (rest, end) = storage.split_at_mut(storage.len() - piece.len());
         end.copy_from_slice(piece);
-        room = rest;
+        storage = rest;
     }
-    room.fill(filler);
-    room
+    storage.fill(filler);
+    storage
 }

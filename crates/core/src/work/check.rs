@@ -1,17 +1,19 @@
 //! Whether the parts of a batch fit together.
 
 use crate::{
-    Algorithm, Batch, CiphertextFormat, Column, Error, Hash, Inputs, KeySet, Operation, Request,
-    Scheme, SignatureFormat,
+    Batch, Column, Error, Inputs, KeySet, Named, Operation, Request, Setting, SignatureFormat,
 };
 
-pub(crate) fn check(batch: &Batch) -> Result<(), Error> {
-    let Request { operation, scheme, .. } = batch.request;
-    scheme.check_operation(operation)?;
-    check_columns(&batch.request, batch.len())?;
-    check_options(&batch.request)?;
-    check_padding(&batch.request)?;
-    check_keys(batch)
+impl Batch {
+    /// Whether its parts fit together.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<(), Error> {
+        let Request { operation, scheme, .. } = self.request;
+        scheme.check_operation(operation)?;
+        check_columns(&self.request, self.len())?;
+        check_options(&self.request)?;
+        check_keys(self)
+    }
 }
 
 fn invalid(message: impl Into<String>) -> Result<(), Error> {
@@ -34,14 +36,9 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
             _ => {}
         }
     }
-    if let Some(inputs) = inputs {
-        if *operation == Operation::Sign && inputs.hash() == Hash::Sha1 {
-            return Err(Error::Unsupported("sha1 is broken, and offered only to verify".into()));
-        }
-        scheme.check_hash(inputs.hash(), inputs.is_hashed())?;
-    }
+    inputs.iter().try_for_each(|inputs| scheme.check_hash(inputs.hash(), inputs.is_hashed()))?;
     let Some(contexts) = contexts else {
-        let needed = scheme.has_contexts() && inputs.is_some();
+        let needed = scheme.has_context(*operation);
         return if needed { scheme.check_context(scheme.default_context().len()) } else { Ok(()) };
     };
     if !contexts.is_empty() {
@@ -49,7 +46,7 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
         scheme.check_context(shortest).and(scheme.check_context(longest))?;
     }
     match (inputs, contexts.len()) {
-        (None, _) if !(scheme.is_rsa() && texts.is_some()) => {
+        (None, _) if !scheme.has_context(*operation) => {
             invalid(format!("{operation} takes no context or SM2 id"))
         }
         (Some(inputs), _) if inputs.is_hashed() && !scheme.signs_whole_messages() => {
@@ -62,53 +59,20 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
     }
 }
 
-fn check_options(&Request { operation, scheme, ref options, .. }: &Request) -> Result<(), Error> {
-    if options.low_s && !(operation.has_signatures() && scheme.algorithm() == Algorithm::Ecdsa) {
-        return invalid("only ECDSA signatures have a low s");
+fn check_options(request: &Request) -> Result<(), Error> {
+    let &Request { operation, scheme, ref options, .. } = request;
+    let has_oaep_hash =
+        operation.has_ciphertexts() && scheme.has_setting(Setting::Mgf1Hash, operation);
+    if options.oaep_hash.is_some() && !has_oaep_hash {
+        return invalid(format!("{scheme} {operation} takes no OAEP hash"));
     }
-    if options.deterministic && operation != Operation::Sign {
-        return invalid("only signing can be deterministic");
-    }
-    if options.deterministic && !scheme.can_be_deterministic() {
-        return Err(Error::Unsupported(format!("{scheme} has no deterministic signing")));
-    }
-    if options.ciphertext_format != CiphertextFormat::default() && !operation.has_ciphertexts() {
-        return invalid(format!("{operation} has no ciphertexts"));
-    }
-    if options.ciphertext_format != CiphertextFormat::default() && scheme.is_rsa() {
-        return invalid(format!("{scheme} has one format of ciphertexts"));
-    }
+    Named::all_of(request).check(scheme, operation)?;
     match (options.signature_format, operation) {
-        (SignatureFormat::Recoverable, _) if !scheme.offers(Operation::Recover) => {
-            Err(Error::Unsupported(format!("{scheme} has no recovery ids")))
-        }
-        (SignatureFormat::Recoverable, _) if operation.has_signatures() => Ok(()),
-        (SignatureFormat::Recoverable, _) => invalid(format!("{operation} takes no recovery ids")),
-        (_, Operation::Recover) => invalid("recover takes signatures in the recoverable format"),
-        (SignatureFormat::Der, _) if !scheme.has_der() => {
-            Err(Error::Unsupported(format!("{scheme} has no DER signatures")))
+        (SignatureFormat::Fixed | SignatureFormat::Der, Operation::Recover) => {
+            invalid("recover takes signatures in the recoverable format")
         }
         _ => Ok(()),
     }
-}
-
-fn check_padding(&Request { operation, scheme, ref options, .. }: &Request) -> Result<(), Error> {
-    let pss = scheme == Scheme::RsaPss && operation.has_signatures();
-    let oaep = scheme == Scheme::RsaOaep && operation.has_ciphertexts();
-    for (name, is_given, is_taken) in [
-        ("salt length", options.salt_length.is_some(), pss),
-        ("OAEP hash", options.oaep_hash.is_some(), oaep),
-        ("MGF1 hash", options.mgf1_hash.is_some(), pss || oaep),
-    ] {
-        if is_given && !is_taken {
-            return invalid(format!("{scheme} {operation} takes no {name}"));
-        }
-    }
-    if operation == Operation::Sign && options.mgf1_hash == Some(Hash::Sha1) {
-        return Err(Error::Unsupported("sha1 is broken, and offered only to verify".into()));
-    }
-    let mut hashes = options.oaep_hash.iter().chain(&options.mgf1_hash);
-    hashes.try_for_each(|hash| scheme.check_hash(*hash, true))
 }
 
 fn check_keys(batch: &Batch) -> Result<(), Error> {

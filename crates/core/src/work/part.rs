@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Work;
 use crate::Status;
 
-/// Consecutive items of a batch, with the room for their results.
+/// Consecutive items of a batch, with the buffers for their results.
 pub struct Part<'a> {
     /// The batch.
     pub work: &'a Work,

@@ -4,35 +4,29 @@ use bytes::Bytes;
 
 use super::{Part, Work};
 use crate::{
-    Batch, Column, Error, Key, KeySet, Operation, Options, Request, SaltLength, Scheme,
-    SignatureFormat, rsa,
+    Batch, Column, Error, KeySet, Operation, Options, Request, SaltLength, SignatureFormat,
 };
 
 impl Work {
     /// The work of checking all that was asked of a part's signatures: the recovery id, a low s and
-    /// the salt's length too. `signatures` is a copy of its values. Items that bring their own
-    /// private keys on a curve need `public_keys`.
-    pub fn verification(
+    /// the salt's length too. `signatures` is a copy of its values. Where items bring raw private
+    /// keys, `derive` may be asked to run the batch that gives their public halves.
+    pub fn verification<E: From<Error>>(
         part: &Part<'_>,
         signatures: Bytes,
-        public_keys: Option<Column>,
-    ) -> Result<Self, Error> {
+        derive: impl FnOnce(Batch) -> Result<Column, E>,
+    ) -> Result<Self, E> {
         let (work, items) = (part.work, part.range());
-        // The keys of a part are of one size. Those of its batch need not be, and would give the
-        // verification the kind of the largest.
-        let bits = |key: &Key| key.public_key().rsa().map(rsa::Public::bits);
-        let has_one_size = work.keys.shared().windows(2).all(|two| bits(&two[0]) == bits(&two[1]));
-        let keys = match &work.keys {
-            KeySet::Indexed(keys, indices) if has_one_size => {
+        let keys = match (work.layout().verifying_keys(work, items.clone()), &work.keys) {
+            (Some(keys), _) => keys,
+            (_, KeySet::Indexed(keys, indices)) => {
                 KeySet::Indexed(keys.clone(), indices[items.clone()].into())
             }
-            KeySet::Indexed(..) | KeySet::PerItem(_) if work.scheme().is_rsa() => {
-                let der =
-                    |index| work.rsa_key(index).map_or(&[][..], |key| key.public_key().as_bytes());
-                KeySet::PerItem(items.clone().map(der).collect())
+            (_, KeySet::PerItem(keys)) => {
+                let private = keys.slice(items.clone());
+                KeySet::PerItem(derive(Batch::public_keys(work.scheme(), private))?)
             }
-            KeySet::PerItem(_) => KeySet::PerItem(public_keys.unwrap_or_default()),
-            keys => keys.clone(),
+            (_, keys) => keys.clone(),
         };
         let signatures = match &work.value_offsets {
             Some(_) => {
@@ -47,7 +41,7 @@ impl Work {
                 false => SignatureFormat::Fixed,
             },
             low_s: work.kind.low_s,
-            salt_length: (work.scheme() == Scheme::RsaPss).then_some(salt_length),
+            salt_length: work.scheme().row().has_salt.then_some(salt_length),
             mgf1_hash: work.options().mgf1_hash,
             ..Options::default()
         };
@@ -60,7 +54,7 @@ impl Work {
             options,
             ..Request::new(Operation::Verify, work.scheme())
         };
-        Self::new(Batch { request, keys })
+        Ok(Self::new(Batch { request, keys })?)
     }
 
     /// The bytes of these items that lie in the caller's buffers, column by column.

@@ -1,5 +1,5 @@
-//! Device memory for vectors. It is wiped when it is dropped, and kept for reuse within a bound,
-//! since freeing it waits for the whole device.
+//! A pool of device memory for vectors. A block is wiped on drop and cached for reuse, up to a
+//! limit, since freeing device memory synchronizes the whole device.
 #![allow(unsafe_code)]
 
 use std::sync::Arc;
@@ -7,30 +7,31 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::driver::{Address, Buffer, Driver, Error, Place, Priority, Stream};
+use crate::driver::{Address, Buffer, Driver, Error, Memory, Priority, Stream};
 
 /// Small blocks are all of this size, so that any of them serves any small vector.
 const SMALLEST: usize = 64 << 10;
 const MOST_KEPT: usize = 256;
 
-/// What is kept takes at most this fraction of the device's memory.
+/// Cached blocks take at most this fraction of the device's memory.
 const KEPT_FRACTION: usize = 16;
 
-/// Blocks in use take at most this fraction. The rest is for tables, lanes and kernels, which take
-/// the device out of service if they find no room.
+/// Blocks in use take at most this fraction. The rest is for tables, lanes and kernels, where a
+/// failed allocation takes the device out of service.
 const USED_FRACTION: usize = 2;
 
 pub(crate) struct Blocks {
     driver: Arc<dyn Driver>,
     /// The bytes of the blocks in use.
     used: AtomicUsize,
-    /// Oldest first.
+    /// The cache of free blocks, oldest first.
     kept: Mutex<Vec<Buffer>>,
     /// Idle streams for wiping. A drop thus waits neither for a lane nor for another drop.
     streams: Mutex<Vec<Box<dyn Stream>>>,
 }
 
-/// Whoever gives it to a stream waits for that stream before dropping it.
+/// A block of device memory. Code that passes it to a stream must wait for the stream before
+/// dropping it.
 pub(super) struct Block {
     buffer: Option<Buffer>,
     len: usize,
@@ -47,7 +48,7 @@ impl Blocks {
         let mut block = Block { buffer: None, len, home: self.clone() };
         let used = self.used.fetch_add(wanted, Ordering::Relaxed) + wanted;
         if used > self.driver.info().memory / USED_FRACTION {
-            return Err(Error::out_of_memory());
+            return Err(Error::OutOfMemory);
         }
         let mut kept = self.kept.lock();
         let fitting = kept.iter().rposition(|buffer| (wanted..2 * wanted).contains(&buffer.len()));
@@ -55,19 +56,19 @@ impl Blocks {
         drop(kept);
         let buffer = match reused {
             Some(buffer) => buffer,
-            None => self.making_room(|| Buffer::new(&self.driver, Place::Device, wanted))?,
+            None => self.making_room(|| Buffer::new(&self.driver, Memory::Device, wanted))?,
         };
         block.buffer = Some(buffer);
         Ok(block)
     }
 
-    /// If `allocate` finds the device full, frees all that is kept and tries once more.
+    /// If `allocate` runs out of memory, frees the cached blocks and retries once.
     pub(super) fn making_room<T>(
         &self,
         allocate: impl Fn() -> Result<T, Error>,
     ) -> Result<T, Error> {
         match allocate() {
-            Err(error) if error.is_out_of_memory() => {
+            Err(Error::OutOfMemory) => {
                 self.free_kept();
                 allocate()
             }
@@ -77,7 +78,7 @@ impl Blocks {
 
     pub fn free_kept(&self) {
         let kept = std::mem::take(&mut *self.kept.lock());
-        // Freeing is slow, so the lock has gone first.
+        // Freeing is slow, so it happens outside the lock.
         drop(kept);
     }
 
@@ -101,7 +102,7 @@ impl Blocks {
         while kept.len() > MOST_KEPT || kept.iter().map(Buffer::len).sum::<usize>() > bound {
             evicted.push(kept.remove(0));
         }
-        // Freeing is slow, so the lock goes first.
+        // Freeing is slow, so release the lock first.
         drop(kept);
     }
 }
@@ -119,7 +120,7 @@ impl Drop for Block {
         if self.len == 0 || self.home.wipe(&buffer, self.len).is_ok() {
             self.home.keep(buffer);
         } else {
-            // Freed, its secrets could reach whoever allocates next.
+            // The wipe failed, so leak the buffer: its secrets could reach the next allocation.
             std::mem::forget(buffer);
         }
     }

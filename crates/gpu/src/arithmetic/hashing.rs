@@ -5,20 +5,21 @@ use std::time::Duration;
 
 use warpseal_core::Column;
 use warpseal_core::arithmetic::{Element, Group, Item};
-use warpseal_core::hash_to_curve::Hashing;
+use warpseal_core::weierstrass::hash_to_curve::Hashing;
 
 use super::run::Run;
 use super::vector::Vector;
-use crate::driver::{Error, Kernel, Launch};
+use crate::curves::launch::{Launch, Strings};
+use crate::curves::packing::pack_spans;
+use crate::curves::shape::Shape;
+use crate::driver::{Error, Kernel};
 use crate::lane::Lane;
-use crate::launch::Strings;
-use crate::packing::pack_spans;
-use crate::shape::Shape;
 
 /// As `HashingFlag`.
 const UNIFORM: u32 = 1 << 19;
 
-/// The host hashes a longer message. A piece of such ones fits a lane's buffer.
+/// Longer messages are hashed on the host. A full piece of messages of this length fits a lane's
+/// buffer.
 const LONGEST_MESSAGE: usize = 192;
 
 impl Vector {
@@ -58,7 +59,7 @@ impl Vector {
             result: self.address(&piece),
             ..Launch::default()
         };
-        let grid = Shape::Plain.grid(run.info(), run.family, items, 0);
+        let grid = Shape::Plain.grid(run.info(), run.curve, items, 0);
         run.list(Kernel::named("p256_hashing", "to_curve"), grid, launch);
         let sampled = run.read_up_to(self, sample);
         let time = run.execute()?;

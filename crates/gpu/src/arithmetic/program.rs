@@ -9,13 +9,14 @@ use super::blocks::Block;
 use super::method::Method;
 use super::run::{ONE_FIRST, Run};
 use super::vector::{self, Vector};
-use crate::driver::{Address, DeviceInfo, Error, Grid, Launch, TableRef};
+use crate::curves::launch::{Launch, NEEDS_Y, TableRef};
+use crate::curves::shape::{CurveKernels, Shape};
+use crate::curves::tables::Scalars;
+use crate::driver::{Address, DeviceInfo, Error, Grid};
 use crate::lane::Lane;
-use crate::shape::{self, Family, Shape};
-use crate::tables::Scalars;
+use crate::limits;
 
-/// As in `kernels/scheme/launch.cuh`: the flag, and the planes up to `ZZZ`.
-const NEEDS_Y: u32 = 1;
+/// The planes up to `ZZZ`, as in `kernels/scheme/launch.cuh`.
 const PLANES: usize = 6;
 
 /// As in `kernels/arithmetic/inversion.cuh`.
@@ -60,24 +61,24 @@ enum Route {
 }
 
 /// The most threads in a block that shares inversions, as in `kernels/entry/arithmetic.cuh`.
-fn sharing_threads(family: Family) -> usize {
-    if family.width > 32 { 256 } else { 384 }
+fn sharing_threads(curve: CurveKernels) -> usize {
+    if curve.width > 32 { 256 } else { 384 }
 }
 
 /// At most one block a multiprocessor, with an integer of shared memory for each thread.
-fn sharing_grid(info: &DeviceInfo, family: Family, items: usize, table_bytes: usize) -> Grid {
+fn sharing_grid(info: &DeviceInfo, curve: CurveKernels, items: usize, table_bytes: usize) -> Grid {
     let threads = items.div_ceil(info.multiprocessors).next_multiple_of(INVERTING_THREADS);
-    let threads = threads.min(sharing_threads(family));
+    let threads = threads.min(sharing_threads(curve));
     Grid {
         blocks: items.div_ceil(threads).min(info.multiprocessors) as u32,
         threads: threads as u32,
-        shared_bytes: (table_bytes + threads * family.width) as u32,
+        shared_bytes: (table_bytes + threads * curve.width) as u32,
     }
 }
 
 impl<'a> Program<'a> {
     /// Each operand has as many items as the result, or one. Unless a method is `forced` it takes
-    /// the faster, or the Jacobian one if the other's temporaries find no room.
+    /// the faster, or the Jacobian one if the other's temporaries do not fit.
     pub fn new(
         calculation: Calculation,
         operands: &'a [&'a Vector],
@@ -87,9 +88,9 @@ impl<'a> Program<'a> {
         assert!(operands.iter().map(|operand| &operand.element).eq(calculation.operands()));
         assert_eq!(result.element, calculation.result());
         let (device, group, items) = (&result.device, result.group, result.len);
-        let (info, family) = (device.info(), Family::from(group.curve()));
+        let (info, curve) = (device.info(), CurveKernels::from(group.curve()));
         let generator =
-            |scalars| device.blocks.making_room(|| device.tables.generator(family, scalars));
+            |scalars| device.blocks.making_room(|| device.tables.generator(curve, scalars));
         let table = match calculation {
             Calculation::MultiplyBase => generator(Scalars::Secret)?,
             Calculation::MultiplyBaseVartime => generator(Scalars::Public)?,
@@ -103,13 +104,13 @@ impl<'a> Program<'a> {
             route,
             piece_len: vector::piece_len(items, most),
         };
-        let threads = info.multiprocessors * sharing_threads(family);
+        let threads = info.multiprocessors * sharing_threads(curve);
         let elementwise =
             |step| Ok(program(Route::Elementwise(step), threads * DEEPEST_ELEMENTWISE));
         // Whole waves fill the card, so only the last piece is short.
         let jacobian = || {
             Ok(Self {
-                piece_len: JACOBIAN_PIECE * shape::wave(info),
+                piece_len: JACOBIAN_PIECE * limits::wave(info),
                 ..program(Route::Jacobian, threads)
             })
         };
@@ -124,7 +125,7 @@ impl<'a> Program<'a> {
             Calculation::MultiplyBase => 2,
         };
         let shared_bytes =
-            sharing_grid(info, family, items.max(1), table_bytes(family, table)).shared_bytes;
+            sharing_grid(info, curve, items.max(1), table_bytes(curve, table)).shared_bytes;
         let method = forced.unwrap_or(Method::fastest(calculation, items));
         if method == Method::Jacobian || shared_bytes as usize > info.shared_memory {
             return jacobian();
@@ -133,7 +134,7 @@ impl<'a> Program<'a> {
         let bytes = |element| vector::bytes(group, element, vector::piece_len(items, most));
         match device.blocks.take(bytes(Element::Field) + temporaries * bytes(Element::Point)) {
             Ok(block) => Ok(program(Route::Affine(block), most)),
-            Err(error) if error.is_out_of_memory() && forced.is_none() => jacobian(),
+            Err(error) if error == Error::OutOfMemory && forced.is_none() => jacobian(),
             Err(error) => Err(error),
         }
     }
@@ -143,8 +144,8 @@ impl<'a> Program<'a> {
         self.piece_len
     }
 
-    /// The most pieces that may be under way at once. With two, one's check overlaps the other's
-    /// kernels. The affine method's would share their temporaries.
+    /// The most lanes that may run pieces at once. With two, one piece's check overlaps the other's
+    /// kernels. The affine method gets one, since its pieces share their temporaries.
     pub fn lanes(&self) -> usize {
         if matches!(self.route, Route::Affine(_)) { 1 } else { 2 }
     }
@@ -195,9 +196,10 @@ impl<'a> Program<'a> {
     }
 
     fn list_jacobian(&self, run: &mut Run<'_>, piece: &Range<usize>) {
-        let (wave, item_bytes) = (shape::wave(run.info()), PLANES * run.family.width);
-        let (workspace, scratch) = (run.card.workspace.address(), run.card.scratch.address());
-        let most = wave * JACOBIAN_LAUNCH.min(run.card.workspace.len() / item_bytes / wave);
+        let (wave, item_bytes) = (limits::wave(run.info()), PLANES * run.curve.width);
+        let (workspace, scratch) =
+            (run.resources.workspace.address(), run.resources.scratch.address());
+        let most = wave * JACOBIAN_LAUNCH.min(run.resources.workspace.len() / item_bytes / wave);
         for start in piece.clone().step_by(most) {
             let mut launch =
                 Launch { workspace, scratch, ..self.launch(&(start..piece.end.min(start + most))) };
@@ -210,7 +212,7 @@ impl<'a> Program<'a> {
                 }
                 _ => {
                     run.step("place_factors", launch);
-                    run.curve_step("multiply_point", Shape::Roomy, launch);
+                    run.curve_step("multiply_point", Shape::ThreeBlocks, launch);
                 }
             }
             run.curve_step("normalize", Shape::Inverting, launch);
@@ -221,7 +223,7 @@ impl<'a> Program<'a> {
         run.secrets.push((workspace, piece.len().min(most) * item_bytes));
         if self.calculation == Calculation::Multiply {
             // The point may be an earlier product, and the scratch has its multiples.
-            run.secrets.push((scratch, run.card.scratch.len()));
+            run.secrets.push((scratch, run.resources.scratch.len()));
         }
     }
 
@@ -253,12 +255,12 @@ impl<'a> Program<'a> {
 }
 
 /// The shared memory that a copy of the secret table takes, if there is one.
-fn table_bytes(family: Family, table: TableRef) -> usize {
-    if table.entries == 0 { 0 } else { family.shared_bytes(table.window) }
+fn table_bytes(curve: CurveKernels, table: TableRef) -> usize {
+    if table.entries == 0 { 0 } else { curve.shared_bytes(table.window) }
 }
 
 fn sharing_step(run: &mut Run<'_>, step: &'static str, launch: Launch) {
-    let table_bytes = table_bytes(run.family, launch.secret_table);
-    let grid = sharing_grid(run.info(), run.family, launch.items as usize, table_bytes);
+    let table_bytes = table_bytes(run.curve, launch.secret_table);
+    let grid = sharing_grid(run.info(), run.curve, launch.items as usize, table_bytes);
     run.step_in(grid, step, launch);
 }

@@ -1,4 +1,5 @@
-//! One turn on a lane: kernels are listed, and then run between one copy each way.
+//! One round trip on a lane: kernels are collected in a list, and then run between one upload and
+//! one download.
 #![allow(unsafe_code)]
 
 use std::ops::Range;
@@ -9,20 +10,22 @@ use warpseal_core::Status;
 use warpseal_core::arithmetic::{Element, Group, Item};
 
 use super::vector::{TILE, Vector};
-use crate::driver::{Address, DeviceInfo, Error, Grid, Kernel, Launch, Mark, Turn};
-use crate::lane::{Card, Lane};
-use crate::shape::{Family, Shape};
+use crate::curves::launch::Launch;
+use crate::curves::shape::{CurveKernels, Shape};
+use crate::driver::{Address, DeviceInfo, Error, Grid, Kernel, Mark, Turn};
+use crate::lane::{Lane, Resources};
 use crate::staging::Staging;
 
 /// As `VectorFlag` in `kernels/arithmetic/vector.cuh`.
 pub(super) const ONE_FIRST: u32 = 1 << 16;
 const SCALARS: u32 = 1 << 18;
 
-/// Every column is taken for secret, and so wiped on both sides.
+/// A list of launches being built. Every column counts as secret, and is wiped on the host and the
+/// device.
 pub(super) struct Run<'a> {
     pub staging: Staging<'a>,
-    pub card: &'a mut Card,
-    pub family: Family,
+    pub resources: &'a mut Resources,
+    pub curve: CurveKernels,
     /// Other memory that the kernels leave secrets in.
     pub secrets: Vec<(Address, usize)>,
     /// Memory that the L2 cache should keep.
@@ -65,14 +68,15 @@ pub(super) fn transfer_flags(element: Element) -> u32 {
 impl<'a> Run<'a> {
     /// The vectors that its kernels use are all of one group, and on the lane's device.
     pub fn new(lane: &'a mut Lane, vectors: &[&Vector]) -> Self {
-        let (group, (staging, card)) = (vectors[0].group, lane.stage());
-        let fits =
-            |vector: &&Vector| vector.group == group && Arc::ptr_eq(&vector.device, &card.device);
+        let (group, (staging, resources)) = (vectors[0].group, lane.stage());
+        let fits = |vector: &&Vector| {
+            vector.group == group && Arc::ptr_eq(&vector.device, &resources.device)
+        };
         assert!(vectors.iter().all(fits));
         Self {
             staging,
-            card,
-            family: Family::from(group.curve()),
+            resources,
+            curve: CurveKernels::from(group.curve()),
             secrets: Vec::new(),
             persisting: None,
             takes_turns: false,
@@ -83,12 +87,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn info(&self) -> &DeviceInfo {
-        self.card.device.info()
+        self.resources.device.info()
     }
 
     /// Lists a step of batch arithmetic in blocks of 128 threads.
     pub fn step(&mut self, step: &'static str, launch: Launch) {
-        let grid = Shape::Plain.grid(self.info(), self.family, launch.items as usize, 0);
+        let grid = Shape::Plain.grid(self.info(), self.curve, launch.items as usize, 0);
         self.step_in(grid, step, launch);
     }
 
@@ -103,12 +107,12 @@ impl<'a> Run<'a> {
     /// Lists one of the steps that the curve's schemes use.
     pub fn curve_step(&mut self, step: &'static str, shape: Shape, launch: Launch) {
         let (kernel, shape) =
-            self.card.device.choose(Kernel::named(self.family.module, step), shape);
+            self.resources.device.choose(Kernel::named(self.curve.module, step), shape);
         let shared_bytes = match shape {
-            Shape::SecretTable => self.family.shared_bytes(launch.secret_table.window),
+            Shape::SecretTable => self.curve.shared_bytes(launch.secret_table.window),
             _ => 0,
         };
-        let grid = shape.grid(self.info(), self.family, launch.items as usize, shared_bytes);
+        let grid = shape.grid(self.info(), self.curve, launch.items as usize, shared_bytes);
         self.list(kernel, grid, launch);
     }
 
@@ -133,7 +137,7 @@ impl<'a> Run<'a> {
         Reading { values, statuses, value_len, piece }
     }
 
-    /// As `read`, for as little as ends with this item.
+    /// As `read`, for the shortest piece that ends with this item: from the start of its tile.
     pub fn read_up_to(&mut self, vector: &Vector, index: usize) -> Reading {
         self.read(vector, index / TILE * TILE..index + 1)
     }
@@ -156,8 +160,8 @@ impl<'a> Run<'a> {
     /// Returns the time of the kernels before the first read.
     pub fn execute(&mut self) -> Result<Duration, Error> {
         let (calculating, inputs) = self.before_reads.expect("every run reads something");
-        let (host, mirror) = (self.card.host_address, self.card.mirror.address());
-        let (stream, used) = (&mut self.card.stream, self.staging.used());
+        let (host, mirror) = (self.resources.host_address, self.resources.mirror.address());
+        let (stream, used) = (&mut self.resources.stream, self.staging.used());
         let (calculations, reads) = self.launches.split_at(calculating);
         if self.persisting.is_some() {
             stream.persist(self.persisting);

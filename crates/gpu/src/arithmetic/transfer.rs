@@ -1,4 +1,4 @@
-//! Between the host's columns and vectors, through a lane's page-locked buffer.
+//! Copies between host columns and device vectors, through a lane's pinned buffer.
 
 use std::ops::Range;
 
@@ -7,17 +7,18 @@ use warpseal_core::{Column, bulk};
 
 use super::run::{Run, transfer_flags};
 use super::vector::{self, Vector};
-use crate::driver::{Error, Launch};
+use crate::curves::launch::Launch;
+use crate::driver::Error;
 use crate::lane::Lane;
-use crate::shape;
+use crate::limits;
 
-/// The host's copy takes far longer than the rest, so pieces are short, for more lanes to share it.
+/// The host-side copy dominates the time, so pieces are short, which spreads it over more lanes.
 const WAVES_A_PIECE: usize = 2;
 
 impl Vector {
     /// The length of the pieces in which it is loaded and read.
     pub fn transfer_len(&self) -> usize {
-        vector::piece_len(self.len, WAVES_A_PIECE * shape::wave(self.device.info()))
+        vector::piece_len(self.len, WAVES_A_PIECE * limits::wave(self.device.info()))
     }
 
     /// Validates a piece of `column` into the same piece of this vector. An item keeps the status

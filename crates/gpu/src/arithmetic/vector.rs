@@ -35,7 +35,7 @@ pub(super) fn piece_len(items: usize, most: usize) -> usize {
 }
 
 impl Vector {
-    /// Makes room for `len` items.
+    /// Allocates `len` items.
     pub fn new(
         device: &Arc<Device>,
         group: Group,

@@ -1,4 +1,5 @@
-//! A small view of a device, whose launches pass a watcher. Its kernels are the usual ones.
+//! A scaled-down view of a device, which passes each launch through a hook. The kernels are the
+//! usual ones.
 #![allow(unsafe_code)]
 
 mod stopwatch;
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 pub use self::stopwatch::Stopwatch;
 use crate::driver::{
-    Address, DeviceInfo, Driver, Error, Grid, Kernel, Launch, Mark, Place, Priority, Stream,
+    Address, Arguments, DeviceInfo, Driver, Error, Grid, Kernel, Mark, Memory, Priority, Stream,
 };
 use crate::{Device, Settings};
 
@@ -25,10 +26,14 @@ pub(crate) trait Watcher: Send {
         stream: &mut dyn Stream,
         kernel: Kernel,
         grid: Grid,
-        launch: &Launch,
+        launch: &dyn Arguments,
     ) -> Result<(), Error>;
 
     fn before_download(&mut self, _stream: &mut dyn Stream) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn before_wait(&mut self, _stream: &mut dyn Stream) -> Result<(), Error> {
         Ok(())
     }
 
@@ -66,13 +71,13 @@ impl Driver for View {
         Ok(Box::new(Watched { inner, watcher }))
     }
 
-    fn allocate(&self, place: Place, len: usize) -> Result<Address, Error> {
-        self.inner.allocate(place, len)
+    fn allocate(&self, memory: Memory, len: usize) -> Result<Address, Error> {
+        self.inner.allocate(memory, len)
     }
 
-    unsafe fn free(&self, place: Place, address: Address, len: usize) {
+    unsafe fn free(&self, memory: Memory, address: Address, len: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.inner.free(place, address, len) }
+        unsafe { self.inner.free(memory, address, len) }
     }
 }
 
@@ -98,7 +103,12 @@ impl Stream for Watched {
         unsafe { self.inner.zero(address, len) }
     }
 
-    unsafe fn launch(&mut self, kernel: Kernel, grid: Grid, launch: &Launch) -> Result<(), Error> {
+    unsafe fn launch(
+        &mut self,
+        kernel: Kernel,
+        grid: Grid,
+        launch: &dyn Arguments,
+    ) -> Result<(), Error> {
         // SAFETY: the caller's promise.
         unsafe { self.watcher.launch(&mut *self.inner, kernel, grid, launch) }
     }
@@ -108,6 +118,7 @@ impl Stream for Watched {
     }
 
     fn wait(&mut self) -> Result<(), Error> {
+        self.watcher.before_wait(&mut *self.inner)?;
         self.inner.wait()?;
         self.watcher.after_wait()
     }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Watcher;
-use crate::driver::{Buffer, Driver, Error, Grid, Kernel, Launch, Place, Priority, Stream};
+use crate::curves::launch::Launch;
+use crate::driver::{Arguments, Buffer, Driver, Error, Grid, Kernel, Memory, Priority, Stream};
 use crate::{Device, Settings};
 
 /// The cycles of that wait.
@@ -47,7 +48,9 @@ impl Stopwatch {
         stream.wait().and(queued).and_then(|()| timer.after_wait())?;
         match self.take() {
             cycles if cycles >= u64::from(KNOWN) / 2 => Ok(()),
-            cycles => Err(Error(format!("a wait of {KNOWN} cycles was counted as {cycles}"))),
+            cycles => {
+                Err(Error::Unavailable(format!("a wait of {KNOWN} cycles was counted as {cycles}")))
+            }
         }
     }
 }
@@ -56,7 +59,8 @@ impl Stopwatch {
 enum State {
     Idle,
     Running { blocks: u32 },
-    Stopped,
+    Stopped { blocks: u32 },
+    Downloading,
 }
 
 struct Timer {
@@ -76,8 +80,9 @@ fn waiting(cycles: u32) -> (Kernel, Grid, Launch) {
 impl Timer {
     fn new(driver: &Arc<dyn Driver>, total: Stopwatch) -> Result<Self, Error> {
         let multiprocessors = driver.info().multiprocessors;
-        let buffer = |place| Buffer::new(driver, place, 2 * multiprocessors * size_of::<Reading>());
-        let (on_device, on_host) = (buffer(Place::Device)?, buffer(Place::PageLocked)?);
+        let buffer =
+            |memory| Buffer::new(driver, memory, 2 * multiprocessors * size_of::<Reading>());
+        let (on_device, on_host) = (buffer(Memory::Device)?, buffer(Memory::PageLocked)?);
         Ok(Self { total, state: State::Idle, multiprocessors, on_device, on_host })
     }
 
@@ -97,7 +102,7 @@ impl Watcher for Timer {
         stream: &mut dyn Stream,
         kernel: Kernel,
         grid: Grid,
-        launch: &Launch,
+        launch: &dyn Arguments,
     ) -> Result<(), Error> {
         // The tensor cores take a block for each prime, and more for the matrices.
         let mut blocks = if kernel.module == "rsa_tensor" { 1 } else { grid.blocks };
@@ -116,29 +121,38 @@ impl Watcher for Timer {
 
     /// Building a table downloads nothing, and so is not counted.
     fn before_download(&mut self, stream: &mut dyn Stream) -> Result<(), Error> {
-        if self.state != (State::Running { blocks: 1 }) {
-            return Err(Error("only launches of one block are timed".into()));
+        self.before_wait(stream)?;
+        if self.state != (State::Stopped { blocks: 1 }) {
+            return Err(Error::Unavailable("only launches of one block are timed".into()));
         }
         let len = self.on_device.len();
-        self.read(stream, len / 2)?;
-        self.state = State::Stopped;
+        self.state = State::Downloading;
         // SAFETY: both buffers have this length, and are left alone until after the wait.
         unsafe { stream.download(self.on_host.address(), self.on_device.address(), len) }
+    }
+
+    /// A lane may wait for its kernels before it downloads, and that wait is not counted.
+    fn before_wait(&mut self, stream: &mut dyn Stream) -> Result<(), Error> {
+        let State::Running { blocks } = self.state else { return Ok(()) };
+        self.state = State::Stopped { blocks };
+        self.read(stream, self.on_device.len() / 2)
     }
 
     /// Counters differ in their start, so each is compared with itself. The one that has advanced
     /// furthest has not stood still.
     fn after_wait(&mut self) -> Result<(), Error> {
-        if std::mem::replace(&mut self.state, State::Idle) != State::Stopped {
+        if self.state != State::Downloading {
             return Ok(());
         }
+        self.state = State::Idle;
         let readings: &[Reading] = self.on_host.bytes().as_chunks().0.as_chunks().0;
         let (starts, ends) = readings.split_at(self.multiprocessors);
-        let elapsed = ends.iter().filter_map(|[place, end]| {
-            let [_, start] = starts.iter().find(|[other, _]| other == place)?;
+        let elapsed = ends.iter().filter_map(|[unit, end]| {
+            let [_, start] = starts.iter().find(|[other, _]| other == unit)?;
             u64::from_le_bytes(*end).checked_sub(u64::from_le_bytes(*start))
         });
-        let cycles = elapsed.max().ok_or_else(|| Error("no counter was read twice".into()))?;
+        let cycles =
+            elapsed.max().ok_or_else(|| Error::Unavailable("no counter was read twice".into()))?;
         self.total.0.fetch_add(cycles, Ordering::Relaxed);
         Ok(())
     }

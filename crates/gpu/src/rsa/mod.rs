@@ -1,6 +1,7 @@
 //! Launches of RSA. The host lays numbers out, and the card masks, exponentiates and checks them.
 #![allow(unsafe_code)]
 
+pub(crate) mod launch;
 mod multiplier;
 mod packing;
 mod plan;
@@ -12,9 +13,12 @@ use std::time::Duration;
 pub use multiplier::RsaMultiplier;
 use warpseal_core::{Kind, Operation, Part};
 
+use self::launch::Launch;
 use self::multiplier::{Choice, Teams, matrix_bytes};
-use crate::driver::{Error, Launch, Priority};
+use crate::driver::{Error, Priority};
+use crate::family::Family;
 use crate::lane::{self, Lane, Passage};
+use crate::limits::Limits;
 
 /// The planes of the workspace before the matrices, as in `kernels/rsa/layout.cuh`.
 const PLANES: usize = 7;
@@ -25,29 +29,36 @@ const FAULT: u8 = 253;
 /// How many times a launch of public operations may fill the card.
 const PUBLIC_DEPTH: usize = 4;
 
-pub(crate) fn supports(kind: Kind) -> bool {
-    kind.rsa.is_some_and(|rsa| rsa.is_usual) && kind.operation != Operation::PublicKey
+pub(crate) struct Rsa;
+
+impl Family for Rsa {
+    fn supports(&self, kind: Kind) -> bool {
+        !kind.unusual_keys && kind.operation != Operation::PublicKey
+    }
+
+    /// A wave is four blocks a multiprocessor, and RSA's kernels fit three.
+    fn capacity(&self, kind: Kind, limits: Limits) -> usize {
+        if !self.supports(kind) {
+            return 0;
+        }
+        let (threads, teams) = (limits.wave / 4 * 3, Teams::of(kind.key_bits.into()));
+        threads / teams.whole * if kind.is_slow() { 1 } else { PUBLIC_DEPTH }
+    }
+
+    fn run(&self, lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
+        run(lane, kind, parts)
+    }
 }
 
-/// The most items of a launch, on a card that runs `wave` threads in four blocks a multiprocessor.
-/// RSA's kernels fit three.
-pub(crate) fn capacity(kind: Kind, wave: usize) -> usize {
-    let (threads, teams) = (wave / 4 * 3, Teams::of(bits(kind)));
-    threads / teams.whole * if kind.is_slow() { 1 } else { PUBLIC_DEPTH }
-}
-
-fn bits(kind: Kind) -> usize {
-    kind.rsa.expect("the kind is one of RSA").bits
-}
-
-pub(crate) fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
-    let (items, len) = (parts.iter().map(|part| part.statuses.len()).sum(), bits(kind) / 8);
-    let (mut staging, card) = lane.stage();
+fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
+    let bits = usize::from(kind.key_bits);
+    let (items, len) = (parts.iter().map(|part| part.statuses.len()).sum(), bits / 8);
+    let (mut staging, resources) = lane.stage();
     let mut launch = Launch {
         items: items as u32,
         limbs: len as u32 / 4,
-        workspace: card.workspace.address(),
-        scratch: card.scratch.address(),
+        workspace: resources.workspace.address(),
+        scratch: resources.scratch.address(),
         ..Launch::default()
     };
     if kind.is_slow() {
@@ -55,14 +66,14 @@ pub(crate) fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result
     }
     let planes = if kind.is_slow() { PLANES * items * len } else { 0 };
     let choice = kind.is_slow().then(|| Choice {
-        bits: bits(kind),
-        forced: card.device.settings.rsa_multiplier,
-        info: card.device.info(),
-        scratch: card.scratch.len(),
-        matrix_room: card.workspace.len().saturating_sub(planes),
+        bits,
+        forced: resources.device.settings.rsa_multiplier,
+        info: resources.device.info(),
+        scratch: resources.scratch.len(),
+        for_matrices: resources.workspace.len().saturating_sub(planes),
     });
     let exponentiation = packing::pack(&mut staging, kind, parts, &mut launch, choice)?;
-    if launch.rsa.keys == 0 {
+    if launch.keys == 0 {
         parts.iter_mut().for_each(|part| part.values.fill(0));
         return Ok(Duration::ZERO);
     }
@@ -70,10 +81,10 @@ pub(crate) fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result
     launch.statuses = staging.column(items).0;
 
     let matrices = exponentiation.and_then(|it| it.matrices);
-    let matrices = matrices.map_or(0, |_| matrix_bytes(bits(kind), launch.rsa.keys as usize));
+    let matrices = matrices.map_or(0, |_| matrix_bytes(bits, launch.keys as usize));
     let is_sliced = exponentiation.is_some_and(|it| it.is_sliced);
     let has_values = kind.operation != Operation::Verify;
-    let first_output = if has_values { launch.rsa.numbers } else { launch.statuses };
+    let first_output = if has_values { launch.numbers } else { launch.statuses };
     let passage = Passage {
         priority: if is_sliced { Priority::Low } else { Priority::Usual },
         takes_turns: false,
@@ -82,17 +93,17 @@ pub(crate) fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result
         secret_workspace: planes + matrices,
         secret_scratch: exponentiation.map_or(0, |it| it.scratch_bytes()),
     };
-    assert!(items * len <= card.workspace.len());
+    assert!(items * len <= resources.workspace.len());
     // SAFETY: the columns were sized for `items`. Public operations use one plane and no scratch;
     // all that private ones use is wiped, and so is checked to fit.
     let time =
-        unsafe { card.pass(&staging, passage, plan::kernels(kind, launch, exponentiation)) }?;
+        unsafe { resources.pass(&staging, passage, plan::kernels(kind, launch, exponentiation)) }?;
 
     let statuses = staging.read(launch.statuses, items);
     if statuses.contains(&FAULT) {
-        return Err(Error("a result of RSA failed its check, and was withheld".into()));
+        return Err(Error::FailedCheck);
     }
-    let numbers = staging.read(launch.rsa.numbers, items * len);
+    let numbers = staging.read(launch.numbers, items * len);
     packing::unpack(parts, has_values.then_some(numbers), statuses);
     Ok(time)
 }

@@ -27,7 +27,8 @@ const LATENCY_THREADS: usize = 256;
 pub(super) const BLOCK: usize = 128;
 const WARP: usize = 32;
 
-/// The teams of all kernels but the exponentiation.
+/// A team is the threads that share one number. These are the team sizes of all kernels but the
+/// exponentiation.
 #[derive(Clone, Copy)]
 pub(super) struct Teams {
     pub limbs: usize,
@@ -51,9 +52,10 @@ pub(super) struct Exponentiation {
     pub numbers: usize,
     /// The bits of the exponent in each step.
     pub window: usize,
-    /// By which its radix exceeds a prime.
+    /// How many bits the Montgomery radix has beyond a prime's length.
     pub extra_bits: usize,
-    /// Whether it fills the card, and so must leave it at intervals.
+    /// Whether it fills the card, and so is split into short kernels that let other work in
+    /// between.
     pub is_sliced: bool,
     /// The kernel that writes the primes' matrices, if it runs on the tensor cores.
     pub matrices: Option<Kernel>,
@@ -70,11 +72,12 @@ pub(super) struct Choice<'a> {
     pub info: &'a DeviceInfo,
     /// The bytes of the scratch, and those of the workspace that matrices may take.
     pub scratch: usize,
-    pub matrix_room: usize,
+    pub for_matrices: usize,
 }
 
 impl Choice<'_> {
-    /// The form for items with these of `keys` keys, and for the tensor cores the items by key.
+    /// Chooses the exponentiation for items whose key `indices` refer to `keys` keys. For the
+    /// tensor cores, it also returns the items grouped by key.
     pub fn make(self, indices: &[u32], keys: usize) -> (Exponentiation, Vec<u32>) {
         let (items, quick) = (indices.len(), Exponentiation::for_latency(self.bits, indices.len()));
         let multiplier = match self.forced {
@@ -91,13 +94,13 @@ impl Choice<'_> {
     }
 
     fn by_key(self, indices: &[u32], keys: usize) -> Option<(Exponentiation, Vec<u32>)> {
-        if matrix_bytes(self.bits, keys) > self.matrix_room {
+        if matrix_bytes(self.bits, keys) > self.for_matrices {
             return None;
         }
         let form = Exponentiation::on_tensor_cores(self.bits);
         let order = items_by_key(indices, keys, form.team);
         let form = Exponentiation { numbers: 2 * order.len(), ..form };
-        // They are about half as fast again, and each place that no item takes costs some of that.
+        // Tensor cores are about 1.5 times as fast, and each padding slot costs some of that.
         let pays = self.forced.is_some() || 2 * order.len() <= 3 * indices.len();
         let fits =
             form.scratch_bytes() <= self.scratch && form.shared_bytes <= self.info.shared_memory;
@@ -105,7 +108,8 @@ impl Choice<'_> {
     }
 }
 
-/// Of both primes of so many keys: a constant as long as the prime for each of its bytes.
+/// The size of the matrices for both primes of `keys` keys. Each has a prime-sized constant for
+/// every byte of the prime.
 pub(super) fn matrix_bytes(bits: usize, keys: usize) -> usize {
     2 * keys * (bits / 16).pow(2)
 }
@@ -166,7 +170,7 @@ impl Exponentiation {
         Self { is_sliced: false, ..form }
     }
 
-    /// Without its numbers.
+    /// The tensor-core form, with `numbers` still zero.
     pub fn on_tensor_cores(bits: usize) -> Self {
         let (step, matrices, team, window) = match bits {
             2048 => ("exponentiate_1024", "matrices_1024", 1, 3),
@@ -213,7 +217,7 @@ mod tests {
         };
         let uses_tensors = |bits, items: u32, keys: u32| {
             let choice =
-                Choice { bits, forced: None, info, scratch: 99 << 20, matrix_room: 24 << 20 };
+                Choice { bits, forced: None, info, scratch: 99 << 20, for_matrices: 24 << 20 };
             let indices: Vec<_> = (0..items).map(|item| item % keys).collect();
             let (form, mut order) = choice.make(&indices, keys as usize);
             for block in order.chunks(BLOCK / form.team) {

@@ -6,13 +6,13 @@ use warpseal_core::rsa::{Private, Public, padding};
 use warpseal_core::{Key, Kind, Operation, Part, PrivateKey, Scheme, Status, Work, fill_random};
 use zeroize::Zeroizing;
 
+use super::launch::Launch;
 use super::multiplier::{Choice, Exponentiation};
-use crate::driver::{Error, Launch};
-use crate::packing::fail;
-use crate::staging::Staging;
+use crate::driver::Error;
+use crate::staging::{Staging, fail};
 
 /// The bytes of a public key before its modulus, and the halves in a private one.
-const EXPONENT_ROOM: usize = 16;
+const EXPONENT_BYTES: usize = 16;
 const HALVES: usize = 5;
 
 /// PSS's input for any length of salt.
@@ -29,10 +29,10 @@ pub(super) fn pack(
 ) -> Result<Option<Exponentiation>, Error> {
     let (items, len) = (launch.items as usize, 4 * launch.limbs as usize);
     let (hash, digest_len) = (parts[0].work.rsa_hashes().0, parts[0].work.rsa_digest_len());
-    launch.rsa.digest_length = digest_len as u32;
+    launch.digest_length = digest_len as u32;
     parts.iter_mut().for_each(|part| part.statuses.fill(0));
     let indices = pack_keys(staging, kind, parts, launch);
-    let keys = launch.rsa.keys as usize;
+    let keys = launch.keys as usize;
     let (exponentiation, by_key) =
         choice.filter(|_| keys > 0).map(|choice| choice.make(&indices, keys)).unzip();
     let indices = [indices, by_key.unwrap_or_default()].concat();
@@ -41,20 +41,20 @@ pub(super) fn pack(
     column.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(slot, i)| *slot = i.to_ne_bytes());
 
     if matches!(kind.operation, Operation::Verify | Operation::Decrypt) {
-        let salt_room = if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 };
-        let (address, column) = staging.column(items * (salt_room + digest_len));
+        let salt_bytes = if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 };
+        let (address, column) = staging.column(items * (salt_bytes + digest_len));
         launch.inputs = address;
         fill_slots(parts, column, |work, index, key, slot| {
             // A salt that is too long fails below, after any fault in the signature's length.
             let salt = work.salt_len(key).ok().flatten().map_or(ANY_SALT, |len| len as u32);
-            slot[..salt_room].copy_from_slice(&salt.to_ne_bytes()[..salt_room]);
-            slot[salt_room..].copy_from_slice(work.rsa_digest(index, &mut [0; 64])?);
+            slot[..salt_bytes].copy_from_slice(&salt.to_ne_bytes()[..salt_bytes]);
+            slot[salt_bytes..].copy_from_slice(work.rsa_digest(index, &mut [0; 64])?);
             Ok(())
         });
     }
     if (kind.scheme, kind.operation) == (Scheme::RsaPkcs1, Operation::Verify) {
         let (address, column) = staging.column(len - digest_len);
-        launch.contexts.bytes = address;
+        launch.padding = address;
         padding::lay_pkcs1(hash, column);
     }
 
@@ -62,24 +62,24 @@ pub(super) fn pack(
         true => staging.secret_column(items * len),
         false => staging.column(items * len),
     };
-    launch.rsa.numbers = address;
+    launch.numbers = address;
     let mut randomness = Randomness::default();
     fill_slots(parts, column, |work, index, key, slot| {
-        let room = &mut [0; 64];
+        let buffer = &mut [0; 64];
         match (kind.operation, kind.scheme) {
             (Operation::Sign, Scheme::RsaPkcs1) => {
                 let (start, end) = slot.split_at_mut(len - digest_len);
-                end.copy_from_slice(work.rsa_digest(index, room)?);
+                end.copy_from_slice(work.rsa_digest(index, buffer)?);
                 padding::lay_pkcs1(hash, start);
             }
             (Operation::Sign, _) => {
-                let digest = work.rsa_digest(index, room)?;
+                let digest = work.rsa_digest(index, buffer)?;
                 let salt = randomness.take(work.salt_len(key)?.unwrap_or_default())?;
                 padding::lay_pss(hash, digest, salt, slot).map_err(|_| Status::InvalidDigest)?;
             }
             (Operation::Encrypt, _) => {
                 let (text, label) =
-                    (work.rsa_plaintext(index, key)?, work.rsa_digest(index, room)?);
+                    (work.rsa_plaintext(index, key)?, work.rsa_digest(index, buffer)?);
                 padding::lay_oaep(randomness.take(digest_len)?, label, text, slot);
             }
             _ => {
@@ -99,31 +99,33 @@ fn pack_keys(
     parts: &mut [Part<'_>],
     launch: &mut Launch,
 ) -> Vec<u32> {
-    let (mut keys, mut places) = (Vec::<&Key>::new(), HashMap::new());
+    let (mut keys, mut ordinals) = (Vec::<&Key>::new(), HashMap::new());
     let mut indices = Vec::with_capacity(launch.items as usize);
-    // Clones of a key share its bytes. A few entries spare most items the map.
+    // Clones of a key share their bytes, so the address identifies it. A small direct-mapped cache
+    // saves most hash map lookups.
     let mut recent = [(0, 0); 64];
     for part in parts {
         let work = part.work;
         for (index, status) in part.range().zip(part.statuses.iter_mut()) {
-            let Ok(key) = work.rsa_key(index).inspect_err(|failure| fail(status, *failure)) else {
+            let Ok(key) = work.parsed_key(index).inspect_err(|failure| fail(status, *failure))
+            else {
                 indices.push(0);
                 continue;
             };
             let address = key.public_key().as_bytes().as_ptr() as usize;
             let entry = &mut recent[address.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58];
             if entry.0 != address {
-                let place = places.entry(address).or_insert_with(|| {
+                let ordinal = ordinals.entry(address).or_insert_with(|| {
                     keys.push(key);
                     keys.len() as u32 - 1
                 });
-                *entry = (address, *place);
+                *entry = (address, *ordinal);
             }
             indices.push(entry.1);
         }
     }
     let (len, sorted) = (4 * launch.limbs as usize, "a launch has only keys of its kind");
-    launch.rsa.keys = keys.len() as u32;
+    launch.keys = keys.len() as u32;
 
     if kind.is_slow() {
         let (address, column) = staging.secret_column(keys.len() * HALVES * len / 2);
@@ -134,14 +136,14 @@ fn pack_keys(
         });
         column.chunks_mut(len / 2).zip(halves).for_each(|(slot, half)| put_reversed(slot, half));
     }
-    let (address, column) = staging.column(keys.len() * (EXPONENT_ROOM + len));
+    let (address, column) = staging.column(keys.len() * (EXPONENT_BYTES + len));
     launch.public_keys = address;
-    for (slot, key) in column.chunks_mut(EXPONENT_ROOM + len).zip(&keys) {
+    for (slot, key) in column.chunks_mut(EXPONENT_BYTES + len).zip(&keys) {
         let (key, (start, end)) =
-            (key.public_key().rsa().expect(sorted), slot.split_at_mut(EXPONENT_ROOM));
+            (key.public_key().rsa().expect(sorted), slot.split_at_mut(EXPONENT_BYTES));
         start.copy_from_slice(&u128::from(key.exponent()).to_le_bytes());
         put_reversed(end, key.modulus());
-        launch.rsa.exponents |= key.exponent();
+        launch.exponents |= key.exponent();
     }
     indices
 }
@@ -188,7 +190,7 @@ impl Randomness {
         if self.left < len {
             self.bytes.resize(Self::AT_ONCE, 0);
             fill_random(&mut self.bytes).map_err(|error| {
-                self.failure = Some(Error(error.to_string()));
+                self.failure = Some(error.into());
                 Status::Failed
             })?;
             self.left = Self::AT_ONCE;
@@ -198,7 +200,8 @@ impl Randomness {
     }
 }
 
-/// Gives each part its statuses, and its `numbers` if it has values. A failure in packing stands.
+/// Copies statuses, and `numbers` if there are values, back to each part. A failure found while
+/// packing takes precedence.
 pub(super) fn unpack(parts: &mut [Part<'_>], numbers: Option<&[u8]>, statuses: &[u8]) {
     let mut numbers = numbers.map(|numbers| numbers.chunks_exact(numbers.len() / statuses.len()));
     let mut statuses = statuses.iter();

@@ -2,9 +2,9 @@
 
 use warpseal_core::{Hash, Kind, Operation, Scheme};
 
+use super::launch::Launch;
 use super::multiplier::{BLOCK, Exponentiation, Teams};
-use crate::driver::{Grid, Kernel, Launch};
-use crate::launch::RsaLaunch;
+use crate::driver::{Grid, Kernel};
 
 /// The parts that a mask can cover, as in `kernels/rsa/padding.cuh`.
 const PSS_BLOCK: u32 = 1 << 8;
@@ -33,6 +33,10 @@ macro_rules! hashed {
             Hash::Sha224 => concat!($step, "_sha224"),
             Hash::Sha256 => concat!($step, "_sha256"),
             Hash::Sha384 => concat!($step, "_sha384"),
+            Hash::Sha3_224 => concat!($step, "_sha3_224"),
+            Hash::Sha3_256 => concat!($step, "_sha3_256"),
+            Hash::Sha3_384 => concat!($step, "_sha3_384"),
+            Hash::Sha3_512 => concat!($step, "_sha3_512"),
             _ => concat!($step, "_sha512"),
         }
     };
@@ -50,16 +54,17 @@ pub(super) fn kernels(
     launch: Launch,
     exponentiation: Option<Exponentiation>,
 ) -> Vec<(Kernel, Grid, Launch)> {
-    let (hash, rsa) = kind.hash.zip(kind.rsa).expect("the kind is one of RSA");
-    let mut plan = Plan { kernels: Vec::new(), launch, bits: rsa.bits };
-    let (mask, is_pss) = (hashed!(rsa.mask_hash, "mask"), kind.scheme == Scheme::RsaPss);
+    let (hash, bits) = (kind.hash.unwrap_or(kind.scheme.default_hash()), kind.key_bits.into());
+    let mut plan = Plan { kernels: Vec::new(), launch, bits };
+    let (mask, is_pss) =
+        (hashed!(kind.mask_hash.unwrap_or(hash), "mask"), kind.scheme == Scheme::RsaPss);
     match kind.operation {
         Operation::Sign if is_pss => plan.padding(&[(mask, PSS_BLOCK)]),
         Operation::Encrypt => plan.padding(&[(mask, OAEP_BLOCK), (mask, OAEP_SEED)]),
         _ => {}
     }
-    let teams = Teams::of(rsa.bits);
-    plan.add(sized!(teams, "prepare_moduli"), launch.rsa.keys, teams.whole);
+    let teams = Teams::of(bits);
+    plan.add(sized!(teams, "prepare_moduli"), launch.keys, teams.whole);
     match exponentiation {
         Some(exponentiation) => plan.apply_private_key(teams, exponentiation),
         None => plan.add(sized!(teams, "apply_public_key"), launch.items, teams.whole),
@@ -79,8 +84,8 @@ pub(super) fn kernels(
 
 impl Plan {
     fn apply_private_key(&mut self, teams: Teams, exponentiation: Exponentiation) {
-        let (items, keys, half) = (self.launch.items, self.launch.rsa.keys, teams.whole / 2);
-        self.launch.rsa.extra_bits = exponentiation.extra_bits as u32;
+        let (items, keys, half) = (self.launch.items, self.launch.keys, teams.whole / 2);
+        self.launch.extra_bits = exponentiation.extra_bits as u32;
         self.add(sized!(teams, "prepare_primes"), 2 * keys, half);
         self.add(sized!(teams, "blind"), 2 * items, half);
         if let Some(matrices) = exponentiation.matrices {
@@ -90,7 +95,7 @@ impl Plan {
         let slice = if exponentiation.is_sliced { SLICE / self.bits } else { steps };
         for first in (0..steps).step_by(slice) {
             let (first_step, end_step) = (first as u32, steps.min(first + slice) as u32);
-            self.launch.rsa = RsaLaunch { first_step, end_step, ..self.launch.rsa };
+            self.launch = Launch { first_step, end_step, ..self.launch };
             let Exponentiation { kernel, numbers, team, shared_bytes, .. } = exponentiation;
             self.add_with(kernel, numbers as u32, team, shared_bytes as u32);
         }
@@ -113,7 +118,7 @@ impl Plan {
 
     fn add_with(&mut self, kernel: Kernel, numbers: u32, team: usize, shared_bytes: u32) {
         let blocks = (numbers as usize * team).div_ceil(BLOCK) as u32;
-        self.launch.rsa.team = team as u32;
+        self.launch.team = team as u32;
         self.kernels.push((
             kernel,
             Grid { blocks, threads: BLOCK as u32, shared_bytes },

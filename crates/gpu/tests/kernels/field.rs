@@ -9,10 +9,10 @@ use crate::{family, lanes, probe};
 pub type Operands = (BigUint, BigUint, BigUint);
 
 pub fn check(lane: &mut Lane, curve: &Curve, step: &str, m: &BigUint, cases: &[Operands]) {
-    let width = curve.width;
+    let width = curve.limb_bytes();
     let radix = curve.radix(m);
     let radix_inverse = radix.modinv(m).unwrap();
-    for cases in cases.chunks(768) {
+    for cases in cases.chunks(512) {
         let pairs = cases.iter().flat_map(|(a, b, _)| [bytes(a, width), bytes(b, width)].concat());
         let wide = cases.iter().flat_map(|(_, _, wide)| bytes(wide, 2 * width));
         let (inputs, signatures): (Vec<_>, Vec<_>) = (pairs.collect(), wide.collect());
@@ -44,7 +44,7 @@ pub fn check(lane: &mut Lane, curve: &Curve, step: &str, m: &BigUint, cases: &[O
 fn operands(curve: &Curve, m: &BigUint) -> Vec<Operands> {
     let random = &mut fastrand::Rng::with_seed(1);
     let one = BigUint::from(1_u8);
-    let (width, radix) = (curve.width, curve.radix(m));
+    let (width, radix) = (curve.limb_bytes(), curve.radix(m));
     let mut edges = vec![0_u8.into(), m / 2_u8, m / 2_u8 + 1_u8, &radix % m, &radix * &radix % m];
     for bit in (0..8 * width).filter(|bit| [0, 1, 31].contains(&(bit % 32))) {
         let power = (&one << bit) % m;

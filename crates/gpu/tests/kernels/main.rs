@@ -10,7 +10,7 @@ mod tiny;
 use std::sync::Arc;
 
 use warpseal_core::{Batch, Part, Results, Tier, Work};
-use warpseal_gpu::testing::{Emulation, Family};
+use warpseal_gpu::testing::{CurveKernels, Emulation};
 use warpseal_gpu::{Device, Lane, Settings};
 use warpseal_testkit::model::Curve;
 
@@ -28,9 +28,14 @@ fn lanes() -> Vec<Lane> {
     real.chain([emulated(Emulation::default())]).collect()
 }
 
-fn family(curve: &Curve) -> Family {
+fn family(curve: &Curve) -> CurveKernels {
     let entry_integers = if curve.name == "curve25519" { 3 } else { 2 };
-    Family { module: curve.name, width: curve.width, bits: curve.n.bits() as u32, entry_integers }
+    CurveKernels {
+        module: curve.name,
+        width: curve.width,
+        bits: curve.n.bits() as u32,
+        entry_integers,
+    }
 }
 
 /// The name of a kernel of `kernels/testing/probes.cuh`.

@@ -1,10 +1,8 @@
 //! RSA's multipliers against big integers.
 
 use num_bigint::BigUint;
-use warpseal_gpu::testing::Columns;
-use warpseal_testkit::model::Curve;
 
-use crate::{family, lanes};
+use crate::lanes;
 
 /// Each kernel's name, its team, the bits in a limb, the limbs a thread, and the modulus's bits.
 const FORMS: [(&str, usize, usize, usize, usize); 14] = [
@@ -65,14 +63,8 @@ fn each_multiplier_agrees_with_big_integers() {
 
             for cases in cases.chunks(512 / team) {
                 let inputs = laid_out(cases, len);
-                let columns = Columns {
-                    inputs: &inputs,
-                    flags: (team | (len / 4) << 8) as u32,
-                    ..Columns::default()
-                };
-                let (family, room) = (family(&Curve::named("p256")), 2 * (len + 16) / team);
-                let (values, _) =
-                    lane.run_bare(family, &[kernel], cases.len() * team, columns, room).unwrap();
+                let step = kernel.trim_start_matches("rsa_probe/");
+                let values = lane.probe_multiplier(step, (8 * len, team), &inputs).unwrap();
                 let name = format!("{kernel} in teams of {team}");
                 check(&name, cases, &values, len, team * limbs * limb);
             }

@@ -25,8 +25,14 @@ fn model_nonce(
     digest: &[u8],
 ) -> BigUint {
     let scheme = u32::from(scheme.code()).to_be_bytes();
-    let hash = Sha512::digest([seed, &scheme, &index.to_be_bytes(), key, digest].concat());
-    integer(&hash[..curve.width + 8]) % &curve.n
+    let limbs = |integer: &[u8]| [&vec![0; curve.limb_bytes() - integer.len()], integer].concat();
+    let message = [seed, &scheme, &index.to_be_bytes(), &limbs(key), &limbs(digest)].concat();
+    let half = |half: u32| Sha512::digest([&message[..], &half.to_be_bytes()].concat());
+    let hash = match curve.limb_bytes() + 8 {
+        ..=64 => Sha512::digest(&message).to_vec(),
+        _ => [half(0), half(1)].concat(),
+    };
+    integer(&hash[..curve.limb_bytes() + 8]) % &curve.n
 }
 
 #[test]
@@ -39,7 +45,10 @@ fn nonces_are_those_of_the_prf() {
         };
         let (keys, digests) = (scalars(), scalars());
         let shared = PrivateKey::from_bytes(scheme.key_type(), &keys[0]).unwrap();
-        let inputs = Inputs::digests(Hash::None, digests.iter().collect::<Column>());
+        // A digest counts by as many of its leftmost bits as the order has.
+        let spare = 8 * curve.width as u64 - curve.n.bits();
+        let shifted = digests.iter().map(|it| bytes(&(integer(it) << spare), curve.width));
+        let inputs = Inputs::digests(Hash::None, shifted.collect::<Column>());
         let batches = vec![
             Batch::sign(scheme, Keys::per_item(keys.iter().collect::<Column>()), inputs.clone()),
             Batch::sign(scheme, &shared, inputs),

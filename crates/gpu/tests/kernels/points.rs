@@ -9,7 +9,7 @@ const NEEDS_Y: u32 = 1;
 
 /// Checks every formula on P, with the limbs of a z to scale it by, and Q.
 pub fn check_formulas(lane: &mut Lane, curve: &Curve, cases: &[(Point, BigUint, Point)]) {
-    let (p, width) = (&curve.p, curve.width);
+    let (p, width) = (&curve.p, curve.limb_bytes());
     let radix = curve.radix(p);
     let radix_inverse = radix.modinv(p).unwrap();
     for cases in cases.chunks(400) {
@@ -47,8 +47,14 @@ pub fn check_formulas(lane: &mut Lane, curve: &Curve, cases: &[(Point, BigUint, 
     }
 }
 
+/// A launch of the emulated device holds this many on the widest curve.
+const MOST_ITEMS: usize = 512;
+
 /// The encoding of k G for each k.
 pub fn multiply_base(lane: &mut Lane, curve: &Curve, scalars: &[BigUint]) -> Vec<Vec<u8>> {
+    if scalars.len() > MOST_ITEMS {
+        return scalars.chunks(MOST_ITEMS).flat_map(|it| multiply_base(lane, curve, it)).collect();
+    }
     let keys: Vec<_> = scalars.iter().flat_map(|k| bytes(k, curve.width)).collect();
     let columns = Columns { keys: &keys, flags: NEEDS_Y, ..Columns::default() };
     let steps = ["load_private_keys", "multiply_base", "normalize", "encode_points"];
@@ -65,8 +71,11 @@ pub fn combine(
     curve: &Curve,
     cases: &[(BigUint, BigUint, Point)],
 ) -> Vec<Vec<u8>> {
+    if cases.len() > MOST_ITEMS {
+        return cases.chunks(MOST_ITEMS).flat_map(|cases| combine(lane, curve, cases)).collect();
+    }
     let scalars = cases.iter().flat_map(|(u, v, _)| [u, v]);
-    let inputs: Vec<_> = scalars.flat_map(|k| bytes(k, curve.width)).collect();
+    let inputs: Vec<_> = scalars.flat_map(|k| bytes(k, curve.limb_bytes())).collect();
     let keys: Vec<_> = cases.iter().flat_map(|(_, _, q)| curve.encode(q)).collect();
     let columns = Columns { inputs: &inputs, keys: &keys, flags: NEEDS_Y, ..Columns::default() };
     let steps =
@@ -96,7 +105,7 @@ fn edge_scalars(curve: &Curve) -> Vec<BigUint> {
         let digit = (n >> top) | BigUint::from(1_u8);
         scalars.push((digit << (top + 1)) % n);
     }
-    scalars.extend((0..4).map(|_| carry_pattern(random, curve.width) % (n - 1_u8) + 1_u8));
+    scalars.extend((0..4).map(|_| carry_pattern(random, curve.limb_bytes()) % (n - 1_u8) + 1_u8));
     scalars.extend((0..4).map(|_| below(random, n)));
     scalars.iter().flat_map(|k| [k.clone(), n - k]).collect()
 }
@@ -110,7 +119,7 @@ fn formulas_agree_with_the_model() {
         for _ in 0..300 {
             let next = curve.add(&point, &step);
             for first in [point, next.clone(), curve.negate(&next), None] {
-                let z = carry_pattern(random, curve.width) % (&curve.p - 1_u8) + 1_u8;
+                let z = carry_pattern(random, curve.limb_bytes()) % (&curve.p - 1_u8) + 1_u8;
                 cases.push((first, z, next.clone()));
             }
             point = next;

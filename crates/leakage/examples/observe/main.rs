@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
-use warpseal_core::{Curve, Operation};
+use warpseal_core::Operation;
 use warpseal_gpu::testing::Emulation;
 use warpseal_gpu::testing_secrets::{Recorder, Script, Seen, shipped_kernels};
 use warpseal_gpu::{Device, Settings};
@@ -89,9 +89,9 @@ fn main() -> Result<()> {
     ensure!(share < shares, "there is no share {share} of {shares}");
     let mut cases = Case::all();
     // A curve's cases stay together, since they share its tables.
-    let family = |case: &Case| match case.scheme.is_rsa() {
-        true => case.name.clone(),
-        false => Curve::of(case.scheme.key_type()).name.into(),
+    let family = |case: &Case| match case.scheme.curve() {
+        None => case.name.clone(),
+        Some(curve) => curve.name.into(),
     };
     let families = BTreeSet::from_iter(cases.iter().map(family));
     let own: Vec<_> = families.iter().skip(share).step_by(shares).collect();

@@ -26,7 +26,7 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
     };
 
     // Signing mixes its key into AWS-LC's generator, after which every test of a prime would count.
-    for case in cases.iter().filter(|case| case.scheme.is_rsa()) {
+    for case in cases.iter().filter(|case| case.bits > 0) {
         Secrets::Least.rsa_key(case.bits)?;
     }
     for case in cases {
@@ -37,7 +37,7 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
                 let run = || follow(input, || input.run(lane).map(Some), true);
                 record(&recorder, case, run).context("on the emulated device")?;
                 // AWS-LC has its own copy of an RSA key, which is not marked.
-                if !case.scheme.is_rsa() || case.task == Task::Batch(Operation::Encrypt) {
+                if case.bits == 0 || case.task == Task::Batch(Operation::Encrypt) {
                     follow(input, || input.run_on_cpu(), false).context("on the CPU")?;
                 }
             }

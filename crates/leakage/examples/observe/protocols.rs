@@ -35,7 +35,7 @@ fn sent(column: &Column) -> Column {
 }
 
 fn generate_keys() -> Result<()> {
-    for key_type in KeyType::ALL.iter().filter(|key_type| !key_type.is_rsa()) {
+    for key_type in KeyType::ALL.iter().filter(|key_type| key_type.curve().is_some()) {
         let key = with_secret_randomness(|| PrivateKey::generate(*key_type))?;
         ensure!(is_secret(key.danger_secret_bytes()), "the key of {key_type} is not marked");
     }

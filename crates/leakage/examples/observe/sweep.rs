@@ -31,7 +31,7 @@ pub fn run(device: &Device, cases: &[Case], items: usize) -> Result<()> {
 }
 
 fn sweep(case: &Case, lane: &mut Lane, items: usize) -> Result<()> {
-    let items = if case.scheme.is_rsa() { items.min(5) } else { items };
+    let items = if case.bits > 0 { items.min(5) } else { items };
     let input = case.input(Secrets::Extremes, items)?;
     let mut output = input.run(lane)?;
     input.confirm(&mut output)?;
@@ -63,17 +63,16 @@ fn sweep(case: &Case, lane: &mut Lane, items: usize) -> Result<()> {
 /// Verifies the signatures as they are, and then under each other hash or rule that has a kernel.
 fn verify(lane: &mut Lane, work: &Work, signed: &mut Output) -> Result<()> {
     let (scheme, items) = (work.scheme(), work.len());
-    let derive = |keys| warpseal_cpu::run_batch(Batch::public_keys(scheme, keys));
-    let public_keys = work.own_keys(0..items).map(derive).transpose()?;
-    let public_keys = public_keys.map(|keys| keys.values().clone());
+    let derive = |batch| warpseal_cpu::run_batch(batch).map(|keys| keys.values().clone());
     let signatures = signed.values.clone().into();
-    let verification = Work::verification(&signed.part(work), signatures, public_keys)?;
+    let verification = Work::verification(&signed.part(work), signatures, derive)?;
     let verdicts = Output::on_lane(&verification, lane)?;
     ensure!(verdicts.statuses == vec![0; items], "a signature is not valid");
 
+    use Hash::{Sha1, Sha3_224, Sha3_256, Sha3_384, Sha3_512, Sha224, Sha384, Sha512, Sm3};
     let hashes: &[Hash] = match scheme {
-        Scheme::RsaPss => &[Hash::Sha1, Hash::Sha224, Hash::Sha384, Hash::Sha512],
-        Scheme::EcdsaP256 => &[Hash::Sm3],
+        Scheme::RsaPss => &[Sha1, Sha224, Sha384, Sha512, Sha3_224, Sha3_256, Sha3_384, Sha3_512],
+        Scheme::EcdsaP256 => &[Sm3, Sha3_224, Sha3_256, Sha3_384, Sha3_512],
         _ => &[],
     };
     let KeySet::One(Key::Private(key)) = work.keys() else { return Ok(()) };

@@ -106,8 +106,8 @@ entries! {
         let (object, mut outcome) = (slot::object(session, object)?, Ok(()));
         for index in 0..slice(attributes, len)?.len() {
             let attribute = attributes.add(index);
-            let room = List::new((*attribute).pValue.cast::<u8>(), &raw mut (*attribute).ulValueLen)?;
-            if let Err(failure) = object.attribute((*attribute).type_).and_then(|value| room.fill(&value)) {
+            let out_list = List::new((*attribute).pValue.cast::<u8>(), &raw mut (*attribute).ulValueLen)?;
+            if let Err(failure) = object.attribute((*attribute).type_).and_then(|value| out_list.fill(&value)) {
                 ((*attribute).ulValueLen, outcome) = (CK_UNAVAILABLE_INFORMATION, Err(failure));
             }
         }
@@ -192,10 +192,10 @@ entries! {
         public_out: *mut Handle,
         private_out: *mut Handle
     ) {
-        let places = [Out::new(public_out)?, Out::new(private_out)?];
+        let outputs = [Out::new(public_out)?, Out::new(private_out)?];
         let templates = (&template(public, public_len)?, &template(private, private_len)?);
         let handles = making::generate(session, &mechanism(how)?, templates)?;
-        places.iter().zip(handles).try_for_each(|(place, handle)| place.set(handle))
+        outputs.iter().zip(handles).try_for_each(|(output, handle)| output.set(handle))
     }
 
     fn derive_key(
@@ -241,18 +241,18 @@ fn finish(
     session: Session,
     kind: Kind,
     data: Option<Result<&[u8]>>,
-    room: Result<List<u8>>,
+    out_list: Result<List<u8>>,
 ) -> Result {
     let operation = operation::take(session, kind)?;
     let operation = if data.is_some() { operation.in_one_part()? } else { operation };
     let data = data.unwrap_or(Ok(&[]));
-    let (data, room, longest) = (data?, room?, operation.longest_output());
-    if room.is_question() || !room.holds(longest) && !operation.output_varies() {
-        return operation.resume(session).and_then(|()| room.announce(longest));
+    let (data, out_list, longest) = (data?, out_list?, operation.longest_output());
+    if out_list.is_question() || !out_list.holds(longest) && !operation.output_varies() {
+        return operation.resume(session).and_then(|()| out_list.announce(longest));
     }
     let output = operation.clone().update(data)?.finish(session, &[])?;
-    if !room.holds(output.len()) {
+    if !out_list.holds(output.len()) {
         operation.resume(session)?;
     }
-    room.fill(&output)
+    out_list.fill(&output)
 }

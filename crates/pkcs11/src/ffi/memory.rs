@@ -25,8 +25,8 @@ pub unsafe fn slice<'a, T>(start: *const T, len: CK_ULONG) -> Result<&'a [T]> {
 pub struct Out<T>(*mut T);
 
 impl<T: Copy> Out<T> {
-    pub unsafe fn new(place: *mut T) -> Result<Self> {
-        if place.is_null() { fail(CKR_ARGUMENTS_BAD) } else { Ok(Self(place)) }
+    pub unsafe fn new(target: *mut T) -> Result<Self> {
+        if target.is_null() { fail(CKR_ARGUMENTS_BAD) } else { Ok(Self(target)) }
     }
 
     pub fn set(&self, value: T) -> Result {
@@ -40,18 +40,18 @@ impl<T: Copy> Out<T> {
 pub struct List<T> {
     start: *mut T,
     len: Out<CK_ULONG>,
-    room: usize,
+    capacity: usize,
 }
 
 impl<T: Copy> List<T> {
     pub unsafe fn new(start: *mut T, len: *mut CK_ULONG) -> Result<Self> {
         // SAFETY: the caller's promise. The length holds a value if there is a start.
         unsafe {
-            let place = Out::new(len)?;
+            let target = Out::new(len)?;
             Ok(Self {
                 start,
-                len: place,
-                room: if start.is_null() { 0 } else { len.read_unaligned() as usize },
+                len: target,
+                capacity: if start.is_null() { 0 } else { len.read_unaligned() as usize },
             })
         }
     }
@@ -61,7 +61,7 @@ impl<T: Copy> List<T> {
     }
 
     pub fn holds(&self, len: usize) -> bool {
-        !self.is_question() && len <= self.room
+        !self.is_question() && len <= self.capacity
     }
 
     /// Tells the length, and fails if there is room but too little.

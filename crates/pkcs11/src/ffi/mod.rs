@@ -2,22 +2,17 @@
 #![allow(unsafe_code)]
 
 mod entries;
+mod guard;
 mod memory;
 
 use std::ffi::CStr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cryptoki_sys::*;
 
+use self::guard::guarded;
 use self::memory::{List, Out};
-use crate::failure::{Failure, Result, fail};
+use crate::failure::fail;
 use crate::info::CRYPTOKI;
-
-fn guarded(work: impl FnOnce() -> Result) -> CK_RV {
-    let outcome =
-        catch_unwind(AssertUnwindSafe(|| work().map_or_else(Failure::report, |()| CKR_OK)));
-    outcome.unwrap_or(CKR_GENERAL_ERROR)
-}
 
 /// Functions that are not offered, by their number of arguments.
 macro_rules! absent {

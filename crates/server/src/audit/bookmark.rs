@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use warpseal_store::Mark;
 
 use super::files;
+use super::files::BOOKMARK_EXTENSION;
 
-pub(super) const EXTENSION: &str = "mark";
 const LENGTH: usize = 256;
 
 /// How long to wait while another process writes it.
@@ -37,7 +37,7 @@ pub(crate) struct BookmarkFile(PathBuf);
 
 impl BookmarkFile {
     pub fn new(folder: &Path, store: &str) -> Self {
-        Self(folder.join(format!("store-{store}.{EXTENSION}")))
+        Self(folder.join(format!("store-{store}.{BOOKMARK_EXTENSION}")))
     }
 
     pub fn path(&self) -> &Path {

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FlockOperation, flock};
 use warpseal_store::Anchor;
 
+use super::AuditSettings;
 use super::chain::Chain;
-use super::{AuditSettings, bookmark};
 use crate::Error;
 
 /// How much of a file's end is searched for its last record.
@@ -119,8 +119,7 @@ pub(super) fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Whether nodes keep this file beside their logs.
 pub(super) fn is_bookkeeping(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension == "lock" || extension == bookmark::EXTENSION)
+    path.extension().is_some_and(|extension| extension == "lock" || extension == BOOKMARK_EXTENSION)
 }
 
 /// The node whose log this is, going by its name.
@@ -183,3 +182,5 @@ pub(super) fn lock(file: File, operation: FlockOperation, patience: Duration) ->
         }
     }
 }
+
+pub(super) const BOOKMARK_EXTENSION: &str = "mark";

@@ -7,12 +7,13 @@ mod bookmark;
 mod chain;
 mod changes;
 pub(crate) mod discretion;
+mod entry;
 mod files;
+mod settings;
 mod tally;
 mod verify;
 
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
@@ -20,15 +21,17 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 use warpseal_store::Anchor;
 use warpseal_wire::{Code, Refusal};
 
 pub(crate) use self::bookmark::{Bookmark, BookmarkFile};
 use self::chain::Chain;
 pub(crate) use self::changes::{Logged, read_changes};
+pub(crate) use self::entry::Entry;
 use self::files::{Files, Sink};
+pub use self::settings::AuditSettings;
+use self::settings::{LOCAL_SUFFIX, RESUMED};
 use self::tally::Tallies;
 pub(crate) use self::tally::Use;
 pub use self::verify::{Scope, Verdict, verify};
@@ -36,32 +39,11 @@ use crate::Error;
 use crate::clock::{Now, uptime};
 use crate::control::Caller;
 
-/// After a node's name, this names the log of the commands that are run on its store directly.
-const LOCAL_SUFFIX: &str = "-local";
-
-/// The first event of a process that goes on from the store's anchor, since its files lack that record.
-const RESUMED: &str = "audit.resumed";
-
 /// How often the tallies are collected, and a failed write is tried again.
 const ROUND: Duration = Duration::from_millis(250);
 
 /// A writer that has been silent for this long counts as failed.
 const STALLED: Duration = Duration::from_secs(5);
-
-/// How a node keeps its audit log.
-#[derive(Clone, Debug)]
-pub struct AuditSettings {
-    /// The folder of its files.
-    pub folder: PathBuf,
-    /// The name of its chain, which no other node of the store may have.
-    pub node: String,
-    /// Whether each request that uses a key gets a record, rather than each second.
-    pub per_request: bool,
-    /// Whether work goes on, unrecorded, while the log cannot be written.
-    pub danger_continue: bool,
-    /// The size in bytes from which a new file is begun.
-    pub file_size: u64,
-}
 
 pub(crate) struct Audit {
     shared: Arc<Shared>,
@@ -81,22 +63,6 @@ struct Shared {
     head: Mutex<Anchor>,
 }
 
-/// A record before it has its place in the chain.
-#[derive(Serialize)]
-pub(crate) struct Entry {
-    #[serde(skip)]
-    microseconds: u64,
-    event: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tenant: Option<Arc<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    token: Option<Arc<str>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    peer: Option<IpAddr>,
-    #[serde(flatten)]
-    details: Map<String, Value>,
-}
-
 /// What becomes of an entry that cannot be written at once.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Failing {
@@ -109,22 +75,6 @@ pub(crate) enum Failing {
 enum Message {
     Record(Entry, Failing, Option<SyncSender<bool>>),
     Close(SyncSender<bool>),
-}
-
-impl Entry {
-    /// `details` is an object. Its members that are null are left out.
-    pub fn new(event: &'static str, caller: Option<&Caller>, details: Value) -> Self {
-        let Value::Object(mut details) = details else { unreachable!("details are an object") };
-        details.retain(|_, value| !value.is_null());
-        Self {
-            microseconds: Now::read().microseconds,
-            event,
-            tenant: caller.map(|caller| caller.token.tenant.name.clone()),
-            token: caller.map(|caller| caller.token.id.clone()),
-            peer: caller.and_then(|caller| caller.peer),
-            details,
-        }
-    }
 }
 
 impl Audit {
@@ -336,7 +286,7 @@ mod tests {
     #[test]
     fn a_disk_that_hangs_is_a_refusal_and_nobody_hangs_with_it() {
         let settings = AuditSettings {
-            folder: PathBuf::new(),
+            folder: Default::default(),
             node: "node".into(),
             per_request: false,
             danger_continue: false,

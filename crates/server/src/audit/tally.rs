@@ -14,7 +14,7 @@ use crate::control::Caller;
 use crate::shards::Shards;
 
 /// The most uses, and the most refusals, that a thread keeps.
-const ROOM: usize = 1 << 14;
+const MOST_ENTRIES: usize = 1 << 14;
 
 /// The uses that a tenant may add even then, so that no other can crowd it out.
 const RESERVED: usize = 1 << 10;
@@ -73,7 +73,7 @@ struct Count {
 
 impl Tally {
     fn has_room(&self, caller: &Caller) -> bool {
-        self.uses.len() < ROOM
+        self.uses.len() < MOST_ENTRIES
             || self.added.get(&caller.share()).is_none_or(|added| *added < RESERVED)
     }
 }
@@ -134,7 +134,7 @@ impl Tallies {
         if refusals.len() >= DETAILED && !refusals.contains_key(&id) {
             id.details = None;
         }
-        if refusals.len() >= ROOM {
+        if refusals.len() >= MOST_ENTRIES {
             self.lost.fetch_add(1, Relaxed);
             return;
         }
@@ -153,7 +153,7 @@ impl Tallies {
         let (second, mut counts) = (Now::read().seconds(), Vec::new());
         for shard in self.shards.iter() {
             let tally = &mut *shard.lock();
-            let takes_all = all || self.per_request || tally.uses.len() > ROOM / 2;
+            let takes_all = all || self.per_request || tally.uses.len() > MOST_ENTRIES / 2;
             tally.added.clear();
             let uses = tally.uses.extract_if(|id, _| takes_all || id.when != second);
             counts.extend(uses.map(|(_, count)| count));
@@ -192,9 +192,9 @@ mod tests {
         let (tallies, directory) = (Tallies::new(false), Directory::new(false));
         let [busy, quiet] = ["busy", "quiet"].map(|name| directory.local_caller(name).unwrap());
         let key = |number| Use { operation: "sign", key: Some(("key", 1, number)), items: 1 };
-        tallies.used(&busy, Now::read(), (0..ROOM as u64).map(key), false);
+        tallies.used(&busy, Now::read(), (0..MOST_ENTRIES as u64).map(key), false);
         assert!(!tallies.has_room(&busy) && tallies.has_room(&quiet));
         let [sum] = &tallies.collect(false)[..] else { panic!("one name makes one record") };
-        assert!(sum.details["items"] == ROOM && tallies.has_room(&busy));
+        assert!(sum.details["items"] == MOST_ENTRIES && tallies.has_room(&busy));
     }
 }

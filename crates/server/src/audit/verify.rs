@@ -132,13 +132,13 @@ impl Check<'_> {
         while self.verdict.faults.len() < MOST_FAULTS {
             line.clear();
             let len = (&mut reader).take(LONGEST_LINE).read_until(b'\n', &mut line)?;
-            let place = |text: &str| format!("{}:{}: {text}", path.display(), count + 1);
+            let location = |text: &str| format!("{}:{}: {text}", path.display(), count + 1);
             // Half a last line is being written, or was when the node died. But whole JSON is a
             // record to other programs, even without a line's end, and so must pass as one.
             let is_last = !line.ends_with(b"\n") && (len as u64) < LONGEST_LINE;
             let first_value = || serde_json::Deserializer::from_slice(&line).into_iter().next();
             if is_last && !matches!(first_value(), Some(Ok(IgnoredAny))) {
-                let note = (len > 0).then(|| place("the line is unfinished, and was not read"));
+                let note = (len > 0).then(|| location("the line is unfinished, and was not read"));
                 self.verdict.unread.extend(note);
                 break;
             }
@@ -149,7 +149,7 @@ impl Check<'_> {
                 Some(_) => None,
                 None => Some("the record was altered, or is under another key".into()),
             };
-            self.verdict.faults.extend(fault.as_deref().map(place));
+            self.verdict.faults.extend(fault.as_deref().map(location));
             count += 1;
         }
         Ok(count)

@@ -15,6 +15,7 @@ use warpseal_wire::{Code, Refusal};
 use zeroize::Zeroizing;
 
 use super::keys::KeyCache;
+use super::keys::next_number;
 use super::quota::Quota;
 use crate::clock::Now;
 
@@ -24,7 +25,7 @@ pub const TOKEN_PREFIX: &str = "wst_";
 /// The letters and digits after that: 166 bits. OpenSSL's PKCS#11 engine takes no PIN of over 32.
 pub(crate) const TOKEN_LETTERS: usize = 28;
 
-/// How many workers of one lane a tenant may occupy.
+/// How many workers of one chore a tenant may occupy.
 const TURNS: usize = 2;
 
 pub(crate) struct Directory {
@@ -45,7 +46,7 @@ pub(crate) struct Tenant {
     obstacle: RwLock<Option<Refusal>>,
     pub quota: Quota,
     pub keys: KeyCache,
-    /// For each lane of workers.
+    /// For each chore of workers.
     pub turns: [Arc<Semaphore>; 4],
 }
 
@@ -107,12 +108,6 @@ pub(crate) fn token_record(presented: &[u8], is_certificate: bool) -> (String, T
 fn hash(presented: &[u8], is_certificate: bool) -> String {
     let kind: &[u8] = if is_certificate { b"certificate:" } else { b"token:" };
     hex::encode(digest(&SHA256, &Zeroizing::new([kind, presented].concat())))
-}
-
-/// A number that nothing else in this process has.
-pub(super) fn next_number() -> u64 {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    LAST.fetch_add(1, Relaxed) + 1
 }
 
 impl Directory {

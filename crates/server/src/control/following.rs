@@ -4,9 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde_json::json;
-use warpseal_store::{Cursor, Error, Mark, News, Presence, Transaction, Withdrawal};
+use warpseal_store::{Cursor, Error, Mark, Presence, Transaction, Withdrawal};
 
 use super::State;
+use super::progress::Following;
+use super::progress::Progress;
 use crate::audit::{Bookmark, Entry, Failing};
 use crate::clock;
 
@@ -15,37 +17,6 @@ pub(super) const WITHDRAWAL: &str = "store.withdrawal";
 
 /// The event of a node that finds that another has replayed its log for it.
 pub(super) const ACCEPTED: &str = "store.accepted";
-
-pub(super) struct Following {
-    cursor: Cursor,
-    /// The last change that this process has seen.
-    pub bookmark: Option<Bookmark>,
-    /// When the last look began, and how it ended.
-    last: (Duration, Result<(), Error>),
-    /// Whether the bookmark's file could not be used, which is logged once.
-    is_file_failing: bool,
-    /// While the store lacks a change, the bookmark that was then in the file.
-    pub halted_at: Option<Option<Bookmark>>,
-    /// Whether the log has yet to say what that rollback undid.
-    pub owes_report: bool,
-}
-
-/// What has happened in a store that has every change that was seen.
-struct Progress {
-    news: News,
-    latest: Mark,
-    withdrawals: Vec<(Mark, Vec<Withdrawal>)>,
-    /// Whether it has them only in that an operator has accepted their loss.
-    is_accepted: bool,
-}
-
-impl Following {
-    pub fn new() -> Self {
-        let (cursor, bookmark, is_file_failing, halted_at, owes_report) = Default::default();
-        let last = (Duration::ZERO, Ok(()));
-        Self { cursor, bookmark, last, is_file_failing, halted_at, owes_report }
-    }
-}
 
 impl State {
     /// Takes in every change that was committed before `moment`. Callers that wait share one look.

@@ -12,7 +12,6 @@ use warpseal_store::{KeyRecord, Store};
 use warpseal_wire::admin::{KeyOptions, check_name};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
-use super::directory::next_number;
 use crate::clock::Now;
 
 #[derive(Default)]
@@ -231,4 +230,10 @@ pub(super) fn existing_version(policy: &KeyRecord, name: &KeyName) -> Result<u32
 
 pub(crate) fn unknown(name: &KeyName) -> Refusal {
     Refusal::new(Code::UnknownKey, format!("there is no key {name:?}"))
+}
+
+/// A number that nothing else in this process has.
+pub(super) fn next_number() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
 }

@@ -5,8 +5,11 @@
 
 mod admin;
 mod directory;
+mod folder;
 mod following;
+mod hold;
 mod keys;
+mod progress;
 mod quota;
 mod rollback;
 mod space;
@@ -23,16 +26,16 @@ use serde_json::json;
 use warpseal_store::Store;
 use warpseal_wire::{Code, Refusal};
 
+pub(crate) use self::admin::{Chore, authorize, chore, name_of};
 pub use self::admin::{FIRST_TENANT, issue_first_token};
-pub(crate) use self::admin::{Lane, authorize, lane, name_of};
 pub use self::directory::Caller;
 pub use self::directory::TOKEN_PREFIX;
 pub(crate) use self::directory::{Directory, TOKEN_LETTERS, token_record};
-use self::following::Following;
+use self::hold::Tenure;
 pub(crate) use self::keys::{Found, Miss, unknown as unknown_key};
+use self::progress::Following;
 pub(crate) use self::quota::units;
 pub use self::rollback::Loss;
-use self::tenure::Tenure;
 use crate::Error;
 use crate::audit::{Audit, AuditSettings, BookmarkFile, Entry, Failing};
 use crate::clock::{self, Now};
@@ -113,7 +116,7 @@ impl Control {
         if let Some(file) = &state.bookmark_file {
             let mend =
                 |Error(why)| Error(format!("{why}; run `{}`", state.settings.replay_command));
-            file.read().map_err(|why| mend(rollback::unreadable(file, &why)))?;
+            file.read().map_err(|why| mend(folder::unreadable(file, &why)))?;
         }
         state.look(&mut state.following.lock())?;
         state.check_rows();
@@ -171,7 +174,7 @@ impl Control {
         let patience = settings.patience;
         if let Some(settings) = settings.audit.clone() {
             let file = bookmark_file.insert(BookmarkFile::new(&settings.folder, &store_id));
-            rollback::check_folder(file, &store, &settings.folder)?;
+            folder::check_folder(file, &store, &settings.folder)?;
             let anchor =
                 tenure.insert(Tenure::take(&store, &settings.node, patience)?).anchor.clone();
             audit = Some(Audit::open(settings, store.danger_audit_key(), anchor)?);

@@ -9,17 +9,6 @@ use warpseal_wire::{Code, Refusal};
 use crate::clock::Now;
 use crate::shards::Shards;
 
-/// For the key types whose names begin so, the first that fits: the units of a signature, of another
-/// use of a private key, and of a use of a public one. A unit is a P-256 signature on a GPU. The
-/// figures are part of what a quota means, and docs/operations.md repeats them.
-const WEIGHTS: &[(&str, [u64; 3])] = &[
-    ("rsa2048", [100, 100, 4]),
-    ("rsa3072", [350, 350, 8]),
-    ("rsa", [800, 800, 16]),
-    ("p384", [4, 20, 20]),
-    ("", [1, 6, 6]),
-];
-
 /// Hashing or encrypting this many bytes costs a unit.
 const BYTES: usize = 1024;
 
@@ -39,13 +28,7 @@ pub(crate) struct Quota {
 
 /// The cost of a batch with `bytes` of messages or texts. Even an empty one has a cost.
 pub(crate) fn units(key_type: KeyType, operation: Operation, items: usize, bytes: usize) -> u64 {
-    let row = WEIGHTS.iter().find(|(start, _)| key_type.name().starts_with(start));
-    let (_, [sign, private, public]) = row.expect("the last row fits every name");
-    let each = match operation {
-        Operation::Sign => sign,
-        _ if operation.uses_private_keys() => private,
-        _ => public,
-    };
+    let each = key_type.row().cost.of(operation);
     (each * items as u64 + (bytes / BYTES) as u64).max(1)
 }
 

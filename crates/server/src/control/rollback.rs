@@ -11,6 +11,7 @@ use warpseal_store::{Mark, Presence, Store, Withdrawal, Withdrawals};
 use warpseal_wire::admin::Restored;
 use warpseal_wire::{Code, Refusal};
 
+use super::folder::unreadable;
 use super::following::{ACCEPTED, WITHDRAWAL};
 use super::{Control, ControlSettings, State};
 use crate::Error;
@@ -212,22 +213,6 @@ impl State {
         }
         Some(report)
     }
-}
-
-/// Fails if the folder is another store's, so that nothing is written there.
-pub(super) fn check_folder(file: &BookmarkFile, store: &Store, folder: &Path) -> Result<(), Error> {
-    match file.is_displaced() && !store.is_new() {
-        true => Err(Error(format!(
-            "the audit log in {} is that of another store, and this one lacks its changes; put \
-             that store back, or give this one another audit.dir",
-            folder.display()
-        ))),
-        false => Ok(()),
-    }
-}
-
-pub(super) fn unreadable(file: &BookmarkFile, why: &std::io::Error) -> Error {
-    Error(format!("cannot read {}: {why}", file.path().display()))
 }
 
 fn describe(Logged { time, event, tenant, key, for_tenant, for_token, .. }: &Logged) -> String {

@@ -4,52 +4,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use warpseal_store::{Anchor, Lease, Renewal, Store};
+use warpseal_store::Renewal;
 
 use super::State;
-use crate::Error;
+use super::hold::Hold;
 
 /// How often the store is told how far the audit log has come.
 const ANCHORING: Duration = Duration::from_secs(1);
-
-pub(super) struct Tenure {
-    lease: Lease,
-    /// What the store was last told.
-    pub anchor: Option<Anchor>,
-    /// What it may have been told since.
-    in_doubt: Vec<Anchor>,
-    anchored_at: Instant,
-    is_anchor_failing: bool,
-    state: Hold,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Hold {
-    Held,
-    /// The store could not be asked, or another process has the lease.
-    Lapsed,
-    /// Another process has gone on with the chain, so this one never can.
-    Superseded,
-}
-
-impl Tenure {
-    pub fn take(store: &Store, node: &str, patience: Duration) -> Result<Self, Error> {
-        let lease = store.lease(node, patience)?.ok_or_else(|| {
-            Error(format!(
-                "another process is running on this store as the node {node:?}; give each its own \
-                 server.node"
-            ))
-        })?;
-        Ok(Self {
-            lease,
-            anchor: store.read(|it| it.anchor(node))?,
-            in_doubt: Vec::new(),
-            anchored_at: Instant::now(),
-            is_anchor_failing: false,
-            state: Hold::Held,
-        })
-    }
-}
 
 impl State {
     /// While the store cannot be reached, the node goes on. Once it finds that another process has

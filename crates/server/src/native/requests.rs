@@ -11,11 +11,13 @@ use warpseal::Operation;
 use warpseal_wire::admin::Act;
 use warpseal_wire::{self as wire, Code, FrameType, Header, Refusal};
 
-use super::connection::SMALL_FRAME;
 use super::output::UNSENT;
 use crate::budget::{Budget, Grant};
-use crate::server::Context;
+use crate::context::Context;
 use crate::{Accepted, Caller, Reply, Submitted};
+
+/// A frame up to this size needs no grant to be read. Before the token, none may be longer.
+pub(super) const SMALL_FRAME: usize = 4096;
 
 /// The memory of a waiting request beyond its frame, and of each item beyond its value: offsets into
 /// up to three columns, a key's handle and index, and a status.
@@ -112,7 +114,7 @@ impl Session {
         is_public.store(!has_secrets && !brings_keys, Relaxed);
         // A value stands in the results, perhaps again as DER, and then in the reply.
         let each = ITEM_BYTES
-            + 2 * warpseal_core::Kind::new(request.scheme, request.operation).value_len();
+            + 2 * warpseal_core::Kind::new(request.scheme, request.operation).longest_value();
         let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
         let needed =
             REQUEST_BYTES + batch.len() * each + 2 * texts + keys.shared().len() * ITEM_BYTES;

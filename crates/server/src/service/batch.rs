@@ -5,12 +5,11 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use warpseal::{Batch, Column, Operation};
-use warpseal_core::KeySet;
-use warpseal_wire::admin::Right;
-use warpseal_wire::{Code, KeyName, Refusal, Reply};
+use warpseal_core::{KeySet, Settings};
+use warpseal_wire::{KeyName, Refusal, Reply};
 
+use super::authorize;
 use super::gathering::{Awaited, gather};
-use super::settled::Settled;
 use super::steps::KeyPlan;
 use super::warrant::{Numbers, Warrant};
 use super::{LOADS, Service, keeps_changing};
@@ -125,7 +124,7 @@ impl Service {
             identities.push(found.identity);
             key_versions.push(found.version);
             numbers.push(found.number);
-            let own = Settled::of(request, &found.options);
+            let own = Settings::of_request(request, (&found.options).into());
             needs_steps |= *settled.get_or_insert(own) != own || found.oldest < found.version;
             cost = cost.max(units(found.key.key_type(), operation, items, bytes));
             Ok(found.key)
@@ -140,7 +139,7 @@ impl Service {
         }
         let (mut request, names) = batch.into_parts();
         if let Some(settled) = settled {
-            settled.apply(&mut request);
+            settled.settle(&mut request);
         }
 
         let audit = self.state().audit.as_ref();
@@ -198,7 +197,7 @@ fn plan(caller: &Caller, batch: &Batch<KeyName>) -> Result<Option<Vec<KeyPlan>>,
     let ((request, names), now, mut plans) = (batch.parts(), Now::read(), Vec::new());
     let keys = names.try_map(|name| {
         let found = caller.token.tenant.keys.find(name, request.operation, now)?;
-        let settled = Settled::of(request, &found.options);
+        let settled = Settings::of_request(request, (&found.options).into());
         plans.push(KeyPlan {
             settled,
             newest: found.version,
@@ -212,25 +211,9 @@ fn plan(caller: &Caller, batch: &Batch<KeyName>) -> Result<Option<Vec<KeyPlan>>,
         return Ok(None);
     }
     let mut request = request.clone();
-    plans[0].settled.apply(&mut request);
+    plans[0].settled.settle(&mut request);
     Batch::from_parts(request, keys).check().map_err(Refusal::from)?;
     Ok(Some(plans))
-}
-
-pub(super) fn authorize(
-    caller: &Caller,
-    operation: Operation,
-    names: &KeySet<KeyName>,
-) -> Result<(), Refusal> {
-    let unsupported = |why: &str| Refusal::new(Code::Unsupported, why);
-    if matches!(names, KeySet::PerItem(_)) && operation.uses_private_keys() {
-        return Err(unsupported("a server takes no private key in a batch"));
-    }
-    let right = Right::of(operation).ok_or_else(|| unsupported("a server does not offer this"))?;
-    match names.shared() {
-        [] => caller.require(right, None),
-        names => names.iter().try_for_each(|name| caller.require(right, Some(name.name()))),
-    }
 }
 
 impl Future for Accepted<'_> {

@@ -1,6 +1,6 @@
 //! Merges the small batches that a network thread reads in one turn, while the GPU gets them anyway.
 //!
-//! Each would otherwise take the scheduler's lock, be read by a lane on another core, and be woken
+//! Each would otherwise take the scheduler's lock, be read by a chore on another core, and be woken
 //! from there, which together costs more than parsing and answering it.
 
 use std::cell::RefCell;

@@ -5,7 +5,7 @@ mod batch;
 mod gathering;
 mod metering;
 mod metrics;
-mod settled;
+mod scrape;
 mod steps;
 mod warrant;
 mod workers;
@@ -23,13 +23,13 @@ use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
 pub use self::batch::{Accepted, Submitted};
 use self::metrics::Metrics;
-pub(crate) use self::metrics::Text;
+pub(crate) use self::scrape::{Scrape, flag};
 pub(crate) use self::warrant::PATROL;
 use self::workers::Workers;
 pub use self::wrapping::Unwrapped;
 use crate::audit::Use;
 use crate::clock::{self, Now};
-use crate::control::{self, Caller, Control, Found, Lane, Miss, State};
+use crate::control::{self, Caller, Chore, Control, Found, Miss, State};
 use crate::{ClientCertificate, Error};
 
 /// How often a request loads its keys, if they change again before it can use them.
@@ -83,7 +83,13 @@ impl Service {
 
     /// Its metrics, in Prometheus's text format.
     pub fn metrics(&self) -> String {
-        self.metrics.render(&self.engine, self.state())
+        self.scrape().text()
+    }
+
+    pub(crate) fn scrape(&self) -> Scrape {
+        let mut scrape = Scrape::new();
+        self.metrics.report(&mut scrape, &self.engine, self.state());
+        scrape
     }
 
     /// Finds out who is calling. It is ready at once unless the token is not known.
@@ -139,7 +145,7 @@ impl Service {
         operation: Operation,
     ) -> Result<KeyInfo, Refusal> {
         let look_up = async {
-            batch::authorize(caller, operation, &KeySet::One(name.clone()))?;
+            authorize(caller, operation, &KeySet::One(name.clone()))?;
             self.find(caller, name, operation).await.map(|(found, _)| found.into())
         };
         look_up.await.inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
@@ -147,7 +153,7 @@ impl Service {
 
     /// Does an administrative act. Once it has begun, dropping the future does not stop it.
     pub async fn administer(&self, caller: &Caller, act: Act) -> Result<Answer, Refusal> {
-        let (name, lane) = (control::name_of(&act), control::lane(caller, &act));
+        let (name, chore) = (control::name_of(&act), control::chore(caller, &act));
         let (state, own) = (self.state().clone(), caller.clone());
         let act = async {
             // Here too, so that the refusal is recorded even if the caller does not wait for it.
@@ -159,7 +165,7 @@ impl Service {
                 _ => None,
             };
             let answer =
-                self.workers.run(caller, lane, move || state.administer(&own, act)).await?;
+                self.workers.run(caller, chore, move || state.administer(&own, act)).await?;
             // A connection whose replies lie unread may get here long after the act.
             match (&answer, exported) {
                 (Answer::Exported(key), Some(name)) => {
@@ -261,10 +267,26 @@ impl Service {
             let from = (&state.store, &*tenant.name);
             names.iter().try_for_each(|name| tenant.keys.load(from, name, operation))
         };
-        self.workers.run(caller, Lane::Loading, load).await
+        self.workers.run(caller, Chore::Loading, load).await
     }
 }
 
 fn keeps_changing() -> Refusal {
     Refusal::new(Code::Busy, "busy: the keys changed each time that they were loaded")
+}
+
+fn authorize(
+    caller: &Caller,
+    operation: Operation,
+    names: &KeySet<KeyName>,
+) -> Result<(), Refusal> {
+    let unsupported = |why: &str| Refusal::new(Code::Unsupported, why);
+    if matches!(names, KeySet::PerItem(_)) && operation.uses_private_keys() {
+        return Err(unsupported("a server takes no private key in a batch"));
+    }
+    let right = Right::of(operation).ok_or_else(|| unsupported("a server does not offer this"))?;
+    match names.shared() {
+        [] => caller.require(right, None),
+        names => names.iter().try_for_each(|name| caller.require(right, Some(name.name()))),
+    }
 }

@@ -4,16 +4,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use warpseal::{Batch, Bytes, Column, Operation, Results, Status, Tier};
-use warpseal_core::KeySet;
+use warpseal::{Batch, Bytes, Column, Results, Status, Tier};
+use warpseal_core::{KeySet, Settings};
 use warpseal_wire::{Code, KeyName, Refusal, Reply};
 use zeroize::Zeroizing;
 
 use super::Service;
-use super::settled::Settled;
 use crate::control::Caller;
 
-/// How long the later steps of a batch wait, in all, for room in the quota or the queue. Refusing
+/// How long the later steps of a batch wait, in all, for the quota or the queue. Refusing
 /// them at once would waste the earlier steps, and a batch that needs more than a second of the quota
 /// would never finish.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -21,7 +20,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 
 /// How the items of one named key are run.
 pub(super) struct KeyPlan {
-    pub settled: Settled,
+    pub settled: Settings,
     /// The version that is tried first, and the one that is tried last.
     pub newest: u32,
     pub oldest: u32,
@@ -51,7 +50,7 @@ impl Service {
             _ => 0,
         };
         // There are few different settings, so a search finds each key's quickly.
-        let mut groups = Vec::<(Settled, Vec<usize>)>::new();
+        let mut groups = Vec::<(Settings, Vec<usize>)>::new();
         for item in 0..batch.len() {
             let settled = plans[key_of(item)].settled;
             match groups.iter_mut().find(|(known, _)| *known == settled) {
@@ -70,7 +69,7 @@ impl Service {
                 let name = |key: usize| names.shared()[key].clone().with_version(version(key));
                 let keys = only_used(plans.len(), items.iter().map(|item| key_of(*item)), name);
                 let (mut step, keys) = batch.select(&items, keys).into_parts();
-                settled.apply(&mut step);
+                settled.settle(&mut step);
                 let results =
                     self.run_step(caller, Batch::from_parts(step, keys), &mut patience).await?;
                 if outcomes.tier.is_none() {
@@ -80,7 +79,7 @@ impl Service {
                 items.retain(|item| {
                     let status = Status::from_code(outcomes.statuses[*item]);
                     let has_older = version(key_of(*item)) > plans[key_of(*item)].oldest;
-                    has_older && may_fit_another_key(status, request.scheme.is_rsa())
+                    has_older && may_fit_another_key(status, request.scheme.curve().is_none())
                 });
                 age += 1;
                 // A step that the CPU answers at once would not let other connections run.
@@ -97,7 +96,7 @@ impl Service {
             let confirmed = self.confirm(caller, keys, request.operation).await;
             confirmed.inspect_err(|it| self.refused_to(caller, request.operation.name(), it))?;
         }
-        let tries_versions = matches!(request.operation, Operation::Verify | Operation::Decrypt);
+        let tries_versions = request.operation.tries_versions();
         outcomes.into_reply(plans.iter().map(|plan| plan.newest).collect(), tries_versions)
     }
 
@@ -127,22 +126,22 @@ fn only_used(
     keys: impl Iterator<Item = usize>,
     name: impl Fn(usize) -> KeyName,
 ) -> KeySet<KeyName> {
-    let (mut places, mut names) = (vec![None; count], Vec::new());
-    let mut place = |key: usize| {
-        *places[key].get_or_insert_with(|| {
+    let (mut ordinals, mut names) = (vec![None; count], Vec::new());
+    let mut ordinal = |key: usize| {
+        *ordinals[key].get_or_insert_with(|| {
             names.push(name(key));
             names.len() as u32 - 1
         })
     };
-    let indices = keys.map(&mut place).collect();
+    let indices = keys.map(&mut ordinal).collect();
     KeySet::Indexed(names.into(), indices)
 }
 
 /// The versions of an RSA key of an unusual size may differ in the length of their signatures.
-fn may_fit_another_key(status: Status, is_rsa: bool) -> bool {
+fn may_fit_another_key(status: Status, sizes_vary: bool) -> bool {
     match status {
         Status::InvalidSignature | Status::InvalidCiphertext | Status::InvalidPublicKey => true,
-        Status::MalformedSignature => is_rsa,
+        Status::MalformedSignature => sizes_vary,
         _ => false,
     }
 }

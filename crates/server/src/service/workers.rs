@@ -7,9 +7,9 @@ use tokio::task::JoinSet;
 use warpseal_wire::{Code, Refusal};
 
 use crate::Error;
-use crate::control::{Caller, Lane};
+use crate::control::{Caller, Chore};
 
-/// The most threads of each [`Lane`], and then of unknown tokens. Each may hold a connection to the
+/// The most threads of each [`Chore`], and then of unknown tokens. Each may hold a connection to the
 /// database.
 const THREADS: [usize; 5] = [6, 4, 4, 2, 1];
 
@@ -37,11 +37,11 @@ impl Workers {
     pub async fn run<T: Send + 'static>(
         &self,
         caller: &Caller,
-        lane: Lane,
+        chore: Chore,
         work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
-        let turns = caller.token.tenant.turns[lane as usize].clone();
-        let pool = self.0[lane as usize].handle().clone();
+        let turns = caller.token.tenant.turns[chore as usize].clone();
+        let pool = self.0[chore as usize].handle().clone();
         if let Ok(turn) = turns.clone().try_acquire_owned() {
             return run_in(&pool, turn, work).await;
         }

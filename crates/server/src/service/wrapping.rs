@@ -6,7 +6,7 @@ use warpseal_wire::{Code, Refusal};
 
 use super::{Service, metering};
 use crate::clock::Now;
-use crate::control::{Caller, Lane, State};
+use crate::control::{Caller, Chore, State};
 
 /// A key that was unwrapped, and may now be imported once.
 pub struct Unwrapped {
@@ -78,7 +78,7 @@ impl Service {
         let (state, own) = (self.state().clone(), caller.clone());
         let done = async {
             self.admit(caller).and(caller.require(Right::Import, name))?;
-            self.workers.run(caller, Lane::Making, move || work(&state, &own)).await
+            self.workers.run(caller, Chore::Making, move || work(&state, &own)).await
         };
         done.await.inspect_err(|refusal| self.refused_to(caller, "wrapping_key", refusal))
     }

@@ -15,13 +15,15 @@ use crate::Caller;
 use crate::budget::{Budget, Grant};
 use crate::inflow::Inflow;
 
-/// A body takes its length this many times: as it came, decoded, and in columns.
+/// A body is charged this many times its length in memory: raw, decoded, and in columns.
 const COPIES: usize = 3;
 
-/// So much of a body is not counted, so that a tenant which holds all its memory can disable a key.
+/// This many bytes of a body are not charged, so that a tenant at its memory limit can still
+/// disable a key.
 const FREE: usize = 4096;
 
-/// Up to this length, the body of a refused request is read, so that the connection can stay.
+/// Up to this length, the body of a refused request is drained, so that the connection can be
+/// reused.
 const LONGEST_SKIPPED: u64 = 64 << 10;
 
 pub(super) struct Reader<'a> {
@@ -36,7 +38,8 @@ impl Reader<'_> {
         self.body.size_hint().upper().is_some_and(|upper| upper <= len)
     }
 
-    /// Counts its bytes as they arrive. One that says how long it is gets its refusal before it is sent.
+    /// Reads the body, charging the tenant's memory budget as bytes arrive. A body whose declared
+    /// length is too large is refused before it is sent.
     pub async fn read(
         &mut self,
         most: usize,
@@ -63,7 +66,7 @@ impl Reader<'_> {
         Ok(inflow)
     }
 
-    /// Passes over what is left, if that is little.
+    /// Drains the rest of the body, if it is short.
     pub async fn skip(&mut self) {
         while self.is_within(LONGEST_SKIPPED) && matches!(self.piece().await, Ok(Some(_))) {}
     }

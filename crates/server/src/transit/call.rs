@@ -16,18 +16,19 @@ use super::json::Object;
 use super::query::Query;
 use super::routes::{Handler, Target, Variables};
 use crate::budget::{Budget, Grant};
+use crate::context::Context;
 use crate::linger::has_left;
-use crate::server::Context;
 use crate::service::PATROL;
 use crate::{Caller, Submitted};
 
 /// The memory of an item beyond its values: its fields, its status, and the words of its result.
 pub(super) const ITEM_BYTES: usize = 512;
 
-/// A description up to this size is not counted, so that its act is not told "busy" once it is done.
+/// A key description up to this size is not charged to the memory budget, so that a change that has
+/// already been made is not answered with "busy".
 const SHORT_DESCRIPTION: usize = 4096;
 
-/// The tenant's, and what the request has of it.
+/// The tenant's memory budget, and this request's reservation in it.
 type Memory<'a> = (&'a Arc<Budget>, &'a Mutex<Grant>);
 
 pub(super) struct Call<'a> {
@@ -37,7 +38,7 @@ pub(super) struct Call<'a> {
     pub path: Variables<'a>,
     pub query: Query<'a>,
     pub body: Object<'a>,
-    /// As it was sent: empty where a client certificate stands for it.
+    /// The token as it was sent. It is empty if a client certificate identifies the caller.
     pub token: &'a [u8],
     warnings: Mutex<Vec<String>>,
     memory: Memory<'a>,
@@ -71,7 +72,8 @@ impl<'a> Call<'a> {
         self.warnings.lock().push(warning);
     }
 
-    /// Once the handler is done: its own warnings, and whatever it did not read.
+    /// The handler's warnings, plus warnings about the members and query parameters that it did not
+    /// read.
     pub fn into_warnings(self) -> Vec<String> {
         let mut warnings = self.warnings.into_inner();
         warnings.extend(self.body.unread().collect::<Ignored>().warning("members"));
@@ -99,7 +101,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Takes memory of the tenant's share, until the reply has left.
+    /// Reserves memory in the tenant's budget until the reply has been sent.
     pub fn hold(&self, bytes: usize) -> Result<(), Failure> {
         self.memory.0.add(&mut self.memory.1.lock(), bytes).map_err(Failure::own)
     }
@@ -109,7 +111,7 @@ impl<'a> Call<'a> {
         KeyName::new(self.path.name).with_version(version)
     }
 
-    /// That key, if the caller may use it so.
+    /// Looks up the path's key at this version, if the caller may use it for the operation.
     pub async fn key(&self, version: u32, operation: Operation) -> Result<KeyInfo, Failure> {
         let found =
             self.context.service.key_for(self.caller, &self.key_name(version), operation).await;
@@ -120,7 +122,7 @@ impl<'a> Call<'a> {
         let (service, request) = (&self.context.service, batch.parts().0);
         let right = Right::of(request.operation);
         // A value stands in the results, perhaps again as DER, and then in Base64.
-        let value_len = warpseal_core::Kind::new(request.scheme, request.operation).value_len();
+        let value_len = warpseal_core::Kind::new(request.scheme, request.operation).longest_value();
         let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
         self.hold(4 * (batch.len() * value_len + texts))?;
         let reply = match service.submit(self.caller, batch, true) {
@@ -170,13 +172,14 @@ impl<'a> Call<'a> {
         self.require(right).is_ok()
     }
 
-    /// On the path's key, or if it names none, on any.
+    /// Requires this right on the path's key, or on any key if the path names none.
     pub fn require(&self, right: Right) -> Result<(), Failure> {
         let name = Some(self.path.name).filter(|name| !name.is_empty());
         self.caller.require(right, name).map_err(Failure::own)
     }
 
-    /// To Vault's clients 403 is about the token. What the key itself forbids is bad input.
+    /// Vault's clients read 403 as a problem with the token. So if the token has the right and the
+    /// key itself forbids the call, the status is 400.
     fn failure(&self, right: Option<Right>, refusal: Refusal) -> Failure {
         match refusal.code == Code::Forbidden && right.is_some_and(|right| self.may(right)) {
             true => Failure::from(refusal).with_status(StatusCode::BAD_REQUEST),
@@ -189,7 +192,7 @@ pub(super) fn unexpected() -> Failure {
     Failure::new(Code::InDoubt, "the service gave an answer of another kind")
 }
 
-/// For a key that was to be read.
+/// Maps an unknown key to 404, for calls that read a key.
 pub(super) fn not_found(failure: Failure) -> Failure {
     match failure.refusal.code {
         Code::UnknownKey => failure.with_status(StatusCode::NOT_FOUND),

@@ -1,4 +1,4 @@
-//! Keys and certificates on their way out.
+//! Exporting keys and certificates.
 
 use base64::Engine as _;
 use der::asn1::ObjectIdentifier;
@@ -131,7 +131,7 @@ fn as_vault_has_it(der: &[u8], public: &PublicKey) -> Option<String> {
             BASE64
                 .encode(&*Zeroizing::new([inner.last_chunk::<32>()?, public.as_bytes()].concat())),
         ),
-        KeyType::P256 | KeyType::P384 => {
+        KeyType::P256 | KeyType::P384 | KeyType::P521 => {
             let curve: ObjectIdentifier = info.algorithm.parameters_oid().ok()?;
             let key = sec1::EcPrivateKey {
                 parameters: Some(curve.into()),

@@ -12,7 +12,7 @@ pub(super) struct Failure {
 }
 
 impl Failure {
-    /// One of the front's own.
+    /// A failure that arises in the HTTP layer, and that the service has not recorded.
     pub fn new(code: Code, why: impl Into<String>) -> Self {
         Self::own(Refusal::new(code, why))
     }

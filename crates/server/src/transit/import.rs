@@ -1,8 +1,10 @@
-//! Keys and certificates on their way in.
+//! Importing keys and certificates.
 
 use aws_lc_rs::key_wrap::{AES_128, AES_256, AesKek, KeyWrapPadded};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use serde_json::json;
-use warpseal::{Batch, Column, Hash, Key, KeyType, PrivateKey, PublicKey, Scheme};
+use warpseal::{Batch, Column, Hash, Key, PrivateKey, PublicKey, Scheme};
 use warpseal_wire::admin::{Act, Der, NewKey, Right};
 use warpseal_wire::{Code, Refusal};
 use zeroize::Zeroizing;
@@ -11,7 +13,7 @@ use super::call::Call;
 use super::failure::Failure;
 use super::given_key::GivenKey;
 use super::reply::Reply;
-use super::{json, keys, names};
+use super::{keys, names};
 
 /// The wrapping key's modulus, in bytes.
 const WRAPPED_KEY_LEN: usize = 512;
@@ -31,7 +33,7 @@ pub(super) async fn import(call: &Call<'_>) -> Result<Reply, Failure> {
     let act = |key: &Key| {
         let new = NewKey::import(call.path.name, key);
         // `rsa` stands for every size.
-        let due = named.map(|it| it.0).filter(|it| *it != KeyType::Rsa || !key.key_type().is_rsa());
+        let due = named.map(|it| it.0).filter(|it| !it.covers(key.key_type()));
         let mut new = keys::settings(&call.body, new, named.and_then(|it| it.1))?;
         new.key_type = due.or(new.key_type);
         Ok(Act::CreateKey(new))
@@ -91,10 +93,10 @@ fn unwrap(key: &PrivateKey, hash: Hash, wrapped: &[u8]) -> Result<Key, Refusal> 
     let (first, second) = wrapped.split_at(WRAPPED_KEY_LEN);
     let batch = Batch::decrypt(Scheme::RsaOaep, key, [first].iter().collect::<Column>());
     let opened = warpseal_cpu::run_batch(batch.oaep_hash(hash))?;
-    let mut room = Zeroizing::new(vec![0; second.len()]);
+    let mut storage = Zeroizing::new(vec![0; second.len()]);
     let der = opened.item(0).ok().and_then(|secret| {
         let cipher = if secret.len() == 16 { &AES_128 } else { &AES_256 };
-        AesKek::new(cipher, secret).ok()?.unwrap_with_padding(second, &mut room).ok()
+        AesKek::new(cipher, secret).ok()?.unwrap_with_padding(second, &mut storage).ok()
     });
     let why = "ciphertext is damaged, or not for this wrapping key and hash_function";
     let der = der.ok_or_else(|| Refusal::new(Code::InvalidRequest, why))?;
@@ -105,15 +107,18 @@ fn unwrap(key: &PrivateKey, hash: Hash, wrapped: &[u8]) -> Result<Key, Refusal> 
 
 pub(super) async fn certify(call: &Call<'_>) -> Result<Reply, Failure> {
     let text = call.body.word("certificate_chain")?.ok_or("there is no certificate_chain")?;
-    let blocks = text.split("-----BEGIN CERTIFICATE-----").skip(1);
-    let count = blocks.clone().count();
-    if count > MOST_CERTIFICATES || count != text.matches("-----BEGIN").count() {
-        let why = format!("certificate_chain takes up to {MOST_CERTIFICATES} certificates alone");
+    // A shell's `$(cat chain.pem)` without quotes loses the line breaks around the markers.
+    let text = ["-----BEGIN CERTIFICATE-----", "-----END CERTIFICATE-----"]
+        .iter()
+        .fold(text.into_owned(), |text, marker| text.replace(marker, &format!("\n{marker}\n")));
+    // The library passes over blocks of other kinds, such as a private key that was sent by mistake.
+    let blocks = CertificateDer::pem_slice_iter(text.as_bytes()).take(MOST_CERTIFICATES);
+    let certificates: Vec<_> = blocks.map_while(Result::ok).map(|der| Der(der.to_vec())).collect();
+    if certificates.len() != text.matches("-----BEGIN").count() {
+        let why =
+            format!("certificate_chain takes up to {MOST_CERTIFICATES} whole certificates alone");
         return Err(why.into());
     }
-    let bodies = blocks.map(|block| block.split("-----").next().unwrap_or_default());
-    let certificates = bodies.map(|body| json::decode("certificate_chain", body).map(Der));
-    let certificates = certificates.collect::<Result<Vec<_>, _>>()?;
     if certificates.is_empty() {
         return Err("certificate_chain has no PEM certificate".into());
     }

@@ -1,44 +1,28 @@
 //! The items of a request: those of `batch_input`, or else the body itself. Each fails alone.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
 
-use base64::Engine as _;
-use base64::engine::GeneralPurpose;
-use hyper::StatusCode;
 use serde_json::value::RawValue;
-use warpseal::{Batch, Bytes, Column, Operation, Results, Status};
-use warpseal_wire::KeyName;
+use warpseal::{Bytes, Column};
 use zeroize::Zeroizing;
 
 use super::call::{Call, ITEM_BYTES};
 use super::failure::Failure;
 use super::ignored::Ignored;
-use super::json::{BASE64, Object};
-use super::reply::Reply;
+use super::json::Object;
 
 /// The items of `batch_input` before they are parsed, if there is one.
 pub(super) struct RawItems<'a>(Option<Vec<&'a RawValue>>);
 
 pub(super) struct Items<'a, T> {
-    all: Vec<Item<'a, T>>,
-    is_batch: bool,
+    pub all: Vec<Item<'a, T>>,
+    pub is_batch: bool,
 }
 
-struct Item<'a, T> {
-    reference: Option<Cow<'a, str>>,
-    fields: Result<T, String>,
+pub(super) struct Item<'a, T> {
+    pub reference: Option<Cow<'a, str>>,
+    pub fields: Result<T, String>,
 }
-
-/// The results of all items, as JSON.
-pub(super) struct Answered {
-    json: String,
-    pub done: usize,
-    pub failed: usize,
-}
-
-/// The members of one result.
-pub(super) struct Members<'a>(&'a mut String);
 
 impl<'a> RawItems<'a> {
     pub fn of(call: &Call<'a>) -> Result<Self, Failure> {
@@ -108,91 +92,5 @@ impl<'a, T> Items<'a, T> {
         let mut bytes = Zeroizing::new(Vec::with_capacity(lengths.clone().sum()));
         self.good().for_each(|item| bytes.extend_from_slice(field(item)));
         Ok(Column::variable(lengths, Bytes::from_owner(bytes))?)
-    }
-
-    /// Runs the batch of the good items. For each, `write` either writes the result, or writes
-    /// nothing and says why the item fails.
-    pub async fn answer(
-        &self,
-        call: &Call<'_>,
-        batch: Batch<KeyName>,
-        mut write: impl FnMut(&mut Members<'_>, &T, Result<&[u8], Status>) -> Result<(), String>,
-    ) -> Result<Answered, Failure> {
-        let verifies = batch.parts().0.operation == Operation::Verify;
-        let results = if batch.is_empty() { None } else { Some(call.run(batch).await?) };
-        let values_len = results.as_ref().map_or(0, |results| results.values().as_bytes().len());
-        let mut out = String::with_capacity(64 * (3 + self.all.len()) + 3 * values_len / 2);
-        out += if self.is_batch { r#"{"data":{"batch_results":["# } else { r#"{"data":"# };
-        let (mut results, mut failed) = (results.iter().flat_map(Results::iter), 0);
-        for item in &self.all {
-            out.push('{');
-            let members = &mut Members(&mut out);
-            let written = item.fields.as_ref().map_err(String::clone).and_then(|fields| {
-                write(members, fields, results.next().unwrap_or(Err(Status::Failed)))
-            });
-            failed += usize::from(written.is_err());
-            match written {
-                Ok(()) => {}
-                Err(why) if !self.is_batch => return Err(why.into()),
-                Err(why) if verifies => members.text("error", &why).plain("valid", "false"),
-                Err(why) => _ = members.text("error", &why),
-            }
-            if self.is_batch {
-                members.text("reference", item.reference.as_deref().unwrap_or_default());
-            }
-            out.pop();
-            out += "},";
-        }
-        out.pop();
-        let json = out + if self.is_batch { "]}}" } else { "}" };
-        Ok(Answered { json, done: self.all.len() - failed, failed })
-    }
-}
-
-impl Answered {
-    pub fn reply(self, status: StatusCode) -> Reply {
-        Reply::Data(status, self.json)
-    }
-}
-
-/// Each ends with a comma.
-impl Members<'_> {
-    /// A number or a boolean.
-    pub fn plain(&mut self, name: &str, value: &str) {
-        self.0.extend(["\"", name, "\":", value, ","]);
-    }
-
-    pub fn bytes(&mut self, name: &str, bytes: &[u8]) {
-        self.0.extend(["\"", name, "\":\""]);
-        self.finish_bytes(bytes, &BASE64);
-    }
-
-    /// The bytes behind `vault:vN:`, and then `key_version`.
-    pub fn versioned(
-        &mut self,
-        name: &str,
-        version: &str,
-        (bytes, alphabet): (&[u8], &GeneralPurpose),
-    ) {
-        self.0.extend(["\"", name, "\":\"vault:v", version, ":"]);
-        self.finish_bytes(bytes, alphabet);
-        self.plain("key_version", version);
-    }
-
-    pub fn number(&mut self, name: &str, number: u8) {
-        let _ = write!(self.0, r#""{name}":{number},"#);
-    }
-
-    fn finish_bytes(&mut self, bytes: &[u8], alphabet: &GeneralPurpose) {
-        alphabet.encode_string(bytes, self.0);
-        self.0.push_str("\",");
-    }
-
-    fn text(&mut self, name: &str, text: &str) -> &mut Self {
-        match text {
-            "" => self.plain(name, "\"\""),
-            _ => _ = write!(self.0, r#""{name}":{},"#, serde_json::Value::from(text)),
-        }
-        self
     }
 }

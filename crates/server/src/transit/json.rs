@@ -46,7 +46,7 @@ impl<'a> Object<'a> {
         Ok(Self { is_body: true, ..object })
     }
 
-    /// The error goes after the name of what was read.
+    /// The error is the end of a sentence: the caller puts the name of what was parsed before it.
     pub fn parse(text: &'a str) -> Result<Self, String> {
         struct Members;
 

@@ -7,7 +7,7 @@ use warpseal_wire::Code;
 use super::call::Call;
 use super::failure::Failure;
 use super::keys::key_names;
-use super::names::{jws_algorithm, usual_scheme};
+use super::names::sources;
 use super::reply::Reply;
 
 const MOST_KEYS: usize = 1000;
@@ -25,9 +25,11 @@ pub(super) async fn read(call: &Call<'_>) -> Result<Reply, Failure> {
             Err(failure) if failure.refusal.code == Code::UnknownKey => continue,
             key => key?,
         };
-        let scheme = usual_scheme(key.key_type, &key.options)
+        let scheme = sources(&key.options)
+            .scheme(Operation::Sign, Some(key.key_type))
+            .ok()
             .filter(|_| !key.disabled && key.purpose.allows(Operation::Sign));
-        let Some((algorithm, _)) = scheme.and_then(|it| jws_algorithm(it, &key.options)) else {
+        let Some((algorithm, _)) = scheme.and_then(|it| it.jose_algorithm(key.options.hash)) else {
             continue;
         };
         for version in key.versions.iter().filter(|version| version.version >= key.min_version) {
@@ -39,5 +41,5 @@ pub(super) async fn read(call: &Call<'_>) -> Result<Reply, Failure> {
             set.push(jwk);
         }
     }
-    Ok(Reply::Document(json!({"keys": set}).to_string()))
+    Ok(Reply::Document(json!({"keys": set})))
 }

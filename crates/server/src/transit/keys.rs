@@ -1,4 +1,4 @@
-//! The life of a key.
+//! The handlers that create, read, list, change and delete keys.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -31,7 +31,7 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
         Err(failure) if failure.refusal.code == Code::Conflict && call.may(Right::Read) => failure,
         Err(failure) => return Err(failure),
     };
-    // Asking again for what there is does no harm.
+    // Creating a key that already exists with the same settings succeeds.
     let key = call.describe(call.path.name).await?;
     if (Some(key.key_type), Some(key.purpose), key.exportable)
         == (new.key_type, new.purpose, new.exportable)
@@ -108,7 +108,7 @@ pub(super) async fn read(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 pub(super) async fn list(call: &Call<'_>) -> Result<Reply, Failure> {
-    // The route has acted on it.
+    // Routing has already used `list`. Mark it as read, so that it causes no warning.
     call.query.word("list")?;
     let limit = call.query.word("limit")?.map(str::parse::<i64>).transpose();
     let limit = limit.map_err(|_| "limit is not a whole number")?;
@@ -208,7 +208,7 @@ fn description(key: &KeyDescription) -> Reply {
     let usable = key.versions.iter().filter(|version| version.version >= key.min_version);
     let versions = usable.map(|version| {
         let facts = json!({
-            "name": names::curve_name(key.key_type),
+            "name": key.key_type.row().title,
             "public_key": public_key(&version.public_key),
             "certificate_chain": chain(&version.certificates),
             "creation_time": time(version.created),

@@ -1,9 +1,10 @@
-//! How a request signs or verifies: what it names, over the key's defaults, over Vault's.
+//! How a request signs or verifies. Its own options come first, then the key's defaults, then
+//! Vault's.
 
 use warpseal::{
     Batch, Column, Hash, Inputs, KeyType, Operation, SaltLength, Scheme, SignatureFormat,
 };
-use warpseal_core::Algorithm;
+use warpseal_core::{Conflict, Policy, Setting, Settings, Sources};
 use warpseal_wire::KeyName;
 use warpseal_wire::admin::KeyOptions;
 
@@ -18,25 +19,21 @@ pub(super) struct Method {
     pub options: Options,
     named: Named,
     key: KeyUse,
-    context: Option<Vec<u8>>,
+    policy: Policy,
 }
 
 /// The options as they apply.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Options {
-    pub scheme: Scheme,
-    pub hash: Hash,
+    pub settings: Settings,
     pub is_jws: bool,
     prehashed: bool,
-    salt_length: Option<SaltLength>,
-    low_s: bool,
-    deterministic: bool,
 }
 
 /// What an item signs, or says was signed.
 pub(super) struct Message {
     pub input: Vec<u8>,
-    /// Its own, where the request has none for all.
+    /// The item's own context, if the request has none for all items.
     context: Option<Vec<u8>>,
 }
 
@@ -79,49 +76,56 @@ impl Method {
                 "two hash_algorithms were named: {first} holds, {other} was ignored"
             ));
         }
-        let mut method = Self { options: named.resolve(&key)?, named, key, context: None };
-        method.context = method.context_of(&call.body)?;
+        let (policy, options) = named.resolve(&key)?;
+        let mut method = Self { options, named, key, policy };
+        if let Some((setting, context)) = method.context_of(&call.body)? {
+            method.policy.name_context(setting, &context).map_err(explain)?;
+        }
         method.warn_of_unused(call)?;
         Ok(method)
     }
 
+    pub fn scheme(&self) -> Scheme {
+        self.options.settings.scheme
+    }
+
+    /// Whether messages are hashed here. No GPU hashes one for a scheme that signs strings, unless
+    /// the scheme itself asks for that.
+    fn hashes_messages(&self) -> bool {
+        let Options { settings: Settings { scheme, hash, .. }, prehashed, .. } = self.options;
+        scheme.default_hash() == Hash::None && hash != Hash::None && !prehashed
+    }
+
     /// Reads an item's message. Call it last: it also judges the members that are left.
     pub fn message(&self, item: &Object<'_>) -> Result<Message, String> {
-        let Options { scheme, hash, prehashed, .. } = self.options;
         let mut input = item.required_bytes("input")?;
-        // No GPU hashes a message for BIP-340.
-        if scheme == Scheme::Bip340 && hash != Hash::None && !prehashed {
-            input = hash.digest(&input).map_err(|why| why.to_string())?;
+        if self.hashes_messages() {
+            input = self.options.settings.hash.digest(&input).map_err(|why| why.to_string())?;
         }
         let mut context = None;
         if !item.is_body() && item.unread().next().is_some() {
             self.check_options_of(item)?;
-            context = self.context_of(item)?;
+            context = self.context_of(item)?.map(|(_, context)| context);
         }
-        match (&self.context, context) {
-            (Some(common), Some(own)) if *common != own => {
-                Err("the item's signature_context is not the request's".into())
+        match self.policy.context(context.as_deref()) {
+            Ok(_) => {}
+            Err(_) if context.is_none() => {
+                return Err(format!("{} needs a signature_context", self.scheme()));
             }
-            (None, None) if scheme == Scheme::Ed25519ctx => {
-                Err(format!("{scheme} needs a signature_context"))
-            }
-            (common, own) => Ok(Message { input, context: own.filter(|_| common.is_none()) }),
+            Err(conflict) => return Err(explain(conflict)),
         }
+        Ok(Message { input, context: context.filter(|_| self.policy.named_context().is_none()) })
     }
 
     pub fn inputs(&self, column: Column) -> Inputs {
-        let Options { scheme, hash, prehashed, .. } = self.options;
-        match prehashed || scheme == Scheme::Bip340 && hash != Hash::None {
-            true => Inputs::digests(hash, column),
-            false => Inputs::messages(hash, column),
+        match self.options.prehashed || self.hashes_messages() {
+            true => Inputs::digests(self.options.settings.hash, column),
+            false => Inputs::messages(self.options.settings.hash, column),
         }
     }
 
     pub fn format(&self) -> SignatureFormat {
-        match self.options.scheme.has_der() && !self.options.is_jws {
-            true => SignatureFormat::Der,
-            false => SignatureFormat::Fixed,
-        }
+        self.options.settings.signature_format
     }
 
     /// Gives the batch of the good items its options and contexts.
@@ -131,75 +135,84 @@ impl Method {
         items: &Items<'_, T>,
         message_of: impl Fn(&T) -> &Message,
     ) -> Result<Batch<KeyName>, Failure> {
-        let Options { scheme, salt_length, low_s, deterministic, .. } = self.options;
-        let batch = batch.signature_format(self.format()).low_s(low_s).deterministic(deterministic);
-        let batch = salt_length.into_iter().fold(batch, Batch::salt_length);
-        if !scheme.has_contexts() || items.good().all(|item| message_of(item).context.is_none()) {
-            return Ok(self.context.iter().fold(batch, Batch::context));
+        let (scheme, batch) = (self.scheme(), self.options.settings.apply(batch));
+        if items.good().all(|item| message_of(item).context.is_none()) {
+            return Ok(self.policy.named_context().into_iter().fold(batch, Batch::context));
         }
         let contexts = items
             .column(|item| message_of(item).context.as_deref().unwrap_or(scheme.default_context()));
         Ok(batch.contexts(contexts?))
     }
 
-    /// What the caller left open, and may be why a signature is not valid.
+    /// Describes the defaults that were applied, since they may be why a signature is invalid.
     pub fn assumptions(&self) -> Vec<String> {
-        let Self { options: Options { scheme, hash, .. }, named, key, .. } = self;
+        let (Self { named, key, .. }, Settings { scheme, hash, .. }) =
+            (self, self.options.settings);
         let mut all = Vec::new();
         let mut assumed = |what: &str, value: &str, member: &str| {
             all.push(format!("the {what} was assumed to be {value}; {member} changes it"));
         };
-        let has_one_hash = matches!(scheme.algorithm(), Algorithm::Ed25519 | Algorithm::Sm2);
-        if named.hash.is_none() && !has_one_hash {
-            assumed("hash", &names::hash_name(*hash), "hash_algorithm");
+        if named.hash.is_none() && scheme.row().hashes.len() > 1 {
+            assumed("hash", &names::hash_name(hash), "hash_algorithm");
         }
-        let has_rival = key.key_type == KeyType::Secp256k1 || key.defaults.scheme.is_some();
-        match (named.scheme, scheme) {
-            (None, Scheme::RsaPss) => assumed("padding", "pss", "signature_algorithm"),
-            (None, Scheme::RsaPkcs1) => assumed("padding", "pkcs1v15", "signature_algorithm"),
-            (None, _) if has_rival => assumed("scheme", scheme.name(), "signature_algorithm"),
+        // A scheme is a rival if it takes the same signatures without a context.
+        let is_rival = |other: Scheme| other != scheme && !other.has_context(Operation::Verify);
+        let has_rival = key.key_type.schemes_for(Operation::Verify).any(is_rival);
+        match (named.scheme, names::padding_name(scheme)) {
+            (None, Some(padding)) => assumed("padding", padding, "signature_algorithm"),
+            (None, None) if has_rival || key.defaults.scheme.is_some() => {
+                assumed("scheme", scheme.name(), "signature_algorithm");
+            }
             _ => {}
         }
-        if named.is_jws.is_none() && scheme.has_der() {
+        if named.is_jws.is_none() && scheme.row().has_der {
             assumed("layout", "asn1", "marshaling_algorithm");
         }
-        if *scheme == Scheme::Sm2 && self.context.is_none() && !self.options.prehashed {
-            assumed("user id, unless an item has one,", "1234567812345678", "signature_context");
+        let usual_id = String::from_utf8_lossy(scheme.default_context());
+        if !usual_id.is_empty() && self.policy.named_context().is_none() && !self.options.prehashed
+        {
+            assumed("user id, unless an item has one,", &usual_id, "signature_context");
         }
         all
     }
 
-    fn context_of(&self, object: &Object<'_>) -> Result<Option<Vec<u8>>, String> {
-        let Options { scheme, prehashed, .. } = self.options;
+    /// `signature_context`, and what the scheme calls it.
+    fn context_of(&self, object: &Object<'_>) -> Result<Option<(Setting, Vec<u8>)>, String> {
         let Some(context) = object.bytes("signature_context")? else { return Ok(None) };
-        match scheme {
-            _ if context.is_empty() && !scheme.has_contexts() => Ok(None),
-            Scheme::Ed25519 => Err(format!(
-                "{scheme} takes no context: with signature_context, name the signature_algorithm \
-                 ed25519ctx or ed25519ph"
-            )),
-            Scheme::Sm2 if prehashed => {
-                Err("signature_context goes with messages; an SM2 digest covers it already".into())
+        let (scheme, operation) = (self.scheme(), self.key.operation);
+        if let Some(rule) = scheme.row().context.filter(|_| scheme.has_context(operation)) {
+            if self.options.prehashed && scheme.digest_covers_key() {
+                let why = "signature_context goes with messages; an SM2 digest covers it already";
+                return Err(why.into());
             }
-            _ => match scheme.check_context(context.len()) {
-                Ok(()) => Ok(Some(context)),
-                Err(why) => Err(format!("signature_context: {why}")),
-            },
+            let fits = scheme.check_context(context.len());
+            fits.map_err(|why| format!("signature_context: {why}"))?;
+            return Ok(Some((rule.setting, context)));
+        }
+        let others =
+            self.key.key_type.schemes_for(operation).filter(|it| it.has_context(operation));
+        match others.map(Scheme::name).collect::<Vec<_>>().join(" or ") {
+            _ if context.is_empty() => Ok(None),
+            others if others.is_empty() => Err(format!("{scheme} takes no signature_context")),
+            others => Err(format!(
+                "{scheme} takes no context: with signature_context, name the signature_algorithm \
+                 {others}"
+            )),
         }
     }
 
     /// An item may repeat the options that hold for it, and fails if it asks for others.
     fn check_options_of(&self, item: &Object<'_>) -> Result<(), String> {
-        let own = Named::read(item, &self.key)?.or(self.named).resolve(&self.key)?;
+        let own = Named::read(item, &self.key)?.or(self.named).options(&self.key)?.1;
         let all = self.options;
         let differences = [
-            ("signature_algorithm", own.scheme != all.scheme),
+            ("signature_algorithm", own.settings.scheme != all.settings.scheme),
             ("marshaling_algorithm", own.is_jws != all.is_jws),
             ("prehashed", own.prehashed != all.prehashed),
-            ("hash_algorithm", own.hash != all.hash),
-            ("salt_length", own.salt_length != all.salt_length),
-            ("low_s", own.low_s != all.low_s),
-            ("deterministic", own.deterministic != all.deterministic),
+            ("hash_algorithm", own.settings.hash != all.settings.hash),
+            ("salt_length", own.settings.salt_length != all.settings.salt_length),
+            ("low_s", own.settings.low_s != all.settings.low_s),
+            ("deterministic", own.settings.deterministic != all.settings.deterministic),
         ];
         match differences.into_iter().find(|(_, differs)| *differs) {
             Some((name, _)) => {
@@ -212,18 +225,18 @@ impl Method {
     /// Options that Vault's clients send with any key, and that have no effect on this one.
     fn warn_of_unused(&self, call: &Call<'_>) -> Result<(), String> {
         let Self { options, named, key: KeyUse { operation, key_type, defaults }, .. } = self;
-        let (scheme, signs) = (options.scheme, *operation == Operation::Sign);
+        let (scheme, signs) = (self.scheme(), *operation == Operation::Sign);
         let ignored = |member: &str, why: &str| call.warn(format!("{member} was ignored: {why}"));
         if named.scheme.is_none() && call.body.word("signature_algorithm")?.is_some() {
             ignored("signature_algorithm", &format!("a {key_type} key has no padding"));
         }
-        if named.hash.is_some_and(|hash| hash != options.hash) {
+        if named.hash.is_some_and(|hash| hash != options.settings.hash) {
             ignored("hash_algorithm", &format!("{scheme} takes its input as it is"));
         }
         if named.prehashed == Some(true) && !options.prehashed {
             ignored("prehashed", &format!("{scheme} takes its input as it is"));
         }
-        if named.salt_length.is_some() && scheme != Scheme::RsaPss {
+        if named.salt_length.is_some() && !scheme.row().has_salt {
             ignored("salt_length", &format!("{scheme} has no salt"));
         }
         if signs && defaults.low_s && named.low_s == Some(false) {
@@ -272,42 +285,61 @@ impl Named {
         }
     }
 
-    fn resolve(self, KeyUse { operation, key_type, defaults }: &KeyUse) -> Result<Options, String> {
-        let scheme = self.scheme.or_else(|| names::usual_scheme(*key_type, defaults));
-        let scheme = scheme.ok_or_else(|| format!("a {key_type} key has no signatures"))?;
-        let (is_jws, prehashed) = (self.is_jws == Some(true), self.prehashed == Some(true));
-        let of_jws = names::jws_algorithm(scheme, defaults).filter(|_| is_jws).map(|it| it.1);
-        let usual = match scheme {
-            // Vault's default does not follow the curve.
-            Scheme::EcdsaP384 => Hash::Sha256,
-            Scheme::Bip340 if prehashed => Hash::Sha256,
-            _ => scheme.default_hash(),
-        };
-        let hash = self.hash.or(of_jws).or(defaults.hash).unwrap_or(usual);
+    fn resolve(self, key: &KeyUse) -> Result<(Policy, Options), String> {
+        let (sources, options) = self.options(key)?;
+        let policy = Policy::new(key.operation, Some(key.key_type), sources).map_err(explain)?;
+        Ok((policy, options))
+    }
+
+    /// Translates Vault's members and defaults. What Vault's clients send with any key is left out
+    /// where the scheme has no use for it.
+    fn options(self, key: &KeyUse) -> Result<(Sources, Options), String> {
+        let KeyUse { operation, key_type, ref defaults } = *key;
+        let mut sources = names::sources(defaults);
+        sources.caller.scheme = self.scheme;
+        let scheme = sources.scheme(operation, Some(key_type)).map_err(explain)?;
+        let (row, is_jws, prehashed) =
+            (scheme.row(), self.is_jws == Some(true), self.prehashed == Some(true));
+        let is_unhashed = row.hashes == [Hash::None];
+        let of_jws = scheme.jose_algorithm(defaults.hash).filter(|_| is_jws).map(|(_, hash)| hash);
+        let hash = self.hash.or(of_jws);
         // Vault Enterprise signs this with Ed25519ph, and OpenBao with plain Ed25519.
-        if (scheme, hash, prehashed) == (Scheme::Ed25519, Hash::Sha512, true)
+        if is_unhashed
+            && (hash.or(defaults.hash), prehashed) == (Some(Hash::Sha512), true)
             && self.scheme.or(defaults.scheme).is_none()
         {
             return Err("prehashed with sha2-512 can mean either signature_algorithm: name \
                         ed25519ph or ed25519"
                 .into());
         }
-        let (hash, prehashed) = match scheme {
-            Scheme::Ed25519 | Scheme::Ed25519ctx => (Hash::None, false),
-            _ => (hash, prehashed),
-        };
+        let Sources { caller, front, .. } = &mut sources;
+        caller.hash = hash.filter(|_| !is_unhashed);
+        caller.salt_length = self.salt_length.filter(|_| row.has_salt);
+        caller.signature_format = Some(match row.has_der && !is_jws {
+            true => SignatureFormat::Der,
+            false => SignatureFormat::Fixed,
+        });
+        (caller.low_s, caller.deterministic) =
+            (self.low_s == Some(true), self.deterministic == Some(true));
+        // Vault's default hash does not grow with the curve.
+        let is_longer = scheme.default_hash().digest_len().map_or(prehashed, |len| len > 32);
+        front.hash = is_longer.then_some(Hash::Sha256);
         // A JWS is valid only with a salt as long as its digest. Verifying accepts any.
         let usual_salt = if is_jws { SaltLength::Digest } else { SaltLength::Longest };
-        let salt_length =
-            self.salt_length.or((*operation == Operation::Sign).then_some(usual_salt));
-        Ok(Options {
-            scheme,
-            hash,
-            is_jws,
-            prehashed,
-            salt_length: salt_length.filter(|_| scheme == Scheme::RsaPss),
-            low_s: self.low_s == Some(true),
-            deterministic: self.deterministic == Some(true),
-        })
+        front.salt_length = (operation == Operation::Sign).then_some(usual_salt);
+        let settings = sources.settings(scheme, operation);
+        Ok((sources, Options { settings, is_jws, prehashed: prehashed && !is_unhashed }))
+    }
+}
+
+/// A conflict in the names of Vault's members.
+fn explain(conflict: Conflict) -> String {
+    match conflict {
+        Conflict::Contradiction(..) => "the item's signature_context is not the request's".into(),
+        other => other.explain(|setting| match setting {
+            Setting::Hash => "hash_algorithm".into(),
+            Setting::Sm2Id | Setting::Context => "signature_context".into(),
+            _ => setting.name().into(),
+        }),
     }
 }

@@ -1,7 +1,9 @@
 //! The front that speaks Vault's Transit API over HTTP/1.1.
 
+mod answers;
 mod body;
 mod call;
+mod dispatch;
 mod export;
 mod failure;
 mod given_key;
@@ -48,8 +50,8 @@ use warpseal_wire::{Code, Refusal};
 
 use self::pace::{Pace, Paced};
 use self::reply::RequestId;
+use crate::context::{Context, Greeting};
 use crate::linger::see_out;
-use crate::server::{Context, Greeting};
 
 /// No head of a request is longer.
 const LONGEST_HEAD: usize = 64 << 10;
@@ -57,8 +59,8 @@ const LONGEST_HEAD: usize = 64 << 10;
 /// More stack than the work on a request uses.
 const STACK: usize = 128 << 10;
 
-/// How long a connection stays whose token was revoked. A proxy may bring another, and a client that
-/// is told 403 knows more than one that is cut off.
+/// How long a connection stays open after its token is revoked. A proxy may send another token on
+/// it, and a 403 tells a client more than a closed connection does.
 const NOTICE: Duration = Duration::from_secs(2);
 
 struct Connection<'a> {
@@ -78,7 +80,7 @@ pub(crate) async fn serve<'a>(
     let (socket, pace) = (greeting.socket, Pace::new(&context.settings, greeting.by));
     let request_id = RequestId::random().map_err(io::Error::other)?.into();
     let connection = Connection { context, greeting, pace, request_id };
-    // The server waits for every receiver, so one stays here to the end.
+    // Shutdown waits until every receiver is dropped, so keep one here until the end.
     let mut unread = Some(Bytes::new());
     while let Some(bytes) = unread {
         unread = connection.exchange(&mut stream, bytes, stopped.clone()).await?;
@@ -88,8 +90,9 @@ pub(crate) async fn serve<'a>(
 }
 
 impl Connection<'_> {
-    /// Answers requests, which begin with `unread`, until the connection ends. Or it returns what is
-    /// unread after one that had a secret, since only freeing hyper's buffer wipes it.
+    /// Serves requests until the connection ends; `unread` holds their first bytes. After a request
+    /// with a secret it returns early with the bytes still unread, since hyper's buffer is wiped
+    /// only when it is freed.
     async fn exchange(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
@@ -139,7 +142,7 @@ impl Connection<'_> {
         })
         .await;
 
-        // Base64 is written by way of the stack.
+        // Wipe the stack too: the Base64 encoder leaves copies there.
         leaving_no_trace::<STACK, _>(|| ());
         let _wiping = Wiping::large_blocks();
         let unread = {
@@ -150,7 +153,7 @@ impl Connection<'_> {
         Ok(goes_on?.then(|| unread.into()))
     }
 
-    /// Makes the connection a stranger's, which has `time` to show a valid token.
+    /// Marks the connection as unauthenticated. It has `time` to present a valid token.
     fn distrust(&self, time: Duration) {
         self.greeting.seat.give_up();
         self.pace.distrust(time);

@@ -1,6 +1,7 @@
 //! Vault's names for key types, paddings and options.
 
 use warpseal::{Hash, KeyType, Operation, SaltLength, Scheme};
+use warpseal_core::{Named, Sources};
 use warpseal_wire::admin::{KeyOptions, Purpose};
 
 use super::json::Object;
@@ -20,29 +21,15 @@ pub(super) fn key_type(name: &str) -> Result<(KeyType, Option<Purpose>), String>
 }
 
 pub(super) fn known() -> String {
-    let usual = KeyType::ALL.iter().filter(|it| **it != KeyType::Rsa);
+    let usual = KeyType::ALL.iter().filter(|it| it.row().bits.is_some());
     let names: Vec<_> = usual.map(|key_type| type_name(*key_type, Purpose::Sign)).collect();
     format!("The types are {}, and ecdh-CURVE", names.join(", "))
 }
 
 pub(super) fn type_name(key_type: KeyType, purpose: Purpose) -> String {
     let operation = if purpose == Purpose::Agree { Operation::Agree } else { Operation::Sign };
-    match key_type.name().strip_prefix("rsa") {
-        Some("") => "rsa".into(),
-        Some(bits) => format!("rsa-{bits}"),
-        None => key_type.scheme_for(operation).map_or(key_type.name(), Scheme::name).into(),
-    }
-}
-
-/// What Vault calls the key of one version.
-pub(super) fn curve_name(key_type: KeyType) -> String {
-    match key_type {
-        KeyType::P224 => "P-224".into(),
-        KeyType::P256 => "P-256".into(),
-        KeyType::P384 => "P-384".into(),
-        _ if key_type.is_rsa() => type_name(key_type, Purpose::Sign),
-        _ => key_type.to_string(),
-    }
+    let scheme = key_type.scheme_for(operation).filter(|_| key_type.curve().is_some());
+    scheme.map_or(key_type.row().title, Scheme::name).into()
 }
 
 /// The scheme that `signature_algorithm` names. Vault's clients send RSA's paddings with any key, and
@@ -50,7 +37,7 @@ pub(super) fn curve_name(key_type: KeyType) -> String {
 pub(super) fn scheme(body: &Object<'_>, key_type: KeyType) -> Result<Option<Scheme>, String> {
     let scheme = match body.word("signature_algorithm")?.as_deref() {
         None => return Ok(None),
-        Some("pss" | "pkcs1v15") if !key_type.is_rsa() => return Ok(None),
+        Some("pss" | "pkcs1v15") if !Scheme::RsaPss.takes(key_type) => return Ok(None),
         Some("pss") => Some(Scheme::RsaPss),
         Some("pkcs1v15") => Some(Scheme::RsaPkcs1),
         Some(name) => name.parse().ok(),
@@ -59,29 +46,21 @@ pub(super) fn scheme(body: &Object<'_>, key_type: KeyType) -> Result<Option<Sche
     fitting.map(Some).ok_or_else(|| format!("a {key_type} key has no such signature_algorithm"))
 }
 
-/// The scheme in which a key signs unless a request names one.
-pub(super) fn usual_scheme(key_type: KeyType, defaults: &KeyOptions) -> Option<Scheme> {
-    // Vault's default is PSS, which cannot be deterministic.
-    let pss = (key_type.is_rsa() && !defaults.deterministic).then_some(Scheme::RsaPss);
-    defaults.scheme.or(pss).or_else(|| key_type.scheme_for(Operation::Sign))
+/// Vault's name for the padding of a scheme that has one.
+pub(super) fn padding_name(scheme: Scheme) -> Option<&'static str> {
+    match scheme {
+        Scheme::RsaPss => Some("pss"),
+        Scheme::RsaPkcs1 => Some("pkcs1v15"),
+        _ => None,
+    }
 }
 
-/// The `alg` of a key that signs in this scheme, and the hash that it stands for (RFC 7518, 8037
-/// and 8812). Only RSA has a choice of hashes.
-pub(super) fn jws_algorithm(scheme: Scheme, defaults: &KeyOptions) -> Option<(&'static str, Hash)> {
-    Some(match (scheme, defaults.hash) {
-        (Scheme::EcdsaP256, _) => ("ES256", Hash::Sha256),
-        (Scheme::EcdsaP384, _) => ("ES384", Hash::Sha384),
-        (Scheme::EcdsaSecp256k1, _) => ("ES256K", Hash::Sha256),
-        (Scheme::Ed25519, _) => ("EdDSA", Hash::None),
-        (Scheme::RsaPss, Some(Hash::Sha512)) => ("PS512", Hash::Sha512),
-        (Scheme::RsaPss, Some(Hash::Sha384)) => ("PS384", Hash::Sha384),
-        (Scheme::RsaPss, _) => ("PS256", Hash::Sha256),
-        (Scheme::RsaPkcs1, Some(Hash::Sha512)) => ("RS512", Hash::Sha512),
-        (Scheme::RsaPkcs1, Some(Hash::Sha384)) => ("RS384", Hash::Sha384),
-        (Scheme::RsaPkcs1, _) => ("RS256", Hash::Sha256),
-        _ => return None,
-    })
+/// What decides how a key signs, unless a request names more. Vault's default padding is PSS, which
+/// cannot be deterministic.
+pub(super) fn sources(options: &KeyOptions) -> Sources {
+    let pss = Some(Scheme::RsaPss).filter(|_| !options.deterministic);
+    let front = Named { scheme: pss, ..Named::default() };
+    Sources { key: options.into(), front, ..Sources::default() }
 }
 
 pub(super) fn hash(name: &str) -> Result<Hash, String> {

@@ -1,4 +1,4 @@
-//! How long a connection may take over each part of an exchange, and the memory that it holds.
+//! A connection's timeouts for each phase of a request, and the memory that it has reserved.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -17,7 +17,8 @@ use crate::seats::Seat;
 /// Each byte of a body earns this much more time, so a client must keep up 500 kB/s.
 const TIME_PER_BYTE: Duration = Duration::from_micros(2);
 
-/// An unfinished head that is longer counts as a stranger's, whichever token came before it.
+/// A connection whose unfinished request head is longer counts as unauthenticated, whichever token
+/// it sent before.
 const USUAL_HEAD: usize = 8 << 10;
 
 pub(super) struct Pace {
@@ -33,7 +34,7 @@ struct State {
     /// Until a valid token has come, the connection's first deadline stands.
     is_trusted: bool,
     grants: Vec<Grant>,
-    /// How much has come of a head that is not whole.
+    /// The bytes received so far of an incomplete request head.
     head: Option<usize>,
     is_unflushed: bool,
     has_secret: bool,
@@ -47,7 +48,7 @@ enum Phase {
     Writing,
 }
 
-/// A stream that tells its pace when a request begins and when a reply has left.
+/// A stream wrapper that tells `Pace` when a request begins and when a reply has been sent.
 pub(super) struct Paced<'a, S> {
     pub stream: S,
     /// What comes before the stream's own bytes.
@@ -126,13 +127,13 @@ impl Pace {
         self.enter(Phase::Writing, self.reply_time, |_| true);
     }
 
-    /// Keeps memory until the reply has left.
+    /// Keeps a memory reservation until the reply has been sent.
     pub fn hold(&self, grant: Grant) {
         self.state.lock().grants.push(grant);
     }
 
-    /// Ready when a deadline has passed, with whether a request or a reply was under way. The alarm
-    /// is moved only when it rings or must ring sooner, not at every request.
+    /// Resolves when a deadline has passed, with whether a request or a reply was in progress. The
+    /// timer is reset only when it fires or must fire sooner, not at every request.
     pub fn poll_overdue(&self, cx: &mut Context<'_>, mut alarm: Pin<&mut Sleep>) -> Poll<bool> {
         let State { phase, deadline, .. } = *self.state.lock();
         if deadline < alarm.deadline() {

@@ -1,4 +1,6 @@
-//! The parameters after a path. No value that counts has a letter that must be escaped.
+//! The query string of a request.
+
+use std::borrow::Cow;
 
 use hyper::Uri;
 use parking_lot::Mutex;
@@ -8,19 +10,20 @@ use super::json;
 
 /// It notes which parameters were asked for, so that the others can be reported.
 pub(super) struct Query<'a> {
-    text: &'a str,
+    pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     read: Mutex<Vec<&'static str>>,
 }
 
 impl<'a> Query<'a> {
     pub fn of(uri: &'a Uri) -> Self {
-        Self { text: uri.query().unwrap_or_default(), read: Mutex::default() }
+        let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).collect();
+        Self { pairs, read: Mutex::default() }
     }
 
     /// An empty one is absent.
-    pub fn word(&self, name: &'static str) -> Result<Option<&'a str>, String> {
+    pub fn word(&self, name: &'static str) -> Result<Option<&str>, String> {
         self.read.lock().push(name);
-        let mut values = self.pairs().filter(|pair| pair.0 == name).map(|pair| pair.1);
+        let mut values = self.pairs.iter().filter(|pair| pair.0 == name).map(|pair| &*pair.1);
         let first = values.next();
         match values.all(|other| Some(other) == first) {
             true => Ok(first.filter(|value| !value.is_empty())),
@@ -29,15 +32,11 @@ impl<'a> Query<'a> {
     }
 
     pub fn unread(&self) -> Ignored {
-        self.pairs().map(|pair| pair.0).filter(|name| !self.read.lock().contains(name)).collect()
+        let names = self.pairs.iter().map(|pair| &*pair.0);
+        names.filter(|name| !self.read.lock().contains(name)).collect()
     }
 
     pub fn warning(&self) -> Option<String> {
         self.unread().warning("query parameters")
-    }
-
-    fn pairs(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let pairs = self.text.split('&').filter(|pair| !pair.is_empty());
-        pairs.map(|pair| pair.split_once('=').unwrap_or((pair, "")))
     }
 }

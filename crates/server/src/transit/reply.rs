@@ -1,17 +1,32 @@
 //! The reply to a request that did not fail as a whole.
 
-use std::fmt::{self, Write as _};
+use std::fmt;
 
 use hyper::StatusCode;
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
 
-/// Each text is a JSON object with at least one member.
+/// What the envelope adds to `data`, without warnings.
+const ENVELOPE_LEN: usize = 80;
+
 pub(super) enum Reply {
-    /// In Vault's envelope, with `data`.
-    Data(StatusCode, String),
-    /// Outside the envelope, such as a JWK set.
-    Document(String),
+    /// The `data` of Vault's envelope.
+    Data(StatusCode, Box<RawValue>),
+    /// Members that stand both in `data` and beside it, where older clients look for them.
+    Twice(Map<String, Value>),
+    /// An object outside the envelope, such as a JWK set.
+    Document(Value),
     Nothing,
+}
+
+#[derive(Serialize)]
+struct Envelope<'a> {
+    #[serde(flatten)]
+    beside: Option<&'a Map<String, Value>>,
+    data: &'a RawValue,
+    request_id: RequestId,
+    warnings: Option<Vec<String>>,
 }
 
 /// Written as a UUID.
@@ -20,29 +35,37 @@ pub(super) struct RequestId(u128);
 
 impl Reply {
     pub fn data(data: Value) -> Self {
-        Self::Data(StatusCode::OK, json!({"data": data}).to_string())
+        Self::with_status(StatusCode::OK, &data)
+    }
+
+    pub fn with_status(status: StatusCode, data: &impl Serialize) -> Self {
+        Self::Data(status, json(data))
     }
 
     /// The status and the body.
-    pub fn finish(self, id: RequestId, warnings: Vec<String>) -> (StatusCode, String) {
-        let (status, mut body, id) = match self {
-            Self::Data(status, body) => (status, body, Some(id)),
-            Self::Document(body) if warnings.is_empty() => return (StatusCode::OK, body),
-            Self::Document(body) => (StatusCode::OK, body, None),
-            Self::Nothing if warnings.is_empty() => return (StatusCode::NO_CONTENT, String::new()),
-            Self::Nothing => return Self::data(Value::Null).finish(id, warnings),
+    pub fn finish(self, request_id: RequestId, warnings: Vec<String>) -> (StatusCode, String) {
+        let warnings = Some(warnings).filter(|warnings| !warnings.is_empty());
+        let (status, data, beside) = match self {
+            Self::Data(status, data) => (status, data, None),
+            Self::Twice(members) => (StatusCode::OK, json(&members), Some(members)),
+            Self::Document(mut document) => {
+                if let Some(warnings) = warnings {
+                    document["warnings"] = warnings.into();
+                }
+                return (StatusCode::OK, document.to_string());
+            }
+            Self::Nothing if warnings.is_none() => return (StatusCode::NO_CONTENT, String::new()),
+            Self::Nothing => (StatusCode::OK, RawValue::NULL.to_owned(), None),
         };
-        // The object's closing brace goes, so that a large body need not be copied.
-        body.truncate(body.trim_end().len() - 1);
-        if let Some(id) = id {
-            let _ = write!(body, r#","request_id":"{id}""#);
-        }
-        match warnings.is_empty() {
-            true => body += r#","warnings":null}"#,
-            false => _ = write!(body, r#","warnings":{}}}"#, Value::from(warnings)),
-        }
-        (status, body)
+        let envelope = Envelope { beside: beside.as_ref(), data: &data, request_id, warnings };
+        let mut body = Vec::with_capacity(data.get().len() + ENVELOPE_LEN);
+        serde_json::to_writer(&mut body, &envelope).expect("members are named by strings");
+        (status, String::from_utf8(body).expect("JSON is UTF-8"))
     }
+}
+
+fn json(value: &impl Serialize) -> Box<RawValue> {
+    to_raw_value(value).expect("members are named by strings")
 }
 
 impl RequestId {
@@ -51,7 +74,8 @@ impl RequestId {
         warpseal_core::fill_random(&mut bytes).map(|()| Self(u128::from_be_bytes(bytes)))
     }
 
-    /// A connection counts on from a random id, so that a request costs no system call.
+    /// Increments the id. Each connection starts from a random one, so a request needs no system
+    /// call.
     pub fn advance(&mut self) -> Self {
         self.0 = self.0.wrapping_add(1);
         *self
@@ -61,10 +85,16 @@ impl RequestId {
 impl fmt::Display for RequestId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (mut text, mut digits) = ([b'-'; 36], self.0);
-        for place in (0..36).rev().filter(|place| !matches!(place, 8 | 13 | 18 | 23)) {
-            text[place] = b"0123456789abcdef"[digits as usize % 16];
+        for ordinal in (0..36).rev().filter(|ordinal| !matches!(ordinal, 8 | 13 | 18 | 23)) {
+            text[ordinal] = b"0123456789abcdef"[digits as usize % 16];
             digits >>= 4;
         }
         f.write_str(str::from_utf8(&text).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl Serialize for RequestId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }

@@ -21,15 +21,16 @@ use super::reply::Reply;
 use super::routes::{self, Handler, Target};
 use super::{Connection, STACK, headers, system};
 use crate::budget::Grant;
+use crate::context::{Context, Share};
 use crate::inflow::Inflow;
-use crate::server::{Context, Share};
 use crate::{Caller, Credentials};
 
 /// A longer body would keep the other connections of a network thread waiting for over a millisecond,
 /// so it gets a thread of its own.
 const LONG: usize = 128 << 10;
 
-/// A longer body makes the buffer that holds its token grow beyond what is always wiped.
+/// With a longer body, the read buffer that holds the token outgrows the block size that the
+/// allocator always wipes.
 const SHORT: u64 = 16 << 10;
 
 /// The longest body of a call that takes none.
@@ -111,7 +112,7 @@ impl Connection<'_> {
 }
 
 impl Job {
-    /// The grant is the reply's memory.
+    /// Runs the request. The returned grant reserves the reply's memory.
     async fn run(
         self,
         context: &Context,
@@ -125,7 +126,7 @@ impl Job {
             let mut call = Call::new(context, who, (memory, self.socket), target, query);
             call.body = Object::of_body(&self.body.bytes)?;
             call.check_name()?;
-            let reply = routes::dispatch(&call).await?;
+            let reply = super::dispatch::dispatch(&call).await?;
             Ok((reply, call.into_warnings()))
         };
         let answered = answered.await;

@@ -4,11 +4,9 @@ use hyper::{Method, StatusCode, Uri};
 use warpseal_wire::Code;
 use warpseal_wire::admin::Right;
 
-use super::call::Call;
 use super::failure::Failure;
+use super::json;
 use super::query::Query;
-use super::reply::Reply;
-use super::{export, import, json, jwks, keys, signatures, system, texts};
 use crate::Caller;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -115,9 +113,9 @@ const ELSEWHERE: &[(&[&str], &str)] = &[
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Variables<'a> {
-    /// The key's.
+    /// The key's name.
     pub name: &'a str,
-    /// The others, in the path's order.
+    /// The other path variables, in order.
     pub others: [Option<&'a str>; 2],
 }
 
@@ -133,7 +131,8 @@ impl Handler {
         matches!(self, Encrypt | Decrypt | Agree | Export | Import | ImportVersion)
     }
 
-    /// The right without which it does nothing, for those that take a body.
+    /// The right that a handler with a request body requires, so that it can be checked before the
+    /// body is read.
     pub fn right(self) -> Option<Right> {
         Some(match self {
             Self::Sign => Right::Sign,
@@ -211,7 +210,7 @@ pub(super) fn find<'a>(
     Err(failure.or(elsewhere).unwrap_or_else(unknown))
 }
 
-fn read<'a>(pattern: &str, path: &[&'a str]) -> Option<Variables<'a>> {
+pub(super) fn read<'a>(pattern: &str, path: &[&'a str]) -> Option<Variables<'a>> {
     let (mut variables, mut path, mut others) = (Variables::default(), path.iter(), 0);
     for due in pattern.split('/') {
         match (due, *path.next()?) {
@@ -227,38 +226,12 @@ fn read<'a>(pattern: &str, path: &[&'a str]) -> Option<Variables<'a>> {
     path.next().is_none().then_some(variables)
 }
 
-pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
-    match call.handler {
-        Handler::Sign => signatures::sign(call).await,
-        Handler::Verify => signatures::verify(call).await,
-        Handler::Encrypt => texts::encrypt(call).await,
-        Handler::Decrypt => texts::decrypt(call).await,
-        Handler::Agree => texts::agree(call).await,
-        Handler::ListKeys => keys::list(call).await,
-        Handler::CreateKey => keys::create(call).await,
-        Handler::ReadKey => keys::read(call).await,
-        Handler::DeleteKey => keys::delete(call).await,
-        Handler::Configure => keys::configure(call).await,
-        Handler::Rotate => keys::rotate(call).await,
-        Handler::Trim => keys::trim(call).await,
-        Handler::Certify => import::certify(call).await,
-        Handler::Export => export::export(call).await,
-        Handler::WrappingKey => import::wrapping_key(call).await,
-        Handler::Import => import::import(call).await,
-        Handler::ImportVersion => import::import_version(call).await,
-        Handler::Jwks => jwks::read(call).await,
-        Handler::Mounts => Ok(system::mounts(call)),
-        Handler::LookUpSelf => system::look_up_self(call).await,
-        Handler::RevokeSelf => system::revoke_self(call).await,
-        Handler::Open(open) => system::answer(open, call.context),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::transit::system;
 
     #[test]
     fn the_description_has_exactly_the_routes() {

@@ -2,12 +2,12 @@
 
 use hyper::StatusCode;
 use warpseal::{Batch, Column, Keys, Operation, SignatureFormat, Status};
-use warpseal_core::Curve;
 use warpseal_wire::admin::{KeyOptions, Right};
 
+use super::answers::{Answer, prefixed};
 use super::call::Call;
 use super::failure::Failure;
-use super::given_key::{GivenKey, is_same_key};
+use super::given_key::GivenKey;
 use super::items::{Items, RawItems};
 use super::json::{BASE64, BASE64_URL, Object};
 use super::method::{Message, Method};
@@ -49,30 +49,30 @@ pub(super) async fn sign(call: &Call<'_>) -> Result<Reply, Failure> {
         Versions::find(call, (Operation::Sign, key), &mut items, |it| it.version).await?;
 
     let (scheme, keys) =
-        (method.options.scheme, versions.keys(call, items.good().map(|item| item.version)));
+        (method.scheme(), versions.keys(call, items.good().map(|item| item.version)));
     let batch = Batch::sign(scheme, keys, method.inputs(items.column(|it| &it.message.input)?));
     let batch = method.apply(batch, &items, |item| &item.message)?;
     let recovers = scheme.offers(Operation::Recover);
     let batch = if recovers { batch.signature_format(SignatureFormat::Recoverable) } else { batch };
 
     let alphabet = if method.options.is_jws { &BASE64_URL } else { &BASE64 };
-    let answered = items.answer(call, batch, |members, item, value| {
-        let version = &versions.get(item.version).digits;
-        match value.map_err(|status| explain(status, &method))? {
+    let answered = items.answer(call, batch, |item, value| {
+        let version = versions.get(item.version);
+        let text = |signature: &[u8]| prefixed(&version.prefix, signature, alphabet);
+        let (signature, recovery_id) = match value.map_err(|status| explain(status, &method))? {
             [pair @ .., id] if recovers => {
                 let signature =
                     method.format().encode([pair].iter().collect(), &[0], pair.len() / 2);
-                members.versioned("signature", version, (signature.as_bytes(), alphabet));
-                members.number("recovery_id", *id);
+                (text(signature.as_bytes()), Some(*id))
             }
-            signature => members.versioned("signature", version, (signature, alphabet)),
-        }
-        Ok(())
+            signature => (text(signature), None),
+        };
+        Ok(Answer::Signed { signature, key_version: version.number, recovery_id })
     });
     Ok(answered.await?.reply(StatusCode::OK))
 }
 
-/// With the path's key; or if it names none, with the caller's.
+/// Verifies with the stored key that the path names, or else with public keys from the request.
 pub(super) async fn verify(call: &Call<'_>) -> Result<Reply, Failure> {
     if call.body.word("hmac")?.or(call.body.word("cmac")?).is_some() {
         return Err(Failure::unsupported("Warpseal has no symmetric keys, and so no hmac"));
@@ -96,19 +96,18 @@ pub(super) async fn verify(call: &Call<'_>) -> Result<Reply, Failure> {
     };
     let inputs = method.inputs(items.column(|item| &item.message.input)?);
     let signatures = items.column(|item| &item.signature.bytes)?;
-    let batch = Batch::verify(method.options.scheme, keys, inputs, signatures);
+    let batch = Batch::verify(method.scheme(), keys, inputs, signatures);
     let batch = method.apply(batch, &items, |item| &item.message)?;
 
     let (mut is_any_wrong, mut is_any_malformed, mut has_wrong_id) = (false, false, false);
-    let answered = items.answer(call, batch, |members, item, value| {
+    let answered = items.answer(call, batch, |item, value| {
         match value {
             Ok(_) => has_wrong_id |= item.has_wrong_id,
             Err(Status::InvalidSignature) => is_any_wrong = true,
             Err(Status::MalformedSignature) => is_any_malformed = true,
             Err(status) => return Err(explain(status, &method)),
         }
-        members.plain("valid", if value.is_ok() && !item.has_wrong_id { "true" } else { "false" });
-        Ok(())
+        Ok(Answer::Verified { valid: value.is_ok() && !item.has_wrong_id })
     });
     let reply = answered.await?.reply(StatusCode::OK);
     if has_wrong_id {
@@ -137,7 +136,7 @@ async fn with_stored_key<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failur
     for item in items.all_mut() {
         let Ok(Signed { key, signature: Versioned { version, .. }, .. }) = item else { continue };
         let is_stored = |given: &GivenKey| {
-            given.is(method.options.scheme, versions.get(*version).public_key.as_bytes())
+            given.is(method.scheme(), versions.get(*version).public_key.as_bytes())
         };
         if !key.iter().chain(&common).all(is_stored) {
             *item = Err(format!("public_key is not version {version} of {:?}", call.path.name));
@@ -155,7 +154,7 @@ fn with_given_keys<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failure> {
         .or_else(|| items.first(|item| GivenKey::read(item, "public_key").ok()??.key_type))
         .ok_or("there is no public_key that tells its type: give PEM, or name the type")?;
     let method = Method::read(call, Operation::Verify, (key_type, &KeyOptions::default()))?;
-    let scheme = method.options.scheme;
+    let scheme = method.scheme();
     let items = items.read(call, |item| {
         let signed = Signed::read(item, &method, Versioned::under_given_key(item, "signature")?)?;
         let key = common.as_ref().or(signed.key.as_ref()).ok_or("there is no public_key")?;
@@ -176,8 +175,8 @@ async fn check_recovery_ids(
     (method, signers): (&Method, &Signers),
     items: &mut Items<'_, Signed>,
 ) -> Result<(), Failure> {
-    let scheme = method.options.scheme;
-    let width = Curve::of(scheme.key_type()).width;
+    let scheme = method.scheme();
+    let width = scheme.curve().map_or(0, |curve| curve.width);
     let claims = items.good().filter_map(|item| Some((item, item.recovery_id?)));
     let signatures = claims.clone().map(|(item, id)| {
         let mut pair = vec![0; 2 * width];
@@ -190,7 +189,7 @@ async fn check_recovery_ids(
     let results = call.run(batch).await?;
     let claims = items.all_mut().flatten().filter(|item| item.recovery_id.is_some());
     for (item, found) in claims.zip(results.iter()) {
-        item.has_wrong_id = !found.is_ok_and(|key| is_same_key(scheme, key, signers.key_of(item)));
+        item.has_wrong_id = !found.is_ok_and(|key| scheme.is_same_key(key, signers.key_of(item)));
     }
     Ok(())
 }
@@ -198,7 +197,7 @@ async fn check_recovery_ids(
 fn explain(status: Status, method: &Method) -> String {
     match status {
         Status::InvalidDigest => {
-            let hash = names::hash_name(method.options.hash);
+            let hash = names::hash_name(method.options.settings.hash);
             format!("{status}, which is {hash}; hash_algorithm changes it")
         }
         _ => status.to_string(),
@@ -207,7 +206,7 @@ fn explain(status: Status, method: &Method) -> String {
 
 impl Signed {
     fn read(item: &Object<'_>, method: &Method, signature: Versioned) -> Result<Self, String> {
-        let recovers = method.options.scheme.offers(Operation::Recover);
+        let recovers = method.scheme().offers(Operation::Recover);
         let recovery_id = match recovers.then(|| item.number("recovery_id")).transpose()? {
             Some(Some(id @ 0..4)) => Some(id as u8),
             Some(Some(_)) => return Err("recovery_id is not 0, 1, 2 or 3".into()),

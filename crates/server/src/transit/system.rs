@@ -1,7 +1,6 @@
 //! What clients ask about the server and their token.
 
-use hyper::StatusCode;
-use serde_json::{Map, json};
+use serde_json::json;
 use warpseal_wire::Code;
 use warpseal_wire::admin::{Act, Answer};
 
@@ -11,7 +10,7 @@ use super::keys::time;
 use super::reply::Reply;
 use super::routes::Open;
 use crate::clock::Now;
-use crate::server::Context;
+use crate::context::Context;
 
 pub(super) const OPENAPI: &str = include_str!("openapi.json");
 
@@ -20,7 +19,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// To its clients a node is a Vault that is unsealed and needs no leader.
 pub(super) fn answer(open: Open, context: &Context) -> Result<Reply, Failure> {
     let facts = match open {
-        Open::Description => return Ok(Reply::Document(OPENAPI.into())),
+        Open::Description => OPENAPI.parse().expect("the description is JSON"),
         Open::Health => {
             context.readiness().map_err(|why| Failure::new(Code::Unavailable, why))?;
             json!({
@@ -34,17 +33,14 @@ pub(super) fn answer(open: Open, context: &Context) -> Result<Reply, Failure> {
         }),
         Open::Leader => json!({"ha_enabled": false, "is_self": false, "leader_address": ""}),
     };
-    Ok(Reply::Document(facts.to_string()))
+    Ok(Reply::Document(facts))
 }
 
-/// Older clients look for them beside `data`.
 pub(super) fn mounts(call: &Call<'_>) -> Reply {
     let mount = |name| {
         (format!("{name}/"), json!({"type": "transit", "description": "Warpseal", "config": {}}))
     };
-    let mut mounts: Map<_, _> = call.context.settings.transit_mounts.iter().map(mount).collect();
-    mounts.insert("data".into(), mounts.clone().into());
-    Reply::Data(StatusCode::OK, json!(mounts).to_string())
+    Reply::Twice(call.context.settings.transit_mounts.iter().map(mount).collect())
 }
 
 pub(super) async fn look_up_self(call: &Call<'_>) -> Result<Reply, Failure> {

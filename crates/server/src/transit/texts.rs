@@ -1,14 +1,16 @@
 //! Encrypting, decrypting and agreeing.
 
+use base64::Engine as _;
 use hyper::StatusCode;
 use warpseal::{Batch, Operation, Scheme};
 use warpseal_wire::KeyInfo;
 use zeroize::Zeroizing;
 
+use super::answers::{Answer, Answered, prefixed};
 use super::call::Call;
 use super::failure::Failure;
 use super::given_key::GivenKey;
-use super::items::{Answered, Items};
+use super::items::Items;
 use super::json::{BASE64, Object};
 use super::reply::Reply;
 use super::versions::{Requested, Versions};
@@ -30,10 +32,10 @@ pub(super) async fn encrypt(call: &Call<'_>) -> Result<Reply, Failure> {
         Versions::find(call, (Operation::Encrypt, key), &mut items, |item| item.version).await?;
     let keys = versions.keys(call, items.good().map(|item| item.version));
     let batch = Batch::encrypt(scheme, keys, items.column(|item| &item.bytes)?);
-    let answered = items.answer(call, batch, |members, item, value| {
-        let ciphertext = value.map_err(|status| status.to_string())?;
-        members.versioned("ciphertext", &versions.get(item.version).digits, (ciphertext, &BASE64));
-        Ok(())
+    let answered = items.answer(call, batch, |item, value| {
+        let (version, value) = (versions.get(item.version), value.map_err(|it| it.to_string())?);
+        let ciphertext = prefixed(&version.prefix, value, &BASE64);
+        Ok(Answer::Encrypted { ciphertext, key_version: version.number })
     });
     Ok(reply(answered.await?, partial))
 }
@@ -47,9 +49,8 @@ pub(super) async fn decrypt(call: &Call<'_>) -> Result<Reply, Failure> {
         Versions::find(call, (Operation::Decrypt, key), &mut items, |item| item.version).await?;
     let keys = versions.keys(call, items.good().map(|item| item.version));
     let batch = Batch::decrypt(scheme, keys, items.column(|item| &item.bytes)?);
-    let answered = items.answer(call, batch, |members, _, value| {
-        members.bytes("plaintext", value.map_err(|status| status.to_string())?);
-        Ok(())
+    let answered = items.answer(call, batch, |_, value| {
+        Ok(Answer::Decrypted { plaintext: BASE64.encode(value.map_err(|it| it.to_string())?) })
     });
     Ok(reply(answered.await?, partial))
 }
@@ -69,10 +70,9 @@ pub(super) async fn agree(call: &Call<'_>) -> Result<Reply, Failure> {
         Versions::find(call, (Operation::Agree, key), &mut items, |item| item.version).await?;
     let keys = versions.keys(call, items.good().map(|item| item.version));
     let batch = Batch::agree(scheme, keys, items.column(|peer| &peer.bytes)?);
-    let answered = items.answer(call, batch, |members, item, value| {
-        members.bytes("shared_secret", value.map_err(|status| status.to_string())?);
-        members.plain("key_version", &versions.get(item.version).digits);
-        Ok(())
+    let answered = items.answer(call, batch, |item, value| {
+        let shared_secret = BASE64.encode(value.map_err(|status| status.to_string())?);
+        Ok(Answer::Agreed { shared_secret, key_version: versions.get(item.version).number })
     });
     Ok(answered.await?.reply(StatusCode::OK))
 }
@@ -91,7 +91,7 @@ async fn key(
     Ok((requested, key, scheme))
 }
 
-/// Refuses what the caller would take for a protection that it does not get.
+/// Refuses members that promise a protection that Warpseal does not give.
 fn check(fields: &Object<'_>, scheme: Scheme) -> Result<(), String> {
     if fields.word("associated_data")?.is_some() {
         return Err("associated_data is for symmetric keys, which Warpseal does not have".into());
@@ -103,8 +103,8 @@ fn check(fields: &Object<'_>, scheme: Scheme) -> Result<(), String> {
     }
     match fields.word("padding_scheme")?.as_deref() {
         None => Ok(()),
-        Some("oaep") if scheme.is_rsa() => Ok(()),
-        Some(_) if scheme.is_rsa() => {
+        Some("oaep") if scheme.row().has_masks => Ok(()),
+        Some(_) if scheme.row().has_masks => {
             Err("padding_scheme is oaep alone: decrypting pkcs1v15 would expose the key".into())
         }
         Some(_) => Err(format!("{scheme} has no padding_scheme")),
@@ -125,7 +125,7 @@ fn partial_failure_status(call: &Call<'_>) -> Result<StatusCode, Failure> {
     }))
 }
 
-fn reply(answered: Answered, partial: StatusCode) -> Reply {
+fn reply(answered: Answered<'_>, partial: StatusCode) -> Reply {
     let status = match (answered.done, answered.failed) {
         (_, 0) => StatusCode::OK,
         (0, _) => StatusCode::BAD_REQUEST,

@@ -8,7 +8,7 @@ use super::failure::Failure;
 use super::items::Items;
 use super::json::{self, Object};
 
-/// Each version that is refused may have cost a look at the store.
+/// The limit on refused versions in one request, since each may cost a store lookup.
 const MOST_REFUSED_VERSIONS: usize = 16;
 
 /// The request's `key_version`. An item may name one where the request does not, or repeat it.
@@ -25,9 +25,9 @@ pub(super) struct Versioned {
 pub(super) struct Versions(Vec<Version>);
 
 pub(super) struct Version {
-    number: u32,
-    /// The number as results write it.
-    pub digits: String,
+    pub number: u32,
+    /// `vault:vN:`, which results begin with.
+    pub prefix: String,
     pub public_key: PublicKey,
 }
 
@@ -95,14 +95,14 @@ impl Versions {
         let (mut found, mut refused) = (Self(vec![known.into()]), Vec::<(u32, String)>::new());
         for item in items.all_mut() {
             let Ok(version) = item.as_ref().map(&version_of) else { continue };
-            let Err(place) = found.place(version) else { continue };
+            let Err(ordinal) = found.search(version) else { continue };
             if let Some((_, why)) = refused.iter().find(|(known, _)| *known == version) {
                 *item = Err(why.clone());
             } else if refused.len() == MOST_REFUSED_VERSIONS {
                 *item = Err("earlier items name too many versions that are refused".into());
             } else {
                 match call.key(version, operation).await {
-                    Ok(key) => found.0.insert(place, key.into()),
+                    Ok(key) => found.0.insert(ordinal, key.into()),
                     Err(it) if matches!(it.refusal.code, Code::UnknownKey | Code::Forbidden) => {
                         *item = Err(it.refusal.message.clone());
                         refused.push((version, it.refusal.message));
@@ -119,8 +119,8 @@ impl Versions {
         &self.0[self.index(version)]
     }
 
-    /// The keys of a batch whose items have these versions. None is version 0, so the service
-    /// tries no other.
+    /// The keys of a batch whose items have these versions. Every version is explicit, never 0, so
+    /// the service tries no other.
     pub fn keys(
         &self,
         call: &Call<'_>,
@@ -136,16 +136,16 @@ impl Versions {
     }
 
     fn index(&self, version: u32) -> usize {
-        self.place(version).expect("an item whose version was not found has failed")
+        self.search(version).expect("an item whose version was not found has failed")
     }
 
-    fn place(&self, version: u32) -> Result<usize, usize> {
+    fn search(&self, version: u32) -> Result<usize, usize> {
         self.0.binary_search_by_key(&version, |known| known.number)
     }
 }
 
 impl From<KeyInfo> for Version {
     fn from(KeyInfo { version, public_key, .. }: KeyInfo) -> Self {
-        Self { number: version, digits: version.to_string(), public_key }
+        Self { number: version, prefix: format!("vault:v{version}:"), public_key }
     }
 }

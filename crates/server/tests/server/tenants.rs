@@ -1,7 +1,8 @@
 use std::time::{Duration, Instant};
 
 use warpseal_client::{
-    Batch, Client, Code, KeyName, KeyType, KeyUpdate, Keys, NewKey, NewToken, TenantUpdate,
+    Batch, Client, Code, Column, KeyName, KeyType, KeyUpdate, Keys, NewKey, NewToken, Pool,
+    TenantUpdate,
 };
 use warpseal_server::Settings;
 
@@ -116,6 +117,64 @@ fn a_quota_counts_items_by_their_cost_for_all_of_a_tenants_tokens() {
     wait_until(|| node.service().metrics().contains("units_total{tenant=\"limited\"} 1240\n"));
     set(&mut site.operator(&node), "limited", Some(0), None);
     limited.run(&sign(600)).unwrap();
+}
+
+#[test]
+fn a_pool_splits_what_is_beyond_the_quota_and_keeps_the_order() {
+    let site = Site::new();
+    let node = site.node("node");
+    let owner = &mut site.tenant(&node, "limited");
+    owner.admin().create_key(NewKey::generate("one", KeyType::P256)).unwrap();
+    let inputs = digests(100);
+    let sign = Batch::sign(SCHEME, Keys::one("one"), inputs.clone());
+    let earlier = owner.run(&sign).unwrap().results;
+    owner.admin().rotate_key("one", None).unwrap();
+    let token = secret(&site.issue(&node, "limited", &["use"]));
+    let config = config_as(&node, &token).retry_for(Duration::from_secs(60));
+    let pool = Pool::connect(config).unwrap();
+
+    set(&mut site.operator(&node), "limited", Some(60), None);
+    assert_eq!(refusal(owner.run(&sign)).code, Code::TooLarge);
+    let signed = pool.run(&sign).unwrap();
+    assert_eq!((signed.results.len(), &signed.key_versions[..]), (100, &[2][..]));
+
+    // Of each three signatures, one is by the first version, one by the second, and one is wrong.
+    set(&mut site.operator(&node), "limited", Some(500), None);
+    let choose = |item: usize| match item % 3 {
+        0 => earlier.item(item).unwrap(),
+        1 => signed.results.item(item).unwrap(),
+        _ => &[1; 64],
+    };
+    let signatures: Column = (0..100).map(choose).collect();
+    let verified = pool.run(&Batch::verify(SCHEME, Keys::one("one"), inputs, signatures)).unwrap();
+    for item in 0..100 {
+        assert_eq!(verified.key_version(item, 0), [Some(1), Some(2), None][item % 3]);
+    }
+
+    // One item that costs more than the quota can never run.
+    set(&mut site.operator(&node), "limited", Some(5), None);
+    let verify = Batch::verify(SCHEME, Keys::one("one"), digests(9), vec![[1; 64]; 9]);
+    assert_eq!(refusal(pool.run(&verify)).code, Code::TooLarge);
+}
+
+#[test]
+fn the_threads_of_a_pool_do_not_starve_each_other_of_the_quota() {
+    let site = Site::new();
+    let node = site.node("node");
+    site.tenant(&node, "limited")
+        .admin()
+        .create_key(NewKey::generate("one", KeyType::P256))
+        .unwrap();
+    let token = secret(&site.issue(&node, "limited", &["use"]));
+    let pool = Pool::connect(config_as(&node, &token).retry_for(Duration::from_secs(2))).unwrap();
+    set(&mut site.operator(&node), "limited", Some(60), None);
+
+    let sign = Batch::sign(SCHEME, Keys::one("one"), digests(55));
+    std::thread::scope(|scope| {
+        for _ in 0..5 {
+            scope.spawn(|| assert!(pool.run(&sign).unwrap().results.all_ok()));
+        }
+    });
 }
 
 #[test]

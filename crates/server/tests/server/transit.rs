@@ -149,8 +149,14 @@ fn three_bad_items_among_ten_thousand_fail_alone() {
 fn every_key_type_does_what_it_is_for() {
     let server = start_empty(with_http());
     let (http, input) = (&mut Http::open(&server), base64("text"));
-    let curves =
-        ["ecdsa-p224", "ecdsa-p384", "ecdsa-secp256k1", "ecdsa-brainpoolp256r1", "eckcdsa-p256"];
+    let curves = [
+        "ecdsa-p224",
+        "ecdsa-p384",
+        "ecdsa-p521",
+        "ecdsa-secp256k1",
+        "ecdsa-brainpoolp256r1",
+        "eckcdsa-p256",
+    ];
     for name in curves.into_iter().chain(["sm2", "ed25519", "rsa-2048"]) {
         let key = http.data(&format!("POST transit/keys/{name}"), json!({"type": name}));
         assert_eq!(key["type"], name);
@@ -206,7 +212,7 @@ fn what_is_not_offered_or_not_sound_is_refused_by_name() {
         ("POST transit/keys/k", json!({"type": "ed25519"}), (400, "exists as another type")),
         ("POST transit/keys/n", Value::Null, (400, "no symmetric keys")),
         ("POST transit/keys/n", json!({"type": "aes256-gcm96"}), (400, "no symmetric keys")),
-        ("POST transit/keys/n", json!({"type": "ecdsa-p521"}), (400, "not offered")),
+        ("POST transit/keys/n", json!({"type": "ecdsa-p192"}), (400, "not offered")),
         (
             "POST transit/keys/n",
             json!({"type": "ed25519", "derived": true}),

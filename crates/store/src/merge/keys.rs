@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::{Merge, Subject};
 use crate::database::Value;
-use crate::rows::Row;
-use crate::schema::Table;
+use crate::row::Row;
 use crate::seal::Sealer;
 use crate::standing::{KeyStanding, Stamped};
+use crate::table::Table;
 use crate::{Change, Error, KeyRecord, VersionRecord, Withdrawal};
 
 /// A key as a backup has it.
@@ -120,8 +120,8 @@ impl Merge<'_, '_> {
             });
         }
         if !self.options.dry_run {
-            let (place, sealer) = ((tenant, name, 0), &self.transaction.sealer);
-            self.new_keys.push(Row::sealed(sealer, Table::Keys, place, &record, &[])?);
+            let (row_id, sealer) = ((tenant, name, 0), &self.transaction.sealer);
+            self.new_keys.push(Row::sealed(sealer, Table::Keys, row_id, &record, &[])?);
             self.transaction.changes.push(Change::Key(tenant.into(), name.into()));
         }
         Ok(())
@@ -144,9 +144,9 @@ impl Merge<'_, '_> {
 
     /// Makes one key of the store's state of it and the backup's.
     fn join(&mut self, held: &KeyRecord, saved: &Saved) -> Result<(), Error> {
-        let (place, theirs) = ((saved.tenant, saved.name), &saved.record);
+        let (row_id, theirs) = ((saved.tenant, saved.name), &saved.record);
         let (mut merged, mut standing) = (held.clone(), theirs.standing());
-        match self.fork(place, held, &standing, Some(saved))? {
+        match self.fork(row_id, held, &standing, Some(saved))? {
             None => merged.latest = held.latest.max(theirs.latest),
             Some(fork) => {
                 let why = format!(
@@ -166,7 +166,7 @@ impl Merge<'_, '_> {
         if merged.latest > held.latest {
             self.add_versions(saved, merged.oldest.max(held.latest + 1))?;
         }
-        self.update_key(place, held, &merged)
+        self.update_key(row_id, held, &merged)
     }
 
     /// The first of the store's versions that is another key than the other copy's of that number.

@@ -8,9 +8,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use warpseal_wire::admin::{RestoreNote, RestoreOptions, Restored};
 
-use crate::rows::{Row, Transaction};
-use crate::schema::Table;
+use crate::row::Row;
+use crate::rows::Transaction;
 use crate::seal::Sealer;
+use crate::table::Table;
 use crate::{Error, Withdrawal};
 
 pub(crate) struct Merge<'a, 'b> {
@@ -115,11 +116,11 @@ impl<'a, 'b> Merge<'a, 'b> {
     }
 
     /// Only a dry run names what it adds, which may be millions.
-    fn add(&mut self, subject: Subject, place: String) {
+    fn add(&mut self, subject: Subject, name: String) {
         if self.options.dry_run {
             self.change(subject, "added");
         }
-        self.added.push(place);
+        self.added.push(name);
     }
 
     fn change(&mut self, Subject(kind, name): Subject, what: impl Into<String>) {

@@ -19,6 +19,7 @@
 //! calculation, and never affects another item. Of two operands, one may have a single item, which
 //! then serves for all. Calls block, and any number of threads may make them at once.
 
+mod handle;
 mod on_cpu;
 mod on_gpu;
 mod selftest;
@@ -30,42 +31,25 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use warpseal_core::arithmetic::Group;
 use warpseal_core::arithmetic::{Calculation, Element};
-use warpseal_core::hash_to_curve::Hashing;
+use warpseal_core::weierstrass::hash_to_curve::Hashing;
 use warpseal_core::{Column, Error};
 use warpseal_cpu::ForkGuard;
 #[doc(hidden)]
 pub use warpseal_gpu::arithmetic::Method;
 
+pub use self::handle::Arithmetic;
+use self::handle::Context;
+use self::handle::Place;
 pub(crate) use self::spread::{Output, spread};
+use self::vector::Vector;
 pub use self::vector::{FieldElements, Points, Scalars};
-use self::vector::{Place, Vector};
 use crate::config::Backend;
-use crate::engine::{Engine, Shared};
+use crate::engine::Engine;
+use crate::shared::Shared;
 
-/// With [`Backend::Auto`], shorter vectors stay on the CPU. It multiplies about this many points in
-/// the time that a GPU needs for one.
+/// With [`Backend::Auto`], shorter vectors stay on the CPU, which multiplies about this many points
+/// within the latency of one GPU launch.
 const SHORTEST_ON_GPU: usize = 64;
-
-/// Loads and combines the vectors of one group. It is cheap to clone, and may outlive its engine.
-///
-/// Each handle works on one GPU, and an engine gives out its GPUs in turn. A vector that lies
-/// elsewhere is copied over for each call that uses it.
-#[derive(Clone)]
-pub struct Arithmetic {
-    context: Arc<Context>,
-    group: Group,
-    /// The first GPU to try.
-    gpu: usize,
-    method: Option<Method>,
-    /// Where everything happens, if that is not free.
-    pinned: Option<Place>,
-    abandoned: Option<Arc<AtomicBool>>,
-}
-
-struct Context {
-    shared: Arc<Shared>,
-    fork_guard: ForkGuard,
-}
 
 impl Engine {
     /// A handle for batch arithmetic in a group.
@@ -165,7 +149,8 @@ impl Arithmetic {
         Self { method: Some(method), ..self.clone() }
     }
 
-    /// Has the CPU fail every item that it has not begun once `abandoned` is set.
+    /// Returns a handle whose CPU work can be cancelled: once `abandoned` is set, items that have
+    /// not started fail.
     #[doc(hidden)]
     #[must_use]
     pub fn until(&self, abandoned: Arc<AtomicBool>) -> Self {
@@ -176,8 +161,8 @@ impl Arithmetic {
         self.context.shared()
     }
 
-    /// For `work` that has all its inputs on the host: if a GPU fails it or is full, the CPU does it
-    /// again, as far as the backend allows.
+    /// Runs `work`, whose inputs must all be on the host. If a GPU fails or is out of memory,
+    /// retries on the CPU, provided the backend allows that.
     pub(crate) fn or_on_cpu<T>(
         &self,
         work: impl Fn(&Self) -> Result<T, Error>,
@@ -254,8 +239,8 @@ impl Arithmetic {
         self.load_at(place, vector.element, items.values(), Some(items.status_codes()))
     }
 
-    /// Makes a vector of `len` items where it belongs. If a GPU fails at it, the next one tries, and
-    /// in the end the CPU, if the backend allows.
+    /// Chooses a device for a vector of `len` items, and calls `make` with it. If a GPU fails,
+    /// retries on the next GPU, and finally on the CPU if the backend allows.
     fn somewhere(
         &self,
         len: usize,
@@ -278,7 +263,7 @@ impl Arithmetic {
             }
         }
         match only_gpu {
-            true => Err(Error::NoGpu(shared.scheduler.no_gpu().unwrap_or_default())),
+            true => Err(Error::NoGpu(shared.services.scheduler.no_gpu().unwrap_or_default())),
             false => make(Place::Cpu),
         }
     }
@@ -287,20 +272,5 @@ impl Arithmetic {
 impl std::fmt::Debug for Arithmetic {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Arithmetic({})", self.group)
-    }
-}
-
-impl Context {
-    fn shared(&self) -> Result<&Shared, Error> {
-        if self.fork_guard.has_forked() { Err(Error::Forked) } else { Ok(&self.shared) }
-    }
-}
-
-impl Drop for Context {
-    fn drop(&mut self) {
-        if self.fork_guard.has_forked() {
-            // The devices are the parent's, and a child must not close them.
-            std::mem::forget(self.shared.clone());
-        }
     }
 }

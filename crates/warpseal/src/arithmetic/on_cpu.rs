@@ -1,16 +1,16 @@
-//! Batch arithmetic on the CPU tier, where a vector is held as it is read back.
+//! Batch arithmetic on the CPU tier, which stores a vector in the encoding that `read` returns.
 
 use std::sync::atomic::Ordering;
 
 use warpseal_core::arithmetic::{Calculation, Element};
-use warpseal_core::hash_to_curve::Hashing;
+use warpseal_core::weierstrass::hash_to_curve::Hashing;
 use warpseal_core::{Column, Error, Status, Tier};
 use warpseal_cpu::arithmetic as library;
 
-use super::vector::{Storage, Vector, check_room};
+use super::vector::{Storage, Vector, check_memory};
 use super::{Arithmetic, Output};
 
-/// The items of a piece, which takes long enough to be worth starting a thread for.
+/// Items per piece: enough work to be worth starting a thread for.
 const MULTIPLICATIONS: usize = 4;
 const OTHER_ITEMS: usize = 256;
 
@@ -72,7 +72,7 @@ fn make(
     piece: usize,
     compute: impl Fn(usize, &mut [u8]) -> Result<(), Status> + Sync,
 ) -> Result<Vector, Error> {
-    check_room(len, element.value_len(handle.group))?;
+    check_memory(len, element.value_len(handle.group))?;
     let output = Output::new(handle.shared()?, len, element.value_len(handle.group));
     let items = output.compute(piece, Tier::Cpu, |index, value| match &handle.abandoned {
         Some(abandoned) if abandoned.load(Ordering::Relaxed) => Err(Status::Expired),

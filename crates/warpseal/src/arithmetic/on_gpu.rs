@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use warpseal_core::arithmetic::{Calculation, Element, Group, Item};
-use warpseal_core::hash_to_curve::Hashing;
+use warpseal_core::weierstrass::hash_to_curve::Hashing;
 use warpseal_core::{Column, Error, MAX_WIDTH, Results, Status, Tier};
 use warpseal_cpu::{LIBRARY_STACK, arithmetic as library, leaving_no_trace};
 use warpseal_gpu::Lane;
@@ -13,11 +13,12 @@ use warpseal_gpu::arithmetic::{Program, Vector as DeviceVector};
 use zeroize::Zeroizing;
 
 use super::spread::spread;
-use super::vector::{Storage, Vector};
+use super::vector::{Storage, Vector, check_memory};
 use super::{Arithmetic, Output, on_cpu};
-use crate::engine::Shared;
+use crate::failure::Failure;
 use crate::gpu::Gpu;
-use crate::health::Term;
+use crate::gpu::health::Term;
+use crate::shared::Shared;
 
 /// One call's use of a GPU.
 struct Call<'a> {
@@ -89,7 +90,7 @@ pub(super) fn calculate(
         Storage::Device(_, term, it) => Some(call.gpu.health.check(*term).map(|()| &**it)),
         Storage::Host(_) => None,
     });
-    let operands: Vec<_> = operands.collect::<Result<_, _>>().map_err(Error::NoGpu)?;
+    let operands: Vec<_> = operands.collect::<Result<_, _>>().map_err(Failure::into_no_gpu)?;
     let result = call.allocated(DeviceVector::new(&call.gpu.device, call.group, element, len))?;
     let program = call.allocated(Program::new(calculation, &operands, &result, handle.method))?;
     spread(program.lanes().min(call.gpu.lanes.len()), pieces(len, program.piece_len()), |piece| {
@@ -108,8 +109,22 @@ pub(super) fn calculate(
     Ok(Vector::new(handle, element, len, Storage::Device(gpu, call.term, Arc::new(result))))
 }
 
-/// The sample must be valid: for a point, on the curve.
-pub(super) fn read(
+impl Vector {
+    pub fn read(&self) -> Result<Results, Error> {
+        let shared = self.context.shared()?;
+        match &self.storage {
+            Storage::Host(items) => Ok(items.clone()),
+            Storage::Device(gpu, term, on_device) => {
+                check_memory(self.len, self.element.value_len(self.group))?;
+                read(shared, (*gpu, *term), self, on_device)
+            }
+        }
+    }
+}
+
+/// Copies a vector to the host. One random item of each piece is validated: a point must be on the
+/// curve.
+fn read(
     shared: &Shared,
     (gpu, term): (usize, Term),
     vector: &Vector,
@@ -137,7 +152,8 @@ pub(super) fn read(
     Ok(output.finish(Tier::Gpu))
 }
 
-/// Tells later whether an item has changed. A caller's buffer can, and the GPU is not to blame.
+/// Copies an item, and returns a closure that tells whether the item has changed since. A caller's
+/// buffer can change during a launch, and that must not count as a GPU fault.
 fn noting(column: &Column, index: usize) -> impl Fn() -> bool {
     let item = move || column.get(index).unwrap_or_default();
     let before = Zeroizing::new(item().to_vec());
@@ -152,36 +168,40 @@ impl<'a> Call<'a> {
     fn new(handle: &'a Arithmetic, gpu: usize) -> Result<Self, Error> {
         let shared = handle.shared()?;
         let (gpu, group) = (shared.gpu(gpu), handle.group);
-        Ok(Self { shared, gpu, term: gpu.health.term().map_err(Error::NoGpu)?, group })
+        Ok(Self { shared, gpu, term: gpu.health.term().map_err(Failure::into_no_gpu)?, group })
     }
 
-    /// A full card fails only this call. Any other failure takes it out of service.
+    /// Handles an allocation's outcome. Running out of memory fails only this call; any other error
+    /// takes the GPU out of service.
     fn allocated<T>(&self, outcome: Result<T, warpseal_gpu::Error>) -> Result<T, Error> {
         outcome.map_err(|why| {
-            if why.is_out_of_memory() {
+            if why == warpseal_gpu::Error::OutOfMemory {
                 return Error::System(why.to_string());
             }
-            self.gpu.retire(self.shared, self.term, &why.to_string());
-            Error::NoGpu(why.to_string())
+            let why = Failure::from(why);
+            self.gpu.retire(&self.shared.services, self.term, &why);
+            why.into_no_gpu()
         })
     }
 
-    /// `work` says whether its sample was right.
+    /// Runs `work` on a free lane. `work` returns whether the sampled item passed the CPU's check.
     fn on_a_lane(
         &self,
         what: &str,
         work: impl FnOnce(&mut Lane) -> Result<bool, warpseal_gpu::Error>,
     ) -> Result<(), Error> {
         let scheme = self.group.scheme();
-        let outcome =
-            self.gpu.with_any_lane(self.shared, self.term, scheme, |lane| match work(lane) {
+        let outcome = self.gpu.with_any_lane(&self.shared.services, self.term, scheme, |lane| {
+            match work(lane) {
                 Ok(true) => Ok(()),
                 Ok(false) => {
-                    Err(format!("the CPU found a wrong result of {what} in {}", self.group))
+                    let why = format!("the CPU found a wrong result of {what} in {}", self.group);
+                    Err(Failure::WrongResult(why))
                 }
-                Err(why) => Err(why.to_string()),
-            });
-        outcome.map_err(Error::NoGpu)
+                Err(why) => Err(why.into()),
+            }
+        });
+        outcome.map_err(Failure::into_no_gpu)
     }
 
     /// Whether the CPU computes the same item.

@@ -3,9 +3,10 @@
 use hex_literal::hex;
 use num_bigint::BigUint;
 use warpseal_core::arithmetic::{Calculation, Element, Group};
-use warpseal_core::{Column, Error, KeyType, PrivateKey, Results, sm2};
+use warpseal_core::weierstrass::sm2;
+use warpseal_core::{Column, Error, KeyType, PrivateKey, Results};
 
-use super::vector::Place;
+use super::handle::Place;
 use super::{Arithmetic, Method};
 use crate::engine::Engine;
 use crate::selftest::ORDER_8;
@@ -34,7 +35,7 @@ impl From<Error> for Failure {
 
 impl Engine {
     /// Tests a group's batch arithmetic on the CPU tier and on each GPU, with both methods of
-    /// multiplying, and with SM2 its key exchange too. `passed` hears of each stage.
+    /// multiplying. For SM2 it tests key exchange too. Calls `passed` after each stage.
     pub fn self_test_arithmetic(
         &self,
         group: Group,
@@ -232,7 +233,7 @@ fn hashing(tested: &Arithmetic, cpu: &Arithmetic, items: usize) -> Result<String
     Ok(format!("hashing to the curve, of up to {items} messages"))
 }
 
-/// Ways to the same result stand together.
+/// Every calculation with each of its methods. Entries that give the same result are adjacent.
 fn all_ways() -> [(Calculation, Option<Method>); 8] {
     [
         (Calculation::FieldMultiply, None),

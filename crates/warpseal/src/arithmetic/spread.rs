@@ -4,7 +4,7 @@ use bytes::BytesMut;
 use warpseal_core::{Column, Error, Results, Status, Tier, bulk};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 
-use crate::engine::Shared;
+use crate::shared::Shared;
 use crate::sync::Mutex;
 
 /// Calls `work` for each piece, on this thread and on up to `threads - 1` more. After a failure no
@@ -24,7 +24,7 @@ pub(crate) fn spread<T: Send>(
     };
     std::thread::scope(|scope| {
         for _ in 0..helpers {
-            // The others do the share of a thread that does not start.
+            // If a thread cannot be spawned, the other threads take its pieces.
             let _ = std::thread::Builder::new().spawn_scoped(scope, take_pieces);
         }
         take_pieces();
@@ -32,7 +32,7 @@ pub(crate) fn spread<T: Send>(
     waiting.into_inner().map(drop)
 }
 
-/// Room for the secret results of a call. It is wiped if the call fails.
+/// Buffers for the secret results of a call. The values are wiped if the call fails.
 pub(crate) struct Output<'a> {
     shared: &'a Shared,
     value_len: usize,
@@ -43,7 +43,8 @@ pub(crate) struct Output<'a> {
 impl<'a> Output<'a> {
     /// `value_len` is not zero.
     pub fn new(shared: &'a Shared, items: usize, value_len: usize) -> Self {
-        let [values, statuses] = [items * value_len, items].map(|len| shared.recycler.take(len));
+        let [values, statuses] =
+            [items * value_len, items].map(|len| shared.services.recycler.take(len));
         Self { shared, value_len, values, statuses }
     }
 
@@ -82,7 +83,7 @@ impl<'a> Output<'a> {
     }
 
     pub fn finish(mut self, tier: Tier) -> Results {
-        let (recycler, items) = (&self.shared.recycler, self.statuses.len());
+        let (recycler, items) = (&self.shared.services.recycler, self.statuses.len());
         let values = recycler.lend_secret(std::mem::take(&mut self.values));
         let statuses = recycler.lend(std::mem::take(&mut self.statuses));
         Results::new(statuses, Column::uniform(items, self.value_len, values), tier)

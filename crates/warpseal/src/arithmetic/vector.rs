@@ -7,8 +7,9 @@ use warpseal_core::arithmetic::{Element, Group};
 use warpseal_core::{Error, Results, Tier};
 use warpseal_gpu::arithmetic::Vector as DeviceVector;
 
-use super::{Arithmetic, Context, on_gpu};
-use crate::health::Term;
+use super::handle::Place;
+use super::{Arithmetic, Context};
+use crate::gpu::health::Term;
 
 macro_rules! typed_vector {
     ($(#[$about:meta])* $name:ident, $(#[$reading:meta])* read) => {
@@ -34,7 +35,7 @@ macro_rules! typed_vector {
                 self.0.group
             }
 
-            /// Where it lies.
+            /// The tier whose memory holds the vector.
             pub fn tier(&self) -> Tier {
                 if self.0.place() == Place::Cpu { Tier::Cpu } else { Tier::Gpu }
             }
@@ -79,13 +80,6 @@ typed_vector! {
     read
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Cpu,
-    /// An index among the engine's GPUs.
-    Gpu(usize),
-}
-
 #[derive(Clone)]
 pub(super) struct Vector {
     pub storage: Storage,
@@ -98,7 +92,7 @@ pub(super) struct Vector {
 #[derive(Clone)]
 pub(super) enum Storage {
     Host(Results),
-    /// It is lost when that term of the GPU ends.
+    /// A GPU's index, its service period, and the data. The data is lost when that period ends.
     Device(usize, Term, Arc<DeviceVector>),
 }
 
@@ -113,25 +107,14 @@ impl Vector {
             Storage::Device(gpu, ..) => Place::Gpu(gpu),
         }
     }
-
-    pub fn read(&self) -> Result<Results, Error> {
-        let shared = self.context.shared()?;
-        match &self.storage {
-            Storage::Host(items) => Ok(items.clone()),
-            Storage::Device(gpu, term, on_device) => {
-                check_room(self.len, self.element.value_len(self.group))?;
-                on_gpu::read(shared, (*gpu, *term), self, on_device)
-            }
-        }
-    }
 }
 
-/// Fails if the system would refuse the host memory for a vector, where allocating it would abort the
-/// process. It only reserves addresses, and gives them back.
-pub(super) fn check_room(len: usize, value_len: usize) -> Result<(), Error> {
-    let (bytes, mut room) = (len * (value_len + 1), Vec::<u8>::new());
-    let reserved = room.try_reserve_exact(bytes);
-    std::hint::black_box(room);
+/// Fails if the host has no memory for a vector, since a failed allocation would abort the process.
+/// The check only reserves address space, and releases it again.
+pub(super) fn check_memory(len: usize, value_len: usize) -> Result<(), Error> {
+    let (bytes, mut storage) = (len * (value_len + 1), Vec::<u8>::new());
+    let reserved = storage.try_reserve_exact(bytes);
+    std::hint::black_box(storage);
     reserved.map_err(|_| {
         Error::System(format!("out of memory: a vector of {len} items needs {} MiB", bytes >> 20))
     })

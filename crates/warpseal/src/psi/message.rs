@@ -12,7 +12,7 @@ pub(super) type Point = [u8; POINT_LEN];
 /// The first half of a point's x. Of 2^32 items a side, two differing ones match once in 2^64 runs.
 pub(super) type Tag = [u8; 16];
 
-/// A random name for one request and all that follows from it.
+/// A random id that ties a request to its response and its secret.
 pub(super) type Run = [u8; 16];
 
 const MAGIC: &[u8] = b"warpseal psi\0";
@@ -56,6 +56,13 @@ pub(super) fn compressed(uncompressed: &[u8]) -> Point {
 
 pub(super) fn tag(point: &Point) -> &Tag {
     point[1..].first_chunk().expect("a point is longer than a tag")
+}
+
+impl Rule {
+    /// The rule that a request names.
+    pub fn of_request(request: &[u8]) -> Result<Self, Error> {
+        Ok(Request::decode(request)?.rule)
+    }
 }
 
 impl<'a> Request<'a> {
@@ -105,7 +112,8 @@ impl Kind {
         self.seal_as(FIRST_VERSION, run, parts)
     }
 
-    /// It allocates once, so that no copy of a secret stays behind.
+    /// Encodes the header, the length-prefixed parts and a checksum. It allocates once, so that no
+    /// reallocation leaves a copy of a secret behind.
     fn seal_as(self, version: u8, run: &Run, parts: &[&[u8]]) -> Vec<u8> {
         let header = [MAGIC, &[version, self as u8], run].concat();
         let len: usize = parts.iter().map(|part| size_of::<u64>() + part.len()).sum();

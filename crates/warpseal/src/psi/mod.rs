@@ -24,6 +24,7 @@
 
 mod message;
 mod order;
+mod reveal;
 mod rule;
 mod secret;
 
@@ -34,6 +35,7 @@ use warpseal_core::{Column, Error, KeyType, PrivateKey, fill_random};
 
 use self::message::{POINT_LEN, Point, Request, Response, Run, Tag};
 use self::order::{Entry, sorted_without_repeats};
+pub use self::reveal::Reveal;
 pub use self::rule::Rule;
 pub use self::secret::Secret;
 use crate::arithmetic::{Arithmetic, Group, Points, spread};
@@ -41,23 +43,13 @@ use crate::engine::Engine;
 
 const DOMAIN: &[u8] = b"WARPSEAL-PSI-V01-CS01-with-P256_XMD:SHA-256_SSWU_RO_";
 
-/// A set goes in pieces, which bounds the memory on a GPU. While some are copied, others run.
+/// A set is processed in pieces. That bounds the memory on a GPU, and overlaps copies with kernels.
 const PIECE: usize = 1 << 17;
 const PIECES_AT_ONCE: usize = 4;
 
 /// Takes either side of any number of intersections.
 #[derive(Clone, Debug)]
 pub struct Party(Arithmetic);
-
-/// What a responder lets the requester learn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reveal {
-    /// The items that both have.
-    Items,
-    /// Only how many there are.
-    Size,
-}
 
 /// What a requester has learnt.
 #[derive(Clone, Debug)]
@@ -98,7 +90,7 @@ impl Party {
     pub fn request_with(&self, items: &Column, rule: Rule) -> Result<(Vec<u8>, Secret), Error> {
         let (key, mut run) = (PrivateKey::generate(KeyType::P256)?, Run::default());
         fill_random(&mut run)?;
-        // Both messages carry it.
+        // The run id is public: both messages carry it.
         declassify(&mut run);
         let (points, origins) = self.blind_set(&key, items, rule)?;
         let request = Request { run, rule, points: &points }.encode();
@@ -154,8 +146,8 @@ impl Party {
 
     /// The blinded points of the distinct items, and the first item that gave each.
     ///
-    /// Sorting by the blinded value is the shuffle. It hides at least as much as a random order
-    /// does, since anyone could sort that.
+    /// Sorting by the blinded value serves as the shuffle. It hides at least as much as a random
+    /// order, since anyone could sort a shuffled list.
     fn blind_set(
         &self,
         key: &PrivateKey,
@@ -205,7 +197,8 @@ impl Party {
                 let refused = |why| format!("item {number} of the {source} is refused: {why}");
                 *product =
                     message::compressed(point.map_err(refused).map_err(Error::InvalidExchange)?);
-                // The key blinds it. It is sent, or compared with others to find the result.
+                // The product is blinded by the key. It is sent to the peer, or compared to find
+                // the result.
                 declassify(product);
             }
             Ok(())

@@ -11,11 +11,11 @@ const BUCKET: usize = 1 << 13;
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Entry {
     pub tag: (u64, u64),
-    /// Where it stood.
+    /// The tag's index before sorting.
     pub index: u32,
 }
 
-/// Of equal tags the first stays. There are fewer than 2^32.
+/// Sorts fewer than 2^32 tags and removes duplicates, keeping the first of each.
 pub(super) fn sorted_without_repeats<'a>(
     tags: impl ExactSizeIterator<Item = &'a Tag> + Clone,
     threads: usize,

@@ -9,8 +9,6 @@ use unicode_normalization::UnicodeNormalization;
 use warpseal_core::{Column, Error};
 use zeroize::{Zeroize, Zeroizing};
 
-use super::message::Request;
-
 const QUOTES: [(char, char); 4] = [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')];
 
 /// How both parties compare items. The requester chooses it, and the request tells the responder.
@@ -27,11 +25,6 @@ pub enum Rule {
 }
 
 impl Rule {
-    /// The rule that a request names.
-    pub fn of_request(request: &[u8]) -> Result<Self, Error> {
-        Ok(Request::decode(request)?.rule)
-    }
-
     /// Refuses items that it cannot compare, and gives the index of the first that is blank.
     pub(super) fn check(self, items: &Column) -> Result<Option<usize>, Error> {
         if self == Self::Exact {
@@ -96,7 +89,8 @@ fn normalized_vartime(item: &str) -> Text<'_> {
     }
 }
 
-/// Without the spaces and the pairs of quotes around it, and whether CSV's were among those.
+/// Strips surrounding spaces and pairs of quotes. Also returns whether it stripped double quotes,
+/// which CSV uses.
 fn unwrapped(mut text: &str) -> (&str, bool) {
     // Joined files leave byte-order marks, and web pages zero-width spaces.
     let is_space = |it: char| it.is_whitespace() || matches!(it, '\u{feff}' | '\u{200b}');

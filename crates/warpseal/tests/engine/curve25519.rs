@@ -43,8 +43,11 @@ fn ed25519_vectors() {
         for cases in &groups {
             let (scheme, of) = (variant(&cases[0]), |field| column(*cases, field));
             let run = |batch: Batch| {
-                let batch =
-                    if scheme.has_contexts() { batch.contexts(of("context")) } else { batch };
+                let batch = if scheme.has_context(warpseal::Operation::Sign) {
+                    batch.contexts(of("context"))
+                } else {
+                    batch
+                };
                 engine.run(batch).unwrap()
             };
             let digests =
@@ -95,6 +98,11 @@ fn x25519_after_a_thousand_iterations() {
         let due = "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51";
         assert_eq!(hex::encode(k.as_bytes()), due);
     }
+}
+
+#[test]
+fn a_self_test_of_ed25519_passes_on_every_tier() {
+    crate::self_test(&[Scheme::Ed25519]);
 }
 
 #[test]
@@ -188,7 +196,7 @@ fn a_message_that_changes_never_gives_two_signatures_with_one_r() {
             let (mut seen, mut changes, mut last) = (HashMap::new(), 0, Vec::new());
             let start = std::time::Instant::now();
             while changes < 40 {
-                let (mut statuses, mut values) = work.room();
+                let (mut statuses, mut values) = work.buffers();
                 let mut part =
                     Part { work, start: 0, statuses: &mut statuses, values: &mut values };
                 match on_lane {

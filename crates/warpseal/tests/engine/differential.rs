@@ -68,7 +68,7 @@ fn subjects() -> Vec<Subject> {
     use SignatureFormat::{Der, Fixed, Recoverable};
     let mut subjects = Vec::new();
     for &scheme in Scheme::ALL {
-        let key_types = match scheme.is_rsa() {
+        let key_types = match scheme.key_type().is_rsa() {
             true => RSA_SIZES.to_vec(),
             false => vec![scheme.key_type()],
         };
@@ -81,7 +81,7 @@ fn subjects() -> Vec<Subject> {
             (Operation::Decrypt, Fixed),
         ] {
             let has_format = match format {
-                Der => scheme.has_der(),
+                Der => scheme.row().has_der,
                 Recoverable => scheme.offers(Operation::Recover),
                 _ => true,
             };
@@ -99,9 +99,10 @@ fn weight(Subject { key_type, operation, scheme, .. }: &Subject) -> usize {
     use KeyType::{Ed25519, P256, P384, Rsa2048, Rsa3072, Secp256k1, X25519};
     match (key_type, operation) {
         (Rsa2048, Operation::Decrypt) => 4,
-        (_, Operation::Decrypt) if scheme.is_rsa() => 1,
+        (_, Operation::Decrypt) if scheme.key_type().is_rsa() => 1,
         (P256 | Secp256k1 | Ed25519 | X25519 | Rsa2048, _) => 64,
         (P384 | Rsa3072, _) => 16,
+        (KeyType::P521, _) => 4,
         _ => 8,
     }
 }
@@ -111,7 +112,7 @@ fn weight(Subject { key_type, operation, scheme, .. }: &Subject) -> usize {
 fn rounds(subjects: &[Subject], cases: usize) -> Vec<(usize, usize)> {
     let (total, mut rounds) = (subjects.iter().map(weight).sum(), Vec::new());
     for (index, subject) in subjects.iter().enumerate() {
-        let least = if subject.scheme.is_rsa() { 16 } else { 100 };
+        let least = if subject.scheme.key_type().is_rsa() { 16 } else { 100 };
         let items = (cases * weight(subject)).div_ceil(total).max(least);
         let longest = ROUND * weight(subject);
         rounds.extend((0..items).step_by(longest).map(|done| (index, longest.min(items - done))));

@@ -4,15 +4,13 @@ mod curve25519;
 mod differential;
 mod engines;
 mod failures;
-mod given_nonces;
 mod presigning;
 mod recovery;
 mod rsa;
 mod scheduling;
-mod scheme_vectors;
 mod strings;
-mod vectors;
 mod verdicts;
+mod weierstrass;
 
 use std::time::{Duration, Instant};
 
@@ -56,9 +54,9 @@ fn wait_until(mut condition: impl FnMut() -> bool) {
     }
 }
 
-fn self_test(schemes: impl Iterator<Item = Scheme>) {
+fn self_test(schemes: &[Scheme]) {
     let engines = tiers();
-    for scheme in schemes {
+    for &scheme in schemes {
         for engine in &engines {
             let mut stages = Vec::new();
             engine.self_test(scheme, |stage| stages.push(stage.to_owned())).unwrap();
@@ -70,22 +68,10 @@ fn self_test(schemes: impl Iterator<Item = Scheme>) {
 
 /// Those on curves.
 fn schemes_that(operation: Operation) -> impl Iterator<Item = Scheme> {
-    Scheme::ALL.iter().copied().filter(move |scheme| scheme.offers(operation) && !scheme.is_rsa())
-}
-
-#[test]
-fn a_self_test_of_ecdsa_passes_on_every_tier() {
-    self_test(schemes_that(Operation::Sign).filter(|scheme| !scheme.hashes_public_key()));
-}
-
-#[test]
-fn a_self_test_of_each_other_signing_scheme_passes_on_every_tier() {
-    self_test(schemes_that(Operation::Sign).filter(|scheme| scheme.hashes_public_key()));
-}
-
-#[test]
-fn a_self_test_of_each_agreement_passes_on_every_tier() {
-    self_test(schemes_that(Operation::Agree));
+    Scheme::ALL
+        .iter()
+        .copied()
+        .filter(move |scheme| scheme.offers(operation) && !scheme.key_type().is_rsa())
 }
 
 #[test]
@@ -126,10 +112,10 @@ fn a_batch_whose_parts_do_not_fit_is_refused_by_name() {
             "SM2 ids for 1 items",
         ),
         (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).deterministic(true), "deterministic"),
-        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).low_s(true), "only ECDSA"),
+        (Batch::sign(Scheme::Sm2, &sm2, messages(Hash::Sm3)).low_s(true), "sm2 takes no low_s"),
         (Batch::sign(Scheme::EckcdsaP256, &key, digests(1)), "cannot use a p256 key"),
         (Batch::sign(Scheme::Ed25519, &key, messages(Hash::Sha256)), "as it is"),
-        (Batch::sign(Scheme::Ed25519ctx, &key, messages(Hash::None)), "a context of 1 to 255"),
+        (Batch::sign(Scheme::Ed25519ctx, &key, messages(Hash::None)), "has 1 to 255 bytes"),
         (Batch::sign(Scheme::Ed25519, &key, messages(Hash::None)).context("c"), "takes no context"),
         (Batch::sign(Scheme::Ed25519ph, &key, digests(1)), "hashes with sha512"),
         (Batch::decrypt(Scheme::Sm2, sm2.public_key(), vec![[0]]), "needs a private key"),

@@ -222,7 +222,7 @@ fn what_rsa_does_not_offer_is_refused_by_name() {
     let sign = |scheme| Batch::<Key>::sign(scheme, &key, digests(1));
     for (batch, cause) in [
         (Batch::decrypt(Scheme::RsaPkcs1, &key, vec![[0; 256]]), "Bleichenbacher"),
-        (sign(Scheme::RsaPkcs1).salt_length(SaltLength::Digest), "takes no salt length"),
+        (sign(Scheme::RsaPkcs1).salt_length(SaltLength::Digest), "takes no salt_length"),
         (sign(Scheme::RsaPss).mgf1_hash(Hash::Sha1), "only to verify"),
         (sign(Scheme::RsaPss).mgf1_hash(Hash::None), "not none"),
         (sign(Scheme::RsaPss).deterministic(true), "deterministic"),

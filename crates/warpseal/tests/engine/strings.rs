@@ -52,7 +52,11 @@ fn batches_with_their_own_keys_and_ids_share_launches() {
             let inputs = Inputs::messages(scheme.default_hash(), strings(seed, 20, lengths));
             let ids = strings(seed, [1, 20][seed as usize % 2], 1..60);
             let with_ids = move |batch: Batch| {
-                if scheme.has_contexts() { batch.contexts(ids.clone()) } else { batch }
+                if scheme.has_context(warpseal::Operation::Sign) {
+                    batch.contexts(ids.clone())
+                } else {
+                    batch
+                }
             };
             (keys, inputs, with_ids)
         };
@@ -100,6 +104,6 @@ fn long_items_are_set_apart_but_a_batch_does_not_crumble() {
     };
     assert_eq!(runs(&[1000, 1100].repeat(500)), None);
     let mixed = [&[9; 300][..], &[2000, 9, 5000], &[70_000], &[9; 5]].concat();
-    let rooms = runs(&mixed).unwrap().into_iter().map(|(items, kind)| (items, kind.room));
+    let rooms = runs(&mixed).unwrap().into_iter().map(|(items, kind)| (items, kind.max_len));
     assert_eq!(Vec::from_iter(rooms), [(300, 1024), (3, 16_384), (1, 262_144), (5, 1024)]);
 }

@@ -7,8 +7,8 @@
 use std::sync::Arc;
 
 use warpseal::{Batch, Column, Keys, Operation, PrivateKey, Scheme};
-use warpseal_core::{Curve, KeyType, Part, Work};
-use warpseal_gpu::testing::{Columns, Emulation, Family};
+use warpseal_core::{KeyType, Part, Work};
+use warpseal_gpu::testing::{Columns, CurveKernels, Emulation};
 use warpseal_gpu::{Device, Lane, Settings};
 
 use crate::{SCHEME, key, on_cpu, schemes_that, sign};
@@ -43,7 +43,7 @@ impl Bench {
 
     fn run(&self, batch: Batch, key: &PrivateKey) -> Remains {
         let work = &Work::new(batch).unwrap();
-        let (mut statuses, mut values) = work.room();
+        let (mut statuses, mut values) = work.buffers();
         self.after(|lane| {
             let part = Part { work, start: 0, statuses: &mut statuses, values: &mut values };
             lane.run(work.kind(), &mut [part]).unwrap();
@@ -82,11 +82,11 @@ fn signing_leaves_nothing_of_key_or_nonce() {
     for scheme in schemes_that(Operation::Sign) {
         let keys = [key(scheme), key(scheme)];
         let mut ways: Vec<fn(Scheme, &PrivateKey) -> Batch> = vec![|it, key| sign(it, key, 1)];
-        if !scheme.is_rsa() {
+        if !scheme.key_type().is_rsa() {
             ways.push(|it, key| sign(it, Keys::per_item(own(key)), 1));
             ways.push(|it, key| Batch::public_keys(it, own(key)));
         }
-        if scheme.can_be_deterministic() && !scheme.is_rsa() {
+        if scheme.can_be_deterministic() && !scheme.key_type().is_rsa() {
             ways.push(|it, key| sign(it, key, 1).deterministic(true));
         }
         for (index, way) in ways.iter().enumerate() {
@@ -163,7 +163,7 @@ fn a_launch_that_fails_leaves_nothing() {
 fn a_shared_inversion_leaves_nothing_in_shared_memory() {
     let cards = Device::list().map_err(warpseal_testkit::skip_gpu).unwrap_or_default();
     let real = cards.iter().map(|card| Device::open(card, Settings::default()).unwrap());
-    let (family, inputs) = (Family::from(Curve::of(KeyType::P256)), [0x35; 128 * 32]);
+    let (family, inputs) = (CurveKernels::from(KeyType::P256.curve().unwrap()), [0x35; 128 * 32]);
     for device in real.chain([Bench::new().device]) {
         let lane = &mut Lane::new(&device).unwrap();
         for (flags, due) in [(0, [0; 128 * 32]), (1, inputs)] {

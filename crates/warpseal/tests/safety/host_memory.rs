@@ -65,12 +65,12 @@ impl Image {
 fn secret(seed: u64, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];
     fastrand::Rng::with_seed(seed).fill(&mut bytes);
-    bytes[0] >>= 1;
+    bytes[0] >>= if len == 66 { 7 } else { 1 };
     bytes
 }
 
 pub fn secret_of(scheme: Scheme) -> Vec<u8> {
-    secret(scheme.code().into(), warpseal_core::Curve::of(scheme.key_type()).width)
+    secret(scheme.code().into(), scheme.curve().unwrap().width)
 }
 
 pub fn key_of(scheme: Scheme) -> PrivateKey {
@@ -93,7 +93,7 @@ fn inverted(bytes: &[u8]) -> Vec<u8> {
 fn use_everything(engine: &Engine) -> Secrets {
     let mut secrets = Secrets::new();
     for &scheme in Scheme::ALL {
-        let key = if scheme.is_rsa() { crate::key(scheme) } else { key_of(scheme) };
+        let key = if scheme.key_type().is_rsa() { crate::key(scheme) } else { key_of(scheme) };
         let mut note =
             |what, secret: &[u8]| secrets.push((format!("{what} of {scheme}"), inverted(secret)));
         match key.rsa() {

@@ -34,7 +34,8 @@ fn real(config: Config) -> Option<Engine> {
 }
 
 fn key(scheme: Scheme) -> PrivateKey {
-    let key_type = if scheme.is_rsa() { warpseal::KeyType::Rsa2048 } else { scheme.key_type() };
+    let key_type =
+        if scheme.key_type().is_rsa() { warpseal::KeyType::Rsa2048 } else { scheme.key_type() };
     PrivateKey::generate(key_type).unwrap()
 }
 

@@ -42,7 +42,7 @@ fn random_batches() -> Vec<Batch> {
         let key = key(scheme);
         let encrypt = Batch::encrypt(scheme, &key, vec![[1; 9]]);
         let sealed = on_cpu().run(encrypt.clone()).unwrap().values().clone();
-        all.extend(scheme.is_rsa().then(|| Batch::decrypt(scheme, &key, sealed)));
+        all.extend(scheme.key_type().is_rsa().then(|| Batch::decrypt(scheme, &key, sealed)));
         all.push(encrypt);
     }
     all

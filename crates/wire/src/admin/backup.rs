@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::check_name;
-use crate::frame::Refusal;
+use crate::refusal::Refusal;
 
 /// One line of a backup.
 #[derive(Debug, Serialize, Deserialize)]

@@ -151,20 +151,10 @@ pub struct ExportedKey {
     pub key_file: Secret,
 }
 
-impl KeyOptions {
-    /// The hash of a signature in this scheme whose caller names none.
-    pub fn hash_for(&self, scheme: Scheme) -> Hash {
-        let own = self.hash.filter(|hash| scheme.check_hash(*hash, true).is_ok());
-        own.unwrap_or(scheme.default_hash())
-    }
-
-    /// The key's format of signatures, if it has one that this scheme offers.
-    pub fn signature_format_for(&self, scheme: Scheme) -> Option<SignatureFormat> {
-        self.signature_format.filter(|format| match format {
-            SignatureFormat::Der => scheme.has_der(),
-            SignatureFormat::Recoverable => scheme.offers(Operation::Recover),
-            _ => true,
-        })
+impl From<&KeyOptions> for warpseal_core::Named {
+    fn from(options: &KeyOptions) -> Self {
+        let KeyOptions { scheme, hash, signature_format, deterministic, low_s, .. } = *options;
+        Self { scheme, hash, signature_format, deterministic, low_s, ..Self::default() }
     }
 }
 
@@ -198,8 +188,10 @@ impl Purpose {
 
     /// Whether a key of this type can be held for it.
     pub fn suits(self, key_type: KeyType) -> bool {
-        (self != Self::SignAndDecrypt || key_type.is_rsa())
-            && self.operations().iter().all(|operation| key_type.scheme_for(*operation).is_some())
+        let schemes = self.operations().iter().map(|operation| key_type.scheme_for(*operation));
+        let schemes: Option<Vec<_>> = schemes.collect();
+        // A key has two purposes only where each has a padding of its own, as in RSA.
+        schemes.is_some_and(|schemes| schemes.windows(2).all(|two| two[0] != two[1]))
     }
 }
 

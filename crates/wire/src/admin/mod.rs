@@ -22,7 +22,8 @@ pub use self::rights::{Grant, Right};
 pub use self::tenants::{IssuedToken, NewToken, Tenant, TenantUpdate, Token};
 pub use self::text::{Der, Secret, by_name, check_name};
 use crate::fields::{Fields, put_field_with};
-use crate::frame::{Code, FrameType, Refusal, put_frame};
+use crate::frame::{FrameType, put_frame};
+use crate::refusal::{Code, Refusal};
 
 /// The most entries of a page.
 pub const LONGEST_PAGE: u32 = 1000;

@@ -8,7 +8,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use zeroize::Zeroizing;
 
-use crate::frame::{Code, Refusal};
+use crate::refusal::{Code, Refusal};
 
 const LONGEST_NAME: usize = 128;
 

@@ -9,7 +9,7 @@ use tokio::time::{Instant, Sleep};
 use warpseal_wire::{Code, Refusal};
 
 use super::Connection;
-use super::frames::Reading;
+use super::reading::Reading;
 use crate::Settings;
 use crate::linger::has_left;
 use crate::service::PATROL;

@@ -10,23 +10,13 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::time::Instant;
 use warpseal_wire::{Code, FrameType, HEADER_LEN, Header, Refusal};
 
+use super::reading::Reading;
 use super::{Connection, SMALL_FRAME};
 use crate::budget::Grant;
 use crate::inflow::Inflow;
 
 /// How much of a refused frame is read at a time.
 const SKIPPED: usize = 16 << 10;
-
-pub(super) enum Reading {
-    Header,
-    /// The header is still in the input.
-    Small(Header),
-    Large(Header, Inflow, Grant),
-    /// The rest of a refused frame.
-    Skipping(usize),
-    /// Nothing more is read. The connection closes once all that was accepted is answered.
-    Finished,
-}
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     pub(super) fn poll_read(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
@@ -38,8 +28,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             Reading::Large(_, inflow, _) => {
                 // Exactly its room, so that the next frame does not begin in its buffer.
                 let missing = inflow.missing();
-                let room = &mut (&mut inflow.bytes).limit(missing);
-                ready!(pin!(self.stream.read_buf(room)).poll(cx))?
+                let target = &mut (&mut inflow.bytes).limit(missing);
+                ready!(pin!(self.stream.read_buf(target)).poll(cx))?
             }
             reading => {
                 self.input.reserve(match reading {

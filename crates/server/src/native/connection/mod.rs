@@ -6,6 +6,7 @@
 
 mod deadlines;
 mod frames;
+mod reading;
 
 use std::future::poll_fn;
 use std::io;
@@ -21,17 +22,14 @@ use tokio::task::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
 use warpseal_wire::{self as wire, Code, Header, Refusal};
 
-use self::frames::Reading;
+use self::reading::Reading;
 use super::in_flight::InFlight;
 use super::output::Output;
-use super::requests::{Answer, Body, Session, Step};
+use super::requests::{Answer, Body, SMALL_FRAME, Session, Step};
 use crate::budget::Grant;
+use crate::context::{Context, Greeting};
 use crate::linger::see_out;
-use crate::server::{Context, Greeting};
 use crate::{Caller, Credentials};
-
-/// A frame up to this size needs no grant to be read. Before the token, none may be longer.
-pub(super) const SMALL_FRAME: usize = 4096;
 
 /// The most frames that a connection handles before the others on its thread have their turn.
 const FRAMES_A_TURN: usize = 32;

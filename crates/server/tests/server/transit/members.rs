@@ -188,3 +188,32 @@ fn export_writes_the_format_that_was_asked_for() {
         http.refused(&format!("GET transit/export/{path}"), Value::Null, (400, cause));
     }
 }
+
+#[test]
+fn a_query_is_percent_decoded() {
+    let server = start_empty(with_http());
+    let http = &mut Http::open(&server);
+    for name in ["a-1", "a-2"] {
+        http.data(&format!("POST transit/keys/{name}"), json!({"type": "ed25519"}));
+    }
+    let listed = http.data("GET transit/keys?list=true&after=a%2D1", Value::Null);
+    assert_eq!(listed["keys"], json!(["a-2"]));
+}
+
+#[test]
+fn a_certificate_may_have_lost_its_line_breaks() {
+    let server = start_empty(with_http());
+    let (http, pair) = (
+        &mut Http::open(&server),
+        rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+    );
+    let pem = rcgen::CertificateParams::default().self_signed(&pair).unwrap().pem();
+    let public = json!({"type": "ecdsa-p256", "public_key": pair.public_key_pem()});
+    assert_eq!(http.call("POST transit/keys/k/import", public).0, 204);
+    let chains = ["\n", "\r\n", " ", ""].map(|gap| {
+        let chain = json!({"certificate_chain": pem.replace('\n', gap)});
+        http.data("POST transit/keys/k/set-certificate", chain);
+        http.data("GET transit/export/certificate-chain/k", Value::Null)["keys"]["1"].clone()
+    });
+    assert_eq!(chains.map(|chain| chain.as_str().unwrap().trim() == pem.trim()), [true; 4]);
+}

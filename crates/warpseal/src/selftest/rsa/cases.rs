@@ -5,7 +5,7 @@ use warpseal_core::rsa::padding;
 use warpseal_core::{Batch, Column, Hash, Inputs, SaltLength, Scheme, Status};
 
 use super::keys::Model;
-use crate::selftest::{Due, Trial};
+use crate::selftest::trial::{Due, Trial};
 
 const HASH: Hash = Hash::Sha256;
 const DIGEST: [u8; 32] = [0x5d; 32];

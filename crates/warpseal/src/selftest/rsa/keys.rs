@@ -7,7 +7,7 @@ use der::asn1::UintRef;
 use num_bigint::BigUint;
 use warpseal_core::{KeyType, PrivateKey};
 
-use crate::selftest::known::number;
+use crate::selftest::trial::number;
 
 /// Two primes for each usual size, the greater first. Their top three bits are set.
 const PRIMES: [[&str; 2]; 3] = [

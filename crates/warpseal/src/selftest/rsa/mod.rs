@@ -6,70 +6,91 @@ mod keys;
 use warpseal_core::{Batch, Column, Hash, Inputs, Keys, Kind, Operation, Scheme, Status};
 
 use self::keys::{Model, UNUSUAL, USUAL};
-use super::random::bytes;
-use super::{Due, Run, Trial, kind, on_cpu, signs};
+use super::family::{Capacity, Register, Tests};
+use super::trial::{Due, Run, Trial, bytes, kind, on_cpu, signs};
+use crate::failure::Failure;
 
 /// The hashes of a round trip: that of the padding, and that of its mask.
 type Hashes = (Hash, Hash);
 const PLAIN: Hashes = (Hash::Sha256, Hash::Sha256);
 
-pub(super) fn short(scheme: Scheme, run: &mut Run<'_>) -> Result<(), String> {
-    USUAL.iter().try_for_each(|model| round_trip(scheme, run, &[model], PLAIN, (1, 3)).map(drop))
-}
+pub(super) struct Rsa;
 
-/// One full launch of the private operation, at the smallest size.
-pub(crate) fn in_bulk(
-    scheme: Scheme,
-    run: &mut Run<'_>,
-    capacity: impl Fn(Kind) -> usize,
-) -> Result<(), String> {
-    let [(private, _), _] = lone(scheme, &USUAL[0])?;
-    round_trip(scheme, run, &[&USUAL[0]], PLAIN, (capacity(private), capacity(private))).map(drop)
-}
-
-pub(super) fn full(
-    scheme: Scheme,
-    run: &mut Run<'_>,
-    passed: &mut dyn FnMut(&str),
-) -> Result<(), String> {
-    let mut check_all = |make: &dyn Fn(&Model) -> Vec<Trial>| -> Result<usize, String> {
-        USUAL.iter().flat_map(make).map(|trial| trial.check(run)).sum()
-    };
-    passed(&format!("{} known answers", check_all(&|model| vec![cases::known_signature(model)])?));
-    passed(&format!("{} constructed cases", check_all(&|model| cases::all(scheme, model))?));
-
-    let oldest = if signs(scheme) { Hash::Sha384 } else { Hash::Sha1 };
-    let all_hashes = [(Hash::Sha512, Hash::Sha224), (Hash::Sha224, oldest), (oldest, Hash::Sha512)];
-    let mut confirmed = 0;
-    for ((usual, [small, large]), hashes) in USUAL.iter().zip(&*UNUSUAL).zip(all_hashes) {
-        confirmed += round_trip(scheme, run, &[usual, small, large], hashes, (5, 33))?;
+impl Tests for Rsa {
+    fn short(&self, scheme: Scheme, run: &mut Run<'_>) -> Result<(), Failure> {
+        USUAL
+            .iter()
+            .try_for_each(|model| round_trip(scheme, run, &[model], PLAIN, (1, 3)).map(drop))
     }
-    passed(&format!("random batches under mixed keys and hashes, {confirmed} results confirmed"));
-    Ok(())
-}
 
-/// Round trips of just over what one launch holds.
-pub(super) fn large(
-    scheme: Scheme,
-    run: &mut Run<'_>,
-    capacity: impl Fn(Kind) -> usize,
-) -> Result<String, String> {
-    let (mut sizes, mut confirmed) = (Vec::new(), 0);
-    for (model, [other, _]) in USUAL.iter().zip(&*UNUSUAL) {
-        let [private, public] = lone(scheme, model)?.map(|(kind, _)| capacity(kind) + 1);
-        confirmed += round_trip(scheme, run, &[model, other], PLAIN, (private, public))?;
-        sizes.extend([private, public]);
+    /// One full launch of the private operation, at the smallest size.
+    fn full_launch(
+        &self,
+        scheme: Scheme,
+        run: &mut Run<'_>,
+        capacity: &Capacity<'_>,
+    ) -> Result<(), Failure> {
+        let [(private, _), _] = lone(scheme, &USUAL[0])?;
+        round_trip(scheme, run, &[&USUAL[0]], PLAIN, (capacity(private), capacity(private)))
+            .map(drop)
     }
-    Ok(format!("random batches of {sizes:?} items, {confirmed} results confirmed"))
-}
 
-pub(super) fn lone_items(scheme: Scheme) -> Result<Vec<(Kind, Batch)>, String> {
-    let all = USUAL.iter().map(|model| lone(scheme, model));
-    Ok(all.collect::<Result<Vec<_>, _>>()?.concat())
+    fn full(
+        &self,
+        scheme: Scheme,
+        run: &mut Run<'_>,
+        _: &mut Register<'_>,
+        passed: &mut dyn FnMut(&str),
+    ) -> Result<(), Failure> {
+        let mut check_all = |make: &dyn Fn(&Model) -> Vec<Trial>| -> Result<usize, Failure> {
+            USUAL.iter().flat_map(make).map(|trial| trial.check(run)).sum()
+        };
+        passed(&format!(
+            "{} known answers",
+            check_all(&|model| vec![cases::known_signature(model)])?
+        ));
+        passed(&format!("{} constructed cases", check_all(&|model| cases::all(scheme, model))?));
+
+        let oldest = if signs(scheme) { Hash::Sha384 } else { Hash::Sha1 };
+        let all_hashes =
+            [(Hash::Sha512, Hash::Sha224), (Hash::Sha224, oldest), (oldest, Hash::Sha512)];
+        let mut confirmed = 0;
+        for ((usual, [small, large]), hashes) in USUAL.iter().zip(&*UNUSUAL).zip(all_hashes) {
+            confirmed += round_trip(scheme, run, &[usual, small, large], hashes, (5, 33))?;
+        }
+        let sha3 = [Hash::Sha3_224, Hash::Sha3_256, Hash::Sha3_384, Hash::Sha3_512];
+        for hashes in sha3.into_iter().zip(sha3.into_iter().rev()) {
+            confirmed += round_trip(scheme, run, &[&USUAL[0]], hashes, (2, 3))?;
+        }
+        passed(&format!(
+            "random batches under mixed keys and hashes, {confirmed} results confirmed"
+        ));
+        Ok(())
+    }
+
+    fn large(
+        &self,
+        scheme: Scheme,
+        run: &mut Run<'_>,
+        capacity: &Capacity<'_>,
+    ) -> Result<String, Failure> {
+        let (mut sizes, mut confirmed) = (Vec::new(), 0);
+        for (model, [other, _]) in USUAL.iter().zip(&*UNUSUAL) {
+            let [private, public] = lone(scheme, model)?.map(|(kind, _)| capacity(kind) + 1);
+            confirmed += round_trip(scheme, run, &[model, other], PLAIN, (private, public))?;
+            sizes.extend([private, public]);
+        }
+        Ok(format!("random batches of {sizes:?} items, {confirmed} results confirmed"))
+    }
+
+    fn lone_items(&self, scheme: Scheme) -> Result<Vec<(Kind, Batch)>, Failure> {
+        let all = USUAL.iter().map(|model| lone(scheme, model));
+        Ok(all.collect::<Result<Vec<_>, _>>()?.concat())
+    }
 }
 
 /// One item of the private operation, and one of the public.
-fn lone(scheme: Scheme, Model { key, .. }: &Model) -> Result<[(Kind, Batch); 2], String> {
+fn lone(scheme: Scheme, Model { key, .. }: &Model) -> Result<[(Kind, Batch); 2], Failure> {
     let digest = Column::from(vec![[1; 32]]);
     let values = |batch: &Batch| on_cpu(batch).map(|results| results.values().clone());
     let (private, public) = if signs(scheme) {
@@ -92,7 +113,7 @@ fn round_trip(
     models: &[&Model],
     (hash, mask_hash): Hashes,
     (private, public): (usize, usize),
-) -> Result<usize, String> {
+) -> Result<usize, Failure> {
     const SAMPLE: usize = 100;
     let len = hash.digest_len().unwrap_or_default();
     let random: Column = bytes(private * len)?.chunks(len).collect();
@@ -145,7 +166,7 @@ mod tests {
     fn the_emulated_device_passes_the_constructed_cases_of_rsa_2048() {
         let config = Config::default().backend(Backend::Gpu).emulate(Default::default());
         let engine = Engine::new(config).unwrap();
-        let run = &mut |batch| engine.run(batch).map_err(|error| error.to_string());
+        let run = &mut |batch| engine.run(batch).map_err(Failure::from);
         for scheme in [Scheme::RsaPkcs1, Scheme::RsaPss, Scheme::RsaOaep] {
             for trial in cases::all(scheme, &USUAL[0]) {
                 assert_eq!(trial.check(run), Ok(trial.due.len()));

@@ -3,7 +3,6 @@
 use fastrand::Rng;
 use num_bigint::BigUint;
 use warpseal::{Column, KeyType, Operation, PrivateKey, PublicKey};
-use warpseal_core::Curve;
 
 /// One in so many of RSA's items has its padding spoilt, which takes a private operation here.
 const PADDINGS: usize = 64;
@@ -62,7 +61,7 @@ impl Mutator<'_> {
     }
 
     fn on_curve(&mut self, item: &[u8], others: &Column) -> Vec<u8> {
-        let curve = Curve::of(self.key_type);
+        let curve = self.key_type.curve().unwrap();
         let (len, width) = (item.len(), curve.width);
         match self.random.u8(..12) {
             0 if len > width => [&[2 + self.random.u8(..2)], &item[1..=width]].concat(),

@@ -7,7 +7,6 @@ use fastrand::Rng;
 use warpseal::{
     Batch, Column, Engine, Inputs, KeyType, Keys, Operation, PrivateKey, Scheme, SignatureFormat,
 };
-use warpseal_core::Curve;
 
 use super::mutation::Mutator;
 
@@ -32,11 +31,11 @@ impl Subject {
             assert!(results.all_ok(), "{self}");
             results.values().clone()
         };
-        let rsa_key = scheme.is_rsa().then(|| rsa_key(key_type));
+        let rsa_key = scheme.key_type().is_rsa().then(|| rsa_key(key_type));
         let (secrets, public_keys): (Keys, Column) = match rsa_key {
             Some(key) => (key.into(), vec![key.public_key().as_bytes(); items].iter().collect()),
             None => {
-                let secrets = scalars(Curve::of(key_type), items, &mut random);
+                let secrets = scalars(key_type.curve().unwrap(), items, &mut random);
                 (Keys::per_item(secrets.clone()), made(Batch::public_keys(scheme, secrets)))
             }
         };
@@ -76,7 +75,7 @@ impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.scheme, self.operation)?;
         match self.format {
-            _ if self.scheme.is_rsa() => write!(f, ", {}", self.key_type),
+            _ if self.scheme.key_type().is_rsa() => write!(f, ", {}", self.key_type),
             SignatureFormat::Der => write!(f, ", DER"),
             SignatureFormat::Recoverable => write!(f, ", with recovery ids"),
             _ => Ok(()),
@@ -90,7 +89,7 @@ fn some(mutated: &Column, valid: &Column, wanted: impl Fn(usize) -> bool) -> Col
     pairs.map(|(index, (mutated, valid))| if wanted(index) { mutated } else { valid }).collect()
 }
 
-fn scalars(curve: &Curve, items: usize, random: &mut Rng) -> Column {
+fn scalars(curve: &warpseal_core::Curve, items: usize, random: &mut Rng) -> Column {
     let mut bytes = vec![0; items * curve.width];
     random.fill(&mut bytes);
     curve.shorten(&mut bytes);

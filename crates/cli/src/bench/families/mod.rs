@@ -1,0 +1,20 @@
+//! The library's rows, as each family lists them.
+
+mod curve25519;
+mod row;
+mod rsa;
+mod weierstrass;
+
+use warpseal::Scheme;
+use warpseal_core::Family;
+
+pub use self::row::{LibraryRow, Task};
+
+pub fn rows() -> Vec<LibraryRow> {
+    let of = |&scheme: &Scheme| match scheme.family() {
+        Family::Weierstrass => weierstrass::rows(scheme),
+        Family::Curve25519 => curve25519::rows(scheme),
+        Family::Rsa => rsa::rows(scheme),
+    };
+    Scheme::ALL.iter().flat_map(of).collect()
+}

@@ -1,0 +1,15 @@
+//! Curves of prime order in short Weierstrass form: ECDSA, ECDH, SM2, EC-KCDSA and BIP-340.
+
+pub(crate) mod ciphertext;
+mod ethereum;
+pub mod hash_to_curve;
+mod keys;
+mod rows;
+mod rustcrypto;
+mod schemes;
+pub mod sm2;
+
+pub use ciphertext::{Ciphertext, CiphertextFormat};
+pub use ethereum::{ethereum_address, ethereum_checksum};
+pub(crate) use rows::ROWS;
+pub use rows::{BRAINPOOL_P256R1, P224, P256, P384, SECP256K1, SM2};

@@ -1,0 +1,35 @@
+//! The trait that each family implements for the CPU tier.
+
+use elliptic_curve::subtle::ConstantTimeEq;
+use warpseal_core::secrecy::verdict;
+use warpseal_core::{Status, Work};
+
+/// Which of a scheme's implementations does the work.
+#[derive(Clone, Copy)]
+pub(crate) enum Library {
+    Fastest,
+    /// RustCrypto's or dalek's, for what the fastest lacks and for a second opinion.
+    Portable,
+}
+
+/// A family's schemes on the CPU. An item is a batch of that family, and an index into it.
+pub(crate) trait Family: Sync {
+    /// Writes an item's value.
+    fn compute(
+        &self,
+        library: Library,
+        item: (&Work, usize),
+        value: &mut [u8],
+    ) -> Result<(), Status>;
+
+    /// Checks the value of a randomized operation. Returns `None` for a deterministic one, which
+    /// the caller checks by recomputing.
+    fn judge(&self, _library: Library, _item: (&Work, usize), _value: &[u8]) -> Option<bool> {
+        None
+    }
+}
+
+/// The [`verdict`] whether two byte strings are equal, in a time that depends only on their lengths.
+pub fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    verdict(a.ct_eq(b))
+}

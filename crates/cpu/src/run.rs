@@ -1,0 +1,64 @@
+//! Computes items, and confirms those of another tier, by their family.
+
+use bytes::Bytes;
+use warpseal_core::{Batch, Error, Part, Results, Status, Tier, Work};
+
+use crate::family::{Family, Library, are_equal};
+use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
+use crate::{curve25519, rsa, weierstrass};
+
+fn family_of(work: &Work) -> &'static dyn Family {
+    match work.scheme().family() {
+        warpseal_core::Family::Weierstrass => &weierstrass::Weierstrass,
+        warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
+        warpseal_core::Family::Rsa => &rsa::Rsa,
+    }
+}
+
+/// Computes every item of `part` on this thread.
+pub fn run(part: &mut Part<'_>) {
+    let (work, family) = (part.work, family_of(part.work));
+    leaving_no_trace::<LIBRARY_STACK, _>(|| {
+        part.fill(|index, value| family.compute(Library::Fastest, (work, index), value));
+    });
+}
+
+/// Computes a whole batch on this thread, for a caller that has no engine.
+pub fn run_batch(batch: Batch) -> Result<Results, Error> {
+    let work = &Work::new(batch)?;
+    let (mut statuses, mut values) = work.buffers();
+    run(&mut Part { work, start: 0, statuses: &mut statuses, values: &mut values });
+    let values = Bytes::from_owner(zeroize::Zeroizing::new(values));
+    Ok(work.results(statuses.into(), values, Tier::Cpu))
+}
+
+/// Whether an item's status and value are right, by the fastest library. Of a ciphertext for a key
+/// whose private half is not at hand, only the point can be checked, or for RSA the range.
+pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
+    let item = (work, index);
+    leaving_no_trace::<LIBRARY_STACK, _>(|| confirm_by(Library::Fastest, item, status, value))
+}
+
+/// As [`confirm`], by RustCrypto or dalek. That shares no code with the GPU. Nor does it sign, verify
+/// or agree as the CPU tier does on P-256, P-384, P-521, secp256k1 and Curve25519. RSA's
+/// signatures are checked in plain big integers.
+pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
+    confirm_by(Library::Portable, (work, index), status, value)
+}
+
+fn confirm_by(library: Library, item: (&Work, usize), status: Status, value: &[u8]) -> bool {
+    let ((work, index), family) = (item, family_of(item.0));
+    let mut expected = zeroize::Zeroizing::new(vec![0; work.values_len(index..index + 1)]);
+    if status == Status::Ok {
+        if value.len() != expected.len() {
+            return false;
+        }
+        if let Some(is_right) = family.judge(library, item, value) {
+            return is_right;
+        }
+    }
+    match family.compute(library, item, &mut expected) {
+        Ok(()) => status == Status::Ok && are_equal(&expected, value),
+        Err(failure) => status == failure && value.iter().all(|byte| *byte == 0),
+    }
+}

@@ -1,0 +1,170 @@
+//! Signatures from nonces that were computed ahead of time.
+//!
+//! An entry is two big-endian integers of the curve's width: the x of k G modulo the order, and a
+//! secret. For SM2 that is k. For ECDSA it is R / k, where R is the radix of the host's Montgomery
+//! arithmetic, 2^64 to the power of the order's words. An entry whose x is zero is unusable.
+
+use std::sync::OnceLock;
+
+use elliptic_curve::ff::PrimeField;
+use warpseal_core::bulk::prefetch;
+use warpseal_core::secrecy::declassify;
+use warpseal_core::{CurveWork, Key, KeySet, KeyType, Part, Scheme, Status};
+use zeroize::Zeroizing;
+
+use super::montgomery::{Modulus, Words};
+use super::sm2_signatures::signing_factor;
+use super::{low_s, signatures};
+use crate::curves::Item;
+use crate::family::Library;
+use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
+
+/// The length of a pool entry, for a scheme that [can presign](Scheme::can_presign).
+pub fn entry_len(scheme: Scheme) -> usize {
+    scheme.curve().map_or(0, |curve| 2 * curve.width)
+}
+
+/// Signs the items of `part`, which share their keys, with an entry each. The caller wipes them.
+pub fn finish_presigned(part: &mut Part<'_>, entries: &[u8]) {
+    static NARROW: Orders<4> = [const { OnceLock::new() }; KeyType::ALL.len()];
+    static WIDE: Orders<6> = [const { OnceLock::new() }; KeyType::ALL.len()];
+    static WIDEST: Orders<9> = [const { OnceLock::new() }; KeyType::ALL.len()];
+    // Prefetch: another core wrote these entries, and the next batch will use the ones after them.
+    prefetch(entries.as_ptr(), 2 * entries.len().min(PREFETCHED));
+    let Some(work) = part.work.on_curve() else { return part.fill(|_, _| Err(Status::Failed)) };
+    leaving_no_trace::<4096, _>(|| match work.curve.width {
+        28 => Order::cached(&NARROW, work).finish::<28>(work, part, entries),
+        32 => Order::cached(&NARROW, work).finish::<32>(work, part, entries),
+        48 => Order::cached(&WIDE, work).finish::<48>(work, part, entries),
+        66 => Order::cached(&WIDEST, work).finish::<66>(work, part, entries),
+        _ => part.fill(|_, _| Err(Status::Failed)),
+    });
+}
+
+/// Beyond this many bytes, the processor fetches ahead by itself.
+const PREFETCHED: usize = 2048;
+
+/// An entry for each key type.
+type Orders<const WORDS: usize> = [OnceLock<Order<WORDS>>; KeyType::ALL.len()];
+
+struct Order<const WORDS: usize>(Modulus<WORDS>);
+
+/// What signing multiplies by, in Montgomery's form: d for ECDSA, and 1 / (1 + d) for SM2.
+type Factor<const WORDS: usize> = Zeroizing<Words<WORDS>>;
+
+impl<const WORDS: usize> Order<WORDS> {
+    fn cached<'a>(all: &'a Orders<WORDS>, work: CurveWork<'_>) -> &'a Self {
+        all[work.scheme().key_type() as usize]
+            .get_or_init(|| Self(Modulus::new(read(work.curve.order))))
+    }
+
+    fn finish<const WIDTH: usize>(&self, work: CurveWork<'_>, part: &mut Part<'_>, entries: &[u8]) {
+        let start = part.start;
+        let (is_sm2, wants_low_s) = (work.scheme() == Scheme::Sm2, work.kind().low_s);
+        let only_key = match work.keys() {
+            KeySet::One(key) => self.factor(key, is_sm2),
+            _ => None,
+        };
+        let digests = work.ready_digests(part.range()).map(|digests| digests.as_chunks().0);
+        let (entries, _) = entries.as_chunks::<WIDTH>();
+        part.fill(|index, signature| {
+            let mut digest = [0; WIDTH];
+            match digests {
+                Some(digests) => digest = digests[index - start],
+                None => work.digest(index, &mut digest)?,
+            }
+            let own_key;
+            let key = match &only_key {
+                Some(key) => key,
+                None => {
+                    own_key = work.shared_key(index).and_then(|key| self.factor(key, is_sm2));
+                    own_key.as_ref().ok_or(Status::InvalidPrivateKey)?
+                }
+            };
+            let entry = &entries[2 * (index - start)..][..2];
+            let (x, secret, z) =
+                (read(&entry[0]), read(&entry[1]), self.0.lowered(&read(&digest), 0));
+            let pair =
+                if is_sm2 { self.sm2(key, x, secret, z) } else { self.ecdsa(key, x, secret, z) };
+            let Some([r, s]) = pair.filter(|_| !is_zero(&x)) else {
+                let item = Item { work, index };
+                return leaving_no_trace::<LIBRARY_STACK, _>(|| {
+                    signatures::sign(Library::Fastest, item, signature)
+                });
+            };
+            write(&r, &mut signature[..WIDTH]);
+            write(&s, &mut signature[WIDTH..2 * WIDTH]);
+            if wants_low_s {
+                low_s::apply(work, signature);
+            }
+            Ok(())
+        });
+    }
+
+    fn factor(&self, key: &Key, is_sm2: bool) -> Option<Factor<WORDS>> {
+        let residue = |bytes: &[u8]| Zeroizing::new(self.0.montgomery_form(&read(bytes)));
+        let key = key.private_key()?;
+        if !is_sm2 {
+            return Some(residue(key.danger_secret_bytes()));
+        }
+        let invert = || {
+            let factor = signing_factor(key.danger_secret_bytes()).ok()?;
+            Some(residue(&factor.to_repr()))
+        };
+        key.prepared(|| leaving_no_trace::<LIBRARY_STACK, _>(invert))?.clone()
+    }
+
+    /// s = (z + r d) / k, in two multiplications.
+    #[inline(always)]
+    fn ecdsa(
+        &self,
+        key: &Factor<WORDS>,
+        r: Words<WORDS>,
+        inverse: Words<WORDS>,
+        z: Words<WORDS>,
+    ) -> Option<[Words<WORDS>; 2]> {
+        let s = self.0.times(&self.0.add(&self.0.times(key, &r), &z), &inverse);
+        (!is_zero(&s)).then_some([r, s])
+    }
+
+    /// r = e + x and s = (k + r) / (1 + d) - r, in one.
+    #[inline(always)]
+    fn sm2(
+        &self,
+        key: &Factor<WORDS>,
+        x: Words<WORDS>,
+        k: Words<WORDS>,
+        e: Words<WORDS>,
+    ) -> Option<[Words<WORDS>; 2]> {
+        let r = self.0.add(&e, &x);
+        let sum = self.0.times(key, &self.0.add(&k, &r));
+        let s = self.0.subtract(&sum, &r);
+        (![r, s, sum].iter().any(is_zero)).then_some([r, s])
+    }
+}
+
+/// The result is public: the signature reveals these values, unless one is zero and the entry is
+/// discarded.
+fn is_zero<const WORDS: usize>(integer: &Words<WORDS>) -> bool {
+    *declassify(&mut (integer.iter().fold(0, |any, word| any | word) == 0))
+}
+
+#[inline(always)]
+fn read<const WORDS: usize>(big_endian: &[u8]) -> Words<WORDS> {
+    let mut words = [0; WORDS];
+    let (top, whole) = big_endian.as_rchunks::<8>();
+    for (word, bytes) in words.iter_mut().zip(whole.iter().rev()) {
+        *word = u64::from_be_bytes(*bytes);
+    }
+    for byte in top {
+        words[whole.len()] = words[whole.len()] << 8 | u64::from(*byte);
+    }
+    words
+}
+
+#[inline(always)]
+fn write<const WORDS: usize>(integer: &Words<WORDS>, big_endian: &mut [u8]) {
+    for (bytes, word) in big_endian.rchunks_mut(8).zip(integer) {
+        bytes.copy_from_slice(&word.to_be_bytes()[8 - bytes.len()..]);
+    }
+}

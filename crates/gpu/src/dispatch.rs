@@ -1,0 +1,49 @@
+//! Hands each kind of work to its family.
+
+use std::time::Duration;
+
+use warpseal_core::{Kind, Part};
+
+use crate::driver::Error;
+use crate::family::Family;
+use crate::lane::Lane;
+use crate::limits::Limits;
+use crate::{curve25519, rsa, weierstrass};
+
+fn family_of(kind: Kind) -> &'static dyn Family {
+    match kind.scheme.family() {
+        warpseal_core::Family::Weierstrass => &weierstrass::Weierstrass,
+        warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
+        warpseal_core::Family::Rsa => &rsa::Rsa,
+    }
+}
+
+/// Whether a GPU can run work of this kind.
+pub fn supports(kind: Kind) -> bool {
+    family_of(kind).supports(kind)
+}
+
+impl Limits {
+    /// The most items that one launch takes, or zero if the kind is not [supported](supports).
+    pub fn capacity(self, kind: Kind) -> usize {
+        family_of(kind).capacity(kind, self)
+    }
+
+    /// From about this many items on, a launch keeps the card busy.
+    pub fn busy_from(self, kind: Kind) -> usize {
+        self.wave.min(self.capacity(kind)) / 2
+    }
+}
+
+impl Lane {
+    /// Computes `parts` in one launch, and returns the time its kernels took. They are all of
+    /// `kind`, none is empty, and together they are within its [capacity](Limits::capacity).
+    pub fn run(&mut self, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
+        let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
+        assert!(
+            (1..=self.limits().capacity(kind)).contains(&items),
+            "{items} items do not fit a launch"
+        );
+        family_of(kind).run(self, kind, parts)
+    }
+}

@@ -1,0 +1,34 @@
+//! Hands a request to the handler of its route.
+
+use super::call::Call;
+use super::failure::Failure;
+use super::reply::Reply;
+use super::routes::Handler;
+use super::{export, import, jwks, keys, signatures, system, texts};
+
+pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
+    match call.handler {
+        Handler::Sign => signatures::sign(call).await,
+        Handler::Verify => signatures::verify(call).await,
+        Handler::Encrypt => texts::encrypt(call).await,
+        Handler::Decrypt => texts::decrypt(call).await,
+        Handler::Agree => texts::agree(call).await,
+        Handler::ListKeys => keys::list(call).await,
+        Handler::CreateKey => keys::create(call).await,
+        Handler::ReadKey => keys::read(call).await,
+        Handler::DeleteKey => keys::delete(call).await,
+        Handler::Configure => keys::configure(call).await,
+        Handler::Rotate => keys::rotate(call).await,
+        Handler::Trim => keys::trim(call).await,
+        Handler::Certify => import::certify(call).await,
+        Handler::Export => export::export(call).await,
+        Handler::WrappingKey => import::wrapping_key(call).await,
+        Handler::Import => import::import(call).await,
+        Handler::ImportVersion => import::import_version(call).await,
+        Handler::Jwks => jwks::read(call).await,
+        Handler::Mounts => Ok(system::mounts(call)),
+        Handler::LookUpSelf => system::look_up_self(call).await,
+        Handler::RevokeSelf => system::revoke_self(call).await,
+        Handler::Open(open) => system::answer(open, call.context),
+    }
+}

@@ -1,0 +1,11 @@
+//! One row of a table, as the database has it.
+
+/// A row as the database has it, not yet checked.
+#[derive(Clone, Default)]
+pub(crate) struct Row {
+    pub tenant: String,
+    pub name: String,
+    pub version: i64,
+    pub body: String,
+    pub seal: Vec<u8>,
+}

@@ -1,0 +1,11 @@
+//! The checks that a GPU's results must pass before they are released.
+
+mod direct;
+mod fingerprint;
+mod sampler;
+mod verification;
+
+pub(crate) use direct::{has_known_keys, redo_rare_items, run_batch, short_self_test};
+pub(crate) use fingerprint::Fingerprints;
+pub(crate) use sampler::Sampler;
+pub(crate) use verification::verify_signatures;

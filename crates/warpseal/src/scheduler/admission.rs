@@ -1,0 +1,153 @@
+//! Chooses a tier for each batch, and queues it there if its tenant's share of the queue allows.
+
+use std::time::Instant;
+
+use warpseal_core::{Error, Kind, Tier, Work};
+
+use super::costs::{self, CPU_SLICE, Load, Size};
+use super::cpu::run_on_cpu;
+use super::{Scheduler, State};
+use crate::config::Backend;
+use crate::job::Piece;
+
+/// How a caller wants its batch admitted.
+#[derive(Clone, Copy)]
+pub(crate) struct Admission {
+    /// Whether to block while the queue is full, rather than fail with `Error::Busy`.
+    pub wait: bool,
+    pub inline: Inline,
+    /// Forces a tier. With `None` the scheduler chooses.
+    pub tier: Option<Tier>,
+    /// For a merged batch, the number of original batches. [`Scheduler::wants_merged`] guaranteed
+    /// them space in the GPU queue. The CPU gets them only if its own backlog is shorter.
+    pub merged: Option<usize>,
+}
+
+impl Admission {
+    pub const WAITING: Self = Self { wait: true, inline: Inline::Always, tier: None, merged: None };
+    pub const AT_ONCE: Self = Self { wait: false, inline: Inline::Never, ..Self::WAITING };
+}
+
+/// When the calling thread computes a short batch itself.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Inline {
+    Never,
+    /// Only if the CPU tier is idle. Under load, the caller's other requests would wait where the
+    /// scheduler cannot see them.
+    IfIdle,
+    Always,
+}
+
+impl Scheduler {
+    /// Queues a piece, or computes it inline, and returns its tier. `gpu_kind` is its kind on a
+    /// GPU, if a GPU can run it. `taken` lists the tiers that accepted earlier pieces of the same
+    /// job; their queue limits do not apply to this piece.
+    pub fn admit(
+        &self,
+        mut piece: Piece,
+        (cpu_kind, gpu_kind): (Kind, Option<Kind>),
+        how: Admission,
+        taken: &[Tier],
+    ) -> Result<Tier, Error> {
+        let size = Size { items: piece.len(), batches: how.merged.unwrap_or(1) };
+        let mut state = self.state.lock();
+        loop {
+            let now = Instant::now();
+            let tier = match how.tier {
+                Some(Tier::Gpu) if state.gpus == 0 => {
+                    return Err(Error::NoGpu(state.no_gpu.clone()));
+                }
+                Some(tier) => tier,
+                None => self.choose(&mut state, size, gpu_kind, now)?,
+            };
+            if piece.is_stale(now) {
+                drop(state);
+                piece.expire(tier);
+                return Ok(tier);
+            }
+            let kind = gpu_kind.filter(|_| tier == Tier::Gpu).unwrap_or(cpu_kind);
+            state.price(&mut piece, kind, tier);
+
+            let idle = state.cpu.shifts == 0 && state.cpu.queue.is_empty();
+            let may_inline = how.inline == Inline::Always || how.inline == Inline::IfIdle && idle;
+            // A single item cannot be split among threads, and a wake-up can cost as much as the
+            // item, so its limit is doubled.
+            let longest = if piece.len() == 1 { 2.0 * CPU_SLICE } else { CPU_SLICE };
+            if tier == Tier::Cpu && may_inline && piece.cost() <= longest {
+                let shift = self.begin(&mut state, tier, kind, vec![piece]);
+                drop(state);
+                run_on_cpu(shift);
+                return Ok(tier);
+            }
+            let is_promised = how.merged.is_some() || taken.contains(&tier);
+            if is_promised || self.has_space(&mut state, tier, piece.work()) {
+                state.side(tier).queue.push(kind, piece);
+                drop(state);
+                self.wake(tier, kind.is_slow());
+                return Ok(tier);
+            }
+            if !how.wait {
+                return Err(Error::Busy);
+            }
+            state = self.space.wait(state);
+        }
+    }
+
+    /// Whether a large batch would be admitted now, asked before memory is taken for its results.
+    pub fn check_space(&self, work: &Work, gpu_kind: Option<Kind>) -> Result<(), Error> {
+        let state = &mut *self.state.lock();
+        let size = Size { items: work.len(), batches: 1 };
+        let tier = self.choose(state, size, gpu_kind, Instant::now())?;
+        if self.has_space(state, tier, work) { Ok(()) } else { Err(Error::Busy) }
+    }
+
+    /// Whether small batches go to a GPU now, and its queue has space for those like `work`.
+    pub fn wants_merged(&self, work: &Work) -> bool {
+        let state = &mut *self.state.lock();
+        self.floods(state) && self.has_space(state, Tier::Gpu, work)
+    }
+
+    fn choose(
+        &self,
+        state: &mut State,
+        size: Size,
+        kind: Option<Kind>,
+        now: Instant,
+    ) -> Result<Tier, Error> {
+        match (self.backend, kind) {
+            (Backend::Gpu, _) if state.gpus == 0 => Err(Error::NoGpu(state.no_gpu.clone())),
+            (Backend::Gpu, Some(_)) => Ok(Tier::Gpu),
+            (Backend::Gpu, None) => Err(Error::Unsupported(
+                "only the CPU tier does this, and the backend is gpu".into(),
+            )),
+            (_, Some(kind)) if state.gpus > 0 => {
+                let load = Load {
+                    cpu_threads: self.cpu_threads,
+                    cpu_backlog: state.cpu.running
+                        + state.cpu.queue.cost(false)
+                        + state.cpu.queue.cost(true),
+                    gpus: state.gpus as f64,
+                    // Slow work never spills to the CPU: it would occupy every core for a few
+                    // percent more throughput.
+                    gpu_backlog: if kind.is_slow() { 0.0 } else { state.gpu.quick_backlog() },
+                };
+                let tier = costs::choose(state.costs.of(kind), size, load, &mut state.demand, now);
+                self.show_flood(state);
+                Ok(tier)
+            }
+            _ => Ok(Tier::Cpu),
+        }
+    }
+
+    /// Whether the queue can take `work`. Slow and quick kinds have separate limits, since neither
+    /// has to wait for the other's whole backlog.
+    fn has_space(&self, state: &mut State, tier: Tier, work: &Work) -> bool {
+        let (tenant, slow) = (work.options().tenant, work.kind().is_slow());
+        let workers = if tier == Tier::Gpu { state.gpus as f64 } else { self.cpu_threads };
+        let (queue, limit) = (&state.side(tier).queue, self.queue_time * workers);
+        queue.cost(slow) <= limit || {
+            let (own, tenants) = queue.share_of(tenant, slow);
+            own <= limit / tenants as f64
+        }
+    }
+}
