@@ -1,7 +1,7 @@
 # Everything that is fetched goes to .tools/, and everything that is built to target/.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo dist test test-full lint format setup
+.PHONY: build demo dist test test-family test-full lint format setup
 
 build: setup
 	cargo build --release --locked -p warpseal-cli -p warpseal-pkcs11
@@ -12,6 +12,9 @@ demo: build
 dist:
 	scripts/dist
 
+# Without a card the tests need no kernels for one, which are half of the build.
+test test-family: export WARPSEAL_CPU_ONLY ?= $(if $(wildcard /dev/nvidiactl /dev/dxg),,1)
+
 test:
 	scripts/setup test
 	cargo test --workspace --locked
@@ -20,8 +23,13 @@ test:
 	scripts/test-clients
 	scripts/test-python
 
+test-family:
+	$(if $(filter weierstrass curve25519 rsa,$(FAMILY)),,$(error FAMILY is weierstrass, curve25519 or rsa))
+	scripts/setup
+	cargo test --workspace --locked --test engine $(FAMILY)::
+
 test-full: test demo
-	cargo test --workspace --locked --test nonce_soak --test rsa_self_test
+	cargo test --workspace --locked --test nonce_soak --test slow_self_tests
 	cargo test --workspace --locked --test server_soak -- --nocapture --test-threads 1
 	cargo test --workspace --locked --test batch_soak -- --nocapture --test-threads 1
 	cargo test --workspace --locked --test scaling -- --nocapture --test-threads 1
@@ -38,6 +46,8 @@ lint: setup
 	clang-format --dry-run --Werror $(KERNELS)
 	ruff check $(PYTHON) && ruff format --check $(PYTHON)
 	PYTHONPATH=.tools/mypy python3 -m mypy examples python scripts
+	scripts/check_imports.py
+	cargo deny --locked check bans licenses sources
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	RUSTDOCFLAGS='-D warnings' cargo doc --no-deps --locked -p warpseal -p warpseal-client
 	scripts/check-spills
