@@ -64,6 +64,7 @@ impl Driver for Emulated {
             device: self,
             marks: [Instant::now(); 2],
             statuses: Vec::new(),
+            has_waited: false,
         }))
     }
 
@@ -120,8 +121,9 @@ impl Emulation {
 struct EmulatedStream {
     device: Arc<Emulated>,
     marks: [Instant; 2],
-    /// The columns of statuses of the launches since the last wait.
+    /// The columns of statuses of the latest launches. A wait may come before their download.
     statuses: Vec<(Address, usize)>,
+    has_waited: bool,
 }
 
 impl Stream for EmulatedStream {
@@ -132,8 +134,11 @@ impl Stream for EmulatedStream {
     }
 
     unsafe fn download(&mut self, to: Address, from: Address, len: usize) -> Result<(), Error> {
-        for (address, items) in self.statuses.drain(..) {
-            // SAFETY: the promise of those launches holds until the wait.
+        let is_copied = |(address, items): &mut (Address, usize)| {
+            from <= *address && *address + *items as u64 <= from + len as u64
+        };
+        for (address, items) in self.statuses.extract_if(.., is_copied) {
+            // SAFETY: they lie within what the caller has promised.
             let statuses = unsafe { std::slice::from_raw_parts_mut(address as *mut u8, items) };
             // Once they leave the device they are public: the caller is told each item's.
             declassify(statuses);
@@ -198,6 +203,9 @@ impl Stream for EmulatedStream {
             // SAFETY: this is the last byte of the last signature, each of 65 bytes.
             unsafe { *(launch.outputs as *mut u8).add(65 * launch.items as usize - 1) ^= 1 };
         }
+        if std::mem::take(&mut self.has_waited) {
+            self.statuses.clear();
+        }
         self.statuses.extend(Some(launch.statuses()).filter(|(address, _)| *address != 0));
         match fault {
             Some(fault) => Err(Error::Driver(format!("{name:?} failed: {fault:?}"))),
@@ -212,7 +220,7 @@ impl Stream for EmulatedStream {
     }
 
     fn wait(&mut self) -> Result<(), Error> {
-        self.statuses.clear();
+        self.has_waited = true;
         Ok(())
     }
 

@@ -1,108 +1,116 @@
-//! Runs a request's items, and collects their results for the reply.
+//! Runs a request's items, and writes their results.
+//!
+//! The results are written by hand. As `Serialize` types they lowered `server/transit-batch` from
+//! 5.6 to 4.7 million items a second on an H100.
+
+use std::fmt::Write as _;
 
 use base64::Engine as _;
 use base64::engine::GeneralPurpose;
 use hyper::StatusCode;
-use serde::Serialize;
 use warpseal::{Batch, Operation, Results, Status};
 use warpseal_wire::KeyName;
 
 use super::call::Call;
 use super::failure::Failure;
 use super::items::Items;
+use super::json::BASE64;
 use super::reply::Reply;
 
-/// The result of one item. Bytes are in Base64.
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(super) enum Answer {
-    Signed {
-        signature: String,
-        key_version: u32,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        recovery_id: Option<u8>,
-    },
-    Verified {
-        valid: bool,
-    },
-    Encrypted {
-        ciphertext: String,
-        key_version: u32,
-    },
-    Decrypted {
-        plaintext: String,
-    },
-    Agreed {
-        shared_secret: String,
-        key_version: u32,
-    },
-    Failed {
-        error: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        valid: Option<bool>,
-    },
-}
-
-#[derive(Serialize)]
-struct BatchResult<'a> {
-    #[serde(flatten)]
-    answer: Answer,
-    reference: &'a str,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Data<'a> {
-    Single(Answer),
-    Batch { batch_results: Vec<BatchResult<'a>> },
-}
-
-/// The results of all items.
-pub(super) struct Answered<'a> {
-    data: Data<'a>,
+/// The results of all items, as the start of a reply.
+pub(super) struct Answered {
+    json: String,
     pub done: usize,
     pub failed: usize,
 }
 
+/// The members of one result.
+pub(super) struct Members<'a>(&'a mut String);
+
 impl<T> Items<'_, T> {
-    /// Runs the batch of the good items. For each, `answer` gives the result or why the item fails.
+    /// Runs the batch of the good items. For each, `write` either writes the result, or writes
+    /// nothing and says why the item fails.
     pub async fn answer(
         &self,
         call: &Call<'_>,
         batch: Batch<KeyName>,
-        mut answer: impl FnMut(&T, Result<&[u8], Status>) -> Result<Answer, String>,
-    ) -> Result<Answered<'_>, Failure> {
-        let valid = (batch.parts().0.operation == Operation::Verify).then_some(false);
+        mut write: impl FnMut(&mut Members<'_>, &T, Result<&[u8], Status>) -> Result<(), String>,
+    ) -> Result<Answered, Failure> {
+        let verifies = batch.parts().0.operation == Operation::Verify;
         let results = if batch.is_empty() { None } else { Some(call.run(batch).await?) };
-        let mut results = results.iter().flat_map(Results::iter);
-        let (mut batch_results, mut failed) = (Vec::with_capacity(self.all.len()), 0);
+        let values_len = results.as_ref().map_or(0, |results| results.values().as_bytes().len());
+        let mut out = String::with_capacity(64 * (3 + self.all.len()) + 3 * values_len / 2);
+        out += if self.is_batch { r#"{"data":{"batch_results":["# } else { r#"{"data":"# };
+        let (mut results, mut failed) = (results.iter().flat_map(Results::iter), 0);
         for item in &self.all {
-            let fields = item.fields.as_ref().map_err(String::clone);
-            let answer = fields
-                .and_then(|fields| answer(fields, results.next().unwrap_or(Err(Status::Failed))));
-            if !self.is_batch {
-                return Ok(Answered { data: Data::Single(answer?), done: 1, failed: 0 });
-            }
-            failed += usize::from(answer.is_err());
-            batch_results.push(BatchResult {
-                answer: answer.unwrap_or_else(|error| Answer::Failed { error, valid }),
-                reference: item.reference.as_deref().unwrap_or_default(),
+            out.push('{');
+            let members = &mut Members(&mut out);
+            let written = item.fields.as_ref().map_err(String::clone).and_then(|fields| {
+                write(members, fields, results.next().unwrap_or(Err(Status::Failed)))
             });
+            failed += usize::from(written.is_err());
+            match written {
+                Ok(()) => {}
+                Err(why) if !self.is_batch => return Err(why.into()),
+                Err(why) if verifies => members.text("error", &why).plain("valid", "false"),
+                Err(why) => _ = members.text("error", &why),
+            }
+            if self.is_batch {
+                members.text("reference", item.reference.as_deref().unwrap_or_default());
+            }
+            out.pop();
+            out += "},";
         }
-        Ok(Answered { data: Data::Batch { batch_results }, done: self.all.len() - failed, failed })
+        out.pop();
+        let json = out + if self.is_batch { "]}" } else { "" };
+        Ok(Answered { json, done: self.all.len() - failed, failed })
     }
 }
 
-impl Answered<'_> {
+impl Answered {
     pub fn reply(self, status: StatusCode) -> Reply {
-        Reply::with_status(status, &self.data)
+        Reply::Results(status, self.json)
     }
 }
 
-/// `prefix`, and then the bytes.
-pub(super) fn prefixed(prefix: &str, bytes: &[u8], alphabet: &GeneralPurpose) -> String {
-    let mut text = String::with_capacity(prefix.len() + 4 * bytes.len().div_ceil(3));
-    text.push_str(prefix);
-    alphabet.encode_string(bytes, &mut text);
-    text
+/// Each ends with a comma.
+impl Members<'_> {
+    /// A number or a boolean.
+    pub fn plain(&mut self, name: &str, value: &str) {
+        self.0.extend(["\"", name, "\":", value, ","]);
+    }
+
+    pub fn bytes(&mut self, name: &str, bytes: &[u8]) {
+        self.0.extend(["\"", name, "\":\""]);
+        self.finish_bytes(bytes, &BASE64);
+    }
+
+    /// The bytes behind `vault:vN:`, and then `key_version`.
+    pub fn versioned(
+        &mut self,
+        name: &str,
+        version: &str,
+        (bytes, alphabet): (&[u8], &GeneralPurpose),
+    ) {
+        self.0.extend(["\"", name, "\":\"vault:v", version, ":"]);
+        self.finish_bytes(bytes, alphabet);
+        self.plain("key_version", version);
+    }
+
+    pub fn number(&mut self, name: &str, number: u8) {
+        let _ = write!(self.0, r#""{name}":{number},"#);
+    }
+
+    fn finish_bytes(&mut self, bytes: &[u8], alphabet: &GeneralPurpose) {
+        alphabet.encode_string(bytes, self.0);
+        self.0.push_str("\",");
+    }
+
+    fn text(&mut self, name: &str, text: &str) -> &mut Self {
+        match text {
+            "" => self.plain(name, "\"\""),
+            _ => _ = write!(self.0, r#""{name}":{},"#, serde_json::Value::from(text)),
+        }
+        self
+    }
 }

@@ -7,12 +7,11 @@ use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
-/// What the envelope adds to `data`, without warnings.
-const ENVELOPE_LEN: usize = 80;
-
 pub(super) enum Reply {
     /// The `data` of Vault's envelope.
-    Data(StatusCode, Box<RawValue>),
+    Data(Box<RawValue>),
+    /// The envelope up to the end of `data`, which may be too large to copy.
+    Results(StatusCode, String),
     /// Members that stand both in `data` and beside it, where older clients look for them.
     Twice(Map<String, Value>),
     /// An object outside the envelope, such as a JWK set.
@@ -25,6 +24,12 @@ struct Envelope<'a> {
     #[serde(flatten)]
     beside: Option<&'a Map<String, Value>>,
     data: &'a RawValue,
+    #[serde(flatten)]
+    trailer: Trailer,
+}
+
+#[derive(Serialize)]
+struct Trailer {
     request_id: RequestId,
     warnings: Option<Vec<String>>,
 }
@@ -35,19 +40,20 @@ pub(super) struct RequestId(u128);
 
 impl Reply {
     pub fn data(data: Value) -> Self {
-        Self::with_status(StatusCode::OK, &data)
-    }
-
-    pub fn with_status(status: StatusCode, data: &impl Serialize) -> Self {
-        Self::Data(status, json(data))
+        Self::Data(json(&data))
     }
 
     /// The status and the body.
     pub fn finish(self, request_id: RequestId, warnings: Vec<String>) -> (StatusCode, String) {
         let warnings = Some(warnings).filter(|warnings| !warnings.is_empty());
-        let (status, data, beside) = match self {
-            Self::Data(status, data) => (status, data, None),
-            Self::Twice(members) => (StatusCode::OK, json(&members), Some(members)),
+        let (data, beside) = match self {
+            Self::Results(status, mut body) => {
+                // A comma replaces the trailer's opening brace.
+                body.extend([",", &json(&Trailer { request_id, warnings }).get()[1..]]);
+                return (status, body);
+            }
+            Self::Data(data) => (data, None),
+            Self::Twice(members) => (json(&members), Some(members)),
             Self::Document(mut document) => {
                 if let Some(warnings) = warnings {
                     document["warnings"] = warnings.into();
@@ -55,12 +61,11 @@ impl Reply {
                 return (StatusCode::OK, document.to_string());
             }
             Self::Nothing if warnings.is_none() => return (StatusCode::NO_CONTENT, String::new()),
-            Self::Nothing => (StatusCode::OK, RawValue::NULL.to_owned(), None),
+            Self::Nothing => (RawValue::NULL.to_owned(), None),
         };
-        let envelope = Envelope { beside: beside.as_ref(), data: &data, request_id, warnings };
-        let mut body = Vec::with_capacity(data.get().len() + ENVELOPE_LEN);
-        serde_json::to_writer(&mut body, &envelope).expect("members are named by strings");
-        (status, String::from_utf8(body).expect("JSON is UTF-8"))
+        let trailer = Trailer { request_id, warnings };
+        let envelope = Envelope { beside: beside.as_ref(), data: &data, trailer };
+        (StatusCode::OK, Box::<str>::from(json(&envelope)).into())
     }
 }
 

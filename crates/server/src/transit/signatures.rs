@@ -4,7 +4,6 @@ use hyper::StatusCode;
 use warpseal::{Batch, Column, Keys, Operation, SignatureFormat, Status};
 use warpseal_wire::admin::{KeyOptions, Right};
 
-use super::answers::{Answer, prefixed};
 use super::call::Call;
 use super::failure::Failure;
 use super::given_key::GivenKey;
@@ -56,18 +55,18 @@ pub(super) async fn sign(call: &Call<'_>) -> Result<Reply, Failure> {
     let batch = if recovers { batch.signature_format(SignatureFormat::Recoverable) } else { batch };
 
     let alphabet = if method.options.is_jws { &BASE64_URL } else { &BASE64 };
-    let answered = items.answer(call, batch, |item, value| {
-        let version = versions.get(item.version);
-        let text = |signature: &[u8]| prefixed(&version.prefix, signature, alphabet);
-        let (signature, recovery_id) = match value.map_err(|status| explain(status, &method))? {
+    let answered = items.answer(call, batch, |members, item, value| {
+        let version = &versions.get(item.version).digits;
+        match value.map_err(|status| explain(status, &method))? {
             [pair @ .., id] if recovers => {
                 let signature =
                     method.format().encode([pair].iter().collect(), &[0], pair.len() / 2);
-                (text(signature.as_bytes()), Some(*id))
+                members.versioned("signature", version, (signature.as_bytes(), alphabet));
+                members.number("recovery_id", *id);
             }
-            signature => (text(signature), None),
-        };
-        Ok(Answer::Signed { signature, key_version: version.number, recovery_id })
+            signature => members.versioned("signature", version, (signature, alphabet)),
+        }
+        Ok(())
     });
     Ok(answered.await?.reply(StatusCode::OK))
 }
@@ -100,14 +99,15 @@ pub(super) async fn verify(call: &Call<'_>) -> Result<Reply, Failure> {
     let batch = method.apply(batch, &items, |item| &item.message)?;
 
     let (mut is_any_wrong, mut is_any_malformed, mut has_wrong_id) = (false, false, false);
-    let answered = items.answer(call, batch, |item, value| {
+    let answered = items.answer(call, batch, |members, item, value| {
         match value {
             Ok(_) => has_wrong_id |= item.has_wrong_id,
             Err(Status::InvalidSignature) => is_any_wrong = true,
             Err(Status::MalformedSignature) => is_any_malformed = true,
             Err(status) => return Err(explain(status, &method)),
         }
-        Ok(Answer::Verified { valid: value.is_ok() && !item.has_wrong_id })
+        members.plain("valid", if value.is_ok() && !item.has_wrong_id { "true" } else { "false" });
+        Ok(())
     });
     let reply = answered.await?.reply(StatusCode::OK);
     if has_wrong_id {

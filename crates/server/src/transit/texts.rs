@@ -1,12 +1,11 @@
 //! Encrypting, decrypting and agreeing.
 
-use base64::Engine as _;
 use hyper::StatusCode;
 use warpseal::{Batch, Operation, Scheme};
 use warpseal_wire::KeyInfo;
 use zeroize::Zeroizing;
 
-use super::answers::{Answer, Answered, prefixed};
+use super::answers::Answered;
 use super::call::Call;
 use super::failure::Failure;
 use super::given_key::GivenKey;
@@ -32,10 +31,10 @@ pub(super) async fn encrypt(call: &Call<'_>) -> Result<Reply, Failure> {
         Versions::find(call, (Operation::Encrypt, key), &mut items, |item| item.version).await?;
     let keys = versions.keys(call, items.good().map(|item| item.version));
     let batch = Batch::encrypt(scheme, keys, items.column(|item| &item.bytes)?);
-    let answered = items.answer(call, batch, |item, value| {
-        let (version, value) = (versions.get(item.version), value.map_err(|it| it.to_string())?);
-        let ciphertext = prefixed(&version.prefix, value, &BASE64);
-        Ok(Answer::Encrypted { ciphertext, key_version: version.number })
+    let answered = items.answer(call, batch, |members, item, value| {
+        let ciphertext = value.map_err(|status| status.to_string())?;
+        members.versioned("ciphertext", &versions.get(item.version).digits, (ciphertext, &BASE64));
+        Ok(())
     });
     Ok(reply(answered.await?, partial))
 }
@@ -49,8 +48,9 @@ pub(super) async fn decrypt(call: &Call<'_>) -> Result<Reply, Failure> {
         Versions::find(call, (Operation::Decrypt, key), &mut items, |item| item.version).await?;
     let keys = versions.keys(call, items.good().map(|item| item.version));
     let batch = Batch::decrypt(scheme, keys, items.column(|item| &item.bytes)?);
-    let answered = items.answer(call, batch, |_, value| {
-        Ok(Answer::Decrypted { plaintext: BASE64.encode(value.map_err(|it| it.to_string())?) })
+    let answered = items.answer(call, batch, |members, _, value| {
+        members.bytes("plaintext", value.map_err(|status| status.to_string())?);
+        Ok(())
     });
     Ok(reply(answered.await?, partial))
 }
@@ -70,9 +70,10 @@ pub(super) async fn agree(call: &Call<'_>) -> Result<Reply, Failure> {
         Versions::find(call, (Operation::Agree, key), &mut items, |item| item.version).await?;
     let keys = versions.keys(call, items.good().map(|item| item.version));
     let batch = Batch::agree(scheme, keys, items.column(|peer| &peer.bytes)?);
-    let answered = items.answer(call, batch, |item, value| {
-        let shared_secret = BASE64.encode(value.map_err(|status| status.to_string())?);
-        Ok(Answer::Agreed { shared_secret, key_version: versions.get(item.version).number })
+    let answered = items.answer(call, batch, |members, item, value| {
+        members.bytes("shared_secret", value.map_err(|status| status.to_string())?);
+        members.plain("key_version", &versions.get(item.version).digits);
+        Ok(())
     });
     Ok(answered.await?.reply(StatusCode::OK))
 }
@@ -125,7 +126,7 @@ fn partial_failure_status(call: &Call<'_>) -> Result<StatusCode, Failure> {
     }))
 }
 
-fn reply(answered: Answered<'_>, partial: StatusCode) -> Reply {
+fn reply(answered: Answered, partial: StatusCode) -> Reply {
     let status = match (answered.done, answered.failed) {
         (_, 0) => StatusCode::OK,
         (0, _) => StatusCode::BAD_REQUEST,

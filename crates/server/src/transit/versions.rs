@@ -25,9 +25,9 @@ pub(super) struct Versioned {
 pub(super) struct Versions(Vec<Version>);
 
 pub(super) struct Version {
-    pub number: u32,
-    /// `vault:vN:`, which results begin with.
-    pub prefix: String,
+    number: u32,
+    /// The number as results write it.
+    pub digits: String,
     pub public_key: PublicKey,
 }
 
@@ -146,6 +146,6 @@ impl Versions {
 
 impl From<KeyInfo> for Version {
     fn from(KeyInfo { version, public_key, .. }: KeyInfo) -> Self {
-        Self { number: version, prefix: format!("vault:v{version}:"), public_key }
+        Self { number: version, digits: version.to_string(), public_key }
     }
 }
