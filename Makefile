@@ -20,6 +20,7 @@ test:
 	cargo test --workspace --locked
 	cargo build --workspace --locked --lib --bins --tests --examples
 	scripts/check-secrets
+	target/debug/examples/observe --emulated faults --each 3
 	scripts/test-clients
 	scripts/test-python
 
@@ -33,6 +34,7 @@ test-full: test demo
 	cargo test --workspace --locked --test server_soak -- --nocapture --test-threads 1
 	cargo test --workspace --locked --test batch_soak -- --nocapture --test-threads 1
 	cargo test --workspace --locked --test scaling -- --nocapture --test-threads 1
+	target/debug/examples/observe --emulated faults --each 60 --large 1
 	scripts/check-architectures
 	scripts/dist
 	scripts/check-installs

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 HEAVY = re.compile(
-    r"(multiply_base|multiply_point|multiply_twice_vartime|climb_ladder)$"
+    r"(multiply_base|multiply_point|multiply_(twice|thrice)_vartime|climb_ladder)$"
     r"|^rsa_(exponentiate|apply_public_key|double|tensor)"
     r"|^sm2_arithmetic_(add_points|fill_buckets|sum_base_windows)$"
     r"|^secp256k1_arithmetic_multiply_base_vartime$"

@@ -65,8 +65,8 @@ KERNEL_BODY void place_factors(const Launch& launch) {
   for (const u32 item : launch.share()) {
     launch.put(SCALAR, item, Integers<C>::operand(launch, 0).get(item));
     if (!launch.operands[1]) continue;
-    launch.put(X, item, points.get(item, 0));
-    launch.put(Y, item, points.get(item, 1));
+    launch.put(BASE_X, item, points.get(item, 0));
+    launch.put(BASE_Y, item, points.get(item, 1));
   }
 }
 
@@ -76,7 +76,9 @@ KERNEL_BODY void multiply_base_vartime(const Launch& launch) {
   for (const u32 item : launch.share()) {
     const auto k = Integers<C>::operand(launch, 0).get(item);
     const auto zero = Point<C::Field>::identity();
-    put_point(launch, item, add_multiple_vartime(zero, launch.table, k, Mask::from_word(0)));
+    Shadow unused;
+    put_point(launch, item,
+              add_multiple_vartime(zero, launch.table, k, Mask::from_word(0), unused));
   }
 }
 
@@ -86,7 +88,8 @@ KERNEL_BODY void collect_products(const Launch& launch) {
   for (const u32 item : launch.share()) {
     const u32 of_point = launch.operands[1] ? Points<C>::operand(launch, 1).status(item) : u8{DONE};
     const u32 status = first_failure(Integers<C>::operand(launch, 0).status(item), of_point);
-    store_point(launch, item, launch.integer<8>(X, item), launch.integer<8>(Y, item), status);
+    store_point(launch, item, launch.integer<8>(AFFINE_X, item), launch.integer<8>(AFFINE_Y, item),
+                status);
   }
 }
 

@@ -16,8 +16,8 @@ KERNEL_BODY void place_factors(const Launch& launch) {
     if (factors.has_points()) {
       const auto point = factors.finite_point(item);
       launch.put(SCALAR, item, factors.scalar_for_point(item));
-      launch.put(X, item, point.x);
-      launch.put(Y, item, point.y);
+      launch.put(BASE_X, item, point.x);
+      launch.put(BASE_Y, item, point.y);
     } else {
       launch.put(SCALAR, item, factors.scalar(item));
     }
@@ -31,7 +31,9 @@ KERNEL_BODY void multiply_base_vartime(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     const auto scalar = factors.scalar(item);
-    put_point(launch, item, add_multiple_vartime(Xyzz<C>::infinity(), launch.table, scalar));
+    Shadow unused;
+    put_point(launch, item,
+              add_multiple_vartime(Xyzz<C>::infinity(), launch.table, scalar, unused));
   }
 }
 
@@ -47,7 +49,7 @@ KERNEL_BODY void collect_products(const Launch& launch) {
     const auto coordinate = [&](Plane plane) {
       return F::from_integer(masked(finite, launch.integer<F::LIMBS>(plane, item)));
     };
-    Point<C>{coordinate(X), coordinate(Y)}.store_at(products, item);
+    Point<C>{coordinate(AFFINE_X), coordinate(AFFINE_Y)}.store_at(products, item);
     products.status(item) = factors.status(item);
   }
 }

@@ -18,7 +18,7 @@ KERNEL_BODY void load_points(const Launch& launch) {
     auto point = Point<C>::infinity();
     if (status == DONE && slot[0] != 0) {
       Affine<C> decoded;
-      if (decode_point_vartime(slot, decoded)) {
+      if (decode_point_vartime(Encoding<C>(slot), decoded)) {
         point = Point<C>::from(decoded);
       } else {
         status = INVALID_POINT;

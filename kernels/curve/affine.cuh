@@ -37,17 +37,22 @@ struct Affine {
 
   DEVICE Affine negated_if(Mask mask) const { return {x, y.negated_if(mask)}; }
 
+  DEVICE Affine spoiled_unless(const F& zero) const { return {x.spoiled_unless(zero), y}; }
+
+  static DEVICE F times_a(const F& x) {
+    if constexpr (C::A == Coefficient::MINUS_THREE) {
+      return -(x + x + x);
+    } else if constexpr (C::A == Coefficient::ZERO) {
+      return F::zero();
+    } else {
+      return a() * x;
+    }
+  }
+
   // x^3 + ax + b.
   static DEVICE F y_squared(const F& x) {
     constexpr auto b = C::b();
-    const F without_a = x.squared() * x + F::from_integer(b);
-    if constexpr (C::A == Coefficient::MINUS_THREE) {
-      return without_a - x - x - x;
-    } else if constexpr (C::A == Coefficient::ZERO) {
-      return without_a;
-    } else {
-      return without_a + a() * x;
-    }
+    return x.squared() * x + times_a(x) + F::from_integer(b);
   }
 
   // (3 x^2 + a z^4) / 2, given zz = z^2: the numerator of the tangent's slope.

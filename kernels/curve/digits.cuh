@@ -4,6 +4,7 @@
 // W plain w-bit digits of (k >> 1) + 2^(wW - 1). An even k is written as -(n - k).
 #pragma once
 
+#include "check/shadow.cuh"
 #include "field/residue.cuh"
 
 namespace warpseal {
@@ -12,6 +13,8 @@ namespace warpseal {
 struct Digit {
   u32 index;
   Mask negative;
+
+  DEVICE Shadow shadow() const { return Shadow{2 * index + 1}.negated_if(negative); }
 };
 
 template <class Scalar>
@@ -35,6 +38,11 @@ class Digits {
   DEVICE Digits(const typename Scalar::Integer& magnitude, Mask negative, u32 window, u32 count)
       : window_(window), count_(count), negated_(negative), half_(shift_right(magnitude, 1)) {}
 
+  // Of the integer that the digits of k add up to: k, or k - n.
+  static DEVICE Shadow shadow_of(const typename Scalar::Integer& k) {
+    return Shadow::of(k) - Shadow::of(Scalar::modulus()).only_if(~Mask::from_bit(k[0]));
+  }
+
   DEVICE u32 count() const { return count_; }
 
   DEVICE Digit at(u32 position) const {
@@ -57,6 +65,27 @@ class Digits {
   u32 window_, count_;
   Mask negated_;
   typename Scalar::Integer half_;
+};
+
+// The digits of public scalars, a byte each in local memory. A long loop then needs neither
+// registers for the scalars nor work to cut them up.
+template <u32 COUNT>
+class StoredDigits {
+ public:
+  // They go to every `step`-th place from `first` on. A window has up to 8 bits.
+  template <class Scalar>
+  DEVICE void put_vartime(Digits<Scalar> digits, u32 first = 0, u32 step = 1) {
+    ROLLED
+    for (u32 position = 0; position < digits.count(); position++) {
+      const Digit digit = digits.next(position);
+      bytes_[first + position * step] = 2 * digit.index + digit.negative.select(1, 0);
+    }
+  }
+
+  DEVICE Digit at(u32 place) const { return {bytes_[place] / 2u, Mask::from_bit(bytes_[place])}; }
+
+ private:
+  u8 bytes_[COUNT];
 };
 
 }  // namespace warpseal

@@ -47,6 +47,14 @@ class Halves {
     return {magnitude.slice<8>(0), negative, window, count(window)};
   }
 
+  // The second half counts 2^16 times in a shadow, so that it cannot pass for the first.
+  static DEVICE Shadow weighted(Shadow shadow, bool second) { return shadow.doubled(16 * second); }
+
+  DEVICE Shadow shadow() const {
+    const auto of = [](const Half& half) { return Shadow::of(half) - Shadow{half[4] >> 31}; };
+    return of(halves_[0]) + weighted(of(halves_[1]), true);
+  }
+
  private:
   // In two's complement.
   using Half = Limbs<5>;

@@ -55,10 +55,10 @@ struct Jacobian {
 
   // 8M + 3S, for any two points.
   DEVICE Jacobian plus_vartime(const Affine<C>& q) const {
-    if (z.is_zero().holds_vartime()) return from(q);
+    if (z.is_zero().holds_vartime()) return from(q.spoiled_unless(z));
     const F zz = z.squared();
     const F h = q.x * zz - x, r = q.y * (zz * z) - y;
-    if ((h.is_zero() & r.is_zero()).holds_vartime()) return doubled();
+    if ((h.is_zero() & r.is_zero()).holds_vartime()) return from(q.spoiled_unless(h)).doubled();
     const Chord<F> sum(x, y, h, r);
     return {sum.x, sum.y, z * h};
   }

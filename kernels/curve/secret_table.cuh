@@ -8,16 +8,19 @@ namespace warpseal {
 // A copy of a table with windows of up to 7 bits. Its entries run on through pages of 32, and a
 // page has a row for each word of an entry. A window is two pages, or all or part of one: `entry`
 // reads its first and its last page, and keeps one.
-template <class C>
+//
+// An entry has WORDS words.
+template <class C, int WORDS = ENTRY_WORDS<C>>
 class SecretTable {
  public:
   // Every thread of the block takes part.
   DEVICE explicit SecretTable(const Table& table) : words_(shared_memory()), window_(table.window) {
     const u32 total = window_count<typename C::Scalar>(window_) * table.window_size();
     for (u32 at = thread_in_block(); at < total; at += block_size()) {
-      const auto entry = load<WORDS>(table.entry<C>(0, at));
+      const auto entry = load<WORDS>(table.entries + at * WORDS);
+      u32* column = words_ + at / BANKS * PAGE + at % BANKS;
       UNROLLED
-      for (int i = 0; i < WORDS; i++) words_[at / BANKS * PAGE + i * BANKS + at % BANKS] = entry[i];
+      for (int i = 0; i < WORDS; i++) column[i * BANKS] = entry[i];
     }
     block_barrier();
   }
@@ -32,7 +35,7 @@ class SecretTable {
     return point.negated_if(digit.negative);
   }
 
-  DEVICE Limbs<ENTRY_WORDS<C>> entry(u32 position, u32 index) const {
+  DEVICE Limbs<WORDS> entry(u32 position, u32 index) const {
     const u32 start = position << (window_ - 1), end = (position + 1) << (window_ - 1);
     const u32* first = words_ + start / BANKS * PAGE;
     const u32* last = words_ + (end - 1) / BANKS * PAGE;
@@ -48,21 +51,60 @@ class SecretTable {
   }
 
  private:
-  static constexpr int WORDS = ENTRY_WORDS<C>;
   static constexpr u32 PAGE = WORDS * BANKS;
 
   u32* words_;
   u32 window_;
 };
 
-// A sum whose last addition is left to the caller, which may need only half of it.
+// The word that a term leaves in a trace, from the lowest limbs of its entry's first two integers:
+// the lowest limb of its y, unless its curve says otherwise.
 template <class C>
-struct LastAddition {
-  Xyzz<C> sum;
-  Affine<C> term;
+DEVICE u32 trace_of_term(const Limbs<2>& lowest, Mask negative) {
+  return negative.select(C::Field::modulus()[0] - lowest[1], lowest[1]);
+}
 
-  DEVICE Xyzz<C> finish() const { return sum.plus(term); }
+// After its entries, a secret table has those two limbs of each again. They are copied once the
+// table has been checked, so a later change of the entries shows too.
+template <class C>
+DEVICE Table lowest_limbs_of(const Table& table) {
+  return {table.entry<C>(window_count<typename C::Scalar>(table.window), 0), table.window};
+}
+
+template <class C>
+DEVICE void copy_lowest_limbs(const Table& table, u32 at) {
+  const u32* entry = table.entry<C>(0, at);
+  store(lowest_limbs_of<C>(table).entries + 2 * at, Limbs<2>{{entry[0], entry[C::Field::LIMBS]}});
+}
+
+// A multiplication leaves a trace: the sum of a word of each term that it has added. This finds the
+// trace that is due, at a hundredth of the cost.
+template <class C>
+class Traces {
+ public:
+  // Every thread of the block takes part.
+  DEVICE explicit Traces(const Table& table) : table_(lowest_limbs_of<C>(table)) {}
+
+  DEVICE u32 of(const typename C::Scalar::Integer& k) const {
+    Digits<typename C::Scalar> digits(k, table_.window());
+    u32 trace = 0;
+    ROLLED
+    for (u32 position = 0; position < digits.count(); position++) {
+      const Digit digit = digits.next(position);
+      trace += trace_of_term<C>(table_.entry(position, digit.index), digit.negative);
+    }
+    return trace;
+  }
+
+ private:
+  SecretTable<C, 2> table_;
 };
+
+template <class C>
+DEVICE Affine<C> traced(const Affine<C>& term, u32& trace) {
+  trace += term.y.montgomery()[0];
+  return term;
+}
 
 // k P for k < n, from a table of three windows or more.
 //
@@ -70,10 +112,12 @@ struct LastAddition {
 // below 2^(w (i + 1)). Their sum and difference are thus non-zero, and below n in size in every
 // window but the last. Only there can the two points be equal.
 template <class C>
-DEVICE LastAddition<C> multiply_fixed(const SecretTable<C>& table,
-                                      const typename C::Scalar::Integer& k) {
+DEVICE Xyzz<C> multiply_fixed(const SecretTable<C>& table, const typename C::Scalar::Integer& k,
+                              u32& trace) {
   Digits<typename C::Scalar> digits(k, table.window());
-  const auto term = [&](u32 position) { return table.select(position, digits.next(position)); };
+  const auto term = [&](u32 position) {
+    return traced(table.select(position, digits.next(position)), trace);
+  };
   const u32 last = digits.count() - 1;
   CHECK(last >= 2);
 
@@ -81,7 +125,7 @@ DEVICE LastAddition<C> multiply_fixed(const SecretTable<C>& table,
   auto sum = Xyzz<C>::sum_of_distinct(first, term(1));
   ROLLED
   for (u32 position = 2; position < last; position++) sum = sum.plus_distinct(term(position));
-  return {sum, term(last)};
+  return sum.plus(term(last));
 }
 
 }  // namespace warpseal

@@ -18,6 +18,16 @@ struct Table {
   DEVICE u32 window_size() const { return 1u << (window - 1); }
 
   template <class C>
+  DEVICE u32 size() const {
+    return window_count<typename C::Scalar>(window) * window_size();
+  }
+
+  // Entries are numbered on through the windows. Each is the one before, plus so many times the
+  // first entry of that one's window.
+  DEVICE u32 steps_to(u32 at) const { return at == 0 ? 0 : at % window_size() == 0 ? 1 : 2; }
+  DEVICE u32 base_before(u32 at) const { return (at - 1) / window_size() * window_size(); }
+
+  template <class C>
   DEVICE u32* entry(u32 position, u32 index) const {
     return entries + (size_t{position} * window_size() + index) * ENTRY_WORDS<C>;
   }
@@ -39,7 +49,7 @@ DEVICE void build_window_bases_vartime(const Table& table, const Affine<C>& poin
 // Fills the other entries from entry 0.
 template <class C>
 DEVICE void build_window_entries_vartime(const Table& table) {
-  const u32 total = window_count<typename C::Scalar>(table.window) * table.window_size();
+  const u32 total = table.size<C>();
   ROLLED
   for (u32 at = thread_index(); at < total; at += thread_count()) {
     const u32 position = at / table.window_size(), index = at % table.window_size();
@@ -56,16 +66,17 @@ DEVICE void build_window_entries_vartime(const Table& table) {
   }
 }
 
-// sum + k P, for any sum and any public k < n.
+// sum + k P, for any sum and any public k < n. The shadow takes the digits that were added.
 template <class C>
 DEVICE Xyzz<C> add_multiple_vartime(Xyzz<C> sum, const Table& table,
-                                    const typename C::Scalar::Integer& k) {
+                                    const typename C::Scalar::Integer& k, Shadow& shadow) {
   Digits<typename C::Scalar> digits(k, table.window);
   ROLLED
   for (u32 position = 0; position < digits.count(); position++) {
     const Digit digit = digits.next(position);
     const auto entry = Affine<C>::load_from(table.entry<C>(position, digit.index));
     sum = sum.plus_vartime(entry.negated_if(digit.negative));
+    shadow = shadow + digit.shadow().doubled(position * table.window);
   }
   return sum;
 }

@@ -1,4 +1,5 @@
-// Multiplication of a point that has no table, by fixed signed windows.
+// Multiplication of a point that has no table, by fixed signed windows. A shadow, which starts at
+// zero, takes every doubling and addition that the point takes.
 #pragma once
 
 #include "curve/endomorphism.cuh"
@@ -58,14 +59,17 @@ class OddMultiples {
     return entry.negated_if(digit.negative);
   }
 
-  // Reads every entry, and keeps one.
-  DEVICE Affine<C> select(const Digit& digit) const {
+  // Reads every entry, keeps one, and adds that one's digit to the shadow.
+  DEVICE Affine<C> select(const Digit& digit, Shadow& shadow) const {
     Affine<C> chosen = {get(0, 0), get(0, 1)};
+    Digit kept = {0, digit.negative};
     ROLLED
     for (u32 i = 1; i < COUNT; i++) {
       const Mask here = Mask::if_zero(digit.index ^ i);
       chosen = {F::select(here, get(i, 0), chosen.x), F::select(here, get(i, 1), chosen.y)};
+      kept.index = here.select(i, kept.index);
     }
+    shadow = shadow + kept.shadow();
     return chosen.negated_if(digit.negative);
   }
 
@@ -104,19 +108,25 @@ constexpr u32 PUBLIC_WINDOW = 5;
 
 // As `multiply_vartime`, with half the doublings. The two halves take turns to add.
 template <class C>
-DEVICE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>& k, u32* scratch) {
+DEVICE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>& k, u32* scratch,
+                                              Shadow& shadow) {
   const OddMultiples<C, PUBLIC_WINDOW, true> multiples(scratch, p);
+  constexpr int LAST = 2 * Halves<C>::count(PUBLIC_WINDOW) - 1;
   const Halves<C> halves(k);
+  StoredDigits<LAST + 1> digits;
+  ROLLED
+  for (u32 half = 0; half < 2; half++)
+    digits.put_vartime(halves.digits(half, PUBLIC_WINDOW), half, 2);
   const auto term = [&](u32 step) {
-    return multiples.at_vartime(halves.digits(step % 2, PUBLIC_WINDOW).at(step / 2), step % 2);
+    const Digit digit = digits.at(step);
+    shadow = shadow + Halves<C>::weighted(digit.shadow(), step % 2);
+    return multiples.at_vartime(digit, step % 2);
   };
 
-  constexpr int LAST = 2 * Halves<C>::count(PUBLIC_WINDOW) - 1;
   auto sum = Jacobian<C>::from(term(LAST));
   ROLLED
   for (int step = LAST - 1; step >= 0; step--) {
-    ROLLED
-    for (u32 i = 0; i < step % 2 * PUBLIC_WINDOW; i++) sum = sum.doubled();
+    double_both(sum, shadow, step % 2 * PUBLIC_WINDOW);
     sum = sum.plus_vartime(term(step));
   }
   return {sum.x, sum.y, sum.z * multiples.scale()};
@@ -125,16 +135,22 @@ DEVICE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>
 // k P for a public k < n. `scratch` has room for the odd multiples of every thread.
 template <class C>
 DEVICE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar::Integer& k,
-                                    u32* scratch) {
+                                    u32* scratch, Shadow& shadow) {
   const OddMultiples<C, PUBLIC_WINDOW> multiples(scratch, p);
-  const Digits<typename C::Scalar> digits(k, PUBLIC_WINDOW);
+  constexpr int COUNT = window_count<typename C::Scalar>(PUBLIC_WINDOW);
+  StoredDigits<COUNT> digits;
+  digits.put_vartime(Digits<typename C::Scalar>(k, PUBLIC_WINDOW));
+  const auto term = [&](u32 position) {
+    const Digit digit = digits.at(position);
+    shadow = shadow + digit.shadow();
+    return multiples.at_vartime(digit);
+  };
 
-  auto sum = Jacobian<C>::from(multiples.at_vartime(digits.at(digits.count() - 1)));
+  auto sum = Jacobian<C>::from(term(COUNT - 1));
   ROLLED
-  for (int position = digits.count() - 2; position >= 0; position--) {
-    ROLLED
-    for (u32 i = 0; i < PUBLIC_WINDOW; i++) sum = sum.doubled();
-    sum = sum.plus_vartime(multiples.at_vartime(digits.at(position)));
+  for (int position = COUNT - 2; position >= 0; position--) {
+    double_both(sum, shadow, PUBLIC_WINDOW);
+    sum = sum.plus_vartime(term(position));
   }
   return sum;
 }
@@ -144,16 +160,16 @@ DEVICE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar
 // Before each addition the sum is a positive even multiple of P, and the term an odd one. Only in
 // the last can the sum come near enough to n for the two to be the same point.
 template <class C>
-DEVICE Xyzz<C> multiply(const Affine<C>& p, const typename C::Scalar::Integer& k, u32* scratch) {
+DEVICE Xyzz<C> multiply(const Affine<C>& p, const typename C::Scalar::Integer& k, u32* scratch,
+                        Shadow& shadow) {
   const OddMultiples<C, SECRET_WINDOW> multiples(scratch, p);
   const Digits<typename C::Scalar> digits(k, SECRET_WINDOW);
 
-  auto sum = Jacobian<C>::from(multiples.select(digits.at(digits.count() - 1)));
+  auto sum = Jacobian<C>::from(multiples.select(digits.at(digits.count() - 1), shadow));
   ROLLED
   for (u32 position = digits.count() - 2;; position--) {
-    ROLLED
-    for (u32 i = 0; i < SECRET_WINDOW; i++) sum = sum.doubled();
-    const Affine<C> term = multiples.select(digits.at(position));
+    double_both(sum, shadow, SECRET_WINDOW);
+    const Affine<C> term = multiples.select(digits.at(position), shadow);
     if (position == 0) return Xyzz<C>::from(sum).plus(term);
     sum = sum.plus_distinct(term);
   }

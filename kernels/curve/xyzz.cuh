@@ -45,19 +45,49 @@ struct Xyzz {
     const F h = q.x * zz - x, r = q.y * zzz - y;
     const Mask same = h.is_zero() & r.is_zero();
     const F rise = settled(F::select(same, Affine<C>::half_tangent(x, zz), r));
-    const Chord<F> sum(x, y, F::select(same, y, h), rise, same);
+    const Chord<F> sum(x, y, run(same, y, h), rise, same);
     return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};
+  }
+
+  // 13M + 2S. As above, and q is not infinity either.
+  DEVICE Xyzz plus(const Xyzz& q) const {
+    const Xyzz p = over_denominators_of(q);
+    const F h = q.x * zz - p.x, r = q.y * zzz - p.y;
+    const Mask same = h.is_zero() & r.is_zero();
+    const F rise = F::select(same, Affine<C>::half_tangent(p.x, p.zz), r);
+    const Chord<F> sum(p.x, p.y, run(same, p.y, h), rise, same);
+    return {sum.x, sum.y, p.zz * sum.hh, p.zzz * sum.hhh};
+  }
+
+  // For any point.
+  DEVICE Xyzz doubled() const {
+    const Chord<F> sum(x, y, y, Affine<C>::half_tangent(x, zz), Mask::from_word(~0u));
+    return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};
+  }
+
+  // y^2 = x^3 + a x zz^2 + b zz^3, and the invariant. Infinity passes, as the formulas leave it.
+  DEVICE Mask is_on_curve() const {
+    constexpr auto b = times_power_of_two(C::b(), F::Modulus::RADIX_BITS, F::Modulus::value());
+    const F square = zz.squared(), cube = square * zz;
+    const F right = x * (x.squared() + Affine<C>::times_a(square)) + F::from_montgomery(b) * cube;
+    return y.squared().equals(right) & zzz.squared().equals(cube);
   }
 
   // For any two points.
   DEVICE Xyzz plus_vartime(const Affine<C>& q) const {
-    if (zz.is_zero().holds_vartime()) return from(q);
+    if (zz.is_zero().holds_vartime()) return from(q.spoiled_unless(zz));
     const F h = q.x * zz - x, r = q.y * zzz - y;
-    if ((h.is_zero() & r.is_zero()).holds_vartime()) return twice(q);
+    if ((h.is_zero() & r.is_zero()).holds_vartime()) return twice(q.spoiled_unless(h));
     return along_chord(h, r);
   }
 
  private:
+  // The denominator of the slope. Where the points are the same h is zero, and if a fault only says
+  // so, the sum leaves the curve.
+  static DEVICE F run(Mask same, const F& y, const F& h) {
+    return h + F::select(same, y, F::zero());
+  }
+
   // The same value, computed at once. The compiler would put a selection off until its use and keep
   // both candidates, for which P-521 lacks the registers.
   static DEVICE F settled(const F& value) {
@@ -65,6 +95,10 @@ struct Xyzz {
     UNROLLED
     for (int i = 0; i < F::LIMBS; i++) limbs[i] = opaque(limbs[i]);
     return F::from_montgomery(limbs);
+  }
+
+  DEVICE Xyzz over_denominators_of(const Xyzz& q) const {
+    return {x * q.zz, y * q.zzz, zz * q.zz, zzz * q.zzz};
   }
 
   DEVICE Xyzz along_chord(const F& h, const F& r) const {

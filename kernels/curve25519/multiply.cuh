@@ -2,12 +2,21 @@
 //
 // Only the generator is known to have the prime order. Any other point is multiplied by exactly the
 // integer k: by the odd one of k and k + 1, and then taken off again if that was too much.
+//
+// Each leaves a trace or a shadow of its steps, as on the other curves.
 #pragma once
 
 #include "curve/secret_table.cuh"
 #include "curve25519/edwards.cuh"
 
 namespace warpseal {
+
+// The integer that `Point::plus` multiplies y - x by.
+template <>
+DEVICE u32 trace_of_term<Edwards25519>(const Limbs<2>& lowest, Mask negative) {
+  return negative.select(lowest[0], lowest[1]);
+}
+
 namespace edwards {
 
 using Scalar = C::Scalar;
@@ -19,10 +28,16 @@ DEVICE Digits<Scalar> rounded_up(Limbs<8> k, u32 window) {
 
 // k G for a secret k below the order.
 template <class F>
-DEVICE Point<F> multiply_base(const SecretTable<C>& table, const Limbs<8>& k) {
+DEVICE Point<F> multiply_base(const SecretTable<C>& table, const Limbs<8>& k, u32& trace) {
   Digits<Scalar> digits(k, table.window());
+  const auto term = [&](u32 position, const Digit& digit) {
+    const Entry entry = table.entry(position, digit.index);
+    // If it were put off, the kernel in doubles would spill.
+    trace = opaque(trace + trace_of_term<C>({{entry[0], entry[8]}}, digit.negative));
+    return entry;
+  };
   const Digit digit = digits.next(0);
-  const Entry first = table.entry(0, digit.index);
+  const Entry first = term(0, digit);
   const auto plus = Integer25519::from_integer(first.slice<8>(0));
   const auto minus = Integer25519::from_integer(first.slice<8>(8));
   const auto x = select(digit.negative, (minus - plus).to_integer(), (plus - minus).to_integer());
@@ -30,7 +45,7 @@ DEVICE Point<F> multiply_base(const SecretTable<C>& table, const Limbs<8>& k) {
   ROLLED
   for (u32 position = 1; position < digits.count(); position++) {
     const Digit next = digits.next(position);
-    sum = sum.plus(table.entry(position, next.index), next.negative);
+    sum = sum.plus(term(position, next), next.negative);
   }
   return sum;
 }
@@ -38,14 +53,16 @@ DEVICE Point<F> multiply_base(const SecretTable<C>& table, const Limbs<8>& k) {
 // sum + k P, or sum - k P, for a public k below the order, from a table of P.
 template <class F>
 DEVICE Point<F> add_multiple_vartime(Point<F> sum, const Table& table, const Limbs<8>& k,
-                                     Mask negative) {
+                                     Mask negative, Shadow& shadow) {
   auto digits = rounded_up(k, table.window);
   ROLLED
   for (u32 position = 0; position < digits.count() + (~k[0] & 1); position++) {
     const bool is_excess = position == digits.count();
     const Digit digit = is_excess ? Digit{0, Mask::from_word(~0u)} : digits.next(position);
-    const Entry entry = load<24>(table.entry<C>(is_excess ? 0 : position, digit.index));
-    sum = sum.plus(entry, digit.negative ^ negative);
+    const u32 window = is_excess ? 0 : position;
+    const Digit term = {digit.index, digit.negative ^ negative};
+    sum = sum.plus(load<24>(table.entry<C>(window, term.index)), term.negative);
+    shadow = shadow + term.shadow().doubled(window * table.window);
   }
   return sum;
 }
@@ -56,7 +73,11 @@ class OddTerms {
  public:
   static constexpr u32 WINDOW = 4, COUNT = 1u << (WINDOW - 1);
 
-  DEVICE OddTerms(u32* scratch, Point<F> p) : words_(scratch + size_t{thread_index()} * 8) {
+  // A thread may have two. The second takes over the first one's place for 2P.
+  DEVICE explicit OddTerms(u32* scratch, u32 which = 0)
+      : words_(scratch + (size_t{which} * 4 * COUNT * thread_count() + thread_index()) * 8) {}
+
+  DEVICE void fill(Point<F> p) {
     put(0, p.to_term());
     p = p.doubled();
     put(COUNT, p.to_term());
@@ -103,16 +124,16 @@ class OddTerms {
 
 // k P for any point, and any k below the order. The excess is the digit at position -1.
 template <bool SECRET, class F>
-DEVICE Point<F> multiply(const Point<F>& p, const u32* k, u32* scratch) {
+DEVICE Point<F> multiply(const Point<F>& p, const u32* k, u32* scratch, Shadow& shadow) {
   constexpr int WINDOW = OddTerms<F>::WINDOW, LAST = window_count<Scalar>(WINDOW) - 1;
-  const OddTerms<F> terms(scratch, p);
+  OddTerms<F> terms(scratch);
+  terms.fill(p);
   auto sum = Point<F>::identity();
   ROLLED
   for (int position = LAST; position >= (SECRET || k[0] % 2 == 0 ? -1 : 0); position--) {
     Digit digit = {k[0] % 2 * OddTerms<F>::COUNT, Mask::from_word(~0u)};
     if (position >= 0) {
-      ROLLED
-      for (int i = position < LAST ? WINDOW : 0; i > 0; i--) sum = sum.doubled();
+      double_both(sum, shadow, position < LAST ? WINDOW : 0);
       digit = rounded_up(load<8>(k), WINDOW).at(position);
     }
     const auto pair = [&](int first) {
@@ -120,6 +141,7 @@ DEVICE Point<F> multiply(const Point<F>& p, const u32* k, u32* scratch) {
                     : terms.pair_vartime(digit.index, first);
     };
     sum = sum.template plus_pairs<true>(pair, digit.negative);
+    shadow = shadow + digit.shadow().only_if(~Mask::if_equal(digit.index, OddTerms<F>::COUNT));
   }
   return sum;
 }
@@ -132,18 +154,27 @@ struct MontgomeryPoint {
   F x, z;
 };
 
-// k P for a secret k < 2^255 that is even, by RFC 7748's ladder. The sum of the two points does not
+// k P and (k + 1) P, and the shadow of the integer whose bits say where the two changed places.
+template <class F>
+struct Rungs {
+  MontgomeryPoint<F> p, q;
+  Shadow swaps;
+};
+
+// For a secret k < 2^255 that is even, by RFC 7748's ladder. The sum of the two points does not
 // depend on their order, so only the one that is doubled has to be chosen.
 template <class F>
-DEVICE MontgomeryPoint<F> ladder(const Limbs<8>& u, const u32* k) {
+DEVICE Rungs<F> ladder(const Limbs<8>& u, const u32* k) {
   const F base = F::from_integer(u);
   MontgomeryPoint<F> p = {F::one(), F::zero()}, q = {base, F::one()};
   u32 last_bit = 0;
+  Shadow swaps;
   ROLLED
   for (int position = 254; position >= 0; position--) {
     const u32 bit = k[position / 32] >> position % 32;
     const Mask swap = Mask::from_bit(bit ^ last_bit);
     last_bit = bit;
+    swaps = swaps.doubled() + Shadow{1}.only_if(swap);
 
     const auto a = p.x + p.z, b = p.x - p.z, c = q.x + q.z, d = q.x - q.z;
     const F da = d * a, cb = c * b;
@@ -153,7 +184,7 @@ DEVICE MontgomeryPoint<F> ladder(const Limbs<8>& u, const u32* k) {
     const auto e = aa - bb;
     p = {aa * bb, e * (aa + times_small(e, 121665))};
   }
-  return p;
+  return {p, q, swaps};
 }
 
 }  // namespace warpseal

@@ -33,44 +33,57 @@ DEVICE void put_point(const Launch& launch, u32 item, const Point<F>& point) {
   launch.put(ZZ, item, point.z.to_integer());
 }
 
+// With its receipt.
 template <class F>
-DEVICE Point<F> affine_point(const Launch& launch, u32 item) {
-  return Point<F>::from_affine(launch.integer<8>(X, item), launch.integer<8>(Y, item));
+DEVICE void put_product(const Launch& launch, u32 item, const Point<F>& point, u32 steps) {
+  receipt_of<8>(launch, item) = receipt(item, steps, point.x.to_integer()[0]);
+  put_point(launch, item, point);
 }
 
-// The point becomes SCALAR G, for a secret SCALAR below the order.
+template <class F>
+DEVICE Point<F> base_point(const Launch& launch, u32 item) {
+  return Point<F>::from_affine(launch.integer<8>(BASE_X, item), launch.integer<8>(BASE_Y, item));
+}
+
+// The product is SCALAR G, for a secret SCALAR below the order.
 template <class F>
 KERNEL_BODY void multiply_base(const Launch& launch) {
   const SecretTable<C> table(launch.secret_table);
   ROLLED
   for (const u32 item : launch.share()) {
-    put_point(launch, item, multiply_base<F>(table, launch.integer<8>(SCALAR, item)));
+    u32 trace = 0;
+    const auto product = multiply_base<F>(table, launch.integer<8>(SCALAR, item), trace);
+    put_product(launch, item, product, trace);
   }
 }
 
-// The point becomes SCALAR P, for a secret SCALAR below the order and the affine P in X and Y.
+// The product is SCALAR times the base, for a secret SCALAR below the order. Only batch arithmetic
+// uses it, which reads no receipt.
 template <class F>
 KERNEL_BODY void multiply_point(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     const u32* k = launch.plane<8>(SCALAR, item);
-    put_point(launch, item, multiply<true>(affine_point<F>(launch, item), k, launch.scratch));
+    Shadow unused;
+    put_point(launch, item, multiply<true>(base_point<F>(launch, item), k, launch.scratch, unused));
   }
 }
 
-// The point becomes SCALAR G - SECOND_SCALAR A, for public scalars below the order. A is the item's
-// key: its table if it has one, else -A stands in X and Y. An item that has failed gets the
+// The product is SCALAR G - SECOND_SCALAR A, for public scalars below the order. A is the item's
+// key: its table if it has one, else the base is -A. An item that has failed gets the
 // identity.
 template <class F>
 KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     auto sum = Point<F>::identity();
+    Shadow shadow;
     if (launch.statuses[item] == UNDECIDED) {
       const Table key_table = {launch.key_table_of(item), launch.key_window};
       if (!key_table.entries) {
         const u32* k = launch.plane<8>(SECOND_SCALAR, item);
-        sum = multiply<false>(affine_point<F>(launch, item), k, launch.scratch);
+        sum = multiply<false>(base_point<F>(launch, item), k, launch.scratch, shadow);
+        shadow = Shadow{} - shadow;
       }
       // One copy of the addition serves both tables.
       ROLLED
@@ -78,43 +91,52 @@ KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
         Table table = launch.table;
         if (of_key) table = key_table;
         const auto k = launch.integer<8>(of_key ? SECOND_SCALAR : SCALAR, item);
-        sum = add_multiple_vartime(sum, table, k, Mask::from_bit(of_key));
+        sum = add_multiple_vartime(sum, table, k, Mask::from_bit(of_key), shadow);
       }
     }
-    put_point(launch, item, sum);
+    put_product(launch, item, sum, shadow.canonical());
   }
 }
 
-// X over ZZ becomes the u of SCALAR P, for a clamped SCALAR and the u of P in X.
+// X over ZZ becomes the u of SCALAR P, and Y over ZZZ that of the next multiple, for a clamped
+// SCALAR and the u of P in BASE_X.
 template <class F>
 KERNEL_BODY void climb_ladder(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto point = ladder<F>(launch.integer<8>(X, item), launch.plane<8>(SCALAR, item));
-    launch.put(X, item, point.x.to_integer());
-    launch.put(ZZ, item, point.z.to_integer());
+    const auto rungs = ladder<F>(launch.integer<8>(BASE_X, item), launch.plane<8>(SCALAR, item));
+    const auto x = rungs.p.x.to_integer();
+    launch.put(X, item, x);
+    launch.put(ZZ, item, rungs.p.z.to_integer());
+    launch.put(Y, item, rungs.q.x.to_integer());
+    launch.put(ZZZ, item, rungs.q.z.to_integer());
+    receipt_of<8>(launch, item) = receipt(item, rungs.swaps.canonical(), x[0]);
   }
 }
 
-// Divides X by ZZ, and Y too if the launch needs it. They mean nothing if ZZ is zero.
+// Finds AFFINE_X, and AFFINE_Y if the launch needs it. They mean nothing if ZZ is zero.
 KERNEL_BODY void normalize(const Launch& launch) {
   using F = Integer25519;
   const auto z = [&](u32 item) { return launch.residue<F>(ZZ, item); };
-  for_each_inverse<F>(launch.items, launch.plane<8>(PREFIX), z, [&](u32 item, const F& inverse) {
-    launch.put(X, item, launch.residue<F>(X, item) * inverse);
-    if (launch.flags & NEEDS_Y) launch.put(Y, item, launch.residue<F>(Y, item) * inverse);
+  for_each_inverse<F>(launch.items, launch.plane<8>(AFFINE_X), z, [&](u32 item, const F& inverse) {
+    launch.put(AFFINE_X, item, launch.residue<F>(X, item) * inverse);
+    if (launch.flags & NEEDS_Y) launch.put(AFFINE_Y, item, launch.residue<F>(Y, item) * inverse);
   });
 }
 
-// The encoding of the normalized point.
+// The encoding of the normalized product.
 DEVICE Limbs<8> encoded_point(const Launch& launch, u32 item) {
-  return encode(launch.integer<8>(X, item), launch.integer<8>(Y, item));
+  return encode(launch.integer<8>(AFFINE_X, item), launch.integer<8>(AFFINE_Y, item));
+}
+
+DEVICE u8* points_column(const Launch& launch) {
+  return launch.flags & TO_OWN_KEYS ? launch.own_keys : launch.outputs;
 }
 
 KERNEL_BODY void encode_points(const Launch& launch) {
-  u8* column = launch.flags & TO_PUBLIC_KEYS ? launch.public_keys : launch.outputs;
   ROLLED
-  for (const u32 item : launch.share()) write(column, item, encoded_point(launch, item));
+  for (const u32 item : launch.share())
+    write(points_column(launch), item, encoded_point(launch, item));
 }
 
 }  // namespace edwards

@@ -1,6 +1,7 @@
 // Builds and checks the tables of Edwards25519, which are laid out as in curve/table.cuh.
 #pragma once
 
+#include "curve/secret_table.cuh"
 #include "curve25519/edwards.cuh"
 #include "scheme/launch.cuh"
 
@@ -32,9 +33,7 @@ KERNEL_BODY void table_bases(const Launch& launch) {
   }
 }
 
-DEVICE Share all_entries(const Table& table) {
-  return {thread_index(), window_count<C::Scalar>(table.window) * table.window_size()};
-}
+DEVICE Share all_entries(const Table& table) { return {thread_index(), table.size<C>()}; }
 
 // Fills the other entries from entry 0.
 KERNEL_BODY void table_entries(const Launch& launch) {
@@ -51,6 +50,37 @@ KERNEL_BODY void table_entries(const Launch& launch) {
       if ((2 * index + 1) >> bit & 1) multiple = multiple.plus(base, Mask::from_word(0));
     }
     store_entry(table.entry<C>(position, index), multiple);
+  }
+}
+
+// As in scheme/points.cuh.
+KERNEL_BODY void table_check(const Launch& launch) {
+  using F = Integer25519;
+  const Table table = launch.table;
+  const auto entry = [&](u32 at) { return load<24>(table.entry<C>(0, at)); };
+  const auto part = [&](u32 at, int i) {
+    return F::from_integer(load<8>(table.entry<C>(0, at) + 8 * i));
+  };
+  ROLLED
+  for (const u32 at : all_entries(table)) {
+    constexpr Limbs<8> generator_x = C::generator_x(), generator_y = C::generator_y();
+    Limbs<8> x = generator_x, y = generator_y;
+    if (at > 0) {
+      x = (part(at - 1, 0) - part(at - 1, 1)).to_integer();
+      y = (part(at - 1, 0) + part(at - 1, 1)).to_integer();
+    } else if (launch.inputs) {
+      y = load<8>(reinterpret_cast<const u32*>(launch.inputs));
+      if (!decode_vartime(x, y)) fail_launch();
+    }
+    auto due = Point<F>::from_affine(x, y);
+    ROLLED
+    for (u32 i = 0; i < table.steps_to(at); i++)
+      due = due.plus(entry(table.base_before(at)), Mask::from_word(0));
+    const F own_x = part(at, 0) - part(at, 1), own_y = part(at, 0) + part(at, 1);
+    const Mask right = (own_x * due.z).equals(due.x) & (own_y * due.z).equals(due.y) &
+                       part(at, 2).equals(d() * own_x * own_y);
+    if (!(right & ~due.z.is_zero()).holds_vartime()) fail_launch();
+    if (launch.secret_table.entries) copy_lowest_limbs<C>(table, at);
   }
 }
 

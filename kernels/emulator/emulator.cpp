@@ -152,6 +152,7 @@ class Block {
 }  // namespace
 
 Request memcheck = nullptr;
+bool asserts = true;
 
 const Place& place() { return Block::running->place; }
 
@@ -198,6 +199,7 @@ Registration::Registration(const char* name, void (*kernel)(const void*), uint32
 
 // No launch may be running.
 extern "C" void warpseal_emulate_under(Request request) { memcheck = request; }
+extern "C" void warpseal_emulate_without_assertions() { asserts = false; }
 
 // The name of a kernel, or null after the last.
 extern "C" const char* warpseal_emulated_kernel(size_t index) {

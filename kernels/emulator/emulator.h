@@ -30,6 +30,9 @@ const uint32_t* exchange(const uint32_t* words, uint32_t count, uint32_t size);
 using Request = uintptr_t (*)(uintptr_t code, uintptr_t a, uintptr_t b, uintptr_t c);
 extern __attribute__((visibility("hidden"))) Request memcheck;
 
+// Whether a broken contract fails the launch, as it does not on a card.
+extern __attribute__((visibility("hidden"))) bool asserts;
+
 // The same word, which memcheck no longer takes for a secret.
 uint32_t declassified(uint32_t word);
 

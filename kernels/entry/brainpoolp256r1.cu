@@ -3,5 +3,6 @@
 #include "entry/kernels.cuh"
 
 CURVE_KERNELS(brainpoolp256r1, warpseal::BrainpoolP256r1)
+SPREAD_KERNELS(brainpoolp256r1, warpseal::BrainpoolP256r1)
 NONCE_KERNELS(brainpoolp256r1, warpseal::BrainpoolP256r1)
 ECDSA_KERNELS(brainpoolp256r1, warpseal::BrainpoolP256r1)

@@ -13,6 +13,7 @@
   STEP(module##_sha384, eckcdsa_hash_x<C, warpseal::Sha384>)            \
   STEP(module##_sha512, eckcdsa_hash_x<C, warpseal::Sha512>)            \
   STEP(module##_sign, eckcdsa_sign<C>)                                  \
-  STEP(module##_verify_scalars, eckcdsa_verify_scalars<C>)              \
-  STEP(module##_verify_point, eckcdsa_verify_point<C>)
+  TABLE_STEP(module##_check, C, eckcdsa_check<C>)                       \
+  STEP(module##_verify_scalars, verify_scalars<warpseal::EckcdsaRule<C>>) \
+  VERDICT_KERNELS(module##_verify, EckcdsaRule<C>)
 // clang-format on

@@ -3,5 +3,6 @@
 #include "entry/kernels.cuh"
 
 CURVE_KERNELS(p224, warpseal::P224)
+SPREAD_KERNELS(p224, warpseal::P224)
 NONCE_KERNELS(p224, warpseal::P224)
 ECDSA_KERNELS(p224, warpseal::P224)

@@ -166,6 +166,14 @@ class Residue {
     return result;
   }
 
+  // The same residue if `zero` is, as a branch has just found. If a fault took that branch, it is
+  // another one.
+  DEVICE Residue spoiled_unless(const Residue& zero) const {
+    Integer limbs = limbs_;
+    limbs[0] ^= zero.limbs_[0];
+    return from_montgomery(limbs);
+  }
+
   DEVICE Mask is_zero() const { return warpseal::is_zero(limbs_); }
   DEVICE Mask equals(const Residue& b) const { return is_equal(limbs_, b.limbs_); }
 

@@ -13,6 +13,7 @@ class Mask {
   // Set if the lowest bit is.
   static DEVICE Mask from_bit(u32 word) { return Mask(opaque(0 - (word & 1))); }
   static DEVICE Mask if_zero(u32 word) { return Mask(opaque((u64{word} - 1) >> 32)); }
+  static DEVICE Mask if_equal(u32 a, u32 b) { return if_zero(a ^ b); }
 
   DEVICE u32 word() const { return word_; }
   DEVICE u32 select(u32 if_set, u32 if_clear) const {

@@ -16,8 +16,10 @@
 #define UNROLLED _Pragma("unroll")
 #define ROLLED _Pragma("unroll 1")
 #define CHECK(condition) ((void)0)
-#define KERNEL_OF(Launch, name, threads, blocks) \
-  extern "C" __global__ void __launch_bounds__(threads, blocks) name(const Launch launch)
+// Without `__grid_constant__`, an argument of up to 128 bytes is copied to registers.
+#define KERNEL_OF(Launch, name, threads, blocks)                \
+  extern "C" __global__ void __launch_bounds__(threads, blocks) \
+      name(const __grid_constant__ Launch launch)
 #else
 #include "emulator/emulator.h"
 #define DEVICE inline
@@ -30,7 +32,7 @@
 // The emulated device is the checking build: a broken contract fails the launch. A check branches
 // on secrets and is no part of the card's code, so none is made while memcheck follows them.
 #define CHECK(condition) \
-  (warpseal::emulator::memcheck || (condition) ? (void)0 : warpseal::emulator::trap(#condition))
+  (!warpseal::emulator::asserts || (condition) ? (void)0 : warpseal::emulator::trap(#condition))
 #define KERNEL_OF(Launch, name, threads, blocks)                                              \
   static void name(const Launch& launch);                                                     \
   static const warpseal::emulator::Registration name##_entry(                                 \
@@ -46,8 +48,8 @@ using u64 = uint64_t;
 using i32 = int32_t;
 using i64 = int64_t;
 
-// Of shared memory.
-constexpr u32 BANKS = 32;
+// The threads of a warp, and the banks of shared memory.
+constexpr u32 WARP = 32, BANKS = 32;
 
 // The widest unit that a thread moves in one instruction.
 struct alignas(16) Quad {
@@ -81,6 +83,14 @@ DEVICE u32 opaque(u32 x) {
 
 DEVICE u32 declassified(u32 x) { return x; }
 
+// Adds what all threads of the warp give to a total that the whole launch shares. Those that have
+// not ended all call it.
+DEVICE void add_atomically(u64* total, u64 x) {
+  const auto sum = [](u32 part) { return u64{__reduce_add_sync(~0u, part)}; };
+  const u64 all = sum(x & 0xffff) + (sum(u32(x) >> 16) << 16) + (sum(x >> 32) << 32);
+  if (threadIdx.x % WARP == 0) atomicAdd(reinterpret_cast<unsigned long long*>(total), all);
+}
+
 // The only read whose address depends on a secret. `row` starts at bank 0 of shared memory, and
 // every thread of the warp passes the same one: each word of it lies in a bank of its own, so no
 // choice of `bank` causes a conflict.
@@ -104,10 +114,12 @@ inline u32 opaque(u32 x) {
 }
 
 inline u32 declassified(u32 x) { return emulator::declassified(x); }
+inline void add_atomically(u64* total, u64 x) { *total += x; }
 inline u32 read_secret_bank(const u32* row, u32 bank) { return emulator::read_bank(row, bank); }
 
 #endif
 
+DEVICE u32 lane_in_warp() { return thread_in_block() % WARP; }
 DEVICE u32 thread_index() { return block_index() * block_size() + thread_in_block(); }
 DEVICE u32 thread_count() { return block_count() * block_size(); }
 

@@ -34,6 +34,9 @@ class Team {
 
   // What each thread has written to memory, all can now read.
   DEVICE void meet() const { __syncwarp(); }
+
+  // Whether this team or another of its warp has the need, so that the warp can stay together.
+  DEVICE bool is_needed_in_warp(bool need) const { return __any_sync(~0u, need); }
 #else
   template <int N>
   Limbs<N> of(u32 rank, Limbs<N> own) const {
@@ -50,6 +53,9 @@ class Team {
   }
 
   void meet() const { exchange(Limbs<1>{}); }
+
+  // Here teams run apart, so every second one acts as if its neighbour had the need.
+  bool is_needed_in_warp(bool need) const { return need || index() % 2 == 1; }
 #endif
 
   DEVICE u32 of(u32 rank, u32 own) const { return of(rank, Limbs<1>{{own}})[0]; }

@@ -8,10 +8,6 @@
 
 namespace warpseal {
 
-constexpr u32 WARP = 32;
-
-DEVICE u32 lane_in_warp() { return thread_in_block() % WARP; }
-
 // Two tiles of columns take this many words of memory.
 constexpr u32 TILE_PAIR = 4 * WARP;
 

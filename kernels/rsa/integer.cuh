@@ -8,6 +8,14 @@
 
 namespace warpseal {
 
+// Sees what a product does on its way, and by default ignores it.
+struct Unwatched {
+  DEVICE void add_quotient(u32) {}
+  template <int L>
+  DEVICE void drop(Mask, const Limbs<L>&) {}
+  DEVICE void lower(Mask) {}
+};
+
 template <int L>
 class IntegerMultiplier {
  public:
@@ -55,13 +63,14 @@ class IntegerMultiplier {
   // In each round one thread's share of b goes to all. Each multiplies it by its own share of a,
   // adds the multiple of m that clears the first thread's lower half, and passes its own lower half
   // down. What exceeds its limbs it keeps until the end.
-  template <bool SQUARE = false>
-  DEVICE Number multiply(const Number& a, const Number& b) const {
+  template <bool SQUARE = false, class Watch = Unwatched>
+  DEVICE Number multiply(const Number& a, const Number& b, Watch&& watch = {}) const {
     Limbs<L + 1> sum = {};
     ROLLED
     for (u32 round = 0; round < team_.size(); round++) {
       const auto total = add_product<SQUARE>(sum, a, team_.of(round, b));
-      const auto cleared = clear(total.template slice<L>(0));
+      const auto cleared = clear(total.template slice<L>(0), watch);
+      watch.drop(team_.is_first(), cleared.template slice<L>(0));
       // The first thread's lower half is zero, and so may go round to the last.
       const Number passed = team_.of(team_.rank() + 1, cleared.template slice<L>(0));
       sum = total.template slice<L + 1>(L);
@@ -70,7 +79,9 @@ class IntegerMultiplier {
     }
     Number result = sum.template slice<L>(0);
     const Mask carried = add_across(team_, result, {{team_.from_below(sum[L])}});
-    return lowered_if(carried | Mask::from_bit(team_.of(team_.size() - 1, sum[L])), result);
+    const Mask overflow = carried | Mask::from_bit(team_.of(team_.size() - 1, sum[L]));
+    watch.lower(overflow);
+    return lowered_if(overflow, result);
   }
 
   DEVICE Number square(const Number& a) const { return multiply<true>(a, a); }
@@ -106,12 +117,15 @@ class IntegerMultiplier {
 
  private:
   // low + q m, for the q that the first thread finds limb by limb.
-  DEVICE Limbs<2 * L> clear(const Number& low) const {
+  template <class Watch>
+  DEVICE Limbs<2 * L> clear(const Number& low, Watch& watch) const {
     ProductSum<L> sum(low);
     u32 carry = 0;
     UNROLLED
     for (int i = 0; i < L; i++) {
-      sum.add_row(i, m_, team_.of(0, (u32(sum.column(i)) + carry) * inverse_), 0);
+      const u32 quotient = team_.of(0, (u32(sum.column(i)) + carry) * inverse_);
+      watch.add_quotient(quotient);
+      sum.add_row(i, m_, quotient, 0);
       carry = (sum.column(i) + carry) >> 32;
     }
     return sum.total();

@@ -1,5 +1,8 @@
 // The paddings of RFC 8017, on the numbers of a launch, a thread to each. The host lays a
 // message out; the card masks it, and checks what the public or the private operation gives back.
+//
+// A mask is checked by applying it again, which must restore the checksum. A verdict or a decoding
+// is checked by its own kernel, launched AGAIN.
 #pragma once
 
 #include "hash/pieces.cuh"
@@ -11,11 +14,20 @@ namespace rsa {
 // Which part of an encoded message a mask covers. The other part is its seed.
 enum MaskFlag : u32 { PSS_BLOCK = 1 << 8, OAEP_BLOCK = 1 << 9, OAEP_SEED = 1 << 10 };
 
+// The kernel compares what it would write.
+constexpr u32 AGAIN = 1 << 11;
+
 // An input of PSS is the salt's length, or this, and then the digest.
 constexpr u32 ANY_SALT = ~0u;
 
 DEVICE u8* encoded(const Launch& launch, u32 item) {
   return launch.numbers + size_t{item} * 4 * launch.limbs;
+}
+
+DEVICE void put_status(const Launch& launch, u32 item, u32 status) {
+  if (launch.flags & AGAIN)
+    return launch.ledger.require(Mask::if_equal(launch.statuses[item], status));
+  launch.statuses[item] = status;
 }
 
 // MGF1. PSS's mask leaves the top bit alone, which lies beyond its encoding.
@@ -59,7 +71,7 @@ KERNEL_BODY void verify_pkcs1(const Launch& launch) {
         any |= words[i] ^ (at + i < first ? padding[at + i] : digest[at + i - first]);
       }
     }
-    launch.statuses[item] = any == 0 ? DONE : INVALID_SIGNATURE;
+    put_status(launch, item, any == 0 ? DONE : INVALID_SIGNATURE);
   }
 }
 
@@ -81,17 +93,17 @@ KERNEL_BODY void verify_pss(const Launch& launch) {
     const bool valid = message[at] == 1 && message[block + HASH] == 0xbc &&
                        (wanted == ANY_SALT || wanted == salt.length) &&
                        is_equal(leading_integer<H::DIGEST_WORDS>(hash), found).holds_vartime();
-    launch.statuses[item] = valid ? DONE : INVALID_SIGNATURE;
+    put_status(launch, item, valid ? DONE : INVALID_SIGNATURE);
   }
 }
 
-// Once both parts are unmasked. An input is the label's hash. All but the plaintext becomes zeros,
-// and the first two bytes its length. Every failure takes these same steps, and has one status.
+// Once both parts are unmasked. An input is the label's hash. A result is the plaintext's length in
+// two bytes, zeros, and the plaintext. Every failure takes these same steps, and has one status.
 KERNEL_BODY void decode_oaep(const Launch& launch) {
   const u32 hash = launch.digest_length, length = 4 * launch.limbs;
   ROLLED
   for (const u32 item : launch.share()) {
-    u8* message = encoded(launch, item);
+    const u8* message = encoded(launch, item);
     u32 wrong = message[0], plain = 0;
     ROLLED
     for (u32 i = 0; i < hash; i++) wrong |= message[1 + hash + i] ^ launch.inputs[item * hash + i];
@@ -104,13 +116,20 @@ KERNEL_BODY void decode_oaep(const Launch& launch) {
     }
     const Mask valid = found & Mask::if_zero(wrong);
     plain = valid.select(plain, 0);
+    u8* result = launch.results + size_t{item} * length;
+    u32 differences = 0;
     ROLLED
-    for (u32 i = 2; i < length; i++)
-      message[i] &= Mask::from_bit((length - 1 - i - plain) >> 31).word();
-    message[0] = plain >> 8;
-    message[1] = plain;
-    const Mask computed = Mask::if_zero(launch.statuses[item]);
-    launch.statuses[item] = computed.select(valid.select(DONE, INVALID_CIPHERTEXT), FAULT);
+    for (u32 i = 0; i < length; i++) {
+      const u32 text = message[i] & Mask::from_bit((length - 1 - i - plain) >> 31).word();
+      const u8 byte = i == 0 ? plain >> 8 : i == 1 ? plain : text;
+      if (launch.flags & AGAIN) {
+        differences |= result[i] ^ byte;
+      } else {
+        result[i] = byte;
+      }
+    }
+    launch.ledger.require(Mask::if_zero(differences));
+    put_status(launch, item, valid.select(DONE, INVALID_CIPHERTEXT));
   }
 }
 

@@ -1,9 +1,10 @@
 // RSA's public operation, and all of the private one but its exponentiation, in integer limbs.
 //
 // The private one blinds without an inversion. With a random r and f = r^(e - 1), the base is m f
-// r, and m^d = (m f r)^(d - 1) m f. Its result is raised to e again before it is written.
+// r, and m^d = (m f r)^(d - 1) m f. Its result is raised to e again before it is released.
 #pragma once
 
+#include "check/products_modulo.cuh"
 #include "hash/hasher.cuh"
 #include "rsa/integer.cuh"
 #include "rsa/layout.cuh"
@@ -18,9 +19,11 @@ DEVICE Limbs<L> read_number(const Launch& launch, const Team& team, u32 index, u
                          ((index + 1) * launch.limbs - first) / L - 1 - team.rank());
 }
 
+// Where a thread's limbs of an item's result lie, big-endian.
 template <int L>
-DEVICE void write_number(const Launch& launch, const Team& team, u32 index, const Limbs<L>& x) {
-  write_integer(launch.numbers, (index + 1) * team.size() - 1 - team.rank(), x);
+DEVICE u32* result_of(const Launch& launch, const Team& team, u32 item) {
+  return reinterpret_cast<u32*>(launch.results) +
+         size_t{(item + 1) * team.size() - 1 - team.rank()} * L;
 }
 
 // R^2 is Montgomery's form of 2^bits: a few doublings of one, and then squarings.
@@ -45,6 +48,17 @@ KERNEL_BODY void prepare_moduli(const Launch& launch) {
   find_radix_square<L>(team, modulus, launch.limbs, whole(launch, RADIX_SQUARE, key));
 }
 
+// R^2 / R is R.
+template <int L>
+KERNEL_BODY void check_moduli(const Launch& launch) {
+  const Team team(launch.team);
+  const u32 key = team.index();
+  if (key >= launch.keys) return;
+  const IntegerMultiplier<L> m(team, PublicKey(launch, key).modulus(), launch.limbs);
+  const auto radix = m.multiply(m.read(whole(launch, RADIX_SQUARE, key)), m.plain_one());
+  launch.ledger.require(m.are_equal(m.reduced(radix), m.one()));
+}
+
 template <int L>
 KERNEL_BODY void prepare_primes(const Launch& launch) {
   const Team team(launch.team);
@@ -54,11 +68,10 @@ KERNEL_BODY void prepare_primes(const Launch& launch) {
   find_radix_square<L>(team, prime, launch.limbs / 2, half(launch, PRIME_RADIX_SQUARE, index));
 }
 
-// x^(e - 1) in Montgomery's form, for a public and odd e. All teams take the steps that any key of
-// the launch needs, so that a warp stays together.
-template <int L>
-DEVICE Limbs<L> power_below(const Launch& launch, const IntegerMultiplier<L>& m, const Limbs<L>& x,
-                            u64 e) {
+// x^(e - 1) in Montgomery's form, for a public and odd e. All teams take the steps that any key
+// of the launch needs, so that a warp stays together.
+template <class M, class Number>
+DEVICE Number power_below(const Launch& launch, const M& m, const Number& x, u64 e) {
   int bit = 63;
   while (launch.exponents >> bit == 0) bit--;
   auto power = select(Mask::from_bit(e >> bit), x, m.one());
@@ -72,20 +85,25 @@ DEVICE Limbs<L> power_below(const Launch& launch, const IntegerMultiplier<L>& m,
   return power;
 }
 
-// Raises each number to the power of e.
+// Each result becomes its number to the power of e. No later kernel can check that cheaply, so this
+// one checks each product, and adds the result to the ledger as it computed it.
 template <int L>
 KERNEL_BODY void apply_public_key(const Launch& launch) {
   const Team team(launch.team);
   const u32 item = team.index();
   if (item >= launch.items) return;
   const PublicKey key(launch, launch.key_of(item));
-  const IntegerMultiplier<L> m(team, key.modulus(), launch.limbs);
-  const auto square = m.read(whole(launch, RADIX_SQUARE, launch.key_of(item)));
-  const auto x = m.multiply(read_number<L>(launch, team, item), square);
+  const CheckedMultiplier<L> m(team, key.modulus(), launch.limbs, launch.ledger);
+  const auto number = [&] { return m.with_shadow(read_number<L>(launch, team, item)); };
+  const auto first = number();
+  const auto x = m.multiply(first, m.read(whole(launch, RADIX_SQUARE, launch.key_of(item))));
   const auto power = power_below(launch, m, x, key.exponent());
-  write_number(launch, team, item,
-               m.reduced(m.multiply(power, read_number<L>(launch, team, item))));
-  if (team.rank() == 0) launch.statuses[item] = DONE;
+  const auto again = number();
+  launch.ledger.require(Mask::if_equal(first[L], again[L]));
+  const auto result = reverse_bytes(m.reduced(m.multiply(power, again)).template slice<L>(0));
+  u32* place = result_of<L>(launch, team, item);
+  store(place, result);
+  launch.ledger.add(checksum(place, result));
 }
 
 // Finds BASE, ONE and UNBLINDING for each half of each number.
@@ -152,7 +170,7 @@ KERNEL_BODY void find_difference(const Launch& launch) {
   m.write(result, m.reduced(h));
 }
 
-// A number becomes s = s_q + h q if it equals s^e; else zeros, with the status FAULT.
+// Each result becomes s = s_q + h q.
 template <int L>
 KERNEL_BODY void recombine(const Launch& launch) {
   const Team team(launch.team);
@@ -168,11 +186,25 @@ KERNEL_BODY void recombine(const Launch& launch) {
   const auto q = m.multiply(widened(PrivateKey(launch, launch.key_of(item)).prime(1)), square());
   const auto product = m.reduced(m.multiply(q, widened(half(launch, RESULT, 2 * item))));
   const auto s = m.add(product, widened(half(launch, RESULT, 2 * item + 1)));
-  const auto power = power_below(launch, m, m.multiply(s, square()), key.exponent());
-  const Mask right =
-      m.are_equal(m.reduced(m.multiply(power, s)), read_number<L>(launch, team, item));
-  write_number(launch, team, item, masked(right, s));
-  if (team.rank() == 0) launch.statuses[item] = right.select(DONE, FAULT);
+  store(result_of<L>(launch, team, item), reverse_bytes(s));
+}
+
+// Each result is below the modulus, and its number is s^e. A wrong one would give the primes away,
+// so it is wiped at once.
+template <int L>
+KERNEL_BODY void check_private(const Launch& launch) {
+  const Team team(launch.team);
+  const u32 item = team.index();
+  if (item >= launch.items) return;
+  const PublicKey key(launch, launch.key_of(item));
+  const IntegerMultiplier<L> m(team, key.modulus(), launch.limbs);
+  const auto s = [&] { return reverse_bytes(load<L>(result_of<L>(launch, team, item))); };
+  const auto x = m.multiply(s(), m.read(whole(launch, RADIX_SQUARE, launch.key_of(item))));
+  const auto power = m.reduced(m.multiply(power_below(launch, m, x, key.exponent()), s()));
+  const Mask is_root = m.are_equal(power, read_number<L>(launch, team, item));
+  const Mask right = is_root & m.are_equal(m.reduced(s()), s());
+  launch.ledger.require(right);
+  store(result_of<L>(launch, team, item), reverse_bytes(masked(right, s())));
 }
 
 }  // namespace rsa

@@ -57,45 +57,64 @@ KERNEL_BODY void nonces(const Launch& launch) {
   }
 }
 
-// The last step of signing: writes the point's x, and s = k + e d.
-KERNEL_BODY void sign(const Launch& launch) {
+// k + e d, where the challenge e covers these bytes of the product's x.
+template <class Piece>
+DEVICE Limbs<8> find_s(const Launch& launch, u32 item, const Piece& x) {
   constexpr Limbs<8> tag = challenge_tag();
+  const auto e = hash_to_scalar(tag, x, launch, item);
+  const auto d = negated_if(has_odd_key(launch, item), PrivateScalar<Scalar>(launch, item).value);
+  const Mask odd = Mask::from_bit(launch.integer<8>(AFFINE_Y, item)[0]);
+  const auto k = negated_if(odd, launch.integer<8>(SCALAR, item));
+  return Scalar::add(k, Scalar::from_integer(e).times(d));
+}
+
+// The last step of signing: writes the product's x, and s.
+KERNEL_BODY void sign(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto e = hash_to_scalar(tag, LimbBytes{launch.plane<8>(X, item)}, launch, item);
-    const PrivateScalar<Scalar> key(launch, item);
-    const auto d = negated_if(has_odd_key(launch, item), key.value);
-    const Mask odd = Mask::from_bit(launch.integer<8>(Y, item)[0]);
-    const auto k = negated_if(odd, launch.integer<8>(SCALAR, item));
-    const auto s = Scalar::add(k, Scalar::from_integer(e).times(d));
-    const Mask done = end_signing(launch, item, key.valid, ~is_zero(k));
-    write_integer(launch.outputs, 2 * item, masked(done, launch.integer<8>(X, item)));
+    const auto s = find_s(launch, item, LimbBytes{launch.plane<8>(AFFINE_X, item)});
+    const Mask valid_key = PrivateScalar<Scalar>(launch, item).valid;
+    const Mask done =
+        end_signing(launch, item, valid_key, ~is_zero(launch.integer<8>(SCALAR, item)));
+    write_integer(launch.outputs, 2 * item, masked(done, launch.integer<8>(AFFINE_X, item)));
     write_integer(launch.outputs, 2 * item + 1, masked(done, s));
   }
 }
 
-// The first step of verifying, which asks for s G - e Q.
-KERNEL_BODY void verify_scalars(const Launch& launch) {
-  constexpr Limbs<8> tag = challenge_tag();
-  ROLLED
-  for (const u32 item : launch.share()) {
-    const auto s = read_integer<8>(launch.signatures, 2 * item + 1);
-    if (!begin_verification<C>(launch, item, Scalar::is_reduced(s))) continue;
-    launch.put(SCALAR, item, s);
-    const auto e =
-        hash_to_scalar(tag, Span{launch.signatures + size_t{item} * 64, 32}, launch, item);
-    launch.put(SECOND_SCALAR, item, negated_if(~has_odd_key(launch, item), e));
-  }
-}
-
-// The last step of verifying, once the points are normalized. No x equals an r of p or more.
-KERNEL_BODY void verify_point(const Launch& launch) {
-  end_verification<C>(launch, [&](u32 item) {
-    const auto r = read_integer<8>(launch.signatures, 2 * item);
-    return is_equal(launch.integer<8>(X, item), r).holds_vartime() &&
-           launch.integer<8>(Y, item)[0] % 2 == 0;
+KERNEL_BODY void check(const Launch& launch) {
+  for_each_multiple_of_generator<C>(launch, [&](u32 item, Mask right) {
+    const auto s = find_s(launch, item, Span{launch.outputs + size_t{item} * 64, 32});
+    right = right &
+            is_equal(read_integer<8>(launch.outputs, 2 * item), launch.integer<8>(AFFINE_X, item)) &
+            is_equal(read_integer<8>(launch.outputs, 2 * item + 1), s);
+    require_signed(launch, item, PrivateScalar<Scalar>(launch, item).valid, right);
   });
 }
+
+// As scheme/verification.cuh describes it: s G - e Q has the x of r, and an even y.
+struct Rule {
+  using Curve = C;
+  static constexpr bool IS_NORMALIZED = true;
+
+  static DEVICE Mask is_in_range(const Launch& launch, u32 item) {
+    return Scalar::is_reduced(read_integer<8>(launch.signatures, 2 * item + 1));
+  }
+
+  static DEVICE Combination<C> scalars(const Launch& launch, u32 item) {
+    constexpr Limbs<8> tag = challenge_tag();
+    const auto e =
+        hash_to_scalar(tag, Span{launch.signatures + size_t{item} * 64, 32}, launch, item);
+    return {read_integer<8>(launch.signatures, 2 * item + 1),
+            negated_if(~has_odd_key(launch, item), e)};
+  }
+
+  // No x equals an r of p or more.
+  static DEVICE bool accepts(const Launch& launch, u32 item) {
+    const auto r = read_integer<8>(launch.signatures, 2 * item);
+    return is_equal(launch.integer<8>(AFFINE_X, item), r).holds_vartime() &&
+           launch.integer<8>(AFFINE_Y, item)[0] % 2 == 0;
+  }
+};
 
 }  // namespace bip340
 }  // namespace warpseal

@@ -26,7 +26,7 @@ DEVICE void put_short_digest(const Launch& launch, u32 item, const Bytes<WORDS>&
 template <class H, class Hash>
 KERNEL_BODY void for_each_digest(const Launch& launch, Hash hash) {
   const int limbs = launch.limbs, spare = limbs - H::DIGEST_WORDS;
-  const int first = spare > 0 || launch.flags & KCDSA_DIGEST ? spare : 0;
+  const int first = spare > 0 || launch.flags & KCDSA ? spare : 0;
   ROLLED
   for (const u32 item : launch.share()) {
     u32* integer = launch.workspace + (size_t{DIGEST} * launch.items + item) * limbs;
@@ -58,7 +58,7 @@ KERNEL_BODY void message_digests(const Launch& launch) {
     Span key = {};
     Zeros fill = {};
     if constexpr (!IS_SPONGE<H>) {
-      if (launch.flags & KCDSA_DIGEST) {
+      if (launch.flags & KCDSA) {
         key = {launch.public_key_of(item) + 1, 2 * launch.width};
         CHECK(key.length <= 64);
         fill.length = 4 * Hasher<H>::BLOCK_WORDS - key.length;

@@ -47,18 +47,28 @@ DEVICE Limbs<N> eckcdsa_challenge(const Launch& launch, u32 item, Limbs<N> r) {
   return Scalar::reduce(r);
 }
 
-// The normalized X becomes the rightmost bits of its hash.
+// No step of this scheme needs the product's y, so the hash of its x takes that plane.
+constexpr Plane X_HASH = AFFINE_Y;
+
+// It keeps the rightmost bits.
 template <class C, class H>
 KERNEL_BODY void eckcdsa_hash_x(const Launch& launch) {
   constexpr int N = C::Field::LIMBS, WORDS = H::DIGEST_WORDS;
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto digest = Hasher<H>::finish(to_bytes(launch.integer<N>(X, item)));
-    launch.put(X, item, leading_integer<WORDS>(digest).template slice<N>(0));
+    const auto digest = Hasher<H>::finish(to_bytes(launch.integer<N>(AFFINE_X, item)));
+    launch.put(X_HASH, item, leading_integer<WORDS>(digest).template slice<N>(0));
   }
 }
 
-// The last step of signing: r is in X, and s = d (k - e).
+// d (k - e).
+template <class Scalar, int N>
+DEVICE Limbs<N> eckcdsa_s(const Launch& launch, u32 item, const Limbs<N>& d, const Limbs<N>& r) {
+  const auto e = eckcdsa_challenge<Scalar>(launch, item, r);
+  return Scalar::from_integer(d).times(Scalar::subtract(launch.integer<N>(SCALAR, item), e));
+}
+
+// The last step of signing.
 template <class C>
 KERNEL_BODY void eckcdsa_sign(const Launch& launch) {
   using Scalar = typename C::Scalar;
@@ -66,38 +76,52 @@ KERNEL_BODY void eckcdsa_sign(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     const PrivateScalar<Scalar> key(launch, item);
-    const auto k = launch.integer<N>(SCALAR, item), r = launch.integer<N>(X, item);
-    const auto e = eckcdsa_challenge<Scalar>(launch, item, r);
-    const auto s = Scalar::from_integer(key.value).times(Scalar::subtract(k, e));
-    const Mask done = end_signing(launch, item, key.valid, ~(is_zero(k) | is_zero(s)));
+    const auto r = launch.integer<N>(X_HASH, item),
+               s = eckcdsa_s<Scalar>(launch, item, key.value, r);
+    const Mask usable = ~(is_zero(launch.integer<N>(SCALAR, item)) | is_zero(s));
+    const Mask done = end_signing(launch, item, key.valid, usable);
     KcdsaSignature<N>(launch, item).write(launch.outputs, masked(done, r), masked(done, s));
   }
 }
 
-// The first step of verifying, which asks for e G + s Q.
+// Once x has been hashed again.
 template <class C>
-KERNEL_BODY void eckcdsa_verify_scalars(const Launch& launch) {
+KERNEL_BODY void eckcdsa_check(const Launch& launch) {
   using Scalar = typename C::Scalar;
-  ROLLED
-  for (const u32 item : launch.share()) {
-    const KcdsaSignature<Scalar::LIMBS> signature(launch, item);
-    const auto s = signature.s(launch.signatures);
-    if (!begin_verification<C>(launch, item, is_valid_scalar<Scalar>(s))) continue;
-    launch.put(SCALAR, item,
-               eckcdsa_challenge<Scalar>(launch, item, signature.r(launch.signatures)));
-    launch.put(SECOND_SCALAR, item, s);
-  }
-}
-
-// The last step of verifying, once X has been hashed.
-template <class C>
-KERNEL_BODY void eckcdsa_verify_point(const Launch& launch) {
-  constexpr int N = C::Field::LIMBS;
-  end_verification<C>(launch, [&](u32 item) {
-    const auto r = KcdsaSignature<N>(launch, item).r(launch.signatures);
-    return is_equal(launch.integer<N>(X, item), r).holds_vartime();
+  constexpr int N = Scalar::LIMBS;
+  for_each_multiple_of_generator<C>(launch, [&](u32 item, Mask right) {
+    const PrivateScalar<Scalar> key(launch, item);
+    const KcdsaSignature<N> signature(launch, item);
+    const auto r = signature.r(launch.outputs), s = signature.s(launch.outputs);
+    right = right & is_equal(r, launch.integer<N>(X_HASH, item)) & ~is_zero(s) &
+            is_equal(s, eckcdsa_s<Scalar>(launch, item, key.value, r));
+    require_signed(launch, item, key.valid, right);
   });
 }
+
+// As scheme/verification.cuh describes it: the x of e G + s Q has the hash r.
+template <class C>
+struct EckcdsaRule {
+  using Curve = C;
+  using Scalar = typename C::Scalar;
+  using Signature = KcdsaSignature<Scalar::LIMBS>;
+  static constexpr bool IS_NORMALIZED = true;
+
+  static DEVICE Mask is_in_range(const Launch& launch, u32 item) {
+    return is_valid_scalar<Scalar>(Signature(launch, item).s(launch.signatures));
+  }
+
+  static DEVICE Combination<C> scalars(const Launch& launch, u32 item) {
+    const Signature signature(launch, item);
+    return {eckcdsa_challenge<Scalar>(launch, item, signature.r(launch.signatures)),
+            signature.s(launch.signatures)};
+  }
+
+  static DEVICE bool accepts(const Launch& launch, u32 item) {
+    const auto r = Signature(launch, item).r(launch.signatures);
+    return is_equal(launch.integer<Scalar::LIMBS>(X_HASH, item), r).holds_vartime();
+  }
+};
 
 // The first step of deriving public keys: SCALAR becomes 1 / d.
 template <class C>
@@ -105,7 +129,7 @@ KERNEL_BODY void eckcdsa_load_private_keys(const Launch& launch) {
   using Scalar = typename C::Scalar;
   const auto key = [&](u32 item) { return PrivateScalar<Scalar>(launch, item); };
   for_each_inverse<Scalar>(
-      launch.items, launch.plane<Scalar::LIMBS>(PREFIX),
+      launch.items, launch.plane<Scalar::LIMBS>(SCALAR),
       [&](u32 item) { return Scalar::from_integer(key(item).value); },
       [&](u32 item, const Scalar& inverse) {
         launch.put(SCALAR, item, inverse.to_integer());

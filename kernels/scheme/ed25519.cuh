@@ -2,7 +2,7 @@
 // message from the card's own copy, which nobody can change in between.
 #pragma once
 
-#include "curve25519/steps.cuh"
+#include "check/edwards.cuh"
 #include "hash/pieces.cuh"
 
 namespace warpseal {
@@ -23,7 +23,7 @@ DEVICE Span bytes_of(const u32* integer) { return {reinterpret_cast<const u8*>(i
 DEVICE u32* digest_in_scratch(const Launch& launch, u32 item) { return launch.scratch + item * 16; }
 
 DEVICE Span public_key(const Launch& launch, u32 item) {
-  return {launch.public_keys + size_t{launch.key_of(item)} * 32, 32};
+  return {launch.public_key_of(item, 32), 32};
 }
 
 // The hash of the variant's prefix, the two spans and the message, modulo the order.
@@ -40,7 +40,8 @@ DEVICE Limbs<8> hash_to_scalar(const Launch& launch, u32 item, Span first, Span 
   return Scalar::reduce_wide(little_endian(digest));
 }
 
-// The first step of Ed25519ph on messages. The scratch is free until the last hash has been made.
+// The first step of Ed25519ph on messages. It runs again before the check, since a
+// multiplication uses the scratch too.
 KERNEL_BODY void prehash(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
@@ -49,39 +50,82 @@ KERNEL_BODY void prehash(const Launch& launch) {
   }
 }
 
-// SCALAR and SECOND_SCALAR become the secret scalar, and DIGEST the secret half that makes nonces.
+// The secret scalar, and the secret half that makes nonces.
+struct ExpandedKey {
+  Limbs<8> scalar, prefix;
+
+  DEVICE ExpandedKey(const Launch& launch, u32 key) {
+    const auto seed = to_bytes(read_integer<8>(launch.private_keys, key));
+    const auto halves = little_endian(Hasher<Sha512>::finish(seed));
+    scalar = Scalar::reduce(clamped(halves.slice<8>(0)));
+    prefix = halves.slice<8>(8);
+  }
+};
+
+// The first step of deriving public keys.
 KERNEL_BODY void load_private_keys(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto seed = to_bytes(read_integer<8>(launch.private_keys, launch.key_of(item)));
-    const auto halves = little_endian(Hasher<Sha512>::finish(seed));
-    const auto scalar = Scalar::reduce(clamped(halves.slice<8>(0)));
-    launch.put(SCALAR, item, scalar);
-    launch.put(SECOND_SCALAR, item, scalar);
-    launch.put(DIGEST, item, halves.slice<8>(8));
+    launch.put(SCALAR, item, ExpandedKey(launch, launch.key_of(item)).scalar);
     launch.statuses[item] = DONE;
+  }
+}
+
+// Once the private keys have been loaded again.
+KERNEL_BODY void check_public_keys(const Launch& launch) {
+  edwards::for_each_multiple_of_generator(launch, [&](u32 item, Mask sound) {
+    const Mask written = is_equal(read(points_column(launch), item), encoded_point(launch, item));
+    launch.ledger.require(sound & edwards::is_normalized(launch, item) & written &
+                          Mask::if_equal(launch.statuses[item], DONE));
+  });
+}
+
+// The first step of signing. SECOND_SCALAR and DIGEST get an integer for each key, not each item.
+KERNEL_BODY void expand_keys(const Launch& launch) {
+  ROLLED
+  for (const u32 key : Share{thread_index(), launch.keys}) {
+    const ExpandedKey expanded(launch, key);
+    launch.put(SECOND_SCALAR, key, expanded.scalar);
+    launch.put(DIGEST, key, expanded.prefix);
   }
 }
 
 KERNEL_BODY void nonces(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    const Span secret = bytes_of(launch.plane<8>(DIGEST, item));
+    const Span secret = bytes_of(launch.plane<8>(DIGEST, launch.key_of(item)));
     launch.put(SCALAR, item, hash_to_scalar(launch, item, secret, {}));
   }
 }
 
-// The last step of signing: writes R, and S = r + k a.
+// r + k a, for the R that has been written.
+DEVICE Limbs<8> find_s(const Launch& launch, u32 item) {
+  const Span point = {launch.outputs + size_t{item} * 64, 32};
+  const auto k =
+      Scalar::from_integer(hash_to_scalar(launch, item, point, public_key(launch, item)));
+  const auto product = k.times(launch.integer<8>(SECOND_SCALAR, launch.key_of(item)));
+  return Scalar::add(launch.integer<8>(SCALAR, item), product);
+}
+
+// The last step of signing: writes R and S.
 KERNEL_BODY void sign(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     write(launch.outputs, 2 * item, encoded_point(launch, item));
-    const Span point = {launch.outputs + size_t{item} * 64, 32};
-    const auto k =
-        Scalar::from_integer(hash_to_scalar(launch, item, point, public_key(launch, item)));
-    const auto product = k.times(launch.integer<8>(SECOND_SCALAR, item));
-    write(launch.outputs, 2 * item + 1, Scalar::add(launch.integer<8>(SCALAR, item), product));
+    write(launch.outputs, 2 * item + 1, find_s(launch, item));
+    launch.statuses[item] = DONE;
   }
+}
+
+// Once the keys have been expanded, and the nonces derived, again.
+KERNEL_BODY void check(const Launch& launch) {
+  edwards::for_each_multiple_of_generator(launch, [&](u32 item, Mask sound) {
+    launch.ledger.require(sound & edwards::is_normalized(launch, item) &
+                          is_equal(read(launch.outputs, 2 * item), encoded_point(launch, item)));
+    const auto s = find_s(launch, item);
+    launch.ledger.require(is_equal(read(launch.outputs, 2 * item + 1), s) &
+                          Mask::if_equal(launch.statuses[item], DONE));
+  });
 }
 
 // Whether an encoding has the y of one of the eight points whose order divides 8.
@@ -98,32 +142,48 @@ DEVICE Mask has_small_order(Limbs<8> y) {
          is_equal(y, minus_order_8);
 }
 
-// The first step of verifying: the key must be the one encoding of a point, and S below the order.
-// The STRICT rule also refuses a key or an R of small order.
-template <bool STRICT>
+// An item's status before its multiplication. The key must be the one encoding of a point, which
+// `is_point` tells for a key without a table, and S must be below the order. Unless it is
+// COFACTORLESS, the rule also refuses a key or an R of small order.
+template <class IsPoint>
+DEVICE u32 first_status_vartime(const Launch& launch, u32 item, IsPoint is_point) {
+  const auto is_refused = [&](const Limbs<8>& y) {
+    return !(launch.flags & COFACTORLESS) && has_small_order(y).holds_vartime();
+  };
+  const auto key = read(launch.public_keys, launch.key_of(item));
+  if (is_refused(key) || !(launch.key_table_of(item) || is_point(key))) return INVALID_PUBLIC_KEY;
+  const bool is_low = Scalar::is_reduced(read(launch.signatures, 2 * item + 1)).holds_vartime();
+  return is_low && !is_refused(read(launch.signatures, 2 * item)) ? UNDECIDED : INVALID_SIGNATURE;
+}
+
+// `plane` and the next become minus the encoded point. If that is none, the identity stands in and
+// it returns false.
+DEVICE bool load_negative_vartime(const Launch& launch, Plane plane, u32 item, Limbs<8> y) {
+  Limbs<8> x = {};
+  const bool is_point = decode_vartime(x, y);
+  launch.put(plane, item, is_point ? Integer25519::subtract({}, x) : Limbs<8>{});
+  launch.put(Plane(plane + 1), item, is_point ? y : Limbs<8>{{1}});
+  return is_point;
+}
+
+// Checks what that did, and returns the same. Only a refusal needs the square root again.
+DEVICE bool confirm_negative_vartime(const Launch& launch, Plane plane, u32 item, Limbs<8> y) {
+  auto x = (-coordinate(launch, plane, item)).to_integer();
+  const auto own_y = launch.integer<8>(Plane(plane + 1), item);
+  if ((Integer25519::is_reduced(own_y) & is_equal(encode(x, own_y), y)).holds_vartime())
+    return true;
+  launch.ledger.require(!decode_vartime(x, y));
+  return false;
+}
+
+// The base becomes minus the key.
 KERNEL_BODY void verify_keys(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto s = read(launch.signatures, 2 * item + 1);
-    launch.statuses[item] = Scalar::is_reduced(s).select(UNDECIDED, INVALID_SIGNATURE);
-    launch.put(SCALAR, item, s);
-    if constexpr (STRICT) {
-      if (has_small_order(read(launch.public_keys, launch.key_of(item))).holds_vartime()) {
-        launch.statuses[item] = INVALID_PUBLIC_KEY;
-        continue;
-      }
-      if (has_small_order(read(launch.signatures, 2 * item)).holds_vartime()) {
-        launch.statuses[item] = INVALID_SIGNATURE;
-      }
-    }
-    if (launch.key_table_of(item)) continue;
-    Limbs<8> x, y = read(launch.public_keys, launch.key_of(item));
-    if (decode_vartime(x, y)) {
-      launch.put(X, item, Integer25519::subtract({}, x));
-      launch.put(Y, item, y);
-    } else {
-      launch.statuses[item] = INVALID_PUBLIC_KEY;
-    }
+    launch.put(SCALAR, item, read(launch.signatures, 2 * item + 1));
+    launch.statuses[item] = first_status_vartime(launch, item, [&](const Limbs<8>& key) {
+      return load_negative_vartime(launch, BASE_X, item, key);
+    });
   }
 }
 
@@ -135,14 +195,43 @@ KERNEL_BODY void verify_scalars(const Launch& launch) {
   }
 }
 
-// The last step of verifying: S G - k A must have the very bytes of R. There is no cofactor.
+// S G - k A must have the very bytes of R. There is no cofactor.
+DEVICE u32 verdict(const Launch& launch, u32 item) {
+  const Mask same = is_equal(encoded_point(launch, item), read(launch.signatures, 2 * item));
+  return same.select(DONE, INVALID_SIGNATURE);
+}
+
+// The last step of verifying.
 KERNEL_BODY void verify_point(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    if (launch.statuses[item] != UNDECIDED) continue;
-    const Mask same = is_equal(encoded_point(launch, item), read(launch.signatures, 2 * item));
-    launch.statuses[item] = same.select(DONE, INVALID_SIGNATURE);
+    if (launch.statuses[item] == UNDECIDED) launch.statuses[item] = verdict(launch, item);
   }
+}
+
+// The frame of a check of verdicts. `due(item)` gives that of an item which `verify_keys` left
+// open.
+template <class Due>
+KERNEL_BODY void for_each_open_item(const Launch& launch, Due due) {
+  launch.ledger.add_range();
+  ROLLED
+  for (const u32 item : launch.share()) {
+    const u32 first = first_status_vartime(launch, item, [&](const Limbs<8>& key) {
+      return confirm_negative_vartime(launch, BASE_X, item, key);
+    });
+    launch.ledger.require(launch.statuses[item] == (first == UNDECIDED ? due(item) : first));
+  }
+}
+
+// Once k has been hashed again.
+KERNEL_BODY void verify_check(const Launch& launch) {
+  for_each_open_item(launch, [&](u32 item) {
+    const Shadow steps = Shadow::of(read(launch.signatures, 2 * item + 1)) -
+                         Shadow::of(launch.integer<8>(SECOND_SCALAR, item));
+    launch.ledger.require(edwards::is_sound(launch, item, steps.canonical()) &
+                          edwards::is_normalized(launch, item));
+    return verdict(launch, item);
+  });
 }
 
 }  // namespace ed25519

@@ -13,7 +13,6 @@ enum Status : u8 {
   INVALID_PUBLIC_KEY = 3,
   INVALID_PRIVATE_KEY = 4,
   INVALID_CIPHERTEXT = 7,
-  FAULT = 253,  // a private result failed its check
   UNDECIDED = 254,
   REDO = 255,
 };

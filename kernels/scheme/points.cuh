@@ -11,44 +11,59 @@
 namespace warpseal {
 
 template <class C>
-DEVICE void put_x(const Launch& launch, u32 item, const Xyzz<C>& point) {
-  launch.put(X, item, point.x);
-  launch.put(ZZ, item, point.zz);
-}
-
-template <class C>
 DEVICE void put_point(const Launch& launch, u32 item, const Xyzz<C>& point) {
-  put_x(launch, item, point);
-  if (!(launch.flags & NEEDS_Y)) return;
+  launch.put(X, item, point.x);
   launch.put(Y, item, point.y);
+  launch.put(ZZ, item, point.zz);
   launch.put(ZZZ, item, point.zzz);
 }
 
-// The point becomes SCALAR G, for a secret SCALAR < n.
+// With its receipt.
+template <class C>
+DEVICE void put_product(const Launch& launch, u32 item, const Xyzz<C>& point, u32 steps) {
+  put_point(launch, item, point);
+  receipt_of<C::Field::LIMBS>(launch, item) = receipt(item, steps, point.x.montgomery()[0]);
+}
+
+template <class C>
+DEVICE Affine<C> base_of(const Launch& launch, u32 item) {
+  using F = typename C::Field;
+  return {launch.residue<F>(BASE_X, item), launch.residue<F>(BASE_Y, item)};
+}
+
+// The base becomes the encoded point. If that is none, G stands in and it returns false.
+template <class C>
+DEVICE bool load_base_vartime(const Launch& launch, u32 item, const Encoding<C>& encoding) {
+  Affine<C> point;
+  const bool is_point = decode_point_vartime(encoding, point);
+  if (!is_point) point = Affine<C>::generator();
+  launch.put(BASE_X, item, point.x);
+  launch.put(BASE_Y, item, point.y);
+  return is_point;
+}
+
+// The product is SCALAR G, for a secret SCALAR < n.
 template <class C>
 KERNEL_BODY void multiply_base(const Launch& launch) {
   const SecretTable<C> table(launch.secret_table);
   ROLLED
   for (const u32 item : launch.share()) {
-    const auto last = multiply_fixed(table, launch.integer<C::Scalar::LIMBS>(SCALAR, item));
-    // On the second side the compiler drops the work for y.
-    if (launch.flags & NEEDS_Y) {
-      put_point(launch, item, last.finish());
-    } else {
-      put_x(launch, item, last.finish());
-    }
+    u32 trace = 0;
+    const auto product =
+        multiply_fixed(table, launch.integer<C::Scalar::LIMBS>(SCALAR, item), trace);
+    put_product(launch, item, product, trace);
   }
 }
 
-// The point becomes SCALAR P, for a secret SCALAR < n and the affine P in X and Y.
+// The product is SCALAR times the base, for a secret SCALAR < n.
 template <class C>
 KERNEL_BODY void multiply_point(const Launch& launch) {
-  using F = typename C::Field;
   ROLLED
   for (const u32 item : launch.share()) {
-    const Affine<C> point = {launch.residue<F>(X, item), launch.residue<F>(Y, item)};
-    const auto scalar = launch.integer<F::LIMBS>(SCALAR, item);
-    put_point(launch, item, multiply(point, scalar, launch.scratch));
+    const auto scalar = launch.integer<C::Scalar::LIMBS>(SCALAR, item);
+    Shadow shadow;
+    const auto product = multiply(base_of<C>(launch, item), scalar, launch.scratch, shadow);
+    put_product(launch, item, product, shadow.canonical());
   }
 }
 
@@ -58,7 +73,7 @@ template <class C>
 KERNEL_BODY void check_secret_table(const Launch& launch) {
   using F = typename C::Field;
   const Table table = launch.secret_table;
-  const u32 total = window_count<typename C::Scalar>(table.window) * table.window_size();
+  const u32 total = table.size<C>();
   ROLLED
   for (const u32 at : Share{thread_index(), total}) {
     const u32* entry = table.entry<C>(0, at);
@@ -70,8 +85,8 @@ KERNEL_BODY void check_secret_table(const Launch& launch) {
   }
 }
 
-// The point becomes SCALAR G + SECOND_SCALAR Q, for public scalars below n. Q is the item's key:
-// its table if it has one, else the affine point in X and Y. An item that has failed gets infinity.
+// The product is SCALAR G + SECOND_SCALAR Q, for public scalars below n. Q is the item's key:
+// its table if it has one, else the base. An item that has failed gets infinity.
 template <class C>
 KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
   using F = typename C::Field;
@@ -85,12 +100,14 @@ KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
     const Table key_table = {launch.key_table_of(item), launch.key_window};
 
     auto sum = Xyzz<C>::infinity();
+    Shadow shadow;
     if (!key_table.entries) {
-      const Affine<C> key = {launch.residue<F>(X, item), launch.residue<F>(Y, item)};
+      const auto key = base_of<C>(launch, item);
+      const auto k = scalar(SECOND_SCALAR);
       if constexpr (HAS_ENDOMORPHISM<C>) {
-        sum = Xyzz<C>::from(multiply_by_halves_vartime(key, scalar(SECOND_SCALAR), launch.scratch));
+        sum = Xyzz<C>::from(multiply_by_halves_vartime(key, k, launch.scratch, shadow));
       } else {
-        sum = Xyzz<C>::from(multiply_vartime(key, scalar(SECOND_SCALAR), launch.scratch));
+        sum = Xyzz<C>::from(multiply_vartime(key, k, launch.scratch, shadow));
       }
     }
     // One copy of the addition serves both tables.
@@ -98,34 +115,36 @@ KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
     for (int of_key = key_table.entries != nullptr; of_key >= 0; of_key--) {
       Table table = launch.table;
       if (of_key) table = key_table;
-      sum = add_multiple_vartime(sum, table, scalar(of_key ? SECOND_SCALAR : SCALAR));
+      sum = add_multiple_vartime(sum, table, scalar(of_key ? SECOND_SCALAR : SCALAR), shadow);
     }
-    put_point(launch, item, sum);
+    put_product(launch, item, sum, shadow.canonical());
   }
 }
 
-// X, and Y if the launch needs it, become the point's affine coordinates as plain integers. They
-// mean nothing if ZZ is zero.
+// Finds AFFINE_X, and AFFINE_Y if the launch needs it, for every `step`-th item from `first` on.
+// They mean nothing if ZZ is zero.
 template <class C>
-KERNEL_BODY void normalize(const Launch& launch) {
+KERNEL_BODY void normalize(const Launch& launch, u32 first = thread_index(),
+                           u32 step = thread_count()) {
   using F = typename C::Field;
   const bool needs_y = launch.flags & NEEDS_Y;
   const auto denominator = [&](u32 item) { return launch.residue<F>(needs_y ? ZZZ : ZZ, item); };
-  for_each_inverse<F>(launch.items, launch.plane<F::LIMBS>(PREFIX), denominator,
-                      [&](u32 item, F inverse) {
-                        if (needs_y) {
-                          launch.put(Y, item, (launch.residue<F>(Y, item) * inverse).to_integer());
-                          inverse = (launch.residue<F>(ZZ, item) * inverse).squared();
-                        }
-                        launch.put(X, item, (launch.residue<F>(X, item) * inverse).to_integer());
-                      });
+  const auto divide = [&](u32 item, F inverse) {
+    if (needs_y) {
+      launch.put(AFFINE_Y, item, (launch.residue<F>(Y, item) * inverse).to_integer());
+      inverse = (launch.residue<F>(ZZ, item) * inverse).squared();
+    }
+    launch.put(AFFINE_X, item, (launch.residue<F>(X, item) * inverse).to_integer());
+  };
+  for_each_inverse<F>(launch.items, launch.plane<F::LIMBS>(AFFINE_X), denominator, divide, first,
+                      step);
 }
 
 // The first step of building `launch.table`, for the valid key in `public_keys` or else for G.
 template <class C>
 KERNEL_BODY void table_bases(const Launch& launch) {
   auto point = Affine<C>::generator();
-  if (launch.public_keys && !decode_point_vartime(launch.public_keys, point)) return;
+  if (launch.public_keys && !decode_point_vartime(Encoding<C>(launch.public_keys), point)) return;
   build_window_bases_vartime(launch.table, point);
 }
 
@@ -134,26 +153,25 @@ KERNEL_BODY void table_entries(const Launch& launch) {
   build_window_entries_vartime<C>(launch.table);
 }
 
-// The first step of deriving public keys: SCALAR becomes the private key.
+// The last step fails the launch unless each entry follows from the one before, and the first is
+// the point. `inputs` has a second copy of the key. A table that is also `secret_table` is then
+// completed.
 template <class C>
-KERNEL_BODY void load_private_keys(const Launch& launch) {
+KERNEL_BODY void table_check(const Launch& launch) {
+  const Table table = launch.table;
+  const auto entry = [&](u32 at) { return Affine<C>::load_from(table.entry<C>(0, at)); };
   ROLLED
-  for (const u32 item : launch.share()) {
-    const PrivateScalar<typename C::Scalar> key(launch, item);
-    launch.put(SCALAR, item, key.value);
-    launch.statuses[item] = key.valid.select(DONE, INVALID_PRIVATE_KEY);
-  }
-}
-
-// Writes the normalized points out, uncompressed.
-template <class C>
-KERNEL_BODY void encode_points(const Launch& launch) {
-  constexpr int N = C::Field::LIMBS;
-  ROLLED
-  for (const u32 item : launch.share()) {
-    u8* column = launch.flags & TO_PUBLIC_KEYS ? launch.public_keys : launch.outputs;
-    encode_point<N, C::Field::BYTES>(column + size_t{item} * POINT_SLOT<C>,
-                                     launch.integer<N>(X, item), launch.integer<N>(Y, item));
+  for (const u32 at : Share{thread_index(), table.size<C>()}) {
+    auto first = Affine<C>::generator();
+    if (at == 0 && launch.inputs && !decode_point_vartime(Encoding<C>(launch.inputs), first))
+      fail_launch();
+    auto due = Xyzz<C>::from(at == 0 ? first : entry(at - 1));
+    ROLLED
+    for (u32 i = 0; i < table.steps_to(at); i++)
+      due = due.plus_vartime(entry(table.base_before(at)));
+    const Mask right = (entry(at).x * due.zz).equals(due.x) & (entry(at).y * due.zzz).equals(due.y);
+    if (!(right & ~due.zz.is_zero()).holds_vartime()) fail_launch();
+    if (launch.secret_table.entries) copy_lowest_limbs<C>(table, at);
   }
 }
 

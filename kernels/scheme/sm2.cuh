@@ -23,29 +23,58 @@ KERNEL_BODY void sm2_digests(const Launch& launch) {
   });
 }
 
-// The last step of signing: r = e + x and s = (k + r) / (1 + d) - r. The key n - 1 cannot sign.
+// 1 + d, read as it stands like ECDSA's nonce. The key n - 1 cannot sign.
+template <class Scalar>
+DEVICE Scalar sm2_divisor(const PrivateScalar<Scalar>& key) {
+  return Scalar::from_montgomery(Scalar::add(key.value, {{1}}));
+}
+
+// e + x.
+template <class Scalar, int N = Scalar::LIMBS>
+DEVICE Limbs<N> sm2_r(const Launch& launch, u32 item) {
+  return Scalar::add(Scalar::reduce(read_integer<N>(launch.inputs, item)),
+                     Scalar::reduce(launch.integer<N>(AFFINE_X, item)));
+}
+
+// The last step of signing: s = (k + r) / (1 + d) - r.
 template <class C>
 KERNEL_BODY void sm2_sign(const Launch& launch) {
   using Scalar = typename C::Scalar;
   constexpr int N = Scalar::LIMBS;
-  // Read as it stands, like ECDSA's nonce.
-  const auto scaled = [&](u32 item) {
-    return Scalar::from_montgomery(Scalar::add(PrivateScalar<Scalar>(launch, item).value, {{1}}));
-  };
+  const auto divisor = [&](u32 item) { return sm2_divisor(PrivateScalar<Scalar>(launch, item)); };
   for_each_inverse<Scalar>(
-      launch.items, launch.plane<N>(PREFIX), scaled, [&](u32 item, const Scalar& inverse) {
-        const auto k = launch.integer<N>(SCALAR, item);
-        const auto r = Scalar::add(Scalar::reduce(read_integer<N>(launch.inputs, item)),
-                                   Scalar::reduce(launch.integer<N>(X, item)));
+      launch.items, launch.plane<N>(SECOND_SCALAR), divisor, [&](u32 item, const Scalar& inverse) {
+        const auto k = launch.integer<N>(SCALAR, item), r = sm2_r<Scalar>(launch, item);
         const auto sum = Scalar::add(k, r);
         const auto s =
             Scalar::subtract(Scalar::from_montgomery(inverse.to_integer()).times(sum), r);
-        const Mask valid_key = PrivateScalar<Scalar>(launch, item).valid & ~scaled(item).is_zero();
+        const Mask valid_key = PrivateScalar<Scalar>(launch, item).valid & ~divisor(item).is_zero();
         const Mask usable = ~(is_zero(k) | is_zero(r) | is_zero(sum) | is_zero(s));
         const Mask done = end_signing(launch, item, valid_key, usable);
         write_integer(launch.outputs, 2 * item, masked(done, r));
         write_integer(launch.outputs, 2 * item + 1, masked(done, s));
       });
+}
+
+template <class Scalar, int N>
+DEVICE Mask is_sm2_pair(const Limbs<N>& r, const Limbs<N>& s) {
+  return is_valid_scalar<Scalar>(r) & is_valid_scalar<Scalar>(s) & ~is_zero(Scalar::add(r, s));
+}
+
+// k = s + (r + s) d, on the bytes that will be sent.
+template <class C>
+KERNEL_BODY void sm2_check(const Launch& launch) {
+  using Scalar = typename C::Scalar;
+  constexpr int N = Scalar::LIMBS;
+  for_each_multiple_of_generator<C>(launch, [&](u32 item, Mask right) {
+    const PrivateScalar<Scalar> key(launch, item);
+    const auto r = read_integer<N>(launch.outputs, 2 * item);
+    const auto s = read_integer<N>(launch.outputs, 2 * item + 1);
+    const auto k = Scalar::add(s, Scalar::from_integer(Scalar::add(r, s)).times(key.value));
+    right = right & is_sm2_pair<Scalar>(r, s) & is_equal(r, sm2_r<Scalar>(launch, item)) &
+            is_equal(k, launch.integer<N>(SCALAR, item));
+    require_signed(launch, item, key.valid & ~sm2_divisor(key).is_zero(), right);
+  });
 }
 
 // The last step of presigning: writes the entries that crates/cpu/src/weierstrass/presigned.rs
@@ -56,38 +85,48 @@ KERNEL_BODY void sm2_presign(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
     const auto k = launch.integer<Scalar::LIMBS>(SCALAR, item);
-    const auto x = Scalar::reduce(launch.integer<Scalar::LIMBS>(X, item));
+    const auto x = Scalar::reduce(launch.integer<Scalar::LIMBS>(AFFINE_X, item));
     write_integer(launch.outputs, 2 * item, masked(~is_zero(k), x));
     write_integer(launch.outputs, 2 * item + 1, k);
-    launch.statuses[item] = DONE;
   }
 }
 
-// The first step of verifying, which asks for s G + (r + s) Q.
+// The host passes over an entry whose x is zero.
 template <class C>
-KERNEL_BODY void sm2_verify_scalars(const Launch& launch) {
-  using Scalar = typename C::Scalar;
-  ROLLED
-  for (const u32 item : launch.share()) {
-    const auto r = read_integer<Scalar::LIMBS>(launch.signatures, 2 * item);
-    const auto s = read_integer<Scalar::LIMBS>(launch.signatures, 2 * item + 1);
-    const auto sum = Scalar::add(r, s);
-    const Mask in_range = is_valid_scalar<Scalar>(r) & is_valid_scalar<Scalar>(s) & ~is_zero(sum);
-    if (!begin_verification<C>(launch, item, in_range)) continue;
-    launch.put(SCALAR, item, s);
-    launch.put(SECOND_SCALAR, item, sum);
-  }
-}
-
-// The last step of verifying.
-template <class C>
-KERNEL_BODY void sm2_verify_point(const Launch& launch) {
-  using Scalar = typename C::Scalar;
-  end_verification<C>(launch, [&](u32 item) {
-    const auto r = read_integer<Scalar::LIMBS>(launch.signatures, 2 * item);
-    const auto e = Scalar::reduce(read_integer<Scalar::LIMBS>(launch.inputs, item));
-    return has_x_vartime<C>(launch, item, Scalar::subtract(r, e));
+KERNEL_BODY void sm2_check_presigned(const Launch& launch) {
+  constexpr int N = C::Scalar::LIMBS;
+  for_each_multiple_of_generator<C>(launch, [&](u32 item, Mask right) {
+    const auto x = read_integer<N>(launch.outputs, 2 * item);
+    const auto k = read_integer<N>(launch.outputs, 2 * item + 1);
+    right = right & is_equal(x, C::Scalar::reduce(launch.integer<N>(AFFINE_X, item))) &
+            is_equal(k, launch.integer<N>(SCALAR, item));
+    launch.ledger.require(is_zero(x) | right);
   });
 }
+
+// As scheme/verification.cuh describes it: s G + (r + s) Q has the x of r - e.
+struct Sm2Rule {
+  using Curve = Sm2;
+  using Scalar = Curve::Scalar;
+  static constexpr bool IS_NORMALIZED = false;
+
+  static DEVICE Limbs<8> part(const Launch& launch, u32 item, u32 i) {
+    return read_integer<8>(launch.signatures, 2 * item + i);
+  }
+
+  static DEVICE Mask is_in_range(const Launch& launch, u32 item) {
+    return is_sm2_pair<Scalar>(part(launch, item, 0), part(launch, item, 1));
+  }
+
+  static DEVICE Combination<Curve> scalars(const Launch& launch, u32 item) {
+    const auto s = part(launch, item, 1);
+    return {s, Scalar::add(part(launch, item, 0), s)};
+  }
+
+  static DEVICE bool accepts(const Launch& launch, u32 item) {
+    const auto e = Scalar::reduce(read_integer<8>(launch.inputs, item));
+    return has_x_vartime<Curve>(launch, item, Scalar::subtract(part(launch, item, 0), e));
+  }
+};
 
 }  // namespace warpseal

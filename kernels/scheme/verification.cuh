@@ -1,43 +1,70 @@
 // What the verifications of all schemes share, before and after `multiply_twice_vartime`.
+//
+// A scheme gives a rule: a struct with its `Curve`, whether the product `IS_NORMALIZED`, and three
+// functions of a launch and an item. `is_in_range` judges the signature's form, `scalars` gives the
+// combination to compute, and `accepts` judges the finite product.
 #pragma once
 
-#include "scheme/points.cuh"
+#include "check/products.cuh"
 
 namespace warpseal {
 
-// Puts an item's public key in X and Y, unless it has a table; false if it is no point.
-template <class C>
-DEVICE bool load_public_key_vartime(const Launch& launch, u32 item) {
-  if (launch.key_table_of(item)) return true;
-  Affine<C> key;
-  if (!decode_point_vartime(launch.public_key_of(item), key)) return false;
-  launch.put(X, item, key.x);
-  launch.put(Y, item, key.y);
-  return true;
-}
-
-// Loads the key and sets the status. Returns whether the item still needs its two scalars.
+// Loads the key, unless it has a table, and sets the status. Returns whether the item still needs
+// its two scalars.
 template <class C>
 DEVICE bool begin_verification(const Launch& launch, u32 item, Mask signature_in_range) {
-  const u32 status = load_public_key_vartime<C>(launch, item)
-                         ? signature_in_range.select(UNDECIDED, INVALID_SIGNATURE)
-                         : u32{INVALID_PUBLIC_KEY};
+  const bool has_key = launch.key_table_of(item) ||
+                       load_base_vartime(launch, item, Encoding<C>(launch.public_key_of(item)));
+  const u32 status =
+      has_key ? signature_in_range.select(UNDECIDED, INVALID_SIGNATURE) : u32{INVALID_PUBLIC_KEY};
   launch.statuses[item] = status;
   return status == UNDECIDED;
 }
 
-// Gives each item that is still open its verdict. Infinity is never valid.
-template <class C, class IsValid>
-KERNEL_BODY void end_verification(const Launch& launch, IsValid is_valid) {
+// The first step.
+template <class Rule>
+KERNEL_BODY void verify_scalars(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    if (launch.statuses[item] != UNDECIDED) continue;
-    const bool finite = !is_zero(launch.integer<C::Field::LIMBS>(ZZ, item)).holds_vartime();
-    launch.statuses[item] = finite && is_valid(item) ? DONE : INVALID_SIGNATURE;
+    if (!begin_verification<typename Rule::Curve>(launch, item, Rule::is_in_range(launch, item)))
+      continue;
+    const auto scalars = Rule::scalars(launch, item);
+    launch.put(SCALAR, item, scalars.of_generator);
+    launch.put(SECOND_SCALAR, item, scalars.of_key);
   }
 }
 
-// Whether the x of the item's finite point is r modulo n, without an inversion. Since
+// The last step gives each item that is still open its verdict. Infinity is never valid.
+template <class Rule>
+KERNEL_BODY void verify_point(const Launch& launch) {
+  constexpr int N = Rule::Curve::Field::LIMBS;
+  ROLLED
+  for (const u32 item : launch.share()) {
+    if (launch.statuses[item] != UNDECIDED) continue;
+    const bool finite = !is_zero(launch.integer<N>(ZZ, item)).holds_vartime();
+    launch.statuses[item] = finite && Rule::accepts(launch, item) ? DONE : INVALID_SIGNATURE;
+  }
+}
+
+// Reaches each verdict again, from the inputs and the product.
+template <class Rule, class C = typename Rule::Curve>
+KERNEL_BODY void verify_check(const Launch& launch) {
+  launch.ledger.add_range();
+  ROLLED
+  for (const u32 item : launch.share()) {
+    const bool has_key =
+        launch.key_table_of(item) ||
+        confirm_base_vartime(launch, item, Encoding<C>(launch.public_key_of(item)));
+    const bool is_valid = has_key && Rule::is_in_range(launch, item).holds_vartime() &&
+                          confirm_combination_vartime<C, Rule::IS_NORMALIZED>(
+                              launch, item, Rule::scalars(launch, item)) &&
+                          Rule::accepts(launch, item);
+    const u32 due = is_valid ? DONE : has_key ? INVALID_SIGNATURE : INVALID_PUBLIC_KEY;
+    launch.ledger.require(launch.statuses[item] == due);
+  }
+}
+
+// Whether the x of the item's finite product is r modulo n, without an inversion. Since
 // n < p < 2n, that x is r or r + n.
 template <class C>
 DEVICE bool has_x_vartime(const Launch& launch, u32 item, typename C::Scalar::Integer r) {
@@ -49,17 +76,19 @@ DEVICE bool has_x_vartime(const Launch& launch, u32 item, typename C::Scalar::In
   return is_equal(zz.times(r), x).holds_vartime();
 }
 
-// Gives compressed public keys their y, for a digest that covers it. Only a key that an item brings
-// can be compressed, so no two threads write one slot.
+// Gives each item its own copy of its public key, uncompressed, for a digest that covers it.
 template <class C>
 KERNEL_BODY void decompress_keys_vartime(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
-    u8* slot = launch.public_key_of(item);
+    const u8* given = launch.public_keys + size_t{launch.key_of(item)} * POINT_SLOT<C>;
+    u8* own = launch.own_keys + size_t{item} * POINT_SLOT<C>;
     Affine<C> key;
-    if (slot[0] != 4 && decode_point_vartime(slot, key)) {
-      encode_point<C::Field::LIMBS, C::Field::BYTES>(slot, key.x.to_integer(), key.y.to_integer());
+    if (!decode_point_vartime(Encoding<C>(given), key)) {
+      for (u32 i = 0; i < POINT_SLOT<C>; i++) own[i] = 0;
+      continue;
     }
+    encode_point<C::Field::LIMBS, C::Field::BYTES>(own, key.x.to_integer(), key.y.to_integer());
   }
 }
 

@@ -84,15 +84,27 @@ KERNEL_BODY void load_combination(const Launch& launch) {
   for (const u32 item : launch.share()) {
     launch.put(SCALAR, item, read_integer<N>(launch.inputs, 2 * item));
     launch.put(SECOND_SCALAR, item, read_integer<N>(launch.inputs, 2 * item + 1));
-    launch.statuses[item] =
-        load_public_key_vartime<C>(launch, item) ? UNDECIDED : INVALID_PUBLIC_KEY;
+    begin_verification<C>(launch, item, Mask::from_word(~0u));
+  }
+}
+
+// Checks the products of those, which have been normalized.
+template <class C>
+KERNEL_BODY void check_combination(const Launch& launch) {
+  constexpr int N = C::Scalar::LIMBS;
+  launch.ledger.add_range();
+  ROLLED
+  for (const u32 item : launch.share()) {
+    const auto scalar = [&](u32 i) { return read_integer<N>(launch.inputs, 2 * item + i); };
+    confirm_combination_vartime<C, true>(launch, item, {scalar(0), scalar(1)});
   }
 }
 
 }  // namespace warpseal
 
-#define PROBE_KERNELS(module, C)                 \
-  STEP(module##_field, probe_field<C::Field>)    \
-  STEP(module##_scalars, probe_field<C::Scalar>) \
-  STEP(module##_points, probe_points<C>)         \
-  STEP(module##_load_combination, load_combination<C>)
+#define PROBE_KERNELS(module, C)                       \
+  STEP(module##_field, probe_field<C::Field>)          \
+  STEP(module##_scalars, probe_field<C::Scalar>)       \
+  STEP(module##_points, probe_points<C>)               \
+  STEP(module##_load_combination, load_combination<C>) \
+  STEP(module##_check_combination, check_combination<C>)

@@ -1,5 +1,6 @@
 // A curve of 211 points, small enough to try every case through the real templates. One point has
 // x = 0, and several have an x above the order.
+#include "scheme/recovery_id.cuh"
 #include "testing/probes.cuh"
 
 namespace warpseal {
@@ -29,6 +30,4 @@ struct Tiny {
 CURVE_KERNELS(tiny, warpseal::Tiny)
 ECDSA_KERNELS(tiny, warpseal::Tiny)
 PROBE_KERNELS(tiny, warpseal::Tiny)
-STEP(tiny_ecdsa_sign_recoverable, ecdsa_sign<warpseal::Tiny, true>)
-STEP(tiny_ecdsa_recover_scalars_vartime, ecdsa_recover_scalars_vartime<warpseal::Tiny>)
-STEP(tiny_ecdsa_recover_point, ecdsa_recover_point<warpseal::Tiny>)
+RECOVERY_KERNELS(tiny, warpseal::Tiny)

@@ -44,8 +44,8 @@ class Engine(Operations):
     Make one for the process. Any number of threads may call it, and their small calls merge into
     common launches. In another process, forked or by a pickle, it starts anew with its settings.
 
-    The backend "gpu" never falls back to the CPU. Every signature from a GPU is verified before it
-    is returned, whatever `verify_signatures` says.
+    The backend "gpu" never falls back to the CPU. Every result from a GPU is checked before it is
+    returned. `verify_signatures` also verifies each signature in full, at about half the rate.
     """
 
     def __init__(

@@ -52,6 +52,8 @@ enum Command {
     Load(load::Load),
     /// Measure this machine
     Bench(bench::Bench),
+    #[command(hide = true)]
+    BenchEcho(bench::echo::Echo),
     /// Print a script that completes these commands in a shell
     Completions(completions::Completions),
 }
@@ -113,6 +115,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Selftest(command) => command.run(),
         Command::Load(command) => command.run(),
         Command::Bench(command) => command.run(),
+        Command::BenchEcho(command) => command.run(),
         Command::Completions(command) => command.run(Command::command()),
     }
 }

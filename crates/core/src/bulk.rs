@@ -17,7 +17,18 @@ const PAGES: usize = 4;
 /// As `copy_from_slice`.
 #[inline]
 pub fn copy(to: &mut [u8], from: &[u8]) {
-    if to.len() < LARGE { to.copy_from_slice(from) } else { copy_large(to, from) }
+    copy_seeing(to, from, |_, _| ());
+}
+
+/// As `copy`, and shows `see` each byte that it writes once: in pieces, with their offsets, in any
+/// order. That spares a second pass over memory.
+#[inline]
+pub fn copy_seeing(to: &mut [u8], from: &[u8], mut see: impl FnMut(usize, &[u8])) {
+    if to.len() >= LARGE {
+        return copy_large(to, from, see);
+    }
+    to.copy_from_slice(from);
+    see(0, to);
 }
 
 /// Writes zeros that the compiler cannot drop. `zeroize` would write a byte at a time.
@@ -34,7 +45,7 @@ pub fn wipe(bytes: &mut [u8]) {
 #[repr(C, align(64))]
 struct Line([u8; LINE]);
 
-fn copy_large(to: &mut [u8], from: &[u8]) {
+fn copy_large(to: &mut [u8], from: &[u8], mut see: impl FnMut(usize, &[u8])) {
     const PAGE_LINES: usize = PAGE / LINE;
     assert_eq!(to.len(), from.len());
     // SAFETY: a line is any 64 bytes.
@@ -43,13 +54,19 @@ fn copy_large(to: &mut [u8], from: &[u8]) {
     let (from_blocks, from_tail) = rest.split_at(rest.len() - tail.len());
     head.copy_from_slice(from_head);
     tail.copy_from_slice(from_tail);
-    for (to, from) in blocks.iter_mut().zip(from_blocks.as_chunks::<{ PAGES * PAGE }>().0) {
+    see(0, head);
+    see(from.len() - tail.len(), tail);
+    let from_blocks = from_blocks.as_chunks::<{ PAGES * PAGE }>().0;
+    for (block, (to, from)) in blocks.iter_mut().zip(from_blocks).enumerate() {
         for line in 0..PAGE_LINES {
-            for (to, from) in to.iter_mut().zip(from.as_chunks::<PAGE>().0) {
-                let from = &from.as_chunks().0[line];
+            for (page, (to, from)) in to.iter_mut().zip(from.as_chunks::<PAGE>().0).enumerate() {
+                let from: &[u8; LINE] = &from.as_chunks().0[line];
                 prefetch(from.as_ptr().wrapping_add(PAGES * PAGE), LINE);
+                // A caller's buffer can change, so the line is read once.
+                let bytes = *from;
+                see(head.len() + (block * PAGES + page) * PAGE + line * LINE, &bytes);
                 // SAFETY: each line is written once, and the fence follows.
-                unsafe { stream(&mut to[line], from) };
+                unsafe { stream(&mut to[line], &bytes) };
             }
         }
     }
@@ -115,7 +132,11 @@ mod tests {
             for len in [0, LARGE - 1, LARGE, LARGE + 1, LARGE + PAGES * PAGE - 1, LARGE + 70_001] {
                 let (mut bytes, range) = (vec![255; 2 * LARGE], start..start + len);
                 let mut due = bytes.clone();
-                copy(&mut bytes[range.clone()], &from[3..][..len]);
+                let mut seen = vec![0; len];
+                copy_seeing(&mut bytes[range.clone()], &from[3..][..len], |offset, piece| {
+                    seen[offset..].iter_mut().zip(piece).for_each(|(sum, byte)| *sum += byte);
+                });
+                assert!(seen == from[3..][..len], "what a copy to {range:?} shows");
                 due[range.clone()].copy_from_slice(&from[3..][..len]);
                 assert!(bytes == due, "a copy to {range:?}");
                 wipe(&mut bytes[range.clone()]);

@@ -9,6 +9,7 @@ use pkcs8::PrivateKeyInfoRef;
 use zeroize::Zeroizing;
 
 use crate::keyfile::PublicJwk;
+use crate::secrecy::declassify;
 use crate::{Error, KeyType};
 
 /// A private key with its public half. Its bytes are wiped when the last clone is dropped.
@@ -60,6 +61,7 @@ pub(crate) trait KeyForms: Sync {
 
 struct Private {
     secret: Secret,
+    checksum: Zeroizing<u64>,
     public: PublicKey,
     parsed: Option<Parsed>,
     prepared: Prepared,
@@ -87,7 +89,8 @@ impl PrivateKey {
     }
 
     pub(crate) fn from_valid(secret: Secret, public: PublicKey, parsed: Option<Parsed>) -> Self {
-        Self(Arc::new(Private { secret, public, parsed, prepared: Prepared::new() }))
+        let checksum = checksum(&secret).into();
+        Self(Arc::new(Private { secret, checksum, public, parsed, prepared: Prepared::new() }))
     }
 
     /// Returns the key, or fails if the key file's `public` key does not belong to it.
@@ -113,6 +116,13 @@ impl PrivateKey {
     /// The secret itself, as [`from_bytes`](Self::from_bytes) takes it.
     pub fn danger_secret_bytes(&self) -> &[u8] {
         &self.0.secret
+    }
+
+    /// Whether the secret still has the bytes from which the public half came.
+    #[doc(hidden)]
+    pub fn is_intact(&self) -> bool {
+        // Only a fault in the host's memory makes them differ.
+        *declassify(&mut (checksum(&self.0.secret) == *self.0.checksum))
     }
 
     #[inline]
@@ -240,9 +250,24 @@ impl fmt::Debug for PrivateKey {
     }
 }
 
+fn checksum(secret: &[u8]) -> u64 {
+    secret.iter().fold(1, |sum, byte| (sum ^ u64::from(*byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn any_flipped_bit_of_a_secret_shows() {
+        let mut key = PrivateKey::generate(KeyType::P256).unwrap();
+        for bit in 0..256 {
+            for is_intact in [false, true] {
+                Arc::get_mut(&mut key.0).unwrap().secret[bit / 8] ^= 1 << (bit % 8);
+                assert_eq!(key.is_intact(), is_intact, "bit {bit}");
+            }
+        }
+    }
 
     #[test]
     fn a_scalar_must_be_in_range_and_of_full_width() {

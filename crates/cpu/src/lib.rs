@@ -11,6 +11,7 @@ mod run;
 mod secret_memory;
 mod weierstrass;
 
+pub use family::are_equal;
 pub use run::{confirm, confirm_independently, run, run_batch};
 pub use secret_memory::{
     ForkGuard, LIBRARY_STACK, Locked, SecretPages, Wiping, WipingAllocator, forbid_core_dumps,
@@ -18,4 +19,4 @@ pub use secret_memory::{
 };
 #[cfg(feature = "testing")]
 pub use weierstrass::danger_with_nonce;
-pub use weierstrass::{entry_len, finish_presigned};
+pub use weierstrass::{entry_len, finish_presigned, sign_as_gpu};

@@ -8,6 +8,7 @@ use warpseal_core::PublicKey;
 use crate::arithmetic::Blocks;
 use crate::curve25519::field;
 use crate::curves::shape::Shape;
+use crate::curves::spread::Occupancy;
 use crate::curves::tables::Tables;
 use crate::driver::cuda::{self, Cuda};
 use crate::driver::watch::Watched;
@@ -20,6 +21,7 @@ pub struct Device {
     pub(crate) tables: Tables,
     pub(crate) blocks: Arc<Blocks>,
     pub(crate) settings: Settings,
+    pub(crate) occupancy: Occupancy,
     watched: Arc<Watched>,
     #[cfg(feature = "testing")]
     pub(crate) traps: std::sync::atomic::AtomicBool,
@@ -58,6 +60,7 @@ impl Device {
             tables,
             blocks,
             settings,
+            occupancy: Occupancy::default(),
             watched,
             #[cfg(feature = "testing")]
             traps: false.into(),

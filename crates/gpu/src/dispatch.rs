@@ -38,12 +38,26 @@ impl Limits {
 impl Lane {
     /// Computes `parts` in one launch, and returns the time its kernels took. They are all of
     /// `kind`, none is empty, and together they are within its [capacity](Limits::capacity).
+    ///
+    /// Every result is checked on the card. After an error the parts may hold wrong values, which
+    /// can reveal a key: the caller wipes them.
     pub fn run(&mut self, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
+        self.run_beside(kind, parts, &mut |_| ())
+    }
+
+    /// As [`run`](Self::run), and calls `meanwhile` while the kernels run, if any do. That is
+    /// shown the secret seed of the launch's nonces, if it has one.
+    pub fn run_beside(
+        &mut self,
+        kind: Kind,
+        parts: &mut [Part<'_>],
+        meanwhile: &mut dyn FnMut(&[u8]),
+    ) -> Result<Duration, Error> {
         let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
         assert!(
             (1..=self.limits().capacity(kind)).contains(&items),
             "{items} items do not fit a launch"
         );
-        family_of(kind).run(self, kind, parts)
+        family_of(kind).run(self, kind, parts, meanwhile)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use warpseal_core::{Kind, Part};
 
 use crate::driver::Error;
-use crate::lane::Lane;
+use crate::lane::{Lane, Meanwhile};
 use crate::limits::Limits;
 
 /// A family's kernels. Every kind and part that it is given is of that family.
@@ -16,7 +16,13 @@ pub(crate) trait Family {
     /// The most items that one launch takes, or zero if it has no kernels for this kind.
     fn capacity(&self, kind: Kind, limits: Limits) -> usize;
 
-    /// Packs the parts, runs its kernels, looks at their own checks, and unpacks the results.
-    /// Returns the time that the kernels took.
-    fn run(&self, lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error>;
+    /// Packs the parts, runs its kernels, and unpacks the results. It fails unless the kernels'
+    /// checks have passed. Returns the time that the kernels took.
+    fn run(
+        &self,
+        lane: &mut Lane,
+        kind: Kind,
+        parts: &mut [Part<'_>],
+        meanwhile: Meanwhile<'_>,
+    ) -> Result<Duration, Error>;
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use warpseal_core::fill_random;
 
+use crate::curves::spread::SpecialKernels;
 use crate::device::Device;
 use crate::driver::{
     Address, Arguments, Buffer, Error, Grid, Kernel, Mark, Memory, Priority, Stream, Turn,
@@ -36,7 +37,13 @@ pub(crate) struct Resources {
     pub mirror: Buffer,
     pub workspace: Buffer,
     pub scratch: Buffer,
+    pub special_kernels: SpecialKernels,
+    #[cfg(feature = "testing")]
+    pub injector: crate::injection::Injector,
 }
+
+/// The host's work while a launch's kernels run. It is shown the launch's seed, which may be empty.
+pub(crate) type Meanwhile<'a> = &'a mut dyn FnMut(&[u8]);
 
 impl Lane {
     /// The status with which a kernel asks the host to compute an item: its nonce is unusable.
@@ -56,6 +63,9 @@ impl Lane {
             mirror: Buffer::new(driver, Memory::Device, staged)?,
             workspace: Buffer::new(driver, Memory::Device, limits.workspace_bytes())?,
             scratch: Buffer::new(driver, Memory::Device, limits.scratch_bytes())?,
+            special_kernels: SpecialKernels::default(),
+            #[cfg(feature = "testing")]
+            injector: Default::default(),
         };
         // A download takes in the gaps between columns, which no kernel writes.
         // SAFETY: the range is one whole buffer, which outlives the wait.
@@ -77,6 +87,11 @@ impl Lane {
     /// The sizes of its launches.
     pub fn limits(&self) -> Limits {
         Limits { wave: limits::wave(self.device().info()) }
+    }
+
+    /// Its use of the kernels that suit only some launches.
+    pub fn special_kernels(&mut self) -> &mut SpecialKernels {
+        &mut self.resources.special_kernels
     }
 
     /// Wipes what a failed launch or check left behind, if the device still responds. A faulty
@@ -105,11 +120,12 @@ impl Lane {
 pub(crate) fn seed(staging: &mut Staging<'_>) -> Result<Address, Error> {
     let (address, seed) = staging.secret_column(SEED_LEN);
     fill_random(seed)?;
+    staging.seed = staging.span(address, SEED_LEN);
     Ok(address)
 }
 
 /// What a launch moves and wipes, besides its kernels.
-pub(crate) struct Passage {
+pub(crate) struct Passage<'a> {
     pub priority: Priority,
     /// Whether these kernels wait for those of the previous launch with this flag. Launches that
     /// fill the card would otherwise finish together, and leave it idle while all their lanes copy.
@@ -121,6 +137,7 @@ pub(crate) struct Passage {
     /// How many bytes of the workspace and of the scratch buffer must be wiped afterwards.
     pub secret_workspace: usize,
     pub secret_scratch: usize,
+    pub meanwhile: Meanwhile<'a>,
 }
 
 impl Resources {
@@ -132,11 +149,19 @@ impl Resources {
     pub unsafe fn pass(
         &mut self,
         staging: &Staging<'_>,
-        passage: Passage,
-        kernels: impl IntoIterator<Item = (Kernel, Grid, impl Arguments)>,
+        passage: Passage<'_>,
+        kernels: &[(Kernel, Grid, impl Arguments)],
     ) -> Result<Duration, Error> {
+        let mut kernels: Vec<_> = kernels
+            .iter()
+            .map(|(kernel, grid, it)| (*kernel, *grid, it as &dyn Arguments))
+            .collect();
         #[cfg(feature = "testing")]
-        let trap = self.device.due_trap();
+        let faults = self.injector.take(&self.device);
+        #[cfg(feature = "testing")]
+        for (before, (kernel, grid, launch)) in faults.iter().rev() {
+            kernels.insert(*before, (*kernel, *grid, launch));
+        }
         let stream = match passage.priority {
             Priority::Usual => &mut self.stream,
             Priority::Low => &mut self.low_priority_stream,
@@ -152,18 +177,14 @@ impl Resources {
         // SAFETY: the caller's promise. Both buffers are as long as the staging, which is borrowed
         // until after the wait.
         let queued = unsafe {
-            let compute = || {
+            let mut compute = || {
                 stream.upload(mirror, host, passage.inputs_end)?;
                 if passage.takes_turns {
                     stream.turn(Turn::Begin)?;
                 }
                 stream.mark(Mark::KernelsStart)?;
-                #[cfg(feature = "testing")]
-                if let Some((kernel, grid, launch)) = trap {
-                    stream.launch(kernel, grid, &launch)?;
-                }
-                for (kernel, grid, launch) in kernels {
-                    stream.launch(kernel, grid, &launch)?;
+                for (kernel, grid, launch) in kernels.drain(..) {
+                    stream.launch(kernel, grid, launch)?;
                 }
                 stream.mark(Mark::KernelsEnd)?;
                 if passage.takes_turns {
@@ -172,6 +193,7 @@ impl Resources {
                 // Streams share a few hardware queues for copies. A copy that waited there for long
                 // kernels would hold up those of other lanes for as long.
                 if passage.priority == Priority::Low {
+                    (passage.meanwhile)(staging.seed());
                     stream.wait()?;
                 }
                 let at = outputs as u64;
@@ -181,6 +203,9 @@ impl Resources {
             let mut secrets = secrets.into_iter().filter(|(_, len)| *len > 0);
             computed.and(secrets.try_for_each(|(buffer, len)| stream.zero(buffer.address(), len)))
         };
+        if passage.priority == Priority::Usual {
+            (passage.meanwhile)(staging.seed());
+        }
         stream.wait().and(queued)?;
         Ok(stream.kernel_time())
     }

@@ -10,7 +10,10 @@ mod device;
 mod dispatch;
 mod driver;
 mod family;
+#[cfg(feature = "testing")]
+pub mod injection;
 mod lane;
+mod ledger;
 mod limits;
 pub mod observer;
 mod rsa;
@@ -23,6 +26,7 @@ pub mod testing_secrets;
 mod weierstrass;
 
 pub use curve25519::Field25519;
+pub use curves::spread::SpecialKernels;
 pub use device::Device;
 pub use dispatch::supports;
 pub use driver::{DeviceInfo, Error};

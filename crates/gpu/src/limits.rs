@@ -15,8 +15,10 @@ pub(crate) const USUAL_WIDTH: usize = 32;
 /// inversions more widely, and gain a few percent; shallower ones let more lanes copy at once.
 pub(crate) const DEEPEST: usize = 3;
 
-/// The integers that a thread needs for its multiples of a point, as in `OddMultiples`.
-const SCRATCH_INTEGERS: usize = 16 * 3;
+/// The integers that a thread needs for its multiples of two points, as in `OddTerms`. Those of
+/// `OddMultiples` take less, on the widest curve too.
+const SCRATCH_INTEGERS: usize = (2 * 8 + 1) * 4;
+const _: () = assert!(16 * 3 * MAX_WIDTH.next_multiple_of(4) / 2 <= SCRATCH_INTEGERS * USUAL_WIDTH);
 
 /// The sizes of a lane's launches.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +48,6 @@ impl Limits {
     }
 
     pub(crate) fn scratch_bytes(self) -> usize {
-        self.wave * SCRATCH_INTEGERS * USUAL_WIDTH.max(MAX_WIDTH.next_multiple_of(4) / 2)
+        self.wave * SCRATCH_INTEGERS * USUAL_WIDTH
     }
 }

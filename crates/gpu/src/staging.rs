@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use warpseal_core::{Status, bulk};
 
-use crate::driver::Address;
+use crate::driver::{Address, Error};
+use crate::ledger::{Checksum, Ledger, QUAD};
 
 const ALIGN: usize = 256;
 
@@ -13,7 +14,7 @@ pub(crate) const OVERHEAD: usize = 16 * ALIGN;
 
 /// The pinned buffer during one launch. A device buffer mirrors it at the same offsets.
 ///
-/// The order is secret inputs, other inputs, outputs, so one upload and one download suffice.
+/// The order is secret inputs, other inputs, the ledger's totals, outputs, so one upload and one download suffice.
 /// Everything up to the end of the last secret column is wiped on drop, whether or not the launch
 /// succeeded.
 pub(crate) struct Staging<'a> {
@@ -21,17 +22,36 @@ pub(crate) struct Staging<'a> {
     mirror: Address,
     used: usize,
     secret: usize,
+    /// Of the inputs so far.
+    checksum: Checksum,
+    /// Where the ledger's totals lie, which begin as a sum of the secrets.
+    totals: Range<usize>,
+    pub seed: Range<usize>,
+    #[cfg(feature = "testing")]
+    pub columns: Vec<(Address, usize)>,
 }
 
 impl<'a> Staging<'a> {
     pub fn new(bytes: &'a mut [u8], mirror: Address) -> Self {
-        Self { bytes, mirror, used: 0, secret: 0 }
+        Self {
+            bytes,
+            mirror,
+            used: 0,
+            secret: 0,
+            checksum: Checksum::starting_at(mirror),
+            totals: 0..0,
+            seed: 0..0,
+            #[cfg(feature = "testing")]
+            columns: Vec::new(),
+        }
     }
 
     /// The next column: its address on the device, and its bytes here.
     pub fn column(&mut self, len: usize) -> (Address, &mut [u8]) {
         let start = self.used.next_multiple_of(ALIGN);
         self.used = start + len;
+        #[cfg(feature = "testing")]
+        self.columns.push((self.mirror + start as Address, len));
         (self.mirror + start as Address, &mut self.bytes[start..self.used])
     }
 
@@ -41,18 +61,78 @@ impl<'a> Staging<'a> {
         self.column(len)
     }
 
+    /// As `column` or `secret_column`, for a large input. `fill` adds the bytes to the checksum in
+    /// order as it writes them, while they are at hand.
+    pub fn filled_column(
+        &mut self,
+        (len, is_secret): (usize, bool),
+        fill: impl FnOnce(&mut [u8], &mut Checksum),
+    ) -> Address {
+        let address = if is_secret { self.secret_column(len).0 } else { self.column(len).0 };
+        self.sum_up_to(address);
+        let span = self.span(address, len);
+        fill(&mut self.bytes[span], &mut self.checksum);
+        address
+    }
+
+    fn sum_up_to(&mut self, end: Address) {
+        let start = self.checksum.next;
+        let span = self.span(start, (end - start) as usize);
+        self.checksum.add(&self.bytes[span]);
+    }
+
+    /// Ends the inputs.
+    pub fn open_ledger(&mut self) -> Ledger {
+        let totals = self.column(QUAD).0;
+        self.sum_up_to(totals);
+        self.totals = self.span(totals, QUAD);
+        self.bytes[self.totals.clone()].copy_from_slice(&self.checksum.opening_totals());
+        Ledger::at(totals)
+    }
+
+    /// Ends the outputs, and returns where all columns lie on the device.
+    pub fn close(&mut self) -> Range<Address> {
+        self.used = self.used.next_multiple_of(QUAD);
+        self.mirror..self.mirror + self.used as Address
+    }
+
+    /// After the launch, fails unless its checks have passed on the very bytes that it was sent and
+    /// has sent back. `take` adds the outputs from `first` on as it reads them, as far as it goes.
+    /// What it has copied must not be released if this fails.
+    pub fn audit(
+        &self,
+        ledger: Ledger,
+        first: Address,
+        take: impl FnOnce(&mut Checksum),
+    ) -> Result<(), Error> {
+        let (totals, rest) = self.bytes[self.span(ledger.totals, 0).start..self.used]
+            .split_first_chunk()
+            .expect("the ledger was opened");
+        let start = ledger.totals + QUAD as Address;
+        let mut checksum = Checksum::starting_at(start);
+        checksum.add(&rest[..(first - start) as usize]);
+        take(&mut checksum);
+        checksum.add(&rest[(checksum.next - start) as usize..]);
+        checksum.audit(totals)
+    }
+
     /// Gives back the end of the last column, which was not written.
     pub fn shorten(&mut self, unused: usize) {
         self.used -= unused;
         self.secret = self.secret.min(self.used);
     }
 
+    pub fn seed(&self) -> &[u8] {
+        &self.bytes[self.seed.clone()]
+    }
+
     pub fn used(&self) -> usize {
         self.used
     }
 
+    /// How many bytes of the device's buffer must be wiped.
     pub fn secret_len(&self) -> usize {
-        self.secret
+        if self.secret > 0 { self.secret.max(self.totals.end) } else { 0 }
     }
 
     /// Where a column of the device's buffer lies in either buffer.
@@ -69,6 +149,7 @@ impl<'a> Staging<'a> {
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
         bulk::wipe(&mut self.bytes[..self.secret]);
+        bulk::wipe(&mut self.bytes[self.totals.clone()]);
     }
 }
 

@@ -1,7 +1,6 @@
 //! What only tests may do: emulate a device, break it, fix its randomness, and run bare kernels.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 pub use crate::curves::fixed::Fixed;
 use crate::curves::launch::Launch;
@@ -9,10 +8,9 @@ use crate::curves::plan::Plan;
 pub use crate::curves::shape::CurveKernels;
 use crate::curves::shape::Shape;
 use crate::driver::emulated::Emulated;
-use crate::driver::emulation::TRAP;
 pub use crate::driver::emulation::{Emulation, Fault};
 use crate::driver::faults::Faulty;
-use crate::driver::{Address, Error, Grid, Kernel};
+use crate::driver::{Address, Error};
 use crate::{Device, Lane, Settings};
 
 impl Emulation {
@@ -33,18 +31,6 @@ impl Emulation {
     }
 }
 
-impl Device {
-    /// Has the next launch of a batch begin with a kernel that traps, on a real card too.
-    pub fn danger_trap(&self) {
-        self.traps.store(true, Ordering::Relaxed);
-    }
-
-    pub(crate) fn due_trap(&self) -> Option<(Kernel, Grid, Launch)> {
-        let grid = Grid { blocks: 1, threads: 32, shared_bytes: 0 };
-        self.traps.swap(false, Ordering::Relaxed).then(|| (TRAP, grid, Launch::default()))
-    }
-}
-
 /// The columns of a bare launch. An empty one is null.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Columns<'a> {
@@ -58,6 +44,8 @@ pub struct Columns<'a> {
     pub seed: &'a [u8],
     /// `Launch::flags`.
     pub flags: u32,
+    /// `Launch::team`.
+    pub team: u32,
 }
 
 impl Lane {
@@ -66,8 +54,19 @@ impl Lane {
         self.fixed = Some(fixed);
     }
 
+    /// Gives the next launch the fault that `choose` picks, from its number of kernels and its
+    /// memory.
+    pub fn danger_inject(
+        &mut self,
+        choose: impl FnOnce(usize, &[crate::injection::Target]) -> crate::injection::Fault
+        + Send
+        + 'static,
+    ) {
+        self.resources.injector.choose = Some(Box::new(choose));
+    }
+
     /// Runs `steps` of a curve over `items`, and returns `value_len` bytes and a status for each.
-    /// The kernels must read no more than `columns` hold.
+    /// The kernels must read no more than `columns` hold. The last step may be a check.
     pub fn run_bare(
         &mut self,
         curve: CurveKernels,
@@ -78,10 +77,17 @@ impl Lane {
     ) -> Result<(Vec<u8>, Vec<u8>), Error> {
         let shape = |step| match step {
             "multiply_base" | "safety/shared_after_inversion" => Shape::SecretTable,
+            "multiply_base_by_warps" => Shape::ByWarps,
+            "multiply_twice_by_teams_vartime" => Shape::ByTeams(columns.team as usize),
+            "ecdsa_invert" => Shape::InvertingTwice,
+            "check_public_keys" | "ecdsa_check" | "ecdsa_check_recoverable" => Shape::Tracing,
             _ => Shape::Inverting,
         };
         let mut plan = Plan::empty(curve.module);
-        steps.iter().for_each(|step| plan.step(step, shape(*step), columns.flags));
+        for step in steps {
+            let add = if step.contains("check") { Plan::check } else { Plan::step };
+            add(&mut plan, step, shape(*step), columns.flags);
+        }
 
         let (mut staging, resources) = self.stage();
         let mut put = |bytes: &[u8]| {
@@ -98,12 +104,16 @@ impl Lane {
             public_keys: keys,
             seed: put(columns.seed),
             key_stride: 1,
+            team: columns.team,
             ..Launch::default()
         };
-        let inputs = staging.used();
+        launch.ledger = staging.open_ledger();
         launch.outputs = staging.column(items * value_len).0;
         launch.statuses = staging.column(items).0;
-        resources.execute(curve, &plan, launch, &staging, inputs)?;
+        resources.execute(curve, &plan, launch, &mut staging, &mut |_| ())?;
+        if steps.last().is_some_and(|step| step.contains("check")) {
+            staging.audit(launch.ledger, launch.outputs, |_| ())?;
+        }
         let values = staging.read(launch.outputs, items * value_len).to_vec();
         Ok((values, staging.read(launch.statuses, items).to_vec()))
     }

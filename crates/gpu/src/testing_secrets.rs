@@ -33,7 +33,8 @@ unsafe extern "C" {
 /// before opening one.
 pub fn emulate_under_memcheck() {
     // SAFETY: it stores a pointer, through which the emulator makes only sound requests.
-    unsafe { warpseal_emulate_under(memcheck::request) }
+    unsafe { warpseal_emulate_under(memcheck::request) };
+    crate::injection::emulate_without_assertions();
 }
 
 /// The names of the kernels that a release has.
@@ -197,11 +198,17 @@ impl Lane {
         let (mut staging, resources) = self.stage();
         let (private_keys, column) = staging.secret_column(keys.len());
         column.copy_from_slice(keys);
-        let inputs = staging.used();
+        let ledger = staging.open_ledger();
         let (outputs, statuses) = (staging.column(4 * items).0, staging.column(items).0);
-        let launch =
-            Launch { items: items as u32, private_keys, outputs, statuses, ..Launch::default() };
-        resources.execute(CurveKernels::from(&P256), &plan, launch, &staging, inputs)?;
+        let launch = Launch {
+            items: items as u32,
+            private_keys,
+            outputs,
+            statuses,
+            ledger,
+            ..Launch::default()
+        };
+        resources.execute(CurveKernels::from(&P256), &plan, launch, &mut staging, &mut |_| ())?;
         Ok(staging.read(outputs, 4 * items).to_vec())
     }
 }

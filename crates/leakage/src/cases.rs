@@ -19,6 +19,8 @@ pub struct Case {
     pub task: Task,
     /// Which field or multiplier the device takes.
     pub settings: Settings,
+    /// Whether it takes the kernels that suit a small launch, and not the general ones.
+    pub(crate) is_special: bool,
     /// Of messages, or of OAEP.
     pub(crate) hash: Hash,
     /// The size of RSA's keys, or zero.
@@ -62,7 +64,20 @@ impl Case {
 
     pub(crate) fn new(scheme: Scheme, what: impl std::fmt::Display, task: Task) -> Self {
         let (name, settings) = (format!("{scheme}/{what}"), Settings::default());
-        Self { name, scheme, task, settings, hash: scheme.default_hash(), bits: 0 }
+        Self {
+            name,
+            scheme,
+            task,
+            settings,
+            is_special: false,
+            hash: scheme.default_hash(),
+            bits: 0,
+        }
+    }
+
+    /// Signing, by the kernels that suit a small launch.
+    pub(crate) fn special(scheme: Scheme) -> Self {
+        Self { is_special: true, ..Self::new(scheme, "sign/small", Task::Batch(Operation::Sign)) }
     }
 
     pub(crate) fn with_hash(self, hash: Hash) -> Self {

@@ -60,7 +60,7 @@ pub fn test(
     let mut lanes = Lanes::new(|settings| stopwatch.open(device, settings));
     for case in cases {
         let mut judge_case = || {
-            let (lane, inputs) = (lanes.with(case.settings)?, inputs(case)?);
+            let (lane, inputs) = (lanes.of(case)?, inputs(case)?);
             // This also builds the tables, and loads the kernels.
             inputs[0].confirm(&mut inputs[0].run(lane)?)?;
             judge(patience, &mut fastrand::Rng::new(), |input| {
@@ -216,11 +216,12 @@ mod tests {
         for case in Case::all().iter().filter(is_telling) {
             let secrets = if case.bits > 2048 { Secrets::Extremes } else { Secrets::Random(0) };
             let input = case.input(secrets, case.block_items()).unwrap();
-            let lane = lanes.with(case.settings).unwrap();
+            let lane = lanes.of(case).unwrap();
             let outcome = input.run(lane).and_then(|mut output| input.confirm(&mut output));
             assert!(outcome.is_ok() && stopwatch.take() > 0, "{}: {outcome:?}", case.name);
         }
-        let (case, lane) = (&Case::leaky()[0], lanes.with(Settings::default()).unwrap());
+        let case = &Case::leaky()[0];
+        let lane = lanes.of(case).unwrap();
         assert!(case.input(Secrets::Least, 129).unwrap().run(lane).is_err());
     }
 

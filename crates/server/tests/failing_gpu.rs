@@ -108,7 +108,7 @@ fn every_request_is_answered_and_metrics_and_the_log_tell() {
     for (fault, cause, needs_restart) in [
         (Fault::LaunchError, "an injected launch error", false),
         (Fault::OutOfMemory, "the GPU is out of memory", false),
-        (Fault::WrongResults, "a wrong result: a signature", false),
+        (Fault::WrongResults, "a wrong result failed its check", false),
         (Fault::StickyError, "an injected sticky error", true),
         (Fault::Hang, "a launch hangs", true),
     ] {

@@ -104,8 +104,8 @@ impl Config {
         self
     }
 
-    /// Turns [presigning](Self::danger_presign) off. A GPU's other signatures are always verified
-    /// before they are released, so with this setting all of them are.
+    /// Has a GPU verify each of its signatures in full before it is released, on top of the check
+    /// that every result gets. That about halves the rate, and turns [presigning](Self::danger_presign) off.
     pub fn verify_signatures(mut self, verify: bool) -> Self {
         self.verify_signatures = verify;
         self
@@ -115,7 +115,7 @@ impl Config {
     ///
     /// The danger: such a nonce cannot depend on the digest. If the process's memory is ever cloned,
     /// as by a virtual machine's snapshot, both copies use the same nonces and reveal the keys.
-    /// A `fork` is safe. Nor is a presigned signature verified before it is released.
+    /// A `fork` is safe.
     pub fn danger_presign(mut self, scheme: Scheme, entries: usize) -> Self {
         self.presign.retain(|(known, _)| *known != scheme);
         self.presign.extend((entries > 0).then_some((scheme, entries)));

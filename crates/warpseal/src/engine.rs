@@ -25,6 +25,9 @@ use crate::shared::Shared;
 /// of a batch that is then refused.
 const LARGE_BATCH: usize = 1024;
 
+/// How long a caller that waits for a GPU stays awake. Most batches are done by then.
+const CALLER_SPIN: Duration = Duration::from_millis(1);
+
 /// Runs batches on the CPU and on every visible GPU.
 ///
 /// Make one for the process and share it: small batches from all threads then merge into common
@@ -59,6 +62,7 @@ impl Engine {
             scheduler: Scheduler::new(&config, opened, no_gpu),
             sampler: Sampler::new(),
             recycler: Arc::default(),
+            verifies_signatures: config.verify_signatures,
         };
         let shared = Arc::new(Shared { config, cards, services });
 
@@ -260,7 +264,12 @@ impl Engine {
         let (pending, piece) = Pending::start(work, &shared.services.recycler);
         match runs {
             Some((on_gpu, runs)) => self.admit_runs(piece, on_gpu, &runs, how)?,
-            None => _ = shared.services.scheduler.admit(piece, (kind, gpu_kind), how, &[])?,
+            None => {
+                let tier = shared.services.scheduler.admit(piece, (kind, gpu_kind), how, &[])?;
+                if how.wait && tier == Tier::Gpu && !kind.is_slow() {
+                    pending.spin(CALLER_SPIN);
+                }
+            }
         }
         pending.settled()
     }

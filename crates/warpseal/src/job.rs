@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::BytesMut;
 use warpseal_core::{Error, Part, Results, Status, Tier, Work, bulk};
@@ -113,6 +113,15 @@ impl Pending {
                     drop(job.done.wait(progress));
                 }
             }
+        }
+    }
+
+    /// Waits up to `most` for the results without sleeping, which spares a short job a wake-up.
+    pub(crate) fn spin(&self, most: Duration) {
+        let State::Waiting(job) = &self.0 else { return };
+        let progress = job.progress.lock();
+        if progress.outcome.is_none() {
+            drop(job.done.spin(&job.progress, progress, most));
         }
     }
 

@@ -12,4 +12,6 @@ pub(crate) struct Services {
     pub pools: Vec<Pool>,
     pub sampler: Sampler,
     pub recycler: Arc<Recycler>,
+    /// As [`Config::verify_signatures`](crate::Config::verify_signatures).
+    pub verifies_signatures: bool,
 }

@@ -4,8 +4,9 @@
 //! its parent's threads and then reuses their stacks, which corrupts the table. So `parking_lot` is
 //! used only for locks that concern a GPU: a child cannot use a GPU that its parent has opened.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::sync::{self, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 /// A mutex that ignores poisoning.
 #[derive(Default)]
@@ -17,7 +18,13 @@ pub(crate) struct Mutex<T>(sync::Mutex<T>);
 pub(crate) struct Condvar {
     inner: sync::Condvar,
     waiters: AtomicUsize,
+    spinner: AtomicU8,
 }
+
+/// The states of the one thread that may [`spin`](Condvar::spin).
+const ABSENT: u8 = 0;
+const SPINNING: u8 = 1;
+const CALLED: u8 = 2;
 
 impl<T> Mutex<T> {
     pub fn new(value: T) -> Self {
@@ -45,13 +52,40 @@ impl Condvar {
         guard
     }
 
+    /// As `wait`, but it stays awake, and returns after `most` at the latest. If another thread does
+    /// so already, it returns at once.
+    pub fn spin<'a, T>(
+        &self,
+        mutex: &'a Mutex<T>,
+        guard: MutexGuard<'a, T>,
+        most: Duration,
+    ) -> MutexGuard<'a, T> {
+        if !self.moves_spinner(ABSENT, SPINNING) {
+            return guard;
+        }
+        drop(guard);
+        let start = Instant::now();
+        while self.spinner.load(Ordering::Relaxed) == SPINNING && start.elapsed() < most {
+            std::thread::yield_now();
+        }
+        // Whoever calls it until here has changed the condition before, which it is about to see.
+        self.spinner.store(ABSENT, Ordering::SeqCst);
+        mutex.lock()
+    }
+
+    fn moves_spinner(&self, from: u8, to: u8) -> bool {
+        self.spinner.load(Ordering::Relaxed) == from
+            && self.spinner.compare_exchange(from, to, Ordering::SeqCst, Ordering::Relaxed).is_ok()
+    }
+
     pub fn notify_one(&self) {
-        if self.waiters.load(Ordering::Relaxed) > 0 {
+        if !self.moves_spinner(SPINNING, CALLED) && self.waiters.load(Ordering::Relaxed) > 0 {
             self.inner.notify_one();
         }
     }
 
     pub fn notify_all(&self) {
+        self.moves_spinner(SPINNING, CALLED);
         if self.waiters.load(Ordering::Relaxed) > 0 {
             self.inner.notify_all();
         }

@@ -18,7 +18,6 @@ const CPU_BATCH_PER_CORE: usize = 512;
 
 /// RSA's private operations are slower by a hundred times and more.
 const RSA_SHRINKS: usize = 16;
-const FEW: usize = 256;
 
 const KNOWN_KEYS: usize = 16;
 
@@ -41,7 +40,7 @@ impl Keyring {
 
 impl LibraryRow {
     pub fn takes_any_size(&self) -> bool {
-        self.task != Task::SignFew
+        self.size.is_none()
     }
 
     /// With a `size`, one batch of it is in flight.
@@ -53,7 +52,7 @@ impl LibraryRow {
     ) -> Result<Row> {
         let keys = keyring.get(self.key_type)?;
         self.prepare(&engines.tested, &keys)?;
-        let (mut row, cases) = match size.or((self.task == Task::SignFew).then_some(FEW)) {
+        let (mut row, cases) = match size.or(self.size) {
             Some(items) => self.measure_in_turn(engines, &keys, items)?,
             None => self.measure_together(engines, &keys)?,
         };
@@ -120,7 +119,7 @@ impl LibraryRow {
         let mixed = Keys::indexed(keys.to_vec(), indices.clone());
         let usual = if self.key_type.row().is_slow { mixed.clone() } else { Keys::from(&keys[0]) };
         let (keys, signed) = match self.task {
-            Task::Sign | Task::SignDeterministic | Task::SignFew => {
+            Task::Sign | Task::SignDeterministic => {
                 let batch = Batch::sign(scheme, usual, data::digests(scheme, items)?);
                 return Ok(batch.deterministic(self.task == Task::SignDeterministic));
             }

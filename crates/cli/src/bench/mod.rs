@@ -2,6 +2,7 @@
 
 mod arithmetic;
 pub mod data;
+pub mod echo;
 mod energy;
 mod engines;
 mod families;
@@ -56,7 +57,7 @@ pub struct Bench {
     #[arg(long, value_name = "REQUESTS", value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
     rate: Vec<u32>,
-    /// Leave presigning unused, so that every signature from a GPU is verified in every row
+    /// Verify every signature from a GPU in full as well, and leave presigning unused
     #[arg(long)]
     verify_signatures: bool,
     /// The field in which a GPU computes on Curve25519 [default: the faster for the card]

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use warpseal::{KeyType, Operation, Scheme};
 use warpseal_client::{Address, Client, Config, NewKey, NewToken};
 
-use super::{Row, Wrong, transit};
+use super::{Row, Wrong, echo, transit};
 use crate::load::{self, Report, Shape};
 use crate::note;
 
@@ -42,6 +42,8 @@ enum Way {
     Tls,
     /// Plain, while another tenant saturates the server with RSA-4096.
     BesideRsa,
+    /// Plain, and then against a bare echo.
+    BesideEcho,
     Transit,
     /// Plain, at one of the rates of `--rate`.
     Scheduled,
@@ -91,7 +93,8 @@ pub fn rows(duration: Duration) -> Vec<ServerRow> {
         transit("transit-batch", 100, 8 * bulk),
         beside,
         row("verify-1x24000", Verify, 1, 24_000, 1, 0).of_small_requests(false),
-        row("sign-22x165", Sign, 22, 165, 1, KEYS).of_small_requests(true),
+        row("sign-22x165", Sign, 22, 165, 1, KEYS).of_small_requests(false),
+        row("sign-22x165-presigned", Sign, 22, 165, 1, KEYS).of_small_requests(true),
     ]
 }
 
@@ -106,6 +109,12 @@ pub fn scheduled_rows(duration: Duration) -> Vec<ServerRow> {
         row
     };
     rows.map(row).into()
+}
+
+impl Setup {
+    fn server_threads(self) -> usize {
+        (crate::cores() - self.load_threads).max(1)
+    }
 }
 
 impl Servers {
@@ -145,14 +154,16 @@ impl ServerRow {
     fn of_small_requests(mut self, presign: bool) -> Self {
         self.setup = Setup { presign, load_threads: (3 * crate::cores()).div_ceil(8) };
         self.shape.threads = Some(self.setup.load_threads);
-        self
+        Self { way: Way::BesideEcho, ..self }
     }
 
     pub fn measure(&self, servers: &mut Servers) -> Result<Row> {
         let presign = self.setup.presign && !servers.verify_signatures;
         let server = servers.get(Setup { presign, ..self.setup })?;
         let report = match self.way {
-            Way::Plain | Way::Scheduled => load::measure(&self.shape, &server.plain)?,
+            Way::Plain | Way::Scheduled | Way::BesideEcho => {
+                load::measure(&self.shape, &server.plain)?
+            }
             Way::Tls => load::measure(&self.shape, &server.tls)?,
             Way::BesideRsa => self.measure_beside_rsa(server)?,
             Way::Transit => transit::measure(&self.shape, &server.transit)?,
@@ -168,7 +179,10 @@ impl ServerRow {
         // Transit's replies name no tier.
         let placed = Some(on_gpu + report.cpu_items).filter(|items| *items > 0);
         let latency = |microseconds| (report.ops_per_s > 0.0).then_some(microseconds);
+        let echo = || echo::measure(&self.shape, self.setup.server_threads());
+        let echo = (self.way == Way::BesideEcho).then(echo).transpose()?;
         Ok(Row {
+            of_echo: echo.map(|items_per_s| report.ops_per_s / items_per_s),
             batch: items,
             rate,
             ops_per_s: report.ops_per_s,
@@ -244,7 +258,7 @@ impl Running {
             "serve --stop-with-stdin --data data --tls-cert cert --tls-key cert-key \
              --listen 127.0.0.1:0 --listen tls://127.0.0.1:0 --http 127.0.0.1:0 \
              --threads {} {signing}",
-            (crate::cores() - setup.load_threads).max(1),
+            setup.server_threads(),
         );
         let mut child =
             command(&arguments)?.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;

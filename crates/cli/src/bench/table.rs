@@ -55,6 +55,7 @@ fn cells(row: &Row) -> Vec<Cell> {
         None if row.backend == "cpu" => cells.push(("CPU", 9, own)),
         None if row.name.starts_with("server/") => {
             cells.extend([("served", 9, own), ("on GPU", 7, row.gpu_share.map(percent))]);
+            cells.push(("of echo", 7, row.of_echo.map(percent)));
         }
         None => cells.extend([
             ("GPU", 9, own),

@@ -62,7 +62,7 @@ pub struct Serve {
     /// snapshot, then reveals the keys [default: 0]
     #[arg(long, value_name = "ENTRIES")]
     danger_presign: Option<usize>,
-    /// Rule out presigning, whose signatures alone leave a GPU unverified
+    /// Verify every signature from a GPU in full, on top of the check that every result gets
     #[arg(long, conflicts_with = "danger_presign")]
     verify_signatures: bool,
     /// Where to compute: auto, gpu or cpu. gpu never falls back [default: auto]

@@ -18,6 +18,7 @@ fn bench_prints_checked_rows() {
         [
             "ecdsa-p256/verify",
             "ecdsa-p256/verify-known-key",
+            "ecdsa-p256/verify-1024",
             "server/sign-lone",
             "server/transit-single"
         ]
@@ -31,7 +32,7 @@ fn bench_prints_checked_rows() {
         );
         assert!(row["backend"].is_string() && row["device"].is_string());
     }
-    assert!(rows[2]["p50_us"].as_f64().unwrap() <= rows[2]["p99_us"].as_f64().unwrap());
+    assert!(rows[3]["p50_us"].as_f64().unwrap() <= rows[3]["p99_us"].as_f64().unwrap());
     folder.warpseal("bench nothing").refused("ecdsa-p256/sign");
 }
 

@@ -110,6 +110,13 @@ impl Kind {
         self.scheme.key_type().row().layout.longest_value(self)
     }
 
+    /// Whether the same item gives another value each time.
+    pub fn is_randomized(&self) -> bool {
+        let has_nonce = self.scheme.curve().is_some() && self.nonce_hash.is_none();
+        self.operation == Operation::Encrypt
+            || self.operation == Operation::Sign && (has_nonce || self.scheme.row().has_masks)
+    }
+
     /// Whether its values must be wiped.
     pub fn has_secret_values(&self) -> bool {
         matches!(self.operation, Operation::Agree | Operation::Decrypt)

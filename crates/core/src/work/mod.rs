@@ -61,6 +61,12 @@ pub(crate) trait Layout: Sync {
 }
 
 impl Work {
+    /// The batch that it was made from.
+    #[cfg(feature = "testing")]
+    pub fn to_batch(&self) -> Batch {
+        Batch { request: self.request.clone(), keys: self.keys.clone() }
+    }
+
     /// Checks `batch`.
     pub fn new(batch: Batch) -> Result<Self, Error> {
         batch.check()?;

@@ -12,7 +12,7 @@ pub(super) fn check(work: CurveWork<'_>, signature: &[u8]) -> Result<(), Status>
 
 /// Lowers the s of a signature, if the work wants that. Its point then has the other y.
 pub(super) fn apply(work: CurveWork<'_>, signature: &mut [u8]) {
-    // It is about to be released, and either s gives the other.
+    // It is released, or equals one that is, and either s gives the other.
     if work.kind().low_s && check(work, declassify(signature)).is_err() {
         let (low, width) = (order(work).wrapping_sub(&s_of(work, signature)), work.curve.width);
         signature[width..2 * width].copy_from_slice(&low.to_be_bytes()[U576::BYTES - width..]);

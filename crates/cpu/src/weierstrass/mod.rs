@@ -12,11 +12,13 @@ mod montgomery;
 mod portable;
 mod presigned;
 mod scalars;
+mod seeded;
 mod signatures;
 mod sm2_encryption;
 mod sm2_signatures;
 
 pub use presigned::{entry_len, finish_presigned};
+pub use seeded::sign_as_gpu;
 use warpseal_core::{Operation, Status, Work};
 
 use crate::curves::Item;

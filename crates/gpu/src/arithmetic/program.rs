@@ -16,8 +16,10 @@ use crate::driver::{Address, DeviceInfo, Error, Grid};
 use crate::lane::Lane;
 use crate::limits;
 
-/// The planes up to `ZZZ`, as in `kernels/scheme/launch.cuh`.
-const PLANES: usize = 6;
+/// The planes that a multiple of G takes, and one of another point, as in
+/// `kernels/scheme/launch.cuh`.
+const BASE_PLANES: usize = 8;
+const POINT_PLANES: usize = 11;
 
 /// As in `kernels/arithmetic/inversion.cuh`.
 const INVERTING_THREADS: usize = 128;
@@ -196,7 +198,9 @@ impl<'a> Program<'a> {
     }
 
     fn list_jacobian(&self, run: &mut Run<'_>, piece: &Range<usize>) {
-        let (wave, item_bytes) = (limits::wave(run.info()), PLANES * run.curve.width);
+        let planes =
+            if self.calculation == Calculation::Multiply { POINT_PLANES } else { BASE_PLANES };
+        let (wave, item_bytes) = (limits::wave(run.info()), planes * run.curve.width);
         let (workspace, scratch) =
             (run.resources.workspace.address(), run.resources.scratch.address());
         let most = wave * JACOBIAN_LAUNCH.min(run.resources.workspace.len() / item_bytes / wave);

@@ -23,15 +23,20 @@ pub(crate) fn apply(
 ) {
     let bytes = match &fixed {
         None => return,
+        Some(_) if !plan.needs_seed => return,
         Some(Fixed::Seed(seed)) => &seed[..],
         Some(Fixed::Nonces(nonces)) => {
-            let step = plan.steps.iter_mut().find(|step| step.kernel.step == "random_nonces");
-            step.expect("the launch has random nonces").kernel =
-                Kernel::named("testing", "given_nonces");
+            for steps in [&mut plan.steps, &mut plan.again] {
+                let step = steps.iter_mut().find(|step| step.kernel.step == "random_nonces");
+                step.expect("the launch has random nonces").kernel =
+                    Kernel::named("testing", "given_nonces");
+            }
             nonces
         }
     };
     let (address, column) = staging.secret_column(bytes.len());
     column.copy_from_slice(bytes);
     launch.seed = address;
+    let is_seed = matches!(fixed, Some(Fixed::Seed(_)));
+    staging.seed = staging.span(address, if is_seed { bytes.len() } else { 0 });
 }

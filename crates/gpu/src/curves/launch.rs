@@ -1,12 +1,13 @@
 //! The argument struct of every kernel on a curve.
 
 use crate::driver::{Address, Arguments};
+use crate::ledger::Ledger;
 
 /// The planes of the workspace, and the flags that every curve has.
-pub(crate) const PLANES: usize = 8;
-pub(crate) const DIGEST_PLANE: usize = 7;
+pub(crate) const PLANES: usize = 12;
+pub(crate) const DIGEST_PLANE: usize = 11;
 pub(crate) const NEEDS_Y: u32 = 1;
-pub(crate) const TO_PUBLIC_KEYS: u32 = 4;
+pub(crate) const TO_OWN_KEYS: u32 = 4;
 
 /// Laid out and explained as in `kernels/scheme/launch.cuh`.
 #[derive(Clone, Copy, Default)]
@@ -25,21 +26,25 @@ pub(crate) struct Launch {
     pub seed: Address,
     pub outputs: Address,
     pub statuses: Address,
+    pub ledger: Ledger,
     pub operands: [Address; 2],
     pub result: Address,
     pub workspace: Address,
+    pub own_keys: Address,
     pub scratch: Address,
     pub table: TableRef,
     pub secret_table: TableRef,
     pub key_window: u32,
     pub key_stride: u32,
+    pub keys: u32,
+    pub team: u32,
     pub scheme: u32,
     pub limbs: u32,
     pub width: u32,
     pub r_limbs: u32,
 }
 
-const _: () = assert!(size_of::<Launch>() == 224);
+const _: () = assert!(size_of::<Launch>() == 264);
 
 impl Arguments for Launch {
     #[cfg(feature = "testing")]

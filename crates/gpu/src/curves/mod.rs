@@ -8,4 +8,7 @@ pub(crate) mod packing;
 pub(crate) mod plan;
 pub(crate) mod run;
 pub(crate) mod shape;
+pub(crate) mod spread;
 pub(crate) mod tables;
+#[cfg(feature = "testing")]
+mod targets;

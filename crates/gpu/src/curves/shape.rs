@@ -7,6 +7,10 @@ use crate::limits::{FULL, USUAL_WIDTH};
 
 /// The threads of a usual block.
 pub(crate) const BLOCK: usize = 128;
+pub(crate) const WARP: usize = 32;
+
+/// As in `kernels/scheme/spread.cuh`.
+const SHARING_WARPS: usize = 8;
 
 /// What the host knows of a curve's kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,11 +51,19 @@ pub(crate) enum Shape {
     Inverting,
     /// One block a multiprocessor, which copies the secret table to its shared memory.
     SecretTable,
+    /// As `SecretTable`, for a check, which copies two words of each entry.
+    Tracing,
+    /// As `Inverting`, with two threads for each item.
+    InvertingTwice,
+    /// A block for each warp's worth of items, with the secret table.
+    ByWarps,
+    /// So many threads for each item.
+    ByTeams(usize),
 }
 
 impl Shape {
     /// Computes a grid in which threads get equal shares of the items. Other lanes can use the part
-    /// of the card that it leaves free.
+    /// of the card that it leaves free. `shared_bytes` are those of the whole secret table.
     pub fn grid(
         self,
         info: &DeviceInfo,
@@ -61,16 +73,25 @@ impl Shape {
     ) -> Grid {
         let resident = match self {
             _ if curve.width > USUAL_WIDTH => 256,
-            Self::Plain => FULL,
-            Self::ThreeBlocks | Self::SecretTable => 384,
-            Self::TwoBlocks | Self::Inverting => 256,
+            Self::Plain | Self::ByWarps | Self::ByTeams(_) => FULL,
+            Self::ThreeBlocks | Self::SecretTable | Self::Tracing => 384,
+            Self::TwoBlocks | Self::Inverting | Self::InvertingTwice => 256,
         };
-        let most = info.multiprocessors * resident;
-        let threads = items.div_ceil(items.div_ceil(most));
-        let (block, shared_bytes) = match self {
-            Self::Plain | Self::ThreeBlocks | Self::TwoBlocks | Self::Inverting => (BLOCK, 0),
-            Self::SecretTable => {
-                (threads.div_ceil(info.multiprocessors).next_multiple_of(BLOCK), shared_bytes)
+        let sharing =
+            |items: usize| items.div_ceil(items.div_ceil(info.multiprocessors * resident));
+        let one_block_each =
+            || sharing(items).div_ceil(info.multiprocessors).next_multiple_of(BLOCK);
+        let (threads, block, shared_bytes) = match self {
+            Self::Plain | Self::ThreeBlocks | Self::TwoBlocks | Self::Inverting => {
+                (sharing(items), BLOCK, 0)
+            }
+            Self::InvertingTwice => (sharing(2 * items), BLOCK, 0),
+            Self::ByTeams(team) => (team * items, BLOCK, 0),
+            Self::ByWarps => (SHARING_WARPS * items, SHARING_WARPS * WARP, shared_bytes),
+            Self::SecretTable => (sharing(items), one_block_each(), shared_bytes),
+            Self::Tracing => {
+                let entry_words = curve.entry_integers * curve.stride() / 4;
+                (sharing(items), one_block_each(), shared_bytes / entry_words * 2)
             }
         };
         let blocks = threads.div_ceil(block);

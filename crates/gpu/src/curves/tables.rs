@@ -17,6 +17,8 @@ use crate::settings::Settings;
 pub(crate) struct Table {
     buffer: Buffer,
     window: u32,
+    /// Whether it is for secret scalars. Two words of each entry then follow the entries.
+    is_secret: bool,
 }
 
 /// What a generator's table is for.
@@ -65,7 +67,7 @@ impl CurveKernels {
         self.windows(window) << (window - 1)
     }
 
-    fn table_bytes(&self, window: u32) -> usize {
+    pub(super) fn table_bytes(&self, window: u32) -> usize {
         self.entries(window) * self.entry_integers * self.stride()
     }
 
@@ -105,7 +107,7 @@ impl Tables {
             }
             Scalars::Public => curve.window(20, |window| curve.table_bytes(window) <= most),
         };
-        let table = self.allocate(curve, window)?;
+        let table = self.allocate(curve, window, scalars == Scalars::Secret)?;
         self.build(&mut self.builder.lock(), curve, &table, None)?;
         Ok(generators.entry((curve, scalars)).or_insert(table).reference())
     }
@@ -180,7 +182,7 @@ impl Tables {
             let held: usize = cache.tables.values().map(|(table, _)| table.buffer.len()).sum();
             if held + bytes <= self.key_budget {
                 drop(cache);
-                return self.allocate(curve, window).ok();
+                return self.allocate(curve, window, false).ok();
             }
             let idle = cache.tables.iter().filter(|(_, (table, _))| Arc::strong_count(table) == 1);
             let oldest = idle.min_by_key(|(_, (_, used))| *used)?.0.clone();
@@ -192,12 +194,14 @@ impl Tables {
         }
     }
 
-    pub(crate) fn allocate(&self, curve: CurveKernels, window: u32) -> Result<Table, Error> {
-        let buffer = Buffer::new(&self.driver, Memory::Device, curve.table_bytes(window))?;
-        Ok(Table { buffer, window })
+    fn allocate(&self, curve: CurveKernels, window: u32, is_secret: bool) -> Result<Table, Error> {
+        let lowest_limbs = if is_secret { 8 * curve.entries(window) } else { 0 };
+        let buffer =
+            Buffer::new(&self.driver, Memory::Device, curve.table_bytes(window) + lowest_limbs)?;
+        Ok(Table { buffer, window, is_secret })
     }
 
-    /// Fills `table` for a valid uncompressed point, or else for the generator.
+    /// Fills `table` for a valid uncompressed point, or else for the generator, and checks every entry.
     fn build(
         &self,
         builder: &mut Option<Builder>,
@@ -205,7 +209,8 @@ impl Tables {
         table: &Table,
         point: Option<&[u8]>,
     ) -> Result<(), Error> {
-        const POINT_BYTES: usize = 256;
+        // The check reads its own copy of the point.
+        const POINT_BYTES: usize = 2 * 256;
         let Builder { stream, host, point: on_device } = match builder {
             Some(builder) => builder,
             None => builder.insert(Builder {
@@ -216,20 +221,26 @@ impl Tables {
         };
         let mut launch = Launch { table: table.reference(), ..Launch::default() };
         if let Some(point) = point {
-            host.bytes()[..point.len()].copy_from_slice(point);
+            for copy in host.bytes().chunks_mut(POINT_BYTES / 2) {
+                copy[..point.len()].copy_from_slice(point);
+            }
             launch.public_keys = on_device.address();
+            launch.inputs = on_device.address() + POINT_BYTES as u64 / 2;
+        }
+        if table.is_secret {
+            launch.secret_table = launch.table;
         }
         let (windows, entries) = (curve.windows(table.window), curve.entries(table.window));
         // SAFETY: the kernels read the point and write `entries` entries, for which the table was
         // allocated. All buffers outlive the wait.
         let queued = unsafe {
             stream.upload(on_device.address(), host.address(), POINT_BYTES).and_then(|()| {
-                [("table_bases", windows), ("table_entries", entries)].iter().try_for_each(
-                    |&(step, items)| {
+                [("table_bases", windows), ("table_entries", entries), ("table_check", entries)]
+                    .iter()
+                    .try_for_each(|&(step, items)| {
                         let grid = Shape::Plain.grid(self.driver.info(), curve, items, 0);
                         stream.launch(Kernel::named(curve.module, step), grid, &launch)
-                    },
-                )
+                    })
             })
         };
         stream.wait().and(queued)

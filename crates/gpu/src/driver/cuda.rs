@@ -36,6 +36,11 @@ const OVERDUE: Duration = Duration::from_millis(500);
 /// The polling interval for a stream. The driver's own waits either spin or have no timeout.
 const POLL: Duration = Duration::from_micros(10);
 
+/// A sleep lasts some 60 µs more than it should. So for this long a thread polls without sleeping,
+/// if at most `SPINNERS` wait. With more, the card has enough to do and the cores are needed.
+const SPIN: Duration = Duration::from_millis(1);
+const SPINNERS: usize = 2;
+
 pub(crate) struct Cuda {
     info: DeviceInfo,
     device: sys::CUdevice,
@@ -45,6 +50,8 @@ pub(crate) struct Cuda {
     stuck: AtomicBool,
     /// How many streams are [`OVERDUE`].
     overdue: AtomicUsize,
+    /// How many threads wait for a stream.
+    waiting: AtomicUsize,
     persistence: OnceLock<Option<Persistence>>,
     /// The end of the last [`Turn`] that was queued. Null until `open` has made it.
     turn: sys::CUevent,
@@ -181,9 +188,10 @@ impl Cuda {
         let (info, device) = (describe(index)?, result::device::get(index as i32)?);
         // SAFETY: `device` comes from the driver; `drop` releases the context.
         let context = unsafe { result::primary_ctx::retain(device) }?;
-        let (modules, persistence, overdue) = Default::default();
+        let (modules, persistence, overdue, waiting) = Default::default();
         let (stuck, turn) = (false.into(), std::ptr::null_mut());
-        let mut cuda = Self { info, device, context, modules, stuck, overdue, persistence, turn };
+        let mut cuda =
+            Self { info, device, context, modules, stuck, overdue, waiting, persistence, turn };
         let _bound = cuda.bind()?;
         cuda.turn = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
         Ok(cuda)
@@ -427,6 +435,7 @@ impl Stream for CudaStream {
     fn wait(&mut self) -> Result<(), Error> {
         let _bound = self.cuda.bind()?;
         let (start, mut is_overdue) = (Instant::now(), false);
+        self.cuda.waiting.fetch_add(1, Ordering::Relaxed);
         let outcome = loop {
             if self.priority == Priority::Low && !is_overdue && start.elapsed() > OVERDUE {
                 is_overdue = true;
@@ -437,12 +446,17 @@ impl Stream for CudaStream {
                 sys::CUresult::CUDA_ERROR_NOT_READY
                     if start.elapsed() < HANG && !self.cuda.stuck.load(Ordering::Relaxed) =>
                 {
-                    std::thread::sleep(POLL.max(start.elapsed() / 32));
+                    let is_alone = self.cuda.waiting.load(Ordering::Relaxed) <= SPINNERS;
+                    match start.elapsed() {
+                        waited if is_alone && waited < SPIN => std::thread::yield_now(),
+                        waited => std::thread::sleep(POLL.max(waited / 32)),
+                    }
                 }
                 sys::CUresult::CUDA_ERROR_NOT_READY => break Err(Error::Hang),
                 ended => break ended.result().map_err(Error::from),
             }
         };
+        self.cuda.waiting.fetch_sub(1, Ordering::Relaxed);
         self.cuda.overdue.fetch_sub(is_overdue.into(), Ordering::Relaxed);
         outcome
     }

@@ -196,12 +196,18 @@ impl Stream for EmulatedStream {
             // SAFETY: this is a word of the last item's half for q, in the plane RESULT.
             unsafe { *(launch.workspace as *mut u32).add(2 * plane * whole - 3) ^= 1 << 9 };
         }
-        if *emulation.fault.lock() == Some(Fault::OneWrongRecoveryId)
-            && kernel.step == "ecdsa_sign_recoverable"
+        if let Some(fault @ (Fault::OneWrongRecoveryId | Fault::UnnoticedRecoveryId)) =
+            *emulation.fault.lock()
             && let Some(launch) = launch.as_type::<curves::launch::Launch>()
         {
-            // SAFETY: this is the last byte of the last signature, each of 65 bytes.
-            unsafe { *(launch.outputs as *mut u8).add(65 * launch.items as usize - 1) ^= 1 };
+            if kernel.step == "ecdsa_sign_recoverable" {
+                // SAFETY: this is the last byte of the last signature, each of 65 bytes.
+                unsafe { *(launch.outputs as *mut u8).add(65 * launch.items as usize - 1) ^= 1 };
+            } else if fault == Fault::UnnoticedRecoveryId && kernel.step.starts_with("ecdsa_check")
+            {
+                // SAFETY: this is the flag in the ledger's totals.
+                unsafe { *(launch.ledger.totals as *mut u64).add(1) = 0 };
+            }
         }
         if std::mem::take(&mut self.has_waited) {
             self.statuses.clear();

@@ -40,6 +40,8 @@ pub enum Fault {
     OneWrongByte,
     /// The last signature of each launch gets the other recovery id.
     OneWrongRecoveryId,
+    /// The same, and the check of signatures notices nothing.
+    UnnoticedRecoveryId,
     /// In the last RSA item of each launch, a bit changes in the result modulo q.
     OneRsaHalf,
 }

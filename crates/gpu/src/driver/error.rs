@@ -16,8 +16,8 @@ pub enum Error {
     /// The driver reported a fault, in these words.
     #[error("{0}")]
     Driver(String),
-    /// A kernel found one of its own results wrong, and gave zeros in its place.
-    #[error("a result failed its check on the card, and was withheld")]
+    /// A check found a wrong result, or an input or an output that had changed.
+    #[error("a wrong result failed its check on the card, and was withheld")]
     FailedCheck,
     /// The operating system gave no randomness. The device is not to blame.
     #[error(transparent)]

@@ -7,24 +7,21 @@ mod packing;
 mod plan;
 #[cfg(feature = "testing")]
 mod probe;
+#[cfg(feature = "testing")]
+mod targets;
 
 use std::time::Duration;
 
 pub use multiplier::RsaMultiplier;
 use warpseal_core::{Kind, Operation, Part};
 
-use self::launch::Launch;
+use self::launch::{Launch, PLANES, SPARE_PLANE};
 use self::multiplier::{Choice, Teams, matrix_bytes};
-use crate::driver::{Error, Priority};
+use crate::driver::{Address, Error, Priority};
 use crate::family::Family;
-use crate::lane::{self, Lane, Passage};
+use crate::lane::{self, Lane, Meanwhile, Passage};
+use crate::ledger::QUAD;
 use crate::limits::Limits;
-
-/// The planes of the workspace before the matrices, as in `kernels/rsa/layout.cuh`.
-const PLANES: usize = 7;
-
-/// The status of a private result that failed its check. The card gives zeros in its place.
-const FAULT: u8 = 253;
 
 /// How many times a launch of public operations may fill the card.
 const PUBLIC_DEPTH: usize = 4;
@@ -45,12 +42,23 @@ impl Family for Rsa {
         threads / teams.whole * if kind.is_slow() { 1 } else { PUBLIC_DEPTH }
     }
 
-    fn run(&self, lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
-        run(lane, kind, parts)
+    fn run(
+        &self,
+        lane: &mut Lane,
+        kind: Kind,
+        parts: &mut [Part<'_>],
+        meanwhile: Meanwhile<'_>,
+    ) -> Result<Duration, Error> {
+        run(lane, kind, parts, meanwhile)
     }
 }
 
-fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, Error> {
+fn run(
+    lane: &mut Lane,
+    kind: Kind,
+    parts: &mut [Part<'_>],
+    meanwhile: Meanwhile<'_>,
+) -> Result<Duration, Error> {
     let bits = usize::from(kind.key_bits);
     let (items, len) = (parts.iter().map(|part| part.statuses.len()).sum(), bits / 8);
     let (mut staging, resources) = lane.stage();
@@ -77,33 +85,45 @@ fn run(lane: &mut Lane, kind: Kind, parts: &mut [Part<'_>]) -> Result<Duration, 
         parts.iter_mut().for_each(|part| part.values.fill(0));
         return Ok(Duration::ZERO);
     }
-    let inputs_end = staging.used();
-    launch.statuses = staging.column(items).0;
+    launch.ledger = staging.open_ledger();
+    let values_len = if kind.operation == Operation::Verify { 0 } else { items * len };
+    let values = match kind.has_secret_values() {
+        true => staging.secret_column(values_len).0,
+        false => staging.column(values_len).0,
+    };
+    // Only what undoes a padding can fail on the card.
+    let unpads = matches!(kind.operation, Operation::Verify | Operation::Decrypt);
+    launch.results = values;
+    if unpads {
+        launch.statuses = staging.column(items).0;
+        launch.results = launch.workspace + (SPARE_PLANE * items * len) as Address;
+    }
 
     let matrices = exponentiation.and_then(|it| it.matrices);
     let matrices = matrices.map_or(0, |_| matrix_bytes(bits, launch.keys as usize));
     let is_sliced = exponentiation.is_some_and(|it| it.is_sliced);
-    let has_values = kind.operation != Operation::Verify;
-    let first_output = if has_values { launch.numbers } else { launch.statuses };
+    let totals = staging.span(launch.ledger.totals, QUAD);
     let passage = Passage {
         priority: if is_sliced { Priority::Low } else { Priority::Usual },
         takes_turns: false,
-        inputs_end,
-        outputs_start: staging.span(first_output, 0).start,
+        inputs_end: totals.end,
+        outputs_start: totals.start,
         secret_workspace: planes + matrices,
         secret_scratch: exponentiation.map_or(0, |it| it.scratch_bytes()),
+        meanwhile,
     };
-    assert!(items * len <= resources.workspace.len());
-    // SAFETY: the columns were sized for `items`. Public operations use one plane and no scratch;
+    let kernels = plan::kernels(kind, launch, exponentiation, (staging.close(), values));
+    #[cfg(feature = "testing")]
+    resources
+        .injector
+        .aim(kernels.len(), items, || targets::of(&staging, &launch, values, &passage));
+    assert!((SPARE_PLANE + 1) * items * len <= resources.workspace.len());
+    // SAFETY: the columns were sized for `items`. Public operations use no later plane and no scratch;
     // all that private ones use is wiped, and so is checked to fit.
-    let time =
-        unsafe { resources.pass(&staging, passage, plan::kernels(kind, launch, exponentiation)) }?;
+    let time = unsafe { resources.pass(&staging, passage, &kernels) }?;
 
-    let statuses = staging.read(launch.statuses, items);
-    if statuses.contains(&FAULT) {
-        return Err(Error::FailedCheck);
-    }
-    let numbers = staging.read(launch.numbers, items * len);
-    packing::unpack(parts, has_values.then_some(numbers), statuses);
+    let statuses = unpads.then(|| staging.read(launch.statuses, items));
+    let numbers = (staging.read(values, values_len), values_len / items);
+    staging.audit(launch.ledger, values, |sum| packing::unpack(parts, numbers, statuses, sum))?;
     Ok(time)
 }

@@ -8,7 +8,8 @@ use zeroize::Zeroizing;
 
 use super::launch::Launch;
 use super::multiplier::{Choice, Exponentiation};
-use crate::driver::Error;
+use crate::driver::{Address, Error};
+use crate::ledger::Checksum;
 use crate::staging::{Staging, fail};
 
 /// The bytes of a public key before its modulus, and the halves in a private one.
@@ -27,7 +28,7 @@ pub(super) fn pack(
     launch: &mut Launch,
     choice: Option<Choice<'_>>,
 ) -> Result<Option<Exponentiation>, Error> {
-    let (items, len) = (launch.items as usize, 4 * launch.limbs as usize);
+    let len = 4 * launch.limbs as usize;
     let (hash, digest_len) = (parts[0].work.rsa_hashes().0, parts[0].work.rsa_digest_len());
     launch.digest_length = digest_len as u32;
     parts.iter_mut().for_each(|part| part.statuses.fill(0));
@@ -42,15 +43,18 @@ pub(super) fn pack(
 
     if matches!(kind.operation, Operation::Verify | Operation::Decrypt) {
         let salt_bytes = if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 };
-        let (address, column) = staging.column(items * (salt_bytes + digest_len));
-        launch.inputs = address;
-        fill_slots(parts, column, |work, index, key, slot| {
-            // A salt that is too long fails below, after any fault in the signature's length.
-            let salt = work.salt_len(key).ok().flatten().map_or(ANY_SALT, |len| len as u32);
-            slot[..salt_bytes].copy_from_slice(&salt.to_ne_bytes()[..salt_bytes]);
-            slot[salt_bytes..].copy_from_slice(work.rsa_digest(index, &mut [0; 64])?);
-            Ok(())
-        });
+        launch.inputs = fill_column(
+            staging,
+            parts,
+            (salt_bytes + digest_len, false),
+            |work, index, key, slot| {
+                // A salt that is too long fails below, after any fault in the signature's length.
+                let salt = work.salt_len(key).ok().flatten().map_or(ANY_SALT, |len| len as u32);
+                slot[..salt_bytes].copy_from_slice(&salt.to_ne_bytes()[..salt_bytes]);
+                slot[salt_bytes..].copy_from_slice(work.rsa_digest(index, &mut [0; 64])?);
+                Ok(())
+            },
+        );
     }
     if (kind.scheme, kind.operation) == (Scheme::RsaPkcs1, Operation::Verify) {
         let (address, column) = staging.column(len - digest_len);
@@ -58,13 +62,9 @@ pub(super) fn pack(
         padding::lay_pkcs1(hash, column);
     }
 
-    let (address, column) = match kind.operation.has_ciphertexts() {
-        true => staging.secret_column(items * len),
-        false => staging.column(items * len),
-    };
-    launch.numbers = address;
     let mut randomness = Randomness::default();
-    fill_slots(parts, column, |work, index, key, slot| {
+    let is_secret = kind.is_randomized();
+    launch.numbers = fill_column(staging, parts, (len, is_secret), |work, index, key, slot| {
         let buffer = &mut [0; 64];
         match (kind.operation, kind.scheme) {
             (Operation::Sign, Scheme::RsaPkcs1) => {
@@ -153,26 +153,33 @@ fn put_reversed(slot: &mut [u8], number: &[u8]) {
     slot.reverse();
 }
 
-/// Has `write` fill the slot of each item that has not failed. That of a failed one is zeros.
-fn fill_slots(
+/// Lays out a slot of `width` bytes for each item, which `write` fills. A failed item's is zeros.
+fn fill_column(
+    staging: &mut Staging<'_>,
     parts: &mut [Part<'_>],
-    column: &mut [u8],
+    (width, is_secret): (usize, bool),
     mut write: impl FnMut(&Work, usize, &Public, &mut [u8]) -> Result<(), Status>,
-) {
+) -> Address {
     let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
-    let mut slots = column.chunks_exact_mut(column.len() / items);
-    for part in parts {
-        let work = part.work;
-        for ((index, status), slot) in part.range().zip(part.statuses.iter_mut()).zip(&mut slots) {
-            if *status == 0 {
-                let written = work.rsa_public(index).and_then(|key| write(work, index, key, slot));
-                *status = written.err().map_or(0, Status::code);
-            }
-            if *status != 0 {
-                slot.fill(0);
+    staging.filled_column((items * width, is_secret), |column, sum| {
+        let mut slots = column.chunks_exact_mut(width);
+        for part in parts {
+            let work = part.work;
+            for ((index, status), slot) in
+                part.range().zip(part.statuses.iter_mut()).zip(&mut slots)
+            {
+                if *status == 0 {
+                    let written =
+                        work.rsa_public(index).and_then(|key| write(work, index, key, slot));
+                    *status = written.err().map_or(0, Status::code);
+                }
+                if *status != 0 {
+                    slot.fill(0);
+                }
+                sum.add(slot);
             }
         }
-    }
+    })
 }
 
 /// Salts and seeds from the operating system, many to a call.
@@ -200,19 +207,33 @@ impl Randomness {
     }
 }
 
-/// Copies statuses, and `numbers` if there are values, back to each part. A failure found while
-/// packing takes precedence.
-pub(super) fn unpack(parts: &mut [Part<'_>], numbers: Option<&[u8]>, statuses: &[u8]) {
-    let mut numbers = numbers.map(|numbers| numbers.chunks_exact(numbers.len() / statuses.len()));
-    let mut statuses = statuses.iter();
+/// Copies any numbers, each of `len` bytes, and any statuses back to each part, and sums the numbers.
+/// A failure found while packing takes precedence.
+pub(super) fn unpack(
+    parts: &mut [Part<'_>],
+    (mut numbers, len): (&[u8], usize),
+    statuses: Option<&[u8]>,
+    sum: &mut Checksum,
+) {
+    let mut statuses = statuses.into_iter().flatten();
     for part in parts {
-        for (status, device) in part.statuses.iter_mut().zip(&mut statuses) {
-            *status = if *status == 0 { *device } else { *status };
+        let own = numbers.split_off(..part.statuses.len() * len).expect("each item has a number");
+        // An item whose key cannot be read has no value.
+        let is_whole = own.len() == part.values.len();
+        if is_whole {
+            sum.copy(part.values, own);
         }
-        for (offset, number) in (0..part.statuses.len()).zip(numbers.iter_mut().flatten()) {
-            match part.statuses[offset] {
-                0 => part.value(offset).copy_from_slice(number),
-                _ => part.value(offset).fill(0),
+        for offset in 0..part.statuses.len() {
+            let (status, device) = (part.statuses[offset], statuses.next().unwrap_or(&0));
+            part.statuses[offset] = if status == 0 { *device } else { status };
+            let (number, is_done) = (&own[offset * len..][..len], part.statuses[offset] == 0);
+            match (is_whole, is_done) {
+                (true, _) => {}
+                (false, true) => sum.copy(part.value(offset), number),
+                (false, false) => sum.add(number),
+            }
+            if !is_done {
+                part.value(offset).fill(0);
             }
         }
     }

@@ -1,15 +1,22 @@
 //! The kernels of each operation, in order.
 
+use std::ops::Range;
+
 use warpseal_core::{Hash, Kind, Operation, Scheme};
 
 use super::launch::Launch;
 use super::multiplier::{BLOCK, Exponentiation, Teams};
-use crate::driver::{Grid, Kernel};
+use crate::driver::{Address, Grid, Kernel};
+use crate::ledger::Ledger;
 
 /// The parts that a mask can cover, as in `kernels/rsa/padding.cuh`.
 const PSS_BLOCK: u32 = 1 << 8;
 const OAEP_BLOCK: u32 = 1 << 9;
 const OAEP_SEED: u32 = 1 << 10;
+const AGAIN: u32 = 1 << 11;
+
+/// The units of 16 bytes that a thread sums.
+const QUADS_EACH: u32 = 8;
 
 /// A slice of an exponentiation has this many steps, divided by the key's bits. That is about
 /// half a millisecond at every size, after which other work gets its turn.
@@ -46,39 +53,70 @@ struct Plan {
     kernels: Vec<(Kernel, Grid, Launch)>,
     launch: Launch,
     bits: usize,
+    /// The step that applies a mask.
+    mask: &'static str,
 }
 
-/// A private operation comes with its `exponentiation`.
+/// A private operation comes with its `exponentiation`. The launch's `columns` hold its `values`.
+///
+/// Whatever a check reads is in the ledger's checksum by then, and stays there: the columns for the
+/// host to compare, and results that remain on the card until they are taken off at the end.
 pub(super) fn kernels(
     kind: Kind,
     launch: Launch,
     exponentiation: Option<Exponentiation>,
+    (columns, values): (Range<Address>, Address),
 ) -> Vec<(Kernel, Grid, Launch)> {
     let (hash, bits) = (kind.hash.unwrap_or(kind.scheme.default_hash()), kind.key_bits.into());
-    let mut plan = Plan { kernels: Vec::new(), launch, bits };
-    let (mask, is_pss) =
-        (hashed!(kind.mask_hash.unwrap_or(hash), "mask"), kind.scheme == Scheme::RsaPss);
-    match kind.operation {
-        Operation::Sign if is_pss => plan.padding(&[(mask, PSS_BLOCK)]),
-        Operation::Encrypt => plan.padding(&[(mask, OAEP_BLOCK), (mask, OAEP_SEED)]),
-        _ => {}
+    let mask = hashed!(kind.mask_hash.unwrap_or(hash), "mask");
+    let mut plan = Plan { kernels: Vec::new(), launch, bits, mask };
+    let masks: &[u32] = match kind.scheme {
+        Scheme::RsaPss => &[PSS_BLOCK],
+        Scheme::RsaOaep => &[OAEP_BLOCK, OAEP_SEED],
+        _ => &[],
+    };
+    let (teams, ledger) = (Teams::of(bits), launch.ledger);
+    let results =
+        launch.results..launch.results + Address::from(launch.items) * bits as Address / 8;
+    let (inputs, outputs) = (columns.start..ledger.totals, ledger.totals..columns.end);
+
+    if matches!(kind.operation, Operation::Sign | Operation::Encrypt) {
+        plan.masks(masks.iter());
     }
-    let teams = Teams::of(bits);
     plan.add(sized!(teams, "prepare_moduli"), launch.keys, teams.whole);
-    match exponentiation {
-        Some(exponentiation) => plan.apply_private_key(teams, exponentiation),
-        None => plan.add(sized!(teams, "apply_public_key"), launch.items, teams.whole),
+    if let Some(exponentiation) = exponentiation {
+        plan.apply_private_key(teams, exponentiation);
+        plan.sum(ledger.adding(if kind.operation == Operation::Sign {
+            outputs
+        } else {
+            results.clone()
+        }));
+        plan.add(sized!(teams, "check_private"), launch.items, teams.whole);
+    } else {
+        plan.add(sized!(teams, "apply_public_key"), launch.items, teams.whole);
+        plan.add(sized!(teams, "check_moduli"), launch.keys, teams.whole);
     }
-    match kind.operation {
-        Operation::Verify if is_pss => {
-            plan.padding(&[(mask, PSS_BLOCK), (hashed!(hash, "verify_pss"), 0)])
-        }
-        Operation::Verify => plan.padding(&[("verify_pkcs1", 0)]),
-        Operation::Decrypt => {
-            plan.padding(&[(mask, OAEP_SEED), (mask, OAEP_BLOCK), ("decode_oaep", 0)])
-        }
-        _ => {}
+    let last = match (kind.operation, kind.scheme) {
+        (Operation::Verify, Scheme::RsaPss) => Some(hashed!(hash, "verify_pss")),
+        (Operation::Verify, _) => Some("verify_pkcs1"),
+        (Operation::Decrypt, _) => Some("decode_oaep"),
+        _ => None,
+    };
+    if last.is_some() {
+        (plan.launch.numbers, plan.launch.results) = (launch.results, values);
     }
+    plan.masks(masks.iter().rev());
+    if kind.operation == Operation::Sign {
+        plan.sum(ledger.adding(inputs));
+        return plan.kernels;
+    }
+    last.inspect(|step| plan.padding(step, 0));
+    plan.sum(ledger.adding(columns));
+    if let Some(step) = last {
+        plan.padding(step, AGAIN);
+        plan.masks(masks.iter());
+    }
+    plan.sum(ledger.subtracting(results));
     plan.kernels
 }
 
@@ -104,11 +142,19 @@ impl Plan {
         self.add(sized!(teams, "recombine"), items, teams.whole);
     }
 
-    fn padding(&mut self, steps: &[(&'static str, u32)]) {
-        for (step, flags) in steps {
-            self.launch.flags = *flags;
-            self.add(Kernel::named("rsa_padding", step), self.launch.items, 1);
-        }
+    fn masks<'a>(&mut self, parts: impl Iterator<Item = &'a u32>) {
+        parts.for_each(|part| self.padding(self.mask, *part));
+    }
+
+    fn padding(&mut self, step: &'static str, flags: u32) {
+        self.launch.flags = flags;
+        self.add(Kernel::named("rsa_padding", step), self.launch.items, 1);
+        self.launch.flags = 0;
+    }
+
+    fn sum(&mut self, ledger: Ledger) {
+        self.launch.ledger = ledger;
+        self.add(Kernel::named("rsa", "add_range"), ledger.quads.div_ceil(QUADS_EACH), 1);
     }
 
     /// A kernel with a team for each of `numbers`.

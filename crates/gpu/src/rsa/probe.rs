@@ -58,9 +58,10 @@ impl Lane {
             outputs_start: staging.span(launch.numbers, 0).start,
             secret_workspace: 0,
             secret_scratch: 0,
+            meanwhile: &mut |_| (),
         };
         // SAFETY: the columns were sized for the cases, and the callers checked the scratch.
-        unsafe { resources.pass(&staging, passage, [(kernel, grid, launch)]) }?;
+        unsafe { resources.pass(&staging, passage, &[(kernel, grid, launch)]) }?;
         Ok(staging.read(launch.numbers, outputs_len).to_vec())
     }
 }

@@ -4,6 +4,7 @@ mod field;
 mod multipliers;
 mod nonces;
 mod points;
+mod short_scalars;
 mod tables;
 mod tiny;
 

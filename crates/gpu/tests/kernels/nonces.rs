@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use num_bigint::BigUint;
 use sha2::{Digest, Sha512};
-use warpseal_core::{Batch, Column, Hash, Inputs, Keys, PrivateKey, Scheme};
+use warpseal_core::{Batch, Column, Hash, Inputs, Keys, Operation, Part, PrivateKey, Scheme, Work};
 use warpseal_gpu::Lane;
 use warpseal_gpu::testing::{Emulation, Fixed};
 use warpseal_testkit::model::{CURVES, Curve, below, bytes, integer};
@@ -98,6 +98,34 @@ fn the_other_schemes_take_their_nonces_from_the_same_prf() {
                 let due = model_nonce(&curve, scheme, &seed, 1, &[0; 32], &[0; 32]);
                 assert_eq!(sealed.item(1).unwrap()[..65], curve.encode(&curve.multiply_base(&due)));
             }
+        }
+    }
+}
+
+#[test]
+fn the_cpu_signs_as_the_kernels_do_from_the_seed_of_their_launch() {
+    let signs_at_random = |it: &&Scheme| {
+        it.curve().is_some_and(|curve| curve.is_weierstrass()) && it.offers(Operation::Sign)
+    };
+    for lane in &mut lanes() {
+        for &scheme in Scheme::ALL.iter().filter(signs_at_random) {
+            let key = PrivateKey::generate(scheme.key_type()).unwrap();
+            let work = Work::new(Batch::sign(
+                scheme,
+                &key,
+                Inputs::messages(scheme.default_hash(), vec![[7; 32]; 3]),
+            ))
+            .unwrap();
+            let (mut statuses, mut values) = work.buffers();
+            let mut due = values.clone();
+            let part = Part { work: &work, start: 0, statuses: &mut statuses, values: &mut values };
+            let sign = &mut |seed: &[u8]| {
+                for (index, value) in due.chunks_mut(work.values_len(0..1)).enumerate() {
+                    warpseal_cpu::sign_as_gpu((&work, index), (seed, index as u32), value).unwrap();
+                }
+            };
+            lane.run_beside(work.kind(), &mut [part], sign).unwrap();
+            assert_eq!((statuses, values), (vec![0; 3], due), "{scheme}");
         }
     }
 }

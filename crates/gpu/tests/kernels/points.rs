@@ -52,12 +52,23 @@ const MOST_ITEMS: usize = 512;
 
 /// The encoding of k G for each k.
 pub fn multiply_base(lane: &mut Lane, curve: &Curve, scalars: &[BigUint]) -> Vec<Vec<u8>> {
+    multiply_base_by(lane, (curve, "multiply_base"), scalars)
+}
+
+fn multiply_base_by(
+    lane: &mut Lane,
+    (curve, step): (&Curve, &'static str),
+    scalars: &[BigUint],
+) -> Vec<Vec<u8>> {
     if scalars.len() > MOST_ITEMS {
-        return scalars.chunks(MOST_ITEMS).flat_map(|it| multiply_base(lane, curve, it)).collect();
+        return scalars
+            .chunks(MOST_ITEMS)
+            .flat_map(|it| multiply_base_by(lane, (curve, step), it))
+            .collect();
     }
     let keys: Vec<_> = scalars.iter().flat_map(|k| bytes(k, curve.width)).collect();
     let columns = Columns { keys: &keys, flags: NEEDS_Y, ..Columns::default() };
-    let steps = ["load_private_keys", "multiply_base", "normalize", "encode_points"];
+    let steps = ["load_private_keys", step, "normalize", "encode_points", "check_public_keys"];
     let len = 1 + 2 * curve.width;
     let (values, statuses) =
         lane.run_bare(family(curve), &steps, scalars.len(), columns, len).unwrap();
@@ -71,16 +82,29 @@ pub fn combine(
     curve: &Curve,
     cases: &[(BigUint, BigUint, Point)],
 ) -> Vec<Vec<u8>> {
+    combine_by(lane, (curve, 1), cases)
+}
+
+fn combine_by(
+    lane: &mut Lane,
+    (curve, team): (&Curve, u32),
+    cases: &[(BigUint, BigUint, Point)],
+) -> Vec<Vec<u8>> {
     if cases.len() > MOST_ITEMS {
-        return cases.chunks(MOST_ITEMS).flat_map(|cases| combine(lane, curve, cases)).collect();
+        return cases
+            .chunks(MOST_ITEMS)
+            .flat_map(|cases| combine_by(lane, (curve, team), cases))
+            .collect();
     }
     let scalars = cases.iter().flat_map(|(u, v, _)| [u, v]);
     let inputs: Vec<_> = scalars.flat_map(|k| bytes(k, curve.limb_bytes())).collect();
     let keys: Vec<_> = cases.iter().flat_map(|(_, _, q)| curve.encode(q)).collect();
-    let columns = Columns { inputs: &inputs, keys: &keys, flags: NEEDS_Y, ..Columns::default() };
-    let steps =
-        [probe(curve, "load_combination"), "multiply_twice_vartime", "normalize", "encode_points"];
-    let len = 1 + 2 * curve.width;
+    let columns =
+        Columns { inputs: &inputs, keys: &keys, flags: NEEDS_Y, team, ..Columns::default() };
+    let multiply =
+        if team > 1 { "multiply_twice_by_teams_vartime" } else { "multiply_twice_vartime" };
+    let [load, check] = ["load_combination", "check_combination"].map(|step| probe(curve, step));
+    let (steps, len) = ([load, multiply, "normalize", "encode_points", check], 1 + 2 * curve.width);
     let (values, _) = lane.run_bare(family(curve), &steps, cases.len(), columns, len).unwrap();
     values.chunks(len).map(Vec::from).collect()
 }
@@ -90,7 +114,7 @@ pub fn multiply_point(lane: &mut Lane, curve: &Curve, cases: &[(BigUint, Point)]
     let keys: Vec<_> = cases.iter().flat_map(|(k, _)| bytes(k, curve.width)).collect();
     let inputs: Vec<_> = cases.iter().flat_map(|(_, point)| curve.encode(point)).collect();
     let columns = Columns { inputs: &inputs, keys: &keys, ..Columns::default() };
-    let steps = ["ecdh_load", "multiply_point", "normalize", "ecdh_write"];
+    let steps = ["ecdh_load", "multiply_point", "normalize", "ecdh_write", "ecdh_check"];
     let (values, _) =
         lane.run_bare(family(curve), &steps, cases.len(), columns, curve.width).unwrap();
     values.chunks(curve.width).map(integer).collect()
@@ -159,6 +183,49 @@ fn multiples_agree_with_the_model() {
                     "{:x} + {:x}",
                     scalars[*i],
                     scalars[*j]
+                );
+            }
+        }
+    }
+}
+
+/// The last addition of `multiply_base_by_warps` joins the two halves of the windows.
+#[test]
+fn shared_multiplications_agree_with_the_model() {
+    let mut lanes = lanes();
+    lanes.push(emulated(Emulation::small_card()));
+    for curve in CURVES.map(Curve::named).into_iter().filter(|curve| curve.width <= 32) {
+        let (mut scalars, n) = (edge_scalars(&curve), &curve.n);
+        for window in [6, 7] {
+            // With k = n + 2 low, the halves are the same point. One of these has `low` as its own.
+            let split = BigUint::from(1_u8) << (n.bits().div_ceil(window) / 2 * window);
+            let low = n % (&split << 1_u8);
+            let low = if low > split { low - &split } else { &split - low };
+            scalars.extend([&low << 1_u8, n - (&low << 1_u8)]);
+        }
+        let multiples: Vec<_> = scalars.iter().map(|k| curve.multiply_base(k)).collect();
+        let encoded: Vec<_> = multiples.iter().map(|point| curve.encode(point)).collect();
+        for lane in &mut lanes {
+            let found = multiply_base_by(lane, (&curve, "multiply_base_by_warps"), &scalars);
+            assert_eq!(found, encoded, "{}", curve.name);
+        }
+
+        // Neighbours are k and n - k, so the sums include infinity and doublings.
+        let pairs: Vec<_> =
+            (0..scalars.len()).map(|i| (i, [i, i ^ 1, i * 7 % scalars.len()][i % 3])).collect();
+        let case = |(i, j): &(usize, usize)| {
+            (scalars[*i].clone(), scalars[*j].clone(), curve.generator.clone())
+        };
+        let cases: Vec<_> = pairs.iter().map(case).collect();
+        for team in [4, 8, 16] {
+            for ((i, j), found) in
+                pairs.iter().zip(combine_by(&mut lanes[0], (&curve, team), &cases))
+            {
+                let sum = curve.add(&multiples[*i], &multiples[*j]);
+                assert!(
+                    sum.is_none() || found == curve.encode(&sum),
+                    "{}, {team}: {i}, {j}",
+                    curve.name
                 );
             }
         }

@@ -58,9 +58,10 @@ fn keys_with_and_without_tables_share_a_launch() {
 fn a_key_earns_a_table_by_use() {
     let (lane, keys) = (&mut emulated(Emulation::default()), keys(2));
     let known = |lane: &Lane| lane.device().knows(keys.iter().map(PrivateKey::public_key));
-    let (few, many) = (signed(lane, &keys, 10), signed(lane, &keys, 1100));
+    let (few, many) = (signed(lane, &keys, 10), signed(lane, &keys, 550));
     check(lane, vec![few.clone()]);
     assert!(!known(lane));
+    check(lane, vec![many.clone()]);
     check(lane, vec![many]);
     assert!(known(lane));
     check(lane, vec![few]);

@@ -1,4 +1,4 @@
-//! Every case on a curve of 211 points.
+//! Every case on a curve of 211 points. The checks run too, and none may fail.
 
 use num_bigint::BigUint;
 use warpseal_core::Status;
@@ -34,7 +34,12 @@ impl Tiny {
         let (inputs, signatures) = (column(z), column(signatures));
         let columns =
             Columns { inputs: &inputs, signatures: &signatures, keys, ..Columns::default() };
-        let steps = ["ecdsa_verify_scalars", "multiply_twice_vartime", "ecdsa_verify_point"];
+        let steps = [
+            "ecdsa_verify_scalars",
+            "multiply_twice_vartime",
+            "ecdsa_verify_point",
+            "ecdsa_verify_check",
+        ];
         lane.run_bare(family(&self.0), &steps, z.len(), columns, 0).unwrap().1
     }
 }
@@ -103,7 +108,8 @@ fn every_multiple_of_every_point() {
 #[test]
 fn every_key_signs_with_every_nonce() {
     let tiny = Tiny::new();
-    let steps = ["testing/given_nonces", "multiply_base", "normalize", "ecdsa_sign"];
+    let steps =
+        ["testing/given_nonces", "multiply_base", "ecdsa_invert", "ecdsa_sign", "ecdsa_check"];
     for lane in &mut lanes() {
         for cases in pairs(N + 2, N).chunks(8192) {
             let z = |d: u32, k: u32| (d * 31 + k * 17) % 256;
@@ -189,13 +195,20 @@ fn every_encoding_of_a_key_gets_the_models_verdict() {
 #[test]
 fn every_signature_leads_back_to_its_key() {
     let (tiny, z, mut ids) = (Tiny::new(), 77, [false; 4]);
-    let signing = ["testing/given_nonces", "multiply_base", "normalize", "ecdsa_sign_recoverable"];
+    let signing = [
+        "testing/given_nonces",
+        "multiply_base",
+        "ecdsa_invert",
+        "ecdsa_sign_recoverable",
+        "ecdsa_check_recoverable",
+    ];
     let recovering = [
         "ecdsa_recover_scalars_vartime",
         "multiply_twice_vartime",
         "normalize",
         "ecdsa_recover_point",
         "encode_points",
+        "ecdsa_recover_check_vartime",
     ];
     for lane in &mut lanes() {
         for (cases, flags) in pairs(N, N).chunks(8192).zip([1, 3].into_iter().cycle()) {

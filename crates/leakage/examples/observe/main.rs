@@ -1,6 +1,7 @@
 //! Runs Warpseal's operations for a tool that watches them. The scripts `check-secrets`,
 //! `check_counters.py` and `check-sanitizer` start it; docs/security.md describes them.
 
+mod faults;
 mod memcheck;
 mod profile;
 mod protocols;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 use warpseal_core::Operation;
+use warpseal_gpu::injection::emulate_without_assertions;
 use warpseal_gpu::testing::Emulation;
 use warpseal_gpu::testing_secrets::{Recorder, Script, Seen, shipped_kernels};
 use warpseal_gpu::{Device, Settings};
@@ -80,6 +82,15 @@ enum Command {
         #[arg(long, default_value_t = 133, value_parser = clap::value_parser!(u8).range(1..))]
         items: u8,
     },
+    /// Inject faults between the kernels of every operation, and fail if a check misses one
+    Faults {
+        /// How many faults each form of an operation gets, in small batches
+        #[arg(long, default_value_t = 10)]
+        each: usize,
+        /// How many more it gets in a batch that fills a launch
+        #[arg(long, default_value_t = 0)]
+        large: usize,
+    },
     /// Show that `warpseal selftest --timing` would catch the kernels that leak on purpose
     LeakyTiming,
 }
@@ -96,10 +107,11 @@ fn main() -> Result<()> {
     let families = BTreeSet::from_iter(cases.iter().map(family));
     let own: Vec<_> = families.iter().skip(share).step_by(shares).collect();
     cases.retain(|case| case.name.contains(&only) && own.contains(&&family(case)));
-    let device = || match emulated {
-        true => Ok(emulated_device()),
-        false => Device::open(&Device::list()?[0], Settings::default()),
+    let open = |settings| match emulated {
+        true => Ok(Arc::new(Emulation::default()).open(0, settings)),
+        false => Device::open(&Device::list()?[0], settings),
     };
+    let device = || open(Settings::default());
     match command {
         Command::Kernels { secret } => {
             let mut kernels = shipped_kernels();
@@ -112,6 +124,10 @@ fn main() -> Result<()> {
             profile::run(&*device()?, &cases, &manifest, repeats, &kernels)
         }
         Command::Sweep { items } => sweep::run(&*device()?, &cases, items.into()),
+        Command::Faults { each, large } => {
+            emulate_without_assertions();
+            faults::run(&open, &cases, (each, large))
+        }
         Command::LeakyTiming => leaky_timing(&*device()?),
     }
 }

@@ -33,13 +33,14 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
         watch(&case.name, &mut || {
             let inputs = [Some(case.input(Secrets::Least, 1)?), case.input_with_loaded_key()?];
             for input in inputs.iter().flatten() {
-                let lane = lanes.with(case.settings)?;
+                let lane = lanes.of(case)?;
                 let run = || follow(input, || input.run(lane).map(Some), true);
                 record(&recorder, case, run).context("on the emulated device")?;
                 // AWS-LC has its own copy of an RSA key, which is not marked.
                 if case.bits == 0 || case.task == Task::Batch(Operation::Encrypt) {
                     follow(input, || input.run_on_cpu(), false).context("on the CPU")?;
                 }
+                follow(input, || Ok(sign_as_gpu(input)), false).context("with a GPU's nonce")?;
             }
             Ok(())
         })?;
@@ -53,13 +54,22 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
 
     for case in Case::leaky().iter().filter(|case| with_the_rest && case.name.contains(only)) {
         let (input, before) = (case.input(Secrets::Random(0), 1)?, memcheck::findings());
-        let lane = lanes.with(case.settings)?;
+        let lane = lanes.of(case)?;
         input.secret_bytes().into_iter().for_each(memcheck::mark_secret);
         input.run(lane)?;
         ensure!(memcheck::findings() > before, "{} was missed", case.name);
         println!("caught {}", case.name);
     }
     Ok(())
+}
+
+/// The engine's recheck of a random signature.
+fn sign_as_gpu(input: &Input<'_>) -> Option<Output> {
+    let (work, seed) = (input.work().filter(|work| work.kind().is_randomized())?, vec![5; 32]);
+    let (statuses, mut values) = work.buffers();
+    memcheck::mark_secret(&seed);
+    warpseal_cpu::sign_as_gpu((work, 0), (&seed, 0), &mut values)?;
+    Some(Output { statuses, values })
 }
 
 /// Computes with the secrets marked. The result must be right, and must still be marked: if it were

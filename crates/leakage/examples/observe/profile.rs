@@ -34,7 +34,7 @@ pub fn run(
         _ => kernels.contains(&seen.kernel),
     };
     for case in Case::leaky().iter().chain(cases) {
-        let lane = lanes.with(case.settings)?;
+        let lane = lanes.of(case)?;
         let mut record = |input: &Input<'_>, profiled: &[usize]| {
             let (seed, nonces) = input.randomness();
             let script =

@@ -19,7 +19,7 @@ pub fn run(device: &Device, cases: &[Case], items: usize) -> Result<()> {
     let with_tables = |settings| Settings { key_table_memory: usize::MAX, ..settings };
     let mut lanes = Lanes::new(|settings| Ok(recorder.open(device, with_tables(settings), false)));
     for case in cases {
-        let lane = lanes.with(case.settings)?;
+        let lane = lanes.of(case)?;
         record(&recorder, case, || sweep(case, lane, items)).with_context(|| case.name.clone())?;
     }
     // Opening a stopwatch times a wait.

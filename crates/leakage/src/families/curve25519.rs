@@ -10,7 +10,8 @@ pub fn cases(scheme: Scheme) -> Vec<Case> {
     let has_others_keys = matches!(scheme, Scheme::Ed25519ph | Scheme::Ed25519ctx);
     let is_repeated =
         |case: &Case| has_others_keys && case.task == Task::Batch(Operation::PublicKey);
-    of_operations(scheme).filter(|case| !is_repeated(case)).flat_map(in_each_field).collect()
+    let cases = of_operations(scheme).filter(|case| !is_repeated(case)).flat_map(in_each_field);
+    cases.chain((scheme == Scheme::Ed25519).then(|| Case::special(scheme))).collect()
 }
 
 pub fn arithmetic() -> Vec<Case> {

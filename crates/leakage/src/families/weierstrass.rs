@@ -28,6 +28,8 @@ pub fn cases(scheme: Scheme) -> Vec<Case> {
         Algorithm::Bip340 => cases.push(deterministic()),
         _ => {}
     }
+    let may_spread = scheme.can_presign() && scheme.curve().is_some_and(|curve| curve.width <= 32);
+    cases.extend(may_spread.then(|| Case::special(scheme)));
     cases.extend(scheme.can_presign().then(|| Case::new(scheme, "presign", Task::Presign)));
     cases
 }

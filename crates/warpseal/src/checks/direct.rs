@@ -30,7 +30,7 @@ pub(super) fn redo(part: &mut Part<'_>, offset: usize) {
 /// device minutes.
 pub(crate) fn short_self_test(lane: &mut Lane, scheme: Scheme) -> Result<(), Failure> {
     let (limits, is_real) = (lane.limits(), lane.device().info().architecture > 0);
-    let (tests, run) = (selftest::of(scheme), &mut |batch| run_batch(lane, batch));
+    let (tests, run) = (selftest::of(scheme), &mut |batch| run_in_both_forms(lane, batch));
     tests.short(scheme, run)?;
     if is_real { tests.full_launch(scheme, run, &|kind| limits.capacity(kind)) } else { Ok(()) }
 }
@@ -44,7 +44,26 @@ pub(crate) fn has_known_keys(device: &Device, work: &Work) -> bool {
         && device.knows(keys.iter().map(Key::public_key))
 }
 
-/// Runs a batch straight on a lane, with no check.
+/// As [`run_batch`], for a self-test. If the launch has special kernels, the general ones must
+/// give the same results.
+pub(crate) fn run_in_both_forms(lane: &mut Lane, batch: Batch) -> Result<Results, Failure> {
+    lane.special_kernels().were_used = false;
+    let results = run_batch(lane, batch.clone())?;
+    if !lane.special_kernels().were_used || Work::new(batch.clone())?.kind().is_randomized() {
+        return Ok(results);
+    }
+    lane.special_kernels().are_off = true;
+    let other = run_batch(lane, batch);
+    lane.special_kernels().are_off = false;
+    match other?.iter().eq(results.iter()) {
+        true => Ok(results),
+        false => {
+            Err(Failure::WrongResult("special and general kernels give different results".into()))
+        }
+    }
+}
+
+/// Runs a batch straight on a lane, with only the kernels' own checks.
 pub(crate) fn run_batch(lane: &mut Lane, batch: Batch) -> Result<Results, Failure> {
     let work = Work::new(batch)?;
     Ok(run_all(lane, &[work], &mut Duration::default())?.remove(0))

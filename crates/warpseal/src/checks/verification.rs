@@ -1,4 +1,4 @@
-//! Verifies a GPU's signatures before they are released.
+//! Verifies a GPU's signatures in full before they are released, where the settings ask for that.
 
 use std::sync::Arc;
 use std::time::Duration;

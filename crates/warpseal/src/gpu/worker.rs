@@ -20,6 +20,9 @@ const FEW: usize = 256;
 /// How many lanes take slow kinds. The others stay free for quick ones.
 const SLOW_LANES: usize = 3;
 
+/// Among how many lanes the work that waits and runs is shared, while there is little of it.
+const SHARES: usize = 4;
+
 /// A guard that clears a lane's claims on drop, also after a panic.
 struct Claimed<'a>(&'a Claims);
 
@@ -28,7 +31,11 @@ impl Gpu {
     pub fn work(&self, services: &Services, lane: usize) {
         let limits = self.lanes[lane].lock().limits();
         let takes_slow = lane < SLOW_LANES.min(self.lanes.len().div_ceil(2));
-        let capacity = |kind, _: &Costs| limits.capacity(kind);
+        // A lone large batch is shared among lanes, so that its copies overlap its kernels.
+        let capacity = |kind, costs: &Costs, backlog: f64| {
+            let share = (backlog / costs.of(kind).gpu_each) as usize / SHARES;
+            limits.capacity(kind).min(share.max(limits.wave() / SHARES))
+        };
         while let Some(term) = self.health.next_term() {
             let is_over = || self.health.check(term).is_err();
             match services.scheduler.next_shift(Tier::Gpu, takes_slow, capacity, is_over) {
@@ -67,14 +74,15 @@ impl Gpu {
     ) -> Result<(), Failure> {
         let (start, kind, items) = (Instant::now(), shift.kind, shift.items());
         let parts = &mut shift.pieces.iter_mut().map(|piece| piece.part()).collect::<Vec<_>>();
-        // One faulty signature beside a good one with the same nonce reveals the key, and a sample
-        // would miss it.
-        let verifies = kind.operation == Operation::Sign;
+        let verifies = services.verifies_signatures && kind.operation == Operation::Sign;
         // Wipe the stack afterwards: for an item with its own private key and a long message,
         // packing derives the public key on the CPU.
         let (samples, all, run) = leaving_no_trace::<LIBRARY_STACK, _>(|| {
             let all = verifies.then(|| checks::Fingerprints::of_all(parts));
-            (services.sampler.choose(parts), all, lane.run(kind, parts))
+            let mut samples = services.sampler.choose(parts);
+            let run = lane
+                .run_beside(kind, parts, &mut |seed| services.sampler.compute(&mut samples, seed));
+            (samples, all, run)
         });
         let mut kernel_time = run?;
         parts.iter_mut().for_each(checks::redo_rare_items);

@@ -18,7 +18,7 @@ const PROBE: Duration = Duration::from_secs(1);
 
 impl Pool {
     /// The loop of a thread that refills the pool from one lane of a GPU. It exits once the GPU is
-    /// suspect, since presigned signatures are not verified before release.
+    /// suspect, since a presigned signature is never verified as a whole.
     pub fn fill_from(&self, services: &Services, gpu: &Gpu, lane: usize) {
         let kind = Kind::new(self.scheme(), Operation::Sign);
         let most_pages = gpu.lanes[lane].lock().limits().capacity(kind) / PAGE_ENTRIES;

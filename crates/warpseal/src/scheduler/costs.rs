@@ -21,6 +21,10 @@ pub(crate) const TIMED_BYTES: usize = 1024;
 const CPU_BYTE: f64 = 1.0;
 const GPU_THREAD_BYTE: f64 = 50.0;
 
+/// A batch counts as small while the CPU takes at most this many times as long as a GPU. Those near
+/// the boundary would otherwise go to the CPU at every backlog, and fill its cores.
+const SMALL: f64 = 4.0;
+
 /// The time over which demand is averaged.
 const DEMAND_TIME: f64 = 20e6;
 
@@ -136,7 +140,7 @@ pub(crate) fn choose(
     let (all, each) = (items as f64, items as f64 / batches as f64);
     let cpu = cpu_alone(all) + load.cpu_backlog / load.cpu_threads;
     let gpu = gpu_alone(all) + load.gpu_backlog / load.gpus;
-    let outruns_cpu = cpu_alone(each) < gpu_alone(each) && {
+    let outruns_cpu = cpu_alone(each) < SMALL * gpu_alone(each) && {
         let share = demand.add(cost.cpu_each * all, now) / load.cpu_threads;
         demand.is_flood = share > 1.0 || share > 0.5 && (demand.is_flood || gpu < cpu);
         demand.is_flood

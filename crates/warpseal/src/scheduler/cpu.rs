@@ -11,7 +11,8 @@ use super::shift::Shift;
 impl Scheduler {
     /// The loop of a CPU thread.
     pub fn work_on_cpu(&self) {
-        let capacity = |kind, costs: &Costs| (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
+        let capacity =
+            |kind, costs: &Costs, _| (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
         while let Some(shift) = self.next_shift(Tier::Cpu, true, capacity, || false) {
             run_on_cpu(shift);
         }

@@ -113,9 +113,9 @@ impl Scheduler {
         self.wake_all();
     }
 
-    /// Slow work wakes every worker, since only some accept it.
-    fn wake(&self, tier: Tier, is_slow: bool) {
-        match tier == Tier::Gpu && is_slow {
+    /// Slow work wakes `all_lanes`, since only some accept it.
+    fn wake(&self, tier: Tier, all_lanes: bool) {
+        match tier == Tier::Gpu && all_lanes {
             true => self.work_for_gpu.notify_all(),
             false => self.work_for(tier).notify_one(),
         }

@@ -60,10 +60,6 @@ impl Queue {
         Some(self.lines[0].kind)
     }
 
-    pub fn has_slow_kind(&self) -> bool {
-        self.lines.iter().any(|line| line.kind.is_slow())
-    }
-
     /// The cost of the [slow](Kind::is_slow) kinds that wait, or else of the quick ones.
     pub fn cost(&self, slow: bool) -> f64 {
         self.flows(slow).map(|flow| flow.cost).sum()

@@ -1,13 +1,17 @@
 //! A shift is one unit of a worker's work: it dequeues pieces of one kind, computes them, and
 //! releases the results.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use warpseal_core::{Error, Kind, Tier};
 
 use super::costs::{Costs, Measure, TIMED_BYTES};
 use super::{Scheduler, State};
 use crate::job::Piece;
+
+/// A caller that has just been answered often has its next batch ready, and waking a thread takes a
+/// good part of a small launch's time. So one idle lane stays awake for this long.
+const LANE_SPIN: Duration = Duration::from_micros(200);
 
 /// Pieces of one kind that a worker has taken. They count as backlog until this is dropped.
 pub(crate) struct Shift<'a> {
@@ -22,14 +26,15 @@ pub(crate) struct Shift<'a> {
 
 impl Scheduler {
     /// Waits for work. Returns nothing once the queue is closed and empty, or `retired` says so.
+    /// `capacity` is also told the cost of the tier's quick work that waits or runs.
     pub fn next_shift(
         &self,
         tier: Tier,
         takes_slow: bool,
-        capacity: impl Fn(Kind, &Costs) -> usize,
+        capacity: impl Fn(Kind, &Costs, f64) -> usize,
         retired: impl Fn() -> bool,
     ) -> Option<Shift<'_>> {
-        let mut state = self.state.lock();
+        let (mut state, mut may_spin) = (self.state.lock(), tier == Tier::Gpu);
         let kind = loop {
             // A failing GPU hands its work to the CPU, so CPU workers exit last.
             let gpu_done = state.gpu.shifts == state.gpu.relieved && state.gpu.queue.is_empty();
@@ -37,17 +42,21 @@ impl Scheduler {
                 _ if retired() => return None,
                 Some(kind) => break kind,
                 None if state.closed && (tier == Tier::Gpu || gpu_done) => return None,
+                None if std::mem::take(&mut may_spin) => {
+                    state = self.work_for(tier).spin(&self.state, state, LANE_SPIN);
+                }
                 None => state = self.work_for(tier).wait(state),
             }
         };
-        let most = capacity(kind, &state.costs);
+        let backlog = state.side(tier).quick_backlog();
+        let most = capacity(kind, &state.costs, backlog);
         let pieces = state.side(tier).queue.take(most);
-        let queue = &state.side(tier).queue;
-        let (more, more_slow) = (!queue.is_empty(), queue.has_slow_kind());
+        let more = !state.side(tier).queue.is_empty();
         let mut shift = self.begin(&mut state, tier, kind, pieces);
         drop(state);
         if more {
-            self.wake(tier, more_slow);
+            // All lanes at once, since the rest of a large batch is for several.
+            self.wake(tier, true);
         }
         self.space.notify_all();
 

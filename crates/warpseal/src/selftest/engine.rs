@@ -29,7 +29,7 @@ impl Engine {
             gpu.with_lane(&self.shared.services, 0, scheme, |lane| {
                 let register =
                     &mut |key: &_| gpu.device.register(key).map(drop).map_err(Failure::from);
-                let run = &mut |batch| checks::run_batch(lane, batch);
+                let run = &mut |batch| checks::run_in_both_forms(lane, batch);
                 tests.full(scheme, run, register, &mut |stage| report(device, stage))
             })
             .map_err(|why| failed(device, why))?;

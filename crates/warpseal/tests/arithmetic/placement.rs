@@ -106,7 +106,7 @@ fn a_flipped_bit_in_the_secret_table_fails_a_card_without_ecc() {
         let scalars = curve.scalars(&integers(1, 1)).unwrap();
         curve.multiply_base(&scalars).unwrap();
         // 43 windows of 6 bits.
-        emulation.damage(43 * 32 * 64);
+        emulation.damage(43 * 32 * (64 + 8));
         let error = curve.multiply_base(&scalars).unwrap_err().to_string();
         assert!(error.contains("check_secret_table"), "{error}");
     }

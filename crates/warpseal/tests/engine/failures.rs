@@ -172,7 +172,7 @@ fn a_device_that_fails_its_self_test_never_serves() {
     let (engine, emulation) = emulating(on_gpu());
     *emulation.fault.lock() = Some(Fault::WrongResults);
     assert!(
-        matches!(engine.prepare(SCHEME), Err(Error::NoGpu(why)) if why.contains("the known signature"))
+        matches!(engine.prepare(SCHEME), Err(Error::NoGpu(why)) if why.contains("wrong result"))
     );
     assert!(matches!(engine.self_test(SCHEME, |_| ()), Err(Error::SelfTest(_))));
     assert_eq!(engine.devices()[0].launches, 0);
@@ -200,8 +200,21 @@ fn one_wrong_signature_or_recovery_id_is_caught_by_default() {
         assert!(engine.run(batch.clone()).unwrap().all_ok());
         *emulation.fault.lock() = Some(fault);
         let error = engine.run(batch).unwrap_err().to_string();
-        assert!(error.contains("did not verify"), "{error}");
+        assert!(error.contains("failed its check"), "{error}");
     }
+}
+
+#[test]
+fn verifying_signatures_catches_what_a_broken_check_lets_through() {
+    let scheme = Scheme::EcdsaSecp256k1;
+    let batch =
+        Batch::sign(scheme, &PrivateKey::generate(scheme.key_type()).unwrap(), digests(300));
+    let batch = batch.signature_format(SignatureFormat::Recoverable);
+    let (engine, emulation) = emulating(on_gpu().verify_signatures(true));
+    assert!(engine.run(batch.clone()).unwrap().all_ok());
+    *emulation.fault.lock() = Some(Fault::UnnoticedRecoveryId);
+    let error = engine.run(batch).unwrap_err().to_string();
+    assert!(error.contains("did not verify"), "{error}");
 }
 
 #[test]
@@ -210,6 +223,6 @@ fn a_flipped_bit_in_the_secret_table_fails_a_card_without_ecc() {
     let engine = Engine::new(on_gpu().emulate(emulation.clone())).unwrap();
     assert_signed(&key, 1, &engine.run(sign(&key, 1)).unwrap());
     // 43 windows of 6 bits.
-    emulation.damage(43 * 32 * 64);
+    emulation.damage(43 * 32 * (64 + 8));
     assert!(matches!(engine.run(sign(&key, 1)), Err(Error::NoGpu(_))));
 }

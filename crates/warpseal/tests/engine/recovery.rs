@@ -19,7 +19,7 @@ fn retesting() -> Config {
 fn fail(engine: &Engine, emulation: &Emulation, fault: Fault) {
     engine.prepare(SCHEME).unwrap();
     *emulation.fault.lock() = Some(fault);
-    assert!(matches!(engine.run(sign(&key(), 300)), Err(Error::NoGpu(_))), "{fault:?}");
+    assert!(matches!(engine.run(sign(&key(), 200)), Err(Error::NoGpu(_))), "{fault:?}");
 }
 
 fn mend(engine: &Engine, emulation: &Emulation) {
@@ -73,7 +73,7 @@ fn its_tables_are_made_anew() {
     assert_eq!(emulation.memory().len(), buffers + 1);
 
     // 37 windows of 7 bits.
-    const LEN: usize = 37 * 64 * 64;
+    const LEN: usize = 37 * 64 * (64 + 8);
     let secret_table = || emulation.memory().into_iter().find(|it| it.len() == LEN).unwrap();
     let whole = secret_table();
     emulation.damage(LEN);
@@ -107,7 +107,7 @@ fn one_wrong_signature_is_caught_from_a_device_that_was_wrong_before() {
     let (engine, emulation) = returned_from(Fault::WrongResults, retesting());
     *emulation.fault.lock() = Some(Fault::OneWrongByte);
     let error = engine.run(sign(&key(), 500)).unwrap_err().to_string();
-    assert!(error.contains("did not verify"), "{error}");
+    assert!(error.contains("failed its check"), "{error}");
 }
 
 #[test]

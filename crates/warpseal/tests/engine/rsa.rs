@@ -109,7 +109,7 @@ fn a_self_test_of_rsa_passes_on_the_cpu_and_on_real_cards() {
 
 #[test]
 fn signatures_can_be_verified_again_before_release() {
-    let (key, (engine, _)) = (key(KeyType::Rsa2048), emulating(on_gpu()));
+    let (key, (engine, _)) = (key(KeyType::Rsa2048), emulating(on_gpu().verify_signatures(true)));
     let keys: Column = [key.danger_secret_bytes(), &[], key.danger_secret_bytes()].iter().collect();
     let batch = Batch::sign(Scheme::RsaPss, Keys::per_item(keys), digests(3));
     let results = engine.run(batch.mgf1_hash(Hash::Sha512)).unwrap();

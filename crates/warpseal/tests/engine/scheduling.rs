@@ -48,9 +48,8 @@ fn every_device_takes_part_of_a_large_batch() {
     crate::wait_until(|| emulations.iter().all(|emulation| emulation.is_held()));
     drop(gates);
     assert_signed(&key, 3080, &pending.wait().unwrap());
-    let mut items: Vec<_> = engine.devices().iter().map(|device| device.items).collect();
-    items.sort_unstable();
-    assert_eq!(items, [8, 3072]);
+    let items: Vec<_> = engine.devices().iter().map(|device| device.items).collect();
+    assert!(items[0] + items[1] == 3080 && items.iter().all(|share| *share >= 256), "{items:?}");
 }
 
 #[test]

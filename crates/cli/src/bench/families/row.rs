@@ -7,6 +7,8 @@ pub struct LibraryRow {
     pub scheme: Scheme,
     pub key_type: KeyType,
     pub task: Task,
+    /// If set, one batch of this many items runs at a time, for its latency.
+    pub size: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,8 +22,6 @@ pub enum Task {
     Recover,
     Encrypt,
     Decrypt,
-    /// One small batch at a time, for its latency.
-    SignFew,
 }
 
 /// A row for each operation of `scheme`, and one for each of the `variants`.
@@ -41,7 +41,19 @@ pub(super) fn of_scheme(scheme: Scheme, variants: &[Task]) -> Vec<LibraryRow> {
         variants.contains(task) || operation.is_some_and(|it| scheme.offers(it))
     });
     let key_type = scheme.key_type();
-    let row =
-        |(name, task, _)| LibraryRow { name: format!("{scheme}/{name}"), scheme, key_type, task };
+    let row = |(name, task, _)| LibraryRow {
+        name: format!("{scheme}/{name}"),
+        scheme,
+        key_type,
+        task,
+        size: None,
+    };
     wanted.map(row).collect()
+}
+
+impl LibraryRow {
+    /// A row of the same work at one size, named as in `ecdsa-p256/sign-1024`.
+    pub(super) fn at_size(&self, stem: &str, items: usize) -> Self {
+        Self { name: format!("{stem}-{items}"), size: Some(items), ..*self }
+    }
 }

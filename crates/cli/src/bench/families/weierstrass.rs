@@ -11,5 +11,12 @@ pub fn rows(scheme: Scheme) -> Vec<LibraryRow> {
         Scheme::Sm2 => &[Task::SignMessage, Task::VerifyKnownKey],
         _ => &[],
     };
-    of_scheme(scheme, variants)
+    let mut rows = of_scheme(scheme, variants);
+    if scheme == Scheme::EcdsaP256 {
+        for (task, items) in [(Task::Sign, 1024), (Task::Verify, 1024), (Task::Sign, 65_536)] {
+            let usual = rows.iter().find(|row| row.task == task);
+            rows.extend(usual.map(|row| row.at_size(&row.name, items)));
+        }
+    }
+    rows
 }

@@ -49,6 +49,7 @@ pub(super) fn pack_keys(
 ) {
     let listed = || parts.iter().map(|part| (part, Listed::of(part.work, part.range())));
     let count: usize = listed().map(|(part, listed)| listed.len(part.statuses.len())).sum();
+    launch.keys = count as u32;
     let private = kind.operation.uses_private_keys();
     if private {
         let (address, column) = staging.secret_column(count * curve.width);
@@ -57,21 +58,13 @@ pub(super) fn pack_keys(
             (key.len() == slot.len()).then(|| slot.copy_from_slice(key))
         });
     }
-    if !private || kind.hashes_public_key() {
+    if !private || kind.hashes_public_key() && !kind.derives_keys {
         let (address, column) = staging.column(count * curve.point_len());
         launch.public_keys = address;
-        if !kind.derives_keys {
-            let write = |work: &Work, key: &[u8], slot: &mut [u8]| {
-                CurveWork { work, curve }.write_point(key, slot).map(drop)
-            };
-            fill_slots(
-                parts,
-                column,
-                curve.point_len(),
-                |_, key| key.public_key().as_bytes(),
-                write,
-            );
-        }
+        let write = |work: &Work, key: &[u8], slot: &mut [u8]| {
+            CurveWork { work, curve }.write_point(key, slot).map(drop)
+        };
+        fill_slots(parts, column, curve.point_len(), |_, key| key.public_key().as_bytes(), write);
     }
 
     let in_order = |(part, listed): (&Part<'_>, _)| match listed {

@@ -6,12 +6,13 @@ mod strings;
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpseal_core::{Curve, CurveWork, Kind, MAX_WIDTH, Operation, Part, Status, bulk};
+use warpseal_core::{Curve, CurveWork, Kind, MAX_WIDTH, Operation, Part, Status};
 
 pub(crate) use self::strings::pack_spans;
 use super::launch::{Launch, Strings};
 use super::tables::{Table, Tables};
 use crate::driver::{Address, Error};
+use crate::ledger::Checksum;
 use crate::staging::{Staging, fail};
 
 /// The most bytes that one item of this kind can take: the case of a key for each.
@@ -60,7 +61,13 @@ pub(crate) fn pack(
             staging,
             (parts, curve),
             curve.width,
-            |work, items, slots| work.write_digests(items, slots),
+            |work, items, slots, sum| match work.ready_digests(items.clone()) {
+                Some(digests) => {
+                    sum.copy(slots, digests);
+                    Some(())
+                }
+                None => work.write_digests(items, slots).map(|()| sum.add(slots)),
+            },
             digest,
         );
     }
@@ -99,8 +106,8 @@ pub(crate) fn pack(
                 work.ciphertext(i).map(|it| put(slot, it.hash))
             };
             launch.inputs =
-                pack_column(staging, (parts, curve), curve.point_len(), |_, _, _| None, point);
-            launch.signatures = pack_column(staging, (parts, curve), 32, |_, _, _| None, hash);
+                pack_column(staging, (parts, curve), curve.point_len(), |_, _, _, _| None, point);
+            launch.signatures = pack_column(staging, (parts, curve), 32, |_, _, _, _| None, hash);
         }
         _ => {}
     }
@@ -118,8 +125,8 @@ pub(crate) fn pack(
 /// kernels' layout.
 fn copying(
     ready: impl Fn(CurveWork<'_>, Range<usize>) -> Option<&[u8]>,
-) -> impl Fn(CurveWork<'_>, Range<usize>, &mut [u8]) -> Option<()> {
-    move |work, items, slots| ready(work, items).map(|bytes| bulk::copy(slots, bytes))
+) -> impl Fn(CurveWork<'_>, Range<usize>, &mut [u8], &mut Checksum) -> Option<()> {
+    move |work, items, slots, sum| ready(work, items).map(|bytes| sum.copy(slots, bytes))
 }
 
 /// Lays out these bytes of each signature.
@@ -130,11 +137,12 @@ fn pack_signature_bytes(
     bytes: Range<usize>,
 ) -> Address {
     let len = curve.signature_len(kind);
-    let at_once = |work: CurveWork<'_>, items, slots: &mut [u8]| {
+    let at_once = |work: CurveWork<'_>, items, slots: &mut [u8], sum: &mut Checksum| {
         let signatures = work.ready_signatures(items)?.chunks_exact(len);
         for (slot, signature) in slots.chunks_exact_mut(bytes.len()).zip(signatures) {
             slot.copy_from_slice(&signature[bytes.clone()]);
         }
+        sum.add(slots);
         Some(())
     };
     let convert = |work: CurveWork<'_>, index, slot: &mut [u8]| {
@@ -144,39 +152,46 @@ fn pack_signature_bytes(
     pack_column(staging, (parts, curve), bytes.len(), at_once, convert)
 }
 
-/// Lays out a column of `width` bytes an item: each part `at_once` if it can be, else item by
-/// item. An item that `convert` refuses fails, and becomes zeros.
+/// Lays out a column of `width` bytes an item: each part `at_once` if it can be, which also sums
+/// it, else item by item. An item that `convert` refuses fails, and becomes zeros.
 fn pack_column(
     staging: &mut Staging<'_>,
     (parts, curve): (&mut [Part<'_>], &Curve),
     width: usize,
-    at_once: impl Fn(CurveWork<'_>, Range<usize>, &mut [u8]) -> Option<()>,
+    at_once: impl Fn(CurveWork<'_>, Range<usize>, &mut [u8], &mut Checksum) -> Option<()>,
     convert: impl Fn(CurveWork<'_>, usize, &mut [u8]) -> Result<(), Status>,
 ) -> Address {
     let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
-    let (address, mut column) = staging.column(items * width);
-    for part in parts {
-        let slots = column.split_off_mut(..part.statuses.len() * width).expect("it was counted");
-        let work = CurveWork { work: part.work, curve };
-        if at_once(work, part.range(), slots).is_some() {
-            continue;
-        }
-        let items = part.range().zip(slots.chunks_exact_mut(width));
-        for ((index, slot), status) in items.zip(part.statuses.iter_mut()) {
-            if let Err(failure) = convert(work, index, slot) {
-                slot.fill(0);
-                fail(status, failure);
+    staging.filled_column((items * width, false), |mut column, sum| {
+        for part in parts {
+            let slots =
+                column.split_off_mut(..part.statuses.len() * width).expect("it was counted");
+            let work = CurveWork { work: part.work, curve };
+            if at_once(work, part.range(), slots, sum).is_some() {
+                continue;
+            }
+            let items = part.range().zip(slots.chunks_exact_mut(width));
+            for ((index, slot), status) in items.zip(part.statuses.iter_mut()) {
+                if let Err(failure) = convert(work, index, slot) {
+                    slot.fill(0);
+                    fail(status, failure);
+                }
+                sum.add(slot);
             }
         }
-    }
-    address
+    })
 }
 
-/// Copies values and statuses back to each part. A failure found while packing takes precedence.
-pub(crate) fn unpack(parts: &mut [Part<'_>], mut values: &[u8], mut statuses: &[u8]) {
+/// Copies values and statuses back to each part, and sums the values. A failure found while packing takes precedence.
+pub(crate) fn unpack(
+    parts: &mut [Part<'_>],
+    mut values: &[u8],
+    mut statuses: &[u8],
+    sum: &mut Checksum,
+) {
     for part in parts {
         let counted = "the launch had values for every part";
-        bulk::copy(part.values, values.split_off(..part.values.len()).expect(counted));
+        sum.copy(part.values, values.split_off(..part.values.len()).expect(counted));
         let from_device = statuses.split_off(..part.statuses.len()).expect(counted);
         let mut any = 0;
         for (status, device) in part.statuses.iter_mut().zip(from_device) {

@@ -1,6 +1,6 @@
 //! Lays out the fields of a launch whose lengths differ from item to item.
 
-use warpseal_core::{Curve, CurveWork, Kind, Operation, Part, bulk};
+use warpseal_core::{Curve, CurveWork, Kind, Operation, Part};
 
 use crate::curves::launch::Strings;
 use crate::staging::{Staging, fail};
@@ -21,11 +21,11 @@ pub(super) fn pack_messages(
     let len = on_curve(parts[0].work).string(parts[0].start).ok().flatten().map_or(0, <[u8]>::len);
     let ready = parts.iter().map(|part| on_curve(part.work).ready_strings(part.range(), len));
     if let Some(ready) = ready.collect::<Option<Vec<_>>>() {
-        let (bytes, mut column) =
-            if secret { staging.secret_column(items * len) } else { staging.column(items * len) };
-        for strings in ready {
-            bulk::copy(column.split_off_mut(..strings.len()).expect("it was counted"), strings);
-        }
+        let bytes = staging.filled_column((items * len, secret), |mut column, sum| {
+            for strings in ready {
+                sum.copy(column.split_off_mut(..strings.len()).expect("it was counted"), strings);
+            }
+        });
         return Strings { bytes, spans: 0, length: len as u32, stride: len as u32 };
     }
 
