@@ -16,10 +16,15 @@ fn retesting() -> Config {
     on_gpu().lanes(2).retest_after(PAUSE)
 }
 
+/// The batch is too large for the presigning pool.
 fn fail(engine: &Engine, emulation: &Emulation, fault: Fault) {
+    fail_in_batch_of(300, engine, emulation, fault);
+}
+
+fn fail_in_batch_of(items: usize, engine: &Engine, emulation: &Emulation, fault: Fault) {
     engine.prepare(SCHEME).unwrap();
     *emulation.fault.lock() = Some(fault);
-    assert!(matches!(engine.run(sign(&key(), 200)), Err(Error::NoGpu(_))), "{fault:?}");
+    assert!(matches!(engine.run(sign(&key(), items)), Err(Error::NoGpu(_))), "{fault:?}");
 }
 
 fn mend(engine: &Engine, emulation: &Emulation) {
@@ -53,7 +58,8 @@ fn a_device_returns_only_once_it_passes_its_self_test() {
 fn after_a_sticky_error_or_a_hang_it_never_does() {
     for (fault, ..) in FAULTS.into_iter().filter(|(.., needs_restart)| *needs_restart) {
         let (engine, emulation) = emulating(retesting());
-        fail(&engine, &emulation, fault);
+        // Few enough for one launch.
+        fail_in_batch_of(200, &engine, &emulation, fault);
         *emulation.fault.lock() = None;
         let _gate = emulation.gate.try_write_for(Duration::from_secs(60)).unwrap();
         std::thread::sleep(20 * PAUSE);
