@@ -19,7 +19,7 @@ assert value("--clock-control") == "none"
 fault = tuple(os.environ["FAULT"].split())
 high = {("leaky_branch", "inst_executed.sum"), ("leaky_address", "global_op_ld.sum"),
         ("leaky_banks", "shared_op_ld.sum")} ^ ({fault} if len(fault) == 2 else set())
-listed = [[0, 0, kernel, "random"] for kernel in ["p256_normalize"] * (fault == ("extra",))]
+listed = [[0, 0, kernel, "random"] for kernel in ["p256_ecdsa_invert"] * (fault == ("extra",))]
 command = sys.argv[sys.argv.index("profile") - 1 :]
 subprocess.run(command, check=True)
 random.seed(1)
@@ -63,8 +63,8 @@ def run(*command: object, **environment: object) -> subprocess.CompletedProcess[
     ("fault", "status", "line"),
     [
         ("", 0, "none differs"),
-        ("p256_normalize thread_inst_executed.sum", 1, "DIFFERS p256_normalize"),
-        ("p256_normalize global_op_st.sum", 1, "DIFFERS p256_normalize"),
+        ("p256_ecdsa_invert thread_inst_executed.sum", 1, "DIFFERS p256_ecdsa_invert"),
+        ("p256_ecdsa_invert global_op_st.sum", 1, "DIFFERS p256_ecdsa_invert"),
         ("p256_multiply_base shared_op_ld.sum", 1, "DIFFERS p256_multiply_base"),
         ("leaky_banks shared_op_ld.sum", 1, "MISSED  leaky_banks"),
         ("extra", 2, "are not the"),
