@@ -57,6 +57,9 @@ struct Fibre {
   uint32_t thread, exchanges;
 };
 
+// Fibres that have ended. Kernels of whole warps need many, and a new stack costs page faults.
+thread_local std::vector<std::unique_ptr<Fibre>> spare_fibres;
+
 class Block {
  public:
   static inline thread_local Block* running = nullptr;
@@ -105,7 +108,9 @@ class Block {
 
   // Only a fibre's start takes a context, whose every switch is a system call.
   __attribute__((noinline)) void start(uint32_t thread) {
-    if (!current_) current_ = std::make_unique<Fibre>();
+    if (spare_fibres.empty()) spare_fibres.push_back(std::make_unique<Fibre>());
+    current_ = std::move(spare_fibres.back());
+    spare_fibres.pop_back();
     place.thread = current_->thread = thread;
     current_->exchanges = 0;
     ucontext_t context;
@@ -119,6 +124,7 @@ class Block {
 
   static void enter() {
     running->kernel_.run(running->launch_);
+    spare_fibres.push_back(std::move(running->current_));
     running->leave();
   }
 

@@ -88,7 +88,7 @@ impl Call {
         let scheme = policy.settings().scheme;
         match self.prehashed {
             // The engine would sign the digest as a message.
-            true if scheme.row().hashes == [Hash::None] => {
+            true if scheme.row().hashes == [Hash::None] && !scheme.has_own_digest() => {
                 Err(Failure::invalid(format!("{scheme} takes messages; ed25519ph takes digests")))
             }
             true => Ok(policy),

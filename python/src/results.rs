@@ -2,7 +2,9 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
-use warpseal::{Column, Results, Status, Tier};
+use warpseal::{Column, Results, Status, Tier, split_encapsulation};
+
+use crate::secret::wiped;
 
 /// The results of a call, in the pieces in which they were computed.
 #[pyclass(frozen, name = "Results")]
@@ -35,6 +37,20 @@ impl Pieces {
     fn to_list<'py>(&self, py: Python<'py>) -> Vec<Option<Bound<'py, PyBytes>>> {
         let items = self.0.iter().flat_map(Results::iter);
         items.map(|item| item.ok().map(|value| PyBytes::new(py, value))).collect()
+    }
+
+    /// The ciphertexts and the secrets of encapsulations.
+    fn split_encapsulations(&self) -> (Self, Self) {
+        let part = |take: fn(&[u8]) -> &[u8]| {
+            let of_piece = |piece: &Results| {
+                let parts: Vec<_> = piece.values().iter().map(take).collect();
+                let width = parts.first().map_or(0, |part| part.len());
+                let values = Column::uniform(parts.len(), width, wiped(parts.concat()));
+                Results::new(piece.status_codes().to_vec().into(), values, piece.tier())
+            };
+            Self(self.0.iter().map(of_piece).collect())
+        };
+        (part(|value| split_encapsulation(value).0), part(|value| split_encapsulation(value).1))
     }
 
     /// The same values, with the zeros of failed items counted as values too.

@@ -187,8 +187,8 @@ def _with_versions(call: Call, names: list[tuple[str, int]]) -> list[tuple[str, 
 
 def _send_public_keys(call: Call) -> None:
     """A server takes a caller's keys only as a raw one for each item."""
-    items = call.texts if call.inputs is None else call.inputs
-    if call.operation not in ("verify", "encrypt") or items is None:
+    items = next((it for it in (call.inputs, call.texts, call.key_indices) if it is not None), None)
+    if call.operation not in ("verify", "encrypt", "encapsulate") or items is None:
         raise InvalidInputError("private keys are not sent to a server; name one that it holds")
     if any(isinstance(key, str) for key in call.keys):
         raise InvalidInputError("names and keys cannot be mixed; look names up with Client.key")

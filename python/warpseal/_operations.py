@@ -24,7 +24,7 @@ class SignatureOptions(TypedDict, total=False):
     encoding: Encoding
     """What strings are: "hex", "base64" or "text", or a dict that has one for each argument."""
     prehashed: bool
-    """The inputs are digests, and not messages."""
+    """The inputs are digests, or for ML-DSA mu, and not messages."""
     hash: str
     """Such as "sha384", if not a stored key's default or else the scheme's usual one."""
     signature_format: Literal["fixed", "der", "recoverable"]
@@ -34,7 +34,7 @@ class SignatureOptions(TypedDict, total=False):
     low_s: bool
     """ECDSA gives, or accepts, only the lower of s and n - s."""
     context: bytes | Items
-    """Of Ed25519ph and Ed25519ctx: one for all items, or one for each."""
+    """Of ML-DSA, Ed25519ph and Ed25519ctx: one for all items, or one for each."""
     sm2_id: bytes | Items
     """The signer's SM2 user id: one for all items, or one for each."""
     salt_length: int | Literal["digest", "max"]
@@ -293,6 +293,50 @@ class Operations(ABC):
     ) -> Like:
         """The plaintext of each ciphertext."""
         call = self._cipher("decrypt", scheme, key, "ciphertexts", ciphertexts, options)
+        return self._values(call)
+
+    def encapsulate(
+        self,
+        scheme: str,
+        key: Keys,
+        count: int | None = None,
+        *,
+        encoding: Encoding = None,
+        key_version: ArrayLike | None = None,
+    ) -> tuple[Any, Any]:
+        """New secrets by ML-KEM, as a column of ciphertexts and one of the secrets.
+
+        There is one for each key of a list or a column, or `count` of them under one key.
+        """
+        call = Call("encapsulate", scheme, reader=Reader(encoding))
+        call.take_keys(key, self._knows_names)
+        if call.own_keys is None and call.key_indices is None:
+            call.key_indices = np.zeros(1 if count is None else count, np.uint32)
+        elif count is not None:
+            raise InvalidInputError("count goes with one key; a column of keys has its own length")
+        call.take_options({"key_version": key_version}, CipherOptions)
+        call.reader.finish()
+        results, form = self._run(call), call.reader.form
+        ciphertexts, secrets = results.split_encapsulations()
+        both = _results.values_or_nulls(ciphertexts, form), _results.values_or_nulls(secrets, form)
+        if (statuses := _results.statuses(results)).any():
+            raise ItemError(statuses, both)
+        return both
+
+    def decapsulate(
+        self,
+        scheme: str,
+        key: Keys,
+        ciphertexts: Like,
+        *,
+        encoding: Encoding = None,
+        key_version: ArrayLike | None = None,
+    ) -> Like:
+        """The secret of each ciphertext. A damaged one gives an unrelated secret, and no error."""
+        call = Call("decapsulate", scheme, reader=Reader(encoding))
+        call.texts = call.column("ciphertexts", ciphertexts)
+        call.take_keys(key, self._knows_names)
+        call.take_options({"key_version": key_version}, CipherOptions)
         return self._values(call)
 
     @abstractmethod

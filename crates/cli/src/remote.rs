@@ -53,11 +53,12 @@ impl Remote {
         self.key.as_ref().filter(|key| key.is_pinned).map(|key| key.info.version)
     }
 
-    /// Without a version, the server tries all of them to verify or decrypt. Other operations keep
-    /// to one, even if the key is rotated meanwhile.
+    /// Without a version, the server tries all of them to verify or decrypt, and to
+    /// decapsulate it refuses if there are several. Other operations keep to one, even if the key is rotated meanwhile.
     pub fn run<K>(&self, batch: Batch<K>, version: Option<u32>) -> Result<Reply, Error> {
         let (request, keys) = batch.into_parts();
-        let tries_all = request.operation.tries_versions();
+        let tries_all = request.operation.tries_versions()
+            || request.operation == warpseal::Operation::Decapsulate;
         let name = self.key.as_ref().map(|key| {
             let usual = if tries_all && !key.is_pinned { 0 } else { key.info.version };
             key.name.clone().with_version(version.unwrap_or(usual))

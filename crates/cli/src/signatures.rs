@@ -45,7 +45,7 @@ struct Subject {
     /// The signer's SM2 user id, as text; it may be empty [default: 1234567812345678]
     #[arg(long, value_name = "TEXT")]
     sm2_id: Option<String>,
-    /// The context of ed25519ph or ed25519ctx, as text
+    /// The context of ML-DSA, ed25519ph or ed25519ctx, as text
     #[arg(long, value_name = "TEXT")]
     context: Option<String>,
     #[command(flatten)]
@@ -163,6 +163,9 @@ impl Verify {
             Status::InvalidPublicKey if scheme.row().has_rules => {
                 say!("invalid: the key has a small order, so anyone could sign under it")
             }
+            Status::MalformedSignature if scheme.has_own_digest() => {
+                say!("invalid: {}, and {name} has not", scheme.explain(failure))
+            }
             Status::MalformedSignature if scheme.curve().is_none() => {
                 say!("invalid: {name} is not as long as the key's modulus")
             }
@@ -189,7 +192,7 @@ impl Subject {
     fn read(&self, runner: &Runner, policy: &Policy, version: Option<u32>) -> Result<Vec<Reading>> {
         let Settings { scheme, hash, .. } = policy.settings();
         let mut hashers = match hash {
-            Hash::None if scheme.signs_whole_messages() => {
+            Hash::None if scheme.signs_whole_messages() && !scheme.has_own_digest() => {
                 let message = self.read_whole(scheme.name())?;
                 let message = Column::variable([message.len()], message)?;
                 return Ok(vec![(version, Inputs::messages(hash, message))]);
@@ -198,7 +201,7 @@ impl Subject {
                 let digest = hash.digest(&self.read_whole(hash.name())?)?;
                 return Ok(vec![(version, Inputs::digests(hash, one(&digest)))]);
             }
-            Hash::None => {
+            Hash::None if !scheme.has_own_digest() => {
                 let digest = files::read_small(&self.file)?;
                 ensure!(
                     digest.len() <= LONGEST_DIGEST,

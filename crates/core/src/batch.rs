@@ -159,6 +159,26 @@ impl<K> Batch<K> {
         batch
     }
 
+    /// Makes a new secret for each item's public key; [`Keys::repeated`] asks for many under one.
+    /// Each value of the results is the ciphertext and then the secret's 32 bytes, which
+    /// [`split_encapsulation`](crate::split_encapsulation) parts. They are wiped as those of
+    /// [`agree`](Self::agree) are.
+    pub fn encapsulate(scheme: Scheme, keys: impl Into<Keys<K>>) -> Self {
+        Self::new(Operation::Encapsulate, scheme, keys.into(), None, None)
+    }
+
+    /// Gets the secret of each ciphertext. A damaged one of the right length does not fail: it gives
+    /// an unrelated secret, as FIPS 203 demands.
+    pub fn decapsulate(
+        scheme: Scheme,
+        keys: impl Into<Keys<K>>,
+        ciphertexts: impl Into<Column>,
+    ) -> Self {
+        let mut batch = Self::new(Operation::Decapsulate, scheme, keys.into(), None, None);
+        batch.request.texts = Some(ciphertexts.into());
+        batch
+    }
+
     /// Derives the public key of each raw private key: as [`PublicKey::as_bytes`] has it, or for
     /// BIP-340 its x.
     pub fn public_keys(scheme: Scheme, private_keys: impl Into<Column>) -> Self {
@@ -199,7 +219,8 @@ impl<K> Batch<K> {
         self.contexts(ids)
     }
 
-    /// The context of Ed25519ph or Ed25519ctx: at most 255 bytes, and for Ed25519ctx at least one.
+    /// The context of ML-DSA, Ed25519ph or Ed25519ctx: at most 255 bytes, and for Ed25519ctx at
+    /// least one.
     pub fn context(self, context: impl AsRef<[u8]>) -> Self {
         self.contexts([context].into_iter().collect::<Column>())
     }
@@ -246,7 +267,7 @@ impl<K> Batch<K> {
     }
 
     /// Has equal inputs give equal signatures: ECDSA derives its nonces by RFC 6979, and BIP-340
-    /// takes zeros for its auxiliary randomness. Ed25519 and RSA with PKCS#1 v1.5 always do.
+    /// and ML-DSA take zeros for their randomness. Ed25519 and RSA with PKCS#1 v1.5 always do.
     pub fn deterministic(mut self, deterministic: bool) -> Self {
         self.request.options.deterministic = deterministic;
         self
@@ -310,13 +331,14 @@ impl Request {
 
 impl Inputs {
     /// Digests that `hash` made. One of another length fails alone. For SM2 and EC-KCDSA they
-    /// cover the signer's key, as those of [`Scheme::hasher`] do.
+    /// cover the signer's key, as those of [`Scheme::hasher`] do. ML-DSA's have [`Hash::None`], and
+    /// are the 64 bytes of mu.
     pub fn digests(hash: Hash, digests: impl Into<Column>) -> Self {
         Self { hash, hashed: true, column: digests.into() }
     }
 
-    /// Messages, to be hashed with `hash`. With [`Hash::None`], Ed25519 and BIP-340 take them as
-    /// they are.
+    /// Messages, to be hashed with `hash`. With [`Hash::None`], Ed25519, BIP-340 and ML-DSA take
+    /// them as they are.
     pub fn messages(hash: Hash, messages: impl Into<Column>) -> Self {
         Self { hash, hashed: false, column: messages.into() }
     }
@@ -359,6 +381,11 @@ impl<K> Keys<K> {
         Self(KeySet::One(key.into()))
     }
 
+    /// One key for so many items, where no column says how many there are.
+    pub fn repeated(key: impl Into<K>, items: usize) -> Self {
+        Self::indexed([key], vec![0; items])
+    }
+
     /// Item `i` uses `keys[indices[i]]`.
     pub fn indexed(
         keys: impl IntoIterator<Item = impl Into<K>>,
@@ -367,7 +394,7 @@ impl<K> Keys<K> {
         Self(KeySet::Indexed(keys.into_iter().map(Into::into).collect(), indices.into()))
     }
 
-    /// A raw key for each item: public to verify or encrypt, else private. A bad one fails alone.
+    /// A raw key for each item: public to verify, encrypt or encapsulate, else private. A bad one fails alone.
     /// RSA keys are checked when the batch is submitted, which takes milliseconds for each distinct
     /// private one.
     pub fn per_item(keys: impl Into<Column>) -> Self {

@@ -2,9 +2,12 @@
 
 use crate::curves::Curve;
 use crate::row::{Algorithm, Family, FamilyRows, Input, KeyRow, LowS, Nonces, SchemeRow};
-use crate::{Error, Hash, KeyType, Operation, Scheme, Setting, curve25519, rsa, weierstrass};
+use crate::{
+    Error, Hash, KeyType, Operation, Scheme, Setting, Status, curve25519, lattice, rsa, weierstrass,
+};
 
-pub(crate) const FAMILIES: [&FamilyRows; 3] = [&weierstrass::ROWS, &curve25519::ROWS, &rsa::ROWS];
+pub(crate) const FAMILIES: [&FamilyRows; 4] =
+    [&weierstrass::ROWS, &curve25519::ROWS, &rsa::ROWS, &lattice::ROWS];
 
 /// Lists the families' `$rows` in the order of `$all`. The build fails if a name has no row.
 macro_rules! in_order {
@@ -149,7 +152,7 @@ impl Scheme {
             (self.row(), operation.has_signatures(), operation.has_ciphertexts());
         let has_context = row.context.is_some_and(|it| it.setting == setting && it.lengths.1 > 0);
         match setting {
-            Setting::Hash => operation != Operation::Agree,
+            Setting::Hash => signs || seals || operation == Operation::PublicKey,
             Setting::Sm2Id | Setting::Context => has_context && signs,
             Setting::OaepLabel => has_context && seals,
             Setting::SaltLength => row.has_salt && signs,
@@ -180,6 +183,19 @@ impl Scheme {
     #[inline]
     pub const fn digest_covers_key(self) -> bool {
         self.row().prefix.is_some()
+    }
+
+    /// Whether a message that is signed as it is has a digest all the same, which is ML-DSA's mu.
+    #[doc(hidden)]
+    #[inline]
+    pub const fn has_own_digest(self) -> bool {
+        self.signs_whole_messages() && self.digest_covers_key()
+    }
+
+    /// Why an item has this status, where the family can say more than the status does.
+    #[doc(hidden)]
+    pub fn explain(self, status: Status) -> String {
+        self.key_type().row().layout.explain(self, status).unwrap_or_else(|| status.to_string())
     }
 
     /// Whether a signature covers the public key.

@@ -2,6 +2,8 @@
 
 use aws_lc_rs::digest;
 use sha3::{Keccak256, Sha3_224};
+use shake::Shake256;
+use shake::digest::ExtendableOutput as _;
 use sm3::Digest as _;
 
 use crate::Error;
@@ -104,9 +106,15 @@ enum State {
     Sha3_224(Sha3_224),
     Keccak(Keccak256),
     Eip191(Vec<u8>),
+    Shake(Shake256),
 }
 
 impl Hasher {
+    /// SHAKE256 with 64 bytes of output, which no caller can name.
+    pub(crate) fn shake() -> Self {
+        Self(State::Shake(Shake256::default()))
+    }
+
     /// Takes the next piece of the message.
     pub fn update(&mut self, piece: &[u8]) {
         match &mut self.0 {
@@ -114,6 +122,7 @@ impl Hasher {
             State::Sm3(state) => state.update(piece),
             State::Sha3_224(state) => state.update(piece),
             State::Keccak(state) => state.update(piece),
+            State::Shake(state) => shake::digest::Update::update(state, piece),
             State::Eip191(message) => message.extend_from_slice(piece),
         }
     }
@@ -129,6 +138,11 @@ impl Hasher {
             State::Sm3(state) => take(&state.finalize()),
             State::Sha3_224(state) => take(&state.finalize()),
             State::Keccak(state) => take(&state.finalize()),
+            State::Shake(state) => {
+                let mut digest = [0; 64];
+                state.finalize_xof_into(&mut digest);
+                take(&digest)
+            }
             State::Eip191(message) => {
                 let prefix = format!("\x19Ethereum Signed Message:\n{}", message.len());
                 take(&Keccak256::new_with_prefix(prefix).chain_update(message).finalize())

@@ -7,7 +7,8 @@ impl Scheme {
     /// Starts the digest of a message that comes in pieces, for [`Inputs::digests`](crate::Inputs).
     ///
     /// With SM2 and EC-KCDSA it has taken the prefix that they derive from the signer's key. For SM2
-    /// that covers a user id, by default `1234567812345678`.
+    /// that covers a user id, by default `1234567812345678`. With ML-DSA and [`Hash::None`] it gives
+    /// mu, and the last argument is the context.
     pub fn hasher(
         self,
         hash: Hash,
@@ -28,7 +29,8 @@ impl Scheme {
     }
 
     pub(crate) fn prefixed_hasher(self, signer: &Signer<'_>) -> Result<Hasher, Error> {
-        let mut hasher = signer.hash.hasher()?;
+        let mut hasher =
+            if self.has_own_digest() { Hasher::shake() } else { signer.hash.hasher()? };
         self.row().prefix.inspect(|prefix| prefix(&mut hasher, signer));
         Ok(hasher)
     }

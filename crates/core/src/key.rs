@@ -83,7 +83,8 @@ impl PrivateKey {
     }
 
     /// A key from its raw form: a big-endian scalar of the curve's width, or for Ed25519 and X25519
-    /// any 32 bytes. For RSA it is PKCS#8 or PKCS#1 DER, and checking it takes milliseconds.
+    /// any 32 bytes. For RSA it is PKCS#8 or PKCS#1 DER, and checking it takes milliseconds. For
+    /// ML-DSA and ML-KEM it is the seed, the standard's expanded key, or PKCS#8 DER.
     pub fn from_bytes(key_type: KeyType, secret: &[u8]) -> Result<Self, Error> {
         key_type.row().forms.private(key_type, secret)
     }
@@ -139,7 +140,8 @@ impl PrivateKey {
 
 impl PublicKey {
     /// A key from its raw form: a SEC 1 point, compressed or not, or the 32 bytes of Ed25519 or X25519.
-    /// For RSA it is SubjectPublicKeyInfo or PKCS#1 DER.
+    /// For RSA it is SubjectPublicKeyInfo or PKCS#1 DER, and for ML-DSA and ML-KEM the standard's
+    /// bytes or SubjectPublicKeyInfo DER.
     pub fn from_bytes(key_type: KeyType, bytes: &[u8]) -> Result<Self, Error> {
         key_type.row().forms.public(key_type, bytes)
     }
@@ -154,8 +156,8 @@ impl PublicKey {
         self.0.key_type
     }
 
-    /// Its raw form: an uncompressed SEC 1 point, the 32 bytes of Ed25519 or X25519, or for RSA
-    /// SubjectPublicKeyInfo DER.
+    /// Its raw form: an uncompressed SEC 1 point, the standard's bytes for Ed25519, X25519, ML-DSA
+    /// and ML-KEM, or for RSA SubjectPublicKeyInfo DER.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0.bytes
     }
@@ -171,7 +173,7 @@ impl PublicKey {
         self.0.prepared.get_or_init(|| Box::new(make())).downcast_ref()
     }
 
-    /// How many signatures a GPU has checked with this key and without a table.
+    /// How often a GPU has used this key without keeping anything of it.
     #[doc(hidden)]
     pub fn uses(&self) -> &AtomicU64 {
         &self.0.uses
@@ -293,7 +295,7 @@ mod tests {
 
     #[test]
     fn every_type_of_key_comes_back_from_its_own_files() {
-        for key_type in KeyType::ALL.iter().filter(|it| it.curve().is_some()) {
+        for key_type in KeyType::ALL.iter().filter(|it| !it.row().is_slow) {
             let key = PrivateKey::generate(*key_type).unwrap();
             let read = PrivateKey::parse(key.to_pkcs8_pem().as_bytes()).unwrap();
             assert_eq!(read.danger_secret_bytes(), key.danger_secret_bytes());

@@ -21,9 +21,9 @@ pub enum Status {
     InvalidSignature = 1,
     /// The signature is not in the stated format.
     MalformedSignature = 2,
-    /// The public key is not a point of the curve, or no supported RSA key.
+    /// The public key is not a point of the curve, or no valid key of its scheme.
     InvalidPublicKey = 3,
-    /// The private key is out of range, of the wrong length, or no consistent RSA key.
+    /// The private key is out of range, of the wrong length, or inconsistent.
     InvalidPrivateKey = 4,
     /// The digest's length does not match its hash.
     InvalidDigest = 5,
@@ -35,6 +35,8 @@ pub enum Status {
     InvalidMessage = 8,
     /// The key leaves no room for a PSS salt of this length.
     SaltTooLong = 9,
+    /// The item's own context is too long.
+    ContextTooLong = 10,
     /// The item is not a point of the curve, or is infinity where that will not do.
     InvalidPoint = 16,
     /// The scalar is not below the order, or is of the wrong length.
@@ -68,6 +70,7 @@ impl Status {
             7 => Self::InvalidCiphertext,
             8 => Self::InvalidMessage,
             9 => Self::SaltTooLong,
+            10 => Self::ContextTooLong,
             16 => Self::InvalidPoint,
             17 => Self::InvalidScalar,
             18 => Self::InvalidFieldElement,
@@ -93,6 +96,7 @@ impl fmt::Display for Status {
             Self::InvalidCiphertext => "the ciphertext is malformed, damaged or for another key",
             Self::InvalidMessage => "the scheme takes no message of this length",
             Self::SaltTooLong => "the salt is too long for the key and the hash",
+            Self::ContextTooLong => "the context is longer than 255 bytes",
             Self::InvalidPoint => "the point is invalid",
             Self::InvalidScalar => "the scalar is out of range or of the wrong length",
             Self::InvalidFieldElement => "the field element is out of range or of the wrong length",

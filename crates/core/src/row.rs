@@ -14,6 +14,7 @@ pub enum Family {
     Weierstrass,
     Curve25519,
     Rsa,
+    Lattice,
 }
 
 /// The equations of a scheme, whatever its curve.
@@ -28,6 +29,8 @@ pub enum Algorithm {
     Ed25519,
     X25519,
     Rsa,
+    MlDsa,
+    MlKem,
 }
 
 pub(crate) struct FamilyRows {
@@ -53,6 +56,8 @@ pub struct KeyRow {
     pub cost: Cost,
     /// Whether a private operation takes a GPU some hundred times as long as a public one.
     pub is_slow: bool,
+    /// Whether every item moves kilobytes, so that a full launch takes a millisecond or more.
+    pub is_bulky: bool,
     pub(crate) forms: &'static dyn KeyForms,
     pub(crate) layout: &'static dyn Layout,
 }
@@ -114,7 +119,8 @@ pub enum Input {
     Digest,
     /// As `Digest`, keeping the rightmost bits.
     DigestEnd,
-    /// A string of any length: the message itself, or for Ed25519ph its whole digest.
+    /// A string of any length: the message itself, or for Ed25519ph its whole digest. If the scheme
+    /// has a prefix, its own hash of that and the message may stand in.
     String,
 }
 
@@ -129,6 +135,8 @@ pub struct Context {
     pub default: &'static [u8],
     /// The message that tells a user that the default was used.
     pub assumed: Option<&'static str>,
+    /// Whether an item whose own context is too long fails alone, rather than its batch.
+    pub fails_alone: bool,
 }
 
 /// Where a scheme's nonces come from.

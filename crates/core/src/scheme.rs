@@ -19,6 +19,10 @@ named_enum! {
         Encrypt = 6, "encrypt";
         /// Decrypts with a private key.
         Decrypt = 7, "decrypt";
+        /// Makes a new secret, and a ciphertext from which a private key gets it.
+        Encapsulate = 8, "encapsulate";
+        /// Gets the secret of such a ciphertext.
+        Decapsulate = 9, "decapsulate";
     }
 }
 
@@ -56,6 +60,18 @@ named_enum! {
         Rsa = 14, "rsa";
         /// A key on NIST P-521.
         P521 = 15, "p521" | "secp521r1" | "nistp521";
+        /// An ML-DSA-44 key. The private one is a seed of 32 bytes, or its expansion.
+        MlDsa44 = 16, "ml-dsa-44";
+        /// An ML-DSA-65 key.
+        MlDsa65 = 17, "ml-dsa-65";
+        /// An ML-DSA-87 key.
+        MlDsa87 = 18, "ml-dsa-87";
+        /// An ML-KEM-512 key. The private one is a seed of 64 bytes, or its expansion.
+        MlKem512 = 19, "ml-kem-512";
+        /// An ML-KEM-768 key.
+        MlKem768 = 20, "ml-kem-768";
+        /// An ML-KEM-1024 key.
+        MlKem1024 = 21, "ml-kem-1024";
     }
 }
 
@@ -111,13 +127,28 @@ named_enum! {
         RsaPss = 49, "rsa-pss";
         /// RSA encryption with OAEP.
         RsaOaep = 50, "rsa-oaep";
+        /// ML-DSA-44 (FIPS 204), of a message as it is and a context, or of their 64 bytes of mu.
+        MlDsa44 = 64, "ml-dsa-44";
+        /// ML-DSA-65.
+        MlDsa65 = 65, "ml-dsa-65";
+        /// ML-DSA-87.
+        MlDsa87 = 66, "ml-dsa-87";
+        /// ML-KEM-512 (FIPS 203).
+        MlKem512 = 67, "ml-kem-512";
+        /// ML-KEM-768.
+        MlKem768 = 68, "ml-kem-768";
+        /// ML-KEM-1024.
+        MlKem1024 = 69, "ml-kem-1024";
     }
 }
 
 impl Operation {
     #[doc(hidden)]
     pub const fn uses_private_keys(self) -> bool {
-        matches!(self, Self::Sign | Self::PublicKey | Self::Agree | Self::Decrypt)
+        matches!(
+            self,
+            Self::Sign | Self::PublicKey | Self::Agree | Self::Decrypt | Self::Decapsulate
+        )
     }
 
     #[doc(hidden)]
@@ -128,6 +159,12 @@ impl Operation {
     #[doc(hidden)]
     pub const fn has_ciphertexts(self) -> bool {
         matches!(self, Self::Encrypt | Self::Decrypt)
+    }
+
+    /// Whether its values must be wiped.
+    #[doc(hidden)]
+    pub const fn has_secret_values(self) -> bool {
+        matches!(self, Self::Agree | Self::Decrypt | Self::Encapsulate | Self::Decapsulate)
     }
 
     /// Whether a server tries each version of a key, where the caller names none.

@@ -22,6 +22,17 @@ pub(crate) trait Family: Sync {
         value: &mut [u8],
     ) -> Result<(), Status>;
 
+    /// Writes the value that a GPU gives a randomized item, which has this place in a launch with
+    /// this seed. Returns `None` if the family cannot, or if the item fails.
+    fn compute_as_gpu(
+        &self,
+        _item: (&Work, usize),
+        _seed: (&[u8], u32),
+        _value: &mut [u8],
+    ) -> Option<()> {
+        None
+    }
+
     /// Checks the value of a randomized operation. Returns `None` for a deterministic one, which
     /// the caller checks by recomputing.
     fn judge(&self, _library: Library, _item: (&Work, usize), _value: &[u8]) -> Option<bool> {

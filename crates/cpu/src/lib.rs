@@ -6,17 +6,20 @@ pub mod arithmetic;
 mod curve25519;
 mod curves;
 mod family;
+mod lattice;
 mod rsa;
 mod run;
 mod secret_memory;
 mod weierstrass;
 
 pub use family::are_equal;
-pub use run::{confirm, confirm_independently, run, run_batch};
+#[cfg(feature = "testing")]
+pub use lattice::danger_with_randomness;
+pub use run::{compute_as_gpu, confirm, confirm_independently, run, run_batch};
 pub use secret_memory::{
     ForkGuard, LIBRARY_STACK, Locked, SecretPages, Wiping, WipingAllocator, forbid_core_dumps,
     leaving_no_trace, lock_process, may_swap, wipe,
 };
 #[cfg(feature = "testing")]
 pub use weierstrass::danger_with_nonce;
-pub use weierstrass::{entry_len, finish_presigned, sign_as_gpu};
+pub use weierstrass::{entry_len, finish_presigned};

@@ -5,13 +5,14 @@ use warpseal_core::{Batch, Error, Part, Results, Status, Tier, Work};
 
 use crate::family::{Family, Library, are_equal};
 use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
-use crate::{curve25519, rsa, weierstrass};
+use crate::{curve25519, lattice, rsa, weierstrass};
 
 fn family_of(work: &Work) -> &'static dyn Family {
     match work.scheme().family() {
         warpseal_core::Family::Weierstrass => &weierstrass::Weierstrass,
         warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
         warpseal_core::Family::Rsa => &rsa::Rsa,
+        warpseal_core::Family::Lattice => &lattice::Lattice,
     }
 }
 
@@ -21,6 +22,18 @@ pub fn run(part: &mut Part<'_>) {
     leaving_no_trace::<LIBRARY_STACK, _>(|| {
         part.fill(|index, value| family.compute(Library::Fastest, (work, index), value));
     });
+}
+
+/// Writes the value of a randomized item that has this `place` in a GPU's launch with this `seed`, so
+/// that it can be rechecked while the kernels still run. It is only compared, and never released.
+/// Returns `None` if the family cannot do that, or if the item fails.
+pub fn compute_as_gpu(
+    item: (&Work, usize),
+    (seed, place): (&[u8], u32),
+    value: &mut [u8],
+) -> Option<()> {
+    let family = Some(family_of(item.0)).filter(|_| !seed.is_empty())?;
+    leaving_no_trace::<LIBRARY_STACK, _>(|| family.compute_as_gpu(item, (seed, place), value))
 }
 
 /// Computes a whole batch on this thread, for a caller that has no engine.
@@ -41,7 +54,7 @@ pub fn confirm(work: &Work, index: usize, status: Status, value: &[u8]) -> bool 
 
 /// As [`confirm`], by RustCrypto or dalek. That shares no code with the GPU. Nor does it sign, verify
 /// or agree as the CPU tier does on P-256, P-384, P-521, secp256k1 and Curve25519. RSA's
-/// signatures are checked in plain big integers.
+/// signatures are checked in plain big integers. ML-DSA and ML-KEM have only AWS-LC.
 pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &[u8]) -> bool {
     confirm_by(Library::Portable, (work, index), status, value)
 }

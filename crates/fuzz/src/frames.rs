@@ -157,6 +157,11 @@ fn batches(scheme: Scheme) -> Vec<Batch<KeyName>> {
         Operation::Agree => Some(Batch::agree(scheme, name, public.clone())),
         Operation::Encrypt => Some(encrypt()),
         Operation::Decrypt => Some(Batch::decrypt(scheme, name, made(&encrypt()))),
+        Operation::Encapsulate => Some(Batch::encapsulate(scheme, Keys::per_item(public.clone()))),
+        Operation::Decapsulate => {
+            let ciphertext = vec![1; scheme.parameter_set()?.value_len];
+            Some(Batch::decapsulate(scheme, name, [ciphertext].iter().collect::<Column>()))
+        }
         _ => None,
     };
     scheme.operations().iter().filter_map(batch).collect()

@@ -2,12 +2,14 @@
 
 use std::sync::LazyLock;
 
-use warpseal::{Backend, Config, Engine, KeyType, PrivateKey};
+use warpseal::{Backend, Config, Engine, KeyType, PrivateKey, Scheme};
 
-/// A key of each curve, the same in every process, and a new one of RSA.
+/// A key of each curve and lattice, the same in every process, and a new one of RSA.
 pub static KEYS: LazyLock<Vec<PrivateKey>> = LazyLock::new(|| {
     let curves = KeyType::ALL.iter().filter_map(|it| Some((*it, it.curve()?.width)));
-    let fixed = curves.map(|(it, width)| {
+    let seeds =
+        Scheme::ALL.iter().filter_map(|it| Some((it.key_type(), it.parameter_set()?.seed_len)));
+    let fixed = curves.chain(seeds).map(|(it, width)| {
         PrivateKey::from_bytes(it, &vec![if width > 64 { 1 } else { 7 }; width])
     });
     fixed.chain([PrivateKey::generate(KeyType::Rsa2048)]).map(Result::unwrap).collect()

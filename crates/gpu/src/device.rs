@@ -13,12 +13,14 @@ use crate::curves::tables::Tables;
 use crate::driver::cuda::{self, Cuda};
 use crate::driver::watch::Watched;
 use crate::driver::{DeviceInfo, Driver, Error, Kernel};
+use crate::lattice::Expansions;
 use crate::settings::Settings;
 
 /// One GPU.
 pub struct Device {
     pub(crate) driver: Arc<dyn Driver>,
     pub(crate) tables: Tables,
+    pub(crate) expansions: Expansions,
     pub(crate) blocks: Arc<Blocks>,
     pub(crate) settings: Settings,
     pub(crate) occupancy: Occupancy,
@@ -56,6 +58,7 @@ impl Device {
         let driver: Arc<dyn Driver> = watched.clone();
         let (tables, blocks) = (Tables::new(driver.clone(), settings), Blocks::new(driver.clone()));
         Arc::new(Self {
+            expansions: Expansions::new(driver.clone(), settings),
             driver,
             tables,
             blocks,
@@ -93,10 +96,11 @@ impl Device {
         self.driver.adopt_thread();
     }
 
-    /// Discards all cached device state after a failure: frees the keys' tables and the pooled
-    /// vector memory, and rebuilds the generators' tables.
+    /// Discards all cached device state after a failure: frees the keys' tables and expansions
+    /// and the pooled vector memory, and rebuilds the generators' tables.
     pub fn renew(&self) -> Result<(), Error> {
         self.blocks.free_kept();
+        self.expansions.clear();
         self.tables.renew()
     }
 

@@ -8,13 +8,14 @@ use crate::driver::Error;
 use crate::family::Family;
 use crate::lane::Lane;
 use crate::limits::Limits;
-use crate::{curve25519, rsa, weierstrass};
+use crate::{curve25519, lattice, rsa, weierstrass};
 
 fn family_of(kind: Kind) -> &'static dyn Family {
     match kind.scheme.family() {
         warpseal_core::Family::Weierstrass => &weierstrass::Weierstrass,
         warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
         warpseal_core::Family::Rsa => &rsa::Rsa,
+        warpseal_core::Family::Lattice => &lattice::Lattice,
     }
 }
 

@@ -46,7 +46,8 @@ pub(crate) struct Resources {
 pub(crate) type Meanwhile<'a> = &'a mut dyn FnMut(&[u8]);
 
 impl Lane {
-    /// The status with which a kernel asks the host to compute an item: its nonce is unusable.
+    /// The status with which a kernel asks the host to compute an item: its nonce is unusable, or
+    /// its sampling took more than the kernels allow for.
     pub const REDO: u8 = 255;
 
     /// Allocates a lane's buffers.

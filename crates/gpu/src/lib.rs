@@ -13,6 +13,7 @@ mod family;
 #[cfg(feature = "testing")]
 pub mod injection;
 mod lane;
+mod lattice;
 mod ledger;
 mod limits;
 pub mod observer;

@@ -26,6 +26,8 @@ pub(crate) struct Staging<'a> {
     checksum: Checksum,
     /// Where the ledger's totals lie, which begin as a sum of the secrets.
     totals: Range<usize>,
+    /// A secret output, which is wiped without the public columns before it.
+    secret_output: Range<usize>,
     pub seed: Range<usize>,
     #[cfg(feature = "testing")]
     pub columns: Vec<(Address, usize)>,
@@ -40,6 +42,7 @@ impl<'a> Staging<'a> {
             secret: 0,
             checksum: Checksum::starting_at(mirror),
             totals: 0..0,
+            secret_output: 0..0,
             seed: 0..0,
             #[cfg(feature = "testing")]
             columns: Vec::new(),
@@ -59,6 +62,13 @@ impl<'a> Staging<'a> {
     pub fn secret_column(&mut self, len: usize) -> (Address, &mut [u8]) {
         self.secret = self.used.next_multiple_of(ALIGN) + len;
         self.column(len)
+    }
+
+    /// The last column, of which only the first `secret` bytes must be wiped.
+    pub fn output_column(&mut self, len: usize, secret: usize) -> Address {
+        let address = self.column(len).0;
+        self.secret_output = if secret > 0 { self.span(address, secret) } else { 0..0 };
+        address
     }
 
     /// As `column` or `secret_column`, for a large input. `fill` adds the bytes to the checksum in
@@ -132,7 +142,8 @@ impl<'a> Staging<'a> {
 
     /// How many bytes of the device's buffer must be wiped.
     pub fn secret_len(&self) -> usize {
-        if self.secret > 0 { self.secret.max(self.totals.end) } else { 0 }
+        let secret = self.secret.max(self.secret_output.end);
+        if secret > 0 { secret.max(self.totals.end) } else { 0 }
     }
 
     /// Where a column of the device's buffer lies in either buffer.
@@ -149,6 +160,7 @@ impl<'a> Staging<'a> {
 impl Drop for Staging<'_> {
     fn drop(&mut self) {
         bulk::wipe(&mut self.bytes[..self.secret]);
+        bulk::wipe(&mut self.bytes[self.secret_output.clone()]);
         bulk::wipe(&mut self.bytes[self.totals.clone()]);
     }
 }

@@ -13,6 +13,7 @@ use crate::curves::launch::Launch;
 use crate::curves::plan::Plan;
 use crate::curves::shape::{CurveKernels, Shape};
 use crate::driver::{Arguments, Buffer, Driver, Error, Grid, Kernel, Memory, Stream};
+use crate::lattice::launch::Launch as LatticeLaunch;
 use crate::observer::{self, Watcher};
 use crate::rsa::launch::Launch as RsaLaunch;
 use crate::{Device, Lane, Settings};
@@ -144,7 +145,9 @@ impl Watcher for Recording {
         }
 
         let address = on_curve.as_mut().map(|it| &mut it.seed);
+        let mut lattice = launch.as_type::<LatticeLaunch>().copied();
         let address = address.or(rsa.as_mut().map(|it| &mut it.seed));
+        let address = address.or(lattice.as_mut().map(|it| &mut it.seed));
         let seed = script.seed.zip(address.filter(|address| **address != 0));
         let has_seed = seed.is_some();
         // SAFETY: the caller's promise. The host leaves its own two buffers alone from the upload
@@ -161,9 +164,10 @@ impl Watcher for Recording {
             if is_profiled {
                 cudarc::driver::sys::cuProfilerStart().result()?;
             }
-            match (&on_curve, &rsa) {
-                (Some(changed), _) => stream.launch(kernel, grid, changed),
-                (_, Some(changed)) => stream.launch(kernel, grid, changed),
+            match (&on_curve, &rsa, &lattice) {
+                (Some(changed), ..) => stream.launch(kernel, grid, changed),
+                (_, Some(changed), _) => stream.launch(kernel, grid, changed),
+                (.., Some(changed)) => stream.launch(kernel, grid, changed),
                 _ => stream.launch(kernel, grid, launch),
             }?;
             if is_profiled {

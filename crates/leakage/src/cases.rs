@@ -57,9 +57,14 @@ impl Case {
         })
     }
 
-    /// The most items that run as one block: a warp's, or for RSA those of its largest teams.
+    /// The most items that run as one block: a warp's, or for RSA those of its largest teams. A
+    /// lattice item takes several blocks; two make a swap of items possible.
     pub fn block_items(&self) -> usize {
-        if self.bits > 0 { 4 } else { 32 }
+        match self.bits {
+            _ if self.scheme.parameter_set().is_some() => 2,
+            0 => 32,
+            _ => 4,
+        }
     }
 
     pub(crate) fn new(scheme: Scheme, what: impl std::fmt::Display, task: Task) -> Self {

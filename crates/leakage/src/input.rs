@@ -7,7 +7,7 @@ use warpseal_core::arithmetic::Element;
 use warpseal_core::secrecy::declassify;
 use warpseal_core::{
     Batch, Column, DigestFit, Hash, Inputs, Key, KeySet, Keys, Operation, PrivateKey, Scheme,
-    SignatureFormat, Work,
+    SignatureFormat, Work, split_encapsulation,
 };
 use warpseal_gpu::Lane;
 
@@ -31,7 +31,7 @@ pub struct Input<'a> {
 }
 
 impl Case {
-    /// So many items with these secrets. On a curve each brings its own key.
+    /// So many items with these secrets. Each brings its own key, except in RSA.
     pub fn input(&self, secrets: Secrets, items: usize) -> Result<Input<'_>> {
         let texts = || Column::fixed(TEXT_LEN, secrets.bytes(TEXT_LEN, Role::Text, items));
         let mut columns = Vec::new();
@@ -61,12 +61,17 @@ impl Case {
                 let messages = self.messages(None, items);
                 Some(Batch::sign(self.scheme, &self.shared_key(secrets)?, messages))
             }
-            _ => Some(match self.scheme.curve() {
+            Task::Batch(Operation::Encapsulate) => {
+                let seeds = self.raw_keys(secrets, items)?.context("its keys have seeds")?;
+                let keys = Keys::per_item(on_cpu(Batch::public_keys(self.scheme, seeds))?);
+                Some(Batch::encapsulate(self.scheme, keys))
+            }
+            _ => Some(match self.raw_keys(secrets, items)? {
                 None => {
                     self.batch(Keys::one(self.shared_key(secrets)?), None, secrets, texts()?)?
                 }
-                Some(curve) => {
-                    columns.push(Column::fixed(curve.width, secrets.keys(curve, items))?);
+                Some(raw) => {
+                    columns.push(raw);
                     let keys = Keys::per_item(columns[0].clone());
                     self.batch(keys, Some(&columns[0]), secrets, texts()?)?
                 }
@@ -77,9 +82,8 @@ impl Case {
 
     /// One item under a key that has been loaded, if the case has one that brings its own.
     pub fn input_with_loaded_key(&self) -> Result<Option<Input<'_>>> {
-        use Operation::{Agree, Decrypt, Sign};
-        if self.scheme.curve().is_none()
-            || !matches!(self.task, Task::Batch(Sign | Agree | Decrypt))
+        use Operation::{Agree, Decapsulate, Decrypt, Sign};
+        if self.bits > 0 || !matches!(self.task, Task::Batch(Sign | Agree | Decrypt | Decapsulate))
         {
             return Ok(None);
         }
@@ -90,8 +94,18 @@ impl Case {
     }
 
     fn shared_key(&self, secrets: Secrets) -> Result<PrivateKey> {
-        let Some(curve) = self.scheme.curve() else { return secrets.rsa_key(self.bits) };
-        Ok(PrivateKey::from_bytes(self.scheme.key_type(), &secrets.keys(curve, 1))?)
+        let Some(raw) = self.raw_keys(secrets, 1)? else { return secrets.rsa_key(self.bits) };
+        Ok(PrivateKey::from_bytes(self.scheme.key_type(), raw.as_bytes())?)
+    }
+
+    /// Scalars or seeds, for a scheme whose keys are such.
+    fn raw_keys(&self, secrets: Secrets, items: usize) -> Result<Option<Column>> {
+        let (width, bytes) = match (self.scheme.curve(), self.scheme.parameter_set()) {
+            (Some(curve), _) => (curve.width, secrets.keys(curve, items)),
+            (_, Some(set)) => (set.seed_len, secrets.bytes(set.seed_len, Role::Key, items)),
+            _ => return Ok(None),
+        };
+        Ok(Some(Column::fixed(width, bytes)?))
     }
 
     /// A batch that uses private `keys`, which are `raw` unless they are shared.
@@ -122,10 +136,17 @@ impl Case {
                 let peers = std::iter::repeat_n(peer.public_key().as_bytes(), items);
                 Batch::agree(scheme, keys, peers.collect::<Column>())
             }
-            Task::Batch(Operation::Decrypt) => {
+            Task::Batch(operation @ (Operation::Decrypt | Operation::Decapsulate)) => {
                 let to = raw.map(|raw| public_keys(raw.clone()).map(Keys::per_item)).transpose()?;
-                let encrypt = Batch::encrypt(scheme, to.unwrap_or_else(|| keys.clone()), texts);
-                let ciphertexts = on_cpu(self.padded(encrypt))?;
+                let (to, decrypts) =
+                    (to.unwrap_or_else(|| keys.clone()), operation == Operation::Decrypt);
+                let ciphertexts = match decrypts {
+                    true => on_cpu(self.padded(Batch::encrypt(scheme, to, texts)))?,
+                    false => {
+                        let made = on_cpu(Batch::encapsulate(scheme, to))?;
+                        made.iter().map(|value| split_encapsulation(value).0).collect()
+                    }
+                };
                 let damaged = ciphertexts.iter().enumerate().map(|(index, ciphertext)| {
                     let mut bytes = ciphertext.to_vec();
                     bytes[100] ^= u8::from(secrets == Secrets::Extremes && index % 2 == 1);
@@ -133,7 +154,8 @@ impl Case {
                     declassify(&mut bytes[..]);
                     bytes
                 });
-                self.padded(Batch::decrypt(scheme, keys, damaged.collect::<Column>()))
+                let open = if decrypts { Batch::decrypt } else { Batch::decapsulate };
+                self.padded(open(scheme, keys, damaged.collect::<Column>()))
             }
             task => bail!("{task:?} takes no private keys"),
         })
@@ -195,9 +217,9 @@ impl Input<'_> {
     pub fn secret_bytes(&self) -> Vec<&[u8]> {
         let work = self.work.iter().filter(|work| work.has_private_keys());
         let keys = work.map(Work::keys).flat_map(KeySet::shared).filter_map(Key::private_key);
-        let keys = keys.map(|key| match key.rsa() {
-            Some(key) => key.halves().unwrap_or_default(),
-            None => key.danger_secret_bytes(),
+        let keys = keys.flat_map(|key| match key.rsa() {
+            Some(key) => [key.halves().unwrap_or_default(), &[]],
+            None => [key.danger_secret_bytes(), key.danger_expanded()],
         });
         self.columns.iter().map(Column::as_bytes).chain(keys).collect()
     }

@@ -152,7 +152,7 @@ impl Engine {
     /// Builds a precomputed table on each GPU for a key that will verify many signatures, which
     /// makes that about eight times as fast. A key that is used often gets a table automatically.
     /// The cache is [bounded](Config::key_table_memory), and evicts the least recently used table.
-    /// RSA keys need no table.
+    /// RSA keys need no table, and those of ML-DSA and ML-KEM are cached from their second launch on.
     pub fn register(&self, key: &PublicKey) -> Result<(), Error> {
         self.check_process()?;
         let verifies = key.key_type().scheme_for(Operation::Verify).is_some();
@@ -266,7 +266,7 @@ impl Engine {
             Some((on_gpu, runs)) => self.admit_runs(piece, on_gpu, &runs, how)?,
             None => {
                 let tier = shared.services.scheduler.admit(piece, (kind, gpu_kind), how, &[])?;
-                if how.wait && tier == Tier::Gpu && !kind.is_slow() {
+                if how.wait && tier == Tier::Gpu && !kind.yields() {
                     pending.spin(CALLER_SPIN);
                 }
             }

@@ -42,7 +42,7 @@ pub use job::Pending;
 pub use warpseal_core::{
     Batch, CiphertextFormat, Column, Ed25519Rule, Error, Hash, Hasher, Inputs, Key, KeyType, Keys,
     Operation, PrivateKey, PublicKey, Results, SaltLength, Scheme, SignatureFormat, Status, Tier,
-    ethereum_address,
+    ethereum_address, split_encapsulation,
 };
 pub use warpseal_gpu::DeviceInfo;
 #[doc(hidden)]

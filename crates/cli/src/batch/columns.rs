@@ -29,6 +29,8 @@ impl Task {
             Operation::Sign => &[Signature, KeyVersion],
             Operation::PublicKey => &[PublicKey, KeyVersion],
             Operation::Encrypt => &[Ciphertext, KeyVersion],
+            Operation::Encapsulate => &[Ciphertext, SharedSecret, KeyVersion],
+            Operation::Decapsulate => &[SharedSecret, KeyVersion],
             Operation::Decrypt => &[Plaintext, KeyVersion],
             _ => &[Valid, KeyVersion],
         };
@@ -39,7 +41,11 @@ impl Task {
     pub(super) fn claims(&self) -> &'static [Field] {
         match self.operation {
             Operation::Recover => &[Field::PublicKey, Field::Address],
-            Operation::Verify | Operation::Decrypt if self.has_versions => &[Field::KeyVersion],
+            Operation::Verify | Operation::Decrypt | Operation::Decapsulate
+                if self.has_versions =>
+            {
+                &[Field::KeyVersion]
+            }
             _ => &[],
         }
     }
@@ -51,7 +57,7 @@ impl Task {
             Operation::Verify | Operation::Recover => vec![Field::INPUTS, &[Field::Signature]],
             Operation::Agree => vec![&[Field::PeerPublicKey]],
             Operation::Encrypt => vec![&[Field::Plaintext]],
-            Operation::Decrypt => vec![&[Field::Ciphertext]],
+            Operation::Decrypt | Operation::Decapsulate => vec![&[Field::Ciphertext]],
             _ => Vec::new(),
         };
         if !has_key && self.operation != Operation::Recover {

@@ -55,8 +55,7 @@ impl Batch {
 
     fn stream(self, task: Task, runner: &SharedRunner) -> Result<Outcome> {
         let file = files::open(&self.input)?;
-        let is_secret = matches!(task.operation, Operation::Decrypt | Operation::Agree);
-        let holds = if is_secret { Holds::Secret } else { Holds::Public };
+        let holds = if task.operation.has_secret_values() { Holds::Secret } else { Holds::Public };
         let mut output = Output::create(self.output.as_deref(), holds)?;
         interrupt::discard_on_signal(&output)?;
         let name = match files::is_standard(&self.input) {

@@ -4,7 +4,7 @@ use warpseal::{PrivateKey, PublicKey, Scheme, Status};
 
 /// `key` is the row's own, or empty.
 pub fn explain(scheme: Scheme, key: &[u8], status: Status) -> String {
-    // Without a curve, a raw key is DER, which can be wrong in many ways, and sets the lengths.
+    // Without a curve, a raw key can be wrong in many ways.
     let (key_type, row) = (scheme.key_type(), scheme.row());
     let cause = match status {
         Status::InvalidPublicKey if row.has_rules => Some(
@@ -17,9 +17,7 @@ pub fn explain(scheme: Scheme, key: &[u8], status: Status) -> String {
         Status::InvalidPublicKey => {
             PublicKey::from_bytes(key_type, key).err().map(|why| format!("public_key: {why}"))
         }
-        Status::MalformedSignature => Some("signature is not as long as the key's modulus".into()),
-        Status::InvalidMessage => Some("plaintext is too long for the key and the hash".into()),
         _ => None,
     };
-    cause.unwrap_or_else(|| status.to_string())
+    cause.unwrap_or_else(|| scheme.explain(status))
 }

@@ -162,6 +162,11 @@ impl Group {
             (Operation::Agree, _) => Batch::agree(scheme, keys, operands),
             (Operation::Encrypt, _) => Batch::encrypt(scheme, keys, operands),
             (Operation::Decrypt, _) => Batch::decrypt(scheme, keys, operands),
+            (Operation::Encapsulate, Some(_)) => {
+                Batch::encapsulate(scheme, Keys::repeated(TheKey, own_keys.len()))
+            }
+            (Operation::Encapsulate, None) => Batch::encapsulate(scheme, keys),
+            (Operation::Decapsulate, _) => Batch::decapsulate(scheme, keys, operands),
             (_, None) => Batch::public_keys(scheme, own_keys.clone()),
             (_, Some(key)) => {
                 let (raw, len) =

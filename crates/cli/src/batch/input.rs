@@ -36,6 +36,7 @@ impl Input {
         let has_message = read_message(task, row, bytes)?;
         let has_digest = row.bytes(Field::Digest, task.encoding, given)?;
         let whole = scheme.signs_whole_messages();
+        let is_unhashed = hash == Hash::None && !scheme.has_own_digest();
         let has_hash = || task.policy.check_message(named).map_err(explain);
         let as_message = Ok(false);
         if has_message && !has_digest {
@@ -46,18 +47,30 @@ impl Input {
             (false, true)
                 if scheme.digest_covers_key() && task.policy.named_context().is_some() =>
             {
-                return Err("--sm2-id goes with a message; a digest covers some id already".into());
+                return Err(String::from(match scheme.has_own_digest() {
+                    true => "--context goes with a message; mu covers some context already",
+                    false => "--sm2-id goes with a message; a digest covers some id already",
+                }));
+            }
+            (false, true)
+                if scheme.has_own_digest() && context.is_some_and(|it| !it.is_empty()) =>
+            {
+                return Err("context goes with a message; mu covers some context already".into());
             }
             (false, true) => {}
             // A signature covers only the start of a digest, so a message must never pass for one.
             (true, _) if hash == Hash::None && !whole => {
                 return Err("a message needs a hash other than none".into());
             }
-            (true, true) if hash == Hash::None && **bytes != **given => {
+            (true, true) if is_unhashed && **bytes != **given => {
                 return Err("message and digest differ, and the hash is none; give one".into());
             }
-            (true, _) if hash == Hash::None => return as_message,
-            (true, false) if !whole && bytes.len() <= LONGEST_MESSAGE => return as_message,
+            (true, _) if is_unhashed => return as_message,
+            (true, false)
+                if (!whole || scheme.has_own_digest()) && bytes.len() <= LONGEST_MESSAGE =>
+            {
+                return as_message;
+            }
             (true, _) => {
                 let hashers: Result<Vec<_>, _> = match scheme.digest_covers_key() {
                     true => {
@@ -74,8 +87,10 @@ impl Input {
                 });
                 if has_digest && !digests.any(|digest| digest == **given) {
                     has_hash()?;
+                    let what =
+                        if hash == Hash::None { "mu".into() } else { format!("{hash} hash") };
                     return Err(format!(
-                        "digest is not the {hash} hash of the message; give one of them"
+                        "digest is not the {what} of the message; give one of them"
                     ));
                 } else if travels {
                     return as_message;

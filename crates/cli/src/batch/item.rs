@@ -80,7 +80,9 @@ impl Item {
         let mut has_recovery_id = false;
         match (operation, task.scheme.curve()) {
             (Operation::Verify, None) => row.require(Field::Signature, task.encoding, operand)?,
-            (Operation::Decrypt, None) => row.require(Field::Ciphertext, task.encoding, operand)?,
+            (Operation::Decrypt | Operation::Decapsulate, None) => {
+                row.require(Field::Ciphertext, task.encoding, operand)?
+            }
             (Operation::Verify | Operation::Recover, Some(curve)) => {
                 row.require(Field::Signature, task.encoding, given)?;
                 has_recovery_id =
@@ -104,7 +106,7 @@ impl Item {
         Ok(Form {
             settings: Settings { key_version, ..settings },
             is_digest,
-            // SM2's digest has the id in it already.
+            // Such a digest has the context in it already.
             has_context: has_context && !(is_digest && task.scheme.digest_covers_key()),
             has_recovery_id,
             has_address: recovers && read_address(row, address)?,

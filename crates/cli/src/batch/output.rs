@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use warpseal::{Column, Operation, SignatureFormat, ethereum_address};
+use warpseal::{Column, Operation, SignatureFormat, ethereum_address, split_encapsulation};
 
 use super::claims::{Claim, Claims};
 use super::fields::Field;
@@ -63,6 +63,10 @@ pub fn finish(
             Field::KeyVersion => done.and_then(|done| done.key_version).map(Added::Number),
             Field::RecoveryId => recovery_id.map(Added::Number),
             Field::Address => address.as_ref().map(Added::Address),
+            _ if task.operation == Operation::Encapsulate => {
+                let parts = value.map(split_encapsulation);
+                parts.map(|it| Added::Bytes(if *field == Field::Ciphertext { it.0 } else { it.1 }))
+            }
             _ => value.map(Added::Bytes),
         };
         (*field, added)

@@ -12,7 +12,7 @@ use crate::runner::Runner;
 
 #[derive(Args, Clone)]
 pub struct Flags {
-    /// sign, verify, recover, agree, encrypt, decrypt or pubkey
+    /// sign, verify, recover, agree, encrypt, decrypt, encapsulate, decapsulate or pubkey
     operation: Operation,
     /// The scheme, such as ecdsa-p256
     #[arg(long)]
@@ -31,7 +31,7 @@ pub struct Flags {
     /// The SM2 user id of every row, as text [default: the row's, else 1234567812345678]
     #[arg(long, value_name = "TEXT")]
     sm2_id: Option<String>,
-    /// The context of ed25519ph or ed25519ctx for every row, as text [default: the row's]
+    /// The context of ML-DSA, ed25519ph or ed25519ctx for every row, as text [default: the row's]
     #[arg(long, value_name = "TEXT")]
     context: Option<String>,
     /// The label of rsa-oaep for every row, as text [default: the row's, else none]

@@ -46,6 +46,10 @@ pub fn verdicts(items: Range<usize>) -> Vec<u8> {
 
 /// Raw private keys, and their public keys. Of RSA there are only four, which take turns.
 pub fn key_pairs(engine: &Engine, scheme: Scheme, items: usize) -> Result<(Column, Column)> {
+    if let Some(set) = scheme.parameter_set() {
+        let seeds = Column::fixed(set.seed_len, random_bytes(set.seed_len * items))?;
+        return Ok((seeds.clone(), values(engine.run(Batch::public_keys(scheme, seeds))?)?));
+    }
     let Some(curve) = scheme.curve() else {
         let keys = [(); 4].map(|()| PrivateKey::generate(scheme.key_type().smallest()));
         let keys = keys.into_iter().collect::<Result<Vec<_>, _>>()?;

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use warpseal::{Batch, Engine, KeyType, Keys, PrivateKey, SignatureFormat};
+use warpseal::{
+    Batch, Column, Engine, KeyType, Keys, PrivateKey, SignatureFormat, split_encapsulation,
+};
 
 use super::data::{self, Signed};
 use super::engines::Engines;
@@ -18,6 +20,9 @@ const CPU_BATCH_PER_CORE: usize = 512;
 
 /// RSA's private operations are slower by a hundred times and more.
 const RSA_SHRINKS: usize = 16;
+
+/// An item of ML-DSA or ML-KEM has kilobytes.
+const BULKY_SHRINKS: usize = 16;
 
 const KNOWN_KEYS: usize = 16;
 
@@ -84,6 +89,7 @@ impl LibraryRow {
         let items = match self.task {
             Task::Sign | Task::Decrypt if self.key_type.row().is_slow => items / RSA_SHRINKS,
             _ if self.key_type.row().is_slow => items / 8,
+            _ if self.key_type.row().is_bulky => items / BULKY_SHRINKS,
             _ => items,
         };
         let cases = parallel::map(0..BATCHES, |_| Ok(Case::new(self.batch(engine, keys, items)?)))?;
@@ -147,6 +153,19 @@ impl LibraryRow {
                     &keys[0],
                     data::key_pairs(engine, scheme, items)?.1,
                 ));
+            }
+            Task::PublicKey => {
+                return Ok(Batch::public_keys(scheme, data::key_pairs(engine, scheme, items)?.0));
+            }
+            Task::Encapsulate => {
+                let keys = Keys::per_item(data::key_pairs(engine, scheme, items)?.1);
+                return Ok(Batch::encapsulate(scheme, keys));
+            }
+            Task::Decapsulate => {
+                let made = engine
+                    .run(Batch::encapsulate(scheme, Keys::repeated(keys[0].clone(), items)))?;
+                let ciphertexts = made.values().iter().map(|value| split_encapsulation(value).0);
+                return Ok(Batch::decapsulate(scheme, usual, ciphertexts.collect::<Column>()));
             }
             Task::Verify => {
                 let signed = Signed::with_own_keys(engine, scheme, items)?;

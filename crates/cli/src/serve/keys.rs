@@ -25,7 +25,7 @@ pub struct Unstored {
     /// The token of --dev [default: a random one, which is printed]
     #[arg(long, value_name = "TOKEN", requires = "dev")]
     dev_token: Option<String>,
-    /// A key to sign or verify with; may be repeated. Without NAME=, the file's name less its extension
+    /// A key to sign or verify with, or one of ML-KEM; may be repeated. Without NAME=, the file's name less its extension
     #[arg(long = "key", value_name = "[NAME=]FILE")]
     keys: Vec<String>,
     /// A key for key agreement alone, named as with --key; may be repeated
@@ -98,7 +98,9 @@ impl Unstored {
 
         let mut keyring = Keyring::default();
         for (name, path, purpose) in &named {
-            keyring.add(name, passphrase.read_key(path)?, *purpose)?;
+            let key = passphrase.read_key(path)?;
+            let is_kem = *purpose != Purpose::Agree && Purpose::Decapsulate.suits(key.key_type());
+            keyring.add(name, key, if is_kem { Purpose::Decapsulate } else { *purpose })?;
         }
         let schemes = keyring.schemes().collect();
         // A larger RSA key takes seconds to make, and `warpseal key create` does that on demand.
@@ -106,6 +108,7 @@ impl Unstored {
         for key_type in KeyType::ALL.iter().filter(is_quick) {
             for (name, purpose) in [
                 (key_type.to_string(), Purpose::Sign),
+                (key_type.to_string(), Purpose::Decapsulate),
                 (format!("{key_type}-agree"), Purpose::Agree),
                 (format!("{key_type}-decrypt"), Purpose::Decrypt),
             ] {

@@ -38,6 +38,7 @@ const fn key(key_type: KeyType, forms: &'static Keys) -> KeyRow {
         curve: Some(forms.curve),
         cost: Cost::USUAL,
         is_slow: false,
+        is_bulky: false,
         forms,
         layout: forms.curve,
     }
@@ -52,7 +53,13 @@ const fn ed25519(
 ) -> SchemeRow {
     SchemeRow {
         input: Input::String,
-        context: Some(Context { setting: Setting::Context, lengths, default: &[], assumed }),
+        context: Some(Context {
+            setting: Setting::Context,
+            lengths,
+            default: &[],
+            assumed,
+            fails_alone: false,
+        }),
         nonces: Nonces::Derived(Hash::Sha512),
         has_rules: true,
         ..SchemeRow::signing(scheme, Algorithm::Ed25519, KeyType::Ed25519, (hash[0], hash))

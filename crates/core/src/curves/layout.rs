@@ -43,6 +43,8 @@ impl Curve {
             Operation::PublicKey | Operation::Recover => self.point_len(),
             Operation::Agree => self.width,
             Operation::Encrypt => ciphertext::OVERHEAD,
+            // A front may ask before the batch has been checked.
+            Operation::Encapsulate | Operation::Decapsulate => 0,
         }
     }
 

@@ -23,6 +23,11 @@ pub(crate) struct Jwk<'a> {
     pub dp: Option<&'a str>,
     pub dq: Option<&'a str>,
     pub qi: Option<&'a str>,
+    pub alg: Option<&'a str>,
+    #[serde(rename = "pub")]
+    pub public: Option<&'a str>,
+    #[serde(rename = "priv")]
+    pub private: Option<&'a str>,
     #[serde(borrow)]
     keys: Option<Vec<Jwk<'a>>>,
 }
@@ -30,9 +35,24 @@ pub(crate) struct Jwk<'a> {
 #[derive(Serialize)]
 #[serde(tag = "kty", rename_all = "UPPERCASE")]
 pub(crate) enum PublicJwk {
-    Ec { crv: &'static str, x: String, y: String },
-    Okp { crv: &'static str, x: String },
-    Rsa { n: String, e: String },
+    Ec {
+        crv: &'static str,
+        x: String,
+        y: String,
+    },
+    Okp {
+        crv: &'static str,
+        x: String,
+    },
+    Rsa {
+        n: String,
+        e: String,
+    },
+    Akp {
+        alg: &'static str,
+        #[serde(rename = "pub")]
+        public: String,
+    },
 }
 
 /// The key, or why it is refused; nothing if the text holds no JSON object.

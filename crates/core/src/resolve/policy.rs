@@ -73,7 +73,10 @@ impl Policy {
                 scheme.has_setting(setting, operation)
             }
             // No data may bring an old version back into use for new signatures or ciphertexts.
-            Setting::KeyVersion => operation.tries_versions() || operation == Operation::Agree,
+            Setting::KeyVersion => {
+                operation.tries_versions()
+                    || matches!(operation, Operation::Agree | Operation::Decapsulate)
+            }
             _ => false,
         }
     }

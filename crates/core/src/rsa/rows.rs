@@ -36,6 +36,7 @@ const SCHEMES: &[SchemeRow] = &[
             lengths: (0, LONGEST_STRING),
             default: &[],
             assumed: Some("the label was taken to be empty"),
+            fails_alone: false,
         }),
         ..scheme(Scheme::RsaOaep)
     },
@@ -65,6 +66,7 @@ const fn key(
         curve: None,
         cost: Cost { sign: private, private, public },
         is_slow: true,
+        is_bulky: false,
         forms: &Keys,
         layout: &Numbers,
     }

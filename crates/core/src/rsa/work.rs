@@ -7,7 +7,8 @@ use super::key::{Public, USUAL_BITS};
 use super::padding::{self, SaltLength};
 use crate::work::{Layout, without_failures};
 use crate::{
-    Column, Hash, Key, KeySet, KeyType, Kind, Operation, PrivateKey, PublicKey, Status, Work,
+    Column, Hash, Key, KeySet, KeyType, Kind, Operation, PrivateKey, PublicKey, Scheme, Status,
+    Work,
 };
 
 /// The layout of RSA's batches.
@@ -82,6 +83,18 @@ impl Layout for Numbers {
             Operation::Encrypt if any_failed() => without_failures(&values, statuses, |it| it),
             _ => values,
         }
+    }
+
+    fn signs_at_random(&self, kind: Kind) -> bool {
+        kind.scheme.row().has_masks
+    }
+
+    fn explain(&self, _: Scheme, status: Status) -> Option<String> {
+        Some(String::from(match status {
+            Status::MalformedSignature => "signature is not as long as the key's modulus",
+            Status::InvalidMessage => "plaintext is too long for the key and the hash",
+            _ => return None,
+        }))
     }
 
     fn verifying_keys(&self, work: &Work, items: Range<usize>) -> Option<KeySet<Key>> {

@@ -67,6 +67,7 @@ const fn key(key_type: KeyType, title: &'static str, forms: &'static Keys) -> Ke
         curve: Some(forms.curve),
         cost: Cost::USUAL,
         is_slow: false,
+        is_bulky: false,
         forms,
         layout: forms.curve,
     }

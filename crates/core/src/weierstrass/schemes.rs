@@ -49,6 +49,7 @@ pub(super) const SM2_SUITE: SchemeRow = SchemeRow {
         lengths: (0, LONGEST_ID),
         default: DEFAULT_ID,
         assumed: Some("the user id was taken to be 1234567812345678, and OpenSSL's may be empty"),
+        fails_alone: false,
     }),
     can_presign: true,
     has_der: true,

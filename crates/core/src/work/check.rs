@@ -27,7 +27,11 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
         ("inputs", inputs.as_ref().map(Inputs::column), operation.has_signatures()),
         ("signatures", signatures.as_ref(), checks_signatures),
         ("peers", peers.as_ref(), *operation == Operation::Agree),
-        ("texts", texts.as_ref(), operation.has_ciphertexts()),
+        (
+            "texts",
+            texts.as_ref(),
+            operation.has_ciphertexts() || *operation == Operation::Decapsulate,
+        ),
     ] {
         match column.map(Column::len) {
             None if wanted => return invalid(format!("{operation} needs {name}")),
@@ -41,7 +45,8 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
         let needed = scheme.has_context(*operation);
         return if needed { scheme.check_context(scheme.default_context().len()) } else { Ok(()) };
     };
-    if !contexts.is_empty() {
+    let fails_alone = scheme.row().context.is_some_and(|it| it.fails_alone) && contexts.len() > 1;
+    if !contexts.is_empty() && !fails_alone {
         let (shortest, longest) = contexts.extremes();
         scheme.check_context(shortest).and(scheme.check_context(longest))?;
     }
@@ -49,8 +54,8 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
         (None, _) if !scheme.has_context(*operation) => {
             invalid(format!("{operation} takes no context or SM2 id"))
         }
-        (Some(inputs), _) if inputs.is_hashed() && !scheme.signs_whole_messages() => {
-            invalid("an SM2 id goes with messages; a digest covers it already")
+        (Some(inputs), _) if inputs.is_hashed() && scheme.digest_covers_key() => {
+            invalid("a context or SM2 id goes with messages; a digest covers it already")
         }
         (_, len) if len != 1 && len != items => {
             invalid(format!("{len} contexts or SM2 ids for {items} items"))

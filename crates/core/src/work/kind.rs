@@ -84,6 +84,12 @@ impl Kind {
             && matches!(self.operation, Operation::Sign | Operation::Decrypt)
     }
 
+    /// Whether its launches are long, so that quick kinds must be able to overtake it.
+    #[inline]
+    pub fn yields(&self) -> bool {
+        self.is_slow() || self.scheme.key_type().row().is_bulky
+    }
+
     /// The least [`max_len`](Self::max_len) that holds a string of this length.
     pub(crate) fn max_len_for(longest: usize) -> usize {
         let mut all = std::iter::successors(Some(LEAST_MAX_LEN), |len| len.checked_mul(4));
@@ -112,13 +118,15 @@ impl Kind {
 
     /// Whether the same item gives another value each time.
     pub fn is_randomized(&self) -> bool {
-        let has_nonce = self.scheme.curve().is_some() && self.nonce_hash.is_none();
-        self.operation == Operation::Encrypt
-            || self.operation == Operation::Sign && (has_nonce || self.scheme.row().has_masks)
+        match self.operation {
+            Operation::Encrypt | Operation::Encapsulate => true,
+            Operation::Sign => self.scheme.key_type().row().layout.signs_at_random(*self),
+            _ => false,
+        }
     }
 
     /// Whether its values must be wiped.
     pub fn has_secret_values(&self) -> bool {
-        matches!(self.operation, Operation::Agree | Operation::Decrypt)
+        self.operation.has_secret_values()
     }
 }

@@ -54,6 +54,16 @@ pub(crate) trait Layout: Sync {
     /// Rewrites a tier's values in the format that was asked for.
     fn finish(&self, work: &Work, values: Column, statuses: &[u8]) -> Column;
 
+    /// As [`Kind::is_randomized`], for signing.
+    fn signs_at_random(&self, kind: Kind) -> bool {
+        kind.nonce_hash.is_none()
+    }
+
+    /// As [`Scheme::explain`].
+    fn explain(&self, _: Scheme, _: Status) -> Option<String> {
+        None
+    }
+
     /// The keys that verify these items' signatures, if the batch's own will not do.
     fn verifying_keys(&self, _work: &Work, _items: Range<usize>) -> Option<KeySet<Key>> {
         None

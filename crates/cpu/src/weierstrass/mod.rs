@@ -18,7 +18,6 @@ mod sm2_encryption;
 mod sm2_signatures;
 
 pub use presigned::{entry_len, finish_presigned};
-pub use seeded::sign_as_gpu;
 use warpseal_core::{Operation, Status, Work};
 
 use crate::curves::Item;
@@ -48,6 +47,15 @@ impl Family for Weierstrass {
             }
             _ => Err(Status::Failed),
         }
+    }
+
+    fn compute_as_gpu(
+        &self,
+        item: (&Work, usize),
+        seed: (&[u8], u32),
+        value: &mut [u8],
+    ) -> Option<()> {
+        seeded::sign_as_gpu(item, seed, value)
     }
 
     fn judge(&self, library: Library, item: (&Work, usize), value: &[u8]) -> Option<bool> {

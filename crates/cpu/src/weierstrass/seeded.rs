@@ -1,5 +1,4 @@
-//! Signs an item with the nonce that a GPU derives for it, so that the CPU can recheck a random
-//! signature while the kernels still run. The signature is only compared, and never released.
+//! Signs an item with the nonce that a GPU derives for it.
 
 use crypto_bigint::{NonZero, U640};
 use sha2::{Digest, Sha512};
@@ -9,18 +8,17 @@ use super::libraries::implementation;
 use super::low_s;
 use crate::curves::Item;
 use crate::family::Library;
-use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
 
 /// Writes the signature of an item that has this `place` in a launch with this `seed`. Returns
 /// `None` if it is no random signature of this family, or if the item or its nonce fails.
-pub fn sign_as_gpu(
+pub(super) fn sign_as_gpu(
     (work, index): (&Work, usize),
     (seed, place): (&[u8], u32),
     signature: &mut [u8],
 ) -> Option<()> {
     let item = Item::new((work, index)).ok()?;
     let library = implementation(Library::Portable, work.scheme()).ok()?;
-    if work.operation() != Operation::Sign || seed.is_empty() {
+    if work.operation() != Operation::Sign {
         return None;
     }
     let sign = |input: &[u8]| {
@@ -39,7 +37,7 @@ pub fn sign_as_gpu(
             signature,
         )
     };
-    leaving_no_trace::<LIBRARY_STACK, _>(|| item.with_input(sign)).ok()?;
+    item.with_input(sign).ok()?;
     low_s::apply(item.work, signature);
     Some(())
 }

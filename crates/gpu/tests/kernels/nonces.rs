@@ -121,7 +121,8 @@ fn the_cpu_signs_as_the_kernels_do_from_the_seed_of_their_launch() {
             let part = Part { work: &work, start: 0, statuses: &mut statuses, values: &mut values };
             let sign = &mut |seed: &[u8]| {
                 for (index, value) in due.chunks_mut(work.values_len(0..1)).enumerate() {
-                    warpseal_cpu::sign_as_gpu((&work, index), (seed, index as u32), value).unwrap();
+                    warpseal_cpu::compute_as_gpu((&work, index), (seed, index as u32), value)
+                        .unwrap();
                 }
             };
             lane.run_beside(work.kind(), &mut [part], sign).unwrap();

@@ -86,7 +86,11 @@ fn jobs(case: &Case, lane: &mut Lane, items: usize) -> Result<Vec<Job>> {
         case.input_with_loaded_key()?.filter(|_| case.task == Task::Batch(Operation::Sign))
     {
         let key = loaded.work().context("it is a batch")?.keys().shared()[0].clone();
-        ensure!(lane.device().register(key.public_key())?, "there is no room for a table");
+        let has_tables = case.scheme.curve().is_some();
+        ensure!(
+            lane.device().register(key.public_key())? == has_tables,
+            "there is no room for a table"
+        );
         works.push(Work::new(Batch::from_parts(
             works[0].to_batch().into_parts().0,
             KeySet::One(key),
@@ -172,12 +176,13 @@ impl Job {
                 status == clean.statuses[index] && part.value(index) == clean.value(index);
             !is_same
                 && status != Lane::REDO
-                && !warpseal_cpu::confirm(
+                // The CPU has no private key to open these with.
+                && (self.work.operation() == Operation::Encapsulate || !warpseal_cpu::confirm(
                     &self.work,
                     index,
                     Status::from_code(status),
                     part.value(index),
-                )
+                ))
         })
     }
 }

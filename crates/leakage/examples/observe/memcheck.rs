@@ -68,7 +68,7 @@ fn sign_as_gpu(input: &Input<'_>) -> Option<Output> {
     let (work, seed) = (input.work().filter(|work| work.kind().is_randomized())?, vec![5; 32]);
     let (statuses, mut values) = work.buffers();
     memcheck::mark_secret(&seed);
-    warpseal_cpu::sign_as_gpu((work, 0), (&seed, 0), &mut values)?;
+    warpseal_cpu::compute_as_gpu((work, 0), (&seed, 0), &mut values)?;
     Some(Output { statuses, values })
 }
 

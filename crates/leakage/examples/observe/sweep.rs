@@ -31,7 +31,7 @@ pub fn run(device: &Device, cases: &[Case], items: usize) -> Result<()> {
 }
 
 fn sweep(case: &Case, lane: &mut Lane, items: usize) -> Result<()> {
-    let items = if case.bits > 0 { items.min(5) } else { items };
+    let items = if case.scheme.curve().is_none() { items.min(5) } else { items };
     let input = case.input(Secrets::Extremes, items)?;
     let mut output = input.run(lane)?;
     input.confirm(&mut output)?;
@@ -52,7 +52,8 @@ fn sweep(case: &Case, lane: &mut Lane, items: usize) -> Result<()> {
             let Some(loaded) = case.input_with_loaded_key()? else { return Ok(()) };
             let work = loaded.work().context("it is a batch")?;
             let key = work.keys().shared()[0].public_key();
-            ensure!(lane.device().register(key)?, "there is no room for a table");
+            let has_tables = case.scheme.curve().is_some();
+            ensure!(lane.device().register(key)? == has_tables, "there is no room for a table");
             let mut output = loaded.run(lane)?;
             verify(lane, work, &mut output)
         }

@@ -1,6 +1,7 @@
 //! The cases, as each family lists them.
 
 mod curve25519;
+mod lattice;
 mod rsa;
 mod weierstrass;
 
@@ -15,6 +16,7 @@ impl Case {
             Family::Weierstrass => weierstrass::cases(scheme),
             Family::Curve25519 => curve25519::cases(scheme),
             Family::Rsa => rsa::cases(scheme),
+            Family::Lattice => lattice::cases(scheme),
         });
         weierstrass::arithmetic()
             .into_iter()

@@ -43,6 +43,9 @@ pub(crate) struct Found {
     /// The oldest version that the request may use: below `version` only if it names none, and
     /// verifies or decrypts.
     pub oldest: u32,
+    /// Whether the request must name a version, and does not. Decapsulating under the wrong one does
+    /// not fail, but gives another secret.
+    pub is_in_doubt: bool,
     pub number: u64,
     /// The same whenever this key is loaded, and another for a later key of its name.
     pub identity: u64,
@@ -88,8 +91,19 @@ impl KeyCache {
         let (key, options) = (versions[index].1.clone(), policy.options.clone());
         let tries_all =
             name.version() == 0 && matches!(operation, Operation::Verify | Operation::Decrypt);
-        let oldest = if tries_all { policy.min_version.max(policy.oldest) } else { version };
-        Ok(Found { key, version, oldest, number: *number, identity: *identity, options })
+        let first_usable = policy.min_version.max(policy.oldest);
+        let oldest = if tries_all { first_usable } else { version };
+        let is_in_doubt =
+            name.version() == 0 && operation == Operation::Decapsulate && first_usable < version;
+        Ok(Found {
+            key,
+            version,
+            oldest,
+            is_in_doubt,
+            number: *number,
+            identity: *identity,
+            options,
+        })
     }
 
     /// Reads a key from the store, unless it is loaded. It blocks.
@@ -206,7 +220,10 @@ pub(super) fn usable_version(
     } else if version < policy.min_version {
         format!("is retired: the oldest in use is {}", policy.min_version)
     } else if version < policy.min_signing_version
-        && matches!(operation, Operation::Sign | Operation::Encrypt | Operation::Agree)
+        && matches!(
+            operation,
+            Operation::Sign | Operation::Encrypt | Operation::Agree | Operation::Encapsulate
+        )
     {
         format!(
             "only verifies and decrypts: the oldest that may {operation} is {}",

@@ -7,7 +7,6 @@ use std::task::{self, Poll};
 
 use bytes::Bytes;
 use tokio::sync::Semaphore;
-use warpseal::Operation;
 use warpseal_wire::admin::Act;
 use warpseal_wire::{self as wire, Code, FrameType, Header, Refusal};
 
@@ -109,7 +108,7 @@ impl Session {
     ) -> Result<Step<'a>, Refusal> {
         let batch = wire::decode_batch(body, settings.limits.items as usize)?;
         let (request, keys) = batch.parts();
-        let has_secrets = request.texts.is_some() || request.operation == Operation::Agree;
+        let has_secrets = request.texts.is_some() || request.operation.has_secret_values();
         let brings_keys = keys.shared().is_empty() && request.operation.uses_private_keys();
         is_public.store(!has_secrets && !brings_keys, Relaxed);
         // A value stands in the results, perhaps again as DER, and then in the reply.

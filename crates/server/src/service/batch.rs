@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use warpseal::{Batch, Column, Operation};
 use warpseal_core::{KeySet, Settings};
-use warpseal_wire::{KeyName, Refusal, Reply};
+use warpseal_wire::{Code, KeyName, Refusal, Reply};
 
 use super::authorize;
 use super::gathering::{Awaited, gather};
@@ -121,6 +121,13 @@ impl Service {
         let (mut identities, losses) = (Numbers::default(), tenant.keys.losses());
         let keys = names.try_map(|name| {
             let found = tenant.keys.find(name, operation, now)?;
+            if found.is_in_doubt {
+                let why = format!(
+                    "the key {name:?} has several versions, and each gives another secret: name the \
+                     one that encapsulated"
+                );
+                return Err(Refusal::new(Code::InvalidRequest, why).into());
+            }
             identities.push(found.identity);
             key_versions.push(found.version);
             numbers.push(found.number);

@@ -13,6 +13,8 @@ pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
         Handler::Encrypt => texts::encrypt(call).await,
         Handler::Decrypt => texts::decrypt(call).await,
         Handler::Agree => texts::agree(call).await,
+        Handler::Encapsulate => texts::encapsulate(call).await,
+        Handler::Decapsulate => texts::decapsulate(call).await,
         Handler::ListKeys => keys::list(call).await,
         Handler::CreateKey => keys::create(call).await,
         Handler::ReadKey => keys::read(call).await,

@@ -5,7 +5,7 @@ use der::asn1::ObjectIdentifier;
 use der::{Decode, Encode};
 use pkcs8::PrivateKeyInfoRef;
 use serde_json::{Map, json};
-use warpseal::{KeyType, PublicKey};
+use warpseal::{KeyType, PrivateKey, PublicKey};
 use warpseal_wire::admin::{Act, Answer, KeyDescription, KeyVersion, Purpose, Right};
 use zeroize::Zeroizing;
 
@@ -27,7 +27,7 @@ enum Kind {
 enum Format {
     /// Vault's, for the type of key.
     Usual,
-    /// The same, for Ed25519 alone.
+    /// The same, for the types that it writes as bare bytes.
     Raw,
     /// PKCS#8 or SubjectPublicKeyInfo, in Base64.
     Der,
@@ -87,7 +87,7 @@ pub(super) async fn export(call: &Call<'_>) -> Result<Reply, Failure> {
 /// Vault has no kind for a key that agrees, so either will do.
 fn check(key: &KeyDescription, kind: Kind, format: Format) -> Result<(), &'static str> {
     match (kind, key.purpose, format) {
-        (Kind::SigningKey, Purpose::Decrypt, _) => {
+        (Kind::SigningKey, Purpose::Decrypt | Purpose::Decapsulate, _) => {
             Err("the key does not sign; it is an encryption-key")
         }
         (Kind::EncryptionKey, Purpose::Sign, _) => {
@@ -96,8 +96,8 @@ fn check(key: &KeyDescription, kind: Kind, format: Format) -> Result<(), &'stati
         (Kind::CertificateChain, _, Format::Raw | Format::Der) => {
             Err("a certificate-chain has no other format than pem")
         }
-        (.., Format::Raw) if key.key_type != KeyType::Ed25519 => {
-            Err("the format raw is for Ed25519; this key has der and pem")
+        (.., Format::Raw) if !keys::is_raw(key.key_type) => {
+            Err("the format raw is for Ed25519, ML-DSA and ML-KEM; this key has der and pem")
         }
         _ => Ok(()),
     }
@@ -122,7 +122,8 @@ async fn private_half(
     })
 }
 
-/// For the types that Vault has: PKCS#1, SEC 1, or Ed25519's seed and public key in Base64.
+/// For the types that Vault has: PKCS#1, SEC 1, or in Base64 a lattice key's seed, or Ed25519's
+/// seed and public key.
 fn as_vault_has_it(der: &[u8], public: &PublicKey) -> Option<String> {
     let info = PrivateKeyInfoRef::from_der(der).ok()?;
     let inner = info.private_key.as_bytes();
@@ -138,6 +139,9 @@ fn as_vault_has_it(der: &[u8], public: &PublicKey) -> Option<String> {
                 ..sec1::EcPrivateKey::from_der(inner).ok()?
             };
             Some(keys::pem("EC PRIVATE KEY", &Zeroizing::new(key.to_der().ok()?)))
+        }
+        key_type if keys::is_raw(key_type) => {
+            Some(BASE64.encode(PrivateKey::from_bytes(key_type, der).ok()?.danger_secret_bytes()))
         }
         key_type => key_type.is_rsa().then(|| keys::pem("RSA PRIVATE KEY", inner)),
     }

@@ -26,7 +26,7 @@ pub(super) async fn wrapping_key(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 pub(super) async fn import(call: &Call<'_>) -> Result<Reply, Failure> {
-    let named = call.body.word("type")?.map(|name| names::key_type(&name)).transpose()?;
+    let named = names::key_type_in(&call.body)?;
     if call.body.flag("allow_rotation")? == Some(false) {
         call.warn("allow_rotation was ignored: the right to rotate decides that".into());
     }

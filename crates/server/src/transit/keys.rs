@@ -23,7 +23,7 @@ const LONGEST_LIST: usize = 100_000;
 pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
     let no_type =
         || format!("a key needs a type: Warpseal has no symmetric keys. {}", names::known());
-    let (key_type, purpose) = names::key_type(&call.body.word("type")?.ok_or_else(no_type)?)?;
+    let (key_type, purpose) = names::key_type_in(&call.body)?.ok_or_else(no_type)?;
     let new = settings(&call.body, NewKey::generate(call.path.name, key_type), purpose)?;
     call.refuse_unread(Right::Create)?;
     let failure = match call.act_on_key(Right::Create, Act::CreateKey(new.clone())).await {
@@ -59,7 +59,7 @@ pub(super) fn settings(
         return Err(Failure::unsupported("key_size is not offered: type sets the size"));
     }
     let named = body.word("purpose")?.map(|name| name.parse::<Purpose>()).transpose();
-    let usual = [Purpose::SignAndDecrypt, Purpose::Sign, Purpose::Agree]
+    let usual = [Purpose::SignAndDecrypt, Purpose::Sign, Purpose::Agree, Purpose::Decapsulate]
         .into_iter()
         .find(|it| it.suits(key_type));
     let named = named.map_err(|why| format!("purpose is not valid; {why}"))?;
@@ -217,11 +217,13 @@ fn description(key: &KeyDescription) -> Reply {
     });
     let oldest = key.versions.first().map(|version| version.version).filter(|oldest| *oldest > 1);
     let can = |operation| {
-        key.purpose.allows(operation) && (key.private || operation == Operation::Encrypt)
+        key.purpose.allows(operation)
+            && (key.private || matches!(operation, Operation::Encrypt | Operation::Encapsulate))
     };
     Reply::data(json!({
         "name": key.name,
         "type": names::type_name(key.key_type, key.purpose),
+        "parameter_set": names::parameter_set(key.key_type).unwrap_or_default(),
         "purpose": key.purpose,
         "keys": versions.collect::<Map<String, Value>>(),
         "latest_version": key.latest_version,
@@ -236,6 +238,8 @@ fn description(key: &KeyDescription) -> Reply {
         "supports_encryption": can(Operation::Encrypt),
         "supports_decryption": can(Operation::Decrypt),
         "supports_agreement": can(Operation::Agree),
+        "supports_encapsulation": can(Operation::Encapsulate),
+        "supports_decapsulation": can(Operation::Decapsulate),
         "supports_derivation": false,
         "derived": false,
         "allow_plaintext_backup": false,
@@ -245,10 +249,12 @@ fn description(key: &KeyDescription) -> Reply {
 }
 
 pub(super) fn public_key(key: &PublicKey) -> String {
-    match key.key_type() {
-        KeyType::Ed25519 => BASE64.encode(key.as_bytes()),
-        _ => key.to_pem(),
-    }
+    if is_raw(key.key_type()) { BASE64.encode(key.as_bytes()) } else { key.to_pem() }
+}
+
+/// Whether Vault writes its keys as bare bytes in Base64.
+pub(super) fn is_raw(key_type: KeyType) -> bool {
+    key_type == KeyType::Ed25519 || key_type.row().is_bulky
 }
 
 pub(super) fn chain(certificates: &[Der]) -> String {

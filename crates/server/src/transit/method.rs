@@ -42,6 +42,8 @@ pub(super) struct Message {
 struct Named {
     scheme: Option<Scheme>,
     hash: Option<Hash>,
+    /// Whether the hash is named as ML-DSA's mu.
+    is_mu: bool,
     is_jws: Option<bool>,
     prehashed: Option<bool>,
     salt_length: Option<SaltLength>,
@@ -65,7 +67,9 @@ impl Method {
         let key = KeyUse { operation, key_type, defaults: defaults.clone() };
         let mut named = Named::read(&call.body, &key)?;
         // As in Vault, the path counts before the body, and the newer member before the older.
-        let in_path = call.path.others[0].map(names::hash).transpose()?;
+        let in_path = call.path.others[0];
+        named.is_mu = in_path.map_or(named.is_mu, |name| name == names::MU);
+        let in_path = in_path.filter(|name| *name != names::MU).map(names::hash).transpose()?;
         let hashes = [in_path, named.hash, names::hash_in(&call.body, "algorithm")?];
         named.hash = hashes.into_iter().flatten().next();
         if let Some(first) = named.hash
@@ -182,7 +186,7 @@ impl Method {
         let (scheme, operation) = (self.scheme(), self.key.operation);
         if let Some(rule) = scheme.row().context.filter(|_| scheme.has_context(operation)) {
             if self.options.prehashed && scheme.digest_covers_key() {
-                let why = "signature_context goes with messages; an SM2 digest covers it already";
+                let why = "signature_context goes with messages; a digest covers it already";
                 return Err(why.into());
             }
             let fits = scheme.check_context(context.len());
@@ -234,7 +238,9 @@ impl Method {
             ignored("hash_algorithm", &format!("{scheme} takes its input as it is"));
         }
         if named.prehashed == Some(true) && !options.prehashed {
-            ignored("prehashed", &format!("{scheme} takes its input as it is"));
+            let but =
+                if scheme.has_own_digest() { ", unless hash_algorithm is mldsa-mu" } else { "" };
+            ignored("prehashed", &format!("{scheme} takes its input as it is{but}"));
         }
         if named.salt_length.is_some() && !scheme.row().has_salt {
             ignored("salt_length", &format!("{scheme} has no salt"));
@@ -254,9 +260,11 @@ impl Method {
 impl Named {
     fn read(object: &Object<'_>, key: &KeyUse) -> Result<Self, String> {
         let salt_length = object.word("salt_length")?.map(|word| names::salt_length(&word));
+        let is_mu = object.word("hash_algorithm")?.is_some_and(|name| name == names::MU);
         Ok(Self {
             scheme: names::scheme(object, key.key_type)?,
-            hash: names::hash_in(object, "hash_algorithm")?,
+            hash: if is_mu { None } else { names::hash_in(object, "hash_algorithm")? },
+            is_mu,
             is_jws: match object.word("marshaling_algorithm")?.as_deref() {
                 None => None,
                 Some("asn1") => Some(false),
@@ -277,6 +285,7 @@ impl Named {
         Self {
             scheme: self.scheme.or(other.scheme),
             hash: self.hash.or(other.hash),
+            is_mu: self.is_mu || other.is_mu && self.hash.is_none(),
             is_jws: self.is_jws.or(other.is_jws),
             prehashed: self.prehashed.or(other.prehashed),
             salt_length: self.salt_length.or(other.salt_length),
@@ -301,10 +310,16 @@ impl Named {
         let (row, is_jws, prehashed) =
             (scheme.row(), self.is_jws == Some(true), self.prehashed == Some(true));
         let is_unhashed = row.hashes == [Hash::None];
+        if self.is_mu && !scheme.has_own_digest() {
+            return Err(format!("{} is for ML-DSA, not {scheme}", names::MU));
+        } else if self.is_mu && !prehashed {
+            return Err(format!("{} needs prehashed, and an input that is mu", names::MU));
+        }
         let of_jws = scheme.jose_algorithm(defaults.hash).filter(|_| is_jws).map(|(_, hash)| hash);
         let hash = self.hash.or(of_jws);
         // Vault Enterprise signs this with Ed25519ph, and OpenBao with plain Ed25519.
         if is_unhashed
+            && !scheme.has_own_digest()
             && (hash.or(defaults.hash), prehashed) == (Some(Hash::Sha512), true)
             && self.scheme.or(defaults.scheme).is_none()
         {
@@ -328,7 +343,10 @@ impl Named {
         let usual_salt = if is_jws { SaltLength::Digest } else { SaltLength::Longest };
         front.salt_length = (operation == Operation::Sign).then_some(usual_salt);
         let settings = sources.settings(scheme, operation);
-        Ok((sources, Options { settings, is_jws, prehashed: prehashed && !is_unhashed }))
+        Ok((
+            sources,
+            Options { settings, is_jws, prehashed: self.is_mu || prehashed && !is_unhashed },
+        ))
     }
 }
 

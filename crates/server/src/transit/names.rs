@@ -6,8 +6,37 @@ use warpseal_wire::admin::{KeyOptions, Purpose};
 
 use super::json::Object;
 
-/// A key type, and the purpose that its name implies.
-pub(super) fn key_type(name: &str) -> Result<(KeyType, Option<Purpose>), String> {
+/// OpenBao's `hash_algorithm` for an input that is ML-DSA's mu.
+pub(super) const MU: &str = "mldsa-mu";
+
+/// The `type` of a body, and the purpose that it implies. Vault gives a lattice key's size apart.
+pub(super) fn key_type_in(body: &Object<'_>) -> Result<Option<(KeyType, Option<Purpose>)>, String> {
+    let Some(name) = body.word("type")? else { return Ok(None) };
+    let sizes = KeyType::ALL.iter().filter(|it| it.row().is_bulky);
+    let sizes: Vec<_> =
+        sizes.filter_map(|it| it.name().strip_prefix(&*name)?.strip_prefix('-')).collect();
+    let found = match body.word("parameter_set")? {
+        Some(size) if sizes.contains(&&*size) => {
+            return key_type(&format!("{name}-{size}")).map(Some);
+        }
+        _ if !sizes.is_empty() => {
+            return Err(format!("{name} needs a parameter_set: {}", sizes.join(", ")));
+        }
+        size => (key_type(&name)?, size),
+    };
+    match found {
+        ((key_type, _), Some(size)) if parameter_set(key_type) != Some(&size) => {
+            Err(format!("a {key_type} key has no such parameter_set"))
+        }
+        (found, _) => Ok(Some(found)),
+    }
+}
+
+pub(super) fn parameter_set(key_type: KeyType) -> Option<&'static str> {
+    key_type.name().rsplit('-').next().filter(|_| key_type.row().is_bulky)
+}
+
+fn key_type(name: &str) -> Result<(KeyType, Option<Purpose>), String> {
     if ["aes", "chacha", "xchacha", "hmac", "managed"].iter().any(|start| name.starts_with(start)) {
         return Err(format!("Warpseal has no symmetric keys; an RSA key encrypts. {}", known()));
     }
@@ -27,6 +56,9 @@ pub(super) fn known() -> String {
 }
 
 pub(super) fn type_name(key_type: KeyType, purpose: Purpose) -> String {
+    if key_type.row().is_bulky {
+        return key_type.name().replacen('-', "", 1);
+    }
     let operation = if purpose == Purpose::Agree { Operation::Agree } else { Operation::Sign };
     let scheme = key_type.scheme_for(operation).filter(|_| key_type.curve().is_some());
     scheme.map_or(key_type.row().title, Scheme::name).into()

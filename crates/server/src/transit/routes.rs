@@ -52,6 +52,8 @@ pub(super) enum Handler {
     Encrypt,
     Decrypt,
     Agree,
+    Encapsulate,
+    Decapsulate,
 }
 
 /// Paths under `/v1`. A test holds openapi.json against them.
@@ -67,6 +69,8 @@ const ROUTES: &[(Verb, &str, Handler)] = {
         (Write, "transit/encrypt/{name}", H::Encrypt),
         (Write, "transit/decrypt/{name}", H::Decrypt),
         (Write, "transit/agree/{name}", H::Agree),
+        (Write, "transit/encapsulate/{name}", H::Encapsulate),
+        (Write, "transit/decapsulate/{name}", H::Decapsulate),
         (List, "transit/keys", H::ListKeys),
         (Write, "transit/keys/{name}", H::CreateKey),
         (Read, "transit/keys/{name}", H::ReadKey),
@@ -127,8 +131,13 @@ pub(super) struct Target<'a> {
 impl Handler {
     /// Whether its request or its reply may hold a key or a plaintext.
     pub fn has_secrets(self) -> bool {
-        use Handler::{Agree, Decrypt, Encrypt, Export, Import, ImportVersion};
-        matches!(self, Encrypt | Decrypt | Agree | Export | Import | ImportVersion)
+        use Handler::{
+            Agree, Decapsulate, Decrypt, Encapsulate, Encrypt, Export, Import, ImportVersion,
+        };
+        matches!(
+            self,
+            Encrypt | Decrypt | Agree | Encapsulate | Decapsulate | Export | Import | ImportVersion
+        )
     }
 
     /// The right that a handler with a request body requires, so that it can be checked before the
@@ -137,8 +146,8 @@ impl Handler {
         Some(match self {
             Self::Sign => Right::Sign,
             Self::Verify => Right::Verify,
-            Self::Encrypt => Right::Encrypt,
-            Self::Decrypt => Right::Decrypt,
+            Self::Encrypt | Self::Encapsulate => Right::Encrypt,
+            Self::Decrypt | Self::Decapsulate => Right::Decrypt,
             Self::Agree => Right::Agree,
             Self::CreateKey => Right::Create,
             Self::Configure | Self::Certify => Right::Update,

@@ -148,7 +148,7 @@ async fn with_stored_key<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failur
 /// `type`, or else the first key that tells its own, sets the type of all.
 fn with_given_keys<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failure> {
     call.require(Right::Verify)?;
-    let named = call.body.word("type")?.map(|name| names::key_type(&name)).transpose()?;
+    let named = names::key_type_in(&call.body)?;
     let (common, items) = (GivenKey::read(&call.body, "public_key")?, RawItems::of(call)?);
     let key_type = (named.map(|it| it.0).or(common.as_ref().and_then(|key| key.key_type)))
         .or_else(|| items.first(|item| GivenKey::read(item, "public_key").ok()??.key_type))
@@ -196,6 +196,7 @@ async fn check_recovery_ids(
 
 fn explain(status: Status, method: &Method) -> String {
     match status {
+        _ if method.scheme().has_own_digest() => method.scheme().explain(status),
         Status::InvalidDigest => {
             let hash = names::hash_name(method.options.settings.hash);
             format!("{status}, which is {hash}; hash_algorithm changes it")

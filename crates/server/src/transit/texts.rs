@@ -1,7 +1,7 @@
-//! Encrypting, decrypting and agreeing.
+//! Encrypting, decrypting, agreeing, encapsulating and decapsulating.
 
 use hyper::StatusCode;
-use warpseal::{Batch, Operation, Scheme};
+use warpseal::{Batch, Operation, Scheme, split_encapsulation};
 use warpseal_wire::KeyInfo;
 use zeroize::Zeroizing;
 
@@ -73,6 +73,38 @@ pub(super) async fn agree(call: &Call<'_>) -> Result<Reply, Failure> {
     let answered = items.answer(call, batch, |members, item, value| {
         members.bytes("shared_secret", value.map_err(|status| status.to_string())?);
         members.plain("key_version", &versions.get(item.version).digits);
+        Ok(())
+    });
+    Ok(answered.await?.reply(StatusCode::OK))
+}
+
+pub(super) async fn encapsulate(call: &Call<'_>) -> Result<Reply, Failure> {
+    let (requested, key, scheme) = key(call, Operation::Encapsulate).await?;
+    let mut items = Items::read(call, |item| {
+        Ok(check(item, scheme).and(requested.of(item))?.unwrap_or(key.version))
+    })?;
+    let versions =
+        Versions::find(call, (Operation::Encapsulate, key), &mut items, |it| *it).await?;
+    let batch = Batch::encapsulate(scheme, versions.indexed(call, items.good().copied()));
+    let answered = items.answer(call, batch, |members, version, value| {
+        let (ciphertext, secret) = split_encapsulation(value.map_err(|it| scheme.explain(it))?);
+        members.versioned("ciphertext", &versions.get(*version).digits, (ciphertext, &BASE64));
+        members.bytes("shared_secret", secret);
+        Ok(())
+    });
+    Ok(answered.await?.reply(StatusCode::OK))
+}
+
+pub(super) async fn decapsulate(call: &Call<'_>) -> Result<Reply, Failure> {
+    let (requested, key, scheme) = key(call, Operation::Decapsulate).await?;
+    let mut items =
+        Items::read(call, |item| check(item, scheme).and(requested.versioned(item, "ciphertext")))?;
+    let versions =
+        Versions::find(call, (Operation::Decapsulate, key), &mut items, |it| it.version).await?;
+    let keys = versions.keys(call, items.good().map(|item| item.version));
+    let batch = Batch::decapsulate(scheme, keys, items.column(|item| &item.bytes)?);
+    let answered = items.answer(call, batch, |members, _, value| {
+        members.bytes("shared_secret", value.map_err(|status| scheme.explain(status))?);
         Ok(())
     });
     Ok(answered.await?.reply(StatusCode::OK))

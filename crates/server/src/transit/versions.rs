@@ -131,6 +131,11 @@ impl Versions {
         if let Some(first) = others.next().filter(|first| others.all(|other| other == *first)) {
             return Keys::one(call.key_name(first));
         }
+        self.indexed(call, versions)
+    }
+
+    /// As [`keys`](Self::keys), with an index for each item, which also says how many there are.
+    pub fn indexed(&self, call: &Call<'_>, versions: impl Iterator<Item = u32>) -> Keys<KeyName> {
         let indices = Vec::from_iter(versions.map(|version| self.index(version) as u32));
         Keys::indexed(self.0.iter().map(|version| call.key_name(version.number)), indices)
     }

@@ -74,6 +74,7 @@ fn every_type_is_stored_for_each_purpose_that_it_has_and_exported_only_if_create
             (Purpose::Sign, Some(Operation::Sign)),
             (Purpose::Agree, Some(Operation::Agree)),
             (Purpose::Decrypt, Some(Operation::Decrypt)),
+            (Purpose::Decapsulate, Some(Operation::Decapsulate)),
             (Purpose::SignAndDecrypt, None),
         ] {
             let name = &format!("{key_type}-{purpose}");

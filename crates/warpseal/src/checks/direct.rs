@@ -8,7 +8,7 @@ use warpseal_gpu::{Device, Lane};
 use crate::failure::Failure;
 use crate::selftest;
 
-/// Computes on the CPU the items whose nonces a kernel could not use.
+/// Computes on the CPU the items that a kernel has left to it.
 pub(crate) fn redo_rare_items(part: &mut Part<'_>) {
     if !part.statuses.contains(&Lane::REDO) {
         return;

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use warpseal_core::{Key, Part, Status, Work};
+use warpseal_gpu::Lane;
 use zeroize::Zeroizing;
 
 use super::direct::redo;
@@ -68,7 +69,7 @@ impl Sampler {
                 let (statuses, mut values) =
                     (&mut [0], Zeroizing::new(vec![0; work.values_len(*index..*index + 1)]));
                 match work.kind().is_randomized() {
-                    true => warpseal_cpu::sign_as_gpu(
+                    true => warpseal_cpu::compute_as_gpu(
                         (work, *index),
                         (seed, *place as u32),
                         &mut values,
@@ -90,6 +91,9 @@ impl Sampler {
         for Sample { work, part, offset, index, fingerprint, due, .. } in samples {
             let part = &mut parts[*part];
             let (status, value) = (part.statuses[*offset], &*part.value(*offset));
+            if status == Lane::REDO {
+                continue;
+            }
             let confirm = || warpseal_cpu::confirm(work, *index, Status::from_code(status), value);
             let is_right = match due {
                 Some(due) => status == due.0 && warpseal_cpu::are_equal(value, &due.1),

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use warpseal_core::{Error, Operation, Tier};
+use warpseal_core::{Error, Kind, Operation, Tier};
 use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 use warpseal_gpu::Lane;
 
@@ -31,6 +31,12 @@ impl Gpu {
     pub fn work(&self, services: &Services, lane: usize) {
         let limits = self.lanes[lane].lock().limits();
         let takes_slow = lane < SLOW_LANES.min(self.lanes.len().div_ceil(2));
+        // The last of several lanes is always free for quick kinds.
+        let takes_bulky = lane == 0 || lane + 1 < self.lanes.len();
+        let takes = |kind: Kind| match kind.is_slow() {
+            true => takes_slow,
+            false => takes_bulky || !kind.yields(),
+        };
         // A lone large batch is shared among lanes, so that its copies overlap its kernels.
         let capacity = |kind, costs: &Costs, backlog: f64| {
             let share = (backlog / costs.of(kind).gpu_each) as usize / SHARES;
@@ -38,7 +44,7 @@ impl Gpu {
         };
         while let Some(term) = self.health.next_term() {
             let is_over = || self.health.check(term).is_err();
-            match services.scheduler.next_shift(Tier::Gpu, takes_slow, capacity, is_over) {
+            match services.scheduler.next_shift(Tier::Gpu, takes, capacity, is_over) {
                 Some(shift) if shift.pieces.is_empty() => {}
                 Some(shift) => self.serve(services, term, lane, shift),
                 None if is_over() => {}
@@ -85,13 +91,13 @@ impl Gpu {
             (samples, all, run)
         });
         let mut kernel_time = run?;
+        services.sampler.check(parts, &samples)?;
         parts.iter_mut().for_each(checks::redo_rare_items);
         let computed =
             parts.iter().all(|part| part.statuses.iter().fold(0, |any, code| any | code) == 0);
         if let Some(all) = all {
             kernel_time += checks::verify_signatures(lane, &services.recycler, parts, &all)?;
         }
-        services.sampler.check(parts, &samples)?;
 
         self.count(items, kernel_time);
         if computed && items <= FEW {

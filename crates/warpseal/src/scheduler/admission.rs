@@ -83,7 +83,7 @@ impl Scheduler {
             if is_promised || self.has_space(&mut state, tier, piece.work()) {
                 state.side(tier).queue.push(kind, piece);
                 drop(state);
-                self.wake(tier, kind.is_slow());
+                self.wake(tier, kind.yields());
                 return Ok(tier);
             }
             if !how.wait {
@@ -129,7 +129,7 @@ impl Scheduler {
                     gpus: state.gpus as f64,
                     // Slow work never spills to the CPU: it would occupy every core for a few
                     // percent more throughput.
-                    gpu_backlog: if kind.is_slow() { 0.0 } else { state.gpu.quick_backlog() },
+                    gpu_backlog: if kind.yields() { 0.0 } else { state.gpu.quick_backlog() },
                 };
                 let tier = costs::choose(state.costs.of(kind), size, load, &mut state.demand, now);
                 self.show_flood(state);
@@ -142,7 +142,7 @@ impl Scheduler {
     /// Whether the queue can take `work`. Slow and quick kinds have separate limits, since neither
     /// has to wait for the other's whole backlog.
     fn has_space(&self, state: &mut State, tier: Tier, work: &Work) -> bool {
-        let (tenant, slow) = (work.options().tenant, work.kind().is_slow());
+        let (tenant, slow) = (work.options().tenant, work.kind().yields());
         let workers = if tier == Tier::Gpu { state.gpus as f64 } else { self.cpu_threads };
         let (queue, limit) = (&state.side(tier).queue, self.queue_time * workers);
         queue.cost(slow) <= limit || {

@@ -13,7 +13,7 @@ impl Scheduler {
     pub fn work_on_cpu(&self) {
         let capacity =
             |kind, costs: &Costs, _| (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
-        while let Some(shift) = self.next_shift(Tier::Cpu, true, capacity, || false) {
+        while let Some(shift) = self.next_shift(Tier::Cpu, |_| true, capacity, || false) {
             run_on_cpu(shift);
         }
     }
@@ -23,7 +23,7 @@ impl Scheduler {
 fn draws_randomness(kind: Kind) -> bool {
     match kind.operation {
         Operation::Sign => kind.is_slow() || kind.nonce_hash.is_none(),
-        Operation::Encrypt => true,
+        Operation::Encrypt | Operation::Encapsulate => true,
         _ => kind.is_slow(),
     }
 }

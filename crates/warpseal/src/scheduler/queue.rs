@@ -60,7 +60,7 @@ impl Queue {
         Some(self.lines[0].kind)
     }
 
-    /// The cost of the [slow](Kind::is_slow) kinds that wait, or else of the quick ones.
+    /// The cost of the [slow](Kind::yields) kinds that wait, or else of the quick ones.
     pub fn cost(&self, slow: bool) -> f64 {
         self.flows(slow).map(|flow| flow.cost).sum()
     }
@@ -120,7 +120,7 @@ impl Queue {
     fn flows(&self, slow: bool) -> impl Iterator<Item = &Flow> {
         self.lines
             .iter()
-            .filter(move |line| line.kind.is_slow() == slow)
+            .filter(move |line| line.kind.yields() == slow)
             .flat_map(|line| &line.flows)
     }
 }

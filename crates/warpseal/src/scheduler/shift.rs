@@ -30,7 +30,7 @@ impl Scheduler {
     pub fn next_shift(
         &self,
         tier: Tier,
-        takes_slow: bool,
+        takes: impl Fn(Kind) -> bool,
         capacity: impl Fn(Kind, &Costs, f64) -> usize,
         retired: impl Fn() -> bool,
     ) -> Option<Shift<'_>> {
@@ -38,7 +38,7 @@ impl Scheduler {
         let kind = loop {
             // A failing GPU hands its work to the CPU, so CPU workers exit last.
             let gpu_done = state.gpu.shifts == state.gpu.relieved && state.gpu.queue.is_empty();
-            match state.side(tier).queue.next_kind(|kind| takes_slow || !kind.is_slow()) {
+            match state.side(tier).queue.next_kind(|kind| takes(*kind)) {
                 _ if retired() => return None,
                 Some(kind) => break kind,
                 None if state.closed && (tier == Tier::Gpu || gpu_done) => return None,
@@ -81,7 +81,7 @@ impl Scheduler {
         let (cost, side) = (pieces.iter().map(Piece::cost).sum(), state.side(tier));
         side.shifts += 1;
         side.running += cost;
-        side.running_slow += if kind.is_slow() { cost } else { 0.0 };
+        side.running_slow += if kind.yields() { cost } else { 0.0 };
         Shift { scheduler: self, tier, cost, measured: None, is_relieved: false, kind, pieces }
     }
 }
@@ -125,7 +125,7 @@ impl Drop for Shift<'_> {
         side.shifts -= 1;
         side.relieved -= usize::from(self.is_relieved);
         side.running -= self.cost;
-        side.running_slow -= if self.kind.is_slow() { self.cost } else { 0.0 };
+        side.running_slow -= if self.kind.yields() { self.cost } else { 0.0 };
         if side.shifts == 0 {
             (side.running, side.running_slow) = (0.0, 0.0);
         }

@@ -4,6 +4,7 @@ mod curve25519;
 mod curves;
 mod engine;
 mod family;
+mod lattice;
 mod rsa;
 mod trial;
 mod weierstrass;
@@ -19,5 +20,6 @@ pub(crate) fn of(scheme: Scheme) -> &'static dyn Tests {
         Family::Weierstrass => &weierstrass::Weierstrass,
         Family::Curve25519 => &curve25519::Curve25519,
         Family::Rsa => &rsa::Rsa,
+        Family::Lattice => &lattice::Lattice,
     }
 }

@@ -71,7 +71,7 @@ fn schemes_that(operation: Operation) -> impl Iterator<Item = Scheme> {
     Scheme::ALL
         .iter()
         .copied()
-        .filter(move |scheme| scheme.offers(operation) && !scheme.key_type().is_rsa())
+        .filter(move |scheme| scheme.offers(operation) && scheme.curve().is_some())
 }
 
 #[test]

@@ -47,7 +47,8 @@ fn schemes_that(operation: Operation) -> impl Iterator<Item = Scheme> {
 fn sign(scheme: Scheme, keys: impl Into<Keys>, items: usize) -> Batch {
     let hash = scheme.default_hash();
     let column = vec![vec![7; hash.digest_len().unwrap_or(32)]; items];
-    let inputs = Inputs::digests(hash, column.iter().collect::<warpseal::Column>());
+    let make = if scheme.has_own_digest() { Inputs::messages } else { Inputs::digests };
+    let inputs = make(hash, column.iter().collect::<warpseal::Column>());
     let batch = Batch::sign(scheme, keys, inputs);
     if scheme == Scheme::Ed25519ctx { batch.context("context") } else { batch }
 }

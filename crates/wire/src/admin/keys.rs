@@ -22,6 +22,8 @@ pub enum Purpose {
     Decrypt,
     /// Both `Sign` and `Decrypt`, which only an RSA key may be.
     SignAndDecrypt,
+    /// Decapsulating, and encapsulating.
+    Decapsulate,
 }
 
 /// How a signing key is used unless a request says otherwise.
@@ -57,7 +59,7 @@ pub struct NewKey {
     /// The text of an unencrypted key file to import.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_file: Option<Secret>,
-    /// The default is to sign, or for a type that cannot, to agree.
+    /// The default is to sign, or for a type that cannot, to agree or to decapsulate.
     pub purpose: Option<Purpose>,
     /// Whether its private half may ever leave the server.
     #[serde(default)]
@@ -159,12 +161,21 @@ impl From<&KeyOptions> for warpseal_core::Named {
 }
 
 impl Purpose {
-    const NAMES: [(Self, &str); 4] = [
+    const NAMES: [(Self, &str); 5] = [
         (Self::Sign, "sign"),
         (Self::Agree, "agree"),
         (Self::Decrypt, "decrypt"),
         (Self::SignAndDecrypt, "sign-and-decrypt"),
+        (Self::Decapsulate, "decapsulate"),
     ];
+
+    /// The purpose of a key for which none is named.
+    pub fn usual(key_type: KeyType) -> Self {
+        [Self::Agree, Self::Decapsulate]
+            .into_iter()
+            .find(|it| it.suits(key_type) && !Self::Sign.suits(key_type))
+            .unwrap_or(Self::Sign)
+    }
 
     /// What it lets the private half do.
     pub fn operations(self) -> &'static [Operation] {
@@ -173,6 +184,7 @@ impl Purpose {
             Self::Agree => &[Operation::Agree],
             Self::Decrypt => &[Operation::Decrypt],
             Self::SignAndDecrypt => &[Operation::Sign, Operation::Decrypt],
+            Self::Decapsulate => &[Operation::Decapsulate],
         }
     }
 
@@ -182,6 +194,7 @@ impl Purpose {
             Operation::PublicKey => return true,
             Operation::Verify => Operation::Sign,
             Operation::Encrypt => Operation::Decrypt,
+            Operation::Encapsulate => Operation::Decapsulate,
             other => other,
         })
     }

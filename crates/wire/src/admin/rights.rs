@@ -18,9 +18,9 @@ pub enum Right {
     Verify,
     /// Key agreement.
     Agree,
-    /// Encrypting.
+    /// Encrypting, and encapsulating.
     Encrypt,
-    /// Decrypting.
+    /// Decrypting, and decapsulating.
     Decrypt,
     /// Seeing it in lists, and its description.
     Read,
@@ -74,8 +74,8 @@ impl Right {
             Operation::Sign => Self::Sign,
             Operation::Verify | Operation::Recover => Self::Verify,
             Operation::Agree => Self::Agree,
-            Operation::Encrypt => Self::Encrypt,
-            Operation::Decrypt => Self::Decrypt,
+            Operation::Encrypt | Operation::Encapsulate => Self::Encrypt,
+            Operation::Decrypt | Operation::Decapsulate => Self::Decrypt,
             Operation::PublicKey => Self::Read,
             _ => return None,
         })

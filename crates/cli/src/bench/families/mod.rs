@@ -1,6 +1,7 @@
 //! The library's rows, as each family lists them.
 
 mod curve25519;
+mod lattice;
 mod row;
 mod rsa;
 mod weierstrass;
@@ -15,6 +16,7 @@ pub fn rows() -> Vec<LibraryRow> {
         Family::Weierstrass => weierstrass::rows(scheme),
         Family::Curve25519 => curve25519::rows(scheme),
         Family::Rsa => rsa::rows(scheme),
+        Family::Lattice => lattice::rows(scheme),
     };
     Scheme::ALL.iter().flat_map(of).collect()
 }

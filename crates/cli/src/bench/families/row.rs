@@ -22,6 +22,9 @@ pub enum Task {
     Recover,
     Encrypt,
     Decrypt,
+    Encapsulate,
+    Decapsulate,
+    PublicKey,
 }
 
 /// A row for each operation of `scheme`, and one for each of the `variants`.
@@ -36,6 +39,9 @@ pub(super) fn of_scheme(scheme: Scheme, variants: &[Task]) -> Vec<LibraryRow> {
         ("recover", Task::Recover, Some(Operation::Recover)),
         ("encrypt", Task::Encrypt, Some(Operation::Encrypt)),
         ("decrypt", Task::Decrypt, Some(Operation::Decrypt)),
+        ("encapsulate", Task::Encapsulate, Some(Operation::Encapsulate)),
+        ("decapsulate", Task::Decapsulate, Some(Operation::Decapsulate)),
+        ("pubkey", Task::PublicKey, None),
     ];
     let wanted = tasks.into_iter().filter(|(_, task, operation)| {
         variants.contains(task) || operation.is_some_and(|it| scheme.offers(it))

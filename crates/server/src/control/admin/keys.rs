@@ -44,8 +44,7 @@ impl Keys<'_> {
             }
             (found, due) => found.or(due).ok_or_else(|| invalid("a key needs a type or a file"))?,
         };
-        let usual = if Purpose::Sign.suits(key_type) { Purpose::Sign } else { Purpose::Agree };
-        let purpose = purpose.unwrap_or(usual);
+        let purpose = purpose.unwrap_or(Purpose::usual(key_type));
         if !purpose.suits(key_type) {
             return Err(invalid(format!("a {key_type} key cannot be held to {purpose}")));
         }

@@ -1,0 +1,4 @@
+#include "entry/lattice.cuh"
+#include "lattice/kem_steps.cuh"
+
+KEM_KERNELS(ml_kem_1024, Kem1024)
