@@ -25,7 +25,7 @@ test:
 	scripts/test-python
 
 test-family:
-	$(if $(filter weierstrass curve25519 rsa,$(FAMILY)),,$(error FAMILY is weierstrass, curve25519 or rsa))
+	$(if $(filter weierstrass curve25519 rsa lattice,$(FAMILY)),,$(error FAMILY is weierstrass, curve25519, rsa or lattice))
 	scripts/setup
 	cargo test --workspace --locked --test engine $(FAMILY)::
 

@@ -71,7 +71,12 @@ impl Case {
 
     /// The verdict that is due.
     pub fn valid(&self) -> bool {
-        self.0["valid"].as_bool().unwrap()
+        self.flag("valid")
+    }
+
+    /// A field that is true or false.
+    pub fn flag(&self, field: &str) -> bool {
+        self.0[field].as_bool().unwrap()
     }
 }
 

@@ -40,3 +40,8 @@ fn each_signature_scheme_on_a_curve_passes() {
 fn each_agreement_passes() {
     on_curves(Operation::Agree).for_each(passes);
 }
+
+#[test]
+fn each_lattice_scheme_passes() {
+    Scheme::ALL.iter().copied().filter(|it| it.parameter_set().is_some()).for_each(passes);
+}

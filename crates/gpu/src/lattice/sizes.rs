@@ -71,7 +71,7 @@ impl Sizes {
             Sign => 2 * MU_LEN + QUAD,
             Verify => 2 * MU_LEN + QUAD + rows * (32 + 192),
             _ if set.signs() => 2 * MU_LEN + (rows + columns) * 128,
-            _ => 3 * SECRET_LEN + (2 * rows + 1) * 192 + only(operation == Decapsulate, value_len),
+            _ => 3 * SECRET_LEN + (2 * rows + 1) * 192 + value_len,
         };
         Self {
             operand: only(

@@ -1,5 +1,6 @@
 //! Both tiers give the same status and value for mutated signatures, keys and ciphertexts.
 //! `WARPSEAL_CASES` sets how many there are in all; a real card takes ten million in minutes.
+//! `WARPSEAL_SCHEMES` keeps the schemes whose names contain it.
 
 mod mutation;
 mod round;
@@ -67,7 +68,8 @@ fn the_tiers_agree_on_mutated_inputs() {
 fn subjects() -> Vec<Subject> {
     use SignatureFormat::{Der, Fixed, Recoverable};
     let mut subjects = Vec::new();
-    for &scheme in Scheme::ALL {
+    let only = std::env::var("WARPSEAL_SCHEMES").unwrap_or_default();
+    for &scheme in Scheme::ALL.iter().filter(|scheme| scheme.name().contains(&only)) {
         let key_types = match scheme.key_type().is_rsa() {
             true => RSA_SIZES.to_vec(),
             false => vec![scheme.key_type()],
@@ -79,6 +81,8 @@ fn subjects() -> Vec<Subject> {
             (Operation::Verify, Recoverable),
             (Operation::Recover, Recoverable),
             (Operation::Decrypt, Fixed),
+            (Operation::Encapsulate, Fixed),
+            (Operation::Decapsulate, Fixed),
         ] {
             let has_format = match format {
                 Der => scheme.row().has_der,
@@ -112,7 +116,14 @@ fn weight(Subject { key_type, operation, scheme, .. }: &Subject) -> usize {
 fn rounds(subjects: &[Subject], cases: usize) -> Vec<(usize, usize)> {
     let (total, mut rounds) = (subjects.iter().map(weight).sum(), Vec::new());
     for (index, subject) in subjects.iter().enumerate() {
-        let least = if subject.scheme.key_type().is_rsa() { 16 } else { 100 };
+        let row = subject.key_type.row();
+        let least = if row.is_slow {
+            16
+        } else if row.is_bulky {
+            64
+        } else {
+            100
+        };
         let items = (cases * weight(subject)).div_ceil(total).max(least);
         let longest = ROUND * weight(subject);
         rounds.extend((0..items).step_by(longest).map(|done| (index, longest.min(items - done))));
@@ -137,7 +148,11 @@ fn assert_same(batch: &Batch, due: &Results, found: &Results) {
     let (request, keys) = batch.parts();
     let (scheme, operation) = (request.scheme, request.operation);
     assert_eq!((due.len(), found.len()), (batch.len(), batch.len()));
-    let Some(index) = due.iter().zip(found.iter()).position(|(due, found)| due != found) else {
+    let differ = |(due, found): (Result<&[u8], _>, Result<&[u8], _>)| match operation {
+        Operation::Encapsulate => due.err() != found.err(),
+        _ => due != found,
+    };
+    let Some(index) = due.iter().zip(found.iter()).position(differ) else {
         return;
     };
     let own_keys = if let warpseal_core::KeySet::PerItem(keys) = keys { Some(keys) } else { None };

@@ -4,6 +4,7 @@ mod curve25519;
 mod differential;
 mod engines;
 mod failures;
+mod lattice;
 mod presigning;
 mod recovery;
 mod rsa;

@@ -79,7 +79,7 @@ fn own(key: &PrivateKey) -> Column {
 #[test]
 fn signing_leaves_nothing_of_key_or_nonce() {
     let bench = Bench::new();
-    for scheme in schemes_that(Operation::Sign) {
+    for scheme in schemes_that(Operation::Sign).filter(|it| it.parameter_set().is_none()) {
         let keys = [key(scheme), key(scheme)];
         let mut ways: Vec<fn(Scheme, &PrivateKey) -> Batch> = vec![|it, key| sign(it, key, 1)];
         if !scheme.key_type().is_rsa() {
@@ -126,6 +126,42 @@ fn encrypting_and_decrypting_leave_nothing_of_key_nonce_or_plaintext() {
             remains
         };
         assert!(traces(&keys.each_ref().map(decrypt)) <= 2, "{scheme}");
+    }
+}
+
+/// How many units of 16 bytes a launch leaves that are not zeros, and not among the `public` ones.
+fn unexplained(remains: &Remains, public: &[&[u8]]) -> usize {
+    let known =
+        std::collections::HashSet::<&[u8]>::from_iter(public.iter().flat_map(|it| it.chunks(16)));
+    remains.memory.chunks(16).filter(|unit| **unit != [0; 16] && !known.contains(unit)).count()
+}
+
+/// A launch leaves the key's matrix, so the model of what is public is another launch under that key.
+/// Tables of addresses, counters and totals differ between the two, and take a few units.
+#[test]
+fn lattice_work_leaves_nothing_but_what_follows_from_the_public_key() {
+    let bench = Bench::new();
+    for &scheme in Scheme::ALL.iter().filter(|it| it.parameter_set().is_some()) {
+        let (key, set) = (key(scheme), scheme.parameter_set().unwrap());
+        let public = || Keys::per_item([key.public_key().as_bytes()].iter().collect::<Column>());
+        let derived = bench.run(Batch::public_keys(scheme, own(&key)), &key);
+        let (private, open) = if set.signs() {
+            let signed = bench.run(sign(scheme, &key, 1), &key);
+            let inputs = sign(scheme, &key, 1).into_parts().0.inputs.unwrap();
+            let signature = Column::fixed(set.value_len, signed.public[1].clone()).unwrap();
+            (signed, bench.run(Batch::verify(scheme, public(), inputs, signature), &key))
+        } else {
+            let made = bench.run(Batch::encapsulate(scheme, public()), &key);
+            let ciphertext = Column::fixed(set.value_len, vec![0; set.value_len]).unwrap();
+            let left = unexplained(&made, &[&derived.memory]);
+            assert!(left <= set.value_len / 16 + 8, "{scheme}: encapsulating leaves {left}");
+            (bench.run(Batch::decapsulate(scheme, &key, ciphertext), &key), made)
+        };
+        for remains in [&derived, &private] {
+            let left = unexplained(remains, &[&open.memory]);
+            assert!(left <= 8, "{scheme} leaves {left}");
+            assert!(unexplained(remains, &[]) > 100, "the comparison sees what is not wiped");
+        }
     }
 }
 

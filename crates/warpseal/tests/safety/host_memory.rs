@@ -70,7 +70,10 @@ fn secret(seed: u64, len: usize) -> Vec<u8> {
 }
 
 pub fn secret_of(scheme: Scheme) -> Vec<u8> {
-    secret(scheme.code().into(), scheme.curve().unwrap().width)
+    secret(
+        scheme.code().into(),
+        scheme.curve().map_or_else(|| scheme.parameter_set().unwrap().seed_len, |it| it.width),
+    )
 }
 
 pub fn key_of(scheme: Scheme) -> PrivateKey {
@@ -99,6 +102,19 @@ fn use_everything(engine: &Engine) -> Secrets {
         match key.rsa() {
             Some(key) => key.halves().unwrap().chunks(128).for_each(|half| note("key", half)),
             None => note("key", key.danger_secret_bytes()),
+        }
+        if let Some(set) = scheme.parameter_set() {
+            // ML-DSA's K and s1, and the start of ML-KEM's s.
+            note("expanded key", &key.danger_expanded()[32..64]);
+            note("expanded key", &key.danger_expanded()[128..192]);
+            if !set.signs() {
+                let made = engine.run(Batch::encapsulate(scheme, &key)).unwrap();
+                let (ciphertext, secret) = warpseal::split_encapsulation(made.item(0).unwrap());
+                let ciphertexts: Column = [ciphertext].iter().collect();
+                let opened = engine.run(Batch::decapsulate(scheme, &key, ciphertexts)).unwrap();
+                assert!(opened.item(0) == Ok(secret));
+                note("shared secret", secret);
+            }
         }
         if scheme.offers(Operation::Sign) {
             // The caller's thread computes the first, and a worker the second.

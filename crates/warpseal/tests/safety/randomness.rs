@@ -38,6 +38,7 @@ fn random_batches() -> Vec<Batch> {
     let is_random = |scheme: &Scheme| scheme.key_type() != KeyType::Ed25519;
     let signing = schemes_that(Operation::Sign).filter(is_random);
     let mut all: Vec<_> = signing.map(|scheme| sign(scheme, &key(scheme), 1)).collect();
+    all.extend(schemes_that(Operation::Encapsulate).map(|it| Batch::encapsulate(it, &key(it))));
     for scheme in schemes_that(Operation::Encrypt) {
         let key = key(scheme);
         let encrypt = Batch::encrypt(scheme, &key, vec![[1; 9]]);

@@ -15,7 +15,9 @@ pub struct Mutator<'a> {
 
 impl Mutator<'_> {
     pub fn keys(&mut self, keys: &Column) -> Column {
-        if self.rsa_key.is_none() {
+        if self.key_type.row().is_bulky {
+            return keys.iter().map(|key| self.of_lattice(key, keys)).collect();
+        } else if self.rsa_key.is_none() {
             return keys.iter().map(|key| self.on_curve(key, keys)).collect();
         }
         let mutate = |key: &[u8]| {
@@ -33,6 +35,9 @@ impl Mutator<'_> {
 
     /// Signatures, or to decrypt ciphertexts.
     pub fn values(&mut self, values: &Column, operation: Operation) -> Column {
+        if self.key_type.row().is_bulky {
+            return values.iter().map(|value| self.of_lattice(value, values)).collect();
+        }
         let Some(key) = self.rsa_key else {
             return values.iter().map(|value| self.on_curve(value, values)).collect();
         };
@@ -44,6 +49,20 @@ impl Mutator<'_> {
             _ => self.bytes(value, values),
         };
         values.iter().enumerate().map(mutate).collect()
+    }
+
+    /// The hints of a signature are its last 83 bytes or fewer. A run of ones or zeros takes z to its
+    /// bound, and a key's value beyond the modulus.
+    fn of_lattice(&mut self, item: &[u8], others: &Column) -> Vec<u8> {
+        let (mut changed, random) = (item.to_vec(), &mut self.random);
+        let (at, near_end) = (random.usize(..item.len() - 3), item.len() - 2 - random.usize(..83));
+        match random.u8(..8) {
+            0 => changed[at..at + 3].fill([0, 0xff][random.usize(..2)]),
+            1 => changed.swap(near_end, near_end + 1),
+            2 => changed[near_end + 1] = changed[near_end].wrapping_add(random.u8(..3)),
+            _ => return self.bytes(item, others),
+        }
+        changed
     }
 
     fn bytes(&mut self, item: &[u8], others: &Column) -> Vec<u8> {

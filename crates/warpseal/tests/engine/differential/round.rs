@@ -35,7 +35,7 @@ impl Subject {
         let (secrets, public_keys): (Keys, Column) = match rsa_key {
             Some(key) => (key.into(), vec![key.public_key().as_bytes(); items].iter().collect()),
             None => {
-                let secrets = scalars(key_type.curve().unwrap(), items, &mut random);
+                let secrets = raw_keys(scheme, items, &mut random);
                 (Keys::per_item(secrets.clone()), made(Batch::public_keys(scheme, secrets)))
             }
         };
@@ -58,6 +58,18 @@ impl Subject {
                 let signatures =
                     some(&mutator.values(&signed, operation), &signed, |it| !in_key(it));
                 with_options(Batch::verify(scheme, keys, inputs, signatures))
+            }
+            Operation::Encapsulate => {
+                Batch::encapsulate(scheme, Keys::per_item(mutator.keys(&public_keys)))
+            }
+            Operation::Decapsulate => {
+                let made = made(Batch::encapsulate(scheme, Keys::per_item(public_keys)));
+                let ciphertexts = made.iter().map(|value| warpseal::split_encapsulation(value).0);
+                Batch::decapsulate(
+                    scheme,
+                    secrets,
+                    mutator.values(&ciphertexts.collect(), operation),
+                )
             }
             Operation::Recover => {
                 let signatures = mutator.values(&signed(), operation);
@@ -89,11 +101,14 @@ fn some(mutated: &Column, valid: &Column, wanted: impl Fn(usize) -> bool) -> Col
     pairs.map(|(index, (mutated, valid))| if wanted(index) { mutated } else { valid }).collect()
 }
 
-fn scalars(curve: &warpseal_core::Curve, items: usize, random: &mut Rng) -> Column {
-    let mut bytes = vec![0; items * curve.width];
+/// Scalars, or seeds.
+fn raw_keys(scheme: Scheme, items: usize, random: &mut Rng) -> Column {
+    let width =
+        scheme.curve().map_or_else(|| scheme.parameter_set().unwrap().seed_len, |it| it.width);
+    let mut bytes = vec![0; items * width];
     random.fill(&mut bytes);
-    curve.shorten(&mut bytes);
-    Column::fixed(curve.width, bytes).unwrap()
+    scheme.curve().inspect(|curve| curve.shorten(&mut bytes));
+    Column::fixed(width, bytes).unwrap()
 }
 
 /// One of each size for all rounds, since making one takes long.
