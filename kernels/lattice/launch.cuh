@@ -4,7 +4,7 @@
 // polynomial, so kernels of the two shapes take turns and meet in global memory.
 //
 // A launch computes every result in two passes, and compares them. The second takes the items in
-// reverse, so that another thread computes each in other memory.
+// reverse and works at other addresses, so that one defect is unlikely to spoil both alike.
 #pragma once
 
 #include "check/ledger.cuh"

@@ -54,7 +54,7 @@ impl Remote {
     }
 
     /// Without a version, the server tries all of them to verify or decrypt, and to
-    /// decapsulate it refuses if there are several. Other operations keep to one, even if the key is rotated meanwhile.
+    /// decapsulate it refuses a key that was rotated. Other operations keep to one, even if the key is rotated meanwhile.
     pub fn run<K>(&self, batch: Batch<K>, version: Option<u32>) -> Result<Reply, Error> {
         let (request, keys) = batch.into_parts();
         let tries_all = request.operation.tries_versions()

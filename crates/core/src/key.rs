@@ -37,6 +37,9 @@ pub(crate) type Parsed = Box<dyn Any + Send + Sync>;
 
 pub(crate) type Secret = Zeroizing<Vec<u8>>;
 
+/// A family's form of a private key that is just more bytes, such as the expansion of a seed.
+pub(crate) struct Expanded(pub Secret);
+
 /// How a family makes, checks and writes the keys of one type.
 pub(crate) trait KeyForms: Sync {
     fn generate(&self, key_type: KeyType) -> Result<PrivateKey, Error>;
@@ -90,8 +93,10 @@ impl PrivateKey {
     }
 
     pub(crate) fn from_valid(secret: Secret, public: PublicKey, parsed: Option<Parsed>) -> Self {
-        let checksum = checksum(&secret).into();
-        Self(Arc::new(Private { secret, checksum, public, parsed, prepared: Prepared::new() }))
+        let (checksum, prepared) = Default::default();
+        let mut key = Private { secret, checksum, public, parsed, prepared };
+        *key.checksum = key.checksum();
+        Self(Arc::new(key))
     }
 
     /// Returns the key, or fails if the key file's `public` key does not belong to it.
@@ -119,11 +124,11 @@ impl PrivateKey {
         &self.0.secret
     }
 
-    /// Whether the secret still has the bytes from which the public half came.
+    /// Whether the secret, and any expansion of it, still has the bytes that it was made with.
     #[doc(hidden)]
     pub fn is_intact(&self) -> bool {
         // Only a fault in the host's memory makes them differ.
-        *declassify(&mut (checksum(&self.0.secret) == *self.0.checksum))
+        *declassify(&mut (self.0.checksum() == *self.0.checksum))
     }
 
     #[inline]
@@ -252,8 +257,17 @@ impl fmt::Debug for PrivateKey {
     }
 }
 
-fn checksum(secret: &[u8]) -> u64 {
-    secret.iter().fold(1, |sum, byte| (sum ^ u64::from(*byte)).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+impl Private {
+    fn checksum(&self) -> u64 {
+        let expanded = self.parsed.as_ref().and_then(|it| it.downcast_ref::<Expanded>());
+        let mix =
+            |sum: u64, word: u64| (sum ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        [&self.secret].into_iter().chain(expanded.map(|it| &it.0)).fold(1, |sum, bytes| {
+            let (words, rest) = bytes.as_chunks();
+            let words = words.iter().map(|word| u64::from_ne_bytes(*word));
+            words.chain(rest.iter().map(|byte| u64::from(*byte))).fold(sum, mix)
+        })
+    }
 }
 
 #[cfg(test)]
@@ -269,6 +283,18 @@ mod tests {
                 assert_eq!(key.is_intact(), is_intact, "bit {bit}");
             }
         }
+    }
+
+    #[test]
+    fn a_flipped_bit_of_an_expanded_key_fails_its_items() {
+        let mut key = PrivateKey::generate(KeyType::MlDsa44).unwrap();
+        let parsed = Arc::get_mut(&mut key.0).unwrap().parsed.as_mut().unwrap();
+        parsed.downcast_mut::<Expanded>().unwrap().0[700] ^= 4;
+        let (scheme, inputs) =
+            (crate::Scheme::MlDsa44, crate::Inputs::messages(crate::Hash::None, vec![[1]]));
+        let work = crate::Work::new(crate::Batch::sign(scheme, &key, inputs)).unwrap();
+        let found = scheme.parameter_set().unwrap().private_key(&work, 0);
+        assert_eq!(found.err(), Some(crate::Status::InvalidPrivateKey));
     }
 
     #[test]

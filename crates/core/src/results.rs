@@ -35,7 +35,7 @@ pub enum Status {
     InvalidMessage = 8,
     /// The key leaves no room for a PSS salt of this length.
     SaltTooLong = 9,
-    /// The item's own context is too long.
+    /// The item's context is too long.
     ContextTooLong = 10,
     /// The item is not a point of the curve, or is infinity where that will not do.
     InvalidPoint = 16,

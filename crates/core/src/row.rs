@@ -135,7 +135,7 @@ pub struct Context {
     pub default: &'static [u8],
     /// The message that tells a user that the default was used.
     pub assumed: Option<&'static str>,
-    /// Whether an item whose own context is too long fails alone, rather than its batch.
+    /// Whether an item whose context is too long fails alone, rather than its batch.
     pub fails_alone: bool,
 }
 

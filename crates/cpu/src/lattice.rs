@@ -86,7 +86,10 @@ fn compute(
         }
         Operation::Decapsulate => {
             let (ciphertext, key) = (set.operand(work, index)?, set.private_key(work, index)?);
-            set.decapsulate(key.danger_expanded(), ciphertext, value)
+            // AWS-LC reads it three times, and a caller's buffer could change between the decryption
+            // and the comparison that guards the key.
+            let ciphertext = std::hint::black_box(ciphertext.to_vec());
+            set.decapsulate(key.danger_expanded(), &ciphertext, value)
                 .ok_or(Status::InvalidPrivateKey)
         }
         _ => {

@@ -46,7 +46,8 @@ impl Site {
     fn new() -> Self {
         let mut keyring = Keyring::default();
         for (index, key) in KEYS.iter().enumerate() {
-            let purposes = [Purpose::SignAndDecrypt, Purpose::Sign, Purpose::Agree];
+            let purposes =
+                [Purpose::SignAndDecrypt, Purpose::Sign, Purpose::Agree, Purpose::Decapsulate];
             let purpose = purposes.into_iter().find(|it| it.suits(key.key_type())).unwrap();
             keyring.add(&index.to_string(), key.clone().into(), purpose).unwrap();
         }

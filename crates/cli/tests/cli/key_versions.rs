@@ -37,13 +37,17 @@ fn without_version(row: &Value) -> Value {
     row
 }
 
-/// The digests of the last two cover the key, and this text is too long to travel otherwise.
+/// The digests of the last three cover the key, and this text is too long to travel otherwise.
 #[test]
 fn signatures_verify_after_a_rotation_until_their_version_is_retired() {
     let (site, text) = (Site::new(), "long ".repeat(400));
     site.folder.write("file", &text);
-    for (key, scheme) in [("p256", "ecdsa-p256"), ("sm2", "sm2"), ("eckcdsa-p256", "eckcdsa-p256")]
-    {
+    for (key, scheme) in [
+        ("p256", "ecdsa-p256"),
+        ("sm2", "sm2"),
+        ("eckcdsa-p256", "eckcdsa-p256"),
+        ("ml-dsa-65", "ml-dsa-65"),
+    ] {
         let batch = |operation| format!("batch {operation} --scheme {scheme} --key {key}");
         let old = site.row(&batch("sign"), &json!({"text": text}));
         let old_key = site.row(&batch("pubkey"), &json!({}))["public_key"].clone();
@@ -135,4 +139,21 @@ fn batch_follows_a_keys_hash_and_format_as_sign_does() {
     let row = json!({"text": "text", "signature": hex::encode(site.folder.read("signature"))});
     assert_eq!(site.row(&batch("verify"), &row)["valid"], true);
     assert_eq!(site.piped(&batch("verify --hash sha256"), &row.to_string()).code, 1);
+}
+
+#[test]
+fn a_secret_is_never_decapsulated_under_a_guessed_version() {
+    let (site, batch) = (Site::new(), |operation| {
+        format!("batch {operation} --scheme ml-kem-768 --key ml-kem-768")
+    });
+    let old = site.row(&batch("encapsulate"), &json!({"id": 1}));
+    assert_eq!(site.row(&batch("decapsulate"), &without_version(&old)), old);
+    site.run("key rotate ml-kem-768").ok();
+    let new = site.row(&batch("encapsulate"), &json!({"id": 2}));
+    assert!(old["key_version"] == 1 && new["key_version"] == 2);
+    let both = [old.clone(), new];
+    assert_eq!(site.piped(&batch("decapsulate"), &lines(&both)).rows(0), both);
+    site.piped(&batch("decapsulate"), &without_version(&old).to_string())
+        .refused("name the one that");
+    assert_eq!(site.row(&batch("decapsulate --key-version 1"), &without_version(&old)), old);
 }

@@ -9,6 +9,7 @@ mod curve25519;
 mod curves;
 mod key_files;
 mod key_versions;
+mod lattice;
 mod psi;
 mod recover;
 mod rsa;

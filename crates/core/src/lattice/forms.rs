@@ -7,7 +7,7 @@ use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
 use zeroize::Zeroizing;
 
 use super::sets::{ParameterSet, SETS};
-use crate::key::{KeyForms, Secret};
+use crate::key::{Expanded, KeyForms, Secret};
 use crate::keyfile::refusals::invalid;
 use crate::keyfile::{Jwk, KeyFiles, PublicJwk, base64url, field};
 use crate::secrecy::verdict;
@@ -15,9 +15,6 @@ use crate::{Error, Key, KeyType, PrivateKey, PublicKey, fill_random};
 
 /// Recognises key files of all six sets.
 pub(super) struct Files;
-
-/// The expansion of a key whose raw form is its seed.
-struct Expanded(Secret);
 
 /// PKCS#8 holds a seed under this tag, an expanded key as an OCTET STRING, or both.
 const SEED: Tag = Tag::ContextSpecific { constructed: false, number: TagNumber(0) };

@@ -151,9 +151,10 @@ impl ParameterSet {
     }
 
     /// Its private key. One that it brings is expanded or checked, which takes tens of microseconds.
+    /// One that has changed in memory is invalid: two signatures with the same mask would reveal it.
     pub fn private_key(&self, work: &Work, index: usize) -> Result<PrivateKey, Status> {
         match work.shared_key(index) {
-            Some(key) => Key::private_key(key).cloned(),
+            Some(key) => Key::private_key(key).filter(|key| key.is_intact()).cloned(),
             None => self.private(self.key_type, work.raw_key(index)).ok(),
         }
         .ok_or(Status::InvalidPrivateKey)

@@ -45,7 +45,7 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
         let needed = scheme.has_context(*operation);
         return if needed { scheme.check_context(scheme.default_context().len()) } else { Ok(()) };
     };
-    let fails_alone = scheme.row().context.is_some_and(|it| it.fails_alone) && contexts.len() > 1;
+    let fails_alone = scheme.row().context.is_some_and(|it| it.fails_alone);
     if !contexts.is_empty() && !fails_alone {
         let (shortest, longest) = contexts.extremes();
         scheme.check_context(shortest).and(scheme.check_context(longest))?;

@@ -71,8 +71,8 @@ impl Expansions {
 
     /// The key's slot, which the caller must fill if it is not filled. A key gets one in its second
     /// launch, so that keys which come only once evict none. While another launch fills it, or
-    /// every slot is in use, there is none.
-    pub(super) fn slot(&self, key: &PublicKey) -> Option<Arc<Slot>> {
+    /// every slot is in use, or the caller's `admissions` are spent, there is none.
+    pub(super) fn slot(&self, key: &PublicKey, admissions: &mut usize) -> Option<Arc<Slot>> {
         let state = &mut *self.state.lock();
         state.clock += 1;
         if let Some((slot, used)) = state.keys.get_mut(key) {
@@ -82,6 +82,7 @@ impl Expansions {
         if self.slots == 0 || key.uses().fetch_add(1, Ordering::Relaxed) == 0 {
             return None;
         }
+        *admissions = admissions.checked_sub(1)?;
         if state.memory.is_none() {
             let buffer = Buffer::new(&self.driver, Memory::Device, self.slots * 2 * half());
             state.memory = Some(Arc::new(buffer.ok()?));

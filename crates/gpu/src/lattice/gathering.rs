@@ -102,7 +102,7 @@ impl<'a> Gathered<'a> {
                 return Ok(None);
             }
             (_, Operation::PublicKey) => Source::Raw(work.raw_key(index)),
-            (Some(key), _) => return Ok(Some(self.number_of(key))),
+            (Some(key), _) => return self.number_of(set, (work, index), key).map(Some),
             _ if work.has_private_keys() => Source::Own(set.private_key(work, index)?),
             _ => Source::Raw(set.public_key(work, index)?),
         };
@@ -110,16 +110,24 @@ impl<'a> Gathered<'a> {
         Ok(Some(self.keys.len() as u32 - 1))
     }
 
-    fn number_of(&mut self, key: &'a Key) -> u32 {
+    fn number_of(
+        &mut self,
+        set: &ParameterSet,
+        (work, index): (&Work, usize),
+        key: &'a Key,
+    ) -> Result<u32, Status> {
         let address = key.public_key().as_bytes().as_ptr();
-        if let Some((_, number)) = self.last.filter(|(last, _)| *last == address) {
-            return number;
-        }
-        let number = *self.numbers.entry(address).or_insert_with(|| {
-            self.keys.push(Source::Shared(key));
-            self.keys.len() as u32 - 1
-        });
+        let last = self.last.filter(|(last, _)| *last == address).map(|(_, number)| number);
+        let number = match last.or_else(|| self.numbers.get(&address).copied()) {
+            Some(number) => number,
+            None => {
+                work.has_private_keys().then(|| set.private_key(work, index)).transpose()?;
+                self.numbers.insert(address, self.keys.len() as u32);
+                self.keys.push(Source::Shared(key));
+                self.keys.len() as u32 - 1
+            }
+        };
         self.last = Some((address, number));
-        number
+        Ok(number)
     }
 }

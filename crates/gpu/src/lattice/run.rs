@@ -12,12 +12,15 @@ use super::gathering::{Gathered, Source};
 use super::launch::Launch;
 use super::packing::{self, column};
 use super::plan;
-use super::sizes::{self, COUNTERS, QUEUE_WORDS, Sizes};
+use super::sizes::{self, COUNTERS, QUEUE_WORDS, SHIFT, Sizes};
 use crate::device::Device;
 use crate::driver::{Address, Error, Priority};
 use crate::lane::{Lane, Meanwhile, Passage};
 use crate::ledger::QUAD;
 use crate::staging::Staging;
+
+/// How many keys a launch tries to add to the cache. Each may cost a search of all its slots.
+const MOST_ADMISSIONS: usize = 64;
 
 pub(super) enum Randomness {
     None,
@@ -50,7 +53,7 @@ pub(super) fn launch(
         (gathered.items.len(), gathered.keys.len(), sizes::budget(lane.limits()));
     let (mut staging, resources) = lane.stage();
     let (workspace, scratch) = (resources.workspace.address(), resources.scratch.address());
-    let (states, outputs) = (items * sizes.state, items * sizes.output());
+    let (states, outputs) = (items * sizes.state + SHIFT, items * sizes.output());
     let attempts = plan::most_attempts(items, budget) * sizes.attempt;
     let secret_scratch = attempts + keys * sizes.vectors;
     let placement = Placement::new(
@@ -59,7 +62,7 @@ pub(super) fn launch(
         (scratch + secret_scratch as Address, sizes.expansion),
     );
     assert!(states + outputs + 4 * (COUNTERS + QUEUE_WORDS * items) <= resources.workspace.len());
-    assert!(secret_scratch + placement.bytes <= resources.scratch.len());
+    assert!(secret_scratch + placement.bytes + SHIFT <= resources.scratch.len());
 
     let makes_keys = operation == Operation::PublicKey;
     let mut first = Launch {
@@ -96,10 +99,14 @@ pub(super) fn launch(
     let results = staging.output_column(outputs, items * sizes.secret);
     first.ledger = ledger.adding(staging.close().start..results);
     let passes = [(0, results), (1, first.twin)].map(|(pass, secrets)| {
+        let shift = (pass * SHIFT) as Address;
         let records = secrets + (items * sizes.secret) as Address;
         let public_keys = if makes_keys { records } else { first.public_keys };
         Launch {
             is_second_pass: pass as u32,
+            states: first.states + shift,
+            attempts: first.attempts + shift,
+            vectors: first.vectors + shift,
             expansions: tables[pass],
             secrets,
             records,
@@ -119,7 +126,7 @@ pub(super) fn launch(
         } else {
             states + items * sizes.secret
         },
-        secret_scratch,
+        secret_scratch: if secret_scratch > 0 { secret_scratch + SHIFT } else { 0 },
         meanwhile,
     };
     let kernels = plan::kernels(set, kind, passes);
@@ -159,14 +166,16 @@ impl Placement {
     /// Keys that are not cached lie from `start` on, `len` bytes apart, and in the second pass in
     /// reverse.
     fn new(device: &Device, gathered: &Gathered<'_>, (start, len): (Address, usize)) -> Self {
+        let admissions = &mut { MOST_ADMISSIONS };
         let slot_of = |source: &Source<'_>| match source {
-            Source::Shared(key) => device.expansions.slot(key.public_key()),
+            Source::Shared(key) => device.expansions.slot(key.public_key(), admissions),
             _ => None,
         };
         let slots: Vec<_> = gathered.keys.iter().map(slot_of).collect();
         let uncached = slots.iter().filter(|slot| slot.is_none()).count();
-        let mut places =
-            (0..uncached).map(|at| [at, uncached - 1 - at].map(|it| start + (it * len) as Address));
+        let mut places = (0..uncached).map(|at| {
+            [at * len, (uncached - 1 - at) * len + SHIFT].map(|it| start + it as Address)
+        });
         let address = |slot: &Option<Arc<Slot>>| {
             slot.as_ref().map(|it| it.addresses()).or_else(|| places.next())
         };

@@ -18,6 +18,10 @@ pub(super) const COUNTERS: usize = 64;
 /// The words that the queue has for each item.
 pub(super) const QUEUE_WORDS: usize = 3;
 
+/// The second pass works this many bytes further on. A stuck bit then meets another value there, even
+/// in a launch of one item.
+pub(super) const SHIFT: usize = 256;
+
 /// What the tables of references, addresses and fresh keys have for an item and for a key.
 const REFERENCE: usize = 8;
 const KEY_TABLES: usize = 2 * 8 + 4;
@@ -105,10 +109,10 @@ impl Sizes {
 
     /// The most items of a launch, and the most keys.
     pub fn capacity(&self, limits: Limits) -> (usize, usize) {
-        let (staged, scratch) = (limits.staged_bytes(), limits.scratch_bytes());
+        let (staged, scratch) = (limits.staged_bytes(), limits.scratch_bytes() - SHIFT);
         let item = self.operand + self.message + self.output() + REFERENCE;
         let key = self.public_key + self.private_key + KEY_TABLES;
-        let in_workspace = (limits.workspace_bytes() - 4 * COUNTERS)
+        let in_workspace = (limits.workspace_bytes() - SHIFT - 4 * COUNTERS)
             / (self.state + self.output() + 4 * QUEUE_WORDS);
         if !self.has_few_keys {
             let items = in_workspace.min(staged / (item + key)).min(scratch / self.expansion);

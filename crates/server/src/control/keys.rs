@@ -91,10 +91,8 @@ impl KeyCache {
         let (key, options) = (versions[index].1.clone(), policy.options.clone());
         let tries_all =
             name.version() == 0 && matches!(operation, Operation::Verify | Operation::Decrypt);
-        let first_usable = policy.min_version.max(policy.oldest);
-        let oldest = if tries_all { first_usable } else { version };
-        let is_in_doubt =
-            name.version() == 0 && operation == Operation::Decapsulate && first_usable < version;
+        let oldest = if tries_all { policy.min_version.max(policy.oldest) } else { version };
+        let is_in_doubt = name.version() == 0 && operation == Operation::Decapsulate && version > 1;
         Ok(Found {
             key,
             version,

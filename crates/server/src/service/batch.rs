@@ -123,7 +123,7 @@ impl Service {
             let found = tenant.keys.find(name, operation, now)?;
             if found.is_in_doubt {
                 let why = format!(
-                    "the key {name:?} has several versions, and each gives another secret: name the \
+                    "the key {name:?} has been rotated, and each version gives another secret: name the \
                      one that encapsulated"
                 );
                 return Err(Refusal::new(Code::InvalidRequest, why).into());

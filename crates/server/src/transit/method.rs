@@ -68,7 +68,7 @@ impl Method {
         let mut named = Named::read(&call.body, &key)?;
         // As in Vault, the path counts before the body, and the newer member before the older.
         let in_path = call.path.others[0];
-        named.is_mu = in_path.map_or(named.is_mu, |name| name == names::MU);
+        named.is_mu |= in_path == Some(names::MU);
         let in_path = in_path.filter(|name| *name != names::MU).map(names::hash).transpose()?;
         let hashes = [in_path, named.hash, names::hash_in(&call.body, "algorithm")?];
         named.hash = hashes.into_iter().flatten().next();
@@ -314,6 +314,13 @@ impl Named {
             return Err(format!("{} is for ML-DSA, not {scheme}", names::MU));
         } else if self.is_mu && !prehashed {
             return Err(format!("{} needs prehashed, and an input that is mu", names::MU));
+        } else if self.is_mu && self.hash.is_some() {
+            return Err(format!("{} and another hash_algorithm were both named", names::MU));
+        } else if prehashed && scheme.has_own_digest() && !self.is_mu && self.hash.is_none() {
+            return Err(format!(
+                "prehashed needs a hash_algorithm: {} if the input is mu",
+                names::MU
+            ));
         }
         let of_jws = scheme.jose_algorithm(defaults.hash).filter(|_| is_jws).map(|(_, hash)| hash);
         let hash = self.hash.or(of_jws);

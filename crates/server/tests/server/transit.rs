@@ -1,5 +1,6 @@
 //! The Transit front, through plain HTTP. tests/clients/ has the real programs.
 
+mod lattice;
 mod members;
 mod texts;
 mod verdicts;

@@ -4,6 +4,7 @@
 //! halves. So each operation runs with two different secrets, and whatever then differs between the
 //! two memories must be a piece of something public.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use warpseal::{Batch, Column, Keys, Operation, PrivateKey, Scheme};
@@ -129,11 +130,11 @@ fn encrypting_and_decrypting_leave_nothing_of_key_nonce_or_plaintext() {
     }
 }
 
-/// How many units of 16 bytes a launch leaves that are not zeros, and not among the `public` ones.
+/// How many distinct units of 16 bytes a launch leaves that are not zeros, and not among the `public` ones.
 fn unexplained(remains: &Remains, public: &[&[u8]]) -> usize {
-    let known =
-        std::collections::HashSet::<&[u8]>::from_iter(public.iter().flat_map(|it| it.chunks(16)));
-    remains.memory.chunks(16).filter(|unit| **unit != [0; 16] && !known.contains(unit)).count()
+    let known = HashSet::<&[u8]>::from_iter(public.iter().flat_map(|it| it.chunks(16)));
+    let left = remains.memory.chunks(16).filter(|unit| **unit != [0; 16] && !known.contains(unit));
+    HashSet::<&[u8]>::from_iter(left).len()
 }
 
 /// A launch leaves the key's matrix, so the model of what is public is another launch under that key.

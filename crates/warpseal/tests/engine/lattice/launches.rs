@@ -77,6 +77,9 @@ fn a_bad_item_fails_alone_with_its_cause() {
             [Ok, Ok, Ok, ContextTooLong, InvalidPublicKey, InvalidPublicKey, MalformedSignature];
         assert!(engine.run(verify.contexts(contexts.clone())).unwrap().statuses().eq(due));
 
+        let alone = Batch::sign(SCHEME, &key, messages(["m"])).context([1; 256]);
+        assert!(engine.run(alone).unwrap().statuses().eq([ContextTooLong]));
+
         let of_mu = Batch::sign(SCHEME, &key, Inputs::digests(Hash::None, column([&[1; 32][..]])));
         assert!(engine.run(of_mu.clone()).unwrap().statuses().eq([InvalidDigest]));
         assert!(
