@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use warpseal::arithmetic::Group;
 use warpseal::{Backend, Config, Engine, Error, Scheme};
+use warpseal_cpu::Instructions;
 use warpseal_leakage::{Case, timing};
 
 use crate::runner::BackendChoice;
@@ -108,21 +109,28 @@ impl Selftest {
     }
 
     fn test_timing(self) -> Result<Outcome> {
-        ensure!(self.backend.backend != Backend::Cpu, "--timing tests GPUs, not the CPU tier");
         let mut cases = Case::all();
         cases.retain(|case| self.schemes.is_empty() || self.schemes.contains(&case.scheme));
-        let mut leaks = 0;
-        for gpu in warpseal::devices()? {
-            say!("GPU {}: {}", gpu.index, gpu.name)?;
-            timing::test_card(&gpu, &cases, self.sample_time, |case, verdict| {
-                leaks += usize::from(verdict.leaks());
-                let word = if verdict.leaks() { "FAILED" } else { "ok" };
-                Ok(say!("{word:<8}{}: {verdict}", case.name)?)
-            })?;
+        let (mut tested, mut leaks) = (0, 0);
+        let mut report = |case: &Case, verdict: timing::Verdict| {
+            (tested, leaks) = (tested + 1, leaks + usize::from(verdict.leaks()));
+            let word = if verdict.leaks() { "FAILED" } else { "ok" };
+            Ok(say!("{word:<8}{}: {verdict}", case.name)?)
+        };
+        if self.backend.backend == Backend::Cpu {
+            let instructions = Instructions::best();
+            say!("the CPU's batches, with {instructions}, in nanoseconds")?;
+            timing::test_cpu(instructions, &cases, self.sample_time, &mut report)?;
+        } else {
+            for gpu in warpseal::devices()? {
+                say!("GPU {}: {}, in cycles", gpu.index, gpu.name)?;
+                timing::test_card(&gpu, &cases, self.sample_time, &mut report)?;
+            }
         }
+        ensure!(tested > 0, "the CPU leaves these schemes to libraries, which are not timed here");
         match leaks {
-            0 => say!("no dependence on secrets was found in {} operations", cases.len())?,
-            _ => say!("the cycles of {leaks} operations depend on their secrets")?,
+            0 => say!("no dependence on secrets was found in {tested} operations")?,
+            _ => say!("the time of {leaks} operations depends on their secrets")?,
         }
         say!("power draw and clock frequency are not protected, and were not tested")?;
         Ok(Outcome::of(leaks == 0))

@@ -2,7 +2,9 @@
 
 use elliptic_curve::subtle::ConstantTimeEq;
 use warpseal_core::secrecy::verdict;
-use warpseal_core::{Status, Work};
+use warpseal_core::{Kind, Status, Work};
+
+use crate::together::{Least, Slot, Together};
 
 /// Which of a scheme's implementations does the work.
 #[derive(Clone, Copy)]
@@ -31,6 +33,14 @@ pub(crate) trait Family: Sync {
         _value: &mut [u8],
     ) -> Option<()> {
         None
+    }
+
+    /// Gives a status, and a value, to those items of one kind that the batched arithmetic takes.
+    fn compute_together(&self, _: Together<'_>, _: &mut [Slot<'_>]) {}
+
+    /// From how many items on that is worth it, with vector instructions or without.
+    fn least(&self, _: Kind, _has_vectors: bool) -> Least {
+        Least::ALWAYS
     }
 
     /// Checks the value of a randomized operation. Returns `None` for a deterministic one, which

@@ -7,7 +7,7 @@ use crate::family::{Family, Library, are_equal};
 use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
 use crate::{curve25519, lattice, rsa, weierstrass};
 
-fn family_of(work: &Work) -> &'static dyn Family {
+pub(crate) fn family_of(work: &Work) -> &'static dyn Family {
     match work.scheme().family() {
         warpseal_core::Family::Weierstrass => &weierstrass::Weierstrass,
         warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
@@ -16,7 +16,7 @@ fn family_of(work: &Work) -> &'static dyn Family {
     }
 }
 
-/// Computes every item of `part` on this thread.
+/// Computes every item of `part` on this thread, by the fastest library.
 pub fn run(part: &mut Part<'_>) {
     let (work, family) = (part.work, family_of(part.work));
     leaving_no_trace::<LIBRARY_STACK, _>(|| {

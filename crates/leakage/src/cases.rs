@@ -67,6 +67,11 @@ impl Case {
         }
     }
 
+    /// Whether its hash is its scheme's usual one.
+    pub fn has_usual_hash(&self) -> bool {
+        self.hash == self.scheme.default_hash()
+    }
+
     pub(crate) fn new(scheme: Scheme, what: impl std::fmt::Display, task: Task) -> Self {
         let (name, settings) = (format!("{scheme}/{what}"), Settings::default());
         Self {

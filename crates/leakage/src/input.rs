@@ -9,6 +9,7 @@ use warpseal_core::{
     Batch, Column, DigestFit, Hash, Inputs, Key, KeySet, Keys, Operation, PrivateKey, Scheme,
     SignatureFormat, Work, split_encapsulation,
 };
+use warpseal_cpu::Batcher;
 use warpseal_gpu::Lane;
 
 use crate::cases::{Case, Task};
@@ -270,6 +271,27 @@ impl Input<'_> {
                 Ok(())
             })?,
         }))
+    }
+
+    /// Computes it by the CPU tier's batched arithmetic, if that takes all its items.
+    pub fn run_together(&self, batcher: &Batcher) -> Result<Option<Output>> {
+        Ok(match (self.case.task, &self.work) {
+            (Task::Calculate(group, calculation, _), _)
+                if calculation.is_scalar_multiplication() =>
+            {
+                Some(vectors::multiply_together(batcher, group, &self.columns))
+            }
+            (Task::Presign, _) | (_, None) => None,
+            (_, Some(work)) if work.on_curve().is_none() => None,
+            (_, Some(work)) => {
+                let mut settled = 0;
+                let output = Output::of(work, |part| {
+                    settled = batcher.run(&mut [part]);
+                    Ok(())
+                })?;
+                (settled == self.items).then_some(output)
+            }
+        })
     }
 
     /// Fails unless the CPU confirms every item, so that no test passes on work that was not done.

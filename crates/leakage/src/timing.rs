@@ -1,4 +1,4 @@
-//! Whether the cycles of one block depend on its secrets.
+//! Whether the cycles of one block on a card, or the time of a batch on the CPU, depend on secrets.
 //!
 //! Welch's test compares a fixed secret with random ones, and an analysis of variance compares
 //! keys, as in sDPF-RSA. All inputs are made beforehand and run in a random order, so that neither
@@ -9,6 +9,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use warpseal_cpu::{Batcher, Instructions};
 use warpseal_gpu::observer::Stopwatch;
 use warpseal_gpu::{Device, DeviceInfo, Settings};
 
@@ -70,6 +71,31 @@ pub fn test(
             })
         };
         report(case, judge_case().with_context(|| case.name.clone())?)?;
+    }
+    Ok(())
+}
+
+/// As [`test_card`], for those of the cases that the CPU's batched arithmetic takes with these
+/// instructions. Its figures are nanoseconds.
+pub fn test_cpu(
+    instructions: Instructions,
+    cases: &[Case],
+    patience: Duration,
+    mut report: impl FnMut(&Case, Verdict) -> Result<()>,
+) -> Result<()> {
+    let batcher = Batcher::new(instructions);
+    for case in cases.iter().filter(|case| case.scheme.curve().is_some()) {
+        let inputs = inputs(case)?;
+        let Some(mut output) = inputs[0].run_together(&batcher)? else { continue };
+        inputs[0].confirm(&mut output).with_context(|| case.name.clone())?;
+        let verdict = judge(patience, &mut fastrand::Rng::new(), |input| {
+            // The fixed input runs most often, and would otherwise be the only one in the cache.
+            inputs[input].run_together(&batcher)?;
+            let start = Instant::now();
+            inputs[input].run_together(&batcher)?;
+            Ok(start.elapsed().as_nanos() as f64)
+        });
+        report(case, verdict?)?;
     }
     Ok(())
 }
@@ -155,7 +181,7 @@ impl fmt::Display for Experiment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { samples, cycles, difference, t, keys } = self;
         let ([between, within], z) = (keys.freedom, keys.z());
-        write!(f, "{samples} runs of {cycles:.0} cycles; fixed {difference:+.0}, t = {t:.1}; ")?;
+        write!(f, "{samples} runs of {cycles:.0}; fixed {difference:+.0}, t = {t:.1}; ")?;
         write!(f, "keys F({between}, {within}) = {:.2}, z = {z:.1}", keys.f)
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use warpseal_core::arithmetic::{Calculation, Element, Group};
 use warpseal_core::weierstrass::hash_to_curve::Hashing;
 use warpseal_core::{Column, Status};
-use warpseal_cpu::arithmetic as library;
+use warpseal_cpu::{Batcher, arithmetic as library};
 use warpseal_gpu::Lane;
 use warpseal_gpu::arithmetic::{Method, Program, Vector};
 
@@ -62,6 +62,25 @@ pub(crate) fn calculate_on_cpu(
         let operands = operands.collect::<Result<Vec<_>, Status>>()?;
         let operands: Vec<_> = operands.iter().map(|operand| Ok(&operand[..])).collect();
         library::calculate(group, calculation, &operands, value)
+    })
+}
+
+/// Multiplies the generator by the last column's scalars, and that by those of any column before.
+pub(crate) fn multiply_together(batcher: &Batcher, group: Group, columns: &[Column]) -> Output {
+    let (items, len) = (columns[0].len(), Element::Point.value_len(group));
+    columns.iter().rev().fold(Output::default(), |points, scalars| {
+        let (mut statuses, mut values) = (vec![0; items], vec![0; items * len]);
+        let calculation = if points.values.is_empty() {
+            Calculation::MultiplyBase
+        } else {
+            Calculation::Multiply
+        };
+        let operands = |at| {
+            [scalars.get(at), points.values.get(at * len..(at + 1) * len)]
+                .map(|it| Ok(it.unwrap_or_default()))
+        };
+        batcher.multiply((group, calculation), operands, &mut values, &mut statuses);
+        Output { statuses, values }
     })
 }
 

@@ -4,6 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use warpseal_core::{Error, Scheme};
+use warpseal_cpu::{Batcher, Instructions};
 use warpseal_gpu::{Field25519, RsaMultiplier};
 
 /// Which tiers an engine may use.
@@ -38,6 +39,7 @@ impl FromStr for Backend {
 pub struct Config {
     pub(crate) backend: Backend,
     pub(crate) cpu_threads: usize,
+    instructions: Instructions,
     pub(crate) lanes: usize,
     pub(crate) queue_time: Duration,
     pub(crate) key_table_memory: usize,
@@ -47,6 +49,8 @@ pub struct Config {
     pub(crate) presign: Vec<(Scheme, usize)>,
     pub(crate) retest_after: Duration,
     #[cfg(feature = "testing")]
+    is_eager: bool,
+    #[cfg(feature = "testing")]
     pub(crate) emulated: Vec<std::sync::Arc<warpseal_gpu::testing::Emulation>>,
 }
 
@@ -55,6 +59,7 @@ impl Default for Config {
         Self {
             backend: Backend::Auto,
             cpu_threads: std::thread::available_parallelism().map_or(1, usize::from),
+            instructions: Instructions::best(),
             lanes: 8,
             queue_time: Duration::from_secs(1),
             key_table_memory: 1 << 30,
@@ -63,6 +68,8 @@ impl Default for Config {
             rsa_multiplier: None,
             presign: Vec::new(),
             retest_after: Duration::from_secs(10),
+            #[cfg(feature = "testing")]
+            is_eager: false,
             #[cfg(feature = "testing")]
             emulated: Vec::new(),
         }
@@ -79,6 +86,13 @@ impl Config {
     /// The threads of the CPU tier. The default is one for each core.
     pub fn cpu_threads(mut self, threads: usize) -> Self {
         self.cpu_threads = threads;
+        self
+    }
+
+    /// Keeps the CPU tier from AVX-512, as `WARPSEAL_NO_AVX512=1` does. Otherwise it takes eight
+    /// items at a time on a processor that has IFMA.
+    pub fn without_avx512(mut self) -> Self {
+        self.instructions = Instructions::Portable;
         self
     }
 
@@ -150,6 +164,22 @@ impl Config {
     pub fn retest_after(mut self, time: Duration) -> Self {
         self.retest_after = time;
         self
+    }
+
+    /// Has the CPU tier use a [`Batcher::eager`] with these instructions.
+    #[cfg(feature = "testing")]
+    #[doc(hidden)]
+    pub fn eager_on_cpu(mut self, instructions: Instructions) -> Self {
+        (self.instructions, self.is_eager) = (instructions, true);
+        self
+    }
+
+    pub(crate) fn batcher(&self) -> Batcher {
+        #[cfg(feature = "testing")]
+        if self.is_eager {
+            return Batcher::eager(self.instructions);
+        }
+        Batcher::new(self.instructions)
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {

@@ -78,6 +78,10 @@ pub fn rows() -> Vec<ArithmeticRow> {
 }
 
 impl ArithmeticRow {
+    pub fn multiplying(name: String, group: Group) -> Self {
+        Self { name, group, task: Task::Multiply, method: None }
+    }
+
     /// Whether it means nothing on these engines: the CPU has only one method.
     pub fn lacks_gpu(&self, engines: &Engines) -> bool {
         self.method.is_some() && engines.beside.is_none()
@@ -85,7 +89,7 @@ impl ArithmeticRow {
 
     /// With a `size`, there is one caller.
     pub fn measure(&self, engines: &Engines, size: Option<usize>) -> Result<Row> {
-        let cpu_items = CPU_BATCH_PER_CORE * crate::cores();
+        let cpu_items = engines.cpu_batch.unwrap_or(CPU_BATCH_PER_CORE * crate::cores());
         let items = size.unwrap_or(match (&engines.beside, self.task) {
             (None, _) => cpu_items,
             (Some(_), Task::Add) => 2 * engines.gpu_batch,

@@ -20,6 +20,8 @@ pub struct Engines {
     pub briefly: Duration,
     /// The items of a batch that fills a GPU.
     pub gpu_batch: usize,
+    /// Without a GPU, the items of a batch, if a row does not choose them.
+    pub cpu_batch: Option<usize>,
     meter: Option<&'static Meter>,
 }
 
@@ -48,6 +50,7 @@ impl Engines {
             duration,
             briefly: duration.min(BRIEFLY),
             gpu_batch: 1 << 20,
+            cpu_batch: None,
             meter,
         })
     }

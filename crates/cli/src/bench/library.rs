@@ -84,7 +84,7 @@ impl LibraryRow {
         let items = if engines.beside.is_some() {
             engines.gpu_batch
         } else {
-            CPU_BATCH_PER_CORE * crate::cores()
+            engines.cpu_batch.unwrap_or(CPU_BATCH_PER_CORE * crate::cores())
         };
         let items = match self.task {
             Task::Sign | Task::Decrypt if self.key_type.row().is_slow => items / RSA_SHRINKS,

@@ -1,6 +1,7 @@
 //! `bench`: the rows that docs/performance.md defines.
 
 mod arithmetic;
+mod cpu;
 pub mod data;
 pub mod echo;
 mod energy;
@@ -8,6 +9,7 @@ mod engines;
 mod families;
 mod library;
 pub mod parallel;
+mod peers;
 mod psi;
 mod report;
 mod row;
@@ -110,6 +112,10 @@ impl Bench {
 
         self.run_library(&wanted, &mut reporter)?;
         self.run_arithmetic(&wanted, &mut reporter)?;
+        let mut keys = library::Keyring::default();
+        for row in cpu::rows().into_iter().filter(|row| wanted(&row.name)) {
+            reporter.report(&row.name, row.measure(&mut keys, self.duration))?;
+        }
         self.run_server(&wanted, &mut reporter)?;
         Ok(Outcome::of(reporter.all_well))
     }
@@ -124,7 +130,9 @@ impl Bench {
         let library = families::rows().into_iter().filter(|row| is_usual || row.takes_any_size());
         let names = library.map(|row| row.name);
         let names = names.chain(arithmetic::rows().into_iter().map(|row| row.name));
-        names.chain([psi::NAME.into()].into_iter().chain(servers).filter(|_| is_usual)).collect()
+        let usual =
+            [psi::NAME.into()].into_iter().chain(cpu::rows().into_iter().map(|row| row.name));
+        names.chain(usual.chain(servers).filter(|_| is_usual)).collect()
     }
 
     fn wants(&self, name: &str) -> bool {

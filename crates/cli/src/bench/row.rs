@@ -33,6 +33,9 @@ pub struct Row {
     /// The rate over that of a bare TCP echo with the same connections and cores.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub of_echo: Option<f64>,
+    /// The rate over that of direct calls of a library on the same cores.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub of_library: Option<f64>,
     /// The CPU tier at the same work, on all cores, in batches of `cpu_batch`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu_ops_per_s: Option<f64>,

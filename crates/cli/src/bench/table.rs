@@ -2,7 +2,7 @@
 
 use super::Row;
 
-const NAME_WIDTH: usize = 34;
+const NAME_WIDTH: usize = 42;
 
 /// A heading is printed again whenever it changes.
 #[derive(Default)]
@@ -52,6 +52,9 @@ fn cells(row: &Row) -> Vec<Cell> {
             ("refused", 7, row.refused_share.map(percent)),
             ("on GPU", 7, row.gpu_share.map(percent)),
         ]),
+        None if row.of_library.is_some() => {
+            cells.extend([("CPU", 9, own), ("of library", 10, row.of_library.map(figure))])
+        }
         None if row.backend == "cpu" => cells.push(("CPU", 9, own)),
         None if row.name.starts_with("server/") => {
             cells.extend([("served", 9, own), ("on GPU", 7, row.gpu_share.map(percent))]);

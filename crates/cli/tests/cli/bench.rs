@@ -94,3 +94,14 @@ fn a_run_is_compared_with_a_file_however_it_was_saved() {
     }
     bench("--compare missing").refused("cannot read missing");
 }
+
+#[test]
+fn the_cpu_tier_is_set_beside_its_libraries() {
+    let names = "cpu/ecdsa-p256/sign$ cpu-portable/ed25519/sign";
+    let rows = Folder::new().warpseal(&format!("bench --json --duration 0.01 {names}")).rows(0);
+    assert_eq!(rows.len(), 2);
+    for row in rows {
+        assert!(row["backend"] == "cpu" && row["batch"] == 4096, "{row}");
+        assert!(row["of_library"].as_f64().unwrap() > 0.0 && row["checked"].as_u64().unwrap() > 0);
+    }
+}

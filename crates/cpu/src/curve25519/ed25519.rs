@@ -16,7 +16,7 @@ fn message<'a>(Item { work, index }: Item<'a>, bytes: &'a [u8]) -> Message<'a> {
     Message { scheme: work.scheme(), bytes, context: work.work.context(index) }
 }
 
-fn is_strict(item: Item<'_>) -> bool {
+pub(super) fn is_strict(item: Item<'_>) -> bool {
     !item.work.kind().cofactorless
 }
 
@@ -62,15 +62,18 @@ impl Signatures for Aws {
 }
 
 fn hash_to_scalar(message: Message<'_>, first: &[u8], second: &[u8]) -> Scalar {
+    Scalar::from_bytes_mod_order_wide(&hash(message, first, second))
+}
+
+/// SHA-512 of the variant's prefix, two strings and the message.
+pub(super) fn hash(message: Message<'_>, first: &[u8], second: &[u8]) -> [u8; 64] {
     let mut hasher = Sha512::new();
     if message.scheme != Scheme::Ed25519 {
         hasher.update(b"SigEd25519 no Ed25519 collisions");
         hasher.update([u8::from(message.scheme == Scheme::Ed25519ph), message.context.len() as u8]);
     }
     let pieces = [message.context, first, second, message.bytes];
-    Scalar::from_bytes_mod_order_wide(
-        &pieces.iter().fold(hasher, Sha512::chain_update).finalize().into(),
-    )
+    pieces.iter().fold(hasher, Sha512::chain_update).finalize().into()
 }
 
 impl Signatures for Dalek {

@@ -3,12 +3,14 @@
 pub(crate) mod arithmetic;
 mod aws;
 mod ed25519;
+pub(crate) mod together;
 
 use curve25519_dalek::MontgomeryPoint;
-use warpseal_core::{Operation, Status, Work};
+use warpseal_core::{Kind, Operation, Status, Work};
 
 use crate::curves::{Item, Signatures};
 use crate::family::{Family, Library, are_equal};
+use crate::together::{Least, Slot, Together};
 
 pub(crate) struct Curve25519;
 
@@ -33,6 +35,15 @@ impl Family for Curve25519 {
             Operation::Agree => agree(library, item, value),
             _ => Err(Status::Failed),
         }
+    }
+
+    fn compute_together(&self, means: Together<'_>, slots: &mut [Slot<'_>]) {
+        together::compute(means, slots);
+    }
+
+    fn least(&self, _: Kind, has_vectors: bool) -> Least {
+        let least = if has_vectors { 3 } else { usize::MAX };
+        Least { generator: least, point: least }
     }
 }
 

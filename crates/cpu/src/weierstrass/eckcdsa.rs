@@ -19,20 +19,31 @@ pub(super) struct Eckcdsa<C>(PhantomData<C>);
 impl<C: CurveArithmetic> Eckcdsa<C> {
     pub(super) const NEW: Self = Self(PhantomData);
 
-    /// r: the rightmost bytes of the hash of the point's x.
     fn commitment(item: Item<'_>, point: C::ProjectivePoint) -> Result<Vec<u8>, Status> {
-        let hash = item.work.hash().digest(&point.to_affine().x());
-        let mut hash = hash.map_err(|_| Status::InvalidDigest)?;
-        Ok(hash.split_off(hash.len() - item.work.curve.r_len(item.work.kind())))
+        commitment(item, &point.to_affine().x())
     }
 
-    /// (r xor digest) mod n.
     fn challenge(r: &[u8], digest: &[u8]) -> C::Scalar {
-        let mixed = &mut [0; MAX_WIDTH][..digest.len()];
-        mixed.copy_from_slice(digest);
-        mixed.iter_mut().rev().zip(r.iter().rev()).for_each(|(byte, other)| *byte ^= other);
-        reduced::<C>(mixed)
+        reduced::<C>(&challenge(r, digest)[..digest.len()])
     }
+}
+
+/// r: the rightmost bytes of the hash of a point's x.
+pub(super) fn commitment(item: Item<'_>, x: &[u8]) -> Result<Vec<u8>, Status> {
+    let mut hash = item.work.hash().digest(x).map_err(|_| Status::InvalidDigest)?;
+    Ok(hash.split_off(hash.len() - item.work.curve.r_len(item.work.kind())))
+}
+
+/// r xor digest, in as many bytes as the digest has.
+pub(super) fn challenge(r: &[u8], digest: &[u8]) -> [u8; MAX_WIDTH] {
+    let mut mixed = [0; MAX_WIDTH];
+    mixed[..digest.len()].copy_from_slice(digest);
+    mixed[..digest.len()]
+        .iter_mut()
+        .rev()
+        .zip(r.iter().rev())
+        .for_each(|(byte, other)| *byte ^= other);
+    mixed
 }
 
 impl<C> Signatures for Eckcdsa<C>

@@ -1,7 +1,7 @@
 //! Which library does each scheme of the family.
 
 use aws_lc_rs::{agreement, digest, signature};
-use warpseal_core::{Scheme, Status};
+use warpseal_core::{Algorithm, KeyType, Kind, Operation, Scheme, Status};
 
 use super::eckcdsa::Eckcdsa;
 use super::portable::Portable;
@@ -32,6 +32,15 @@ pub(super) fn implementation(
         Library::Fastest => fastest,
         Library::Portable => portable,
     })
+}
+
+/// Whether the fastest library for a kind is AWS-LC or libsecp256k1, and not RustCrypto.
+pub(super) fn is_tuned(kind: Kind) -> bool {
+    use KeyType::{P256, P384, P521, Secp256k1};
+    let by_rfc6979 = kind.nonce_hash.is_some() && kind.scheme.algorithm() == Algorithm::Ecdsa;
+    let by_rustcrypto =
+        kind.operation == Operation::PublicKey || kind.operation == Operation::Sign && by_rfc6979;
+    matches!(kind.scheme.key_type(), P256 | P384 | P521 | Secp256k1) && !by_rustcrypto
 }
 
 /// AWS-LC's form of a scheme of ECDH, if it has the curve.

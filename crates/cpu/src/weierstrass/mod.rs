@@ -8,7 +8,6 @@ mod eckcdsa;
 mod libraries;
 mod libsecp;
 mod low_s;
-mod montgomery;
 mod portable;
 mod presigned;
 mod scalars;
@@ -16,12 +15,14 @@ mod seeded;
 mod signatures;
 mod sm2_encryption;
 mod sm2_signatures;
+mod together;
 
 pub use presigned::{entry_len, finish_presigned};
-use warpseal_core::{Operation, Status, Work};
+use warpseal_core::{Kind, Operation, Status, Work};
 
 use crate::curves::Item;
 use crate::family::{Family, Library};
+use crate::together::{Least, Slot, Together};
 
 pub(crate) struct Weierstrass;
 
@@ -56,6 +57,18 @@ impl Family for Weierstrass {
         value: &mut [u8],
     ) -> Option<()> {
         seeded::sign_as_gpu(item, seed, value)
+    }
+
+    fn compute_together(&self, means: Together<'_>, slots: &mut [Slot<'_>]) {
+        together::compute(means, slots);
+    }
+
+    fn least(&self, kind: Kind, has_vectors: bool) -> Least {
+        match (libraries::is_tuned(kind), has_vectors) {
+            (false, _) => Least::ALWAYS,
+            (true, true) => Least { generator: 3, point: 3 },
+            (true, false) => Least { generator: 4, point: usize::MAX },
+        }
     }
 
     fn judge(&self, library: Library, item: (&Work, usize), value: &[u8]) -> Option<bool> {

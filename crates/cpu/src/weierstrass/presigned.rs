@@ -7,12 +7,12 @@
 use std::sync::OnceLock;
 
 use elliptic_curve::ff::PrimeField;
+use warpseal_batched::{Integer, Modulus};
 use warpseal_core::bulk::prefetch;
 use warpseal_core::secrecy::declassify;
 use warpseal_core::{CurveWork, Key, KeySet, KeyType, Part, Scheme, Status};
 use zeroize::Zeroizing;
 
-use super::montgomery::{Modulus, Words};
 use super::sm2_signatures::signing_factor;
 use super::{low_s, signatures};
 use crate::curves::Item;
@@ -44,6 +44,9 @@ pub fn finish_presigned(part: &mut Part<'_>, entries: &[u8]) {
 /// Beyond this many bytes, the processor fetches ahead by itself.
 const PREFETCHED: usize = 2048;
 
+/// From the lowest.
+type Words<const WORDS: usize> = [u64; WORDS];
+
 /// An entry for each key type.
 type Orders<const WORDS: usize> = [OnceLock<Order<WORDS>>; KeyType::ALL.len()];
 
@@ -55,7 +58,7 @@ type Factor<const WORDS: usize> = Zeroizing<Words<WORDS>>;
 impl<const WORDS: usize> Order<WORDS> {
     fn cached<'a>(all: &'a Orders<WORDS>, work: CurveWork<'_>) -> &'a Self {
         all[work.scheme().key_type() as usize]
-            .get_or_init(|| Self(Modulus::new(read(work.curve.order))))
+            .get_or_init(|| Self(Modulus::new(&Integer::from_be(work.curve.order))))
     }
 
     fn finish<const WIDTH: usize>(&self, work: CurveWork<'_>, part: &mut Part<'_>, entries: &[u8]) {
@@ -151,20 +154,10 @@ fn is_zero<const WORDS: usize>(integer: &Words<WORDS>) -> bool {
 
 #[inline(always)]
 fn read<const WORDS: usize>(big_endian: &[u8]) -> Words<WORDS> {
-    let mut words = [0; WORDS];
-    let (top, whole) = big_endian.as_rchunks::<8>();
-    for (word, bytes) in words.iter_mut().zip(whole.iter().rev()) {
-        *word = u64::from_be_bytes(*bytes);
-    }
-    for byte in top {
-        words[whole.len()] = words[whole.len()] << 8 | u64::from(*byte);
-    }
-    words
+    Integer::from_be(big_endian).low()
 }
 
 #[inline(always)]
 fn write<const WORDS: usize>(integer: &Words<WORDS>, big_endian: &mut [u8]) {
-    for (bytes, word) in big_endian.rchunks_mut(8).zip(integer) {
-        bytes.copy_from_slice(&word.to_be_bytes()[8 - bytes.len()..]);
-    }
+    Integer::widened(integer).write_be(big_endian);
 }

@@ -2,7 +2,7 @@
 
 use crypto_bigint::{NonZero, U640};
 use sha2::{Digest, Sha512};
-use warpseal_core::{MAX_WIDTH, Operation, Status, Work};
+use warpseal_core::{CurveWork, MAX_WIDTH, Operation, Status, Work};
 
 use super::libraries::implementation;
 use super::low_s;
@@ -25,11 +25,8 @@ pub(super) fn sign_as_gpu(
         let (curve, zeros) = (item.work.curve, [0; MAX_WIDTH]);
         let digest =
             if work.scheme().signs_whole_messages() { &zeros[..curve.width] } else { input };
-        let padding = &zeros[..curve.width.next_multiple_of(4) - curve.width];
-        let [scheme, place] = [work.scheme().code().into(), place].map(u32::to_be_bytes);
-        let pieces = [seed, &scheme, &place, padding, item.key(), padding, digest];
-        let nonce = reduced_hash(&pieces, padding.len() + curve.width + 8, curve.order)
-            .ok_or(Status::Failed)?;
+        let (bytes, len) = nonce_bytes(item.work, (seed, place), item.key(), digest);
+        let nonce = reduced(&bytes[..len], curve.order).ok_or(Status::Failed)?;
         library.sign_with_nonce(
             item,
             &nonce.to_be_bytes()[U640::BYTES - curve.width..],
@@ -42,22 +39,32 @@ pub(super) fn sign_as_gpu(
     Some(())
 }
 
-/// As `random_nonces` in `kernels/scheme/nonce.cuh`: the first `len` bytes, modulo the order.
-fn reduced_hash(pieces: &[&[u8]], len: usize, order: &[u8]) -> Option<U640> {
-    let hash = |end: &[u8]| {
-        pieces.iter().fold(Sha512::new(), Sha512::chain_update).chain_update(end).finalize()
-    };
-    let halves = if len <= 64 {
-        [hash(&[]), Default::default()]
+/// As `random_nonces` in `kernels/scheme/nonce.cuh`: random bytes, and how many of them make the
+/// nonce, modulo the order. Key and digest have the curve's width.
+pub(super) fn nonce_bytes(
+    work: CurveWork<'_>,
+    (seed, place): (&[u8], u32),
+    key: &[u8],
+    digest: &[u8],
+) -> ([u8; 128], usize) {
+    let width = work.curve.width;
+    let padding = &[0; 3][..width.next_multiple_of(4) - width];
+    let [scheme, place] = [work.scheme().code().into(), place].map(u32::to_be_bytes);
+    let pieces = [seed, &scheme, &place, padding, key, padding, digest];
+    let hasher = pieces.iter().fold(Sha512::new(), Sha512::chain_update);
+    let (mut bytes, len) = ([0; 128], padding.len() + width + 8);
+    if len <= 64 {
+        bytes[..64].copy_from_slice(&hasher.finalize());
     } else {
-        [0_u32, 1].map(|it| hash(&it.to_be_bytes()))
-    };
-    let integer = |bytes: &mut dyn Iterator<Item = &u8>, len: usize| {
-        let mut wide = [0; U640::BYTES];
-        wide[U640::BYTES - len..].iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
-        U640::from_be_slice(&wide)
-    };
-    let order = NonZero::new(integer(&mut order.iter(), order.len())).into_option()?;
+        for (half, counter) in bytes.chunks_mut(64).zip(0_u32..) {
+            half.copy_from_slice(&hasher.clone().chain_update(counter.to_be_bytes()).finalize());
+        }
+    }
+    (bytes, len)
+}
+
+fn reduced(bytes: &[u8], order: &[u8]) -> Option<U640> {
+    let integer = |bytes: &[u8]| U640::from_be_slice_truncated(bytes, 8 * bytes.len() as u32);
     // Its time depends on the divisor alone.
-    Some(integer(&mut halves.iter().flatten(), len).rem_vartime(&order))
+    Some(integer(bytes).rem_vartime(&NonZero::new(integer(order)).into_option()?))
 }

@@ -21,11 +21,21 @@ pub(super) fn encrypt_with_nonce(
 ) -> Result<(), Status> {
     let (plaintext, key) = (work.plaintext(index)?, work.public_key(index)?);
     let shared = Zeroizing::new(SM2.multiply(nonce, &key).ok_or(Status::Failed)?);
-    let (point, rest) = ciphertext.split_at_mut(SM2.point_len());
+    seal(&SM2.multiply_base(nonce).ok_or(Status::Failed)?, &shared, plaintext, ciphertext)
+}
+
+/// Writes a ciphertext, given the nonce's multiples of the generator and of the key.
+pub(super) fn seal(
+    point: &[u8],
+    shared: &[u8],
+    plaintext: &[u8],
+    ciphertext: &mut [u8],
+) -> Result<(), Status> {
+    let (first, rest) = ciphertext.split_at_mut(SM2.point_len());
     let (hash, masked) = rest.split_at_mut(32);
-    point.copy_from_slice(&SM2.multiply_base(nonce).ok_or(Status::Failed)?);
-    hash.copy_from_slice(&check_hash(&shared, plaintext));
-    verdict(apply_key_stream(&shared, plaintext, masked)).then_some(()).ok_or(Status::Failed)
+    first.copy_from_slice(point);
+    hash.copy_from_slice(&check_hash(shared, plaintext));
+    verdict(apply_key_stream(shared, plaintext, masked)).then_some(()).ok_or(Status::Failed)
 }
 
 /// After a failure, the caller wipes `plaintext`.
@@ -36,8 +46,17 @@ pub(super) fn decrypt(
 ) -> Result<(), Status> {
     let point = SM2.decompress(ciphertext.point()).ok_or(Status::InvalidCiphertext)?;
     let shared = Zeroizing::new(SM2.multiply(key, &point).ok_or(Status::InvalidPrivateKey)?);
-    let usable = apply_key_stream(&shared, ciphertext.masked, plaintext);
-    let whole = check_hash(&shared, plaintext)[..].ct_eq(ciphertext.hash);
+    open(&shared, ciphertext, plaintext)
+}
+
+/// As [`decrypt`], given the key's multiple of the ciphertext's point.
+pub(super) fn open(
+    shared: &[u8],
+    ciphertext: &Ciphertext<'_>,
+    plaintext: &mut [u8],
+) -> Result<(), Status> {
+    let usable = apply_key_stream(shared, ciphertext.masked, plaintext);
+    let whole = check_hash(shared, plaintext)[..].ct_eq(ciphertext.hash);
     verdict(usable & whole).then_some(()).ok_or(Status::InvalidCiphertext)
 }
 

@@ -4,6 +4,7 @@
 use anyhow::{Context, Result, ensure};
 use warpseal_core::secrecy::memcheck;
 use warpseal_core::{Operation, Work};
+use warpseal_cpu::{Batcher, Instructions};
 use warpseal_gpu::testing_secrets::{Recorder, emulate_under_memcheck};
 use warpseal_leakage::{Case, Input, Lanes, Output, Secrets, Task};
 
@@ -15,6 +16,8 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
     emulate_under_memcheck();
     let (device, recorder) = (emulated_device(), Recorder::default());
     let mut lanes = Lanes::new(|settings| Ok(recorder.open(&device, settings, true)));
+    // Valgrind has no AVX-512, so the code for that runs on the model of its instructions.
+    let batchers = [Instructions::Portable, Instructions::Model].map(Batcher::eager);
     let mut leaking = Vec::new();
     let mut watch = |name: &str, work: &mut dyn FnMut() -> Result<()>| {
         let (before, start) = (memcheck::findings(), std::time::Instant::now());
@@ -39,6 +42,13 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
                 // AWS-LC has its own copy of an RSA key, which is not marked.
                 if case.bits == 0 || case.task == Task::Batch(Operation::Encrypt) {
                     follow(input, || input.run_on_cpu(), false).context("on the CPU")?;
+                }
+                // The model is slow, and wider curves and other hashes have the same code.
+                let is_plain =
+                    case.scheme.curve().is_some_and(|it| it.width == 32) && case.has_usual_hash();
+                for batcher in &batchers[..1 + usize::from(is_plain)] {
+                    follow(input, || input.run_together(batcher), false)
+                        .context("in a batch on the CPU")?;
                 }
                 follow(input, || Ok(sign_as_gpu(input)), false).context("with a GPU's nonce")?;
             }

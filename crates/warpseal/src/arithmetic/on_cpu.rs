@@ -11,7 +11,8 @@ use super::vector::{Storage, Vector, check_memory};
 use super::{Arithmetic, Output};
 
 /// Items per piece: enough work to be worth starting a thread for.
-const MULTIPLICATIONS: usize = 4;
+const HASHES: usize = 4;
+const MULTIPLICATIONS: usize = 64;
 const OTHER_ITEMS: usize = 256;
 
 pub(super) fn load(
@@ -46,7 +47,7 @@ pub(super) fn hash(
     hashing: &Hashing<'_>,
     messages: &Column,
 ) -> Result<Vector, Error> {
-    make(handle, Element::Point, messages.len(), MULTIPLICATIONS, |index, value| {
+    make(handle, Element::Point, messages.len(), HASHES, |index, value| {
         library::hash_to_curve(hashing, messages.get(index).unwrap_or_default(), value)
     })
 }
@@ -58,11 +59,23 @@ pub(super) fn calculate(
     len: usize,
 ) -> Result<Vector, Error> {
     let (first, last) = (operands[0].read()?, operands[operands.len() - 1].read()?);
-    let piece = if calculation.is_scalar_multiplication() { MULTIPLICATIONS } else { OTHER_ITEMS };
-    make(handle, calculation.result(), len, piece, |index, value| {
-        let items = [&first, &last].map(|operand| operand.item(index.min(operand.len() - 1)));
-        library::calculate(handle.group, calculation, &items[..operands.len()], value)
-    })
+    let items =
+        |index: usize| [&first, &last].map(|operand| operand.item(index.min(operand.len() - 1)));
+    if !calculation.is_scalar_multiplication() {
+        return make(handle, calculation.result(), len, OTHER_ITEMS, |index, value| {
+            library::calculate(handle.group, calculation, &items(index)[..operands.len()], value)
+        });
+    }
+    let batcher = &handle.shared()?.services.scheduler.batcher;
+    let output = output(handle, Element::Point, len)?;
+    let products = output.compute_pieces(MULTIPLICATIONS, Tier::Cpu, |start, values, statuses| {
+        if is_abandoned(handle) {
+            values.fill(0);
+            return statuses.fill(Status::Expired.code());
+        }
+        batcher.multiply((handle.group, calculation), |at| items(start + at), values, statuses);
+    });
+    Ok(Vector::new(handle, Element::Point, len, Storage::Host(products?)))
 }
 
 fn make(
@@ -72,11 +85,17 @@ fn make(
     piece: usize,
     compute: impl Fn(usize, &mut [u8]) -> Result<(), Status> + Sync,
 ) -> Result<Vector, Error> {
-    check_memory(len, element.value_len(handle.group))?;
-    let output = Output::new(handle.shared()?, len, element.value_len(handle.group));
-    let items = output.compute(piece, Tier::Cpu, |index, value| match &handle.abandoned {
-        Some(abandoned) if abandoned.load(Ordering::Relaxed) => Err(Status::Expired),
-        _ => compute(index, value),
+    let items = output(handle, element, len)?.compute(piece, Tier::Cpu, |index, value| {
+        if is_abandoned(handle) { Err(Status::Expired) } else { compute(index, value) }
     });
     Ok(Vector::new(handle, element, len, Storage::Host(items?)))
+}
+
+fn output(handle: &Arithmetic, element: Element, len: usize) -> Result<Output<'_>, Error> {
+    check_memory(len, element.value_len(handle.group))?;
+    Ok(Output::new(handle.shared()?, len, element.value_len(handle.group)))
+}
+
+fn is_abandoned(handle: &Arithmetic) -> bool {
+    handle.abandoned.as_ref().is_some_and(|abandoned| abandoned.load(Ordering::Relaxed))
 }

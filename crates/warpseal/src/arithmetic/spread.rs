@@ -60,13 +60,13 @@ impl<'a> Output<'a> {
 
     /// Has the CPU's threads `compute` every item, in pieces of `len`.
     pub fn compute(
-        mut self,
+        self,
         len: usize,
         tier: Tier,
         compute: impl Fn(usize, &mut [u8]) -> Result<(), Status> + Sync,
     ) -> Result<Results, Error> {
-        let (threads, value_len) = (self.shared.config.cpu_threads, self.value_len);
-        spread(threads, self.pieces(len), |(start, values, statuses)| {
+        let value_len = self.value_len;
+        self.compute_pieces(len, tier, |start, values, statuses| {
             leaving_no_trace::<LIBRARY_STACK, _>(|| {
                 for ((index, value), code) in
                     (start..).zip(values.chunks_mut(value_len)).zip(statuses)
@@ -77,6 +77,18 @@ impl<'a> Output<'a> {
                     }
                 }
             });
+        })
+    }
+
+    /// As [`compute`](Self::compute), for work that takes a whole [piece](Self::pieces).
+    pub fn compute_pieces(
+        mut self,
+        len: usize,
+        tier: Tier,
+        compute: impl Fn(usize, &mut [u8], &mut [u8]) + Sync,
+    ) -> Result<Results, Error> {
+        spread(self.shared.config.cpu_threads, self.pieces(len), |(start, values, statuses)| {
+            compute(start, values, statuses);
             Ok(())
         })?;
         Ok(self.finish(tier))

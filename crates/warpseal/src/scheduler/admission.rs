@@ -5,7 +5,6 @@ use std::time::Instant;
 use warpseal_core::{Error, Kind, Tier, Work};
 
 use super::costs::{self, CPU_SLICE, Load, Size};
-use super::cpu::run_on_cpu;
 use super::{Scheduler, State};
 use crate::config::Backend;
 use crate::job::Piece;
@@ -76,7 +75,7 @@ impl Scheduler {
             if tier == Tier::Cpu && may_inline && piece.cost() <= longest {
                 let shift = self.begin(&mut state, tier, kind, vec![piece]);
                 drop(state);
-                run_on_cpu(shift);
+                self.run_on_cpu(shift);
                 return Ok(tier);
             }
             let is_promised = how.merged.is_some() || taken.contains(&tier);

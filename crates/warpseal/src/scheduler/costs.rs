@@ -7,7 +7,7 @@ use warpseal_core::{Kind, Tier};
 /// The initial estimates, used until a kind has been timed. The GPU latency is high because a
 /// scheme's first launch builds tables and runs a self-test, so only a real backlog should go
 /// there.
-const GUESS: Cost = Cost { cpu_each: 100e3, gpu_latency: 50e6, gpu_each: 100.0 };
+const GUESS: Cost = Cost { cpu_each: 100e3, cpu_alone: 100e3, gpu_latency: 50e6, gpu_each: 100.0 };
 
 /// The initial estimate for a private operation of RSA-2048, as a multiple of `GUESS`.
 const SLOW_WEIGHT: f64 = 6.0;
@@ -30,24 +30,33 @@ const DEMAND_TIME: f64 = 20e6;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
-    /// An item on one core.
+    /// An item on one core: among many, and alone.
     pub cpu_each: f64,
+    pub cpu_alone: f64,
     /// A launch of a few items, from packing to release.
     pub gpu_latency: f64,
     /// An item of a full launch.
     pub gpu_each: f64,
 }
 
+impl Cost {
+    /// A batch on one core. Up to two items, sharing gains nothing.
+    pub fn on_cpu(&self, items: f64) -> f64 {
+        (self.cpu_each * items).max(self.cpu_alone * items.min(2.0))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Measure {
     CpuEach,
+    CpuAlone,
     GpuLatency,
     GpuEach,
 }
 
 /// Measured costs by kind. Few kinds are in use at a time, so a linear search beats a hash map.
 #[derive(Default)]
-pub(crate) struct Costs(Vec<(Kind, [Option<f64>; 3])>);
+pub(crate) struct Costs(Vec<(Kind, [Option<f64>; 4])>);
 
 impl Costs {
     /// A kind that has not been timed uses the estimates of the plain form of its operation.
@@ -59,8 +68,11 @@ impl Costs {
         let long = kind.max_len.saturating_sub(TIMED_BYTES) as f64;
         let size = f64::from(kind.key_bits) / 2048.0;
         let weight = if kind.is_slow() { SLOW_WEIGHT * size.powi(3) } else { 1.0 };
+        let each = get(Measure::CpuEach);
+        let alone = get(Measure::CpuAlone).or(each).unwrap_or(weight * GUESS.cpu_alone);
         Cost {
-            cpu_each: get(Measure::CpuEach).unwrap_or(weight * GUESS.cpu_each) + long * CPU_BYTE,
+            cpu_each: each.map_or(alone, |each| each.min(alone)) + long * CPU_BYTE,
+            cpu_alone: alone + long * CPU_BYTE,
             gpu_latency: get(Measure::GpuLatency).unwrap_or(GUESS.gpu_latency)
                 + long * GPU_THREAD_BYTE,
             gpu_each: get(Measure::GpuEach).unwrap_or(weight * GUESS.gpu_each),
@@ -70,7 +82,7 @@ impl Costs {
     /// Noise only ever adds time, so an estimate falls quickly and rises slowly.
     pub fn observe(&mut self, kind: Kind, measure: Measure, time: f64) {
         let index = self.0.iter().position(|(known, _)| *known == kind).unwrap_or_else(|| {
-            self.0.push((kind, [None; 3]));
+            self.0.push((kind, [None; 4]));
             self.0.len() - 1
         });
         let (estimate, time) = (&mut self.0[index].1[measure as usize], time.max(0.1));
@@ -133,7 +145,7 @@ pub(crate) fn choose(
     now: Instant,
 ) -> Tier {
     let cpu_alone = |items: f64| {
-        let work = cost.cpu_each * items;
+        let work = cost.on_cpu(items);
         (work / load.cpu_threads).max(work.min(CPU_SLICE))
     };
     let gpu_alone = |items: f64| cost.gpu_latency + cost.gpu_each * items / load.gpus;
@@ -141,7 +153,7 @@ pub(crate) fn choose(
     let cpu = cpu_alone(all) + load.cpu_backlog / load.cpu_threads;
     let gpu = gpu_alone(all) + load.gpu_backlog / load.gpus;
     let outruns_cpu = cpu_alone(each) < SMALL * gpu_alone(each) && {
-        let share = demand.add(cost.cpu_each * all, now) / load.cpu_threads;
+        let share = demand.add(cost.on_cpu(each) * batches as f64, now) / load.cpu_threads;
         demand.is_flood = share > 1.0 || share > 0.5 && (demand.is_flood || gpu < cpu);
         demand.is_flood
     };
@@ -156,7 +168,7 @@ mod tests {
 
     use super::*;
 
-    const VERIFY: Cost = Cost { cpu_each: 80e3, gpu_latency: 1e6, gpu_each: 40.0 };
+    const VERIFY: Cost = Cost { cpu_each: 80e3, cpu_alone: 80e3, gpu_latency: 1e6, gpu_each: 40.0 };
     const IDLE: Load = Load { cpu_threads: 16.0, cpu_backlog: 0.0, gpus: 1.0, gpu_backlog: 0.0 };
 
     fn one(items: usize) -> Size {
@@ -223,6 +235,18 @@ mod tests {
         after(1, 7, Load { cpu_backlog: 20e6, ..IDLE });
         assert_eq!(after(20_000, 7, IDLE), Tier::Gpu);
         assert_eq!(after(20_000, 12, IDLE), Tier::Cpu);
+    }
+
+    #[test]
+    fn lone_items_keep_their_own_cost_beside_cheap_bulk() {
+        let (mut costs, kind) = (Costs::default(), Kind::new(Scheme::EcdsaP256, Operation::Sign));
+        costs.observe(kind, Measure::CpuAlone, 15e3);
+        assert_eq!(costs.of(kind).on_cpu(100.0), 1500e3);
+        costs.observe(kind, Measure::CpuEach, 2e3);
+        assert_eq!(
+            [1.0, 8.0, 100.0].map(|items| costs.of(kind).on_cpu(items)),
+            [15e3, 30e3, 200e3]
+        );
     }
 
     #[test]

@@ -7,15 +7,42 @@ use warpseal_core::{Kind, Operation, Tier, fill_random};
 use super::Scheduler;
 use super::costs::{CPU_SLICE, Costs, Measure};
 use super::shift::Shift;
+use crate::job::Piece;
+
+/// Fewer items than this share too little to tell what one costs in a full slice.
+const FEW: usize = 8;
 
 impl Scheduler {
     /// The loop of a CPU thread.
     pub fn work_on_cpu(&self) {
-        let capacity =
-            |kind, costs: &Costs, _| (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
+        let capacity = |kind, costs: &Costs, _| {
+            let items = (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
+            items.next_multiple_of(self.batcher.stride(kind))
+        };
         while let Some(shift) = self.next_shift(Tier::Cpu, |_| true, capacity, || false) {
-            run_on_cpu(shift);
+            self.run_on_cpu(shift);
         }
+    }
+
+    pub(super) fn run_on_cpu(&self, mut shift: Shift<'_>) {
+        // Probe the system's randomness first. Without it, AWS-LC's own generator would go on for a
+        // while, and then abort the process.
+        if draws_randomness(shift.kind)
+            && let Err(why) = fill_random(&mut [0])
+        {
+            return shift.fail(&why);
+        }
+        let (start, items) = (Instant::now(), shift.items());
+        let mut parts: Vec<_> = shift.pieces.iter_mut().map(Piece::part).collect();
+        self.batcher.run(&mut parts);
+        // An item that fails may have been refused at once, so the others bear all of the time.
+        let passed =
+            parts.iter().flat_map(|part| &*part.statuses).filter(|code| **code == 0).count();
+        if 4 * passed > 3 * items {
+            let measure = if items < FEW { Measure::CpuAlone } else { Measure::CpuEach };
+            shift.measure(measure, start.elapsed().as_nanos() as f64 / passed as f64);
+        }
+        shift.finish();
     }
 }
 
@@ -26,26 +53,4 @@ fn draws_randomness(kind: Kind) -> bool {
         Operation::Encrypt | Operation::Encapsulate => true,
         _ => kind.is_slow(),
     }
-}
-
-pub(super) fn run_on_cpu(mut shift: Shift<'_>) {
-    // Probe the system's randomness first. Without it, AWS-LC's own generator would go on for a
-    // while, and then abort the process.
-    if draws_randomness(shift.kind)
-        && let Err(why) = fill_random(&mut [0])
-    {
-        return shift.fail(&why);
-    }
-    let (start, items) = (Instant::now(), shift.items());
-    let mut computed = items > 0;
-    for piece in &mut shift.pieces {
-        let part = &mut piece.part();
-        warpseal_cpu::run(part);
-        // An item that is refused at once says nothing of the cost of the others.
-        computed &= part.statuses.iter().all(|status| *status == 0);
-    }
-    if computed {
-        shift.measure(Measure::CpuEach, start.elapsed().as_nanos() as f64 / items as f64);
-    }
-    shift.finish();
 }

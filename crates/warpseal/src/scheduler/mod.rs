@@ -13,6 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use warpseal_core::{Kind, Tier};
+use warpseal_cpu::Batcher;
 
 pub(crate) use self::admission::{Admission, Inline};
 use self::costs::Demand;
@@ -40,6 +41,7 @@ pub(crate) struct Scheduler {
     space: Condvar,
     /// The last value of [`floods`](Self::floods), cached so that it can be read without the lock.
     flooded: Apart<AtomicBool>,
+    pub batcher: Batcher,
     /// Histograms of queue wait times: the CPU tier's, then the GPUs'.
     pub waits: [QueueWaits; 2],
 }
@@ -84,6 +86,7 @@ impl Scheduler {
             work_for_gpu: Condvar::default(),
             space: Condvar::default(),
             flooded: Apart((config.backend == Backend::Gpu).into()),
+            batcher: config.batcher(),
             waits: Default::default(),
         }
     }
@@ -147,6 +150,7 @@ impl State {
     fn price(&self, piece: &mut Piece, kind: Kind, tier: Tier) {
         let cost = self.costs.of(kind);
         let shared = (BATCH_COST + BYTE_COST * piece.message_bytes() as f64) / piece.len() as f64;
-        piece.cost_each = shared + if tier == Tier::Gpu { cost.gpu_each } else { cost.cpu_each };
+        let on_cpu = cost.on_cpu(piece.len() as f64) / piece.len() as f64;
+        piece.cost_each = shared + if tier == Tier::Gpu { cost.gpu_each } else { on_cpu };
     }
 }

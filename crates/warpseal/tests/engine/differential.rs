@@ -4,6 +4,7 @@
 
 mod mutation;
 mod round;
+mod together;
 
 use std::io::Write;
 use std::sync::Mutex;
@@ -163,5 +164,7 @@ fn assert_same(batch: &Batch, due: &Results, found: &Results) {
     let shared = keys.shared().first().and_then(|key| key.private_key());
     let shared = shared.map(|key| hex::encode(key.danger_secret_bytes()));
     let (due, found) = (due.item(index), found.item(index));
-    panic!("{scheme} {operation} of {item:?} {shared:?}: the CPU gives {due:?}, the GPU {found:?}");
+    panic!(
+        "{scheme} {operation} of {item:?} {shared:?}: the libraries give {due:?}, not {found:?}"
+    );
 }

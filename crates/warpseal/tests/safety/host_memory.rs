@@ -9,7 +9,8 @@ use std::os::unix::fs::FileExt;
 use num_bigint::BigUint;
 use warpseal::arithmetic::Group;
 use warpseal::{Batch, Column, Engine, KeyType, Operation, PrivateKey, Results, Scheme, Tier};
-use warpseal_cpu::leaving_no_trace;
+use warpseal_core::{Part, Work};
+use warpseal_cpu::{Batcher, Instructions, leaving_no_trace};
 use warpseal_testkit::model::{self, Curve};
 
 use crate::{SCHEME, emulating, in_own_process, on_cpu, on_gpu, real, sign, wait_until};
@@ -117,12 +118,16 @@ fn use_everything(engine: &Engine) -> Secrets {
             }
         }
         if scheme.offers(Operation::Sign) {
-            // The caller's thread computes the first, and a worker the second.
+            // The caller's thread computes the first, and workers the others: by a library, and
+            // then together.
             assert!(engine.run(sign(scheme, &key, 1)).unwrap().all_ok());
             assert!(engine.submit(sign(scheme, &key, 2)).unwrap().wait().unwrap().all_ok());
+            if scheme.curve().is_some() {
+                assert!(engine.submit(sign(scheme, &key, 16)).unwrap().wait().unwrap().all_ok());
+            }
         }
         if scheme.offers(Operation::Agree) {
-            let peer: Column = [crate::key(scheme).public_key().as_bytes()].iter().collect();
+            let peer: Column = [crate::key(scheme).public_key().as_bytes(); 16].iter().collect();
             let agreed = engine.run(Batch::agree(scheme, &key, peer)).unwrap();
             note("shared secret", agreed.item(0).unwrap());
         }
@@ -167,6 +172,38 @@ fn the_cpu_tier_leaves_no_secret_in_the_process() {
 #[test]
 fn a_real_card_leaves_no_secret_in_the_process() {
     in_own_process(|| real(on_gpu()).iter().for_each(leaves_nothing));
+}
+
+/// The secrets of a pass lie in forms that no search knows, so this looks for anything at all.
+#[test]
+fn a_pass_leaves_nothing_on_the_stack_below_what_it_wipes() {
+    const DEPTH: usize = 256 << 10;
+    #[inline(never)]
+    fn clear() -> u64 {
+        let below = [0_u8; DEPTH];
+        std::hint::black_box(&below).as_ptr() as u64
+    }
+    let memory = std::fs::File::open("/proc/self/mem").unwrap();
+    for instructions in [Instructions::Portable, Instructions::best()] {
+        let batcher = Batcher::eager(instructions);
+        let (signer, other) = (key_of(Scheme::EcdsaP521), key_of(Scheme::EcdhP521));
+        let peers: Column = [other.public_key().as_bytes(); 9].iter().collect();
+        let signs = [
+            sign(Scheme::EcdsaP521, &signer, 9),
+            sign(Scheme::Ed25519, &key_of(Scheme::Ed25519), 9),
+        ];
+        for batch in signs.into_iter().chain([Batch::agree(Scheme::EcdhP521, &other, peers)]) {
+            let (work, mut stack) = (&Work::new(batch).unwrap(), vec![0; DEPTH - PAGE]);
+            let (mut statuses, mut values) = work.buffers();
+            let start = clear();
+            let part = Part { work, start: 0, statuses: &mut statuses, values: &mut values };
+            assert_eq!(batcher.run(&mut [part]), 9);
+            memory.read_exact_at(&mut stack, start).unwrap();
+            // The calls that wipe leave a few words of their own.
+            let left = stack.chunks(8).filter(|word| *word != [0; 8]).count();
+            assert!(left < 8, "{left} words of {} with {instructions}", work.scheme());
+        }
+    }
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn some(mutated: &Column, valid: &Column, wanted: impl Fn(usize) -> bool) -> Col
 }
 
 /// Scalars, or seeds.
-fn raw_keys(scheme: Scheme, items: usize, random: &mut Rng) -> Column {
+pub fn raw_keys(scheme: Scheme, items: usize, random: &mut Rng) -> Column {
     let width =
         scheme.curve().map_or_else(|| scheme.parameter_set().unwrap().seed_len, |it| it.width);
     let mut bytes = vec![0; items * width];
