@@ -34,7 +34,7 @@ pub use curves::{Instructions, arithmetic};
 pub use integer::{Integer, Point};
 pub use montgomery::Modulus;
 pub use order::Order;
-pub use tables::PublicTable;
+pub use tables::{PublicTable, tables_made};
 #[cfg(feature = "testing")]
 pub use vector::model_kept_its_bounds;
 pub use wiped::Wiped;

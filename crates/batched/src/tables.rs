@@ -1,6 +1,8 @@
 //! Tables of one point's multiples. The entry j of window i is (2 j + 1) 2^(w i) times the point, so
 //! a product takes one addition for each window, and no doubling.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use crate::digits::{Digit, Digits};
 use crate::field::{Field, MOST_ITEMS, SCANNED, apart, invert_all};
 use crate::group::{Affine, Group};
@@ -9,6 +11,13 @@ use crate::wiped::Wiped;
 
 /// The bits in a window of a table that secret digits read.
 pub(crate) const SECRET_WIDTH: usize = SCANNED.ilog2() as usize + 1;
+
+static MADE: AtomicU64 = AtomicU64::new(0);
+
+/// How many tables this process has made. A time in which that changed says little of an item's cost.
+pub fn tables_made() -> u64 {
+    MADE.load(Ordering::Relaxed)
+}
 
 /// A table for secret digits. Each word of a window's entries is a column that is read whole.
 pub(crate) struct SecretTable(Vec<[u64; SCANNED]>);
@@ -186,4 +195,5 @@ fn entries<G: Group>(
             }
         }
     }
+    MADE.fetch_add(1, Ordering::Relaxed);
 }

@@ -2,17 +2,20 @@
 
 use warpseal_batched::{Arithmetic, Instructions};
 use warpseal_core::arithmetic::{Calculation, Group, Item as Operand};
-use warpseal_core::{Kind, Part, Status};
+use warpseal_core::{Key, Kind, Operation, Part, Status};
 
 use crate::curves::Item;
 use crate::family::Library;
 use crate::products;
 use crate::run::{family_of, run};
 use crate::secret_memory::leaving_no_trace;
-use crate::together::{KeyTables, Least, Slot, Together};
+use crate::together::{KeyTables, LONGEST_MESSAGE, Least, Slot, Together};
 
 /// The most items of one pass. More would share an inversion further, and overflow the caches.
 const PASS: usize = 256;
+
+/// The items of a vector.
+const STRIDE: usize = 8;
 
 /// More stack than a pass uses.
 const STACK: usize = 64 << 10;
@@ -34,12 +37,17 @@ impl Batcher {
     /// every key that items share.
     #[cfg(feature = "testing")]
     pub fn eager(instructions: Instructions) -> Self {
-        Self { instructions, tables: KeyTables::eager(), is_eager: true }
+        Self { instructions, tables: KeyTables::new(), is_eager: true }
     }
 
-    /// A multiple of this many items of a kind wastes no work.
+    /// Items of a kind are best run in multiples of this many.
     pub fn stride(&self, kind: Kind) -> usize {
-        self.curve(kind).map_or(1, |curve| curve.stride())
+        let least = self.curve(kind).map(|curve| self.least(kind, curve).of(kind.operation));
+        if least.is_some_and(|it| it <= STRIDE) && kind.max_len <= LONGEST_MESSAGE {
+            STRIDE
+        } else {
+            1
+        }
     }
 
     /// Computes every item of `parts` on this thread. Returns how many of them no library computed.
@@ -53,15 +61,17 @@ impl Batcher {
             parts.iter_mut().for_each(run);
             return 0;
         };
-        let (kind, family) = (parts[0].work.kind(), family_of(parts[0].work));
-        let least =
-            if self.is_eager { Least::ALWAYS } else { family.least(kind, curve.stride() > 1) };
-        let together = Together { curve, tables: &self.tables, least };
+        let (kind, family) = (parts[0].work.kind(), family_of(parts[0].work.scheme()));
+        let together = Together { curve, tables: &self.tables, least: self.least(kind, curve) };
         let (mut items, mut settled) = (parts.iter_mut().flat_map(slots), 0);
         loop {
             let (mut slots, codes): (Vec<_>, Vec<_>) = items.by_ref().take(PASS).unzip();
             if slots.is_empty() {
                 return settled;
+            }
+            let verifies = kind.operation == Operation::Verify;
+            for key in slots.iter().filter(|_| verifies && self.is_eager).filter_map(shared_key) {
+                self.tables.make(curve, key.public_key());
             }
             leaving_no_trace::<STACK, _>(|| {
                 family.compute_together(together, &mut slots);
@@ -70,13 +80,15 @@ impl Batcher {
                     let alone = || {
                         family.compute(Library::Fastest, (item.work.work, item.index), value).err()
                     };
-                    let status = status.or_else(alone).unwrap_or(Status::Ok);
-                    if status != Status::Ok {
+                    let found = status.or_else(alone).unwrap_or(Status::Ok);
+                    if found != Status::Ok {
                         value.fill(0);
                     }
-                    *code = status.code();
+                    (*status, *code) = (Some(found), found.code());
                 }
             });
+            let valid = slots.iter().filter(|slot| verifies && slot.status == Some(Status::Ok));
+            self.tables.reward(curve, valid.filter_map(shared_key));
         }
     }
 
@@ -100,9 +112,20 @@ impl Batcher {
         });
     }
 
+    fn least(&self, kind: Kind, curve: &dyn Arithmetic) -> Least {
+        match self.is_eager {
+            true => Least::ALWAYS,
+            false => family_of(kind.scheme).least(kind, curve.stride() > 1),
+        }
+    }
+
     fn curve(&self, kind: Kind) -> Option<&'static dyn Arithmetic> {
         warpseal_batched::arithmetic(kind.scheme.curve()?.name, self.instructions)
     }
+}
+
+fn shared_key<'a>(slot: &Slot<'a>) -> Option<&'a Key> {
+    slot.item.work.work.shared_key(slot.item.index)
 }
 
 /// Each item of a part on a curve, and the place for its status.

@@ -27,7 +27,7 @@ pub use secret_memory::{
     ForkGuard, LIBRARY_STACK, Locked, SecretPages, Wiping, WipingAllocator, forbid_core_dumps,
     leaving_no_trace, lock_process, may_swap, wipe,
 };
-pub use warpseal_batched::Instructions;
+pub use warpseal_batched::{Instructions, tables_made};
 #[cfg(feature = "testing")]
 pub use weierstrass::danger_with_nonce;
 pub use weierstrass::{entry_len, finish_presigned};

@@ -1,14 +1,14 @@
 //! Computes items, and confirms those of another tier, by their family.
 
 use bytes::Bytes;
-use warpseal_core::{Batch, Error, Part, Results, Status, Tier, Work};
+use warpseal_core::{Batch, Error, Part, Results, Scheme, Status, Tier, Work};
 
 use crate::family::{Family, Library, are_equal};
 use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
 use crate::{curve25519, lattice, rsa, weierstrass};
 
-pub(crate) fn family_of(work: &Work) -> &'static dyn Family {
-    match work.scheme().family() {
+pub(crate) fn family_of(scheme: Scheme) -> &'static dyn Family {
+    match scheme.family() {
         warpseal_core::Family::Weierstrass => &weierstrass::Weierstrass,
         warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
         warpseal_core::Family::Rsa => &rsa::Rsa,
@@ -18,7 +18,7 @@ pub(crate) fn family_of(work: &Work) -> &'static dyn Family {
 
 /// Computes every item of `part` on this thread, by the fastest library.
 pub fn run(part: &mut Part<'_>) {
-    let (work, family) = (part.work, family_of(part.work));
+    let (work, family) = (part.work, family_of(part.work.scheme()));
     leaving_no_trace::<LIBRARY_STACK, _>(|| {
         part.fill(|index, value| family.compute(Library::Fastest, (work, index), value));
     });
@@ -32,7 +32,7 @@ pub fn compute_as_gpu(
     (seed, place): (&[u8], u32),
     value: &mut [u8],
 ) -> Option<()> {
-    let family = Some(family_of(item.0)).filter(|_| !seed.is_empty())?;
+    let family = Some(family_of(item.0.scheme())).filter(|_| !seed.is_empty())?;
     leaving_no_trace::<LIBRARY_STACK, _>(|| family.compute_as_gpu(item, (seed, place), value))
 }
 
@@ -60,7 +60,7 @@ pub fn confirm_independently(work: &Work, index: usize, status: Status, value: &
 }
 
 fn confirm_by(library: Library, item: (&Work, usize), status: Status, value: &[u8]) -> bool {
-    let ((work, index), family) = (item, family_of(item.0));
+    let ((work, index), family) = (item, family_of(item.0.scheme()));
     let mut expected = zeroize::Zeroizing::new(vec![0; work.values_len(index..index + 1)]);
     if status == Status::Ok {
         if value.len() != expected.len() {

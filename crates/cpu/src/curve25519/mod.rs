@@ -6,7 +6,7 @@ mod ed25519;
 pub(crate) mod together;
 
 use curve25519_dalek::MontgomeryPoint;
-use warpseal_core::{Kind, Operation, Status, Work};
+use warpseal_core::{Algorithm, Kind, Operation, Status, Work};
 
 use crate::curves::{Item, Signatures};
 use crate::family::{Family, Library, are_equal};
@@ -41,9 +41,11 @@ impl Family for Curve25519 {
         together::compute(means, slots);
     }
 
-    fn least(&self, _: Kind, has_vectors: bool) -> Least {
-        let least = if has_vectors { 3 } else { usize::MAX };
-        Least { generator: least, point: least }
+    fn least(&self, kind: Kind, has_vectors: bool) -> Least {
+        match has_vectors && kind.scheme.algorithm() == Algorithm::Ed25519 {
+            true => Least { generator: 3, point: 3 },
+            false => Least::NEVER,
+        }
     }
 }
 

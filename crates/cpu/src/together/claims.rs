@@ -29,7 +29,7 @@ impl Together<'_> {
         judge: impl Fn(&mut Slot<'a>, &Claim, &Point) -> Option<Status>,
     ) {
         let keys = slots.iter().map(|slot| slot.item.work.work.shared_key(slot.item.index));
-        let (tables, indices) = self.tables.look_up(self.curve, keys);
+        let (tables, indices) = self.tables.look_up(keys);
         let table = |place: usize| tables.get(indices[place]?)?.as_deref();
         let without_table = (0..slots.len()).filter(|place| table(*place).is_none()).count();
         let is_wanted = |place| without_table >= self.least.point || table(place).is_some();

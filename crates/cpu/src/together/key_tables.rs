@@ -1,7 +1,7 @@
 //! The tables of the public keys that verify often.
 //!
-//! A key earns a table by verifying several times as much as the table costs, and must earn it again
-//! once it has been evicted. So however keys take turns, tables add little to the work.
+//! A key earns a table by valid signatures that cost more than the table does, and must earn it
+//! again once it has been evicted. So however keys take turns, tables add little to the work.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use warpseal_core::{Key, PublicKey};
 
 use super::points::Encoded;
 
-/// The verifications that earn a table.
+/// The valid signatures that earn a table.
 const PRICE: usize = 128;
 
 /// The most memory in tables. One of P-256 takes 320 KiB.
@@ -23,7 +23,6 @@ const COUNTED_KEYS: usize = 4096;
 
 /// It serves one set of instructions.
 pub(crate) struct KeyTables {
-    price: usize,
     memory: usize,
     state: Mutex<State>,
 }
@@ -40,57 +39,69 @@ type Found = Option<Arc<PublicTable>>;
 
 impl KeyTables {
     pub fn new() -> Self {
-        Self { price: PRICE, memory: MEMORY, state: Mutex::default() }
+        Self { memory: MEMORY, state: Mutex::default() }
     }
 
-    /// Every key gets a table at its first use.
-    #[cfg(feature = "testing")]
-    pub fn eager() -> Self {
-        Self { price: 1, ..Self::new() }
-    }
-
-    /// Counts a use of each item's key. Returns the tables of the distinct keys, and each item's
-    /// index among those.
+    /// Returns the tables of the distinct keys, and each item's index among those.
     pub fn look_up<'a>(
         &self,
-        curve: &dyn Arithmetic,
         keys: impl Iterator<Item = Option<&'a Key>>,
     ) -> (Vec<Found>, Vec<Option<usize>>) {
-        let mut distinct = Vec::<(&PublicKey, usize)>::new();
-        let mut count = |key: &'a Key| {
-            let key = key.public_key();
-            let is_it =
-                |(known, _): &(&PublicKey, _)| std::ptr::eq(known.as_bytes(), key.as_bytes());
-            let index = distinct.iter().position(is_it).unwrap_or_else(|| {
-                distinct.push((key, 0));
-                distinct.len() - 1
-            });
-            distinct[index].1 += 1;
-            index
-        };
-        let indices = keys.map(|key| key.map(&mut count)).collect();
-        (distinct.into_iter().map(|(key, uses)| self.table(curve, key, uses)).collect(), indices)
+        let mut distinct = Distinct::default();
+        let indices = keys.map(|key| Some(distinct.count(key?))).collect();
+        (distinct.0.iter().map(|(key, _)| self.state.lock().touch(key)).collect(), indices)
     }
 
-    fn table(&self, curve: &dyn Arithmetic, key: &PublicKey, uses: usize) -> Found {
-        let mut state = self.state.lock();
-        if let Some(table) = state.touch(key) {
-            return Some(table);
+    /// Counts a valid signature for each of `keys`. It makes one table at most, to bound its time.
+    pub fn reward<'a>(&self, curve: &dyn Arithmetic, keys: impl Iterator<Item = &'a Key>) {
+        let (mut distinct, mut winner) = (Distinct::default(), None);
+        for key in keys {
+            distinct.count(key);
         }
-        if state.count(key, uses) < self.price {
-            return None;
+        for (key, uses) in distinct.0 {
+            let mut state = self.state.lock();
+            if !state.tables.contains_key(key)
+                && state.count(key, uses) >= PRICE
+                && winner.is_none()
+            {
+                state.uses.remove(key);
+                winner = Some(key);
+            }
         }
-        state.uses.remove(key);
-        drop(state);
+        winner.and_then(|key| self.make(curve, key));
+    }
 
+    /// Gives a key a table, unless it has one.
+    pub fn make(&self, curve: &dyn Arithmetic, key: &PublicKey) -> Option<()> {
+        if self.state.lock().tables.contains_key(key) {
+            return Some(());
+        }
         let bytes = key.as_bytes();
-        let encoded = match key.key_type().curve()?.is_weierstrass() {
-            true => Encoded::from_sec1(curve, bytes)?,
-            false => Encoded::from_edwards(bytes.try_into().ok()?),
+        let encoded = match key.key_type().curve()? {
+            form if form.is_weierstrass() => Encoded::from_sec1(curve, form.width, bytes)?,
+            _ => Encoded::from_edwards(bytes.try_into().ok()?),
         };
         let table = Arc::new(curve.table(&Encoded::decode_all(curve, &[encoded])[0]?));
-        self.state.lock().insert(key, table.clone(), self.memory);
-        Some(table)
+        self.state.lock().insert(key, table, self.memory);
+        Some(())
+    }
+}
+
+/// The keys of a pass, and how many items have each. Copies of a key count apart.
+#[derive(Default)]
+struct Distinct<'a>(Vec<(&'a PublicKey, usize)>);
+
+impl<'a> Distinct<'a> {
+    /// Returns the key's index.
+    fn count(&mut self, key: &'a Key) -> usize {
+        let key = key.public_key();
+        let is_it = |(known, _): &(&PublicKey, _)| std::ptr::eq(known.as_bytes(), key.as_bytes());
+        let index = self.0.iter().position(is_it).unwrap_or_else(|| {
+            self.0.push((key, 0));
+            self.0.len() - 1
+        });
+        self.0[index].1 += 1;
+        index
     }
 }
 
@@ -134,7 +145,8 @@ mod tests {
 
     fn has_table(tables: &KeyTables, key: &Key, uses: usize) -> bool {
         let curve = arithmetic("p256", Instructions::Portable).unwrap();
-        tables.look_up(curve, std::iter::repeat_n(Some(key), uses)).0[0].is_some()
+        tables.reward(curve, std::iter::repeat_n(key, uses));
+        tables.look_up([Some(key)].into_iter()).0[0].is_some()
     }
 
     #[test]
@@ -155,6 +167,15 @@ mod tests {
             assert!(has_table(&tables, &keys[at], PRICE));
         }
         assert_eq!(keys.each_ref().map(|key| has_table(&tables, key, 1)), [true, false, true]);
+    }
+
+    #[test]
+    fn a_pass_makes_one_table_at_most() {
+        let (tables, keys) = (KeyTables::new(), [key(), key()]);
+        let curve = arithmetic("p256", Instructions::Portable).unwrap();
+        tables.reward(curve, keys.iter().cycle().take(2 * PRICE));
+        assert_eq!(keys.each_ref().map(|key| has_table(&tables, key, 0)), [true, false]);
+        assert!(has_table(&tables, &keys[1], 1));
     }
 
     #[test]

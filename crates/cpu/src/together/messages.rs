@@ -4,7 +4,7 @@ use crate::curves::Item;
 
 /// A longer message is left to the library. Hashing it is most of the work, and a pass would hold
 /// copies of hundreds.
-const LONGEST: usize = 16 << 10;
+pub(crate) const LONGEST_MESSAGE: usize = 16 << 10;
 
 /// Private copies, back to back. Signing reads a message twice, and a change in between would reveal
 /// the key. A caller's buffer can change if it maps a file.
@@ -18,7 +18,7 @@ pub(crate) struct Span(usize, usize);
 impl Messages {
     /// Gives `take` an item's message, or the digest that is signed in its place.
     pub fn read<T>(Item { work, index }: Item<'_>, take: impl FnOnce(&[u8]) -> T) -> Option<T> {
-        let message = work.input(index).ok().filter(|it| it.len() <= LONGEST)?;
+        let message = work.input(index).ok().filter(|it| it.len() <= LONGEST_MESSAGE)?;
         Some(match work.kind().hash {
             Some(hash) => take(&hash.digest(message).ok()?),
             None => take(message),

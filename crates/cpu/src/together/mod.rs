@@ -12,6 +12,6 @@ mod slots;
 
 pub(crate) use claims::Claim;
 pub(crate) use key_tables::KeyTables;
-pub(crate) use messages::Messages;
+pub(crate) use messages::{LONGEST_MESSAGE, Messages};
 pub(crate) use points::Encoded;
 pub(crate) use slots::{Least, Slot, Together, column, taken};

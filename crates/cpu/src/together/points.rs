@@ -11,17 +11,19 @@ pub(crate) enum Encoded {
 }
 
 impl Encoded {
-    /// Reads SEC 1's form, with a right tag and length.
-    pub fn from_sec1(curve: &dyn Arithmetic, bytes: &[u8]) -> Option<Self> {
+    /// Reads SEC 1's forms, with coordinates of `width` bytes.
+    pub fn from_sec1(curve: &dyn Arithmetic, width: usize, bytes: &[u8]) -> Option<Self> {
         let coordinate =
             |bytes| Some(Integer::from_be(bytes)).filter(|it| it.is_below(curve.prime()).into());
-        Some(match bytes.split_first()? {
-            (4, both) => {
-                let (x, y) = both.split_at(both.len() / 2);
-                Self::Whole(Point { x: coordinate(x)?, y: coordinate(y)? })
+        let (&tag, rest) = bytes.split_first()?;
+        let (x, y) = rest.split_at_checked(width)?;
+        match tag {
+            2 | 3 if y.is_empty() => Some(Self::Compressed(coordinate(x)?, tag & 1)),
+            4 if y.len() == width => {
+                Some(Self::Whole(Point { x: coordinate(x)?, y: coordinate(y)? }))
             }
-            (tag, x) => Self::Compressed(coordinate(x)?, tag & 1),
-        })
+            _ => None,
+        }
     }
 
     /// Reads a canonical encoding of a point on Edwards25519.

@@ -1,7 +1,7 @@
 //! The items of one pass.
 
 use warpseal_batched::{Arithmetic, Wiped};
-use warpseal_core::Status;
+use warpseal_core::{Operation, Status};
 
 use super::key_tables::KeyTables;
 use crate::curves::Item;
@@ -31,6 +31,14 @@ pub(crate) struct Least {
 
 impl Least {
     pub const ALWAYS: Self = Self { generator: 1, point: 1 };
+    pub const NEVER: Self = Self { generator: usize::MAX, point: usize::MAX };
+
+    pub fn of(self, operation: Operation) -> usize {
+        match operation {
+            Operation::Sign | Operation::PublicKey => self.generator,
+            _ => self.point,
+        }
+    }
 }
 
 /// The slots of the items that `read` takes, and what it made of each. It also gets their places.

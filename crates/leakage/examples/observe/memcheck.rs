@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result, ensure};
 use warpseal_core::secrecy::memcheck;
-use warpseal_core::{Operation, Work};
+use warpseal_core::{Algorithm, Operation, Work};
 use warpseal_cpu::{Batcher, Instructions};
 use warpseal_gpu::testing_secrets::{Recorder, emulate_under_memcheck};
 use warpseal_leakage::{Case, Input, Lanes, Output, Secrets, Task};
@@ -47,8 +47,12 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
                 let is_plain =
                     case.scheme.curve().is_some_and(|it| it.width == 32) && case.has_usual_hash();
                 for batcher in &batchers[..1 + usize::from(is_plain)] {
-                    follow(input, || input.run_together(batcher), false)
-                        .context("in a batch on the CPU")?;
+                    let run = || {
+                        let output = input.run_together(batcher)?;
+                        ensure!(output.is_some() || !is_batched(case), "a library did the work");
+                        Ok(output)
+                    };
+                    follow(input, run, false).context("in a batch on the CPU")?;
                 }
                 follow(input, || Ok(sign_as_gpu(input)), false).context("with a GPU's nonce")?;
             }
@@ -71,6 +75,14 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
         println!("caught {}", case.name);
     }
     Ok(())
+}
+
+fn is_batched(case: &Case) -> bool {
+    match case.task {
+        Task::Calculate(_, calculation, _) => calculation.is_scalar_multiplication(),
+        Task::Presign | Task::HashToCurve => false,
+        _ => case.scheme.curve().is_some() && case.scheme.algorithm() != Algorithm::X25519,
+    }
 }
 
 /// The engine's recheck of a random signature.

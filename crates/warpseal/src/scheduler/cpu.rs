@@ -32,13 +32,13 @@ impl Scheduler {
         {
             return shift.fail(&why);
         }
-        let (start, items) = (Instant::now(), shift.items());
+        let (start, items, tables) = (Instant::now(), shift.items(), warpseal_cpu::tables_made());
         let mut parts: Vec<_> = shift.pieces.iter_mut().map(Piece::part).collect();
         self.batcher.run(&mut parts);
         // An item that fails may have been refused at once, so the others bear all of the time.
         let passed =
             parts.iter().flat_map(|part| &*part.statuses).filter(|code| **code == 0).count();
-        if 4 * passed > 3 * items {
+        if 4 * passed > 3 * items && tables == warpseal_cpu::tables_made() {
             let measure = if items < FEW { Measure::CpuAlone } else { Measure::CpuEach };
             shift.measure(measure, start.elapsed().as_nanos() as f64 / passed as f64);
         }

@@ -13,7 +13,7 @@ use crate::weierstrass::sm2_encryption;
 pub(super) fn public_key(curve: &dyn Arithmetic, item: Item<'_>) -> Option<Encoded> {
     let point = &mut [0; 1 + 2 * MAX_WIDTH];
     let len = item.work.write_point(item.key(), point)?;
-    Encoded::from_sec1(curve, &point[..len])
+    Encoded::from_sec1(curve, item.work.curve.width, &point[..len])
 }
 
 /// Writes a point uncompressed.
@@ -41,7 +41,8 @@ pub(super) fn derive(curve: &dyn Arithmetic, slots: &mut [Slot<'_>]) {
 
 pub(super) fn agree(curve: &dyn Arithmetic, slots: &mut [Slot<'_>]) {
     let (slots, _, products) = multiply(curve, slots, |item, _| {
-        let peer = Encoded::from_sec1(curve, item.work.peer(item.index).ok()?)?;
+        let peer =
+            Encoded::from_sec1(curve, item.work.curve.width, item.work.peer(item.index).ok()?)?;
         Some((private_key(curve.order(), item)?, peer))
     });
     for (slot, product) in slots.into_iter().zip(&*products) {
@@ -69,8 +70,10 @@ pub(super) fn encrypt(curve: &dyn Arithmetic, slots: &mut [Slot<'_>]) {
 pub(super) fn decrypt(curve: &dyn Arithmetic, slots: &mut [Slot<'_>]) {
     let (slots, _, products) = multiply(curve, slots, |item, _| {
         let ciphertext = item.work.ciphertext(item.index).ok()?;
-        let point = Some(ciphertext.point()).filter(|it| item.work.curve.is_point_encoding(it))?;
-        Some((private_key(curve.order(), item)?, Encoded::from_sec1(curve, point)?))
+        Some((
+            private_key(curve.order(), item)?,
+            Encoded::from_sec1(curve, 32, ciphertext.point())?,
+        ))
     });
     for (slot, shared) in slots.into_iter().zip(&*products) {
         let ciphertext = slot.item.work.ciphertext(slot.item.index);

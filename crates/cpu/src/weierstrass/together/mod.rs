@@ -18,11 +18,10 @@ pub(super) fn compute(together: Together<'_>, slots: &mut [Slot<'_>]) {
         Operation::Verify if is_schnorr => bip340::verify(together, slots),
         Operation::Verify => verifying::verify(together, slots),
         Operation::Recover => verifying::recover(together, slots),
-        Operation::Sign | Operation::PublicKey if slots.len() < least.generator => {}
+        operation if slots.len() < least.of(operation) => {}
         Operation::Sign if is_schnorr => bip340::sign(curve, slots),
         Operation::Sign => signing::sign(curve, slots),
         Operation::PublicKey => keys::derive(curve, slots),
-        _ if slots.len() < least.point => {}
         Operation::Agree => keys::agree(curve, slots),
         Operation::Encrypt => keys::encrypt(curve, slots),
         Operation::Decrypt => keys::decrypt(curve, slots),

@@ -1,5 +1,5 @@
-//! An item's key and nonce. A caller's buffer may change, so each field is read once, and the
-//! nonce is derived from the copies that are signed with.
+//! An item's key and nonce. A caller's buffer may change, so a nonce is derived from the very
+//! copies of key and digest that are signed with.
 
 use crypto_bigint::U576;
 use rfc6979::KGenerator;

@@ -180,6 +180,43 @@ fn made_batches(scheme: Scheme, items: usize, seed: u64) -> Vec<Batch> {
 }
 
 #[test]
+fn batches_with_shared_keys_and_with_their_own_share_a_pass() {
+    for scheme in [Scheme::EcdsaP256, Scheme::Bip340, Scheme::Ed25519] {
+        let raw = raw_keys(scheme, 5, &mut fastrand::Rng::with_seed(0));
+        let key = |at| PrivateKey::from_bytes(scheme.key_type(), raw.get(at).unwrap()).unwrap();
+        let public = run_batch(Batch::public_keys(scheme, raw.clone())).unwrap().values().clone();
+        let inputs =
+            Inputs::messages(scheme.default_hash(), Vec::from_iter((0..5).map(|at| [at; 32])));
+        let signers = [Keys::from(&key(0)), Keys::per_item(raw.clone()), Keys::from(&key(1))];
+        let signs = signers.map(|keys| {
+            Batch::sign(scheme, keys, inputs.clone()).deterministic(scheme != Scheme::Ed25519)
+        });
+        let signatures = run_batch(signs[1].clone()).unwrap().values().clone();
+        let verifiers = [Keys::from(&key(0)), Keys::per_item(public), Keys::from(&key(1))];
+        let verifications =
+            verifiers.map(|keys| Batch::verify(scheme, keys, inputs.clone(), signatures.clone()));
+        for (batches, instructions) in [signs, verifications]
+            .iter()
+            .flat_map(|it| instructions().into_iter().map(move |set| (it, set)))
+        {
+            let works = batches.each_ref().map(|batch| Work::new(batch.clone()).unwrap());
+            let mut buffers = works.each_ref().map(Work::buffers);
+            let parts = works.iter().zip(&mut buffers).map(|(work, (statuses, values))| Part {
+                work,
+                start: 0,
+                statuses,
+                values,
+            });
+            assert_eq!(Batcher::eager(instructions).run(&mut Vec::from_iter(parts)), 15);
+            for ((batch, work), (statuses, values)) in batches.iter().zip(&works).zip(buffers) {
+                let found = work.results(statuses.into(), values.into(), Tier::Cpu);
+                assert_same(batch, &run_batch(batch.clone()).unwrap(), &found);
+            }
+        }
+    }
+}
+
+#[test]
 fn equal_items_get_distinct_nonces_within_a_pass_and_across_passes() {
     for scheme in [Scheme::EcdsaP256, Scheme::Sm2, Scheme::EckcdsaP224, Scheme::Bip340] {
         let key = PrivateKey::generate(scheme.key_type()).unwrap();
