@@ -38,6 +38,7 @@ pub use curves::{Curve, CurveWork, DigestFit, MAX_WIDTH};
 pub use error::Error;
 pub use hash::{Hash, Hasher};
 pub use key::{Key, PrivateKey, PublicKey};
+pub use keyfile::KeyEntry;
 pub use lattice::split_encapsulation;
 pub use merged::Merged;
 pub use random::fill_random;
