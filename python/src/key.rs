@@ -80,6 +80,11 @@ impl Key {
         }
     }
 
+    /// The public half as a file that keeps its restrictions.
+    fn public_file(&self) -> String {
+        self.public_key().0.danger_to_file().to_string()
+    }
+
     fn jwk(&self) -> Result<String> {
         Ok(self.0.public_key().to_jwk()?)
     }

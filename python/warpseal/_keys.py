@@ -35,7 +35,7 @@ class PublicKey:
 
     @classmethod
     def parse(cls, file: bytes | str) -> Self:
-        """From the contents of a key file or certificate: PEM, DER or JWK."""
+        """From the contents of a key file or certificate. Its restrictions stay with the key."""
         return cls(_native.Key.parse(_as_bytes(file), None))
 
     @classmethod
@@ -76,7 +76,7 @@ class PublicKey:
         return hash(self.to_bytes())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PublicKey.from_bytes, (self.key_type, self.to_bytes())
+        return PublicKey.parse, (self._native.public_file(),)
 
     def __repr__(self) -> str:
         return f"PublicKey({self.key_type}, {self.to_bytes().hex()})"
@@ -99,7 +99,7 @@ class PrivateKey:
 
     @classmethod
     def parse(cls, file: bytes | str, passphrase: bytes | str | None = None) -> Self:
-        """From the contents of a key file: PEM, DER or JWK."""
+        """From the contents of a key file, such as PEM, PKCS#12, a JWK or a wallet's."""
         passphrase = None if passphrase is None else _as_bytes(passphrase)
         return cls(_native.Key.parse(_as_bytes(file), passphrase))
 

@@ -1,16 +1,14 @@
-//! `keygen` and `pubkey`, and the reading of key files.
+//! `keygen` and `pubkey`.
 
-use std::io::IsTerminal;
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
-use warpseal::{Error, Key, KeyType, PrivateKey};
-use zeroize::Zeroizing;
+use warpseal::{KeyType, PrivateKey};
 
 use crate::Outcome;
 use crate::files::{self, Holds, Output};
+use crate::key_file::KeyChoice;
 
 #[derive(Args)]
 pub struct Keygen {
@@ -34,7 +32,7 @@ pub struct Pubkey {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    passphrase: Passphrase,
+    choice: KeyChoice,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -43,13 +41,6 @@ enum Format {
     Der,
     Jwk,
     Hex,
-}
-
-#[derive(Args)]
-pub struct Passphrase {
-    /// A file whose first line opens an encrypted key [default: $WARPSEAL_PASSPHRASE, or a prompt]
-    #[arg(long, value_name = "FILE")]
-    passphrase_file: Option<PathBuf>,
 }
 
 impl Keygen {
@@ -62,7 +53,7 @@ impl Keygen {
 
 impl Pubkey {
     pub fn run(self) -> Result<Outcome> {
-        let key = self.passphrase.read_key(&self.key)?;
+        let key = self.choice.read_key(&self.key, None)?;
         let key = key.public_key();
         let bytes = match self.format {
             Format::Pem => key.to_pem().into_bytes(),
@@ -76,33 +67,5 @@ impl Pubkey {
             Output::create(path, Holds::Public)?.put(&bytes)?;
         }
         Ok(Outcome::Done)
-    }
-}
-
-impl Passphrase {
-    /// Reads a key file, and asks for the passphrase only if it needs one.
-    pub fn read_key(&self, path: &Path) -> Result<Key> {
-        let file = files::read_small(path)?;
-        let key = match Key::parse(&file) {
-            Err(Error::PassphraseNeeded) => Key::parse_with_passphrase(&file, &self.get(path)?),
-            parsed => parsed,
-        };
-        key.with_context(|| path.display().to_string())
-    }
-
-    fn get(&self, key: &Path) -> Result<Zeroizing<Vec<u8>>> {
-        let key = key.display();
-        Ok(Zeroizing::new(match (&self.passphrase_file, std::env::var_os("WARPSEAL_PASSPHRASE")) {
-            (Some(file), _) => files::read_text(file)?.lines().next().unwrap_or_default().into(),
-            (None, Some(passphrase)) => passphrase.into_vec(),
-            (None, None) if std::io::stdin().is_terminal() => {
-                rpassword::prompt_password(format!("Passphrase for {key}: "))?.into()
-            }
-            (None, None) => {
-                bail!(
-                    "{key} is encrypted: give its passphrase by --passphrase-file or WARPSEAL_PASSPHRASE"
-                )
-            }
-        }))
     }
 }

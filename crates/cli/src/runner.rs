@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
-use warpseal::{Backend, Batch, Config, Engine, Error, Key, KeyType, Keys, PublicKey};
+use warpseal::{
+    Backend, Batch, Config, Engine, Error, Key, Keys, Operation, PublicKey, Results, Scheme,
+    Status, Tier,
+};
 use warpseal_client::{Address, KeyName, KeyOptions, Reply};
 
 use crate::files;
-use crate::keys::Passphrase;
+use crate::key_file::{Chosen, KeyChoice, KeyFile};
 use crate::remote::Remote;
 
 /// Opening a GPU takes longer than the CPU needs for fewer items than this.
@@ -57,7 +60,7 @@ pub struct Target {
     #[command(flatten)]
     backend: BackendChoice,
     #[command(flatten)]
-    passphrase: Passphrase,
+    choice: KeyChoice,
     #[command(flatten)]
     server: ServerChoice,
     /// The version of the server's key [default: the latest; to verify or decrypt, each that the key
@@ -78,8 +81,11 @@ impl From<TheKey> for Keys<TheKey> {
 }
 
 pub struct Runner {
-    /// The command's key, or its public half if a server has it.
-    key: Option<Key>,
+    /// The command's key file, until [`choose_keys`](Self::choose_keys) says what is needed of it.
+    file: Option<KeyFile>,
+    /// The command's key, or its public half if a server has it. The keys of a set are numbered
+    /// from 1, as a server's versions are.
+    keys: OnceLock<Vec<Chosen>>,
     /// The defaults that a server has for it.
     pub defaults: KeyOptions,
     location: Location,
@@ -130,9 +136,13 @@ impl Target {
     /// Reads the key, or connects and looks it up.
     pub fn open(&self, key: Option<&Path>) -> Result<Runner> {
         let backend = self.backend.backend;
+        ensure!(
+            !self.choice.is_meant() || key.is_some() && self.server.server.is_none(),
+            "--key-id, --key-type and --key-half are about the file of --key"
+        );
         let Some(address) = &self.server.server else {
             ensure!(!self.server.is_meant(), "a flag that is about a server needs --server");
-            let key = key.map(|path| self.passphrase.read_key(path)).transpose()?;
+            let file = key.map(|path| self.choice.open(path)).transpose()?;
             let full = OnceLock::new();
             if backend != Backend::Auto {
                 full.get_or_init(|| Engine::new(Config::default().backend(backend)))
@@ -140,7 +150,8 @@ impl Target {
                     .map_err(Error::clone)?;
             }
             return Ok(Runner {
-                key,
+                file,
+                keys: OnceLock::new(),
                 defaults: KeyOptions::default(),
                 location: Location::Local { backend, cpu: OnceLock::new(), full, items: 0.into() },
             });
@@ -150,19 +161,46 @@ impl Target {
         let name = key.map(|name| KeyName::new(name.to_string_lossy()));
         let name = name.map(|name| name.with_version(self.key_version.unwrap_or(0)));
         let remote = Remote::open(config, name)?;
-        let key = remote.key().map(|info| info.public_key.clone().into());
+        let key = remote.key().map(|info| Key::from(info.public_key.clone()).into());
+        let keys = Vec::from_iter(key).into();
         let defaults = remote.key().map(|info| info.options.clone()).unwrap_or_default();
-        Ok(Runner { key, defaults, location: Location::Remote(remote.into()) })
+        Ok(Runner { file: None, keys, defaults, location: Location::Remote(remote.into()) })
     }
 }
 
 impl Runner {
-    pub fn key(&self) -> Option<&Key> {
-        self.key.as_ref()
+    /// Takes from the key file the key for this operation, or to verify each key of a set that
+    /// `check` accepts. Making a policy does this, and comes before any other use of the key.
+    pub fn choose_keys(
+        &self,
+        (operation, scheme): (Operation, Option<Scheme>),
+        check: impl Fn(&PublicKey) -> Result<()>,
+    ) -> Result<&[Chosen]> {
+        if let (Some(file), None) = (&self.file, self.keys.get()) {
+            let chosen = file.choose(Some(operation), scheme, check)?;
+            self.keys.get_or_init(|| chosen);
+        }
+        Ok(self.keys())
     }
 
-    pub fn key_type(&self) -> Option<KeyType> {
-        self.key().map(Key::key_type)
+    pub fn keys(&self) -> &[Chosen] {
+        self.keys.get().map_or(&[], Vec::as_slice)
+    }
+
+    pub fn has_key_set(&self) -> bool {
+        self.keys().len() > 1
+    }
+
+    /// The command's key, or the first of a set.
+    pub fn key(&self) -> Option<&Key> {
+        self.keys().first().map(|chosen| &chosen.key)
+    }
+
+    /// The key of a set that has this number, or else all keys.
+    fn numbered(&self, number: Option<u32>) -> impl Iterator<Item = (Option<u32>, &Key)> {
+        let all =
+            (1..).zip(self.keys()).map(|(own, it)| (self.has_key_set().then_some(own), &it.key));
+        all.filter(move |(own, _)| own.is_none() || number.is_none() || *own == number)
     }
 
     pub fn remote(&self) -> Option<&Remote> {
@@ -184,7 +222,10 @@ impl Runner {
         version: Option<u32>,
     ) -> Result<Vec<(Option<u32>, PublicKey)>, String> {
         let Some(remote) = self.remote() else {
-            return Ok(self.key.iter().map(|key| (None, key.public_key().clone())).collect());
+            return Ok(self
+                .numbered(version)
+                .map(|(it, key)| (it, key.public_key().clone()))
+                .collect());
         };
         Ok(remote.public_keys(version)?.into_iter().map(|(it, key)| (Some(it), key)).collect())
     }
@@ -194,13 +235,12 @@ impl Runner {
         self.key().is_some_and(|key| self.is_remote() || key.private_key().is_some())
     }
 
-    /// `version` is that of a server's key, where the command leaves it open.
+    /// `version` is that of a server's key, where the command leaves it open, or the number of one
+    /// key of a set.
     pub fn run(&self, batch: Batch<TheKey>, version: Option<u32>) -> Result<Reply> {
         match &self.location {
             Location::Local { backend, cpu, full, items } => {
                 let (len, (request, keys)) = (batch.len(), batch.into_parts());
-                let keys =
-                    keys.try_map(|_| self.key.clone().ok_or_else(|| anyhow!("no key was given")))?;
                 let so_far = {
                     let mut items = items.lock().unwrap_or_else(PoisonError::into_inner);
                     *items += len;
@@ -212,9 +252,43 @@ impl Runner {
                 };
                 let engine = engine.get_or_init(|| Engine::new(Config::default().backend(backend)));
                 let engine = engine.as_ref().map_err(Error::clone)?;
-                Ok(Reply::new(engine.run(Batch::from_parts(request, keys))?, Vec::new()))
+                let under = |key: Option<&Key>| {
+                    let keys =
+                        keys.try_map(|_| key.cloned().ok_or_else(|| anyhow!("no key was given")));
+                    keys.map(|keys| Batch::from_parts(request.clone(), keys))
+                };
+                let results = match self.has_key_set() {
+                    true => {
+                        let batches = self.numbered(version).map(|(_, key)| under(Some(key)));
+                        verify_under_any(engine, len, batches.collect::<Result<_>>()?)?
+                    }
+                    false => engine.run(under(self.key())?)?,
+                };
+                Ok(Reply::new(results, Vec::new()))
             }
             Location::Remote(remote) => Ok(remote.run(batch, version)?),
         }
     }
+}
+
+/// Runs the same verification under each key of a set. An item is valid if one key says so, and
+/// malformed only if all do. A key whose restrictions forbid the batch says nothing.
+fn verify_under_any(engine: &Engine, len: usize, batches: Vec<Batch>) -> Result<Results> {
+    let (ok, invalid) = (Status::Ok.code(), Status::InvalidSignature.code());
+    let (mut best, mut tier) = (None::<Vec<u8>>, Tier::Cpu);
+    for batch in batches.into_iter().filter(|batch| batch.check().is_ok()) {
+        let results = engine.run(batch)?;
+        let best = best.get_or_insert_with(|| results.status_codes().into());
+        for (best, own) in best.iter_mut().zip(results.status_codes()) {
+            if *best != ok && [ok, invalid].contains(own) {
+                *best = *own;
+            }
+        }
+        tier = results.tier();
+        if best.iter().all(|code| *code == ok) {
+            break;
+        }
+    }
+    let statuses = best.unwrap_or_else(|| vec![invalid; len]);
+    Ok(Results::new(statuses.into(), std::iter::repeat_n([], len).collect(), tier))
 }

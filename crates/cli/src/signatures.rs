@@ -1,29 +1,20 @@
 //! `sign` and `verify`, for one file.
 
-use std::io::{BufRead, BufReader, IsTerminal, Read};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use warpseal::{
-    Batch, Column, Ed25519Rule, Hash, Inputs, Operation, Scheme, SignatureFormat, Status,
-};
-use warpseal_core::{Named, Policy, Setting, Settings};
+use warpseal::{Batch, Column, Ed25519Rule, Hash, Operation, Scheme, SignatureFormat, Status};
+use warpseal_core::{Named, Policy, Setting, Settings, decode_printed};
 
+use crate::digests::{self, Reading};
 use crate::files::{self, Holds, Output};
 use crate::flags::{self, Padding, note_default, note_scheme};
 use crate::formats::{guess_format, recovery_id};
+use crate::key_file::Chosen;
 use crate::runner::{Runner, Target, TheKey};
 use crate::{Outcome, note, say};
-
-/// The longest file that a scheme may take as it is.
-const LONGEST_WHOLE: u64 = 1 << 30;
-
-/// A longer file is no digest, and a signature would cover only its start.
-const LONGEST_DIGEST: usize = 64;
-
-/// A file as it is signed, under the version of the key that goes with that, if only one does.
-type Reading = (Option<u32>, Inputs);
 
 #[derive(Args)]
 struct Subject {
@@ -74,7 +65,7 @@ pub struct Sign {
 pub struct Verify {
     #[command(flatten)]
     subject: Subject,
-    /// The signature
+    /// The signature: binary, Base64 or hex
     #[arg(long, value_name = "SIGFILE")]
     signature: PathBuf,
     /// der, fixed or recoverable [default: fixed if it has that length, else der]
@@ -95,17 +86,18 @@ impl Sign {
             "a signature is binary: name a file with -o"
         );
         let runner = self.target.open(Some(&subject.key))?;
+        let Self { signature_format, deterministic, .. } = self;
+        let named = Named { signature_format, deterministic, ..Named::default() };
+        let policy = subject.policies((&runner, Operation::Sign), named)?.remove(0);
         ensure!(
             runner.has_private_key(),
             "{} holds a public key, and signing needs the private one",
             subject.key.display()
         );
 
-        let Self { signature_format, deterministic, .. } = self;
-        let named = Named { signature_format, deterministic, ..Named::default() };
-        let policy = subject.policy((&runner, Operation::Sign), named)?;
         let mut output = Output::create(path, Holds::Public)?;
-        let (version, inputs) = subject.read(&runner, &policy, runner.key_version())?.remove(0);
+        let Reading { version, inputs, .. } =
+            digests::read(&subject.file, &runner, [(&policy, runner.key_version())])?.remove(0);
         let batch = settled(&policy, Batch::sign(policy.settings().scheme, TheKey, inputs));
         output.write(runner.run(batch, version)?.results.item(0)?)?;
         output.finish().map(|()| Outcome::Done)
@@ -115,33 +107,54 @@ impl Sign {
 impl Verify {
     pub fn run(self) -> Result<Outcome> {
         let runner = self.target.open(Some(&self.subject.key))?;
-        let mut signature = files::read_small(&self.signature)?;
+        let file = files::read_small(&self.signature)?;
+        let printed = decode_printed(&file);
         let Self { signature_format, ed25519_rule, .. } = self;
         let named = Named { signature_format, ed25519_rule, ..Named::default() };
-        let policy = self.subject.policy((&runner, Operation::Verify), named)?;
-        let Settings { scheme, hash, .. } = policy.settings();
-        let format = self.signature_format.unwrap_or(guess_format(scheme, hash, &signature));
-        if let (SignatureFormat::Recoverable, Some(id)) = (format, signature.last_mut()) {
-            *id = recovery_id(u64::from(*id)).unwrap_or(*id);
-        }
-        let mut failure = Status::InvalidSignature;
-        for (version, inputs) in self.subject.read(&runner, &policy, None)? {
-            let batch = settled(&policy, Batch::verify(scheme, TheKey, inputs, one(&signature)));
+        let policies = self.subject.policies((&runner, Operation::Verify), named)?;
+        let numbers = (1..).map(|number| runner.has_key_set().then_some(number));
+        let mut failures = Vec::new();
+        for reading in digests::read(&self.subject.file, &runner, policies.iter().zip(numbers))? {
+            let Reading { policy, version, inputs } = reading;
+            let Settings { scheme, hash, .. } = policy.settings();
+            let mut signature = printed.as_ref().unwrap_or(&file).to_vec();
+            let format = self.signature_format.unwrap_or(guess_format(scheme, hash, &signature));
+            if let (SignatureFormat::Recoverable, Some(id)) = (format, signature.last_mut()) {
+                *id = recovery_id(u64::from(*id)).unwrap_or(*id);
+            }
+            let batch = settled(policy, Batch::verify(scheme, TheKey, inputs, one(&signature)));
             let reply = runner.run(batch.signature_format(format), version)?;
+            let number = version.filter(|_| runner.has_key_set()).unwrap_or(1);
+            let key = &runner.keys()[number as usize - 1];
             if let Err(status) = reply.results.item(0) {
-                failure = status;
+                failures.push((key, (policy, format), status));
                 continue;
             }
             reply.key_version(0, 0).inspect(|version| note!("the key's version {version} fits"));
+            if runner.has_key_set() {
+                note!("the key {} fits", key.id);
+            }
             return Ok(say!("valid").map(|()| Outcome::Done)?);
         }
-        self.explain(&runner, (&policy, format), failure).map(|()| Outcome::Failed)
+        // Of a set, the key that at least fits the signature's shape explains the most.
+        let (key, settings, failure) = failures
+            .into_iter()
+            .min_by_key(|(.., status)| *status != Status::InvalidSignature)
+            .context("no version of the key may verify")?;
+        if let (Some(bytes), Status::MalformedSignature) = (&printed, failure) {
+            note!(
+                "{} was read as {} bytes in hex or Base64",
+                self.signature.display(),
+                bytes.len()
+            );
+        }
+        self.explain(key, settings, failure).map(|()| Outcome::Failed)
     }
 
     /// Prints the verdict on a signature that failed, and the defaults that it rests on.
     fn explain(
         &self,
-        runner: &Runner,
+        Chosen { key, is_assumed_public, .. }: &Chosen,
         (policy, format): (&Policy, SignatureFormat),
         failure: Status,
     ) -> Result<()> {
@@ -152,8 +165,13 @@ impl Verify {
         let is_in_doubt = format != SignatureFormat::Der || failure == Status::MalformedSignature;
         if failure == Status::InvalidSignature {
             assumed.explain(scheme, Operation::Verify).iter().for_each(note_default);
-            let key_type = runner.key_type().filter(|_| subject.scheme.is_none());
-            key_type.into_iter().for_each(|key_type| note_scheme(scheme, key_type));
+            let limits = key.public_key().limits().map(|it| it.defaults(Operation::Verify));
+            if subject.scheme.or(limits.and_then(|it| it.scheme)).is_none() {
+                note_scheme(scheme, key.key_type());
+            }
+            if *is_assumed_public {
+                note_default(&("the bare key was taken to be the public half".into(), "key_half"));
+            }
         }
         if self.signature_format.is_none() && scheme.row().has_der && is_in_doubt {
             note_default(&(format!("the layout was taken to be {format}"), "signature_format"));
@@ -179,74 +197,12 @@ impl Verify {
 
 impl Subject {
     /// `named` has the flags that only one of the two commands has.
-    fn policy(&self, operation: (&Runner, Operation), named: Named) -> Result<Policy> {
+    fn policies(&self, operation: (&Runner, Operation), named: Named) -> Result<Vec<Policy>> {
         let Self { scheme, hash, low_s, padding: Padding { salt_length, mgf1_hash }, .. } = *self;
         let caller = Named { scheme, hash, low_s, salt_length, mgf1_hash, ..named };
         let front = Named { signature_format: Some(SignatureFormat::Der), ..Named::default() };
         let contexts = [(Setting::Sm2Id, &self.sm2_id), (Setting::Context, &self.context)];
-        flags::policy(operation, (caller, front), &contexts)
-    }
-
-    /// Hashes the file as it streams by. Where a digest covers the key, there is one for `version`,
-    /// or without that for each version that may have signed.
-    fn read(&self, runner: &Runner, policy: &Policy, version: Option<u32>) -> Result<Vec<Reading>> {
-        let Settings { scheme, hash, .. } = policy.settings();
-        let mut hashers = match hash {
-            Hash::None if scheme.signs_whole_messages() && !scheme.has_own_digest() => {
-                let message = self.read_whole(scheme.name())?;
-                let message = Column::variable([message.len()], message)?;
-                return Ok(vec![(version, Inputs::messages(hash, message))]);
-            }
-            Hash::Eip191 => {
-                let digest = hash.digest(&self.read_whole(hash.name())?)?;
-                return Ok(vec![(version, Inputs::digests(hash, one(&digest)))]);
-            }
-            Hash::None if !scheme.has_own_digest() => {
-                let digest = files::read_small(&self.file)?;
-                ensure!(
-                    digest.len() <= LONGEST_DIGEST,
-                    "with the hash none, {} must be a digest, and none has more than \
-                     {LONGEST_DIGEST} bytes; name a hash with --hash",
-                    self.file.display()
-                );
-                return Ok(vec![(version, Inputs::digests(hash, one(&digest)))]);
-            }
-            _ if !scheme.digest_covers_key() => {
-                vec![(version, hash.hasher()?)]
-            }
-            _ => {
-                let id = policy.named_context();
-                let signers = runner.public_keys(version).map_err(anyhow::Error::msg)?;
-                let start = |(version, key)| Ok((version, scheme.hasher(hash, &key, id)?));
-                signers.into_iter().map(start).collect::<Result<_>>()?
-            }
-        };
-        let mut file = BufReader::with_capacity(256 << 10, files::open(&self.file)?);
-        while let piece @ [_, ..] = file.fill_buf().with_context(|| self.unreadable())? {
-            hashers.iter_mut().for_each(|(_, hasher)| hasher.update(piece));
-            let len = piece.len();
-            file.consume(len);
-        }
-        let digests = hashers.into_iter().map(|(version, hasher)| (version, hasher.finish()));
-        Ok(digests
-            .map(|(version, digest)| (version, Inputs::digests(hash, one(&digest))))
-            .collect())
-    }
-
-    /// `taker` is the scheme or the hash that cannot take a file in pieces.
-    fn read_whole(&self, taker: &str) -> Result<Vec<u8>> {
-        let too_long = || format!("{taker} holds a whole file in memory, and takes up to 1 GiB");
-        let (file, mut message) = (files::open(&self.file)?, Vec::new());
-        ensure!(file.metadata()?.len() <= LONGEST_WHOLE, too_long());
-        file.take(LONGEST_WHOLE + 1)
-            .read_to_end(&mut message)
-            .with_context(|| self.unreadable())?;
-        ensure!(message.len() as u64 <= LONGEST_WHOLE, too_long());
-        Ok(message)
-    }
-
-    fn unreadable(&self) -> String {
-        format!("cannot read {}", self.file.display())
+        flags::policies(operation, (caller, front), &contexts)
     }
 }
 

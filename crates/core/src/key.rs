@@ -9,6 +9,7 @@ use pkcs8::PrivateKeyInfoRef;
 use zeroize::Zeroizing;
 
 use crate::keyfile::PublicJwk;
+use crate::resolve::Limits;
 use crate::secrecy::declassify;
 use crate::{Error, KeyType};
 
@@ -76,6 +77,7 @@ struct Public {
     parsed: Option<Parsed>,
     prepared: Prepared,
     uses: AtomicU64,
+    limits: OnceLock<Box<Limits>>,
 }
 
 impl PrivateKey {
@@ -152,8 +154,8 @@ impl PublicKey {
     }
 
     pub(crate) fn from_valid(key_type: KeyType, bytes: Vec<u8>, parsed: Option<Parsed>) -> Self {
-        let (prepared, uses) = Default::default();
-        Self(Arc::new(Public { key_type, bytes, parsed, prepared, uses }))
+        let (prepared, uses, limits) = Default::default();
+        Self(Arc::new(Public { key_type, bytes, parsed, prepared, uses, limits }))
     }
 
     /// Its kind.
@@ -176,6 +178,19 @@ impl PublicKey {
     #[doc(hidden)]
     pub fn prepared<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> Option<&T> {
         self.0.prepared.get_or_init(|| Box::new(make())).downcast_ref()
+    }
+
+    /// What its file restricts it to, and its private half with it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn limits(&self) -> Option<&Limits> {
+        self.0.limits.get().map(Box::as_ref)
+    }
+
+    /// Only for a key that has just been read: its clones share the limits.
+    pub(crate) fn restrict(&self, limits: Limits) -> Result<(), Error> {
+        let twice = |_| Error::InvalidKey("the key has two sets of restrictions".into());
+        self.0.limits.set(limits.into()).map_err(twice)
     }
 
     /// How often a GPU has used this key without keeping anything of it.

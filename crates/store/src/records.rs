@@ -5,7 +5,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use warpseal_core::{Key, KeyType, PrivateKey, PublicKey};
+use warpseal_core::{Key, KeyType, PrivateKey, PublicKey, Usage};
 use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, by_name};
 use zeroize::Zeroizing;
 
@@ -111,6 +111,9 @@ pub struct VersionRecord {
     pub imported: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub certificates: Vec<Der>,
+    /// What the JWK that it was imported from restricts it to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 /// A key's version with its raw secret, which is empty for a public key.
@@ -272,6 +275,7 @@ impl StoredVersion {
                 created,
                 imported,
                 certificates: Vec::new(),
+                usage: key.public_key().limits().and_then(|limits| limits.usage.clone()),
             },
             key_type: key.key_type(),
             secret: Zeroizing::new(secret.into()),
@@ -280,10 +284,11 @@ impl StoredVersion {
 
     /// Rebuilds the key, which may be slow.
     pub fn key(&self) -> Result<Key, Error> {
-        match self.secret.is_empty() {
-            true => self.public_key().map(Key::Public),
-            false => Ok(PrivateKey::from_bytes(self.key_type, &self.secret)?.into()),
-        }
+        let key = match self.secret.is_empty() {
+            true => self.public_key()?.into(),
+            false => PrivateKey::from_bytes(self.key_type, &self.secret)?.into(),
+        };
+        Ok(self.record.usage.iter().try_fold(key, |key, usage| usage.restrict(key))?)
     }
 
     /// Its public half.

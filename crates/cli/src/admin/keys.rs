@@ -13,7 +13,7 @@ use warpseal_client::{
 
 use super::{Access, Listing, date};
 use crate::files::{self, Holds, Output};
-use crate::keys::Passphrase;
+use crate::key_file::KeyChoice;
 use crate::{Outcome, say};
 
 #[derive(Args)]
@@ -46,7 +46,7 @@ enum Act {
         #[command(flatten)]
         policy: Policy,
         #[command(flatten)]
-        passphrase: Passphrase,
+        choice: KeyChoice,
     },
     /// Print the names of the keys
     List(Listing),
@@ -61,7 +61,7 @@ enum Act {
         #[arg(long, value_name = "KEYFILE")]
         import: Option<PathBuf>,
         #[command(flatten)]
-        passphrase: Passphrase,
+        choice: KeyChoice,
     },
     /// Refuse every use of a key
     Disable { name: String },
@@ -167,8 +167,9 @@ impl Act {
             Self::Create { name, key_type, policy } => {
                 admin.create_key(policy.onto(NewKey::generate(name, key_type)))?
             }
-            Self::Import { name, file, policy, passphrase } => {
-                admin.create_key(policy.onto(NewKey::import(name, &passphrase.read_key(&file)?)))?
+            Self::Import { name, file, policy, choice } => {
+                let key = choice.read_key(&file, policy.options.scheme)?;
+                admin.create_key(policy.onto(NewKey::import(name, &key)))?
             }
             Self::List(listing) => {
                 let show = |name: String| access.show(&json!({"name": name}), |_| name.clone());
@@ -179,8 +180,8 @@ impl Act {
                 let pem = |it: &KeyVersion| it.public_key.to_pem().trim_end().into();
                 return access.show(&key.describe(admin)?, pem);
             }
-            Self::Rotate { name, import, passphrase } => {
-                let key = import.map(|file| passphrase.read_key(&file)).transpose()?;
+            Self::Rotate { name, import, choice } => {
+                let key = import.map(|file| choice.read_key(&file, None)).transpose()?;
                 admin.rotate_key(&name, key.as_ref())?
             }
             Self::Disable { name } => admin.update_key(disable(name, true))?,

@@ -21,6 +21,7 @@ pub fn check_claimed_key(
     let is_claimed = |key: &PublicKey| task.scheme.is_same_key(scratch, key.as_bytes());
     // Most rows name the latest version, which needs no lookup of the others.
     if version.is_none_or(|version| Some(version) == runner.key_version())
+        && !runner.has_key_set()
         && runner.key().is_some_and(|key| is_claimed(key.public_key()))
     {
         return Ok(runner.key_version());

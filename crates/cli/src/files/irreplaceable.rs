@@ -105,8 +105,8 @@ fn is_private_key(file: &[u8]) -> bool {
             | [0x30, 0x82, _, _, 2, 1, ..=3, ..]
     );
     has_version
-        || match Key::parse(file) {
-            Ok(key) => key.private_key().is_some(),
+        || match Key::parse_all(file) {
+            Ok(all) => all.iter().any(|entry| entry.key.private_key().is_some()),
             Err(why) => matches!(why, Error::PassphraseNeeded),
         }
 }

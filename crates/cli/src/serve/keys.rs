@@ -10,7 +10,7 @@ use warpseal_server::{Control, Keyring, Purpose};
 use zeroize::Zeroizing;
 
 use crate::files;
-use crate::keys::Passphrase;
+use crate::key_file::Passphrase;
 use crate::runner::tokens;
 
 const SHORTEST_TOKEN: usize = 16;

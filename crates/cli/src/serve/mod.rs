@@ -21,7 +21,7 @@ use warpseal_wire::admin::check_name;
 use self::certificates::{Certificates, Files};
 use self::keys::{Keys, Unstored};
 use crate::config::{ConfigChoice, Url, Values};
-use crate::keys::Passphrase;
+use crate::key_file::Passphrase;
 use crate::{Outcome, say};
 
 pub const USUAL_ADDRESS: &str = "127.0.0.1:7420";

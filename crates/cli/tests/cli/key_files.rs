@@ -116,14 +116,12 @@ fn a_key_that_cannot_be_used_is_refused_by_name() {
     for (make, cause) in [
         ("genrsa -traditional 1024", "RSA-1024"),
         ("genrsa 1024", "2048 to 8192 bits"),
-        ("genpkey -algorithm RSA-PSS", "RSA-PSS"),
         ("genpkey -algorithm RSA -pkeyopt rsa_keygen_pubexp:18446744073709551629", "2^64"),
         ("genpkey -algorithm ed448", "Ed448"),
         ("ecparam -name secp192k1 -genkey", "1.3.132.0.31"),
-        ("ec -in key.pem -param_enc explicit", "named_curve"),
-        ("ec -in key.pem -aes128 -passout pass:sesame", "pkcs8 -topk8"),
+        ("ecparam -name secp192k1 -genkey -param_enc explicit", "explicit parameters"),
         ("pkey -in key.pem -aes128 -passout pass:sesame", "--passphrase-file"),
-        ("req -new -key key.pem -subj /CN=example", "CERTIFICATE REQUEST"),
+        ("ecparam -name prime256v1", "EC PARAMETERS"),
     ] {
         folder.piped("pubkey -", folder.openssl(make)).refused(cause);
     }

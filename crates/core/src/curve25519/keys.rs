@@ -1,7 +1,7 @@
 //! The family's keys: 32 bytes each, in the files of RFC 8410 and RFC 8037.
 
 use der::asn1::{BitStringRef, OctetStringRef};
-use der::{Decode, Encode};
+use der::{Decode, Encode, Sequence};
 use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
 use zeroize::Zeroizing;
 
@@ -20,6 +20,16 @@ pub(super) struct Keys {
 
 /// Recognises key files of these types.
 pub(super) struct Files(pub &'static [KeyRow]);
+
+/// PKCS#8 as ring wrote it before 0.17, with the public key's tag explicit instead of implicit.
+#[derive(Sequence)]
+struct RingKey<'a> {
+    version: u8,
+    algorithm: AlgorithmIdentifierRef<'a>,
+    private_key: &'a OctetStringRef,
+    #[asn1(context_specific = "1", tag_mode = "EXPLICIT")]
+    public_key: BitStringRef<'a>,
+}
 
 impl Keys {
     fn algorithm(&self) -> AlgorithmIdentifierRef<'static> {
@@ -90,6 +100,13 @@ impl KeyFiles for Files {
         let key_type = self.find(|curve| curve.oid == algorithm.oid)?;
         let why = || format!("the {key_type} key has parameters, which RFC 8410 forbids");
         Some(algorithm.parameters.map_or(Ok(key_type), |_| Err(refusals::invalid(why()))))
+    }
+
+    fn read_bare(&self, der: &[u8]) -> Option<Result<Key, Error>> {
+        let key = RingKey::from_der(der).ok().filter(|key| key.version == 1)?;
+        let mut info = PrivateKeyInfoRef::new(key.algorithm, key.private_key);
+        info.public_key = Some(key.public_key);
+        Some(self.key_type(&key.algorithm)?.and_then(|it| it.row().forms.read_pkcs8(it, &info)))
     }
 
     fn read_jwk(&self, jwk: &Jwk<'_>) -> Option<Result<Key, Error>> {

@@ -1,74 +1,75 @@
 //! Keys in DER.
 
-use der::{Decode, Encode};
-use pkcs8::{
-    AlgorithmIdentifierRef, EncryptedPrivateKeyInfoRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef,
-};
-use x509_cert::certificate::{CertificateInner, Raw};
+use der::asn1::{AnyRef, ObjectIdentifier};
+use der::{Decode, Reader, Sequence, SliceReader};
+use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
 
-use super::refusals::{invalid, unsupported_oid};
+use super::certificates;
+use super::encryption::{EncryptedKey, Encryption};
+use super::entry::{Found, alone};
+use super::passphrase::Passphrase;
+use super::pkcs12::Pfx;
+use super::refusals::unsupported_oid;
 use crate::catalog::FAMILIES;
 use crate::{Error, Key, KeyType, PublicKey};
 
-const MOST_SCRYPT_BYTES: u128 = 1 << 30;
-const MOST_ITERATIONS: u32 = 20_000_000;
-
-/// The key, or why it is refused; nothing if `der` is none of the known structures.
-pub(super) fn read(der: &[u8], passphrase: Option<&[u8]>) -> Option<Result<Key, Error>> {
-    if let Ok(info) = PrivateKeyInfoRef::from_der(der) {
-        return Some(read_pkcs8(&info));
-    }
-    if let Some(parts) = split_public(der) {
-        return Some(
-            parts.and_then(|(key_type, raw)| Ok(PublicKey::from_bytes(key_type, raw)?.into())),
-        );
-    }
-    if let Ok(info) = EncryptedPrivateKeyInfoRef::from_der(der) {
-        return Some(decrypt(&info, passphrase));
-    }
-    if let Ok(certificate) = CertificateInner::<Raw>::from_der(der) {
-        return read(&certificate.tbs_certificate().subject_public_key_info().to_der().ok()?, None);
-    }
-    FAMILIES.iter().find_map(|family| family.files.read_bare(der))
+/// A value behind the identifier of its kind, as PKCS#7 and PKCS#12 wrap their parts.
+#[derive(Sequence)]
+pub(super) struct ContentInfo<'a> {
+    pub kind: ObjectIdentifier,
+    #[asn1(context_specific = "0", tag_mode = "EXPLICIT")]
+    pub value: AnyRef<'a>,
 }
 
-fn decrypt(info: &EncryptedPrivateKeyInfoRef<'_>, passphrase: Option<&[u8]>) -> Result<Key, Error> {
-    let scheme = info.encryption_algorithm.pbes2().ok_or_else(|| {
-        invalid("the key has PBES1 encryption; convert it with `openssl pkcs8 -topk8`")
-    })?;
-    // The library panics on a cost of zero.
-    if scheme.kdf.scrypt().is_some_and(|scrypt| !scrypt.cost_parameter.is_power_of_two()) {
-        return Err(invalid("the encrypted key is damaged: scrypt's cost is no power of two"));
+/// Nothing if `der` is none of the known structures.
+pub(super) fn read(der: &[u8], passphrase: &Passphrase<'_>) -> Option<Found> {
+    if let Some(key) = read_public(der).or_else(|| read_private(der, passphrase)) {
+        return Some(alone(key));
     }
-    let too_costly = match (scheme.kdf.scrypt(), scheme.kdf.pbkdf2()) {
-        (Some(scrypt), _) => {
-            let blocks = u128::from(scrypt.cost_parameter) * u128::from(scrypt.block_size);
-            128 * blocks * u128::from(scrypt.parallelization) > MOST_SCRYPT_BYTES
-        }
-        (_, pbkdf2) => pbkdf2.is_some_and(|pbkdf2| pbkdf2.iteration_count > MOST_ITERATIONS),
+    certificates::read(der).or_else(|| Some(Pfx::from_der(der).ok()?.read(passphrase)))
+}
+
+pub(super) fn read_public(der: &[u8]) -> Option<Result<Key, Error>> {
+    let parts = split_public(der)?;
+    Some(parts.and_then(|(key_type, raw)| Ok(PublicKey::from_bytes(key_type, raw)?.into())))
+}
+
+/// As [`read_plain`], and encrypted PKCS#8.
+pub(super) fn read_private(der: &[u8], passphrase: &Passphrase<'_>) -> Option<Result<Key, Error>> {
+    let Ok(EncryptedKey { algorithm, ciphertext }) = EncryptedKey::from_der(der) else {
+        return read_plain(der);
     };
-    if too_costly {
-        return Err(invalid(
-            "the key's passphrase hashing would take over 1 GiB or 20 million rounds",
-        ));
-    }
-    let plain = info.decrypt(passphrase.ok_or(Error::PassphraseNeeded)?);
-    let plain = plain.map_err(|_| Error::WrongPassphrase)?;
-    read_pkcs8(&PrivateKeyInfoRef::from_der(plain.as_bytes()).map_err(|_| Error::WrongPassphrase)?)
+    let decrypt = |it: Encryption<'_>| it.decrypt(ciphertext.as_bytes(), passphrase);
+    Some(Encryption::new(algorithm).and_then(decrypt).and_then(|der| read_decrypted(&der)))
 }
 
-fn read_pkcs8(info: &PrivateKeyInfoRef<'_>) -> Result<Key, Error> {
-    let key_type = key_type(&info.algorithm)?;
-    key_type.row().forms.read_pkcs8(key_type, info)
+/// A wrong passphrase now and then gives a valid padding, but never a key.
+pub(super) fn read_decrypted(der: &[u8]) -> Result<Key, Error> {
+    read_plain(der).unwrap_or(Err(Error::WrongPassphrase))
+}
+
+/// PKCS#8, or a structure of one family's own.
+fn read_plain(der: &[u8]) -> Option<Result<Key, Error>> {
+    let Ok(info) = PrivateKeyInfoRef::from_der(der) else {
+        return FAMILIES.iter().find_map(|family| family.files.read_bare(der));
+    };
+    Some(key_type(&info.algorithm).and_then(|it| it.row().forms.read_pkcs8(it, &info)))
 }
 
 pub(super) fn split_public(der: &[u8]) -> Option<Result<(KeyType, &[u8]), Error>> {
     let info = SubjectPublicKeyInfoRef::from_der(der).ok()?;
-    let raw = info.subject_public_key.as_bytes().unwrap_or_default();
+    let is_whole = FAMILIES.iter().any(|family| family.files.restricts(&info.algorithm));
+    let raw = if is_whole { der } else { info.subject_public_key.as_bytes().unwrap_or_default() };
     Some(key_type(&info.algorithm).map(|key_type| (key_type, raw)))
 }
 
 fn key_type(algorithm: &AlgorithmIdentifierRef<'_>) -> Result<KeyType, Error> {
     let found = FAMILIES.iter().find_map(|family| family.files.key_type(algorithm));
     found.unwrap_or_else(|| Err(unsupported_oid(algorithm.oid)))
+}
+
+/// The parts of a constructed value, whatever its tag, in the order in which they stand.
+pub(super) fn items(any: AnyRef<'_>) -> der::Result<Vec<AnyRef<'_>>> {
+    let mut reader = SliceReader::new(any.value())?;
+    std::iter::from_fn(|| (!reader.is_finished()).then(|| reader.decode())).collect()
 }

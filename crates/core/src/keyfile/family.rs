@@ -15,5 +15,10 @@ pub(crate) trait KeyFiles: Sync {
         None
     }
 
+    /// Whether this identifier restricts the key, so that the raw key must keep it.
+    fn restricts(&self, _algorithm: &AlgorithmIdentifierRef<'_>) -> bool {
+        false
+    }
+
     fn read_jwk(&self, jwk: &Jwk<'_>) -> Option<Result<Key, Error>>;
 }

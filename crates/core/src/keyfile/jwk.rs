@@ -3,10 +3,15 @@
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use zeroize::Zeroizing;
 
-use super::refusals::invalid;
+use super::entry::{Found, KeyEntry, readable};
+use super::refusals::{invalid, unsupported};
+use super::text;
+use super::usage::Usage;
 use crate::Error;
+use crate::catalog::FAMILIES;
 
 /// The fields borrow from the text, which its owner wipes.
 #[derive(Deserialize)]
@@ -28,8 +33,9 @@ pub(crate) struct Jwk<'a> {
     pub public: Option<&'a str>,
     #[serde(rename = "priv")]
     pub private: Option<&'a str>,
+    kid: Option<String>,
     #[serde(borrow)]
-    keys: Option<Vec<Jwk<'a>>>,
+    keys: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Serialize)]
@@ -55,24 +61,44 @@ pub(crate) enum PublicJwk {
     },
 }
 
-/// The key, or why it is refused; nothing if the text holds no JSON object.
-pub(super) fn find(text: &str) -> Option<Result<Jwk<'_>, Error>> {
-    let json = &text[text.find('{').filter(|_| text.contains("\"kty\""))?..];
-    Some(match serde_json::Deserializer::from_str(json).into_iter::<Jwk<'_>>().next()? {
-        Ok(Jwk { keys: Some(mut set), .. }) if set.len() == 1 => Ok(set.remove(0)),
-        Ok(Jwk { keys: Some(set), .. }) => {
-            Err(invalid(format!("the JWK set holds {} keys; give only one", set.len())))
-        }
-        Ok(jwk) => Ok(jwk),
-        // The library's own message could quote the secret.
-        Err(error) => Err(invalid(format!("the JWK is malformed at line {}", error.line()))),
-    })
+/// A JWK, a set of them, or a plain array. Nothing if the text has none.
+pub(super) fn read(text: &str) -> Option<Found> {
+    let object = text.find('{').filter(|_| text.contains("\"kty\""))?;
+    let start = text[..object].trim_end().strip_suffix('[').map_or(object, str::len);
+    let json = serde_json::Deserializer::from_str(&text[start..]).into_iter().next()?;
+    let read = |json: &RawValue| {
+        let set = match start == object {
+            true => match parse::<Jwk<'_>>(json)? {
+                Jwk { keys: Some(set), .. } => set,
+                Jwk { kty: Some(_), .. } => return Ok(Some(vec![entry(json)?])),
+                _ => return Ok(None),
+            },
+            false => parse(json)?,
+        };
+        readable("the JWK set", set.into_iter().map(|it| Ok(entry(it)?.in_set()))).map(Some)
+    };
+    json.map_err(malformed).and_then(read).transpose()
+}
+
+fn entry(json: &RawValue) -> Result<KeyEntry, Error> {
+    let (jwk, usage): (Jwk<'_>, Usage) = (parse(json)?, parse(json)?);
+    let key = FAMILIES.iter().find_map(|family| family.files.read_jwk(&jwk));
+    let key = key.unwrap_or_else(|| Err(unsupported(jwk.crv.or(jwk.kty).unwrap_or("unnamed"))))?;
+    Ok(KeyEntry::new(usage.restrict(key)?, jwk.kid))
+}
+
+fn parse<'a, T: Deserialize<'a>>(json: &'a RawValue) -> Result<T, Error> {
+    serde_json::from_str(json.get()).map_err(malformed)
+}
+
+/// The library's own message could quote the secret.
+fn malformed(error: serde_json::Error) -> Error {
+    invalid(format!("the JWK is malformed at line {}", error.line()))
 }
 
 pub(crate) fn field(name: &str, text: Option<&str>) -> Result<Zeroizing<Vec<u8>>, Error> {
     let text = text.ok_or_else(|| invalid(format!("the JWK has no {name:?}")))?;
-    let bytes = URL_SAFE_NO_PAD.decode(text.trim_end_matches('='));
-    bytes.map(Zeroizing::new).map_err(|_| invalid(format!("the JWK's {name:?} is not base64url")))
+    text::base64(text).ok_or_else(|| invalid(format!("the JWK's {name:?} is not base64url")))
 }
 
 pub(crate) fn base64url(bytes: &[u8]) -> String {

@@ -2,24 +2,69 @@
 
 use zeroize::Zeroizing;
 
-use super::refusals::{invalid, unreadable, unsupported};
-use super::{asn1, jwk, text};
-use crate::catalog::FAMILIES;
+use super::entry::{Found, KeyEntry, alone};
+use super::passphrase::{MOST_ROUNDS, Passphrase};
+use super::refusals::{invalid, unreadable};
+use super::usage::{HEADING, Usage};
+use super::{asn1, jwk, openssh, pem, text, wallets};
 use crate::{Error, Key, KeyType, PrivateKey, PublicKey};
 
 impl Key {
-    /// Reads a key file: PKCS#8, SEC 1, PKCS#1, SubjectPublicKeyInfo or an X.509 certificate, as
-    /// PEM or DER, or a JWK.
+    /// Reads a file that holds one key, and tells its kind from its content:
     ///
-    /// Text around the key, indentation, CRLF, a byte-order mark and UTF-16 are tolerated. Of
-    /// several PEM blocks, the first private key is taken, or else the first public one.
+    /// - PKCS#8, SEC 1, PKCS#1, SubjectPublicKeyInfo, a certificate, a certificate request, PKCS#7
+    ///   or PKCS#12, as PEM or DER
+    /// - a JWK, an OpenSSH key, an Ethereum keystore or a Solana key pair
+    /// - any of those wrapped in Base64 or hex
+    ///
+    /// Text around the key, indentation, CRLF, JSON's escapes, a byte-order mark and UTF-16 are
+    /// tolerated. Of several PEM blocks, the first private key is taken, or else the first public one.
+    ///
+    /// A JWK's `alg`, `use` and `key_ops`, and an RSASSA-PSS key's parameters, stay with the key. A
+    /// batch that contradicts them is refused.
     pub fn parse(file: &[u8]) -> Result<Self, Error> {
-        parse(file, None)
+        only(Self::parse_all(file)?)
     }
 
-    /// As [`parse`](Self::parse), but also opens encrypted PKCS#8.
+    /// As [`parse`](Self::parse), but also opens an encrypted file.
     pub fn parse_with_passphrase(file: &[u8], passphrase: &[u8]) -> Result<Self, Error> {
-        parse(file, Some(passphrase))
+        only(Self::parse_all_with_passphrase(file, passphrase)?)
+    }
+
+    /// As [`parse`](Self::parse), for a file that may hold several keys, such as a JWK set. Keys that
+    /// cannot be read are passed over, as RFC 7517 asks, unless that leaves none.
+    pub fn parse_all(file: &[u8]) -> Result<Vec<KeyEntry>, Error> {
+        Self::parse_within(file, None, MOST_ROUNDS)
+    }
+
+    /// As [`parse_all`](Self::parse_all), but also opens an encrypted file.
+    pub fn parse_all_with_passphrase(
+        file: &[u8],
+        passphrase: &[u8],
+    ) -> Result<Vec<KeyEntry>, Error> {
+        Self::parse_within(file, Some(passphrase), MOST_ROUNDS)
+    }
+
+    /// With a lower limit than the usual one on hashing the passphrase, in rounds of PBKDF2.
+    #[doc(hidden)]
+    pub fn parse_within(file: &[u8], passphrase: Option<&[u8]>, rounds: u64) -> Found {
+        let passphrase = Passphrase::new(passphrase, rounds.min(MOST_ROUNDS));
+        read(file, &passphrase).unwrap_or_else(|| match text::decode(file).trim() {
+            "" => Err(invalid("the key file is empty")),
+            _ => Err(unreadable(file)),
+        })
+    }
+
+    /// The key as PEM, from which [`parse`](Self::parse) also gets its restrictions back.
+    #[doc(hidden)]
+    pub fn danger_to_file(&self) -> Zeroizing<String> {
+        let usage = self.public_key().limits().and_then(|limits| limits.usage.as_ref());
+        let heading = usage.map_or(String::new(), |it| format!("{HEADING}{}\n", it.to_json()));
+        let pem = match self {
+            Self::Private(key) => key.to_pkcs8_pem(),
+            Self::Public(key) => key.to_pem().into(),
+        };
+        Zeroizing::new([heading.as_str(), pem.as_str()].concat())
     }
 }
 
@@ -37,7 +82,7 @@ impl PrivateKey {
 
     /// The key as unencrypted PKCS#8 PEM.
     pub fn to_pkcs8_pem(&self) -> Zeroizing<String> {
-        Zeroizing::new(text::write_pem("PRIVATE KEY", &self.to_pkcs8_der()))
+        Zeroizing::new(pem::write("PRIVATE KEY", &self.to_pkcs8_der()))
     }
 }
 
@@ -60,7 +105,7 @@ impl PublicKey {
 
     /// The key as SubjectPublicKeyInfo PEM.
     pub fn to_pem(&self) -> String {
-        text::write_pem("PUBLIC KEY", &self.to_der())
+        pem::write("PUBLIC KEY", &self.to_der())
     }
 
     /// The key as a JWK, if its type has one.
@@ -70,18 +115,43 @@ impl PublicKey {
     }
 }
 
-fn parse(file: &[u8], passphrase: Option<&[u8]>) -> Result<Key, Error> {
-    if let Some(key) = asn1::read(file, passphrase) {
-        return key;
+/// Nothing if the file is of no known kind.
+pub(super) fn read(file: &[u8], passphrase: &Passphrase<'_>) -> Option<Found> {
+    read_unwrapped(file, passphrase).or_else(|| {
+        // Twice, as when a file in Base64 is put into a Kubernetes secret.
+        let once = text::decode_printed(file)?;
+        read_unwrapped(&once, passphrase)
+            .or_else(|| read_unwrapped(&text::decode_printed(&once)?, passphrase))
+    })
+}
+
+fn read_unwrapped(file: &[u8], passphrase: &Passphrase<'_>) -> Option<Found> {
+    asn1::read(file, passphrase).or_else(|| {
+        let text = text::decode(file);
+        let pem = || {
+            Some(pem::read(&text, passphrase)?.and_then(|entries| {
+                let usage = Usage::above(&text)?;
+                let restrict = |it: KeyEntry| Ok(KeyEntry::new(usage.restrict(it.key)?, it.id));
+                entries.into_iter().map(restrict).collect()
+            }))
+        };
+        match jwk::read(&text) {
+            // A JWK may carry its key as PEM too, but that would lose its restrictions.
+            Some(found) if found.is_ok() || text.trim_start().starts_with(['{', '[']) => {
+                Some(found)
+            }
+            refused => pem()
+                .or(refused)
+                .or_else(|| wallets::read_ethereum(&text, passphrase).map(alone))
+                .or_else(|| wallets::read_solana(&text).map(alone))
+                .or_else(|| openssh::read_lines(&text)),
+        }
+    })
+}
+
+fn only(mut entries: Vec<KeyEntry>) -> Result<Key, Error> {
+    match entries.len() {
+        1 => Ok(entries.remove(0).key),
+        count => Err(invalid(format!("the file holds {count} keys, and one is needed"))),
     }
-    let text = text::decode(file);
-    if let Some(der) = text::key_block(&text)? {
-        return asn1::read(&der, passphrase).unwrap_or_else(|| Err(unreadable(&der)));
-    }
-    if text.trim().is_empty() {
-        return Err(invalid("the key file is empty"));
-    }
-    let jwk = jwk::find(&text).unwrap_or_else(|| Err(unreadable(file)))?;
-    let key = FAMILIES.iter().find_map(|family| family.files.read_jwk(&jwk));
-    key.unwrap_or_else(|| Err(unsupported(jwk.crv.or(jwk.kty).unwrap_or("unnamed"))))
 }

@@ -5,12 +5,8 @@ use der::asn1::ObjectIdentifier;
 use crate::{Error, KeyType};
 
 /// Algorithms and curves that are recognised only to say what a refused key is.
-const OTHERS: &[(&str, &str)] = &[
-    ("1.2.840.113549.1.1.10", "RSA-PSS"),
-    ("1.2.840.10040.4.1", "DSA"),
-    ("1.3.101.111", "X448"),
-    ("1.3.101.113", "Ed448"),
-];
+const OTHERS: &[(&str, &str)] =
+    &[("1.2.840.10040.4.1", "DSA"), ("1.3.101.111", "X448"), ("1.3.101.113", "Ed448")];
 
 pub(crate) fn invalid(message: impl Into<String>) -> Error {
     Error::InvalidKey(message.into())
@@ -21,13 +17,17 @@ pub(crate) fn no_point(key_type: KeyType) -> Error {
 }
 
 /// Why something that was not recognised is no key.
-pub(crate) fn unreadable(der: &[u8]) -> Error {
-    invalid(match der.first() {
-        Some(0x30) if str::from_utf8(der).is_err() => {
-            "the key is damaged, or in a form that is not read (explicit curve parameters, \
-             PKCS#12, an old cipher); `openssl pkey -ec_param_enc named_curve` rewrites most"
+pub(crate) fn unreadable(file: &[u8]) -> Error {
+    invalid(match file {
+        [0x30, 0x80, ..] => "the file is BER with indefinite lengths, and only DER is read",
+        [0x30, ..] if str::from_utf8(file).is_err() => {
+            "the DER is damaged or cut short, or holds no key"
         }
-        _ => "no key found: expected PEM, DER or a JWK",
+        [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] => {
+            "Java's own keystores are not read; convert it with `keytool -importkeystore \
+             -srckeystore FILE -destkeystore NEW -deststoretype pkcs12`"
+        }
+        _ => "no key found: expected PEM, DER, PKCS#12, a JWK, an OpenSSH key or a wallet's file",
     })
 }
 

@@ -13,6 +13,8 @@ pub enum Conflict {
     Contradiction(Setting, Option<(String, String)>),
     /// The data names a weak hash, which is accepted only if the caller names it.
     WeakHash(Hash),
+    /// The key's file allows only this value. The last part says where the file does so.
+    Restricted(Setting, String, String),
     /// A key is to be recovered from a message whose hash nobody named.
     NoHashToRecover,
 }
@@ -38,6 +40,9 @@ impl Conflict {
                     "a row cannot choose the hash {weak}; it counts only with {} {weak}",
                     hash()
                 )
+            }
+            Self::Restricted(setting, due, source) => {
+                format!("by {source}, the key works only with {} {due}", spell(*setting))
             }
             Self::NoHashToRecover => format!(
                 "recovering from a message needs its hash named, since each hash gives another \

@@ -2,15 +2,18 @@
 
 use super::assumed::Assumed;
 use super::conflict::Conflict;
+use super::limits::Limits;
 use super::named::Named;
 use super::settings::{Settings, Sources};
-use crate::{Hash, KeyType, Operation, SaltLength, Setting};
+use crate::{Hash, KeyType, Operation, PublicKey, SaltLength, Setting};
 
 /// Checked settings for all items of a call.
 #[derive(Clone, Debug)]
 pub struct Policy {
     caller: Named,
     settings: Settings,
+    /// Those of the call's one key.
+    limits: Option<Limits>,
     /// The context, user id or label that the caller gave for all items.
     context: Option<Vec<u8>>,
 }
@@ -25,7 +28,28 @@ impl Policy {
         let scheme = sources.scheme(operation, key_type)?;
         sources.caller.check(scheme, operation)?;
         let settings = sources.settings(scheme, operation);
-        Ok(Self { caller: sources.caller, settings, context: None })
+        Ok(Self { caller: sources.caller, settings, limits: None, context: None })
+    }
+
+    /// As [`new`](Self::new), under the restrictions of the one key of the call.
+    pub fn for_key(
+        operation: Operation,
+        key: &PublicKey,
+        mut sources: Sources,
+    ) -> Result<Self, Conflict> {
+        let key_type = Some(key.key_type());
+        let Some(limits) = key.limits() else { return Self::new(operation, key_type, sources) };
+        limits.check_operation(operation)?;
+        let (caller, own) = (sources.caller, limits.defaults(operation));
+        sources.caller = Limits::beyond(caller, [key].into_iter());
+        sources.key.scheme = own.scheme.or(sources.key.scheme);
+        let mut policy = Self::new(operation, key_type, sources)?;
+        let settings = &mut policy.settings;
+        settings.hash = caller.hash.or(own.hash).unwrap_or(settings.hash);
+        settings.mgf1_hash = caller.mgf1_hash.or(own.mgf1_hash);
+        settings.salt_length = caller.salt_length.or(own.salt_length).or(settings.salt_length);
+        limits.check(settings)?;
+        Ok(Self { limits: Some(limits.clone()), ..policy })
     }
 
     /// Takes a context for all items, which the caller gave under this name.
@@ -116,6 +140,7 @@ impl Policy {
         if let Some(version) = data.key_version.filter(|_| self.reads(Setting::KeyVersion)) {
             settings.key_version = Some(agree(Setting::KeyVersion, caller.key_version, version)?);
         }
+        self.limits.iter().try_for_each(|limits| limits.check(&settings))?;
         Ok(settings)
     }
 
@@ -148,13 +173,14 @@ impl Policy {
 
     /// The settings for which a default stands in, for an item with this data.
     pub fn assumed(&self, data: &Named, has_context: bool, is_digest: bool) -> Assumed {
-        let caller = &self.caller;
+        let (caller, operation) = (&self.caller, self.settings.operation);
+        let key = self.limits.as_ref().map(|it| it.defaults(operation)).unwrap_or_default();
         // A digest shows its hash by its length, and may cover the context already.
-        let has_hash = caller.hash.or(data.hash).is_some() || is_digest;
+        let has_hash = caller.hash.or(data.hash).or(key.hash).is_some() || is_digest;
         let is_covered = is_digest && self.settings.scheme.digest_covers_key();
         Assumed {
             hash: (!has_hash).then_some(self.settings.hash),
-            mgf1_hash: caller.mgf1_hash.or(data.mgf1_hash).is_none(),
+            mgf1_hash: caller.mgf1_hash.or(data.mgf1_hash).or(key.mgf1_hash).is_none(),
             context: !(has_context || self.context.is_some() || is_covered),
             ciphertext_format: caller.ciphertext_format.is_none(),
         }

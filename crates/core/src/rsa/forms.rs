@@ -1,12 +1,12 @@
 //! The family's keys in PKCS#1, PKCS#8 and JWK files. A raw key is DER too.
 
-use der::asn1::UintRef;
 use der::{Decode, Encode};
 use pkcs1::{RsaPrivateKeyRef, RsaPublicKeyRef};
 use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef};
 use zeroize::Zeroizing;
 
 use super::key::{self, OID, Private, Public};
+use super::{numbers, pss};
 use crate::key::{KeyForms, Secret};
 use crate::keyfile::{Jwk, KeyFiles, PublicJwk, base64url, field, refusals};
 use crate::{Error, Key, KeyType, MAX_WIDTH, PrivateKey, PublicKey};
@@ -47,15 +47,20 @@ impl KeyForms for Keys {
             let bits = numbers.bits();
             return Err(refusals::invalid(format!("a key of {bits} bits is not {key_type}")));
         }
-        Ok(PublicKey::from_valid(numbers.key_type(), der, Some(Box::new(numbers))))
+        let algorithm = Some(key::unwrapped(&der).0).filter(|it| self.restricts(it));
+        let limits = algorithm.map(|it| pss::limits(it.parameters, numbers.bits())).transpose()?;
+        let key = PublicKey::from_valid(numbers.key_type(), der, Some(Box::new(numbers)));
+        limits.into_iter().try_for_each(|limits| key.restrict(limits))?;
+        Ok(key)
     }
 
     fn is_same(&self, a: &[u8], b: &[u8]) -> bool {
-        key::unwrapped(a) == key::unwrapped(b)
+        key::unwrapped(a).1 == key::unwrapped(b).1
     }
 
     fn read_pkcs8(&self, key_type: KeyType, info: &PrivateKeyInfoRef<'_>) -> Result<Key, Error> {
-        self.private(key_type, info.private_key.as_bytes()).map(Key::from)
+        let der = info.to_der().map_err(|_| refusals::invalid("the RSA key is too long"))?;
+        self.private(key_type, &Zeroizing::new(der)).map(Key::from)
     }
 
     fn write_pkcs8(&self, key: &PrivateKey) -> der::Result<Secret> {
@@ -75,7 +80,11 @@ impl KeyForms for Keys {
 
 impl KeyFiles for Keys {
     fn key_type(&self, algorithm: &AlgorithmIdentifierRef<'_>) -> Option<Result<KeyType, Error>> {
-        (algorithm.oid == OID).then_some(Ok(KeyType::Rsa))
+        [OID, pss::OID].contains(&algorithm.oid).then_some(Ok(KeyType::Rsa))
+    }
+
+    fn restricts(&self, algorithm: &AlgorithmIdentifierRef<'_>) -> bool {
+        algorithm.oid == pss::OID
     }
 
     fn read_bare(&self, der: &[u8]) -> Option<Result<Key, Error>> {
@@ -92,30 +101,18 @@ impl KeyFiles for Keys {
     }
 }
 
-/// PKCS#1 is a sequence of the same integers.
+/// RFC 7518 lets a private key leave out all but n, e and d.
 fn from_jwk(jwk: &Jwk<'_>) -> Result<Key, Error> {
-    let Jwk { n, e, d, p, q, dp, dq, qi, .. } = *jwk;
-    let version = ("", Some("AA"));
-    let all = [
-        version,
-        ("n", n),
-        ("e", e),
-        ("d", d),
-        ("p", p),
-        ("q", q),
-        ("dp", dp),
-        ("dq", dq),
-        ("qi", qi),
-    ];
-    let wanted = if d.is_some() { &all[..] } else { &all[1..3] };
-    let numbers = wanted.iter().map(|(name, text)| field(name, *text));
-    let numbers = numbers.collect::<Result<Vec<_>, _>>()?;
-    let integers: der::Result<Vec<_>> = numbers.iter().map(|bytes| UintRef::new(bytes)).collect();
-    let der = integers.and_then(|integers| integers.to_der()).map(Zeroizing::new);
-    let der =
-        der.map_err(|_| refusals::invalid("the JWK has a number that is empty or too long"))?;
-    Ok(match d {
-        Some(_) => PrivateKey::from_bytes(KeyType::Rsa, &der)?.into(),
-        None => PublicKey::from_bytes(KeyType::Rsa, &der)?.into(),
-    })
+    let (n, e) = (field("n", jwk.n)?, field("e", jwk.e)?);
+    let optional = |(name, text): (_, Option<_>)| text.map(|_| field(name, text)).transpose();
+    let Some(d) = optional(("d", jwk.d))? else { return numbers::public_from_numbers(&n, &e) };
+    let [p, q, dp, dq, qi] =
+        [("p", jwk.p), ("q", jwk.q), ("dp", jwk.dp), ("dq", jwk.dq), ("qi", jwk.qi)].map(optional);
+    match (p?, q?, dp?, dq?, qi?) {
+        (Some(p), Some(q), Some(dp), Some(dq), Some(qi)) => {
+            numbers::private_from_all([&n, &e, &d, &p, &q, &dp, &dq, &qi])
+        }
+        (Some(p), Some(q), ..) => numbers::private_from_numbers([&n, &e, &d], Some([&p, &q])),
+        _ => numbers::private_from_numbers([&n, &e, &d], None),
+    }
 }

@@ -10,6 +10,7 @@ use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
 use zeroize::Zeroizing;
 
 use super::native::Native;
+use super::pss;
 use crate::key::Secret;
 use crate::{Error, KeyType};
 
@@ -108,33 +109,40 @@ impl Private {
     }
 }
 
-/// The PKCS#1 key in SubjectPublicKeyInfo, or else `der` itself.
-pub(super) fn unwrapped(der: &[u8]) -> &[u8] {
-    match SubjectPublicKeyInfoRef::from_der(der) {
-        Ok(info) if info.algorithm.oid == OID => info.subject_public_key.as_bytes().unwrap_or(&[]),
-        _ => der,
+/// The identifier that a key keeps: RSASSA-PSS with its restrictions, or else the plain one.
+fn kept(algorithm: AlgorithmIdentifierRef<'_>) -> Option<AlgorithmIdentifierRef<'_>> {
+    match algorithm.oid {
+        OID => Some(ALGORITHM),
+        pss::OID => Some(algorithm),
+        _ => None,
     }
+}
+
+/// The identifier and the PKCS#1 key in SubjectPublicKeyInfo, or else `der` itself as a plain key.
+pub(super) fn unwrapped(der: &[u8]) -> (AlgorithmIdentifierRef<'_>, &[u8]) {
+    let info = SubjectPublicKeyInfoRef::from_der(der).ok();
+    let parts = info.and_then(|it| Some((kept(it.algorithm)?, it.subject_public_key.as_bytes()?)));
+    parts.unwrap_or((ALGORITHM, der))
 }
 
 /// Parses SubjectPublicKeyInfo or PKCS#1. Returns the key and its canonical SubjectPublicKeyInfo.
 pub(super) fn read_public(der: &[u8]) -> Result<(Public, Vec<u8>), Error> {
-    let inner = unwrapped(der);
+    let (algorithm, inner) = unwrapped(der);
     let key = RsaPublicKeyRef::from_der(inner)
         .map_err(|_| invalid("DER is neither SubjectPublicKeyInfo nor PKCS#1, or is damaged"))?;
-    let public = Public::new(&key)?;
-    let wrap = || {
-        let subject_public_key = BitStringRef::from_bytes(inner)?;
-        SubjectPublicKeyInfoRef { algorithm: ALGORITHM, subject_public_key }.to_der()
-    };
-    Ok((public, wrap().map_err(unwritable)?))
+    Ok((Public::new(&key)?, public_info(algorithm, inner)?))
+}
+
+fn public_info(algorithm: AlgorithmIdentifierRef<'_>, key: &[u8]) -> Result<Vec<u8>, Error> {
+    let subject_public_key = BitStringRef::from_bytes(key).map_err(unwritable)?;
+    SubjectPublicKeyInfoRef { algorithm, subject_public_key }.to_der().map_err(unwritable)
 }
 
 /// Parses PKCS#8 or PKCS#1. Returns the key, its canonical PKCS#8, and the DER of its public key.
 pub(super) fn read_private(der: &[u8]) -> Result<(Private, Secret, Vec<u8>), Error> {
-    let inner = match PrivateKeyInfoRef::from_der(der) {
-        Ok(info) if info.algorithm.oid == OID => info.private_key.as_bytes(),
-        _ => der,
-    };
+    let info = PrivateKeyInfoRef::from_der(der).ok();
+    let parts = info.and_then(|it| Some((kept(it.algorithm)?, it.private_key.as_bytes())));
+    let (algorithm, inner) = parts.unwrap_or((ALGORITHM, der));
     let key = RsaPrivateKeyRef::from_der(inner)
         .map_err(|_| invalid("DER is neither PKCS#8 nor PKCS#1, or is damaged"))?;
     let bits = Public::new(&key.public_key())?.bits();
@@ -148,9 +156,9 @@ pub(super) fn read_private(der: &[u8]) -> Result<(Private, Secret, Vec<u8>), Err
     let native = native.ok_or_else(|| {
         invalid("numbers are inconsistent: n, e, d, the primes and the CRT values do not fit")
     })?;
-    let wrap = || PrivateKeyInfoRef::new(ALGORITHM, OctetStringRef::new(inner)?).to_der();
+    let wrap = || PrivateKeyInfoRef::new(algorithm, OctetStringRef::new(inner)?).to_der();
     let wrapped = Zeroizing::new(wrap().map_err(unwritable)?);
-    let public = key.public_key().to_der().map_err(unwritable)?;
+    let public = public_info(algorithm, &key.public_key().to_der().map_err(unwritable)?)?;
     Ok((Private { native, halves: halves(&key, bits) }, wrapped, public))
 }
 

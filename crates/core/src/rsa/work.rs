@@ -31,6 +31,11 @@ impl Layout for Numbers {
                 true => PrivateKey::from_bytes(KeyType::Rsa, der).map(Key::from).ok(),
                 false => PublicKey::from_bytes(KeyType::Rsa, der).map(Key::from).ok(),
             };
+            // An item's own key takes no part in the defaults, and fails alone if it forbids the batch.
+            let is_allowed = |key: &Key| {
+                key.public_key().limits().is_none_or(|it| it.check_as_is(&work.request).is_ok())
+            };
+            let read = |der| read(der).filter(is_allowed);
             let mut seen = HashMap::new();
             let keys =
                 column.iter().map(|der| seen.entry(der).or_insert_with(|| read(der)).clone());

@@ -1,14 +1,15 @@
 //! The family's keys: a scalar and a SEC 1 point, in SEC 1, PKCS#8 and JWK files.
 
 use der::asn1::{AnyRef, BitStringRef, ObjectIdentifier, OctetStringRef};
-use der::{Decode, Encode};
+use der::{Decode, Encode, Sequence};
 use pkcs8::{AlgorithmIdentifierRef, PrivateKeyInfoRef, SubjectPublicKeyInfoRef};
 use sec1::EcPrivateKey;
 use zeroize::Zeroizing;
 
+use super::explicit::Parameters;
 use crate::curves::Curve;
 use crate::key::{KeyForms, Secret};
-use crate::keyfile::{Jwk, KeyFiles, PublicJwk, base64url, field, refusals};
+use crate::keyfile::{Jwk, KeyFiles, PublicJwk, base64url, field, refusals, to_width};
 use crate::row::KeyRow;
 use crate::{Error, Key, KeyType, PrivateKey, PublicKey};
 
@@ -24,6 +25,34 @@ pub(super) struct Keys {
 
 /// Recognises key files of these types. Of those on one curve, the usual one comes first.
 pub(super) struct Files(pub &'static [KeyRow]);
+
+/// SEC 1's private key. The `sec1` crate's own type takes only a curve's name.
+#[derive(Sequence)]
+struct Stored<'a> {
+    version: u8,
+    scalar: &'a OctetStringRef,
+    #[asn1(context_specific = "0", optional = "true")]
+    curve: Option<AnyRef<'a>>,
+    #[asn1(context_specific = "1", optional = "true")]
+    public: Option<BitStringRef<'a>>,
+}
+
+impl<'a> Stored<'a> {
+    fn parse(der: &'a [u8]) -> Option<Self> {
+        Self::from_der(der).ok().filter(|key| key.version == 1)
+    }
+
+    fn read(&self, found: (KeyType, &Curve)) -> Result<Key, Error> {
+        let public = self.public.map(|bits| bits.as_bytes().unwrap_or_default());
+        private_key(found, self.scalar.as_bytes(), public)
+    }
+}
+
+/// Whether a key file's parameters name this curve, or spell it out.
+fn stand_for(parameters: AnyRef<'_>, curve: &Curve) -> bool {
+    parameters.decode_as() == Ok(curve.oid)
+        || parameters.decode_as::<Parameters<'_>>().is_ok_and(|it| it.describe(curve))
+}
 
 impl Keys {
     pub const fn on(curve: &'static Curve) -> Self {
@@ -86,8 +115,11 @@ impl KeyForms for Keys {
 
     fn read_pkcs8(&self, key_type: KeyType, info: &PrivateKeyInfoRef<'_>) -> Result<Key, Error> {
         let der = info.private_key.as_bytes();
-        let key = EcPrivateKey::from_der(der).map_err(|_| refusals::unreadable(der))?;
-        private_key((key_type, self.curve), key.private_key, key.public_key)
+        let key = Stored::parse(der).ok_or_else(|| refusals::unreadable(der))?;
+        if key.curve.is_some_and(|inner| !stand_for(inner, self.curve)) {
+            return Err(refusals::invalid("the key states two different curves"));
+        }
+        key.read((key_type, self.curve))
     }
 
     fn write_pkcs8(&self, key: &PrivateKey) -> der::Result<Secret> {
@@ -123,16 +155,22 @@ impl Files {
         all.filter(move |(_, curve)| fit(curve))
     }
 
-    fn named(&self, oid: Option<ObjectIdentifier>) -> Result<(KeyType, &'static Curve), Error> {
-        let why = "the key does not name its curve; use `openssl pkey -ec_param_enc named_curve`";
-        let oid = oid.ok_or_else(|| refusals::invalid(why))?;
-        self.on(|curve| curve.oid == oid).next().ok_or_else(|| refusals::unsupported_oid(oid))
+    fn named(&self, parameters: Option<AnyRef<'_>>) -> Result<(KeyType, &'static Curve), Error> {
+        let parameters = parameters.filter(|it| !it.is_null());
+        let parameters = parameters.ok_or_else(|| refusals::invalid("the key states no curve"))?;
+        let found = self.on(|curve| stand_for(parameters, curve)).next();
+        found.ok_or_else(|| match parameters.decode_as() {
+            Ok(oid) => refusals::unsupported_oid(oid),
+            Err(_) => Error::Unsupported(
+                "the key's explicit parameters are not those of a supported curve".into(),
+            ),
+        })
     }
 }
 
 impl KeyFiles for Files {
     fn key_type(&self, algorithm: &AlgorithmIdentifierRef<'_>) -> Option<Result<KeyType, Error>> {
-        let usual = || self.named(algorithm.parameters_oid().ok());
+        let usual = || self.named(algorithm.parameters);
         match algorithm.oid {
             EC_PUBLIC_KEY => Some(usual().map(|(key_type, _)| key_type)),
             ECKCDSA => Some(usual().and_then(|(usual, curve)| {
@@ -144,9 +182,8 @@ impl KeyFiles for Files {
     }
 
     fn read_bare(&self, der: &[u8]) -> Option<Result<Key, Error>> {
-        let key = EcPrivateKey::from_der(der).ok()?;
-        let found = self.named(key.parameters.and_then(|parameters| parameters.named_curve()));
-        Some(found.and_then(|found| private_key(found, key.private_key, key.public_key)))
+        let key = Stored::parse(der)?;
+        Some(self.named(key.curve).and_then(|found| key.read(found)))
     }
 
     fn read_jwk(&self, jwk: &Jwk<'_>) -> Option<Result<Key, Error>> {
@@ -158,8 +195,10 @@ impl KeyFiles for Files {
 fn from_jwk((key_type, curve): (KeyType, &Curve), jwk: &Jwk<'_>) -> Result<Key, Error> {
     let mut point = vec![4];
     for (name, coordinate) in [("x", jwk.x), ("y", jwk.y)] {
-        let bytes = field(name, coordinate)?;
-        point.resize(point.len() + curve.width.saturating_sub(bytes.len()), 0);
+        let bytes = to_width(&field(name, coordinate)?, curve.width);
+        if bytes.len() != curve.width {
+            return Err(refusals::no_point(key_type));
+        }
         point.extend_from_slice(&bytes);
     }
     match jwk.d {
@@ -168,15 +207,10 @@ fn from_jwk((key_type, curve): (KeyType, &Curve), jwk: &Jwk<'_>) -> Result<Key, 
     }
 }
 
-/// Some writers drop a scalar's leading zeros, and some add one.
 fn private_key(
     (key_type, &Curve { width, .. }): (KeyType, &Curve),
     scalar: &[u8],
     public: Option<&[u8]>,
 ) -> Result<Key, Error> {
-    let scalar = scalar.strip_prefix(&[0]).filter(|_| scalar.len() > width).unwrap_or(scalar);
-    let mut padded = Zeroizing::new(Vec::with_capacity(width.max(scalar.len())));
-    padded.resize(width.saturating_sub(scalar.len()), 0);
-    padded.extend_from_slice(scalar);
-    PrivateKey::from_bytes(key_type, &padded)?.matching(public)
+    PrivateKey::from_bytes(key_type, &to_width(scalar, width))?.matching(public)
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod ciphertext;
 mod ethereum;
+mod explicit;
 pub mod hash_to_curve;
 mod keys;
 mod rows;

@@ -1,7 +1,8 @@
 //! Whether the parts of a batch fit together.
 
 use crate::{
-    Batch, Column, Error, Inputs, KeySet, Named, Operation, Request, Setting, SignatureFormat,
+    Batch, Column, Error, Inputs, Key, KeySet, Limits, Named, Operation, Request, Setting,
+    SignatureFormat,
 };
 
 impl Batch {
@@ -11,8 +12,9 @@ impl Batch {
         let Request { operation, scheme, .. } = self.request;
         scheme.check_operation(operation)?;
         check_columns(&self.request, self.len())?;
-        check_options(&self.request)?;
-        check_keys(self)
+        check_options(&self.request, self.keys.shared())?;
+        check_keys(self)?;
+        Ok(Limits::check_request(&self.request, self.keys.shared())?)
     }
 }
 
@@ -64,14 +66,15 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
     }
 }
 
-fn check_options(request: &Request) -> Result<(), Error> {
+fn check_options(request: &Request, keys: &[Key]) -> Result<(), Error> {
     let &Request { operation, scheme, ref options, .. } = request;
     let has_oaep_hash =
         operation.has_ciphertexts() && scheme.has_setting(Setting::Mgf1Hash, operation);
     if options.oaep_hash.is_some() && !has_oaep_hash {
         return invalid(format!("{scheme} {operation} takes no OAEP hash"));
     }
-    Named::all_of(request).check(scheme, operation)?;
+    Limits::beyond(Named::all_of(request), keys.iter().map(Key::public_key))
+        .check(scheme, operation)?;
     match (options.signature_format, operation) {
         (SignatureFormat::Fixed | SignatureFormat::Der, Operation::Recover) => {
             invalid("recover takes signatures in the recoverable format")

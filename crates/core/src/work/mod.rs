@@ -16,8 +16,8 @@ use zeroize::Zeroizing;
 
 use crate::key::Prepared;
 use crate::{
-    Batch, Column, Error, Inputs, Key, KeySet, Operation, Options, Request, Results, Scheme,
-    Status, Tier,
+    Batch, Column, Error, Inputs, Key, KeySet, Limits, Operation, Options, Request, Results,
+    Scheme, Status, Tier,
 };
 
 /// A batch whose parts fit together. Only its items can still fail.
@@ -78,7 +78,8 @@ impl Work {
     }
 
     /// Checks `batch`.
-    pub fn new(batch: Batch) -> Result<Self, Error> {
+    pub fn new(mut batch: Batch) -> Result<Self, Error> {
+        Limits::fill(&mut batch.request, batch.keys.shared());
         batch.check()?;
         let (len, Batch { request, keys }) = (batch.len(), batch);
         let kind = Kind::new(request.scheme, request.operation);

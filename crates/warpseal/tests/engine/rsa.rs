@@ -237,3 +237,22 @@ fn what_rsa_does_not_offer_is_refused_by_name() {
     assert!(PrivateKey::generate(KeyType::Rsa).is_err());
     assert!(PublicKey::from_bytes(KeyType::Rsa3072, key.public_key().as_bytes()).is_err());
 }
+
+#[test]
+fn a_pss_keys_parameters_fill_the_batch_on_every_tier() {
+    // SHA-256, which leaves SHA-1 for the masks and 20 bytes of salt.
+    let algorithm = hex::decode("301c06092a864886f70d01010a300fa00d300b0609608648016503040201");
+    let plain = key(KeyType::Rsa2048);
+    let der = plain.to_pkcs8_der();
+    let body = [&der[4..7], &algorithm.unwrap(), &der[22..]].concat();
+    let file = [&der[..2], &(body.len() as u16).to_be_bytes(), &body].concat();
+    let restricted = PrivateKey::parse(&file).unwrap();
+    for engine in tiers() {
+        let signed = engine.run(Batch::sign(Scheme::RsaPss, &restricted, digests(2))).unwrap();
+        let check = Batch::verify(Scheme::RsaPss, &plain, digests(2), signed.values().clone());
+        let check = check.mgf1_hash(Hash::Sha1).salt_length(SaltLength::Bytes(20));
+        assert!(on_cpu().run(check).unwrap().all_ok());
+        assert!(engine.devices().iter().all(|device| device.launches > 0));
+        assert_eq!(signed.tier() == Tier::Cpu, engine.devices().is_empty());
+    }
+}

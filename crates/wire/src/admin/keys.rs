@@ -245,13 +245,10 @@ impl NewKey {
     }
 }
 
-/// The key as PEM.
+/// The key as PEM, with its restrictions.
 impl From<&Key> for Secret {
     fn from(key: &Key) -> Self {
-        match key {
-            Key::Private(key) => key.to_pkcs8_pem().into(),
-            Key::Public(key) => key.to_pem().into(),
-        }
+        key.danger_to_file().into()
     }
 }
 

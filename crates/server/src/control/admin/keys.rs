@@ -14,6 +14,7 @@ use warpseal_wire::admin::{
 use warpseal_wire::{Code, KeyName, Refusal};
 
 use super::invalid;
+use super::restricted;
 use crate::clock::Now;
 use crate::control::Caller;
 use crate::control::keys::{existing_version, unknown, usable_version};
@@ -44,7 +45,10 @@ impl Keys<'_> {
             }
             (found, due) => found.or(due).ok_or_else(|| invalid("a key needs a type or a file"))?,
         };
-        let purpose = purpose.unwrap_or(Purpose::usual(key_type));
+        let (purpose, options) = match &imported {
+            Some(key) => restricted::settle(key.public_key(), purpose, options)?,
+            None => (purpose.unwrap_or(Purpose::usual(key_type)), options),
+        };
         if !purpose.suits(key_type) {
             return Err(invalid(format!("a {key_type} key cannot be held to {purpose}")));
         }
@@ -111,6 +115,7 @@ impl Keys<'_> {
                 before.key_type
             )));
         }
+        restricted::check_version(key.public_key(), &before)?;
         let version = StoredVersion::new(&before, &key, Now::read().seconds(), is_imported);
         self.store.write(|it| {
             let mut policy = self.policy(it, name)?;

@@ -3,6 +3,7 @@
 mod keys;
 mod perform;
 mod refusal;
+mod restricted;
 mod tenants;
 mod wrapping;
 

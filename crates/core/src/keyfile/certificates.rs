@@ -1,0 +1,65 @@
+//! The keys of certificates, certificate requests and PKCS#7 bundles. No signature, date or
+//! extension of theirs is judged.
+
+use std::collections::HashSet;
+
+use der::asn1::{AnyRef, ObjectIdentifier};
+use der::{Decode, Encode, Reader, SliceReader, Tag, TagNumber, Tagged};
+use x509_cert::certificate::{CertificateInner, Raw};
+use x509_cert::request::CertReq;
+
+use super::asn1::{self, ContentInfo, items};
+use super::entry::{Found, KeyEntry, alone, readable};
+use super::refusals::invalid;
+use crate::{Error, Key};
+
+type Certificate = CertificateInner<Raw>;
+
+const SIGNED_DATA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.7.2");
+const CERTIFICATES: Tag = Tag::ContextSpecific { constructed: true, number: TagNumber(0) };
+
+/// Nothing if `der` is none of the three.
+pub(super) fn read(der: &[u8]) -> Option<Found> {
+    let mut reader = SliceReader::new(der).ok()?;
+    if let Ok(certificate) = reader.decode::<Certificate>() {
+        // OpenSSL's trusted certificate is followed by one sequence of settings.
+        let is_whole = reader.is_finished()
+            || reader.decode::<Vec<AnyRef<'_>>>().is_ok() && reader.is_finished();
+        return is_whole.then(|| Ok(vec![entry(&certificate, None)?]));
+    }
+    if let Ok(request) = CertReq::from_der(der) {
+        return Some(alone(subject_key(&request.info.public_key)));
+    }
+    let bundle = ContentInfo::from_der(der).ok().filter(|it| it.kind == SIGNED_DATA)?;
+    let list = items(bundle.value).ok()?.into_iter().find(|part| part.tag() == CERTIFICATES);
+    let all = list.map_or(Ok(Vec::new()), items).ok()?;
+    let all = all.iter().map(|it| Some((it.to_der().ok()?, None))).collect::<Option<_>>()?;
+    Some(leaves("the PKCS#7 file", all))
+}
+
+/// The keys of the certificates that issued none of the others, since a bundle has no order. Each
+/// certificate comes with its alias, if it has one.
+pub(super) fn leaves(what: &str, bundle: Vec<(Vec<u8>, Option<String>)>) -> Found {
+    let (mut all, mut issuers, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
+    for (der, alias) in bundle.iter().filter(|(der, _)| seen.insert(der)) {
+        let certificate = Certificate::from_der(der)
+            .map_err(|_| invalid(format!("{what} has a damaged certificate")))?;
+        let facts = certificate.tbs_certificate();
+        let (issuer, subject) = (facts.issuer().to_string(), facts.subject().to_string());
+        issuers.extend(Some(issuer).filter(|issuer| *issuer != subject));
+        all.push((certificate, subject, alias));
+    }
+    let leaves = all.iter().filter(|(_, subject, _)| !issuers.contains(subject));
+    readable(what, leaves.map(|(certificate, _, alias)| entry(certificate, (*alias).clone())))
+}
+
+fn entry(certificate: &Certificate, alias: Option<String>) -> Result<KeyEntry, Error> {
+    let facts = certificate.tbs_certificate();
+    let id = alias.unwrap_or_else(|| facts.subject().to_string());
+    Ok(KeyEntry::new(subject_key(facts.subject_public_key_info())?, Some(id)))
+}
+
+fn subject_key(info: &impl Encode) -> Result<Key, Error> {
+    let key = info.to_der().ok().and_then(|der| asn1::read_public(&der));
+    key.unwrap_or_else(|| Err(invalid("the certificate's key is damaged")))
+}
