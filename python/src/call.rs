@@ -57,6 +57,7 @@ impl Call {
             peers: self.peers.map(Column::from),
             texts: self.texts.map(Column::from),
             contexts: self.contexts.map(Column::from),
+            associated_data: None,
             options: Options { key_defaults, ..settings.options() },
         };
         let keys = match (self.own_keys, indices) {

@@ -107,6 +107,11 @@ impl Passphrase {
 }
 
 impl KeyChoice {
+    /// The type that was named for a bare key.
+    pub fn key_type(&self) -> Option<KeyType> {
+        self.key_type
+    }
+
     /// Whether any flag is given that means nothing without a key file.
     pub fn is_meant(&self) -> bool {
         self.key_id.is_some() || self.key_type.is_some() || self.key_half.is_some()

@@ -10,7 +10,8 @@ use warpseal_wire::admin::{Act, Answer, BackupPart, Quoted, RestoredPart};
 
 use crate::{
     Client, Der, Error, ExportedKey, IssuedToken, Key, KeyDescription, KeyName, KeyUpdate, NewKey,
-    NewToken, Page, Paging, RestoreOptions, Restored, Secret, Tenant, TenantUpdate, Token,
+    NewToken, NewVersion, Page, Paging, RestoreOptions, Restored, Secret, Tenant, TenantUpdate,
+    Token,
 };
 
 /// No line of a backup is longer.
@@ -68,7 +69,13 @@ impl<'a> Admin<'a> {
 
     /// Adds a version, which becomes the latest: `to`, or else a generated one.
     pub fn rotate_key(&mut self, name: &str, to: Option<&Key>) -> Result<KeyDescription, Error> {
-        self.ask(Act::RotateKey { name: name.into(), key_file: to.map(Secret::from) })
+        self.add_version(NewVersion::new(name, to.map(Secret::from)))
+    }
+
+    /// As [`rotate_key`](Self::rotate_key), also for a symmetric key to import, or with the
+    /// version's number or HMAC key. Material that the key already has is refused.
+    pub fn add_version(&mut self, version: NewVersion) -> Result<KeyDescription, Error> {
+        self.ask(Act::RotateKey(version))
     }
 
     /// Changes a key's settings. Its purpose and exportability are not among them.
@@ -108,7 +115,7 @@ impl<'a> Admin<'a> {
         self.ask(Act::DeleteKey { name: name.into() }).map(|IgnoredAny| ())
     }
 
-    /// The private half of a key that was created exportable.
+    /// The secrets of a key that was created exportable.
     pub fn export_key(&mut self, key: impl Into<KeyName>) -> Result<ExportedKey, Error> {
         let key = key.into();
         self.ask(Act::ExportKey { name: key.name().into(), version: key.version() })

@@ -133,7 +133,7 @@ impl Client {
         Ok((id, reply(frame, &batch)))
     }
 
-    /// The public half of a key that the server holds.
+    /// The public half of a key that the server holds. A symmetric key has none, and is refused.
     pub fn key(&mut self, key: impl Into<KeyName>) -> Result<KeyInfo, Error> {
         let key = key.into();
         let reply = self.persist(Call::Computing, |client| {
@@ -211,7 +211,7 @@ impl Client {
 
     fn send_once(&mut self, batch: &Batch) -> Result<u64, Error> {
         if let (request, KeySet::PerItem(_)) = batch.parts()
-            && request.operation.uses_private_keys()
+            && (request.operation.uses_private_keys() || request.scheme.is_symmetric())
         {
             return Err(Error::Usage(
                 "private keys are not sent to a server; name one that it holds".into(),

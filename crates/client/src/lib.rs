@@ -32,13 +32,14 @@ pub use connection::Connection;
 pub use error::Error;
 pub use pool::Pool;
 pub use warpseal_core::{
-    CiphertextFormat, Column, Ed25519Rule, Hash, Inputs, Key, KeyType, Operation, PrivateKey,
-    PublicKey, Results, SaltLength, Scheme, SignatureFormat, Status, Tier, ethereum_address,
+    CiphertextFormat, Column, Derivation, Ed25519Rule, Hash, Inputs, Key, KeyType, Operation,
+    PrivateKey, PublicKey, Results, SaltLength, Scheme, SecretKey, SignatureFormat, Status, Tier,
+    ethereum_address,
 };
 pub use warpseal_wire::admin::{
     Der, ExportedKey, Grant, IssuedToken, KeyDescription, KeyOptions, KeyUpdate, KeyVersion,
-    NewKey, NewToken, Page, Paging, Purpose, RestoreNote, RestoreOptions, Restored, Right, Secret,
-    Tenant, TenantUpdate, Token,
+    NewKey, NewToken, NewVersion, Page, Paging, Purpose, RestoreNote, RestoreOptions, Restored,
+    Right, Secret, SecretVersion, Tenant, TenantUpdate, Token,
 };
 pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal, Reply};
 

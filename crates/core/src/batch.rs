@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::{
-    CiphertextFormat, Column, Ed25519Rule, Hash, Key, Operation, PrivateKey, PublicKey, SaltLength,
-    Scheme, SignatureFormat,
+    AnyKey, CiphertextFormat, Column, Ed25519Rule, Error, Hash, Key, Operation, PrivateKey,
+    PublicKey, SaltLength, Scheme, SecretKey, SignatureFormat,
 };
 
 /// One operation of one scheme over many items, cheap to clone.
@@ -40,6 +40,8 @@ pub enum KeySet<K> {
     Indexed(Arc<[K]>, Arc<[u32]>),
     /// Each brings its own, raw and not yet validated.
     PerItem(Column),
+    /// Symmetric keys, and unless there is just one, each item's index into them.
+    Secret(Arc<[SecretKey]>, Option<Arc<[u32]>>),
     /// The operation has none.
     None,
 }
@@ -53,14 +55,17 @@ pub struct Request {
     pub scheme: Scheme,
     /// The digests or messages.
     pub inputs: Option<Inputs>,
-    /// The signatures to check.
+    /// The signatures or MACs to check.
     pub signatures: Option<Column>,
     /// The public keys to agree with.
     pub peers: Option<Column>,
     /// The plaintexts to encrypt, or the ciphertexts to decrypt.
     pub texts: Option<Column>,
-    /// SM2's user id, Ed25519's context or OAEP's label: one for all items, or one for each.
+    /// SM2's user id, OAEP's label, or the context of a signature or a derived key: one for all
+    /// items, or one for each.
     pub contexts: Option<Column>,
+    /// What a symmetric cipher authenticates beside the text: one for all items, or one for each.
+    pub associated_data: Option<Column>,
     /// How to do it.
     pub options: Options,
 }
@@ -136,7 +141,7 @@ impl<K> Batch<K> {
     }
 
     /// Encrypts each plaintext: for SM2 of 1 byte to 16 MiB, and for OAEP of up to the modulus's
-    /// length less twice the hash's and 2. Each value of the results is a ciphertext.
+    /// length less twice the hash's and 2, and under a symmetric key of any length. Each value of the results is a ciphertext.
     pub fn encrypt(
         scheme: Scheme,
         keys: impl Into<Keys<K>>,
@@ -177,6 +182,23 @@ impl<K> Batch<K> {
         let mut batch = Self::new(Operation::Decapsulate, scheme, keys.into(), None, None);
         batch.request.texts = Some(ciphertexts.into());
         batch
+    }
+
+    /// Makes each message's authentication code. Each value of the results is as long as a digest
+    /// of the messages' hash.
+    pub fn mac(scheme: Scheme, keys: impl Into<Keys<K>>, messages: Inputs) -> Self {
+        Self::new(Operation::Mac, scheme, keys.into(), Some(messages), None)
+    }
+
+    /// Checks each code in constant time, with the statuses of [`verify`](Self::verify). One that
+    /// is cut short is not valid.
+    pub fn verify_mac(
+        scheme: Scheme,
+        keys: impl Into<Keys<K>>,
+        messages: Inputs,
+        macs: impl Into<Column>,
+    ) -> Self {
+        Self::new(Operation::VerifyMac, scheme, keys.into(), Some(messages), Some(macs.into()))
     }
 
     /// Derives the public key of each raw private key: as [`PublicKey::as_bytes`] has it, or for
@@ -220,7 +242,7 @@ impl<K> Batch<K> {
     }
 
     /// The context of ML-DSA, Ed25519ph or Ed25519ctx: at most 255 bytes, and for Ed25519ctx at
-    /// least one.
+    /// least one. Or that of a derived key, of 1 byte to 64 KiB.
     pub fn context(self, context: impl AsRef<[u8]>) -> Self {
         self.contexts([context].into_iter().collect::<Column>())
     }
@@ -228,6 +250,17 @@ impl<K> Batch<K> {
     /// As [`context`](Self::context), with one for each item.
     pub fn contexts(mut self, contexts: impl Into<Column>) -> Self {
         self.request.contexts = Some(contexts.into());
+        self
+    }
+
+    /// What a symmetric cipher authenticates but does not encrypt. Decrypting needs the same.
+    pub fn associated_data(self, data: impl AsRef<[u8]>) -> Self {
+        self.associated_data_each([data].into_iter().collect::<Column>())
+    }
+
+    /// As [`associated_data`](Self::associated_data), with its own for each item.
+    pub fn associated_data_each(mut self, data: impl Into<Column>) -> Self {
+        self.request.associated_data = Some(data.into());
         self
     }
 
@@ -324,8 +357,31 @@ impl<K> Batch<K> {
 impl Request {
     /// With no columns, and the default options.
     pub fn new(operation: Operation, scheme: Scheme) -> Self {
-        let (inputs, signatures, peers, texts, contexts, options) = Default::default();
-        Self { operation, scheme, inputs, signatures, peers, texts, contexts, options }
+        let (inputs, signatures, peers, texts, contexts, associated_data, options) =
+            Default::default();
+        Self {
+            operation,
+            scheme,
+            inputs,
+            signatures,
+            peers,
+            texts,
+            contexts,
+            associated_data,
+            options,
+        }
+    }
+
+    /// The bytes of contexts and associated data that a symmetric scheme works through for these
+    /// items. What all items share counts for each.
+    pub fn bound_bytes(&self, items: std::ops::Range<usize>) -> usize {
+        let columns = [&self.contexts, &self.associated_data].into_iter().flatten();
+        let bytes = |column: &Column| match column.len() {
+            1 => column.as_bytes().len() * items.len(),
+            len if len < items.end => column.as_bytes().len(),
+            _ => column.span(items.clone()).len(),
+        };
+        columns.filter(|_| self.scheme.is_symmetric()).map(bytes).sum()
     }
 }
 
@@ -402,13 +458,41 @@ impl<K> Keys<K> {
     }
 }
 
+impl Keys {
+    /// Item `i` uses the symmetric key `keys[indices[i]]`.
+    pub fn indexed_secrets(
+        keys: impl IntoIterator<Item = SecretKey>,
+        indices: impl Into<Arc<[u32]>>,
+    ) -> Self {
+        Self(KeySet::Secret(keys.into_iter().collect(), Some(indices.into())))
+    }
+}
+
+impl KeySet<AnyKey> {
+    /// The keys as an engine takes them. It fails unless all are of the kind that `scheme` takes.
+    pub fn for_scheme(self, scheme: Scheme) -> Result<KeySet<Key>, Error> {
+        let misfit = |key: &AnyKey| {
+            Error::InvalidBatch(format!("{scheme} cannot use a {} key", key.key_type()))
+        };
+        let indices = match self {
+            Self::One(AnyKey::Asymmetric(key)) => return Ok(KeySet::One(key)),
+            Self::Indexed(_, ref indices) if scheme.is_symmetric() => Some(indices.clone()),
+            Self::One(_) => None,
+            _ => return self.try_map(|key| key.asymmetric().cloned().ok_or_else(|| misfit(key))),
+        };
+        let keys = self.shared().iter();
+        let keys = keys.map(|key| key.symmetric().cloned().ok_or_else(|| misfit(key)));
+        Ok(KeySet::Secret(keys.collect::<Result<_, _>>()?, indices))
+    }
+}
+
 impl<K> KeySet<K> {
-    /// The keys that items share.
+    /// The keys that items share, other than [`Secret`](Self::Secret) ones.
     pub fn shared(&self) -> &[K] {
         match self {
             Self::One(key) => std::slice::from_ref(key),
             Self::Indexed(keys, _) => keys,
-            Self::PerItem(_) | Self::None => &[],
+            Self::PerItem(_) | Self::Secret(..) | Self::None => &[],
         }
     }
 
@@ -420,6 +504,7 @@ impl<K> KeySet<K> {
                 KeySet::Indexed(keys.iter().map(map).collect::<Result<_, E>>()?, indices.clone())
             }
             Self::PerItem(column) => KeySet::PerItem(column.clone()),
+            Self::Secret(keys, indices) => KeySet::Secret(keys.clone(), indices.clone()),
             Self::None => KeySet::None,
         })
     }
@@ -427,8 +512,8 @@ impl<K> KeySet<K> {
     /// The number of items that it serves, unless any number will do.
     pub fn items(&self) -> Option<usize> {
         match self {
-            Self::One(_) | Self::None => None,
-            Self::Indexed(_, indices) => Some(indices.len()),
+            Self::One(_) | Self::Secret(_, None) | Self::None => None,
+            Self::Indexed(_, indices) | Self::Secret(_, Some(indices)) => Some(indices.len()),
             Self::PerItem(column) => Some(column.len()),
         }
     }
@@ -449,5 +534,11 @@ impl From<&PrivateKey> for Keys<Key> {
 impl From<&PublicKey> for Keys<Key> {
     fn from(key: &PublicKey) -> Self {
         Self::one(key.clone())
+    }
+}
+
+impl From<&SecretKey> for Keys<Key> {
+    fn from(key: &SecretKey) -> Self {
+        Self(KeySet::Secret([key.clone()].into(), None))
     }
 }

@@ -3,11 +3,12 @@
 use crate::curves::Curve;
 use crate::row::{Algorithm, Family, FamilyRows, Input, KeyRow, LowS, Nonces, SchemeRow};
 use crate::{
-    Error, Hash, KeyType, Operation, Scheme, Setting, Status, curve25519, lattice, rsa, weierstrass,
+    Error, Hash, KeyType, Operation, Scheme, Setting, Status, curve25519, lattice, rsa, symmetric,
+    weierstrass,
 };
 
-pub(crate) const FAMILIES: [&FamilyRows; 4] =
-    [&weierstrass::ROWS, &curve25519::ROWS, &rsa::ROWS, &lattice::ROWS];
+pub(crate) const FAMILIES: [&FamilyRows; 5] =
+    [&weierstrass::ROWS, &curve25519::ROWS, &rsa::ROWS, &lattice::ROWS, &symmetric::ROWS];
 
 /// Lists the families' `$rows` in the order of `$all`. The build fails if a name has no row.
 macro_rules! in_order {
@@ -152,8 +153,11 @@ impl Scheme {
             (self.row(), operation.has_signatures(), operation.has_ciphertexts());
         let has_context = row.context.is_some_and(|it| it.setting == setting && it.lengths.1 > 0);
         match setting {
-            Setting::Hash => signs || seals || operation == Operation::PublicKey,
-            Setting::Sm2Id | Setting::Context => has_context && signs,
+            Setting::Hash => {
+                signs || seals || operation.has_macs() || operation == Operation::PublicKey
+            }
+            Setting::Sm2Id => has_context && signs,
+            Setting::Context => has_context && (signs || seals && self.is_symmetric()),
             Setting::OaepLabel => has_context && seals,
             Setting::SaltLength => row.has_salt && signs,
             Setting::Mgf1Hash => row.has_masks && (signs || seals),

@@ -336,7 +336,7 @@ mod tests {
 
     #[test]
     fn every_type_of_key_comes_back_from_its_own_files() {
-        for key_type in KeyType::ALL.iter().filter(|it| !it.row().is_slow) {
+        for key_type in KeyType::ALL.iter().filter(|it| !it.row().is_slow && !it.is_symmetric()) {
             let key = PrivateKey::generate(*key_type).unwrap();
             let read = PrivateKey::parse(key.to_pkcs8_pem().as_bytes()).unwrap();
             assert_eq!(read.danger_secret_bytes(), key.danger_secret_bytes());

@@ -37,6 +37,14 @@ pub enum Status {
     SaltTooLong = 9,
     /// The item's context is too long.
     ContextTooLong = 10,
+    /// The key is derived, and the item has no context.
+    ContextNeeded = 11,
+    /// The key is not derived, so it would not bind the item's context.
+    ContextNotTaken = 12,
+    /// The key is convergent, and cannot safely encrypt with associated data.
+    AssociatedDataNotTaken = 13,
+    /// The key has made as many ciphertexts as random nonces allow.
+    KeyExhausted = 14,
     /// The item is not a point of the curve, or is infinity where that will not do.
     InvalidPoint = 16,
     /// The scalar is not below the order, or is of the wrong length.
@@ -71,6 +79,10 @@ impl Status {
             8 => Self::InvalidMessage,
             9 => Self::SaltTooLong,
             10 => Self::ContextTooLong,
+            11 => Self::ContextNeeded,
+            12 => Self::ContextNotTaken,
+            13 => Self::AssociatedDataNotTaken,
+            14 => Self::KeyExhausted,
             16 => Self::InvalidPoint,
             17 => Self::InvalidScalar,
             18 => Self::InvalidFieldElement,
@@ -97,6 +109,16 @@ impl fmt::Display for Status {
             Self::InvalidMessage => "the scheme takes no message of this length",
             Self::SaltTooLong => "the salt is too long for the key and the hash",
             Self::ContextTooLong => "the context is longer than 255 bytes",
+            Self::ContextNeeded => "the key is derived, and needs a context",
+            Self::ContextNotTaken => {
+                "the key does not bind a context, so any other would do as well; leave context \
+                 out, or use a derived key"
+            }
+            Self::AssociatedDataNotTaken => {
+                "a convergent key takes no associated_data, which would repeat a nonce; put it in \
+                 the context"
+            }
+            Self::KeyExhausted => "the key has encrypted as often as is safe; use a new one",
             Self::InvalidPoint => "the point is invalid",
             Self::InvalidScalar => "the scalar is out of range or of the wrong length",
             Self::InvalidFieldElement => "the field element is out of range or of the wrong length",

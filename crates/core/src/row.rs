@@ -15,6 +15,7 @@ pub enum Family {
     Curve25519,
     Rsa,
     Lattice,
+    Symmetric,
 }
 
 /// The equations of a scheme, whatever its curve.
@@ -31,6 +32,8 @@ pub enum Algorithm {
     Rsa,
     MlDsa,
     MlKem,
+    Aead,
+    Hmac,
 }
 
 pub(crate) struct FamilyRows {

@@ -15,14 +15,18 @@ named_enum! {
         Agree = 4, "agree";
         /// Finds the public key under which a signature is valid.
         Recover = 5, "recover";
-        /// Encrypts to a public key.
+        /// Encrypts to a public key, or with a symmetric one.
         Encrypt = 6, "encrypt";
-        /// Decrypts with a private key.
+        /// Decrypts with a private or a symmetric key.
         Decrypt = 7, "decrypt";
         /// Makes a new secret, and a ciphertext from which a private key gets it.
         Encapsulate = 8, "encapsulate";
         /// Gets the secret of such a ciphertext.
         Decapsulate = 9, "decapsulate";
+        /// Makes a message's authentication code.
+        Mac = 10, "hmac";
+        /// Checks such a code.
+        VerifyMac = 11, "verify-hmac";
     }
 }
 
@@ -72,6 +76,14 @@ named_enum! {
         MlKem768 = 20, "ml-kem-768";
         /// An ML-KEM-1024 key.
         MlKem1024 = 21, "ml-kem-1024";
+        /// An AES key of 128 bits, for GCM.
+        Aes128Gcm96 = 22, "aes128-gcm96" | "aes128-gcm";
+        /// An AES key of 256 bits, for GCM.
+        Aes256Gcm96 = 23, "aes256-gcm96" | "aes256-gcm";
+        /// A key of ChaCha20-Poly1305.
+        ChaCha20Poly1305 = 24, "chacha20-poly1305";
+        /// An HMAC key of 32 to 512 bytes.
+        Hmac = 25, "hmac";
     }
 }
 
@@ -139,6 +151,14 @@ named_enum! {
         MlKem768 = 68, "ml-kem-768";
         /// ML-KEM-1024.
         MlKem1024 = 69, "ml-kem-1024";
+        /// AES-128 in GCM. A ciphertext is a nonce of 12 bytes, the encrypted bytes, and a tag of 16.
+        Aes128Gcm96 = 80, "aes128-gcm96" | "aes128-gcm";
+        /// AES-256 in GCM, with the same layout.
+        Aes256Gcm96 = 81, "aes256-gcm96" | "aes256-gcm";
+        /// ChaCha20-Poly1305 (RFC 8439), with the same layout.
+        ChaCha20Poly1305 = 82, "chacha20-poly1305";
+        /// HMAC (RFC 2104), under the hash that its messages name.
+        Hmac = 83, "hmac";
     }
 }
 
@@ -161,6 +181,11 @@ impl Operation {
         matches!(self, Self::Encrypt | Self::Decrypt)
     }
 
+    #[doc(hidden)]
+    pub const fn has_macs(self) -> bool {
+        matches!(self, Self::Mac | Self::VerifyMac)
+    }
+
     /// Whether its values must be wiped.
     #[doc(hidden)]
     pub const fn has_secret_values(self) -> bool {
@@ -170,6 +195,6 @@ impl Operation {
     /// Whether a server tries each version of a key, where the caller names none.
     #[doc(hidden)]
     pub const fn tries_versions(self) -> bool {
-        matches!(self, Self::Verify | Self::Decrypt)
+        matches!(self, Self::Verify | Self::Decrypt | Self::VerifyMac)
     }
 }

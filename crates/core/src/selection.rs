@@ -39,6 +39,9 @@ impl<K> Batch<K> {
             KeySet::Indexed(keys, indices) => {
                 KeySet::Indexed(keys.clone(), indices[items.clone()].into())
             }
+            KeySet::Secret(keys, Some(indices)) => {
+                KeySet::Secret(keys.clone(), Some(indices[items.clone()].into()))
+            }
             KeySet::PerItem(keys) => KeySet::PerItem(slice(keys)),
             keys => keys.clone(),
         };
@@ -62,16 +65,18 @@ impl<K> Batch<K> {
     /// Its columns, with the items' own keys among them.
     #[doc(hidden)]
     pub fn columns(&self) -> impl Iterator<Item = &Column> + Clone {
-        let Request { inputs, signatures, peers, texts, contexts, .. } = &self.request;
+        let Request { inputs, signatures, peers, texts, contexts, associated_data, .. } =
+            &self.request;
         let own_keys = if let KeySet::PerItem(keys) = &self.keys { Some(keys) } else { None };
-        let columns = [signatures, peers, texts, contexts].map(Option::as_ref);
+        let columns = [signatures, peers, texts, contexts, associated_data].map(Option::as_ref);
         columns.into_iter().chain([inputs.as_ref().map(Inputs::column), own_keys]).flatten()
     }
 
-    /// Whether each column has an entry for every item, or is one context for all.
+    /// Whether each column has an entry for every item, or may be one for all and is.
     #[doc(hidden)]
     pub fn is_aligned(&self) -> bool {
-        let common = self.request.contexts.iter().filter(|it| it.len() == 1 && self.len() != 1);
+        let common = self.request.contexts.iter().chain(&self.request.associated_data);
+        let common = common.filter(|it| it.len() == 1 && self.len() != 1);
         self.columns().filter(|column| column.len() != self.len()).count() == common.count()
             && self.keys.items().is_none_or(|keys| keys == self.len())
     }
@@ -79,7 +84,17 @@ impl<K> Batch<K> {
 
 impl Request {
     fn map(&self, change: impl Fn(&Column) -> Column) -> Self {
-        let Self { operation, scheme, inputs, signatures, peers, texts, contexts, options } = self;
+        let Self {
+            operation,
+            scheme,
+            inputs,
+            signatures,
+            peers,
+            texts,
+            contexts,
+            associated_data,
+            options,
+        } = self;
         Self {
             operation: *operation,
             scheme: *scheme,
@@ -88,6 +103,7 @@ impl Request {
             peers: peers.as_ref().map(&change),
             texts: texts.as_ref().map(&change),
             contexts: contexts.as_ref().map(&change),
+            associated_data: associated_data.as_ref().map(&change),
             options: options.clone(),
         }
     }

@@ -2,7 +2,7 @@
 
 use elliptic_curve::subtle::ConstantTimeEq;
 use warpseal_core::secrecy::verdict;
-use warpseal_core::{Kind, Status, Work};
+use warpseal_core::{Kind, Part, Status, Work};
 
 use crate::together::{Least, Slot, Together};
 
@@ -23,6 +23,12 @@ pub(crate) trait Family: Sync {
         item: (&Work, usize),
         value: &mut [u8],
     ) -> Result<(), Status>;
+
+    /// Writes the value and the status of each item, by the fastest library.
+    fn compute_all(&self, part: &mut Part<'_>) {
+        let work = part.work;
+        part.fill(|index, value| self.compute(Library::Fastest, (work, index), value));
+    }
 
     /// Writes the value that a GPU gives a randomized item, which has this place in a launch with
     /// this seed. Returns `None` if the family cannot, or if the item fails.

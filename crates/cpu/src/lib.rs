@@ -15,6 +15,7 @@ mod products;
 mod rsa;
 mod run;
 mod secret_memory;
+mod symmetric;
 mod together;
 mod weierstrass;
 

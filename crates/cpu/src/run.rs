@@ -5,7 +5,7 @@ use warpseal_core::{Batch, Error, Part, Results, Scheme, Status, Tier, Work};
 
 use crate::family::{Family, Library, are_equal};
 use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
-use crate::{curve25519, lattice, rsa, weierstrass};
+use crate::{curve25519, lattice, rsa, symmetric, weierstrass};
 
 pub(crate) fn family_of(scheme: Scheme) -> &'static dyn Family {
     match scheme.family() {
@@ -13,15 +13,13 @@ pub(crate) fn family_of(scheme: Scheme) -> &'static dyn Family {
         warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
         warpseal_core::Family::Rsa => &rsa::Rsa,
         warpseal_core::Family::Lattice => &lattice::Lattice,
+        warpseal_core::Family::Symmetric => &symmetric::Symmetric,
     }
 }
 
 /// Computes every item of `part` on this thread, by the fastest library.
 pub fn run(part: &mut Part<'_>) {
-    let (work, family) = (part.work, family_of(part.work.scheme()));
-    leaving_no_trace::<LIBRARY_STACK, _>(|| {
-        part.fill(|index, value| family.compute(Library::Fastest, (work, index), value));
-    });
+    leaving_no_trace::<LIBRARY_STACK, _>(|| family_of(part.work.scheme()).compute_all(part));
 }
 
 /// Writes the value of a randomized item that has this `place` in a GPU's launch with this `seed`, so

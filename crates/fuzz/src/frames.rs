@@ -71,7 +71,9 @@ fn rewritten(frame_type: FrameType, body: Bytes) -> Result<Vec<u8>, Refusal> {
 /// A key's name is its type.
 fn with_keys(batch: Batch<KeyName>) -> Batch {
     let (request, names) = batch.into_parts();
-    let find = |name: &KeyName| key(name.name().parse().unwrap_or(KeyType::P256)).clone();
+    let key_type =
+        |name: &KeyName| name.name().parse().ok().filter(|it: &KeyType| !it.is_symmetric());
+    let find = |name: &KeyName| key(key_type(name).unwrap_or(KeyType::P256)).clone();
     let Ok(keys) = names.try_map(|name| Ok::<_, Infallible>(Key::from(find(name))));
     Batch::from_parts(request, keys)
 }
@@ -92,7 +94,7 @@ fn run(batch: Batch<KeyName>) {
 pub fn seeds() -> Vec<Vec<u8>> {
     let mut frames = Vec::new();
     let out = &mut frames;
-    for batch in Scheme::ALL.iter().copied().flat_map(batches) {
+    for batch in Scheme::ALL.iter().copied().filter(|it| !it.is_symmetric()).flat_map(batches) {
         wire::encode_batch(out, 1, &batch);
         wire::Reply::new(warpseal_cpu::run_batch(with_keys(batch)).unwrap(), vec![1])
             .encode(out, 1);

@@ -10,24 +10,26 @@ use crate::lane::Lane;
 use crate::limits::Limits;
 use crate::{curve25519, lattice, rsa, weierstrass};
 
-fn family_of(kind: Kind) -> &'static dyn Family {
-    match kind.scheme.family() {
+/// `None` for a family that has no kernels.
+fn family_of(kind: Kind) -> Option<&'static dyn Family> {
+    Some(match kind.scheme.family() {
         warpseal_core::Family::Weierstrass => &weierstrass::Weierstrass,
         warpseal_core::Family::Curve25519 => &curve25519::Curve25519,
         warpseal_core::Family::Rsa => &rsa::Rsa,
         warpseal_core::Family::Lattice => &lattice::Lattice,
-    }
+        warpseal_core::Family::Symmetric => return None,
+    })
 }
 
 /// Whether a GPU can run work of this kind.
 pub fn supports(kind: Kind) -> bool {
-    family_of(kind).supports(kind)
+    family_of(kind).is_some_and(|family| family.supports(kind))
 }
 
 impl Limits {
     /// The most items that one launch takes, or zero if the kind is not [supported](supports).
     pub fn capacity(self, kind: Kind) -> usize {
-        family_of(kind).capacity(kind, self)
+        family_of(kind).map_or(0, |family| family.capacity(kind, self))
     }
 
     /// From about this many items on, a launch keeps the card busy.
@@ -59,6 +61,6 @@ impl Lane {
             (1..=self.limits().capacity(kind)).contains(&items),
             "{items} items do not fit a launch"
         );
-        family_of(kind).run(self, kind, parts, meanwhile)
+        family_of(kind).expect("the kind has a capacity").run(self, kind, parts, meanwhile)
     }
 }

@@ -149,7 +149,7 @@ pub fn family(key_type: KeyType) -> Option<CK_KEY_TYPE> {
         (Family::Curve25519, Some(_)) => Some(CKK_EC_EDWARDS),
         (Family::Curve25519, None) => Some(CKK_EC_MONTGOMERY),
         (Family::Rsa, _) => Some(CKK_RSA),
-        (Family::Lattice, _) => None,
+        (Family::Lattice | Family::Symmetric, _) => None,
     }
 }
 

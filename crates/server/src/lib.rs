@@ -30,7 +30,7 @@ pub use control::{
 };
 pub use keyring::Keyring;
 pub use server::Server;
-pub use service::{Accepted, Credentials, Reply, Service, Submitted, Unwrapped};
+pub use service::{Accepted, Credentials, KeyFacts, Reply, Service, Submitted, Unwrapped};
 pub use settings::Settings;
 pub use tls::{ClientCertificate, Tls};
 pub use warpseal_wire::admin::Purpose;

@@ -2,10 +2,11 @@
 //! one that an older release must not overlook needs a migration.
 
 use aws_lc_rs::digest::{SHA256, digest};
+use aws_lc_rs::hmac;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use warpseal_core::{Key, KeyType, PrivateKey, PublicKey, Usage};
+use warpseal_core::{AnyKey, Derivation, Key, KeyType, PrivateKey, PublicKey, SecretKey, Usage};
 use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, by_name};
 use zeroize::Zeroizing;
 
@@ -82,6 +83,8 @@ pub struct KeyRecord {
     pub min_signing_version: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object_id: Option<String>,
+    #[serde(default, with = "by_name", skip_serializing_if = "is_default")]
+    pub derivation: Derivation,
     /// The store keeps this up to date.
     #[serde(default, skip_serializing_if = "KeyPast::is_empty")]
     pub past: KeyPast,
@@ -105,7 +108,8 @@ pub struct KeyPast {
 pub struct VersionRecord {
     /// All that never changes of its key.
     pub key: String,
-    /// The raw public key, in Base64.
+    /// The raw public key, in Base64. A symmetric key has a random name here, which tells its
+    /// versions apart and says nothing of them.
     pub public: String,
     pub created: u64,
     pub imported: bool,
@@ -114,13 +118,21 @@ pub struct VersionRecord {
     /// What the JWK that it was imported from restricts it to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// How many bytes at the end of the row's secret are the version's HMAC key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hmac_key_len: usize,
+    /// The encryptions with random nonces that nodes have reserved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub encryptions: u64,
 }
 
-/// A key's version with its raw secret, which is empty for a public key.
+/// A key's version with its raw secrets, which are empty for a public key.
 pub struct StoredVersion {
     /// What is public of it.
     pub record: VersionRecord,
     key_type: KeyType,
+    derivation: Derivation,
+    /// The key, and then any HMAC key.
     secret: Zeroizing<Vec<u8>>,
 }
 
@@ -180,11 +192,16 @@ impl VersionRecord {
 impl KeyRecord {
     /// A key whose first version is `key`.
     pub fn new(key: &Key, purpose: Purpose) -> Result<Self, Error> {
+        Self::of(&key.clone().into(), purpose)
+    }
+
+    /// The same for a key of any family.
+    pub fn of(key: &AnyKey, purpose: Purpose) -> Result<Self, Error> {
         Ok(Self {
             id: crate::random_hex::<16>()?,
             key_type: key.key_type(),
             purpose,
-            private: key.private_key().is_some(),
+            private: !key.danger_secret_bytes().is_empty(),
             exportable: false,
             disabled: false,
             deletable: false,
@@ -194,6 +211,7 @@ impl KeyRecord {
             options: KeyOptions::default(),
             min_signing_version: 0,
             object_id: None,
+            derivation: key.symmetric().map_or(Derivation::None, SecretKey::derivation),
             past: KeyPast::default(),
         })
     }
@@ -201,8 +219,11 @@ impl KeyRecord {
     /// Its versions repeat this. A policy with a sound seal can also come from a backup that an
     /// operator made up, and must not fit the versions of a key that allows less.
     pub(crate) fn identity(&self) -> String {
-        let Self { id, key_type, purpose, exportable, .. } = self;
-        format!("{id} {key_type} {purpose} {exportable}")
+        let Self { id, key_type, purpose, exportable, derivation, .. } = self;
+        match derivation {
+            Derivation::None => format!("{id} {key_type} {purpose} {exportable}"),
+            _ => format!("{id} {key_type} {purpose} {exportable} {derivation}"),
+        }
     }
 
     pub(crate) fn standing(&self) -> KeyStanding {
@@ -264,38 +285,117 @@ impl KeyRecord {
 }
 
 impl StoredVersion {
-    /// `key` as a version of the key with this record.
+    /// `key` as a version of the key with this record. Its HMAC key follows from it.
     pub fn new(of: &KeyRecord, key: &Key, created: u64, imported: bool) -> Self {
-        let public = BASE64_STANDARD.encode(key.public_key().as_bytes());
         let secret = key.private_key().map_or(&[][..], PrivateKey::danger_secret_bytes);
-        Self {
-            record: VersionRecord {
-                key: of.identity(),
-                public,
-                created,
-                imported,
-                certificates: Vec::new(),
-                usage: key.public_key().limits().and_then(|limits| limits.usage.clone()),
-            },
-            key_type: key.key_type(),
-            secret: Zeroizing::new(secret.into()),
-        }
+        Self::from_parts(of, key.public_key().as_bytes(), [secret, &[]], (created, imported))
+            .restricted_as(Some(key))
+    }
+
+    /// A key of any family as a version, with this HMAC key or else a random one. A public key has
+    /// none, and a key of the type `hmac` is its own.
+    pub fn of(
+        of: &KeyRecord,
+        (key, hmac_key): (&AnyKey, Option<SecretKey>),
+        created: u64,
+        imported: bool,
+    ) -> Result<Self, Error> {
+        let hmac_key = match hmac_key {
+            _ if !of.private || of.key_type == KeyType::Hmac => None,
+            Some(given) => Some(given),
+            None => Some(SecretKey::generate(KeyType::Hmac)?),
+        };
+        let mut name = [0; 16];
+        warpseal_core::fill_random(&mut name)?;
+        let public = key.asymmetric().map_or(&name[..], |key| key.public_key().as_bytes());
+        let hmac_key = hmac_key.as_ref().map_or(&[][..], SecretKey::danger_secret_bytes);
+        let secrets = [key.danger_secret_bytes(), hmac_key];
+        Ok(Self::from_parts(of, public, secrets, (created, imported))
+            .restricted_as(key.asymmetric()))
+    }
+
+    fn restricted_as(mut self, key: Option<&Key>) -> Self {
+        self.record.usage = key.and_then(|key| key.public_key().limits()?.usage.clone());
+        self
+    }
+
+    fn from_parts(
+        of: &KeyRecord,
+        public: &[u8],
+        secrets: [&[u8]; 2],
+        (created, imported): (u64, bool),
+    ) -> Self {
+        let record = VersionRecord {
+            key: of.identity(),
+            public: BASE64_STANDARD.encode(public),
+            created,
+            imported,
+            certificates: Vec::new(),
+            usage: None,
+            hmac_key_len: secrets[1].len(),
+            encryptions: 0,
+        };
+        let (key_type, derivation) = (of.key_type, of.derivation);
+        Self { record, key_type, derivation, secret: secrets.concat().into() }
     }
 
     /// Rebuilds the key, which may be slow.
-    pub fn key(&self) -> Result<Key, Error> {
-        let key = match self.secret.is_empty() {
+    pub fn key(&self) -> Result<AnyKey, Error> {
+        let (key_type, (secret, _)) = (self.key_type, self.secrets());
+        if key_type.is_symmetric() {
+            let key = SecretKey::from_bytes(key_type, secret)?;
+            return Ok(key.with_derivation(self.derivation)?.into());
+        }
+        let key: Key = match secret.is_empty() {
             true => self.public_key()?.into(),
-            false => PrivateKey::from_bytes(self.key_type, &self.secret)?.into(),
+            false => PrivateKey::from_bytes(key_type, secret)?.into(),
         };
-        Ok(self.record.usage.iter().try_fold(key, |key, usage| usage.restrict(key))?)
+        Ok(self.record.usage.iter().try_fold(key, |key, usage| usage.restrict(key))?.into())
     }
 
-    /// Its public half.
+    /// Its HMAC key, unless it is a public key. A version that was stored without one has a
+    /// one-way function of its secret, which is the same on every node and after every restore.
+    pub fn hmac_key(&self) -> Result<Option<SecretKey>, Error> {
+        let key = match self.secrets() {
+            ([], _) => return Ok(None),
+            (secret, _) if self.key_type == KeyType::Hmac => {
+                SecretKey::from_bytes(KeyType::Hmac, secret)
+            }
+            (secret, []) => {
+                let salt = hmac::Key::new(hmac::HMAC_SHA256, b"warpseal hmac key");
+                SecretKey::from_bytes(KeyType::Hmac, hmac::sign(&salt, secret).as_ref())
+            }
+            (_, stored) => SecretKey::from_bytes(KeyType::Hmac, stored),
+        };
+        Ok(Some(key?))
+    }
+
+    /// Its public half. It fails for a symmetric key.
     pub fn public_key(&self) -> Result<PublicKey, Error> {
         let bytes = BASE64_STANDARD.decode(&self.record.public).unwrap_or_default();
         Ok(PublicKey::from_bytes(self.key_type, &bytes)?)
     }
+
+    /// The length of its raw secret.
+    pub fn key_size(&self) -> usize {
+        self.secrets().0.len()
+    }
+
+    /// Whether both are the same key, whatever their HMAC keys.
+    pub fn has_material_of(&self, other: &Self) -> bool {
+        match self.key_type.is_symmetric() {
+            true => warpseal_cpu::are_equal(self.secrets().0, other.secrets().0),
+            false => self.record.public == other.record.public,
+        }
+    }
+
+    fn secrets(&self) -> (&[u8], &[u8]) {
+        self.secret.split_at(self.secret.len().saturating_sub(self.record.hmac_key_len))
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Transaction<'_> {
@@ -504,7 +604,12 @@ impl Transaction<'_> {
         let row = row.unwrap_or(Row { tenant, name, version, ..Row::default() });
         let (record, secret): (VersionRecord, _) = row.open(&self.sealer, Table::KeyVersions)?;
         match record.key == key.identity() {
-            true => Ok(StoredVersion { record, key_type: key.key_type, secret }),
+            true => Ok(StoredVersion {
+                record,
+                key_type: key.key_type,
+                derivation: key.derivation,
+                secret,
+            }),
             false => Err(Error::Altered(row.describe(Table::KeyVersions))),
         }
     }

@@ -139,7 +139,7 @@ impl Engine {
                 self.run_on(Tier::Cpu, batch.clone())?;
             }
         }
-        for gpu in self.shared.gpus() {
+        for gpu in self.shared.gpus().filter(|_| !scheme.is_symmetric()) {
             // A failure is logged, and shows in `devices`.
             let _ = gpu.with_lane(&self.shared.services, 0, scheme, |_| Ok(()));
         }
@@ -244,6 +244,9 @@ impl Engine {
     fn admit(&self, batch: Batch, how: Admission) -> Result<Pending, Error> {
         self.check_process()?;
         let (shared, work) = (&*self.shared, Work::new(batch)?);
+        // No backend is a reason to refuse a family that has no GPU path at all.
+        let is_for_cpu = work.scheme().is_symmetric();
+        let how = Admission { tier: how.tier.or(is_for_cpu.then_some(Tier::Cpu)), ..how };
         if work.is_empty() {
             let tier = if shared.config.backend == Backend::Gpu { Tier::Gpu } else { Tier::Cpu };
             return Ok(Pending::ready(work.results(Bytes::new(), Bytes::new(), tier)));
@@ -258,7 +261,7 @@ impl Engine {
         // With the backend gpu, a batch that has an item for the CPU is refused as a whole.
         let may_split = gpu_kind.is_some() || shared.config.backend == Backend::Auto;
         let runs = on_gpu.filter(|_| may_split).and_then(|on_gpu| Some((on_gpu, work.runs()?)));
-        if !how.wait && how.merged.is_none() && work.len() >= LARGE_BATCH {
+        if !how.wait && how.merged.is_none() && !is_for_cpu && work.len() >= LARGE_BATCH {
             shared.services.scheduler.check_space(&work, gpu_kind)?;
         }
         let (pending, piece) = Pending::start(work, &shared.services.recycler);

@@ -40,9 +40,9 @@ pub use engine::Engine;
 pub use gpu::DeviceStatus;
 pub use job::Pending;
 pub use warpseal_core::{
-    Batch, CiphertextFormat, Column, Ed25519Rule, Error, Hash, Hasher, Inputs, Key, KeyEntry,
-    KeyType, Keys, Operation, PrivateKey, PublicKey, Results, SaltLength, Scheme, SignatureFormat,
-    Status, Tier, ethereum_address, split_encapsulation,
+    Batch, CiphertextFormat, Column, Derivation, Ed25519Rule, Error, Hash, Hasher, Inputs, Key,
+    KeyEntry, KeyType, Keys, Operation, PrivateKey, PublicKey, Results, SaltLength, Scheme,
+    SecretKey, SignatureFormat, Status, Tier, ethereum_address, split_encapsulation,
 };
 pub use warpseal_gpu::DeviceInfo;
 #[doc(hidden)]

@@ -38,6 +38,8 @@ const MGF1_HASH: u16 = 22;
 const OAEP_HASH: u16 = 23;
 const KEYS_HASH: u16 = 24;
 const KEYS_SIGNATURE_FORMAT: u16 = 25;
+const COMMON_ASSOCIATED_DATA: u16 = 26;
+const ASSOCIATED_DATA: u16 = 27;
 
 /// The salt lengths that are no number of bytes.
 const DIGEST_SALT: i32 = -1;
@@ -107,8 +109,17 @@ impl fmt::Debug for KeyName {
 /// Appends a batch. Its deadline goes as the time that is left; its tenant does not go.
 pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
     let (request, keys) = batch.parts();
-    let Request { operation, scheme, inputs, signatures, peers, texts, contexts, options } =
-        request;
+    let Request {
+        operation,
+        scheme,
+        inputs,
+        signatures,
+        peers,
+        texts,
+        contexts,
+        associated_data,
+        options,
+    } = request;
     put_frame(out, FrameType::BATCH, id, |out| {
         put_field(out, OPERATION, &[operation.code()]);
         put_field(out, SCHEME, &scheme.code().to_le_bytes());
@@ -120,10 +131,15 @@ pub fn encode_batch(out: &mut Vec<u8>, id: u64, batch: &Batch<KeyName>) {
         for (tag, column) in [(SIGNATURES, signatures), (PEERS, peers), (TEXTS, texts)] {
             column.iter().for_each(|column| put_column(out, tag, column));
         }
-        match contexts {
-            Some(id) if id.len() == 1 => put_field(out, CONTEXT, id.as_bytes()),
-            Some(ids) => put_column(out, CONTEXTS, ids),
-            None => {}
+        for (for_all, for_each, column) in [
+            (CONTEXT, CONTEXTS, contexts),
+            (COMMON_ASSOCIATED_DATA, ASSOCIATED_DATA, associated_data),
+        ] {
+            match column {
+                Some(common) if common.len() == 1 => put_field(out, for_all, common.as_bytes()),
+                Some(column) => put_column(out, for_each, column),
+                None => {}
+            }
         }
         if let Some(length) = options.salt_length {
             let number = match length {
@@ -192,7 +208,13 @@ pub fn decode_batch(body: Bytes, most_items: usize) -> Result<Batch<KeyName>, Re
         signatures: fields.take(SIGNATURES, "signatures").map(|f| f.column(items)).transpose()?,
         peers: fields.take(PEERS, "peers").map(|f| f.column(items)).transpose()?,
         texts: fields.take(TEXTS, "texts").map(|f| f.column(items)).transpose()?,
-        contexts: decode_contexts(fields, items)?,
+        contexts: decode_shareable(fields, (CONTEXT, CONTEXTS), "context", items)?,
+        associated_data: decode_shareable(
+            fields,
+            (COMMON_ASSOCIATED_DATA, ASSOCIATED_DATA),
+            "associated data",
+            items,
+        )?,
         options: decode_options(fields, operation)?,
     };
     let keys = match operation {
@@ -227,11 +249,19 @@ fn decode_inputs(fields: &mut Fields, items: usize) -> Result<Option<Inputs>, Re
     Ok(Some(make(known("hash", hash, Hash::from_code)?, field.column(items)?)))
 }
 
-fn decode_contexts(fields: &mut Fields, items: usize) -> Result<Option<Column>, Refusal> {
-    match (fields.take(CONTEXT, "context"), fields.take(CONTEXTS, "contexts")) {
-        (Some(id), None) => Ok(Some(Column::uniform(1, id.bytes.len(), id.bytes))),
-        (None, ids) => ids.map(|ids| ids.column(items)).transpose(),
-        _ => Err(Refusal::malformed("a batch has one context or one for each item, not both")),
+/// A column that has one entry for all items, or one for each.
+fn decode_shareable(
+    fields: &mut Fields,
+    (for_all, for_each): (u16, u16),
+    name: &'static str,
+    items: usize,
+) -> Result<Option<Column>, Refusal> {
+    match (fields.take(for_all, name), fields.take(for_each, name)) {
+        (Some(common), None) => Ok(Some(Column::uniform(1, common.bytes.len(), common.bytes))),
+        (None, column) => column.map(|column| column.column(items)).transpose(),
+        _ => Err(Refusal::malformed(format!(
+            "a batch has one {name} or one for each item, not both"
+        ))),
     }
 }
 
@@ -345,6 +375,11 @@ mod tests {
                 .mgf1_hash(Hash::Sha512),
             Batch::sign(Scheme::RsaPss, Keys::one("key"), digests.clone())
                 .salt_length(SaltLength::Longest),
+            Batch::encrypt(Scheme::Aes256Gcm96, Keys::one("key"), uneven.clone())
+                .associated_data("a")
+                .contexts(uneven.clone()),
+            Batch::decrypt(Scheme::Aes256Gcm96, Keys::one("key"), uneven.clone())
+                .associated_data_each(uneven.clone()),
             Batch::agree(Scheme::EcdhSm2, Keys::one("key"), uneven.clone()),
             Batch::verify(scheme, Keys::per_item(uneven.clone()), digests, uneven)
                 .signature_format(SignatureFormat::Der),

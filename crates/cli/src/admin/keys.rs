@@ -1,14 +1,15 @@
 //! `key`.
 
 use std::fmt::Write as _;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
-use warpseal::{Hash, KeyType, Scheme, SignatureFormat};
+use warpseal::{Derivation, Hash, KeyType, Scheme, SecretKey, SignatureFormat};
 use warpseal_client::{
-    Admin, Der, KeyDescription, KeyName, KeyOptions, KeyUpdate, KeyVersion, NewKey, Purpose,
+    Admin, Der, KeyDescription, KeyName, KeyOptions, KeyUpdate, KeyVersion, NewKey, NewVersion,
+    Purpose, Secret, SecretVersion,
 };
 
 use super::{Access, Listing, date};
@@ -35,14 +36,20 @@ enum Act {
         /// The kind of key
         #[arg(long = "type", value_name = "KEYTYPE", default_value = "p256")]
         key_type: KeyType,
+        /// The bytes of an hmac key, from 32 to 512 [default: 32]
+        #[arg(long, value_name = "BYTES")]
+        key_size: Option<u32>,
         #[command(flatten)]
         policy: Policy,
     },
-    /// Store the key of a file. A public key or a certificate's can only verify or encrypt
+    /// Store the key of a file. A public key or a certificate's can only verify or encrypt. A
+    /// symmetric key needs --key-type, and is in Base64
     Import {
         name: String,
         #[arg(value_name = "KEYFILE")]
         file: PathBuf,
+        #[command(flatten)]
+        origin: Origin,
         #[command(flatten)]
         policy: Policy,
         #[command(flatten)]
@@ -60,6 +67,8 @@ enum Act {
         /// Import the version, rather than generate it
         #[arg(long, value_name = "KEYFILE")]
         import: Option<PathBuf>,
+        #[command(flatten)]
+        origin: Origin,
         #[command(flatten)]
         choice: KeyChoice,
     },
@@ -94,11 +103,14 @@ enum Act {
     },
     /// Destroy a key, once `key update NAME --deletable` has allowed it
     Delete { name: String },
-    /// Write the private half of a key that was created exportable
+    /// Write the secret of a key that was created exportable
     Export {
         #[command(flatten)]
         key: Version,
-        /// The new file: PKCS#8 PEM, mode 0600, never overwritten; or - for standard output
+        /// Write the version's HMAC key instead
+        #[arg(long)]
+        hmac_key: bool,
+        /// The new file: PKCS#8 PEM or for a symmetric key Base64, mode 0600, never overwritten; or - for standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
@@ -119,6 +131,17 @@ struct Version {
     version: Option<u32>,
 }
 
+/// What an imported version had where it came from.
+#[derive(Args)]
+struct Origin {
+    /// The number that the version is to have: any for a key's first, and else the next
+    #[arg(long = "version", id = "key_version", value_name = "VERSION")]
+    version: Option<u32>,
+    /// The version's HMAC key, in Base64 [default: a new one]
+    #[arg(long, value_name = "FILE")]
+    hmac_key: Option<PathBuf>,
+}
+
 #[derive(Args)]
 struct Policy {
     /// What it is for, for good: sign, agree, decrypt, or for RSA sign-and-decrypt [default: sign, if it can]
@@ -127,6 +150,12 @@ struct Policy {
     /// Allow `key export`. This cannot be added later
     #[arg(long)]
     exportable: bool,
+    /// For a symmetric key that encrypts: derive a key from each context, for good
+    #[arg(long)]
+    derived: bool,
+    /// As --derived, and equal plaintexts get equal ciphertexts in one context
+    #[arg(long)]
+    convergent: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -164,12 +193,18 @@ impl Act {
             update
         };
         let key = match self {
-            Self::Create { name, key_type, policy } => {
-                admin.create_key(policy.onto(NewKey::generate(name, key_type)))?
+            Self::Create { name, key_type, key_size, policy } => {
+                let mut new = policy.onto(NewKey::generate(name, key_type));
+                new.key_size = key_size;
+                admin.create_key(new)?
             }
-            Self::Import { name, file, policy, choice } => {
-                let key = choice.read_key(&file, policy.options.scheme)?;
-                admin.create_key(policy.onto(NewKey::import(name, &key)))?
+            Self::Import { name, file, origin, policy, choice } => {
+                let mut new = match choice.key_type().filter(|it| it.is_symmetric()) {
+                    Some(key_type) => NewKey::import_secret(name, &read_secret(&file, key_type)?),
+                    None => NewKey::import(name, &choice.read_key(&file, policy.options.scheme)?),
+                };
+                (new.version, new.hmac_key) = (origin.version, origin.hmac_key()?);
+                admin.create_key(policy.onto(new))?
             }
             Self::List(listing) => {
                 let show = |name: String| access.show(&json!({"name": name}), |_| name.clone());
@@ -180,9 +215,20 @@ impl Act {
                 let pem = |it: &KeyVersion| it.public_key.to_pem().trim_end().into();
                 return access.show(&key.describe(admin)?, pem);
             }
-            Self::Rotate { name, import, choice } => {
-                let key = import.map(|file| choice.read_key(&file, None)).transpose()?;
-                admin.rotate_key(&name, key.as_ref())?
+            Self::Rotate { name, import, origin, choice } => {
+                let read = |file: PathBuf| {
+                    // The token need not have the right to read the key.
+                    let key_type = choice
+                        .key_type()
+                        .or_else(|| admin.describe_key(&name).ok().map(|key| key.key_type));
+                    anyhow::Ok(match key_type.filter(|it| it.is_symmetric()) {
+                        Some(key_type) => Secret::from(&read_secret(&file, key_type)?),
+                        None => Secret::from(&choice.read_key(&file, None)?),
+                    })
+                };
+                let mut new = NewVersion::new(&name, import.map(read).transpose()?);
+                (new.version, new.hmac_key) = (origin.version, origin.hmac_key()?);
+                admin.add_version(new)?
             }
             Self::Disable { name } => admin.update_key(disable(name, true))?,
             Self::Enable { name } => admin.update_key(disable(name, false))?,
@@ -205,9 +251,11 @@ impl Act {
                 admin.delete_key(&name)?;
                 return access.done(&format!("deleted the key {name}"));
             }
-            Self::Export { key, output } => {
+            Self::Export { key, hmac_key, output } => {
                 let output = Output::create(Some(&output), Holds::Key)?;
-                output.put(admin.export_key(key.name())?.key_file.expose().as_bytes())?;
+                let exported = admin.export_key(key.name())?;
+                let secret = if hmac_key { exported.hmac_key } else { Some(exported.key_file) };
+                output.put(secret.context("the server has no HMAC keys")?.expose().as_bytes())?;
                 return Ok(Outcome::Done);
             }
             Self::Certificate { key, file: Some(path) } => {
@@ -234,15 +282,44 @@ impl Version {
 
     fn describe(&self, admin: &mut Admin) -> Result<KeyVersion> {
         let key = admin.describe_key(&self.name)?;
+        ensure!(
+            !key.key_type.is_symmetric(),
+            "the key {:?} is symmetric, and has no public half",
+            self.name()
+        );
         let due = self.version.filter(|version| *version > 0).unwrap_or(key.latest_version);
         let version = key.versions.into_iter().find(|it| it.version == due);
         version.with_context(|| format!("there is no key {:?}", self.name()))
     }
 }
 
+impl Origin {
+    fn hmac_key(&self) -> Result<Option<Secret>> {
+        let read = |path| read_secret(path, KeyType::Hmac).map(|key| Secret::from(&key));
+        self.hmac_key.as_deref().map(read).transpose()
+    }
+}
+
+/// A symmetric key in Base64. Hex is valid Base64 too, and would pass for another key.
+fn read_secret(path: &Path, key_type: KeyType) -> Result<SecretKey> {
+    let text = files::read_text(path)?;
+    let is_hex = text.bytes().all(|it| it.is_ascii_hexdigit() || it.is_ascii_whitespace());
+    ensure!(
+        !is_hex || text.trim().is_empty(),
+        "{}: the key must be in Base64, and this looks like hex; `xxd -r -p | base64` converts it",
+        path.display()
+    );
+    SecretKey::from_base64(key_type, &text).with_context(|| path.display().to_string())
+}
+
 impl Policy {
     fn onto(self, mut key: NewKey) -> NewKey {
         (key.purpose, key.exportable) = (self.purpose, self.exportable);
+        key.derivation = match (self.derived, self.convergent) {
+            (_, true) => Derivation::Convergent,
+            (true, _) => Derivation::Derived,
+            _ => Derivation::None,
+        };
         key.options = self.options.given();
         key
     }
@@ -267,6 +344,7 @@ fn summary(key: &KeyDescription) -> String {
         options.signature_format.map(SignatureFormat::name),
         options.deterministic.then_some("deterministic"),
         options.low_s.then_some("low s"),
+        (key.derivation != Derivation::None).then_some(key.derivation.name()),
         (!key.private).then_some("public only"),
         key.exportable.then_some("exportable"),
         key.deletable.then_some("deletable"),
@@ -277,6 +355,14 @@ fn summary(key: &KeyDescription) -> String {
         let origin = if *imported { "imported" } else { "generated" };
         let _ = write!(text, "\n  version {version}: {origin} {}", date(*created));
         text += if certificates.is_empty() { "" } else { ", with a certificate" };
+        text += if *version < key.min_version { ", retired" } else { "" };
+    }
+    for SecretVersion { version, created, imported, encryptions, .. } in &key.secret_versions {
+        let origin = if *imported { "imported" } else { "generated" };
+        let _ = write!(text, "\n  version {version}: {origin} {}", date(*created));
+        if *encryptions > 0 {
+            let _ = write!(text, ", up to {encryptions} encryptions");
+        }
         text += if *version < key.min_version { ", retired" } else { "" };
     }
     text

@@ -104,7 +104,9 @@ impl Unstored {
         }
         let schemes = keyring.schemes().collect();
         // A larger RSA key takes seconds to make, and `warpseal key create` does that on demand.
-        let is_quick = |key_type: &&KeyType| self.dev && key_type.smallest() == **key_type;
+        let is_quick = |key_type: &&KeyType| {
+            self.dev && key_type.smallest() == **key_type && !key_type.is_symmetric()
+        };
         for key_type in KeyType::ALL.iter().filter(is_quick) {
             for (name, purpose) in [
                 (key_type.to_string(), Purpose::Sign),

@@ -48,7 +48,7 @@ impl Workload {
             (Operation::Decrypt, Purpose::Decrypt),
         ];
         let mut all = Vec::new();
-        for &scheme in Scheme::ALL {
+        for &scheme in Scheme::ALL.iter().filter(|it| !it.is_symmetric()) {
             let own = [scheme.key_type()];
             let types = if scheme.key_type().is_rsa() {
                 &rsa[..if large_rsa { 3 } else { 1 }]

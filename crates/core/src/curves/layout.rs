@@ -44,7 +44,10 @@ impl Curve {
             Operation::Agree => self.width,
             Operation::Encrypt => ciphertext::OVERHEAD,
             // A front may ask before the batch has been checked.
-            Operation::Encapsulate | Operation::Decapsulate => 0,
+            Operation::Encapsulate
+            | Operation::Decapsulate
+            | Operation::Mac
+            | Operation::VerifyMac => 0,
         }
     }
 

@@ -32,7 +32,8 @@ pub(crate) fn unreadable(file: &[u8]) -> Error {
 }
 
 pub(crate) fn unsupported(name: &str) -> Error {
-    let known: Vec<_> = KeyType::ALL.iter().map(|key_type| key_type.name()).collect();
+    let known = KeyType::ALL.iter().filter(|key_type| !key_type.is_symmetric());
+    let known: Vec<_> = known.map(|key_type| key_type.name()).collect();
     Error::Unsupported(format!(
         "{name:.40} keys are not supported; supported: {}",
         known.join(", ")

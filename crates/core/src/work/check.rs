@@ -5,6 +5,9 @@ use crate::{
     SignatureFormat,
 };
 
+/// Each item works through it, so a longer one would make a small request into hours of work.
+const LONGEST_COMMON_DATA: usize = 64 << 10;
+
 impl Batch {
     /// Whether its parts fit together.
     #[doc(hidden)]
@@ -12,6 +15,7 @@ impl Batch {
         let Request { operation, scheme, .. } = self.request;
         scheme.check_operation(operation)?;
         check_columns(&self.request, self.len())?;
+        check_associated_data(&self.request, self.len())?;
         check_options(&self.request, self.keys.shared())?;
         check_keys(self)?;
         Ok(Limits::check_request(&self.request, self.keys.shared())?)
@@ -24,9 +28,14 @@ fn invalid(message: impl Into<String>) -> Result<(), Error> {
 
 fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
     let Request { operation, scheme, inputs, signatures, peers, texts, contexts, .. } = request;
-    let checks_signatures = matches!(operation, Operation::Verify | Operation::Recover);
+    let checks_signatures =
+        matches!(operation, Operation::Verify | Operation::Recover | Operation::VerifyMac);
     for (name, column, wanted) in [
-        ("inputs", inputs.as_ref().map(Inputs::column), operation.has_signatures()),
+        (
+            "inputs",
+            inputs.as_ref().map(Inputs::column),
+            operation.has_signatures() || operation.has_macs(),
+        ),
         ("signatures", signatures.as_ref(), checks_signatures),
         ("peers", peers.as_ref(), *operation == Operation::Agree),
         (
@@ -41,6 +50,9 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
             Some(len) if len != items => return invalid(format!("{len} {name} for {items} items")),
             _ => {}
         }
+    }
+    if operation.has_macs() && inputs.as_ref().is_some_and(Inputs::is_hashed) {
+        return invalid(format!("{operation} takes messages, not digests"));
     }
     inputs.iter().try_for_each(|inputs| scheme.check_hash(inputs.hash(), inputs.is_hashed()))?;
     let Some(contexts) = contexts else {
@@ -63,6 +75,21 @@ fn check_columns(request: &Request, items: usize) -> Result<(), Error> {
             invalid(format!("{len} contexts or SM2 ids for {items} items"))
         }
         _ => Ok(()),
+    }
+}
+
+fn check_associated_data(request: &Request, items: usize) -> Result<(), Error> {
+    let Request { operation, scheme, associated_data: Some(data), .. } = request else {
+        return Ok(());
+    };
+    match data.len() {
+        _ if !(scheme.is_symmetric() && operation.has_ciphertexts()) => {
+            invalid(format!("{scheme} {operation} takes no associated data"))
+        }
+        len if len == items => Ok(()),
+        1 if data.as_bytes().len() <= LONGEST_COMMON_DATA => Ok(()),
+        1 => invalid("associated data that several items share has up to 64 KiB"),
+        len => invalid(format!("associated data of {len} items for {items}")),
     }
 }
 
@@ -93,11 +120,22 @@ fn check_keys(batch: &Batch) -> Result<(), Error> {
     if let Some(keys) = keys.items().filter(|keys| *keys != batch.len()) {
         return invalid(format!("{keys} keys for {} items", batch.len()));
     }
-    if let KeySet::Indexed(keys, indices) = keys
-        && let Some(highest) = indices.iter().copied().max()
-        && highest as usize >= keys.len()
+    let (secrets, indices) = match keys {
+        KeySet::Indexed(_, indices) => (&[][..], Some(indices)),
+        KeySet::Secret(secrets, indices) => (&secrets[..], indices.as_ref()),
+        KeySet::PerItem(_) if scheme.is_symmetric() => {
+            return invalid(format!("{scheme} takes no raw key for each item"));
+        }
+        _ => (&[][..], None),
+    };
+    let count = keys.shared().len() + secrets.len();
+    if let Some(highest) = indices.and_then(|indices| indices.iter().copied().max())
+        && highest as usize >= count
     {
-        return invalid(format!("key index {highest} with only {} keys", keys.len()));
+        return invalid(format!("key index {highest} with only {count} keys"));
+    }
+    if let Some(key) = secrets.iter().find(|key| !scheme.takes(key.key_type())) {
+        return invalid(format!("{scheme} cannot use a {} key", key.key_type()));
     }
     for key in keys.shared() {
         if !scheme.takes(key.key_type()) {

@@ -9,7 +9,7 @@ impl Work {
         match &self.keys {
             KeySet::One(key) => Some(key),
             KeySet::Indexed(keys, indices) => Some(&keys[indices[index] as usize]),
-            KeySet::PerItem(_) | KeySet::None => None,
+            KeySet::PerItem(_) | KeySet::Secret(..) | KeySet::None => None,
         }
     }
 

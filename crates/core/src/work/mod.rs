@@ -153,6 +153,11 @@ impl Work {
     pub fn message_bytes(&self, items: Range<usize>) -> usize {
         let Request { scheme, inputs, texts, contexts, .. } = &self.request;
         let inputs = inputs.as_ref().filter(|it| !it.is_hashed() || scheme.signs_whole_messages());
+        if scheme.is_symmetric() {
+            let texts = texts.as_ref().or(inputs.map(Inputs::column));
+            return texts.map_or(0, |it| it.span(items.clone()).len())
+                + self.request.bound_bytes(items);
+        }
         let own_contexts = contexts.as_ref().filter(|contexts| contexts.len() > 1);
         let columns = [inputs.map(Inputs::column), texts.as_ref(), own_contexts];
         // The CPU tier hashes a common label for each item.

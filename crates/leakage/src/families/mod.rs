@@ -17,6 +17,8 @@ impl Case {
             Family::Curve25519 => curve25519::cases(scheme),
             Family::Rsa => rsa::cases(scheme),
             Family::Lattice => lattice::cases(scheme),
+            // Only AWS-LC touches these keys, and it has constant-time tests of its own.
+            Family::Symmetric => Vec::new(),
         });
         weierstrass::arithmetic()
             .into_iter()

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use aws_lc_rs::digest::{SHA256, digest};
 use parking_lot::RwLock;
 use tokio::sync::Semaphore;
+use warpseal::Operation;
 use warpseal_store::{News, TokenRecord};
 use warpseal_wire::admin::{Grant, Quoted, Right, Secret, check_name};
 use warpseal_wire::{Code, Refusal};
@@ -67,6 +68,8 @@ pub struct Caller {
     /// The token's end, or its certificate's if that is sooner.
     expires: u64,
     share: u64,
+    /// Whether the right to rewrap stands in for those to decrypt and encrypt.
+    is_rewrapping: bool,
 }
 
 /// A token that nobody has had.
@@ -134,6 +137,7 @@ impl Directory {
                 .min()
                 .unwrap_or(u64::MAX),
             share: if self.share_per_token { token.number } else { token.tenant.number },
+            is_rewrapping: false,
             peer,
             token,
         }))
@@ -147,7 +151,13 @@ impl Directory {
         let tenant = Tenant::new(tenant.into());
         tenant.set(None);
         let token = Token::new("local", tenant, record);
-        Ok(Caller { share: token.tenant.number, token, peer: None, expires: u64::MAX })
+        Ok(Caller {
+            share: token.tenant.number,
+            token,
+            peer: None,
+            expires: u64::MAX,
+            is_rewrapping: false,
+        })
     }
 
     pub fn tenants(&self) -> Vec<Arc<Tenant>> {
@@ -297,13 +307,32 @@ impl Caller {
         }
     }
 
+    /// The same caller, for a front that decrypts only to encrypt again and shows no plaintext.
+    pub(crate) fn rewrapping(&self) -> Self {
+        Self { is_rewrapping: true, ..self.clone() }
+    }
+
+    /// What the audit log calls its use of a key.
+    pub(crate) fn name_of(&self, operation: Operation) -> &'static str {
+        match operation {
+            Operation::Decrypt if self.is_rewrapping => "rewrap.decrypt",
+            Operation::Encrypt if self.is_rewrapping => "rewrap.encrypt",
+            other => other.name(),
+        }
+    }
+
     pub(crate) fn grants(&self, right: Right) -> impl Iterator<Item = &Grant> {
         self.token.record.allow.iter().filter(move |grant| grant.gives(right))
     }
 
     /// Refuses without a look at whether there is such a key. With no name, any key will do.
     pub(crate) fn require(&self, right: Right, key: Option<&str>) -> Result<(), Refusal> {
-        if self.grants(right).any(|grant| key.is_none_or(|name| grant.covers(name))) {
+        let has = |right| self.grants(right).any(|grant| key.is_none_or(|name| grant.covers(name)));
+        let right = match right {
+            Right::Encrypt | Right::Decrypt if self.is_rewrapping => Right::Rewrap,
+            other => other,
+        };
+        if has(right) || right == Right::Rewrap && has(Right::Encrypt) && has(Right::Decrypt) {
             return Ok(());
         }
         let on = key.map(|name| format!(" on {}", Quoted(name)));

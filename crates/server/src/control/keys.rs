@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use parking_lot::RwLock;
-use warpseal::{Key, Operation};
+use warpseal::{Derivation, Operation, SecretKey};
+use warpseal_core::AnyKey;
 use warpseal_cpu::Locked;
-use warpseal_store::{KeyRecord, Store};
+use warpseal_store::{KeyRecord, Store, StoredVersion};
 use warpseal_wire::admin::{KeyOptions, check_name};
-use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
+use warpseal_wire::{Code, KeyName, Refusal};
 
+use super::allowance::Allowance;
 use crate::clock::Now;
 
 #[derive(Default)]
@@ -31,14 +34,27 @@ struct Slot {
     number: u64,
     policy: Option<KeyRecord>,
     identity: u64,
-    versions: Vec<(u32, Key, Locked)>,
+    versions: Vec<Loaded>,
     /// The second of uptime in which it was last used.
     used: AtomicU64,
 }
 
+struct Loaded {
+    version: u32,
+    key: AnyKey,
+    /// A public key has none.
+    hmac_key: Option<SecretKey>,
+    /// Only a key that encrypts with random nonces has one.
+    allowance: Option<Arc<Allowance>>,
+    _locked: [Locked; 2],
+}
+
 /// A key that may be used as was asked.
 pub(crate) struct Found {
-    pub key: Key,
+    /// To make or check HMACs, it is the version's HMAC key.
+    pub key: AnyKey,
+    /// What each item must be taken from, if the request encrypts with random nonces.
+    pub allowance: Option<Arc<Allowance>>,
     pub version: u32,
     /// The oldest version that the request may use: below `version` only if it names none, and
     /// verifies or decrypts.
@@ -56,12 +72,6 @@ pub(crate) enum Miss {
     /// Only the store can tell.
     Cold,
     Refused(Refusal),
-}
-
-impl From<Found> for KeyInfo {
-    fn from(found: Found) -> Self {
-        Self::new(found.version, found.key.public_key().clone(), found.options)
-    }
 }
 
 impl From<Refusal> for Miss {
@@ -84,17 +94,23 @@ impl KeyCache {
             return Err(Miss::Cold);
         }
         let version = usable_version(policy, name, operation)?;
-        let index = versions.binary_search_by_key(&version, |it| it.0).map_err(|_| Miss::Cold)?;
+        let index =
+            versions.binary_search_by_key(&version, |it| it.version).map_err(|_| Miss::Cold)?;
         if used.load(Relaxed) != now.elapsed.as_secs() {
             used.store(now.elapsed.as_secs(), Relaxed);
         }
-        let (key, options) = (versions[index].1.clone(), policy.options.clone());
-        let tries_all =
-            name.version() == 0 && matches!(operation, Operation::Verify | Operation::Decrypt);
+        let (loaded, options) = (&versions[index], policy.options.clone());
+        let key = match &loaded.hmac_key {
+            Some(hmac_key) if operation.has_macs() => hmac_key.clone().into(),
+            _ => loaded.key.clone(),
+        };
+        let allowance = loaded.allowance.as_ref().filter(|_| operation == Operation::Encrypt);
+        let tries_all = name.version() == 0 && operation.tries_versions();
         let oldest = if tries_all { policy.min_version.max(policy.oldest) } else { version };
         let is_in_doubt = name.version() == 0 && operation == Operation::Decapsulate && version > 1;
         Ok(Found {
             key,
+            allowance: allowance.cloned(),
             version,
             oldest,
             is_in_doubt,
@@ -128,7 +144,7 @@ impl KeyCache {
             Ok::<_, Refusal>((policy, version))
         });
         let read = read.map(|(policy, version)| {
-            (policy, version.and_then(|(version, stored)| Ok((version, stored.key()?))))
+            (policy, version.and_then(|(version, stored)| Loaded::new(version, &stored)))
         });
 
         let mut slots = self.slots.write();
@@ -147,13 +163,11 @@ impl KeyCache {
             slot.versions.clear();
             self.count_loss(true);
         }
-        slot.identity = BuildHasherDefault::<DefaultHasher>::default().hash_one(&policy.id);
-        let (version, key) = version?;
-        if let Err(index) = slot.versions.binary_search_by_key(&version, |it| it.0) {
+        slot.identity = identity_of(&policy);
+        let loaded = version?;
+        if let Err(index) = slot.versions.binary_search_by_key(&loaded.version, |it| it.version) {
             slot.versions.reserve_exact(1);
-            let secret = key.private_key().map_or(&[][..], |key| key.danger_secret_bytes());
-            let locked = Locked::new(secret);
-            slot.versions.insert(index, (version, key, locked));
+            slot.versions.insert(index, loaded);
         }
         Ok(())
     }
@@ -200,6 +214,30 @@ impl KeyCache {
     }
 }
 
+impl Loaded {
+    fn new(version: u32, stored: &StoredVersion) -> Result<Self, Refusal> {
+        let (key, hmac_key) = (stored.key()?, stored.hmac_key()?);
+        let has_random_nonces = key.symmetric().is_some_and(|key| {
+            key.key_type().scheme_for(Operation::Encrypt).is_some()
+                && key.derivation() != Derivation::Convergent
+        });
+        let hmac_secret = hmac_key.as_ref().map_or(&[][..], SecretKey::danger_secret_bytes);
+        let _locked = [key.danger_secret_bytes(), hmac_secret].map(Locked::new);
+        Ok(Self {
+            version,
+            key,
+            hmac_key,
+            allowance: has_random_nonces.then(Arc::default),
+            _locked,
+        })
+    }
+}
+
+/// As [`Found::identity`].
+pub(super) fn identity_of(policy: &KeyRecord) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(&policy.id)
+}
+
 impl Slot {
     fn age(&self) -> (u64, u64) {
         (self.used.load(Relaxed), self.number)
@@ -220,13 +258,19 @@ pub(super) fn usable_version(
     } else if version < policy.min_signing_version
         && matches!(
             operation,
-            Operation::Sign | Operation::Encrypt | Operation::Agree | Operation::Encapsulate
+            Operation::Sign
+                | Operation::Encrypt
+                | Operation::Agree
+                | Operation::Encapsulate
+                | Operation::Mac
         )
     {
         format!(
             "only verifies and decrypts: the oldest that may {operation} is {}",
             policy.min_signing_version
         )
+    } else if operation.has_macs() && !policy.private {
+        "is public, and has no HMAC key".into()
     } else if !policy.purpose.allows(operation) {
         format!("may only {}", policy.purpose)
     } else {

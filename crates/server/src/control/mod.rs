@@ -4,6 +4,7 @@
 //! changes, so that serving a request never asks the database.
 
 mod admin;
+mod allowance;
 mod directory;
 mod folder;
 mod following;
@@ -28,6 +29,7 @@ use warpseal_wire::{Code, Refusal};
 
 pub(crate) use self::admin::{Chore, authorize, chore, name_of};
 pub use self::admin::{FIRST_TENANT, issue_first_token};
+pub(crate) use self::allowance::Allowance;
 pub use self::directory::Caller;
 pub use self::directory::TOKEN_PREFIX;
 pub(crate) use self::directory::{Directory, TOKEN_LETTERS, token_record};
@@ -61,6 +63,8 @@ pub struct ControlSettings {
     pub reserve_bytes: Option<u64>,
     /// The size of the store from which no key is added.
     pub max_bytes: Option<u64>,
+    /// After how many encryptions with random nonces a symmetric key is rotated. It can only be lowered.
+    pub rotate_after: u64,
     /// The command that mends a rollback of its store, for messages.
     pub replay_command: String,
 }
@@ -101,6 +105,7 @@ impl Default for ControlSettings {
             audit: None,
             reserve_bytes: None,
             max_bytes: None,
+            rotate_after: warpseal_core::symmetric::MOST_ENCRYPTIONS / 2,
             patience: Duration::from_secs(6),
             replay_command: "warpseal audit replay".into(),
         }

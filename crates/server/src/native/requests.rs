@@ -109,7 +109,8 @@ impl Session {
         let batch = wire::decode_batch(body, settings.limits.items as usize)?;
         let (request, keys) = batch.parts();
         let has_secrets = request.texts.is_some() || request.operation.has_secret_values();
-        let brings_keys = keys.shared().is_empty() && request.operation.uses_private_keys();
+        let brings_keys = keys.shared().is_empty()
+            && (request.operation.uses_private_keys() || request.scheme.is_symmetric());
         is_public.store(!has_secrets && !brings_keys, Relaxed);
         // A value stands in the results, perhaps again as DER, and then in the reply.
         let each = ITEM_BYTES

@@ -10,6 +10,7 @@ use warpseal_wire::{Code, KeyName, Refusal, Reply};
 
 use super::authorize;
 use super::gathering::{Awaited, gather};
+use super::nonces::Spent;
 use super::steps::KeyPlan;
 use super::warrant::{Numbers, Warrant};
 use super::{LOADS, Service, keeps_changing};
@@ -81,7 +82,9 @@ impl Service {
                 Err(Miss::Refused(refusal)) => return Err(refusal).inspect_err(refused),
                 Err(Miss::Cold) => {
                     let names = batch.parts().1.shared().into();
-                    self.load(caller, names, operation).await.inspect_err(refused)?;
+                    self.load(caller, names, (operation, batch.len()))
+                        .await
+                        .inspect_err(refused)?;
                 }
             }
         }
@@ -117,7 +120,9 @@ impl Service {
         let (mut settled, mut needs_steps, mut cost) = (None, false, 0);
         let strings = request.inputs.as_ref().filter(|inputs| !inputs.is_hashed());
         let strings = strings.map(|inputs| inputs.column()).or(request.texts.as_ref());
-        let bytes = strings.map(Column::as_bytes).map_or(0, <[u8]>::len);
+        let bytes =
+            strings.map(Column::as_bytes).map_or(0, <[u8]>::len) + request.bound_bytes(0..items);
+        let mut allowances = Vec::new();
         let (mut identities, losses) = (Numbers::default(), tenant.keys.losses());
         let keys = names.try_map(|name| {
             let found = tenant.keys.find(name, operation, now)?;
@@ -128,6 +133,7 @@ impl Service {
                 );
                 return Err(Refusal::new(Code::InvalidRequest, why).into());
             }
+            allowances.extend(found.allowance.map(|allowance| (key_versions.len(), allowance)));
             identities.push(found.identity);
             key_versions.push(found.version);
             numbers.push(found.number);
@@ -137,13 +143,16 @@ impl Service {
             Ok(found.key)
         });
         let keys = match keys {
-            Ok(keys) if !needs_steps || items == 0 => keys,
+            Ok(keys) if !needs_steps || items == 0 => keys.for_scheme(scheme)?,
             Ok(_) | Err(Miss::Cold) => return Ok(Submitted::Cold(batch.into())),
             Err(Miss::Refused(refusal)) => return Err(refusal),
         };
         if key_versions.is_empty() {
             cost = units(scheme.key_type(), operation, items, bytes);
         }
+        let Some(nonces) = Spent::take(allowances, (names, items)) else {
+            return Ok(Submitted::Cold(batch.into()));
+        };
         let (mut request, names) = batch.into_parts();
         if let Some(settled) = settled {
             settled.settle(&mut request);
@@ -159,9 +168,10 @@ impl Service {
         });
         let pending = pending.inspect_err(|_| tenant.quota.refund(taken))?;
         tenant.quota.count(cost);
+        nonces.keep();
         if let Some(audit) = audit {
             let used = |index: Option<usize>, items| Use {
-                operation: operation.name(),
+                operation: caller.name_of(operation),
                 key: index.map(|i| (names.shared()[i].name(), key_versions[i], numbers.get(i))),
                 items,
             };
@@ -204,6 +214,9 @@ fn plan(caller: &Caller, batch: &Batch<KeyName>) -> Result<Option<Vec<KeyPlan>>,
     let ((request, names), now, mut plans) = (batch.parts(), Now::read(), Vec::new());
     let keys = names.try_map(|name| {
         let found = caller.token.tenant.keys.find(name, request.operation, now)?;
+        if found.allowance.is_some_and(|allowance| !allowance.covers(batch.len() as u64)) {
+            return Err(Miss::Cold);
+        }
         let settled = Settings::of_request(request, (&found.options).into());
         plans.push(KeyPlan {
             settled,
@@ -219,6 +232,7 @@ fn plan(caller: &Caller, batch: &Batch<KeyName>) -> Result<Option<Vec<KeyPlan>>,
     }
     let mut request = request.clone();
     plans[0].settled.settle(&mut request);
+    let keys = keys.for_scheme(request.scheme).map_err(Refusal::from)?;
     Batch::from_parts(request, keys).check().map_err(Refusal::from)?;
     Ok(Some(plans))
 }

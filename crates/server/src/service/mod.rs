@@ -5,6 +5,7 @@ mod batch;
 mod gathering;
 mod metering;
 mod metrics;
+mod nonces;
 mod scrape;
 mod steps;
 mod warrant;
@@ -15,10 +16,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use warpseal::{Engine, Operation};
+use warpseal::{Derivation, Engine, KeyType, Operation, PublicKey};
 use warpseal_core::KeySet;
 pub use warpseal_wire::Reply;
-use warpseal_wire::admin::{Act, Answer, Right};
+use warpseal_wire::admin::{Act, Answer, KeyOptions, Right};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
 pub use self::batch::{Accepted, Submitted};
@@ -57,6 +58,26 @@ pub struct Credentials<'a> {
     pub certificate: Option<&'a ClientCertificate>,
     /// Its address, for the audit log.
     pub peer: Option<IpAddr>,
+}
+
+/// What a front must know of a key's version to make a batch.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct KeyFacts {
+    pub version: u32,
+    pub key_type: KeyType,
+    /// A symmetric key has none.
+    pub public_key: Option<PublicKey>,
+    pub derivation: Derivation,
+    pub options: KeyOptions,
+}
+
+impl From<Found> for KeyFacts {
+    fn from(Found { key, version, options, .. }: Found) -> Self {
+        let public_key = key.asymmetric().map(|key| key.public_key().clone());
+        let derivation = key.symmetric().map_or(Derivation::None, |key| key.derivation());
+        Self { version, key_type: key.key_type(), public_key, derivation, options }
+    }
 }
 
 impl Service {
@@ -126,12 +147,17 @@ impl Service {
                 caller.require(Right::Read, Some(name.name()))?;
             }
             let (found, now) = self.find(caller, name, Operation::PublicKey).await?;
+            let Some(public_key) = found.key.asymmetric().map(|key| key.public_key().clone())
+            else {
+                let why = format!("the key {name:?} is symmetric, and has no public half");
+                return Err(Refusal::new(Code::Unsupported, why));
+            };
             if let Some(audit) = &self.state().audit {
                 audit.check_room(caller)?;
                 let key = Some((name.name(), found.version, found.number));
                 audit.used(caller, now, [Use { operation: "pubkey", key, items: 1 }].into_iter());
             }
-            Ok(found.into())
+            Ok(KeyInfo::new(found.version, public_key, found.options))
         };
         look_up.await.inspect_err(|refusal| self.refused_to(caller, "pubkey", refusal))
     }
@@ -143,12 +169,33 @@ impl Service {
         caller: &Caller,
         name: &KeyName,
         operation: Operation,
-    ) -> Result<KeyInfo, Refusal> {
+    ) -> Result<KeyFacts, Refusal> {
         let look_up = async {
             authorize(caller, operation, &KeySet::One(name.clone()))?;
             self.find(caller, name, operation).await.map(|(found, _)| found.into())
         };
         look_up.await.inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
+    }
+
+    /// Meters and records work that needs no key, and that the front does itself. An item costs a
+    /// unit, and so does each KiB.
+    pub fn meter(
+        &self,
+        caller: &Caller,
+        operation: &'static str,
+        (items, bytes): (usize, usize),
+    ) -> Result<(), Refusal> {
+        let metered = self.admit(caller).and_then(|now| {
+            let (audit, quota) = (self.state().audit.as_ref(), &caller.token.tenant.quota);
+            audit.map_or(Ok(()), |audit| audit.check_room(caller))?;
+            let cost = control::units(KeyType::Hmac, Operation::Mac, items, bytes);
+            quota.take(cost, now).map(|_| quota.count(cost))?;
+            if let Some(audit) = audit {
+                audit.used(caller, now, [Use { operation, key: None, items }].into_iter());
+            }
+            Ok(())
+        });
+        metered.inspect_err(|refusal| self.refused_to(caller, operation, refusal))
     }
 
     /// Does an administrative act. Once it has begun, dropping the future does not stop it.
@@ -246,27 +293,31 @@ impl Service {
             match caller.token.tenant.keys.find(name, operation, now) {
                 Ok(found) => return Ok((found, now)),
                 Err(Miss::Refused(refusal)) => return Err(refusal),
-                Err(Miss::Cold) => self.load(caller, vec![name.clone()], operation).await?,
+                Err(Miss::Cold) => self.load(caller, vec![name.clone()], (operation, 0)).await?,
             }
         }
         Err(keeps_changing())
     }
 
+    /// Readies keys for an operation on so many items.
     async fn load(
         &self,
         caller: &Caller,
         names: Vec<KeyName>,
-        operation: Operation,
+        work: (Operation, usize),
     ) -> Result<(), Refusal> {
         let (state, tenant) = (self.state().clone(), caller.token.tenant.clone());
         if !state.is_reachable() {
-            let why = "the store is unavailable, and this node has not loaded the key";
+            let why = match work {
+                (Operation::Encrypt, 1..) => {
+                    "the store is unavailable, and this node has not loaded the key, or has used up the \
+                     encryptions that it reserved"
+                }
+                _ => "the store is unavailable, and this node has not loaded the key",
+            };
             return Err(Refusal::new(Code::Unavailable, why));
         }
-        let load = move || {
-            let from = (&state.store, &*tenant.name);
-            names.iter().try_for_each(|name| tenant.keys.load(from, name, operation))
-        };
+        let load = move || names.iter().try_for_each(|name| state.load_key(&tenant, name, work));
         self.workers.run(caller, Chore::Loading, load).await
     }
 }

@@ -1,7 +1,8 @@
 //! Imports under a tenant's wrapping key.
 
-use warpseal::{Hash, Key, PrivateKey, PublicKey};
-use warpseal_wire::admin::{Act, Answer, Right};
+use warpseal::{Hash, KeyType, PrivateKey, PublicKey};
+use warpseal_core::AnyKey;
+use warpseal_wire::admin::{Act, Answer, Right, check_name};
 use warpseal_wire::{Code, Refusal};
 
 use super::{Service, metering};
@@ -11,7 +12,7 @@ use crate::control::{Caller, Chore, State};
 /// A key that was unwrapped, and may now be imported once.
 pub struct Unwrapped {
     /// The key.
-    pub key: Key,
+    pub key: AnyKey,
     hash: String,
 }
 
@@ -24,12 +25,27 @@ impl Service {
         .await
     }
 
+    /// The type of the key of this name, if there is one and the caller may import versions of it.
+    pub async fn type_to_import(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<Option<KeyType>, Refusal> {
+        let own = name.to_owned();
+        self.for_import(caller, Some(name), move |state, caller| {
+            check_name("key", &own)?;
+            let key = state.store.read(|it| it.key(&caller.token.tenant.name, &own))?;
+            Ok(key.map(|key| key.key_type))
+        })
+        .await
+    }
+
     /// Has `open` unwrap a key on a worker, if the caller may import under this name.
     pub async fn unwrap(
         &self,
         caller: &Caller,
         (name, wrapped): (&str, Vec<u8>),
-        open: impl FnOnce(&PrivateKey, &[u8]) -> Result<Key, Refusal> + Send + 'static,
+        open: impl FnOnce(&PrivateKey, &[u8]) -> Result<AnyKey, Refusal> + Send + 'static,
     ) -> Result<Unwrapped, Refusal> {
         let work = move |state: &State, caller: &Caller| {
             metering::charge(caller, metering::MAKING, Now::read())?;

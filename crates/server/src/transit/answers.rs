@@ -10,6 +10,7 @@ use base64::engine::GeneralPurpose;
 use hyper::StatusCode;
 use warpseal::{Batch, Operation, Results, Status};
 use warpseal_wire::KeyName;
+use zeroize::Zeroizing;
 
 use super::call::Call;
 use super::failure::Failure;
@@ -36,18 +37,34 @@ impl<T> Items<'_, T> {
         batch: Batch<KeyName>,
         mut write: impl FnMut(&mut Members<'_>, &T, Result<&[u8], Status>) -> Result<(), String>,
     ) -> Result<Answered, Failure> {
-        let verifies = batch.parts().0.operation == Operation::Verify;
-        let results = if batch.is_empty() { None } else { Some(call.run(batch).await?) };
+        let verifies =
+            matches!(batch.parts().0.operation, Operation::Verify | Operation::VerifyMac);
+        let results = call.run_any(batch).await?;
         let values_len = results.as_ref().map_or(0, |results| results.values().as_bytes().len());
-        let mut out = String::with_capacity(64 * (3 + self.all.len()) + 3 * values_len / 2);
+        let mut results = results.iter().flat_map(Results::iter);
+        self.write(3 * values_len / 2, verifies, |members, fields| {
+            write(members, fields, results.next().unwrap_or(Err(Status::Failed)))
+        })
+    }
+
+    /// As [`answer`](Self::answer), without a batch. The values take about `values_len` bytes.
+    pub fn write(
+        &self,
+        values_len: usize,
+        verifies: bool,
+        mut write: impl FnMut(&mut Members<'_>, &T) -> Result<(), String>,
+    ) -> Result<Answered, Failure> {
+        let mut out = String::with_capacity(64 * (3 + self.all.len()) + values_len);
         out += if self.is_batch { r#"{"data":{"batch_results":["# } else { r#"{"data":"# };
-        let (mut results, mut failed) = (results.iter().flat_map(Results::iter), 0);
+        let mut failed = 0;
         for item in &self.all {
             out.push('{');
             let members = &mut Members(&mut out);
-            let written = item.fields.as_ref().map_err(String::clone).and_then(|fields| {
-                write(members, fields, results.next().unwrap_or(Err(Status::Failed)))
-            });
+            let written = item
+                .fields
+                .as_ref()
+                .map_err(String::clone)
+                .and_then(|fields| write(members, fields));
             failed += usize::from(written.is_err());
             match written {
                 Ok(()) => {}
@@ -83,6 +100,10 @@ impl Members<'_> {
     pub fn bytes(&mut self, name: &str, bytes: &[u8]) {
         self.0.extend(["\"", name, "\":\""]);
         self.finish_bytes(bytes, &BASE64);
+    }
+
+    pub fn hex(&mut self, name: &str, bytes: &[u8]) {
+        self.0.extend(["\"", name, "\":\"", &Zeroizing::new(hex::encode(bytes)), "\","]);
     }
 
     /// The bytes behind `vault:vN:`, and then `key_version`.

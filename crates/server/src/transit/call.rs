@@ -8,7 +8,7 @@ use hyper::StatusCode;
 use parking_lot::Mutex;
 use warpseal::{Batch, Operation, Results};
 use warpseal_wire::admin::{Act, Answer, KeyDescription, Right};
-use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
+use warpseal_wire::{Code, KeyName, Refusal};
 
 use super::failure::Failure;
 use super::ignored::Ignored;
@@ -18,7 +18,7 @@ use super::routes::{Handler, Target, Variables};
 use crate::budget::{Budget, Grant};
 use crate::context::Context;
 use crate::linger::has_left;
-use crate::service::PATROL;
+use crate::service::{KeyFacts, PATROL};
 use crate::{Caller, Submitted};
 
 /// The memory of an item beyond its values: its fields, its status, and the words of its result.
@@ -112,10 +112,20 @@ impl<'a> Call<'a> {
     }
 
     /// Looks up the path's key at this version, if the caller may use it for the operation.
-    pub async fn key(&self, version: u32, operation: Operation) -> Result<KeyInfo, Failure> {
+    pub async fn key(&self, version: u32, operation: Operation) -> Result<KeyFacts, Failure> {
         let found =
             self.context.service.key_for(self.caller, &self.key_name(version), operation).await;
         found.map_err(|refusal| self.failure(Right::of(operation), refusal))
+    }
+
+    /// Counts work that needs no key against the quota, and records it.
+    pub fn meter(&self, name: &'static str, items: usize, bytes: usize) -> Result<(), Failure> {
+        Ok(self.context.service.meter(self.caller, name, (items, bytes))?)
+    }
+
+    /// Runs a batch, unless it has no items.
+    pub async fn run_any(&self, batch: Batch<KeyName>) -> Result<Option<Results>, Failure> {
+        if batch.is_empty() { Ok(None) } else { self.run(batch).await.map(Some) }
     }
 
     pub async fn run(&self, batch: Batch<KeyName>) -> Result<Results, Failure> {

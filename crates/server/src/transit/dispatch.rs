@@ -4,17 +4,22 @@ use super::call::Call;
 use super::failure::Failure;
 use super::reply::Reply;
 use super::routes::Handler;
-use super::{export, import, jwks, keys, signatures, system, texts};
+use super::{ciphers, export, import, jwks, keyless, keys, macs, secrets, signatures, system};
 
 pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
     match call.handler {
         Handler::Sign => signatures::sign(call).await,
         Handler::Verify => signatures::verify(call).await,
-        Handler::Encrypt => texts::encrypt(call).await,
-        Handler::Decrypt => texts::decrypt(call).await,
-        Handler::Agree => texts::agree(call).await,
-        Handler::Encapsulate => texts::encapsulate(call).await,
-        Handler::Decapsulate => texts::decapsulate(call).await,
+        Handler::Encrypt => ciphers::encrypt(call).await,
+        Handler::Decrypt => ciphers::decrypt(call).await,
+        Handler::Rewrap => Box::pin(ciphers::rewrap(call)).await,
+        Handler::DataKey => ciphers::data_key(call).await,
+        Handler::Hmac => macs::hmac(call).await,
+        Handler::Random => keyless::random(call),
+        Handler::Hash => keyless::hash(call),
+        Handler::Agree => secrets::agree(call).await,
+        Handler::Encapsulate => secrets::encapsulate(call).await,
+        Handler::Decapsulate => secrets::decapsulate(call).await,
         Handler::ListKeys => keys::list(call).await,
         Handler::CreateKey => keys::create(call).await,
         Handler::ReadKey => keys::read(call).await,

@@ -6,7 +6,7 @@ use der::{Decode, Encode};
 use pkcs8::PrivateKeyInfoRef;
 use serde_json::{Map, json};
 use warpseal::{KeyType, PrivateKey, PublicKey};
-use warpseal_wire::admin::{Act, Answer, KeyDescription, KeyVersion, Purpose, Right};
+use warpseal_wire::admin::{Act, Answer, ExportedKey, KeyDescription, Purpose, Right};
 use zeroize::Zeroizing;
 
 use super::call::{Call, not_found, unexpected};
@@ -19,6 +19,7 @@ use super::{keys, names};
 enum Kind {
     SigningKey,
     EncryptionKey,
+    HmacKey,
     PublicKey,
     CertificateChain,
 }
@@ -40,10 +41,11 @@ pub(super) async fn export(call: &Call<'_>) -> Result<Reply, Failure> {
     let kind = match kind {
         Some("signing-key") => Kind::SigningKey,
         Some("encryption-key") => Kind::EncryptionKey,
+        Some("hmac-key") => Kind::HmacKey,
         Some("public-key") => Kind::PublicKey,
         Some("certificate-chain") => Kind::CertificateChain,
         _ => {
-            let why = "what can be exported is signing-key, encryption-key, public-key and certificate-chain";
+            let why = "what can be exported is signing-key, encryption-key, hmac-key, public-key and certificate-chain";
             return Err(Failure::unsupported(why));
         }
     };
@@ -66,15 +68,21 @@ pub(super) async fn export(call: &Call<'_>) -> Result<Reply, Failure> {
             .map_err(|_| "the version is not a number")?,
     };
     let mut exported = Map::new();
-    for version in key.versions.iter().filter(|version| wanted.contains(&version.version)) {
-        let text = match (kind, format) {
-            (Kind::CertificateChain, _) => keys::chain(&version.certificates),
-            (Kind::PublicKey, Format::Der) => BASE64.encode(version.public_key.to_der()),
-            (Kind::PublicKey, Format::Pem) => version.public_key.to_pem(),
-            (Kind::PublicKey, _) => keys::public_key(&version.public_key),
-            _ => private_half(call, version, format).await?,
+    for (index, number) in key.version_numbers().enumerate().filter(|it| wanted.contains(&it.1)) {
+        let text = match (kind, key.versions.get(index), format) {
+            (Kind::CertificateChain, Some(version), _) => keys::chain(&version.certificates),
+            (Kind::PublicKey, Some(it), Format::Der) => BASE64.encode(it.public_key.to_der()),
+            (Kind::PublicKey, Some(version), Format::Pem) => version.public_key.to_pem(),
+            (Kind::PublicKey, Some(version), _) => keys::public_key(&version.public_key),
+            (Kind::HmacKey, ..) => {
+                secrets(call, number).await?.hmac_key.ok_or_else(unexpected)?.expose().into()
+            }
+            (_, None, _) => secrets(call, number).await?.key_file.expose().into(),
+            (_, Some(it), _) => {
+                private_half(&secrets(call, number).await?, &it.public_key, format)?
+            }
         };
-        exported.insert(version.version.to_string(), text.into());
+        exported.insert(number.to_string(), text.into());
     }
     if exported.is_empty() {
         return Err("the key has no such version".into());
@@ -86,7 +94,14 @@ pub(super) async fn export(call: &Call<'_>) -> Result<Reply, Failure> {
 
 /// Vault has no kind for a key that agrees, so either will do.
 fn check(key: &KeyDescription, kind: Kind, format: Format) -> Result<(), &'static str> {
+    let is_bytes = kind == Kind::HmacKey || key.key_type.is_symmetric();
     match (kind, key.purpose, format) {
+        (Kind::PublicKey | Kind::CertificateChain, ..) if is_bytes => {
+            Err("the key is symmetric, and has no public half")
+        }
+        (Kind::SigningKey | Kind::EncryptionKey, Purpose::Hmac, _) => {
+            Err("the key is only an hmac-key")
+        }
         (Kind::SigningKey, Purpose::Decrypt | Purpose::Decapsulate, _) => {
             Err("the key does not sign; it is an encryption-key")
         }
@@ -96,29 +111,31 @@ fn check(key: &KeyDescription, kind: Kind, format: Format) -> Result<(), &'stati
         (Kind::CertificateChain, _, Format::Raw | Format::Der) => {
             Err("a certificate-chain has no other format than pem")
         }
-        (.., Format::Raw) if !keys::is_raw(key.key_type) => {
+        (.., Format::Der | Format::Pem) if is_bytes => {
+            Err("a symmetric key has no other format than raw")
+        }
+        (.., Format::Raw) if !is_bytes && !keys::is_raw(key.key_type) => {
             Err("the format raw is for Ed25519, ML-DSA and ML-KEM; this key has der and pem")
         }
         _ => Ok(()),
     }
 }
 
-async fn private_half(
-    call: &Call<'_>,
-    version: &KeyVersion,
-    format: Format,
-) -> Result<String, Failure> {
-    let act = Act::ExportKey { name: call.path.name.into(), version: version.version };
+async fn secrets(call: &Call<'_>, version: u32) -> Result<ExportedKey, Failure> {
+    let act = Act::ExportKey { name: call.path.name.into(), version };
     let Answer::Exported(key) = call.act(Some(Right::Export), act).await? else {
         return Err(unexpected());
     };
+    call.hold(4 * key.key_file.expose().len()).map(|()| key)
+}
+
+fn private_half(key: &ExportedKey, public: &PublicKey, format: Format) -> Result<String, Failure> {
     let pem = key.key_file.expose();
-    call.hold(4 * pem.len())?;
     let der = Zeroizing::new(der::pem::decode_vec(pem.as_bytes()).map_err(|_| unexpected())?.1);
     Ok(match format {
         Format::Der => BASE64.encode(&*der),
         Format::Pem => pem.into(),
-        _ => as_vault_has_it(&der, &version.public_key).unwrap_or_else(|| pem.into()),
+        _ => as_vault_has_it(&der, public).unwrap_or_else(|| pem.into()),
     })
 }
 

@@ -4,8 +4,9 @@ use aws_lc_rs::key_wrap::{AES_128, AES_256, AesKek, KeyWrapPadded};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::json;
-use warpseal::{Batch, Column, Hash, Key, PrivateKey, PublicKey, Scheme};
-use warpseal_wire::admin::{Act, Der, NewKey, Right};
+use warpseal::{Batch, Column, Hash, Key, KeyType, PrivateKey, PublicKey, Scheme, SecretKey};
+use warpseal_core::AnyKey;
+use warpseal_wire::admin::{Act, Der, NewKey, NewVersion, Right};
 use warpseal_wire::{Code, Refusal};
 use zeroize::Zeroizing;
 
@@ -30,15 +31,16 @@ pub(super) async fn import(call: &Call<'_>) -> Result<Reply, Failure> {
     if call.body.flag("allow_rotation")? == Some(false) {
         call.warn("allow_rotation was ignored: the right to rotate decides that".into());
     }
-    let act = |key: &Key| {
-        let new = NewKey::import(call.path.name, key);
+    let act = |key: &AnyKey| {
+        let mut new = NewKey::generate(call.path.name, key.key_type());
+        new.key_file = Some(key.into());
         // `rsa` stands for every size.
         let due = named.map(|it| it.0).filter(|it| !it.covers(key.key_type()));
         let mut new = keys::settings(&call.body, new, named.and_then(|it| it.1))?;
         new.key_type = due.or(new.key_type);
         Ok(Act::CreateKey(new))
     };
-    store(call, act).await
+    store(call, named.map(|it| it.0), act).await
 }
 
 pub(super) async fn import_version(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -47,16 +49,16 @@ pub(super) async fn import_version(call: &Call<'_>) -> Result<Reply, Failure> {
             "a version that exists cannot be changed; leave version out",
         ));
     }
-    store(call, |key| {
-        Ok(Act::RotateKey { name: call.path.name.into(), key_file: Some(key.into()) })
-    })
-    .await
+    let key_type = call.context.service.type_to_import(call.caller, call.path.name).await?;
+    let act = |key: &AnyKey| Ok(Act::RotateKey(NewVersion::new(call.path.name, Some(key.into()))));
+    store(call, key_type, act).await
 }
 
-/// Does the `act` for the key that the body brings.
+/// Does the `act` for the key that the body brings, which should be of this type.
 async fn store(
     call: &Call<'_>,
-    act: impl FnOnce(&Key) -> Result<Act, Failure>,
+    key_type: Option<KeyType>,
+    act: impl FnOnce(&AnyKey) -> Result<Act, Failure>,
 ) -> Result<Reply, Failure> {
     let hash = names::hash_in(&call.body, "hash_function")?;
     let public = match GivenKey::read(&call.body, "public_key")? {
@@ -67,7 +69,8 @@ async fn store(
         None => None,
     };
     let Some(wrapped) = call.body.bytes("ciphertext")?.filter(|bytes| !bytes.is_empty()) else {
-        let act = act(&public.ok_or("there is no ciphertext, and no public_key as PEM")?.into())?;
+        let public = public.ok_or("there is no ciphertext, and no public_key as PEM")?;
+        let act = act(&Key::from(public).into())?;
         call.refuse_unread(Right::Import)?;
         return call.act(None, act).await.map(|_| Reply::Nothing);
     };
@@ -76,11 +79,13 @@ async fn store(
             "ciphertext is not a wrapped AES key of 512 bytes and then the wrapped key".into()
         );
     }
-    let open =
-        move |key: &PrivateKey, wrapped: &[u8]| unwrap(key, hash.unwrap_or(Hash::Sha256), wrapped);
+    let open = move |key: &PrivateKey, wrapped: &[u8]| {
+        unwrap((key, hash.unwrap_or(Hash::Sha256)), wrapped, key_type)
+    };
     let service = &call.context.service;
     let unwrapped = service.unwrap(call.caller, (call.path.name, wrapped), open).await?;
-    if public.is_some_and(|public| public != *unwrapped.key.public_key()) {
+    if public.is_some_and(|public| Some(&public) != unwrapped.key.asymmetric().map(Key::public_key))
+    {
         return Err("public_key is not the public half of the wrapped key".into());
     }
     let act = act(&unwrapped.key)?;
@@ -88,8 +93,12 @@ async fn store(
     Ok(service.import(call.caller, unwrapped, act).await.map(|_| Reply::Nothing)?)
 }
 
-/// An AES key under RSA-OAEP, and then PKCS#8 under that by RFC 5649.
-fn unwrap(key: &PrivateKey, hash: Hash, wrapped: &[u8]) -> Result<Key, Refusal> {
+/// An AES key under RSA-OAEP, and then PKCS#8 or a symmetric key's bytes under that by RFC 5649.
+fn unwrap(
+    (key, hash): (&PrivateKey, Hash),
+    wrapped: &[u8],
+    key_type: Option<KeyType>,
+) -> Result<AnyKey, Refusal> {
     let (first, second) = wrapped.split_at(WRAPPED_KEY_LEN);
     let batch = Batch::decrypt(Scheme::RsaOaep, key, [first].iter().collect::<Column>());
     let opened = warpseal_cpu::run_batch(batch.oaep_hash(hash))?;
@@ -102,7 +111,13 @@ fn unwrap(key: &PrivateKey, hash: Hash, wrapped: &[u8]) -> Result<Key, Refusal> 
     let der = der.ok_or_else(|| Refusal::new(Code::InvalidRequest, why))?;
     let invalid =
         |why| Refusal::new(Code::InvalidRequest, format!("the wrapped key is unusable: {why}"));
-    PrivateKey::parse(der).map(Key::from).map_err(invalid)
+    // Vault's default type. No PKCS#8 is as short.
+    let usual = (der.len() == 32).then_some(KeyType::Aes256Gcm96);
+    match key_type.or(usual).filter(|key_type| key_type.is_symmetric()) {
+        Some(key_type) => SecretKey::from_bytes(key_type, der).map(AnyKey::from),
+        None => PrivateKey::parse(der).map(|key| Key::from(key).into()),
+    }
+    .map_err(invalid)
 }
 
 pub(super) async fn certify(call: &Call<'_>) -> Result<Reply, Failure> {

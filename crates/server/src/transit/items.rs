@@ -35,6 +35,10 @@ impl<'a> RawItems<'a> {
         Ok(Self(list))
     }
 
+    pub fn is_batch(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// The first thing that `find` finds in an item of `batch_input`.
     pub fn first<T>(&self, find: impl Fn(&Object<'a>) -> Option<T>) -> Option<T> {
         self.0.iter().flatten().find_map(|raw| find(&Object::parse(raw.get()).ok()?))
@@ -74,6 +78,14 @@ impl<'a, T> Items<'a, T> {
         read: impl Fn(&Object<'a>) -> Result<T, String>,
     ) -> Result<Self, Failure> {
         RawItems::of(call)?.read(call, read)
+    }
+
+    /// Makes something else of each good item, in order. That may fail it.
+    pub fn and_then<U>(self, mut change: impl FnMut(T) -> Result<U, String>) -> Items<'a, U> {
+        let all = self.all.into_iter();
+        let all =
+            all.map(|it| Item { reference: it.reference, fields: it.fields.and_then(&mut change) });
+        Items { all: all.collect(), is_batch: self.is_batch }
     }
 
     /// Those that have not failed.

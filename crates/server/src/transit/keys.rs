@@ -4,11 +4,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use base64::Engine as _;
 use serde_json::{Map, Value, json};
-use warpseal::{KeyType, Operation, PublicKey};
+use warpseal::{Derivation, KeyType, Operation, PublicKey};
 use warpseal_wire::Code;
 use warpseal_wire::admin::{
-    Act, Answer, Der, KeyDescription, KeyOptions, KeyUpdate, LONGEST_PAGE, NewKey, Paging, Purpose,
-    Right,
+    Act, Answer, Der, KeyDescription, KeyOptions, KeyUpdate, LONGEST_PAGE, NewKey, NewVersion,
+    Paging, Purpose, Right,
 };
 
 use super::call::{Call, ITEM_BYTES, not_found, unexpected};
@@ -21,9 +21,8 @@ use super::reply::Reply;
 const LONGEST_LIST: usize = 100_000;
 
 pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
-    let no_type =
-        || format!("a key needs a type: Warpseal has no symmetric keys. {}", names::known());
-    let (key_type, purpose) = names::key_type_in(&call.body)?.ok_or_else(no_type)?;
+    let (key_type, purpose) =
+        names::key_type_in(&call.body)?.unwrap_or((KeyType::Aes256Gcm96, None));
     let new = settings(&call.body, NewKey::generate(call.path.name, key_type), purpose)?;
     call.refuse_unread(Right::Create)?;
     let failure = match call.act_on_key(Right::Create, Act::CreateKey(new.clone())).await {
@@ -35,6 +34,8 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
     let key = call.describe(call.path.name).await?;
     if (Some(key.key_type), Some(key.purpose), key.exportable)
         == (new.key_type, new.purpose, new.exportable)
+        && key.derivation == new.derivation
+        && new.key_size.is_none_or(|size| Some(size) == key_size(&key))
         && new.options.is_none_or(|options| options == key.options)
     {
         return Ok(description(&key));
@@ -51,12 +52,16 @@ pub(super) fn settings(
 ) -> Result<NewKey, Failure> {
     check_unoffered(body)?;
     let key_type = new.key_type.ok_or("a key needs a type")?;
+    new.derivation =
+        names::derivation(body.is_set("derived")?, body.is_set("convergent_encryption")?)?;
+    new.derivation.check(key_type)?;
     // Vault's clients send these two with every type, as empty and as 0.
-    if body.word("context")?.is_some() {
-        return Err(Failure::unsupported("context is for derived keys, which are not offered"));
+    if body.word("context")?.is_some() && new.derivation == Derivation::None {
+        return Err("context is for derived keys".into());
     }
-    if body.number("key_size")?.is_some_and(|size| size > 0) {
-        return Err(Failure::unsupported("key_size is not offered: type sets the size"));
+    new.key_size = body.number("key_size")?.filter(|size| *size > 0);
+    if new.key_size.is_some() && key_type != KeyType::Hmac {
+        return Err("key_size is for hmac keys: type sets the size of the others".into());
     }
     let named = body.word("purpose")?.map(|name| name.parse::<Purpose>()).transpose();
     let usual = [Purpose::SignAndDecrypt, Purpose::Sign, Purpose::Agree, Purpose::Decapsulate]
@@ -91,10 +96,8 @@ fn options(
 }
 
 fn check_unoffered(body: &Object<'_>) -> Result<(), Failure> {
-    for name in ["derived", "convergent_encryption", "allow_plaintext_backup"] {
-        if body.is_set(name)? {
-            return Err(Failure::unsupported(format!("{name} is not offered")));
-        }
+    if body.is_set("allow_plaintext_backup")? {
+        return Err(Failure::unsupported("allow_plaintext_backup is not offered"));
     }
     match body.word("auto_rotate_period")?.as_deref() {
         None | Some("0") => Ok(()),
@@ -151,6 +154,11 @@ pub(super) async fn key_names(
 pub(super) async fn configure(call: &Call<'_>) -> Result<Reply, Failure> {
     let (body, mut update) = (&call.body, KeyUpdate::new(call.path.name));
     check_unoffered(body)?;
+    for name in ["derived", "convergent_encryption"] {
+        if body.is_set(name)? {
+            return Err(format!("{name} is set when a key is created, and never changes").into());
+        }
+    }
     // A script's unset variable must not pass for a change that was made.
     for name in ["deletion_allowed", "disabled", "min_decryption_version", "min_encryption_version"]
     {
@@ -179,8 +187,7 @@ pub(super) async fn configure(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 pub(super) async fn rotate(call: &Call<'_>) -> Result<Reply, Failure> {
-    change(call, Right::Rotate, Act::RotateKey { name: call.path.name.into(), key_file: None })
-        .await
+    change(call, Right::Rotate, Act::RotateKey(NewVersion::new(call.path.name, None))).await
 }
 
 pub(super) async fn trim(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -215,12 +222,15 @@ fn description(key: &KeyDescription) -> Reply {
         });
         (version.version.to_string(), facts)
     });
-    let oldest = key.versions.first().map(|version| version.version).filter(|oldest| *oldest > 1);
+    // Vault tells only when each version of a symmetric key was made.
+    let secret = key.secret_versions.iter().filter(|version| version.version >= key.min_version);
+    let versions = versions.chain(secret.map(|it| (it.version.to_string(), it.created.into())));
+    let oldest = key.version_numbers().next().filter(|oldest| *oldest > 1);
     let can = |operation| {
         key.purpose.allows(operation)
             && (key.private || matches!(operation, Operation::Encrypt | Operation::Encapsulate))
     };
-    Reply::data(json!({
+    let mut data = json!({
         "name": key.name,
         "type": names::type_name(key.key_type, key.purpose),
         "parameter_set": names::parameter_set(key.key_type).unwrap_or_default(),
@@ -233,19 +243,31 @@ fn description(key: &KeyDescription) -> Reply {
         "deletion_allowed": key.deletable,
         "disabled": key.disabled,
         "exportable": key.exportable,
-        "imported_key": key.versions.iter().any(|version| version.imported),
+        "imported_key": key.versions.iter().any(|it| it.imported) || key.secret_versions.iter().any(|it| it.imported),
         "supports_signing": can(Operation::Sign),
         "supports_encryption": can(Operation::Encrypt),
         "supports_decryption": can(Operation::Decrypt),
         "supports_agreement": can(Operation::Agree),
         "supports_encapsulation": can(Operation::Encapsulate),
         "supports_decapsulation": can(Operation::Decapsulate),
-        "supports_derivation": false,
-        "derived": false,
+        "supports_derivation": Derivation::Derived.check(key.key_type).is_ok(),
+        "derived": key.derivation != Derivation::None,
         "allow_plaintext_backup": false,
         "auto_rotate_period": 0,
         "options": key.options,
-    }))
+    });
+    if key.derivation != Derivation::None {
+        data["kdf"] = "hkdf_sha256".into();
+        data["convergent_encryption"] = (key.derivation == Derivation::Convergent).into();
+    }
+    if key.key_type == KeyType::Hmac {
+        data["key_size"] = key_size(key).into();
+    }
+    Reply::data(data)
+}
+
+fn key_size(key: &KeyDescription) -> Option<u32> {
+    key.secret_versions.last().map(|version| version.key_size)
 }
 
 pub(super) fn public_key(key: &PublicKey) -> String {

@@ -3,6 +3,7 @@
 mod answers;
 mod body;
 mod call;
+mod ciphers;
 mod dispatch;
 mod export;
 mod failure;
@@ -13,7 +14,9 @@ mod import;
 mod items;
 mod json;
 mod jwks;
+mod keyless;
 mod keys;
+mod macs;
 mod method;
 mod names;
 mod pace;
@@ -21,9 +24,9 @@ mod query;
 mod reply;
 mod request;
 mod routes;
+mod secrets;
 mod signatures;
 mod system;
-mod texts;
 mod versions;
 
 use std::convert::Infallible;

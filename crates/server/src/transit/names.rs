@@ -1,6 +1,6 @@
 //! Vault's names for key types, paddings and options.
 
-use warpseal::{Hash, KeyType, Operation, SaltLength, Scheme};
+use warpseal::{Derivation, Hash, KeyType, Operation, SaltLength, Scheme};
 use warpseal_core::{Named, Sources};
 use warpseal_wire::admin::{KeyOptions, Purpose};
 
@@ -37,9 +37,6 @@ pub(super) fn parameter_set(key_type: KeyType) -> Option<&'static str> {
 }
 
 fn key_type(name: &str) -> Result<(KeyType, Option<Purpose>), String> {
-    if ["aes", "chacha", "xchacha", "hmac", "managed"].iter().any(|start| name.starts_with(start)) {
-        return Err(format!("Warpseal has no symmetric keys; an RSA key encrypts. {}", known()));
-    }
     match (name.parse::<KeyType>(), name.parse::<Scheme>()) {
         (Ok(key_type), _) => Ok((key_type, None)),
         (_, Ok(scheme)) if name.starts_with("ec") => {
@@ -49,8 +46,18 @@ fn key_type(name: &str) -> Result<(KeyType, Option<Purpose>), String> {
     }
 }
 
-pub(super) fn known() -> String {
-    let usual = KeyType::ALL.iter().filter(|it| it.row().bits.is_some());
+/// What Vault's two flags stand for.
+pub(super) fn derivation(derived: bool, convergent: bool) -> Result<Derivation, String> {
+    match (derived, convergent) {
+        (false, false) => Ok(Derivation::None),
+        (true, false) => Ok(Derivation::Derived),
+        (true, true) => Ok(Derivation::Convergent),
+        (false, true) => Err("convergent_encryption needs a derived key, and so a context".into()),
+    }
+}
+
+fn known() -> String {
+    let usual = KeyType::ALL.iter().filter(|it| it.row().bits.is_some() || it.is_symmetric());
     let names: Vec<_> = usual.map(|key_type| type_name(*key_type, Purpose::Sign)).collect();
     format!("The types are {}, and ecdh-CURVE", names.join(", "))
 }

@@ -104,7 +104,7 @@ impl Connection<'_> {
         }
         let (share, mut grant) = (self.context.share_of(reader.caller), Grant::default());
         let most = self.context.settings.limits.frame_bytes as usize;
-        let most = if handler.right().is_some() { most } else { most.min(NEEDLESS) };
+        let most = if handler.takes_body() { most } else { most.min(NEEDLESS) };
         let body = reader.read(most, (&share.memory, &mut grant)).await?;
         self.pace.working();
         Ok(Job { body, share, grant: grant.into(), socket: self.greeting.socket.fd })
@@ -121,6 +121,8 @@ impl Job {
         target: Target<'_>,
     ) -> (Answered, Grant) {
         let answered = async {
+            let rewrapping = matches!(target.handler, Handler::Rewrap).then(|| caller.rewrapping());
+            let caller = rewrapping.as_ref().unwrap_or(caller);
             let (who, query) = ((caller, headers::token(&head.headers)), Query::of(&head.uri));
             let memory = (&self.share.memory, &self.grant);
             let mut call = Call::new(context, who, (memory, self.socket), target, query);

@@ -51,6 +51,11 @@ pub(super) enum Handler {
     Verify,
     Encrypt,
     Decrypt,
+    Rewrap,
+    DataKey,
+    Hmac,
+    Random,
+    Hash,
     Agree,
     Encapsulate,
     Decapsulate,
@@ -68,9 +73,18 @@ const ROUTES: &[(Verb, &str, Handler)] = {
         (Write, "transit/verify", H::Verify),
         (Write, "transit/encrypt/{name}", H::Encrypt),
         (Write, "transit/decrypt/{name}", H::Decrypt),
+        (Write, "transit/rewrap/{name}", H::Rewrap),
+        (Write, "transit/datakey/{type}/{name}", H::DataKey),
+        (Write, "transit/hmac/{name}", H::Hmac),
+        (Write, "transit/hmac/{name}/{hash_algorithm}", H::Hmac),
         (Write, "transit/agree/{name}", H::Agree),
         (Write, "transit/encapsulate/{name}", H::Encapsulate),
         (Write, "transit/decapsulate/{name}", H::Decapsulate),
+        (Write, "transit/random", H::Random),
+        (Write, "transit/random/{source}", H::Random),
+        (Write, "transit/random/{source}/{bytes}", H::Random),
+        (Write, "transit/hash", H::Hash),
+        (Write, "transit/hash/{hash_algorithm}", H::Hash),
         (List, "transit/keys", H::ListKeys),
         (Write, "transit/keys/{name}", H::CreateKey),
         (Read, "transit/keys/{name}", H::ReadKey),
@@ -97,17 +111,8 @@ const ROUTES: &[(Verb, &str, Handler)] = {
 
 /// Vault's paths that are not offered, by how they begin.
 const ELSEWHERE: &[(&[&str], &str)] = &[
-    (
-        &[
-            "transit/hmac",
-            "transit/cmac",
-            "transit/datakey",
-            "transit/derive-key",
-            "transit/rewrap",
-        ],
-        "is not offered: Warpseal has no symmetric keys, and does not make or rewrap data keys",
-    ),
-    (&["transit/random", "transit/hash"], "is not offered: Warpseal only does what needs a key"),
+    (&["transit/cmac"], "is not offered: hmac is"),
+    (&["transit/derive-key"], "is not offered: agree gives the shared secret"),
     (
         &["transit/backup", "transit/restore", "transit/byok-export"],
         "is not offered: use `warpseal backup` and `warpseal restore`",
@@ -131,22 +136,24 @@ pub(super) struct Target<'a> {
 impl Handler {
     /// Whether its request or its reply may hold a key or a plaintext.
     pub fn has_secrets(self) -> bool {
-        use Handler::{
-            Agree, Decapsulate, Decrypt, Encapsulate, Encrypt, Export, Import, ImportVersion,
-        };
-        matches!(
-            self,
-            Encrypt | Decrypt | Agree | Encapsulate | Decapsulate | Export | Import | ImportVersion
-        )
+        use Handler as H;
+        matches!(self, H::Encrypt | H::Decrypt | H::Rewrap | H::DataKey | H::Random)
+            || matches!(self, H::Agree | H::Encapsulate | H::Decapsulate)
+            || matches!(self, H::Export | H::Import | H::ImportVersion)
+    }
+
+    pub fn takes_body(self) -> bool {
+        self.right().is_some() || matches!(self, Self::Random | Self::Hash)
     }
 
     /// The right that a handler with a request body requires, so that it can be checked before the
     /// body is read.
     pub fn right(self) -> Option<Right> {
         Some(match self {
-            Self::Sign => Right::Sign,
+            Self::Sign | Self::Hmac => Right::Sign,
             Self::Verify => Right::Verify,
-            Self::Encrypt | Self::Encapsulate => Right::Encrypt,
+            Self::Encrypt | Self::DataKey | Self::Encapsulate => Right::Encrypt,
+            Self::Rewrap => Right::Rewrap,
             Self::Decrypt | Self::Decapsulate => Right::Decrypt,
             Self::Agree => Right::Agree,
             Self::CreateKey => Right::Create,

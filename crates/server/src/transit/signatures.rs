@@ -10,9 +10,9 @@ use super::given_key::GivenKey;
 use super::items::{Items, RawItems};
 use super::json::{BASE64, BASE64_URL, Object};
 use super::method::{Message, Method};
-use super::names;
 use super::reply::Reply;
 use super::versions::{Requested, Versioned, Versions};
+use super::{macs, names};
 
 struct ToSign {
     message: Message,
@@ -39,7 +39,7 @@ type Verification<'a> = (Method, Signers, Items<'a, Signed>);
 pub(super) async fn sign(call: &Call<'_>) -> Result<Reply, Failure> {
     let requested = Requested::read(&call.body)?;
     let key = call.key(requested.or_latest(), Operation::Sign).await?;
-    let method = Method::read(call, Operation::Sign, (key.public_key.key_type(), &key.options))?;
+    let method = Method::read(call, Operation::Sign, (key.key_type, &key.options))?;
     let mut items = Items::read(call, |item| {
         let version = requested.of(item)?.unwrap_or(key.version);
         Ok(ToSign { version, message: method.message(item)? })
@@ -73,12 +73,19 @@ pub(super) async fn sign(call: &Call<'_>) -> Result<Reply, Failure> {
 
 /// Verifies with the stored key that the path names, or else with public keys from the request.
 pub(super) async fn verify(call: &Call<'_>) -> Result<Reply, Failure> {
-    if call.body.word("hmac")?.or(call.body.word("cmac")?).is_some() {
-        return Err(Failure::unsupported("Warpseal has no symmetric keys, and so no hmac"));
+    if call.body.word("cmac")?.is_some() {
+        return Err(Failure::unsupported("cmac is not offered; hmac is"));
+    }
+    let raw = RawItems::of(call)?;
+    if macs::is_meant(call, &raw) {
+        return Box::pin(macs::verify(call, raw)).await;
+    }
+    if call.body.word("hmac")?.is_some() {
+        return Err("with batch_input, hmac goes in each item".into());
     }
     let (method, signers, mut items) = match call.path.name {
-        "" => with_given_keys(call)?,
-        _ => with_stored_key(call).await?,
+        "" => with_given_keys(call, raw)?,
+        _ => with_stored_key(call, raw).await?,
     };
     if items.good().any(|item| item.recovery_id.is_some()) {
         Box::pin(check_recovery_ids(call, (&method, &signers), &mut items)).await?;
@@ -123,21 +130,22 @@ pub(super) async fn verify(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 /// A `public_key` never stands in for the stored key: it must be the same.
-async fn with_stored_key<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failure> {
+async fn with_stored_key<'a>(
+    call: &Call<'a>,
+    raw: RawItems<'a>,
+) -> Result<Verification<'a>, Failure> {
     let key = call.key(0, Operation::Verify).await?;
-    let method = Method::read(call, Operation::Verify, (key.public_key.key_type(), &key.options))?;
+    let method = Method::read(call, Operation::Verify, (key.key_type, &key.options))?;
     let (requested, common) =
         (Requested::read(&call.body)?, GivenKey::read(&call.body, "public_key")?);
-    let mut items = Items::read(call, |item| {
-        Signed::read(item, &method, requested.versioned(item, "signature")?)
-    })?;
+    let mut items = raw
+        .read(call, |item| Signed::read(item, &method, requested.versioned(item, "signature")?))?;
     let version_of = |item: &Signed| item.signature.version;
     let versions = Versions::find(call, (Operation::Verify, key), &mut items, version_of).await?;
     for item in items.all_mut() {
         let Ok(Signed { key, signature: Versioned { version, .. }, .. }) = item else { continue };
-        let is_stored = |given: &GivenKey| {
-            given.is(method.scheme(), versions.get(*version).public_key.as_bytes())
-        };
+        let is_stored =
+            |given: &GivenKey| given.is(method.scheme(), versions.get(*version).public_key());
         if !key.iter().chain(&common).all(is_stored) {
             *item = Err(format!("public_key is not version {version} of {:?}", call.path.name));
         }
@@ -146,10 +154,10 @@ async fn with_stored_key<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failur
 }
 
 /// `type`, or else the first key that tells its own, sets the type of all.
-fn with_given_keys<'a>(call: &Call<'a>) -> Result<Verification<'a>, Failure> {
+fn with_given_keys<'a>(call: &Call<'a>, items: RawItems<'a>) -> Result<Verification<'a>, Failure> {
     call.require(Right::Verify)?;
     let named = names::key_type_in(&call.body)?;
-    let (common, items) = (GivenKey::read(&call.body, "public_key")?, RawItems::of(call)?);
+    let common = GivenKey::read(&call.body, "public_key")?;
     let key_type = (named.map(|it| it.0).or(common.as_ref().and_then(|key| key.key_type)))
         .or_else(|| items.first(|item| GivenKey::read(item, "public_key").ok()??.key_type))
         .ok_or("there is no public_key that tells its type: give PEM, or name the type")?;
@@ -207,6 +215,9 @@ fn explain(status: Status, method: &Method) -> String {
 
 impl Signed {
     fn read(item: &Object<'_>, method: &Method, signature: Versioned) -> Result<Self, String> {
+        if !item.is_body() && item.word("hmac")?.is_some() {
+            return Err("a request verifies either signatures or hmacs".into());
+        }
         let recovers = method.scheme().offers(Operation::Recover);
         let recovery_id = match recovers.then(|| item.number("recovery_id")).transpose()? {
             Some(Some(id @ 0..4)) => Some(id as u8),
@@ -228,7 +239,7 @@ impl Signers {
     /// The raw key of an item that has not failed.
     fn key_of<'a>(&'a self, item: &'a Signed) -> &'a [u8] {
         match self {
-            Self::Stored(versions) => versions.get(item.signature.version).public_key.as_bytes(),
+            Self::Stored(versions) => versions.get(item.signature.version).public_key(),
             Self::Given(common) => {
                 common.as_ref().or(item.key.as_ref()).map_or(&[], |it| &it.bytes)
             }

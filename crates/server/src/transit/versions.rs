@@ -1,12 +1,13 @@
 //! Which version of the path's key each item uses.
 
 use warpseal::{Keys, Operation, PublicKey};
-use warpseal_wire::{Code, KeyInfo, KeyName};
+use warpseal_wire::{Code, KeyName};
 
 use super::call::Call;
 use super::failure::Failure;
 use super::items::Items;
 use super::json::{self, Object};
+use crate::service::KeyFacts;
 
 /// The limit on refused versions in one request, since each may cost a store lookup.
 const MOST_REFUSED_VERSIONS: usize = 16;
@@ -28,7 +29,7 @@ pub(super) struct Version {
     number: u32,
     /// The number as results write it.
     pub digits: String,
-    pub public_key: PublicKey,
+    public_key: Option<PublicKey>,
 }
 
 impl Requested {
@@ -54,20 +55,29 @@ impl Requested {
     /// Reads a signature or a ciphertext, whose prefix must agree with any `key_version`, and may
     /// be left out beside one.
     pub fn versioned(self, item: &Object<'_>, name: &str) -> Result<Versioned, String> {
+        Versioned::read(item, name, self.of(item)?)
+    }
+}
+
+impl Versioned {
+    /// Reads a ciphertext whose prefix alone names its version.
+    pub fn prefixed(item: &Object<'_>, name: &str) -> Result<Self, String> {
+        Self::read(item, name, None)
+    }
+
+    fn read(item: &Object<'_>, name: &str, named: Option<u32>) -> Result<Self, String> {
         let text = item.word(name)?.ok_or_else(|| format!("there is no {name}"))?;
         let (prefix, rest) = split_prefix(&text);
-        let version = match (prefix, self.of(item)?) {
+        let version = match (prefix, named) {
             (Some(found), Some(due)) if found != due => {
                 return Err(format!("{name} is of version {found}, and key_version is {due}"));
             }
             (Some(version), _) | (None, Some(version)) => version,
             (None, None) => return Err(format!("{name} does not begin with vault:vN:")),
         };
-        Ok(Versioned { version, bytes: json::decode(name, rest)? })
+        Ok(Self { version, bytes: json::decode(name, rest)? })
     }
-}
 
-impl Versioned {
     /// For a key that the caller brings, which has no versions. Any prefix is dropped.
     pub fn under_given_key(item: &Object<'_>, name: &str) -> Result<Self, String> {
         let text = item.word(name)?.ok_or_else(|| format!("there is no {name}"))?;
@@ -88,7 +98,7 @@ impl Versions {
     /// fail.
     pub async fn find<T>(
         call: &Call<'_>,
-        (operation, known): (Operation, KeyInfo),
+        (operation, known): (Operation, KeyFacts),
         items: &mut Items<'_, T>,
         version_of: impl Fn(&T) -> u32,
     ) -> Result<Self, Failure> {
@@ -149,8 +159,15 @@ impl Versions {
     }
 }
 
-impl From<KeyInfo> for Version {
-    fn from(KeyInfo { version, public_key, .. }: KeyInfo) -> Self {
+impl Version {
+    /// Its raw public key, which is empty for a symmetric key.
+    pub fn public_key(&self) -> &[u8] {
+        self.public_key.as_ref().map_or(&[], PublicKey::as_bytes)
+    }
+}
+
+impl From<KeyFacts> for Version {
+    fn from(KeyFacts { version, public_key, .. }: KeyFacts) -> Self {
         Self { number: version, digits: version.to_string(), public_key }
     }
 }

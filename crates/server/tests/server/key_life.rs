@@ -69,7 +69,7 @@ fn every_type_is_stored_for_each_purpose_that_it_has_and_exported_only_if_create
     let node = site.node("node");
     let client = &mut site.operator(&node);
     // RSA keys take seconds to make.
-    for key_type in KeyType::ALL.iter().filter(|it| !it.is_rsa()) {
+    for key_type in KeyType::ALL.iter().filter(|it| !it.is_rsa() && !it.is_symmetric()) {
         for (purpose, operation) in [
             (Purpose::Sign, Some(Operation::Sign)),
             (Purpose::Agree, Some(Operation::Agree)),

@@ -146,7 +146,9 @@ impl Merge<'_, '_> {
     fn join(&mut self, held: &KeyRecord, saved: &Saved) -> Result<(), Error> {
         let (row_id, theirs) = ((saved.tenant, saved.name), &saved.record);
         let (mut merged, mut standing) = (held.clone(), theirs.standing());
-        match self.fork(row_id, held, &standing, Some(saved))? {
+        let fork = self.fork(row_id, held, &standing, Some(saved))?;
+        self.raise_counts(held, saved, fork)?;
+        match fork {
             None => merged.latest = held.latest.max(theirs.latest),
             Some(fork) => {
                 let why = format!(
@@ -167,6 +169,29 @@ impl Merge<'_, '_> {
             self.add_versions(saved, merged.oldest.max(held.latest + 1))?;
         }
         self.update_key(row_id, held, &merged)
+    }
+
+    /// Takes the backup's count of encryptions for each common version, where that is higher.
+    fn raise_counts(
+        &mut self,
+        held: &KeyRecord,
+        saved: &Saved,
+        fork: Option<u32>,
+    ) -> Result<(), Error> {
+        let Saved { tenant, name, .. } = *saved;
+        let common = held.oldest..=fork.map_or(held.latest, |fork| fork.saturating_sub(1));
+        for row in saved.versions.iter().filter(|_| held.key_type.is_symmetric()) {
+            let (theirs, _): (VersionRecord, _) = row.open(saved.sealer, Table::KeyVersions)?;
+            let number = row.version as u32;
+            if common.contains(&number) {
+                let mut ours = self.transaction.version((tenant, name, held), number)?;
+                if theirs.encryptions > ours.record.encryptions {
+                    ours.record.encryptions = theirs.encryptions;
+                    self.write(|it| it.put_version((tenant, name, number), &ours))?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The first of the store's versions that is another key than the other copy's of that number.

@@ -24,6 +24,9 @@ impl Engine {
                 report("the CPU", stage)
             })
             .map_err(|why| failed("the CPU", why))?;
+        if scheme.is_symmetric() {
+            return Ok(());
+        }
         for gpu in self.shared.gpus() {
             let device = &format!("GPU {}", gpu.device.info().index);
             gpu.with_lane(&self.shared.services, 0, scheme, |lane| {

@@ -6,6 +6,7 @@ mod engine;
 mod family;
 mod lattice;
 mod rsa;
+mod symmetric;
 mod trial;
 mod weierstrass;
 
@@ -21,5 +22,6 @@ pub(crate) fn of(scheme: Scheme) -> &'static dyn Tests {
         Family::Curve25519 => &curve25519::Curve25519,
         Family::Rsa => &rsa::Rsa,
         Family::Lattice => &lattice::Lattice,
+        Family::Symmetric => &symmetric::Symmetric,
     }
 }

@@ -70,7 +70,7 @@ fn subjects() -> Vec<Subject> {
     use SignatureFormat::{Der, Fixed, Recoverable};
     let mut subjects = Vec::new();
     let only = std::env::var("WARPSEAL_SCHEMES").unwrap_or_default();
-    for &scheme in Scheme::ALL.iter().filter(|scheme| scheme.name().contains(&only)) {
+    for &scheme in Scheme::ALL.iter().filter(|it| it.name().contains(&only) && !it.is_symmetric()) {
         let key_types = match scheme.key_type().is_rsa() {
             true => RSA_SIZES.to_vec(),
             false => vec![scheme.key_type()],

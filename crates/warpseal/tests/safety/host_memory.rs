@@ -96,7 +96,7 @@ fn inverted(bytes: &[u8]) -> Vec<u8> {
 /// Uses every private operation, and returns the secrets that came of it, inverted.
 fn use_everything(engine: &Engine) -> Secrets {
     let mut secrets = Secrets::new();
-    for &scheme in Scheme::ALL {
+    for &scheme in Scheme::ALL.iter().filter(|it| !it.is_symmetric()) {
         let key = if scheme.key_type().is_rsa() { crate::key(scheme) } else { key_of(scheme) };
         let mut note =
             |what, secret: &[u8]| secrets.push((format!("{what} of {scheme}"), inverted(secret)));

@@ -40,7 +40,10 @@ fn key(scheme: Scheme) -> PrivateKey {
 }
 
 fn schemes_that(operation: Operation) -> impl Iterator<Item = Scheme> {
-    Scheme::ALL.iter().copied().filter(move |scheme| scheme.offers(operation))
+    Scheme::ALL
+        .iter()
+        .copied()
+        .filter(move |scheme| scheme.offers(operation) && !scheme.is_symmetric())
 }
 
 /// Signs the same digest, or the same short message, in every item.

@@ -4,7 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use warpseal_core::{Error, Hash, Key, KeyType, Operation, PublicKey, Scheme, SignatureFormat};
+use warpseal_core::{
+    Derivation, Error, Hash, Key, KeyType, Operation, PublicKey, Scheme, SecretKey, SignatureFormat,
+};
 
 use super::{Der, Secret, by_name};
 
@@ -24,6 +26,9 @@ pub enum Purpose {
     SignAndDecrypt,
     /// Decapsulating, and encapsulating.
     Decapsulate,
+    /// Making and checking HMACs, and nothing else. A key of any other purpose does those too, under
+    /// a separate HMAC key that each of its versions has.
+    Hmac,
 }
 
 /// How a signing key is used unless a request says otherwise.
@@ -56,10 +61,10 @@ pub struct NewKey {
     /// What to generate; or what the imported key must be.
     #[serde(default, with = "by_name::option")]
     pub key_type: Option<KeyType>,
-    /// The text of an unencrypted key file to import.
+    /// The text of an unencrypted key file to import. For a symmetric type, the key in Base64.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_file: Option<Secret>,
-    /// The default is to sign, or for a type that cannot, to agree or to decapsulate.
+    /// The default is to sign, or for a type that cannot, what it can.
     pub purpose: Option<Purpose>,
     /// Whether its private half may ever leave the server.
     #[serde(default)]
@@ -70,6 +75,35 @@ pub struct NewKey {
     /// Its id in PKCS#11, in hex and of up to 64 bytes, if that is not to be its name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object_id: Option<String>,
+    /// Whether it derives a key for each context. This never changes.
+    #[serde(default, with = "by_name", skip_serializing_if = "is_default")]
+    pub derivation: Derivation,
+    /// The length in bytes of an HMAC key to generate, if not 32.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_size: Option<u32>,
+    /// The number of an imported key's first version, if not 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+    /// That version's HMAC key in Base64, in place of a new one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hmac_key: Option<Secret>,
+}
+
+/// A version to be made, or imported.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NewVersion {
+    /// The key.
+    pub name: String,
+    /// As [`NewKey::key_file`].
+    pub key_file: Option<Secret>,
+    /// The number that the version must get. It is refused unless that follows the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+    /// As [`NewKey::hmac_key`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hmac_key: Option<Secret>,
 }
 
 /// Changes to a key. What is `None` stays as it is.
@@ -103,7 +137,7 @@ pub struct KeyDescription {
     pub key_type: KeyType,
     /// What it is held for.
     pub purpose: Purpose,
-    /// Whether the server has its private half.
+    /// Whether the server has its private half, or it is symmetric.
     pub private: bool,
     /// Whether that may be exported.
     pub exportable: bool,
@@ -122,8 +156,30 @@ pub struct KeyDescription {
     /// Its default options.
     pub options: KeyOptions,
     /// The versions that have not been trimmed, oldest first. In the reply to a change, only the
-    /// one that it concerns.
+    /// one that it concerns. A symmetric key has `secret_versions` in their place.
     pub versions: Vec<KeyVersion>,
+    /// As `versions`, of a symmetric key.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secret_versions: Vec<SecretVersion>,
+    /// Whether it derives a key for each context.
+    #[serde(default, with = "by_name", skip_serializing_if = "is_default")]
+    pub derivation: Derivation,
+}
+
+/// One version of a symmetric key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SecretVersion {
+    /// Counted from 1.
+    pub version: u32,
+    /// When it was made, in seconds since 1970.
+    pub created: u64,
+    /// Whether it came from outside.
+    pub imported: bool,
+    /// Its length in bytes.
+    pub key_size: u32,
+    /// How many encryptions with random nonces all nodes have reserved. They have done no more.
+    pub encryptions: u64,
 }
 
 /// One version of a key.
@@ -149,8 +205,11 @@ pub struct KeyVersion {
 pub struct ExportedKey {
     /// The version.
     pub version: u32,
-    /// Unencrypted PKCS#8 PEM.
+    /// Unencrypted PKCS#8 PEM, or a symmetric key in Base64.
     pub key_file: Secret,
+    /// The version's HMAC key in Base64, from a server that has those.
+    #[serde(default)]
+    pub hmac_key: Option<Secret>,
 }
 
 impl From<&KeyOptions> for warpseal_core::Named {
@@ -161,17 +220,18 @@ impl From<&KeyOptions> for warpseal_core::Named {
 }
 
 impl Purpose {
-    const NAMES: [(Self, &str); 5] = [
+    const NAMES: [(Self, &str); 6] = [
         (Self::Sign, "sign"),
         (Self::Agree, "agree"),
         (Self::Decrypt, "decrypt"),
         (Self::SignAndDecrypt, "sign-and-decrypt"),
         (Self::Decapsulate, "decapsulate"),
+        (Self::Hmac, "hmac"),
     ];
 
     /// The purpose of a key for which none is named.
     pub fn usual(key_type: KeyType) -> Self {
-        [Self::Agree, Self::Decapsulate]
+        [Self::Agree, Self::Decapsulate, Self::Decrypt, Self::Hmac]
             .into_iter()
             .find(|it| it.suits(key_type) && !Self::Sign.suits(key_type))
             .unwrap_or(Self::Sign)
@@ -185,13 +245,14 @@ impl Purpose {
             Self::Decrypt => &[Operation::Decrypt],
             Self::SignAndDecrypt => &[Operation::Sign, Operation::Decrypt],
             Self::Decapsulate => &[Operation::Decapsulate],
+            Self::Hmac => &[Operation::Mac],
         }
     }
 
     /// Whether a key that is held for it may be used so.
     pub fn allows(self, operation: Operation) -> bool {
         self.operations().contains(&match operation {
-            Operation::PublicKey => return true,
+            Operation::PublicKey | Operation::Mac | Operation::VerifyMac => return true,
             Operation::Verify => Operation::Sign,
             Operation::Encrypt => Operation::Decrypt,
             Operation::Encapsulate => Operation::Decapsulate,
@@ -228,6 +289,7 @@ impl NewKey {
     /// A key for the server to generate.
     pub fn generate(name: impl Into<String>, key_type: KeyType) -> Self {
         let (key_file, purpose, exportable, options, object_id) = Default::default();
+        let (derivation, key_size, version, hmac_key) = Default::default();
         Self {
             name: name.into(),
             key_type: Some(key_type),
@@ -236,12 +298,45 @@ impl NewKey {
             exportable,
             options,
             object_id,
+            derivation,
+            key_size,
+            version,
+            hmac_key,
         }
     }
 
     /// A key to import. A public one can only verify or encrypt.
     pub fn import(name: impl Into<String>, key: &Key) -> Self {
         Self { key_file: Some(key.into()), ..Self::generate(name, key.key_type()) }
+    }
+
+    /// A symmetric key to import, which derives as `key` does.
+    pub fn import_secret(name: impl Into<String>, key: &SecretKey) -> Self {
+        let (key_file, derivation) = (Some(key.into()), key.derivation());
+        Self { key_file, derivation, ..Self::generate(name, key.key_type()) }
+    }
+}
+
+impl NewVersion {
+    /// The next version of a key: that of `key_file`, or else a generated one.
+    pub fn new(name: impl Into<String>, key_file: Option<Secret>) -> Self {
+        Self { name: name.into(), key_file, version: None, hmac_key: None }
+    }
+}
+
+/// The key in Base64.
+impl From<&SecretKey> for Secret {
+    fn from(key: &SecretKey) -> Self {
+        key.to_base64().into()
+    }
+}
+
+impl From<&warpseal_core::AnyKey> for Secret {
+    fn from(key: &warpseal_core::AnyKey) -> Self {
+        match key {
+            warpseal_core::AnyKey::Asymmetric(key) => key.into(),
+            warpseal_core::AnyKey::Symmetric(key) => key.into(),
+        }
     }
 }
 
@@ -278,7 +373,22 @@ impl KeyDescription {
             object_id: None,
             options: KeyOptions::default(),
             versions: Vec::new(),
+            secret_versions: Vec::new(),
+            derivation: Derivation::None,
         }
+    }
+
+    /// The numbers of its `versions`, or of its `secret_versions`.
+    pub fn version_numbers(&self) -> impl DoubleEndedIterator<Item = u32> {
+        let secret = self.secret_versions.iter().map(|it| it.version);
+        self.versions.iter().map(|it| it.version).chain(secret)
+    }
+}
+
+impl SecretVersion {
+    #[doc(hidden)]
+    pub fn new(version: u32, created: u64, imported: bool, key_size: u32) -> Self {
+        Self { version, created, imported, key_size, encryptions: 0 }
     }
 }
 
@@ -291,9 +401,13 @@ impl KeyVersion {
 
 impl ExportedKey {
     #[doc(hidden)]
-    pub fn new(version: u32, key_file: Secret) -> Self {
-        Self { version, key_file }
+    pub fn new(version: u32, key_file: Secret, hmac_key: Option<Secret>) -> Self {
+        Self { version, key_file, hmac_key }
     }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Options in a request, where one that is not known must not pass for obeyed.

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::backup::{BackupPart, RestoreNote, RestoreOptions, Restored, RestoredPart};
 pub use self::keys::{
-    ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, Purpose,
+    ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, NewVersion, Purpose,
+    SecretVersion,
 };
 pub use self::quoting::{Quoted, could_be_key};
 pub use self::rights::{Grant, Right};
@@ -40,7 +41,7 @@ pub enum Act {
     #[serde(rename = "key.list")]
     ListKeys(Paging),
     #[serde(rename = "key.rotate")]
-    RotateKey { name: String, key_file: Option<Secret> },
+    RotateKey(NewVersion),
     #[serde(rename = "key.update")]
     UpdateKey(KeyUpdate),
     #[serde(rename = "key.certify")]
@@ -154,7 +155,7 @@ impl Act {
         !matches!(
             self,
             CreateKey(_)
-                | RotateKey { .. }
+                | RotateKey(_)
                 | DeleteKey { .. }
                 | CreateTenant { .. }
                 | DeleteTenant { .. }

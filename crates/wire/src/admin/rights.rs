@@ -12,9 +12,9 @@ use super::check_name;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Right {
-    /// Signing.
+    /// Signing, and making HMACs.
     Sign,
-    /// Verifying, and recovering public keys.
+    /// Verifying signatures and HMACs, and recovering public keys.
     Verify,
     /// Key agreement.
     Agree,
@@ -36,9 +36,12 @@ pub enum Right {
     Delete,
     /// Taking out its private half, if it was created exportable.
     Export,
+    /// Encrypting a ciphertext anew without seeing its plaintext. `Encrypt` and `Decrypt` together
+    /// allow that too.
+    Rewrap,
 }
 
-const RIGHTS: [(Right, &str); 12] = [
+const RIGHTS: [(Right, &str); 13] = [
     (Right::Sign, "sign"),
     (Right::Verify, "verify"),
     (Right::Agree, "agree"),
@@ -51,12 +54,13 @@ const RIGHTS: [(Right, &str); 12] = [
     (Right::Update, "update"),
     (Right::Delete, "delete"),
     (Right::Export, "export"),
+    (Right::Rewrap, "rewrap"),
 ];
 
 /// Rights on some of a tenant's keys, written `RIGHT,RIGHT:KEYS`.
 ///
 /// `KEYS` is a name, a prefix and `*`, or `*` alone, which is the default. `use` stands for the
-/// rights from `sign` to `read`, and `all` for every one. Both are spelt out at once, so a token
+/// rights from `sign` to `read`, and `all` for those up to `export`. Both are spelt out at once, so a token
 /// never gains a right that a later release adds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -71,8 +75,8 @@ impl Right {
     #[doc(hidden)]
     pub fn of(operation: Operation) -> Option<Self> {
         Some(match operation {
-            Operation::Sign => Self::Sign,
-            Operation::Verify | Operation::Recover => Self::Verify,
+            Operation::Sign | Operation::Mac => Self::Sign,
+            Operation::Verify | Operation::Recover | Operation::VerifyMac => Self::Verify,
             Operation::Agree => Self::Agree,
             Operation::Encrypt | Operation::Encapsulate => Self::Encrypt,
             Operation::Decrypt | Operation::Decapsulate => Self::Decrypt,
@@ -176,7 +180,7 @@ mod tests {
         );
         let exact: Grant = "export, sign:pay".parse().unwrap();
         assert!(exact.covers("pay") && !exact.covers("pay-1") && !exact.gives(Right::Read));
-        let all: Grant = "all".parse().unwrap();
+        let all: Grant = "all,rewrap".parse().unwrap();
         assert!(RIGHTS.iter().all(|(right, name)| all.gives(*right) && right.to_string() == *name));
         for bad in ["", "sing", "sign:", "sign:a*b", "sign:**", "sign:a:b", "sign,"] {
             assert!(bad.parse::<Grant>().is_err(), "{bad}");

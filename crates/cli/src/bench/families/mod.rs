@@ -17,6 +17,7 @@ pub fn rows() -> Vec<LibraryRow> {
         Family::Curve25519 => curve25519::rows(scheme),
         Family::Rsa => rsa::rows(scheme),
         Family::Lattice => lattice::rows(scheme),
+        Family::Symmetric => Vec::new(),
     };
     Scheme::ALL.iter().flat_map(of).collect()
 }

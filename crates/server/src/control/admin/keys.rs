@@ -4,17 +4,16 @@ use std::collections::BTreeSet;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use der::Decode;
-use warpseal::{Batch, Column, Inputs, Key, Operation, PrivateKey, PublicKey};
-use warpseal_core::Work;
+use warpseal::{Batch, Column, Inputs, Operation, PublicKey};
+use warpseal_core::{AnyKey, Work};
 use warpseal_store::{KeyRecord, Store, StoredVersion, Transaction};
 use warpseal_wire::admin::{
-    Der, ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, Page, Purpose,
-    Right, Secret,
+    Der, ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, NewVersion, Page,
+    Purpose, Right, Secret, SecretVersion,
 };
 use warpseal_wire::{Code, KeyName, Refusal};
 
-use super::invalid;
-use super::restricted;
+use super::{invalid, material, restricted};
 use crate::clock::Now;
 use crate::control::Caller;
 use crate::control::keys::{existing_version, unknown, usable_version};
@@ -32,20 +31,21 @@ pub(super) struct Keys<'a> {
 impl Keys<'_> {
     pub fn create(&self, new: NewKey) -> Result<KeyDescription, Refusal> {
         let NewKey { name, key_type, key_file, purpose, exportable, options, object_id, .. } = new;
+        let (size, first) = (new.key_size.map(|size| size as usize), new.version.unwrap_or(1));
         if object_id
             .as_ref()
             .is_some_and(|id| !hex::decode(id).is_ok_and(|id| (1..=64).contains(&id.len())))
         {
             return Err(invalid("an object_id is 1 to 64 bytes in hex"));
         }
-        let imported = key_file.map(parse).transpose()?;
-        let key_type = match (imported.as_ref().map(Key::key_type), key_type) {
+        let imported = key_file.map(|file| material::parse(&file, key_type)).transpose()?;
+        let key_type = match (imported.as_ref().map(AnyKey::key_type), key_type) {
             (Some(found), Some(due)) if found != due => {
                 return Err(invalid(format!("the key is {found}, not {due}")));
             }
             (found, due) => found.or(due).ok_or_else(|| invalid("a key needs a type or a file"))?,
         };
-        let (purpose, options) = match &imported {
+        let (purpose, options) = match imported.as_ref().and_then(AnyKey::asymmetric) {
             Some(key) => restricted::settle(key.public_key(), purpose, options)?,
             None => (purpose.unwrap_or(Purpose::usual(key_type)), options),
         };
@@ -53,11 +53,23 @@ impl Keys<'_> {
             return Err(invalid(format!("a {key_type} key cannot be held to {purpose}")));
         }
         let is_imported = imported.is_some();
-        let key = imported.map_or_else(|| PrivateKey::generate(key_type).map(Key::from), Ok)?;
+        if first == 0 || first > 1 && !is_imported {
+            return Err(invalid("versions count from 1, and only an imported key begins later"));
+        }
+        if size.is_some() && (is_imported || !key_type.is_symmetric()) {
+            return Err(invalid("a key_size is for generating an HMAC key"));
+        }
+        new.derivation.check(key_type)?;
+        let hmac_key = material::hmac_key(new.hmac_key, imported.as_ref())?;
+        let key = imported.map_or_else(|| material::generate(key_type, size), Ok)?;
+        let key = material::deriving(key, new.derivation)?;
         let options = options.unwrap_or_default();
-        let policy = KeyRecord { exportable, options, object_id, ..KeyRecord::new(&key, purpose)? };
-        check_options(&policy, key.public_key())?;
-        let version = StoredVersion::new(&policy, &key, Now::read().seconds(), is_imported);
+        let mut policy =
+            KeyRecord { exportable, options, object_id, ..KeyRecord::of(&key, purpose)? };
+        (policy.oldest, policy.min_version, policy.latest) = (first, first, first);
+        let version =
+            StoredVersion::of(&policy, (&key, hmac_key), Now::read().seconds(), is_imported)?;
+        check_options(&policy, &version)?;
 
         self.store.write(|it| {
             if it.tenant(self.tenant)?.is_none() {
@@ -66,8 +78,8 @@ impl Keys<'_> {
             if it.key(self.tenant, &name)?.is_some() {
                 return Err(Refusal::new(Code::Conflict, format!("the key {name:?} exists")));
             }
-            it.put_version((self.tenant, &name, 1), &version)?;
-            self.save(it, &name, &policy, 1)
+            it.put_version((self.tenant, &name, first), &version)?;
+            self.save(it, &name, &policy, first)
         })
     }
 
@@ -96,27 +108,43 @@ impl Keys<'_> {
         })
     }
 
-    pub fn rotate(&self, name: &str, key_file: Option<Secret>) -> Result<KeyDescription, Refusal> {
-        let (before, is_imported) =
-            (self.store.read(|it| self.policy(it, name))?, key_file.is_some());
-        let key = match key_file {
-            Some(file) => parse(file)?,
-            None if before.private => PrivateKey::generate(before.key_type)?.into(),
+    pub fn rotate(&self, new: NewVersion) -> Result<KeyDescription, Refusal> {
+        let NewVersion { ref name, key_file, version: number, hmac_key, .. } = new;
+        let before = self.store.read(|it| self.policy(it, name))?;
+        let imported = key_file.map(|file| material::parse(&file, Some(before.key_type)));
+        let (is_imported, imported) = (imported.is_some(), imported.transpose()?);
+        let hmac_key = material::hmac_key(hmac_key, imported.as_ref())?;
+        let key = match imported {
+            Some(key) => key,
+            None if before.key_type.is_symmetric() => {
+                let key = self.store.read(|it| {
+                    let policy = self.policy(it, name)?;
+                    self.describe(it, name, &policy, policy.latest..=policy.latest)
+                })?;
+                let size = key.secret_versions.last().map(|it| it.key_size as usize);
+                material::generate(before.key_type, size)?
+            }
+            None if before.private => material::generate(before.key_type, None)?,
             None => {
                 return Err(invalid(format!(
                     "the key {name:?} is public: supply its next version"
                 )));
             }
         };
-        if (key.key_type(), key.private_key().is_some()) != (before.key_type, before.private) {
+        if (key.key_type(), !key.danger_secret_bytes().is_empty())
+            != (before.key_type, before.private)
+        {
             let half = if before.private { "private" } else { "public" };
             return Err(invalid(format!(
                 "a version of {name:?} is a {half} {} key",
                 before.key_type
             )));
         }
-        restricted::check_version(key.public_key(), &before)?;
-        let version = StoredVersion::new(&before, &key, Now::read().seconds(), is_imported);
+        if let Some(key) = key.asymmetric() {
+            restricted::check_version(key.public_key(), &before)?;
+        }
+        let version =
+            StoredVersion::of(&before, (&key, hmac_key), Now::read().seconds(), is_imported)?;
         self.store.write(|it| {
             let mut policy = self.policy(it, name)?;
             if policy.id != before.id {
@@ -127,6 +155,17 @@ impl Keys<'_> {
                 return Err(Refusal::new(Code::Conflict, why));
             }
             policy.latest += 1;
+            if let Some(due) = number.filter(|due| *due != policy.latest) {
+                let why = format!("the next version of {name:?} is {}, not {due}", policy.latest);
+                return Err(Refusal::new(Code::Conflict, why));
+            }
+            // It would look like a rotation and be none, and would start its count of nonces anew.
+            for earlier in (policy.oldest..policy.latest).filter(|_| is_imported) {
+                if it.version((self.tenant, name, &policy), earlier)?.has_material_of(&version) {
+                    let why = format!("this is version {earlier} of {name:?} already");
+                    return Err(Refusal::new(Code::Conflict, why));
+                }
+            }
             // After a restore or a rollback these may be past every version. The new one is usable.
             policy.min_version = policy.min_version.min(policy.latest);
             policy.min_signing_version = policy.min_signing_version.min(policy.latest);
@@ -156,7 +195,7 @@ impl Keys<'_> {
             if let Some(options) = options {
                 policy.options = options;
                 let latest = it.version((self.tenant, &name, &policy), policy.latest)?;
-                check_options(&policy, &latest.public_key()?)?;
+                check_options(&policy, &latest)?;
             }
             self.save(it, &name, &policy, policy.latest)
         })
@@ -179,6 +218,11 @@ impl Keys<'_> {
         self.store.write(|it| {
             let policy = self.policy(it, name)?;
             let version = existing_version(&policy, &KeyName::new(name).with_version(version))?;
+            if policy.key_type.is_symmetric() {
+                return Err(invalid(format!(
+                    "the key {name:?} is symmetric, and has no certificate"
+                )));
+            }
             let mut stored = it.version((self.tenant, name, &policy), version)?;
             let own = stored.public_key()?;
             if subject.is_some_and(|subject| subject != own) {
@@ -227,7 +271,8 @@ impl Keys<'_> {
             let version = usable_version(&policy, &named, Operation::PublicKey)?;
             Ok((version, it.version((self.tenant, name, &policy), version)?))
         })?;
-        Ok(ExportedKey::new(version, Secret::from(&stored.key()?)))
+        let hmac_key = stored.hmac_key()?.as_ref().map(Secret::from);
+        Ok(ExportedKey::new(version, Secret::from(&stored.key()?), hmac_key))
     }
 
     fn policy(&self, transaction: &mut Transaction, name: &str) -> Result<KeyRecord, Refusal> {
@@ -259,9 +304,16 @@ impl Keys<'_> {
         (key.latest_version, key.min_version) = (policy.latest, policy.min_version);
         (key.min_signing_version, key.object_id) =
             (policy.min_signing_version, policy.object_id.clone());
-        key.options = policy.options.clone();
+        (key.options, key.derivation) = (policy.options.clone(), policy.derivation);
         for number in versions {
             let stored = transaction.version((self.tenant, name, policy), number)?;
+            if policy.key_type.is_symmetric() {
+                let (size, record) = (stored.key_size() as u32, stored.record);
+                let mut version = SecretVersion::new(number, record.created, record.imported, size);
+                version.encryptions = record.encryptions;
+                key.secret_versions.push(version);
+                continue;
+            }
             let (public_key, record) = (stored.public_key()?, stored.record);
             let mut version = KeyVersion::new(number, record.created, record.imported, public_key);
             version.certificates = record.certificates;
@@ -276,12 +328,8 @@ pub(super) fn fingerprint(key: &PublicKey) -> String {
     hex::encode(digest(&SHA256, &key.to_der()))
 }
 
-fn parse(file: Secret) -> Result<Key, Refusal> {
-    Key::parse(file.expose().as_bytes()).map_err(|why| invalid(why.to_string()))
-}
-
 /// Has the engine's own checks judge the options, on batches without items.
-fn check_options(policy: &KeyRecord, key: &PublicKey) -> Result<(), Refusal> {
+fn check_options(policy: &KeyRecord, version: &StoredVersion) -> Result<(), Refusal> {
     let KeyOptions { scheme, hash, signature_format, deterministic, low_s, .. } = policy.options;
     if policy.options == KeyOptions::default() {
         return Ok(());
@@ -290,6 +338,7 @@ fn check_options(policy: &KeyRecord, key: &PublicKey) -> Result<(), Refusal> {
     let Some(scheme) = scheme.filter(|_| policy.purpose.allows(Operation::Sign)) else {
         return Err(invalid("only a key that signs has options"));
     };
+    let key = &version.public_key()?;
     let nothing = || std::iter::empty::<&[u8]>().collect::<Column>();
     let hash = hash.unwrap_or(scheme.default_hash());
     // `none` goes with digests in some schemes, and with messages in others.

@@ -1,13 +1,15 @@
 //! Administrative acts: who may do each, and their records.
 
 mod keys;
+mod material;
 mod perform;
 mod refusal;
 mod restricted;
 mod tenants;
+mod wear;
 mod wrapping;
 
-use warpseal_wire::admin::{Act, LONGEST_PAGE, RestoreOptions, Right, check_name};
+use warpseal_wire::admin::{Act, LONGEST_PAGE, NewVersion, RestoreOptions, Right, check_name};
 use warpseal_wire::{Code, Refusal};
 
 use self::refusal::invalid;
@@ -41,7 +43,7 @@ fn effect(act: &Act) -> Effect {
         Act::ListKeys(_) | Act::ListTenants(_) | Act::ListTokens(_) => Effect::None,
         Act::Backup { .. } | Act::Restore { check_only: true, .. } => Effect::None,
         Act::Restore { options, .. } if options.dry_run => Effect::None,
-        Act::CreateKey(_) | Act::RotateKey { .. } | Act::CertifyKey { .. } => Effect::Adds,
+        Act::CreateKey(_) | Act::RotateKey(_) | Act::CertifyKey { .. } => Effect::Adds,
         Act::CreateTenant { .. } | Act::CreateToken(_) => Effect::Adds,
         Act::UpdateKey(_) | Act::TrimKey { .. } | Act::DeleteKey { .. } => Effect::MayTakeAway,
         Act::UpdateTenant(_) | Act::DeleteTenant { .. } => Effect::MayTakeAway,
@@ -51,7 +53,7 @@ fn effect(act: &Act) -> Effect {
 
 pub(crate) fn chore(caller: &Caller, act: &Act) -> Chore {
     match act {
-        Act::CreateKey(_) | Act::RotateKey { .. } | Act::ExportKey { .. } => Chore::Making,
+        Act::CreateKey(_) | Act::RotateKey(_) | Act::ExportKey { .. } => Chore::Making,
         Act::Backup { .. } | Act::Restore { .. } => Chore::Making,
         _ if caller.is_operator() => Chore::Operating,
         _ => Chore::Keeping,
@@ -64,7 +66,7 @@ pub(crate) fn name_of(act: &Act) -> &'static str {
         Act::CreateKey(_) => "key.create",
         Act::ShowKey { .. } => "key.show",
         Act::ListKeys(_) => "key.list",
-        Act::RotateKey { .. } => "key.rotate",
+        Act::RotateKey(_) => "key.rotate",
         Act::UpdateKey(_) => "key.update",
         Act::CertifyKey { .. } => "key.certify",
         Act::TrimKey { .. } => "key.trim",
@@ -101,8 +103,10 @@ pub(crate) fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
         Act::CreateKey(new) => on_key(Right::Create, &new.name),
         Act::ShowKey { name } => on_key(Right::Read, name),
         Act::ListKeys(_) => caller.require(Right::Read, None),
-        Act::RotateKey { name, key_file: None } => on_key(Right::Rotate, name),
-        Act::RotateKey { name, .. } => on_key(Right::Rotate, name).and(on_key(Right::Import, name)),
+        Act::RotateKey(NewVersion { name, key_file: None, .. }) => on_key(Right::Rotate, name),
+        Act::RotateKey(NewVersion { name, .. }) => {
+            on_key(Right::Rotate, name).and(on_key(Right::Import, name))
+        }
         Act::UpdateKey(update) => on_key(Right::Update, &update.name),
         Act::CertifyKey { name, .. } => on_key(Right::Update, name),
         Act::TrimKey { name, .. } | Act::DeleteKey { name } => on_key(Right::Delete, name),

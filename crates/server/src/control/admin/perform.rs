@@ -1,9 +1,10 @@
 //! Carries out an act, and records it.
 
 use serde_json::{Value, json};
+use warpseal::Derivation;
 use warpseal_store::{MasterKey, RestoreMode};
 use warpseal_wire::admin::{
-    Act, Answer, KeyUpdate, LONGEST_PAGE, NewToken, Paging, TenantUpdate, check_name,
+    Act, Answer, KeyUpdate, LONGEST_PAGE, NewToken, NewVersion, Paging, TenantUpdate, check_name,
 };
 use warpseal_wire::{Code, Refusal};
 
@@ -24,7 +25,7 @@ fn particulars(act: &Act) -> Option<Value> {
             "exportable": new.exportable,
             "options": new.options,
         }),
-        Act::RotateKey { name, key_file } => json!({"key": name, "imported": key_file.is_some()}),
+        Act::RotateKey(new) => json!({"key": new.name, "imported": new.key_file.is_some()}),
         Act::UpdateKey(update) => json!({
             "key": update.name,
             "disabled": update.disabled,
@@ -66,7 +67,8 @@ fn consequences(answer: &Answer) -> Value {
         Answer::Key(key) => json!({
             "key_type": key.key_type.name(),
             "purpose": key.purpose,
-            "version": key.versions.last().map(|it| it.version),
+            "version": key.version_numbers().next_back(),
+            "derivation": Some(key.derivation).filter(|it| *it != Derivation::None).map(Derivation::name),
             "public_key_sha256": key.versions.last().map(|it| keys::fingerprint(&it.public_key)),
         }),
         Answer::Exported(key) => json!({"version": key.version}),
@@ -89,7 +91,7 @@ impl State {
         let (name, now) = (name_of(&act), Now::read());
         caller.check(now).and(self.check(now))?;
         // Before the act is recorded, or the records of refused ones would fill the disk.
-        if matches!(act, Act::CreateKey(_) | Act::RotateKey { .. } | Act::CertifyKey { .. }) {
+        if matches!(act, Act::CreateKey(_) | Act::RotateKey(_) | Act::CertifyKey { .. }) {
             self.check_space()?;
         }
         let Some(particulars) = particulars(&act) else {
@@ -131,7 +133,7 @@ impl State {
     pub(super) fn check_subject(&self, caller: &Caller, act: &Act) -> Result<(), Refusal> {
         // A row that was altered is there, and the act says what is wrong with it.
         let (is_absent, refusal) = match act {
-            Act::RotateKey { name, .. }
+            Act::RotateKey(NewVersion { name, .. })
             | Act::UpdateKey(KeyUpdate { name, .. })
             | Act::CertifyKey { name, .. }
             | Act::TrimKey { name, .. }
@@ -201,7 +203,7 @@ impl State {
             Act::CreateKey(new) => keys.create(new).map(Answer::Key),
             Act::ShowKey { name } => keys.show(&name).map(Answer::Key),
             Act::ListKeys(paging) => keys.list(caller, page(&paging)?).map(Answer::Keys),
-            Act::RotateKey { name, key_file } => keys.rotate(&name, key_file).map(Answer::Key),
+            Act::RotateKey(new) => keys.rotate(new).map(Answer::Key),
             Act::UpdateKey(update) => keys.update(update).map(Answer::Key),
             Act::CertifyKey { name, version, certificates } => {
                 keys.certify(&name, version, certificates).map(Answer::Key)

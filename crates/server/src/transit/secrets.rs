@@ -1,11 +1,8 @@
-//! Encrypting, decrypting, agreeing, encapsulating and decapsulating.
+//! Shared secrets: agreeing, encapsulating and decapsulating.
 
 use hyper::StatusCode;
 use warpseal::{Batch, Operation, Scheme, split_encapsulation};
-use warpseal_wire::KeyInfo;
-use zeroize::Zeroizing;
 
-use super::answers::Answered;
 use super::call::Call;
 use super::failure::Failure;
 use super::given_key::GivenKey;
@@ -13,46 +10,11 @@ use super::items::Items;
 use super::json::{BASE64, Object};
 use super::reply::Reply;
 use super::versions::{Requested, Versions};
+use crate::service::KeyFacts;
 
-/// A plaintext, or a peer's key.
-struct Input {
-    bytes: Zeroizing<Vec<u8>>,
+struct Peer {
+    bytes: Vec<u8>,
     version: u32,
-}
-
-pub(super) async fn encrypt(call: &Call<'_>) -> Result<Reply, Failure> {
-    let (requested, key, scheme) = key(call, Operation::Encrypt).await?;
-    let partial = partial_failure_status(call)?;
-    let mut items = Items::read(call, |item| {
-        let version = check(item, scheme).and(requested.of(item))?.unwrap_or(key.version);
-        Ok(Input { bytes: item.required_bytes("plaintext")?.into(), version })
-    })?;
-    let versions =
-        Versions::find(call, (Operation::Encrypt, key), &mut items, |item| item.version).await?;
-    let keys = versions.keys(call, items.good().map(|item| item.version));
-    let batch = Batch::encrypt(scheme, keys, items.column(|item| &item.bytes)?);
-    let answered = items.answer(call, batch, |members, item, value| {
-        let ciphertext = value.map_err(|status| status.to_string())?;
-        members.versioned("ciphertext", &versions.get(item.version).digits, (ciphertext, &BASE64));
-        Ok(())
-    });
-    Ok(reply(answered.await?, partial))
-}
-
-pub(super) async fn decrypt(call: &Call<'_>) -> Result<Reply, Failure> {
-    let (requested, key, scheme) = key(call, Operation::Decrypt).await?;
-    let partial = partial_failure_status(call)?;
-    let mut items =
-        Items::read(call, |item| check(item, scheme).and(requested.versioned(item, "ciphertext")))?;
-    let versions =
-        Versions::find(call, (Operation::Decrypt, key), &mut items, |item| item.version).await?;
-    let keys = versions.keys(call, items.good().map(|item| item.version));
-    let batch = Batch::decrypt(scheme, keys, items.column(|item| &item.bytes)?);
-    let answered = items.answer(call, batch, |members, _, value| {
-        members.bytes("plaintext", value.map_err(|status| status.to_string())?);
-        Ok(())
-    });
-    Ok(reply(answered.await?, partial))
 }
 
 pub(super) async fn agree(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -63,7 +25,7 @@ pub(super) async fn agree(call: &Call<'_>) -> Result<Reply, Failure> {
             GivenKey { key_type: Some(found), .. } if !scheme.takes(found) => {
                 Err(format!("peer_public_key is {found}, not {}", scheme.key_type()))
             }
-            peer => Ok(Input { bytes: peer.bytes.into(), version }),
+            peer => Ok(Peer { bytes: peer.bytes, version }),
         }
     })?;
     let versions =
@@ -114,20 +76,20 @@ pub(super) async fn decapsulate(call: &Call<'_>) -> Result<Reply, Failure> {
 async fn key(
     call: &Call<'_>,
     operation: Operation,
-) -> Result<(Requested, KeyInfo, Scheme), Failure> {
+) -> Result<(Requested, KeyFacts, Scheme), Failure> {
     let requested = Requested::read(&call.body)?;
     let key = call.key(requested.or_latest(), operation).await?;
-    let key_type = key.public_key.key_type();
+    let key_type = key.key_type;
     let scheme = key_type.scheme_for(operation);
     let scheme = scheme.ok_or_else(|| format!("a {key_type} key cannot {operation}"))?;
     check(&call.body, scheme)?;
     Ok((requested, key, scheme))
 }
 
-/// Refuses members that promise a protection that Warpseal does not give.
+/// Refuses members that promise a protection that these operations do not give.
 fn check(fields: &Object<'_>, scheme: Scheme) -> Result<(), String> {
     if fields.word("associated_data")?.is_some() {
-        return Err("associated_data is for symmetric keys, which Warpseal does not have".into());
+        return Err("associated_data is for symmetric keys".into());
     }
     if fields.word("context")?.is_some() {
         return Err("the key does not bind a context, so any other would do as well; leave \
@@ -136,33 +98,6 @@ fn check(fields: &Object<'_>, scheme: Scheme) -> Result<(), String> {
     }
     match fields.word("padding_scheme")?.as_deref() {
         None => Ok(()),
-        Some("oaep") if scheme.row().has_masks => Ok(()),
-        Some(_) if scheme.row().has_masks => {
-            Err("padding_scheme is oaep alone: decrypting pkcs1v15 would expose the key".into())
-        }
         Some(_) => Err(format!("{scheme} has no padding_scheme")),
     }
-}
-
-/// The status of a batch in which some items fail and some do not. As in Vault, a code that cannot
-/// be used gives a warning. Here that includes those whose reply has no body, and so no results.
-fn partial_failure_status(call: &Call<'_>) -> Result<StatusCode, Failure> {
-    const NAME: &str = "partial_failure_response_code";
-    let Some(word) = call.body.word(NAME)? else { return Ok(StatusCode::BAD_REQUEST) };
-    let code: i64 = word.parse().map_err(|_| format!("{NAME} is not a whole number"))?;
-    let usable = u16::try_from(code).ok().filter(|code| (200..600).contains(code));
-    let usable = usable.filter(|code| ![204, 205, 304].contains(code));
-    Ok(usable.and_then(|code| StatusCode::from_u16(code).ok()).unwrap_or_else(|| {
-        call.warn(format!("{NAME} was ignored: it is not a status from 200 to 599 with a body"));
-        StatusCode::BAD_REQUEST
-    }))
-}
-
-fn reply(answered: Answered, partial: StatusCode) -> Reply {
-    let status = match (answered.done, answered.failed) {
-        (_, 0) => StatusCode::OK,
-        (0, _) => StatusCode::BAD_REQUEST,
-        _ => partial,
-    };
-    answered.reply(status)
 }
