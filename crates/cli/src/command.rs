@@ -40,6 +40,8 @@ enum Command {
     Backup(admin::Backup),
     /// Add to a store what a backup holds
     Restore(admin::Restore),
+    /// Copy the keys of a Vault's Transit engine to a server, with all their versions
+    Migrate(admin::Migrate),
     /// Change a store's master key
     MasterKey(admin::MasterKey),
     /// Check audit logs
@@ -109,6 +111,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Token(command) => command.run(),
         Command::Backup(command) => command.run(),
         Command::Restore(command) => command.run(),
+        Command::Migrate(command) => command.run(),
         Command::MasterKey(command) => command.run(),
         Command::Audit(command) => command.run(),
         Command::Devices(command) => command.run(),

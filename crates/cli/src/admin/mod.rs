@@ -5,6 +5,7 @@ mod backup;
 mod init;
 mod keys;
 mod master_key;
+mod migrate;
 mod tenants;
 
 use anyhow::{Context, Result, ensure};
@@ -19,6 +20,7 @@ pub use self::backup::{Backup, Restore};
 pub use self::init::Init;
 pub use self::keys::Keys;
 pub use self::master_key::MasterKey;
+pub use self::migrate::Migrate;
 pub use self::tenants::{Tenants, Tokens};
 use crate::config::ConfigChoice;
 use crate::runner::ServerChoice;
@@ -60,15 +62,7 @@ impl Access {
                 tenant.is_none(),
                 "--tenant goes with --data; on a server, the token has a tenant"
             );
-            let address = match &self.server.server {
-                Some(address) => address.clone(),
-                None => std::env::var("WARPSEAL_SERVER")
-                    .as_deref()
-                    .unwrap_or(USUAL_ADDRESS)
-                    .parse()
-                    .context("WARPSEAL_SERVER")?,
-            };
-            return work(&mut Client::connect(&self.server.config(address)?)?.admin());
+            return work(&mut connect(&self.server)?.admin());
         }
         ensure!(self.server.server.is_none(), "give --server or --data, not both");
         let values = self.config.read()?;
@@ -118,6 +112,19 @@ impl Listing {
             }
         }
     }
+}
+
+/// The server that was named, or else the usual one.
+fn connect(choice: &ServerChoice) -> Result<Client> {
+    let address = match &choice.server {
+        Some(address) => address.clone(),
+        None => std::env::var("WARPSEAL_SERVER")
+            .as_deref()
+            .unwrap_or(USUAL_ADDRESS)
+            .parse()
+            .context("WARPSEAL_SERVER")?,
+    };
+    Ok(Client::connect(&choice.config(address)?)?)
 }
 
 /// Seconds since 1970, for people.

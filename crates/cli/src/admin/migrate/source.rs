@@ -1,0 +1,137 @@
+//! A key as Vault has it, with its secrets.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde::Deserialize;
+use serde_json::Value;
+use warpseal::{Derivation, Key, KeyType, PrivateKey, Scheme, SecretKey};
+use warpseal_client::{Purpose, Secret};
+use warpseal_core::AnyKey;
+use zeroize::Zeroizing;
+
+use super::vault::Vault;
+
+/// What `keys/NAME` answers.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Policy {
+    #[serde(rename = "type")]
+    type_name: String,
+    derived: bool,
+    convergent_encryption: bool,
+    kdf: String,
+    pub exportable: bool,
+    pub deletion_allowed: bool,
+    pub latest_version: u32,
+    pub min_available_version: u32,
+    pub min_decryption_version: u32,
+    pub min_encryption_version: u32,
+    pub auto_rotate_period: u64,
+    /// By version: a time, or an object with the public half.
+    keys: BTreeMap<u32, Value>,
+}
+
+pub struct Source {
+    pub name: String,
+    pub policy: Policy,
+    pub key_type: KeyType,
+    pub derivation: Derivation,
+    /// Those that are not retired, in order. There is at least one.
+    pub versions: Vec<Version>,
+}
+
+pub struct Version {
+    pub number: u32,
+    pub key: AnyKey,
+    pub hmac_key: SecretKey,
+    /// PEM, or empty.
+    pub certificates: String,
+}
+
+#[derive(Deserialize)]
+struct Exported {
+    keys: BTreeMap<u32, Secret>,
+}
+
+impl Source {
+    pub fn read(vault: &Vault, name: &str) -> Result<Self> {
+        warpseal_wire::admin::check_name("key", name)?;
+        let policy: Policy = vault.read(&format!("keys/{name}"))?;
+        let type_name = &policy.type_name;
+        let key_type = type_name.parse().or_else(|_| type_name.parse().map(Scheme::key_type));
+        let key_type =
+            key_type.ok().with_context(|| format!("the type {type_name:?} is not offered"))?;
+        let derivation = match (policy.derived, policy.convergent_encryption) {
+            (false, _) => Derivation::None,
+            (true, false) => Derivation::Derived,
+            (true, true) => Derivation::Convergent,
+        };
+        derivation.check(key_type)?;
+        ensure!(
+            !policy.derived || policy.kdf == "hkdf_sha256",
+            "it derives by {:?}, and only hkdf_sha256 is offered",
+            policy.kdf
+        );
+        ensure!(
+            policy.exportable,
+            "Vault will not export it; `vault write MOUNT/keys/{name}/config exportable=true` \
+             allows that, for good"
+        );
+
+        let export = |kind| vault.read::<Exported>(&format!("export/{kind}/{name}"));
+        let secrets = export(match purpose(key_type) {
+            Purpose::Hmac => "hmac-key",
+            Purpose::Decrypt => "encryption-key",
+            _ => "signing-key",
+        })?;
+        let hmac_keys = export("hmac-key")?;
+        let version = |number: u32| {
+            let [Some(secret), Some(hmac_key)] =
+                [&secrets, &hmac_keys].map(|it| it.keys.get(&number))
+            else {
+                bail!("Vault does not export it");
+            };
+            let chain = policy.keys.get(&number).and_then(|it| it["certificate_chain"].as_str());
+            Ok(Version {
+                number,
+                key: parse(secret.expose(), (key_type, derivation))?,
+                hmac_key: SecretKey::from_base64(KeyType::Hmac, hmac_key.expose())?,
+                certificates: chain.unwrap_or_default().into(),
+            })
+        };
+        let numbers = policy.min_decryption_version.max(1)..=policy.latest_version;
+        let versions = numbers.map(|it| version(it).with_context(|| format!("version {it}")));
+        let versions = versions.collect::<Result<Vec<_>>>()?;
+        ensure!(!versions.is_empty(), "it has no version in use");
+        Ok(Self { name: name.into(), policy, key_type, derivation, versions })
+    }
+
+    /// The public half that Vault shows for a version: PEM, or raw in Base64.
+    pub fn public_key(&self, version: u32) -> Option<&str> {
+        self.policy.keys.get(&version)?["public_key"].as_str()
+    }
+}
+
+/// All that Vault lets a key of this type do.
+pub fn purpose(key_type: KeyType) -> Purpose {
+    Some(Purpose::SignAndDecrypt)
+        .filter(|it| it.suits(key_type))
+        .unwrap_or(Purpose::usual(key_type))
+}
+
+fn parse(text: &str, (key_type, derivation): (KeyType, Derivation)) -> Result<AnyKey> {
+    let key: AnyKey = if key_type.is_symmetric() {
+        SecretKey::from_base64(key_type, text)?.with_derivation(derivation)?.into()
+    } else if let Ok(raw) = BASE64_STANDARD.decode(text).map(Zeroizing::new) {
+        // Ed25519's seed is followed by its public key.
+        let len = if key_type == KeyType::Ed25519 { raw.len().min(32) } else { raw.len() };
+        Key::from(PrivateKey::from_bytes(key_type, &raw[..len])?).into()
+    } else {
+        Key::from(PrivateKey::parse(text.as_bytes())?).into()
+    };
+    ensure!(key.key_type() == key_type, "Vault exports a {} key", key.key_type());
+    Ok(key)
+}
