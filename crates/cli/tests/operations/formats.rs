@@ -1,7 +1,7 @@
 //! A store, a backup and an audit log in their first formats, which every release must read. The files
 //! are never made anew; a later format adds its own.
 
-use warpseal_client::{Client, Hash, KeyName, PublicKey};
+use warpseal_client::{Batch, Client, Hash, Inputs, KeyName, PublicKey, Scheme};
 
 use crate::restores::{contents, play};
 use crate::support::{Ran, Site, check_signs};
@@ -36,6 +36,23 @@ fn check_served(site: &Site) {
     check_signs(client, &KeyName::new("pay").with_version(1), &key);
     let latest = client.key("pay").unwrap();
     assert_eq!((latest.version, latest.options.hash), (2, Some(Hash::Sha384)));
+}
+
+/// An HMAC under version 1, which was stored without an HMAC key.
+fn hmac_of_first_version(site: &Site) -> Vec<u8> {
+    let token = site.local("token create --tenant shop --allow sign").ok();
+    let node = site.serve();
+    let client = &mut Client::connect(&node.config.clone().token(token.trim())).unwrap();
+    let (key, message) =
+        (KeyName::new("pay").with_version(1), Inputs::messages(Hash::Sha256, vec![*b"abc"]));
+    client.run(&Batch::mac(Scheme::Hmac, &key, message)).unwrap().results.item(0).unwrap().into()
+}
+
+#[test]
+fn a_key_of_the_first_store_has_the_same_hmac_key_wherever_it_is_restored() {
+    let site = with_files(Site::new(""));
+    site.run("restore backup.jsonl --master-key passphrase-file:passphrase --data data").ok();
+    assert_eq!(hmac_of_first_version(&site), hmac_of_first_version(&with_first_store("")));
 }
 
 #[test]

@@ -41,7 +41,9 @@ pub(super) async fn encrypt(call: &Call<'_>) -> Result<Reply, Failure> {
             if requested.or_latest() > 0 {
                 return Err(it);
             }
-            Box::pin(create_missing(call, &raw)).await?;
+            let new = missing_key(call, &raw);
+            let new = new.map_err(|why| format!("{}, and none was created: {why}", it.refusal))?;
+            Box::pin(create(call, new)).await?;
             Cipher::find(call, 0, Operation::Encrypt).await?
         }
         found => found?,
@@ -117,10 +119,10 @@ pub(super) async fn data_key(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 /// As in Vault, encrypting makes a key that does not exist: a derived one if there is a context.
-async fn create_missing(call: &Call<'_>, raw: &RawItems<'_>) -> Result<(), Failure> {
+fn missing_key(call: &Call<'_>, raw: &RawItems<'_>) -> Result<NewKey, String> {
     let key_type = names::key_type_in(&call.body)?.map_or(KeyType::Aes256Gcm96, |it| it.0);
     if !key_type.is_symmetric() || key_type.scheme_for(Operation::Encrypt).is_none() {
-        return Err(format!("encrypt does not create a {key_type} key; create it first").into());
+        return Err(format!("encrypt does not create a {key_type} key; create it first"));
     }
     // A key's settings never change, so none is made for a request that would then fail.
     let context_of = |item: &Object<'_>| {
@@ -133,6 +135,11 @@ async fn create_missing(call: &Call<'_>, raw: &RawItems<'_>) -> Result<(), Failu
     };
     let mut new = NewKey::generate(call.path.name, key_type);
     new.derivation = names::derivation(is_derived, call.body.is_set("convergent_encryption")?)?;
+    Ok(new)
+}
+
+/// Another request may be making the same key.
+async fn create(call: &Call<'_>, new: NewKey) -> Result<(), Failure> {
     match call.act(Some(Right::Create), Act::CreateKey(new)).await {
         Err(failure) if failure.refusal.code != Code::Conflict => return Err(failure),
         Err(_) => {}

@@ -11,6 +11,7 @@ mod refusals;
 mod retries;
 mod shutdown;
 mod stored;
+mod symmetric;
 mod tenants;
 mod transit;
 mod transit_limits;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use warpseal::{Backend, Engine};
-use warpseal_client::{Client, Config, IssuedToken, NewToken};
+use warpseal_client::{Client, Config, IssuedToken, NewToken, Secret};
 use warpseal_server::{
     AuditSettings, Control, ControlSettings, Server, Service, Settings, issue_first_token,
 };
@@ -29,6 +29,10 @@ impl Site {
     pub fn store(&self) -> Store {
         let location = Location::Sqlite(self.folder.path().join("store.db"));
         Store::open(location, MasterSource::Given(self.master.clone())).unwrap()
+    }
+
+    pub fn master_key(&self) -> Secret {
+        self.master.danger_text().to_owned().into()
     }
 
     pub fn logs(&self) -> PathBuf {

@@ -2,6 +2,7 @@
 
 mod lattice;
 mod members;
+mod symmetric;
 mod texts;
 mod verdicts;
 
@@ -211,13 +212,11 @@ fn what_is_not_offered_or_not_sound_is_refused_by_name() {
     assert_eq!(http.data("POST transit/keys/k", p256), first);
     for (call, body, due) in [
         ("POST transit/keys/k", json!({"type": "ed25519"}), (400, "exists as another type")),
-        ("POST transit/keys/n", Value::Null, (400, "no symmetric keys")),
-        ("POST transit/keys/n", json!({"type": "aes256-gcm96"}), (400, "no symmetric keys")),
         ("POST transit/keys/n", json!({"type": "ecdsa-p192"}), (400, "not offered")),
         (
             "POST transit/keys/n",
             json!({"type": "ed25519", "derived": true}),
-            (400, "derived is not"),
+            (400, "cannot be derived"),
         ),
         ("POST transit/keys/a%20b", json!({"type": "ed25519"}), (400, "a key name is")),
         ("POST transit/keys/k/config", json!({"exportable": true}), (400, "never changes")),
@@ -230,7 +229,7 @@ fn what_is_not_offered_or_not_sound_is_refused_by_name() {
         ("POST transit/sign/k/sha1", json!({"input": ""}), (400, "only to verify")),
         ("POST transit/sign/n", json!({"input": ""}), (400, "there is no key")),
         ("POST transit/encrypt/k", json!({"plaintext": ""}), (400, "may only sign")),
-        ("POST transit/hmac/k", json!({"input": ""}), (400, "no symmetric keys")),
+        ("POST transit/cmac/k", json!({"input": ""}), (400, "not offered")),
         (
             "POST transit/verify",
             json!({"public_key": *key(1).to_pkcs8_pem()}),

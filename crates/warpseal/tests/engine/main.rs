@@ -10,6 +10,7 @@ mod recovery;
 mod rsa;
 mod scheduling;
 mod strings;
+mod symmetric;
 mod verdicts;
 mod weierstrass;
 

@@ -47,7 +47,7 @@ impl State {
     }
 
     /// Adds some of `wanted` to a version's count. Returns how many, and whether the key is due for
-    /// rotation. That is none if the version is worn out and the latest, so that it is rotated.
+    /// rotation. It adds none if the version is worn out and the request can go on to a later one.
     fn reserve(
         &self,
         (tenant, name): (&str, &KeyName),

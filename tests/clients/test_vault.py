@@ -1,0 +1,283 @@
+"""Warpseal beside a real Vault: the same keys give the same bytes, and a team can move."""
+
+import base64
+import json
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import hvac
+import pytest
+import requests
+from conftest import Site
+from cryptography.hazmat.primitives import hashes, keywrap, serialization
+from cryptography.hazmat.primitives.asymmetric import padding
+from hvac.exceptions import InvalidRequest
+
+CIPHERS = ["aes128-gcm96", "aes256-gcm96", "chacha20-poly1305"]
+HASHES = ["sha1", *(f"sha{kind}-{bits}" for kind in (2, 3) for bits in (224, 256, 384, 512))]
+MODES: dict[str, dict[str, bool]] = {
+    "plain": {},
+    "derived": {"derived": True},
+    "convergent": {"derived": True, "convergent_encryption": True},
+}
+
+
+def b64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def call(client: hvac.Client, path: str, **body: Any) -> Any:
+    reply = client.write_data(f"transit/{path}", data=body)
+    return reply["data"] if isinstance(reply, dict) else None
+
+
+def each(client: hvac.Client, path: str, items: list[Any], member: str) -> list[Any]:
+    return [result[member] for result in call(client, path, batch_input=items)["batch_results"]]
+
+
+class Vault:
+    """A Vault in memory. The tests' network has only loopback, so its port is free."""
+
+    def __init__(self, site: Site, tls: bool = False) -> None:
+        site.needs("vault")
+        self.site, self.address = site, f"http{'s' * tls}://127.0.0.1:18200"
+        self.flags = f"--from {self.address} --vault-token-file vault.token"
+        site.write("vault.token", "root\r\n")
+        self.server = site.spawn(
+            "vault server -dev -dev-root-token-id=root -dev-no-store-token"
+            f" -dev-listen-address=127.0.0.1:18200{' -dev-tls -dev-tls-cert-dir=.' * tls}",
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        verify = str(site.folder / "vault-ca.pem") if tls else True
+        self.client = hvac.Client(self.address, "root", verify=verify)
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + 90
+        while True:
+            try:
+                self.client.sys.enable_secrets_engine("transit")
+                return
+            except (OSError, requests.RequestException, hvac.exceptions.VaultError):
+                assert time.monotonic() < deadline and self.server.poll() is None
+                time.sleep(0.1)
+
+    def stop(self) -> None:
+        self.server.kill()
+        self.server.wait()
+
+    def migrate(self, more: str = "", status: int = 0) -> dict[str, Any]:
+        done = self.site.attempt(f"warpseal migrate --json {self.flags} {more}")
+        assert done.returncode == status, done.stdout + done.stderr
+        return {report["name"]: report for report in map(json.loads, done.stdout.splitlines())}
+
+
+@pytest.fixture
+def vault(site: Site, request: pytest.FixtureRequest) -> Iterator[Vault]:
+    vault = Vault(site, tls=getattr(request, "param", False))
+    try:
+        vault.wait()
+        yield vault
+    finally:
+        vault.stop()
+
+
+def items_for(mode: str) -> list[dict[str, str]]:
+    items = [{"plaintext": b64(bytes(range(256)) * (n // 256) + b"x" * n)} for n in (0, 1, 17, 999)]
+    for index, item in enumerate(items):
+        if mode != "plain":
+            item["context"] = b64(b"context" * (1 + 100 * index))
+        if mode != "convergent" and index % 2:
+            item["associated_data"] = b64(b"row %d" % index)
+    return items
+
+
+def bound(item: dict[str, str], ciphertext: str) -> dict[str, str]:
+    return {name: it for name, it in item.items() if name != "plaintext"} | {
+        "ciphertext": ciphertext
+    }
+
+
+def test_ciphertexts_and_hmacs_are_vaults_in_both_directions(site: Site, vault: Vault) -> None:
+    theirs, ours = vault.client, site.vault
+    names = {f"{cipher}-{mode}": (cipher, mode) for cipher in CIPHERS for mode in MODES}
+    for name, (cipher, mode) in names.items():
+        call(theirs, f"keys/{name}", type=cipher, exportable=True, **MODES[mode])
+        call(theirs, f"keys/{name}/rotate")
+    call(theirs, "keys/hmac", type="hmac", key_size=200, exportable=True)
+    vault.migrate("--exportable")
+
+    for name, (_, mode) in names.items():
+        items = items_for(mode)
+        plaintexts = [item["plaintext"] for item in items]
+        versioned = [item | {"key_version": 1 + n % 2} for n, item in enumerate(items)]
+        made = []
+        for one, other in [(theirs, ours), (ours, theirs)]:
+            sealed = each(one, f"encrypt/{name}", versioned, "ciphertext")
+            back = list(map(bound, items, sealed))
+            assert each(other, f"decrypt/{name}", back, "plaintext") == plaintexts
+            assert call(other, f"decrypt/{name}", **back[3])["plaintext"] == plaintexts[3]
+            # Vault's rewrap takes no associated data.
+            newer = call(other, f"rewrap/{name}", **back[2])["ciphertext"]
+            assert newer.startswith("vault:v2:")
+            opened = call(one, f"decrypt/{name}", **bound(items[2], newer))
+            assert opened["plaintext"] == plaintexts[2]
+            context = {name: it for name, it in items[0].items() if name == "context"}
+            key = call(one, f"datakey/plaintext/{name}", bits=512, **context)
+            opened = call(other, f"decrypt/{name}", ciphertext=key["ciphertext"], **context)
+            assert opened["plaintext"] == key["plaintext"] and len(key["plaintext"]) == 88
+            made.append(sealed)
+        assert (made[0] == made[1]) == (mode == "convergent")
+        for kind in ("encryption-key", "hmac-key"):
+            path = f"transit/export/{kind}/{name}"
+            assert ours.read(path)["data"] == theirs.read(path)["data"]
+        shown = [client.read(f"transit/keys/{name}")["data"] for client in (theirs, ours)]
+        differing = {member for member, value in shown[0].items() if shown[1].get(member) != value}
+        assert differing <= {"keys", "imported_key", "convergent_encryption_version"}
+
+    inputs = [{"input": b64(text)} for text in (b"", b"abc", b"x" * 1000)]
+    for algorithm in HASHES:
+        for name in ("hmac", "aes256-gcm96-derived"):
+            macs = each(theirs, f"hmac/{name}/{algorithm}", inputs, "hmac")
+            assert each(ours, f"hmac/{name}/{algorithm}", inputs, "hmac") == macs
+            claims = [item | {"hmac": macs[1]} for item in inputs]
+            assert each(ours, f"verify/{name}/{algorithm}", claims, "valid") == [False, True, False]
+        for form in ("hex", "base64"):
+            body = {"input": b64(b"abc"), "algorithm": algorithm, "format": form}
+            assert call(ours, "hash", **body) == call(theirs, "hash", **body)
+    for path in ("random", "random/7", "random/all/7", "random/platform"):
+        for body in ({}, {"format": "hex", "bytes": 5}):
+            made = [call(client, path, **body)["random_bytes"] for client in (theirs, ours, ours)]
+            assert len(made[0]) == len(made[1]) and made[1] != made[2]
+
+    # Vault allows this, and Warpseal only decrypts it.
+    item = {"plaintext": b64(b"a"), "context": b64(b"c"), "associated_data": b64(b"d")}
+    sealed = call(theirs, "encrypt/aes256-gcm96-convergent", **item)["ciphertext"]
+    opened = call(ours, "decrypt/aes256-gcm96-convergent", **bound(item, sealed))
+    assert opened["plaintext"] == item["plaintext"]
+
+
+@pytest.mark.parametrize("vault", [True], indirect=True)
+def test_programs_carry_on_once_vault_is_stopped(site: Site, vault: Vault) -> None:
+    site.needs("sops")
+    transit, text = vault.client.secrets.transit, b64(b"text")
+    signers = ["ecdsa-p256", "ecdsa-p384", "ecdsa-p521", "ed25519", "rsa-2048"]
+    signatures, macs, sealed = [], [], []
+    for name in [*signers, *CIPHERS]:
+        transit.create_key(name, key_type=name, exportable=True)
+        for _ in range(2):
+            macs.append((name, transit.generate_hmac(name, text)["data"]["hmac"]))
+            if name in signers:
+                signatures.append((name, transit.sign_data(name, text)["data"]["signature"]))
+            if name in [*CIPHERS, "rsa-2048"]:
+                sealed.append((name, transit.encrypt_data(name, text)["data"]["ciphertext"]))
+            transit.rotate_key(name)
+    site.env |= {
+        "VAULT_TOKEN": "root",
+        "VAULT_CACERT": "vault-ca.pem",
+        "SOPS_DISABLE_VERSION_CHECK": "1",
+    }
+    site.write("plain.yaml", "password: sesame\n")
+    key = f"{vault.address}/v1/transit/keys/aes256-gcm96"
+    document = site.run(f"sops encrypt --hc-vault-transit {key} plain.yaml")
+
+    untrusting = site.attempt(f"warpseal migrate {vault.flags} --vault-ca tls.crt")
+    assert untrusting.returncode == 2 and "cannot reach Vault" in untrusting.stderr
+    assert all(report["copied"] == [1, 2, 3] for report in vault.migrate().values())
+    vault.stop()
+
+    site.env["VAULT_TOKEN"], transit = site.token, site.vault.secrets.transit
+    for name, signature in signatures:
+        assert transit.verify_signed_data(name, text, signature=signature)["data"]["valid"]
+    for name, mac in macs:
+        assert transit.verify_signed_data(name, text, hmac=mac)["data"]["valid"]
+    for name, ciphertext in sealed:
+        assert transit.decrypt_data(name, ciphertext)["data"]["plaintext"] == text
+    name, ciphertext = sealed[-1]
+    newer = site.run(f"vault write -field=ciphertext transit/rewrap/{name} ciphertext={ciphertext}")
+    assert (
+        site.run(f"vault write -field=plaintext transit/decrypt/{name} ciphertext={newer}") == text
+    )
+    site.write("sealed.yaml", document.replace(vault.address, site.http))
+    assert site.run("sops decrypt sealed.yaml") == "password: sesame\n"
+    with pytest.raises(InvalidRequest, match="exportable"):
+        transit.export_key(name, "encryption-key")
+
+
+def test_migrate_keeps_numbers_goes_on_and_lists_what_it_leaves(site: Site, vault: Vault) -> None:
+    theirs, ours = vault.client, site.vault
+    for name in ("trimmed", "retired", "taken"):
+        call(theirs, f"keys/{name}", exportable=True)
+        for _ in range(3):
+            call(theirs, f"keys/{name}/rotate")
+    limits = {"min_decryption_version": 3, "min_encryption_version": 4}
+    call(theirs, "keys/trimmed/config", deletion_allowed=True, **limits)
+    call(theirs, "keys/trimmed/trim", min_available_version=3)
+    call(theirs, "keys/retired/config", **limits)
+    call(theirs, "keys/locked")
+    call(theirs, "keys/edwards", type="ed25519", derived=True, exportable=True)
+    call(ours, "keys/taken")
+
+    planned = vault.migrate("--dry-run", status=1)
+    assert ours.secrets.transit.list_keys()["data"]["keys"] == ["taken"]
+    reports = vault.migrate(status=1)
+    assert reports == planned and reports["trimmed"]["copied"] == [3, 4]
+    for name, cause in [
+        ("locked", "will not export"),
+        ("edwards", "cannot be derived"),
+        ("retired", "retired versions 1 to 2"),
+        ("taken", "another key"),
+    ]:
+        assert cause in reports[name]["error"] and not reports[name]["copied"]
+    key = ours.read("transit/keys/trimmed")["data"]
+    assert key | limits == key and key["deletion_allowed"] and list(key["keys"]) == ["3", "4"]
+
+    call(theirs, "keys/trimmed/rotate")
+    sealed = call(theirs, "encrypt/trimmed", plaintext=b64(b"late"))["ciphertext"]
+    again = vault.migrate("--without-retired trimmed retired")
+    assert (again["trimmed"]["kept"], again["trimmed"]["copied"]) == ([3, 4], [5])
+    assert again["retired"]["copied"] == [3, 4]
+    assert call(ours, "decrypt/trimmed", ciphertext=sealed)["plaintext"] == b64(b"late")
+
+    for client in (theirs, ours):
+        call(client, "keys/trimmed/rotate")
+    assert "version 6" in vault.migrate("trimmed", status=1)["trimmed"]["error"]
+
+
+def test_a_key_is_imported_wrapped_or_from_a_file(site: Site, vault: Vault) -> None:
+    transit, pem = site.vault.secrets.transit, site.vault.read("transit/wrapping_key")
+    wrapping_key = serialization.load_pem_public_key(pem["data"]["public_key"].encode())
+    call(vault.client, "keys/k", type="aes128-gcm96", exportable=True)
+    call(vault.client, "keys/k/rotate")
+    sealed = call(vault.client, "encrypt/k", plaintext=b64(b"text"))["ciphertext"]
+    keys, hmac_keys = (
+        vault.client.read(f"transit/export/{kind}/k")["data"]["keys"]
+        for kind in ("encryption-key", "hmac-key")
+    )
+
+    def wrapped(version: str) -> str:
+        secret, sha256 = os.urandom(32), hashes.SHA256()
+        first = wrapping_key.encrypt(secret, padding.OAEP(padding.MGF1(sha256), sha256, None))
+        return b64(
+            first + keywrap.aes_key_wrap_with_padding(secret, base64.b64decode(keys[version]))
+        )
+
+    with pytest.raises(InvalidRequest, match="32 bytes, not 16"):
+        call(site.vault, "keys/k/import", ciphertext=wrapped("1"), type="aes256-gcm96")
+    call(site.vault, "keys/k/import", ciphertext=wrapped("1"), type="aes128-gcm96")
+    call(site.vault, "keys/k/import_version", ciphertext=wrapped("2"))
+    assert transit.decrypt_data("k", sealed)["data"]["plaintext"] == b64(b"text")
+
+    site.write("hex.key", base64.b64decode(hmac_keys["2"]).hex())
+    assert "looks like hex" in site.attempt("warpseal key import h hex.key --type hmac").stderr
+    (site.folder / "aes.key").write_text(keys["2"] + "\r\n", encoding="utf-16")
+    site.write("hmac.key", hmac_keys["2"] + "\n")
+    site.run("warpseal key import f aes.key --type aes128-gcm96 --version 2 --hmac-key hmac.key")
+    assert transit.decrypt_data("f", sealed)["data"]["plaintext"] == b64(b"text")
+    due = call(vault.client, "hmac/k", input="")["hmac"]
+    assert call(site.vault, "hmac/f", input="")["hmac"] == due
+    assert "already" in site.attempt("warpseal key rotate f --import aes.key").stderr
+    assert "version 2: imported" in site.run("warpseal key show f")
