@@ -145,7 +145,8 @@ def test_ciphertexts_and_hmacs_are_vaults_in_both_directions(site: Site, vault: 
             assert each(ours, f"hmac/{name}/{algorithm}", inputs, "hmac") == macs
             claims = [item | {"hmac": macs[1]} for item in inputs]
             assert each(ours, f"verify/{name}/{algorithm}", claims, "valid") == [False, True, False]
-        for form in ("hex", "base64"):
+        # Vault has SHA-1 only for HMACs.
+        for form in ("hex", "base64") if algorithm != "sha1" else ():
             body = {"input": b64(b"abc"), "algorithm": algorithm, "format": form}
             assert call(ours, "hash", **body) == call(theirs, "hash", **body)
     for path in ("random", "random/7", "random/all/7", "random/platform"):
@@ -167,7 +168,7 @@ def test_programs_carry_on_once_vault_is_stopped(site: Site, vault: Vault) -> No
     signers = ["ecdsa-p256", "ecdsa-p384", "ecdsa-p521", "ed25519", "rsa-2048"]
     signatures, macs, sealed = [], [], []
     for name in [*signers, *CIPHERS]:
-        transit.create_key(name, key_type=name, exportable=True)
+        call(vault.client, f"keys/{name}", type=name, exportable=True)
         for _ in range(2):
             macs.append((name, transit.generate_hmac(name, text)["data"]["hmac"]))
             if name in signers:
