@@ -8,7 +8,10 @@ use std::os::unix::fs::FileExt;
 
 use num_bigint::BigUint;
 use warpseal::arithmetic::Group;
-use warpseal::{Batch, Column, Engine, KeyType, Operation, PrivateKey, Results, Scheme, Tier};
+use warpseal::{
+    Batch, Column, Derivation, Engine, Hash, Inputs, KeyType, Operation, PrivateKey, Results,
+    Scheme, SecretKey, Tier,
+};
 use warpseal_core::{Part, Work};
 use warpseal_cpu::{Batcher, Instructions, leaving_no_trace};
 use warpseal_testkit::model::{self, Curve};
@@ -93,10 +96,35 @@ fn inverted(bytes: &[u8]) -> Vec<u8> {
     bytes.iter().map(|byte| !byte).collect()
 }
 
+/// As [`use_everything`], with a symmetric key. Workers compute, since their stacks are not wiped
+/// by the test.
+fn use_symmetric(engine: &Engine, scheme: Scheme) -> Secrets {
+    let (run, seed) = (|batch| engine.submit(batch).unwrap().wait().unwrap(), scheme.code().into());
+    let len = scheme.key_type().row().bits.unwrap_or(256) / 8;
+    let key = SecretKey::from_bytes(scheme.key_type(), &zeroize::Zeroizing::new(secret(seed, len)));
+    let (key, text) = (key.unwrap(), Column::secret(48, secret(1000 + seed, 48)).unwrap());
+    let mut secrets = vec![(format!("key of {scheme}"), inverted(key.danger_secret_bytes()))];
+    if scheme.offers(Operation::Mac) {
+        assert!(run(Batch::mac(scheme, &key, Inputs::messages(Hash::Sha256, text))).all_ok());
+        return secrets;
+    }
+    for (derivation, context) in [(Derivation::None, ""), (Derivation::Convergent, "context")] {
+        let key = key.clone().with_derivation(derivation).unwrap();
+        let sealed = run(Batch::encrypt(scheme, &key, text.clone()).context(context));
+        let opened = run(Batch::decrypt(scheme, &key, sealed.values().clone()).context(context));
+        secrets.push((format!("plaintext of {scheme}"), inverted(opened.item(0).unwrap())));
+    }
+    secrets
+}
+
 /// Uses every private operation, and returns the secrets that came of it, inverted.
 fn use_everything(engine: &Engine) -> Secrets {
     let mut secrets = Secrets::new();
-    for &scheme in Scheme::ALL.iter().filter(|it| !it.is_symmetric()) {
+    for &scheme in Scheme::ALL {
+        if scheme.is_symmetric() {
+            secrets.extend(use_symmetric(engine, scheme));
+            continue;
+        }
         let key = if scheme.key_type().is_rsa() { crate::key(scheme) } else { key_of(scheme) };
         let mut note =
             |what, secret: &[u8]| secrets.push((format!("{what} of {scheme}"), inverted(secret)));

@@ -92,5 +92,5 @@ fn a_ciphertext_names_the_version_that_has_its_secret() {
         json!({"ciphertext": "vault:v1:AA=="}),
         (400, "has 1088 bytes"),
     );
-    http.refused("POST transit/sign/k", json!({"input": "AA=="}), (403, "may only decapsulate"));
+    http.refused("POST transit/sign/k", json!({"input": "AA=="}), (400, "may only decapsulate"));
 }
