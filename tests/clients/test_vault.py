@@ -273,10 +273,12 @@ def test_a_key_is_imported_wrapped_or_from_a_file(site: Site, vault: Vault) -> N
     assert transit.decrypt_data("k", sealed)["data"]["plaintext"] == b64(b"text")
 
     site.write("hex.key", base64.b64decode(hmac_keys["2"]).hex())
-    assert "looks like hex" in site.attempt("warpseal key import h hex.key --type hmac").stderr
+    assert "looks like hex" in site.attempt("warpseal key import h hex.key --key-type hmac").stderr
     (site.folder / "aes.key").write_text(keys["2"] + "\r\n", encoding="utf-16")
     site.write("hmac.key", hmac_keys["2"] + "\n")
-    site.run("warpseal key import f aes.key --type aes128-gcm96 --version 2 --hmac-key hmac.key")
+    site.run(
+        "warpseal key import f aes.key --key-type aes128-gcm96 --version 2", "--hmac-key=hmac.key"
+    )
     assert transit.decrypt_data("f", sealed)["data"]["plaintext"] == b64(b"text")
     due = call(vault.client, "hmac/k", input="")["hmac"]
     assert call(site.vault, "hmac/f", input="")["hmac"] == due

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use hyper::StatusCode;
 use parking_lot::Mutex;
+use tokio::time::sleep;
 use warpseal::{Batch, Operation, Results};
 use warpseal_wire::admin::{Act, Answer, KeyDescription, Right};
 use warpseal_wire::{Code, KeyName, Refusal};
@@ -27,6 +28,9 @@ pub(super) const ITEM_BYTES: usize = 512;
 /// A key description up to this size is not charged to the memory budget, so that a change that has
 /// already been made is not answered with "busy".
 const SHORT_DESCRIPTION: usize = 4096;
+
+/// How often the second half of a rewrap waits for the quota, which fills in a second.
+const PAUSES: usize = 8;
 
 /// The tenant's memory budget, and this request's reservation in it.
 type Memory<'a> = (&'a Arc<Budget>, &'a Mutex<Grant>);
@@ -129,12 +133,26 @@ impl<'a> Call<'a> {
     }
 
     pub async fn run(&self, batch: Batch<KeyName>) -> Result<Results, Failure> {
-        let (service, request) = (&self.context.service, batch.parts().0);
-        let right = Right::of(request.operation);
+        let request = batch.parts().0;
         // A value stands in the results, perhaps again as DER, and then in Base64.
         let value_len = warpseal_core::Kind::new(request.scheme, request.operation).longest_value();
         let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
         self.hold(4 * (batch.len() * value_len + texts))?;
+        // Rewrapping has just paid for decrypting. If it were refused now, a batch of over half the
+        // quota would be refused every time.
+        let may_wait =
+            matches!(self.handler, Handler::Rewrap) && request.operation == Operation::Encrypt;
+        for _ in 0..if may_wait { PAUSES } else { 0 } {
+            match self.submit(batch.clone()).await {
+                Err(failure) if failure.refusal.code == Code::OverQuota => sleep(PATROL).await,
+                outcome => return outcome,
+            }
+        }
+        self.submit(batch).await
+    }
+
+    async fn submit(&self, batch: Batch<KeyName>) -> Result<Results, Failure> {
+        let (service, right) = (&self.context.service, Right::of(batch.parts().0.operation));
         let reply = match service.submit(self.caller, batch, true) {
             Ok(Submitted::Done(reply)) => Ok(reply),
             Ok(Submitted::Accepted(accepted)) => self.while_wanted(accepted).await?,

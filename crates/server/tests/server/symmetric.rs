@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::Cursor;
 
+use serde_json::Value;
 use warpseal_client::{
     Batch, Client, Code, Column, Derivation, Hash, Inputs, Key, KeyName, KeyType, KeyUpdate, Keys,
     NewKey, NewVersion, PrivateKey, Reply, Scheme, SecretKey, Status,
@@ -68,7 +69,8 @@ fn two_nodes_count_together_and_rotate_once_for_each_worn_version() {
     }
     assert!(counts[..counts.len() - 1].iter().all(|count| *count >= 1000), "{counts:?}");
     let rotations = site.records("key.rotate").into_iter().filter(|it| it["outcome"] == "done");
-    assert_eq!(rotations.count(), counts.len() - 1);
+    let is_whole = |it: &Value| it["tenant"] == "default" && it["change"]["count"].is_u64();
+    assert_eq!(Vec::from_iter(rotations.map(|it| is_whole(&it))), vec![true; counts.len() - 1]);
 
     let first = Batch::decrypt(AES, Keys::one("k"), replies[0].results.values().clone());
     let opened = client.run(&first).unwrap();

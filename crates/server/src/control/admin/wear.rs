@@ -96,10 +96,13 @@ impl State {
     fn rotate_worn(&self, tenant: &str, name: &str, worn: u32) -> bool {
         let mut next = NewVersion::new(name, None);
         next.version = worn.checked_add(1);
-        let details = json!({"for_tenant": tenant, "key": name, "worn_version": worn});
+        let details = json!({"tenant": tenant, "key": name, "worn_version": worn});
         let rotated = self.audited(None, "key.rotate", details, || {
             let key = Keys { store: &self.store, tenant }.rotate(next)?;
-            Ok(((), json!({"version": key.latest_version})))
+            // With its change in the log, a rollback of the store is reported to have lost it.
+            let seen = self.catch_up(clock::elapsed());
+            let bookmark = self.following.lock().bookmark.clone().filter(|_| seen.is_ok());
+            Ok(((), json!({"version": key.latest_version, "change": bookmark.map(|it| it.change)})))
         });
         let latest = self.store.read(|it| it.key(tenant, name));
         let has_successor = latest.is_ok_and(|key| key.is_some_and(|key| key.latest > worn));

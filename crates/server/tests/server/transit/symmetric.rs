@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
+use warpseal_client::TenantUpdate;
 
 use super::{Http, base64, each, start_empty, with_http};
 use crate::stored::{Site, on_cpu, secret};
@@ -130,4 +131,18 @@ fn the_right_to_rewrap_shows_no_plaintext_and_the_log_tells_it_from_decrypting()
     for due in ["rewrap.decrypt", "rewrap.encrypt", "random"] {
         assert!(uses.contains(&json!(due)), "{uses:?}");
     }
+}
+
+#[test]
+fn a_rewrap_of_over_half_the_quota_is_done() {
+    let site = Site::new();
+    let node = site.node_with(site.control_settings("a"), on_cpu(), with_http());
+    let http = &mut Http { token: site.operator.clone(), ..Http::open(&node) };
+    let sealed = http.data("POST transit/encrypt/k", json!({"plaintext": ""}));
+    let mut update = TenantUpdate::new("default");
+    update.quota = Some(100);
+    site.operator(&node).admin().update_tenant(update).unwrap();
+    let items = vec![json!({"ciphertext": sealed["ciphertext"]}); 90];
+    let new = http.data("POST transit/rewrap/k", json!({"batch_input": items}));
+    assert_eq!(each(&new, "key_version"), json!(vec![1; 90]));
 }
