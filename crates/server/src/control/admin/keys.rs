@@ -69,7 +69,7 @@ impl Keys<'_> {
         (policy.oldest, policy.min_version, policy.latest) = (first, first, first);
         let version =
             StoredVersion::of(&policy, (&key, hmac_key), Now::read().seconds(), is_imported)?;
-        check_options(&policy, &version)?;
+        check_options(&policy, key.asymmetric().map(|key| key.public_key()))?;
 
         self.store.write(|it| {
             if it.tenant(self.tenant)?.is_none() {
@@ -195,7 +195,8 @@ impl Keys<'_> {
             if let Some(options) = options {
                 policy.options = options;
                 let latest = it.version((self.tenant, &name, &policy), policy.latest)?;
-                check_options(&policy, &latest)?;
+                let public = (!policy.key_type.is_symmetric()).then(|| latest.public_key());
+                check_options(&policy, public.transpose()?.as_ref())?;
             }
             self.save(it, &name, &policy, policy.latest)
         })
@@ -329,16 +330,16 @@ pub(super) fn fingerprint(key: &PublicKey) -> String {
 }
 
 /// Has the engine's own checks judge the options, on batches without items.
-fn check_options(policy: &KeyRecord, version: &StoredVersion) -> Result<(), Refusal> {
+fn check_options(policy: &KeyRecord, key: Option<&PublicKey>) -> Result<(), Refusal> {
     let KeyOptions { scheme, hash, signature_format, deterministic, low_s, .. } = policy.options;
     if policy.options == KeyOptions::default() {
         return Ok(());
     }
     let scheme = scheme.or(policy.key_type.scheme_for(Operation::Sign));
-    let Some(scheme) = scheme.filter(|_| policy.purpose.allows(Operation::Sign)) else {
+    let Some((scheme, key)) = scheme.filter(|_| policy.purpose.allows(Operation::Sign)).zip(key)
+    else {
         return Err(invalid("only a key that signs has options"));
     };
-    let key = &version.public_key()?;
     let nothing = || std::iter::empty::<&[u8]>().collect::<Column>();
     let hash = hash.unwrap_or(scheme.default_hash());
     // `none` goes with digests in some schemes, and with messages in others.
