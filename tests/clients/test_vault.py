@@ -284,3 +284,40 @@ def test_a_key_is_imported_wrapped_or_from_a_file(site: Site, vault: Vault) -> N
     assert call(site.vault, "hmac/f", input="")["hmac"] == due
     assert "already" in site.attempt("warpseal key rotate f --import aes.key").stderr
     assert "version 2: imported" in site.run("warpseal key show f")
+
+
+@pytest.mark.parametrize("vault", [True], indirect=True)
+def test_vault_wraps_the_master_key(site: Site, vault: Vault) -> None:
+    call(vault.client, "keys/unseal")
+    policy = 'path "transit/+/unseal" { capabilities = ["update"] }'
+    vault.client.sys.create_or_update_policy("unseal", policy)
+    token = vault.client.auth.token.create(policies=["unseal"])["auth"]["client_token"]
+    site.write("unseal.token", token)
+    source = f"transit:{vault.address}/v1/transit/keys/unseal?token-source=unseal.token"
+    source += "&wrapped-key=wrapped"
+
+    def refusal(command: str) -> str:
+        done = site.attempt(f"warpseal {command}")
+        assert done.returncode == 2 and token not in done.stderr
+        return str(done.stderr)
+
+    assert "certificate" in refusal(f"init other --master-key {source}")
+    site.run(f"warpseal init other --master-key {source}&ca-file=vault-ca.pem")
+    site.run("warpseal key create kept --data other")
+
+    call(vault.client, "keys/unseal/rotate")
+    site.run("warpseal master-key rotate --data other")
+    call(vault.client, "keys/unseal/config", min_decryption_version=2)
+    site.run("warpseal master-key export current -o plain --data other")
+    wrapped = json.loads(site.read("wrapped").splitlines()[0])["wrapped_master_key"]
+    opened = call(vault.client, "decrypt/unseal", ciphertext=wrapped)["plaintext"]
+    assert opened == b64(site.read("plain")[:64])
+
+    vault.client.auth.token.revoke(token)
+    assert "403" in refusal("key list --data other")
+    site.write("unseal.token", "root")
+    site.run("warpseal master-key rotate --data other --to file:own.key")
+    vault.stop()
+    assert "cannot reach the server" in refusal("key list --data other")
+    site.env["WARPSEAL_STORE_MASTER_KEY"] = "file:../own.key"
+    assert site.run("warpseal key list --data other").split() == ["kept"]

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 
 use crate::{
-    Outcome, admin, batch, bench, completions, devices, keys, load, log, note, psi, redact, serve,
-    signatures,
+    Outcome, admin, batch, bench, completions, custody, devices, keys, load, log, note, psi,
+    redact, serve, signatures,
 };
 
 /// Signs and verifies in bulk on GPUs, and on the CPU without one.
@@ -56,6 +56,8 @@ enum Command {
     Bench(bench::Bench),
     #[command(hide = true)]
     BenchEcho(bench::echo::Echo),
+    #[command(hide = true)]
+    Pkcs11Call(custody::Pkcs11Call),
     /// Print a script that completes these commands in a shell
     Completions(completions::Completions),
 }
@@ -119,6 +121,7 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Load(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::BenchEcho(command) => command.run(),
+        Command::Pkcs11Call(command) => command.run(),
         Command::Completions(command) => command.run(Command::command()),
     }
 }

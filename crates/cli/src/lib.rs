@@ -8,6 +8,7 @@ mod bench;
 mod command;
 mod completions;
 mod config;
+mod custody;
 mod devices;
 mod digests;
 mod files;
@@ -23,6 +24,7 @@ mod remote;
 mod runner;
 mod serve;
 mod signatures;
+mod vault;
 
 pub use self::batch::InMemory;
 

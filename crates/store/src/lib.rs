@@ -41,7 +41,7 @@ pub use footprint::{Disk, Footprint};
 pub use history::{History, Mark, Presence};
 pub use lease::{Lease, Renewal};
 pub use lineage::{EarlierKey, Lineage, user_folder};
-pub use master::{MasterKey, MasterSource};
+pub use master::{Custodian, MasterKey, MasterSource};
 pub use records::{Anchor, KeyRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord};
 pub use rows::Transaction;
 pub use seal::SHORTEST_PASSPHRASE;

@@ -40,8 +40,37 @@ pub enum MasterSource {
     PassphraseVariable(String),
     /// `prompt`, which only the command line can answer.
     Prompt,
+    /// `pkcs11:`, `transit:` or `command:`, which the command line parses.
+    Custodian(Arc<dyn Custodian>),
     /// The key itself.
     Given(MasterKey),
+}
+
+/// A device, server or program that hands out a master key. Neither its name nor an error holds a
+/// secret, and each call takes a bounded time.
+pub trait Custodian: fmt::Display + Send + Sync {
+    /// The key. While that does not fit, a store calls this in every transaction.
+    fn read(&self) -> Result<MasterKey, String>;
+
+    /// Fails if it would give another key next time.
+    fn check_steady(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The file that holds the key, if it keeps it wrapped.
+    fn path(&self) -> Option<&Path> {
+        None
+    }
+
+    /// The first line of that file, for a new key.
+    fn wrap(&self, _: &MasterKey) -> Result<String, String> {
+        Err("it takes no new key".into())
+    }
+
+    /// The PIN or token that it is asked with.
+    fn danger_credential(&self) -> Option<Zeroizing<String>> {
+        None
+    }
 }
 
 impl MasterKey {
@@ -57,6 +86,13 @@ impl MasterKey {
         Self(Arc::new((text, locked)))
     }
 
+    /// The key in a text that begins with 64 hex digits, and the earlier keys that follow.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        // A shell joins the lines of an unquoted `$(cat FILE)` with spaces.
+        let key = Self::new(text.split_whitespace().next()?);
+        key.bytes().map(|_| key.followed_by(text.split_whitespace()))
+    }
+
     /// Its text.
     pub fn danger_text(&self) -> &str {
         &self.0.0
@@ -70,6 +106,11 @@ impl MasterKey {
     /// Whether a line is meant to hold an earlier key.
     pub fn is_earlier_line(line: &str) -> bool {
         line.trim_start().starts_with(r#"{"earlier_master_key""#)
+    }
+
+    /// Whether a line is meant to hold a key that a [`Custodian`] has wrapped.
+    pub fn is_wrapped_line(line: &str) -> bool {
+        line.trim_start().starts_with(r#"{"wrapped_master_key""#)
     }
 
     /// The earlier keys, sealed.
@@ -88,7 +129,8 @@ impl MasterKey {
     }
 
     /// The same with the earlier keys that are among `lines`.
-    pub(crate) fn followed_by<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Self {
+    #[must_use]
+    pub fn followed_by<'a>(&self, lines: impl Iterator<Item = &'a str>) -> Self {
         let mut all = vec![self.danger_text()];
         for line in lines.filter(|line| Self::is_earlier_line(line)) {
             all.push(line);
@@ -109,6 +151,12 @@ impl fmt::Debug for MasterKey {
     }
 }
 
+impl fmt::Debug for dyn Custodian {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl MasterSource {
     /// Reads the key.
     pub fn read(&self) -> Result<MasterKey, Error> {
@@ -117,6 +165,7 @@ impl MasterSource {
         };
         let text = match self {
             Self::Given(key) => return Ok(key.clone()),
+            Self::Custodian(custodian) => return custodian.read().map_err(|why| fail(&why)),
             Self::Prompt => return Err(fail(&"there is no terminal")),
             Self::File(path) | Self::FileApart { path, .. } | Self::PassphraseFile(path) => {
                 text::read(path).map_err(|why| fail(&why))?
@@ -128,12 +177,12 @@ impl MasterSource {
         let text = text.trim_start_matches('\u{feff}');
         let line = text.lines().next().unwrap_or_default();
         let key = match self {
+            _ if MasterKey::is_wrapped_line(line) => {
+                return Err(fail(&"it is wrapped; name its pkcs11: or transit: source"));
+            }
             Self::File(_) | Self::FileApart { .. } | Self::Variable(_) => {
-                // A shell joins the lines of an unquoted `$(cat FILE)` with spaces.
-                let key = MasterKey::new(text.split_whitespace().next().unwrap_or_default());
                 let how = "it is not 64 hex digits; `openssl rand -hex 32` makes a key";
-                key.bytes().ok_or_else(|| fail(&how))?;
-                return Ok(key.followed_by(text.split_whitespace()));
+                return MasterKey::from_hex(text).ok_or_else(|| fail(&how));
             }
             _ if line.is_empty() => return Err(fail(&"the passphrase is empty")),
             Self::PassphraseFile(_) => line.get(..LONGEST_PASSPHRASE).unwrap_or(line),
@@ -142,19 +191,34 @@ impl MasterSource {
         Ok(MasterKey::new(key).followed_by(text.lines().skip(1)))
     }
 
-    /// Its file, if it is one.
+    /// The file that Warpseal fills with a key of its own making, if this source has one.
+    pub fn generated_path(&self) -> Option<&Path> {
+        self.path().filter(|_| !matches!(self, Self::PassphraseFile(_)))
+    }
+
+    /// What that file is to hold for `key`: its own text, or that with the key wrapped.
+    pub fn stored_form(&self, key: &MasterKey) -> Result<MasterKey, Error> {
+        let Self::Custodian(custodian) = self else { return Ok(key.clone()) };
+        let line = custodian.wrap(key).map_err(|why| {
+            Error::Invalid(format!("cannot wrap a new master key with {self}: {why}"))
+        })?;
+        Ok(MasterKey::new(line).followed_by(key.earlier_lines()))
+    }
+
+    /// Its file, if it has one.
     pub fn path(&self) -> Option<&Path> {
         match self {
             Self::File(path) | Self::FileApart { path, .. } | Self::PassphraseFile(path) => {
                 Some(path)
             }
+            Self::Custodian(custodian) => custodian.path(),
             _ => None,
         }
     }
 
     /// Where a rotation that failed early leaves a second name for its file.
     pub fn spare_path(&self) -> Option<PathBuf> {
-        let mut name = self.path()?.as_os_str().to_owned();
+        let mut name = self.plain_path()?.as_os_str().to_owned();
         name.push(".before-rotation");
         Some(name.into())
     }
@@ -171,10 +235,14 @@ impl MasterSource {
     /// The same, with a relative path taken from `folder`.
     #[must_use]
     pub fn within(self, folder: &Path) -> Self {
-        match self.path() {
+        match self.plain_path() {
             Some(path) => self.at(folder.join(path)),
             None => self,
         }
+    }
+
+    fn plain_path(&self) -> Option<&Path> {
+        self.path().filter(|_| !matches!(self, Self::Custodian(_)))
     }
 }
 
@@ -190,8 +258,8 @@ impl FromStr for MasterSource {
             Some(("passphrase-env", name)) => Self::PassphraseVariable(name.into()),
             None if text == "prompt" => Self::Prompt,
             _ => {
-                let forms =
-                    "file:PATH, env:NAME, passphrase-file:PATH, passphrase-env:NAME or prompt";
+                let forms = "file:PATH, env:NAME, passphrase-file:PATH, passphrase-env:NAME, \
+                             prompt, command:LINE, transit:URL or pkcs11:URI";
                 return Err(Error::Invalid(format!("a master key's source is {forms}")));
             }
         })
@@ -205,6 +273,7 @@ impl fmt::Display for MasterSource {
             Self::Variable(name) => write!(f, "env:{name}"),
             Self::PassphraseFile(path) => write!(f, "passphrase-file:{}", path.display()),
             Self::PassphraseVariable(name) => write!(f, "passphrase-env:{name}"),
+            Self::Custodian(custodian) => fmt::Display::fmt(custodian, f),
             Self::Prompt | Self::Given(_) => f.write_str("prompt"),
         }
     }

@@ -32,7 +32,7 @@ pub struct Restore {
     /// The backup
     file: PathBuf,
     /// The backup's master key, if it is not the store's: file:PATH, env:NAME, passphrase-file:PATH,
-    /// passphrase-env:NAME or prompt
+    /// passphrase-env:NAME, prompt, command:LINE, transit:URL or pkcs11:URI
     #[arg(long, value_name = "SOURCE")]
     master_key: Option<String>,
     /// Say what would change, and change nothing

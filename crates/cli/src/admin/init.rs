@@ -6,14 +6,14 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use warpseal_server::issue_first_token;
-use warpseal_store::{MasterKey, MasterSource, Store, random_hex, user_folder};
+use warpseal_store::{MasterKey, Store, random_hex, user_folder};
 use warpseal_wire::{Code, Refusal};
 
-use super::master_key::{create, refuse_pipe, source};
+use super::master_key::{create, refuse_fleeting};
 use crate::config::{FILE_NAME, Values, answered, is_within, make_folder};
 use crate::files::{self, Holds, Output};
 use crate::serve::USUAL_ADDRESS;
-use crate::{Outcome, note};
+use crate::{Outcome, custody, note};
 
 #[derive(Args)]
 pub struct Init {
@@ -23,8 +23,8 @@ pub struct Init {
     /// A PostgreSQL URL to keep the store at. To keep a password out of sight, set WARPSEAL_STORE_URL
     #[arg(long, value_name = "URL", default_value = "sqlite:store.db")]
     store: String,
-    /// file:PATH, which is made if it is not there, env:NAME, passphrase-file:PATH, passphrase-env:NAME
-    /// or prompt [default: a new file in ~/.config/warpseal]
+    /// file:PATH, which is made if it is not there, env:NAME, passphrase-file:PATH, passphrase-env:NAME,
+    /// prompt, command:LINE, transit:URL or pkcs11:URI [default: a new file in ~/.config/warpseal]
     #[arg(long, value_name = "SOURCE")]
     master_key: Option<String>,
     /// Print the token and its description as one JSON object
@@ -51,15 +51,12 @@ impl Init {
         let (text, values) = self.values(&master_key)?;
         let (location, source) = (values.location()?, values.master_source()?);
 
-        refuse_pipe(&source)?;
         make_folder(folder)?;
+        refuse_fleeting(&source)?;
         let output = Output::create(self.output.as_deref(), Holds::Secret)?;
-        let new_key = match &source {
-            MasterSource::File(path) if !path.exists() => Some(path),
-            _ => None,
-        };
+        let new_key = source.generated_path().filter(|path| !path.exists());
         if let Some(path) = new_key {
-            create(path, &MasterKey::generate()?)?;
+            create(path, &source.stored_form(&MasterKey::generate()?)?)?;
             if let Err(why) = values.check_lasts(path) {
                 note!("warning: {why}. Copy the master key now.");
             }
@@ -92,11 +89,7 @@ impl Init {
     /// The value of `store.master_key`. For the default, this makes the folder of the key.
     fn master_key(&self, values: &Values) -> Result<String> {
         if let Some(text) = &self.master_key {
-            let here = std::env::current_dir()?;
-            let source = source(text)?.within(&here);
-            // A key in the store's folder moves with that.
-            let inside = source.path().and_then(|it| it.strip_prefix(here.join(&self.folder)).ok());
-            return Ok(inside.map_or(source.clone(), |path| source.at(path.into())).to_string());
+            return custody::setting(text, &std::env::current_dir()?, &self.folder);
         }
         if let Some(text) = values.settings.store.master_key.get() {
             return Ok(text);

@@ -22,6 +22,7 @@ use self::setting::KeyUse;
 pub use self::setting::LogFormat;
 pub use self::url::Url;
 pub use self::values::Values;
+use crate::custody;
 
 pub const FILE_NAME: &str = "warpseal.toml";
 
@@ -71,9 +72,15 @@ impl Values {
     }
 
     pub fn master_source(&self) -> Result<MasterSource> {
-        let source = self.settings.store.master_key.get().map(|text| text.parse()).transpose();
-        let source = source.with_context(|| self.origin("store.master_key"))?;
-        Ok(source.unwrap_or(MasterSource::File(KEY_INSIDE.into())).within(&self.folder))
+        let Some(text) = self.settings.store.master_key.get() else {
+            return Ok(MasterSource::File(self.folder.join(KEY_INSIDE)));
+        };
+        custody::source(&text, &self.folder, self.master_key_time())
+            .with_context(|| self.origin("store.master_key"))
+    }
+
+    pub fn master_key_time(&self) -> Duration {
+        self.settings.store.master_key_time.time().unwrap_or(custody::USUAL_TIME)
     }
 
     pub fn master_key(&self) -> Result<MasterKey> {

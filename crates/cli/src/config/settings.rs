@@ -50,6 +50,7 @@ pub struct Tls {
 pub struct Store {
     pub url: One<String>,
     pub master_key: One<String>,
+    pub master_key_time: One<Time>,
     pub offline_time: One<Time>,
     pub loaded_keys: One<NonZeroUsize>,
     pub keys_per_tenant: One<NonZeroUsize>,

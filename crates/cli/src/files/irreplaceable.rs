@@ -7,6 +7,7 @@ use std::path::Path;
 
 use warpseal::{Error, Key};
 use warpseal_server::TOKEN_PREFIX;
+use warpseal_store::MasterKey;
 use zeroize::Zeroizing;
 
 use crate::config::FILE_NAME;
@@ -52,7 +53,7 @@ pub fn reason(path: &Path) -> Option<&'static str> {
     let text = str::from_utf8(&text).ok()?;
     if text.contains("\"kty\"") && text.contains("\"d\"") {
         return Some("is a private key");
-    } else if text.contains(EARLIER_KEY) {
+    } else if text.contains(EARLIER_KEY) || MasterKey::is_wrapped_line(text) {
         return Some("holds master keys");
     }
     // Notes may follow a key, and more of the same make a list of hashes.

@@ -6,6 +6,7 @@ mod cluster;
 mod commands;
 mod connections;
 mod crashes;
+mod custodians;
 mod exits;
 mod formats;
 mod guarantees;

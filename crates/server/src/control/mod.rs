@@ -155,6 +155,11 @@ impl Control {
         })
     }
 
+    /// Whether the store has issued this token.
+    pub fn has_token(&self, secret: &str) -> bool {
+        matches!(self.state.directory.find(secret.as_bytes(), None, None), Ok(Some(_)))
+    }
+
     /// The key that checks, and could forge, the store's audit logs.
     pub fn danger_audit_key(&self) -> Result<&[u8], Refusal> {
         let key = self.state.store.danger_audit_key();

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 use warpseal_store::{MasterKey, MasterSource};
@@ -25,8 +25,12 @@ pub fn create(path: &Path, key: &MasterKey) -> Result<()> {
     files::create_secret(path, joined([key.danger_text()]).as_bytes())
 }
 
-/// Fails if a new key would come from something that can be read only once.
-pub fn refuse_pipe(source: &MasterSource) -> Result<()> {
+/// Fails if a new key would come from something that gives it only once.
+pub fn refuse_fleeting(source: &MasterSource) -> Result<()> {
+    if let MasterSource::Custodian(custodian) = source {
+        let steady = custodian.check_steady();
+        steady.map_err(|why| anyhow!("cannot take a new master key from {source}: {why}"))?;
+    }
     ensure!(
         source.path().is_none_or(|path| !path.exists() || is_regular(path)),
         "{source} is a pipe or no regular file, so the new master key would be kept nowhere; \
@@ -60,8 +64,19 @@ impl KeyFile {
         files::read_text(&self.path)
     }
 
-    /// Puts in a key and its earlier keys. Other lines are the owner's notes, and stay.
+    /// Puts in the earlier keys of the key that it holds. If that is wrapped, it stays so.
     pub fn put(&mut self, key: &MasterKey) -> Result<()> {
+        let text = self.text()?;
+        let first = text.lines().find(|line| !line.trim().is_empty());
+        match first.filter(|line| MasterKey::is_wrapped_line(line)) {
+            Some(line) => self.put_new(&MasterKey::new(line).followed_by(key.earlier_lines())),
+            None => self.put_new(key),
+        }
+    }
+
+    /// Puts in a key in its stored form, and its earlier keys. Other lines are the owner's notes,
+    /// and stay.
+    pub fn put_new(&mut self, key: &MasterKey) -> Result<()> {
         let text = self.text()?;
         let after_key = text.lines().skip_while(|line| line.trim().is_empty()).skip(1);
         let notes = after_key.filter(|line| !MasterKey::is_earlier_line(line));

@@ -5,6 +5,7 @@ mod keeper;
 mod rotate;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
@@ -12,10 +13,10 @@ use serde_json::json;
 use warpseal_client::Secret;
 use warpseal_store::{Lineage, MasterSource};
 
-pub use self::file::{create, refuse_pipe};
+pub use self::file::{create, refuse_fleeting};
 use self::keeper::Keeper;
 use crate::config::{ConfigChoice, Values, answered};
-use crate::{Outcome, note, say};
+use crate::{Outcome, custody, note, say};
 
 #[derive(Args)]
 pub struct MasterKey {
@@ -30,7 +31,8 @@ enum Act {
     /// Seal the whole store under another master key, and keep the old one for old backups
     Rotate {
         /// The new key: file:PATH, which is made if it is not there, env:NAME, passphrase-file:PATH,
-        /// passphrase-env:NAME or prompt [default: a new key in the present key's file]
+        /// passphrase-env:NAME, prompt, command:LINE, transit:URL or pkcs11:URI
+        /// [default: a new key in the present key's file]
         #[arg(long, value_name = "SOURCE")]
         to: Option<String>,
     },
@@ -41,9 +43,9 @@ enum Act {
         /// Its name, as `list` shows it
         name: String,
     },
-    /// Write an earlier master key to a new file
+    /// Write a master key to a new file, in the clear
     Export {
-        /// Its name, as `list` shows it
+        /// An earlier key's name, as `list` shows it; or current
         name: String,
         /// The file
         #[arg(short, long, value_name = "FILE")]
@@ -56,7 +58,10 @@ impl MasterKey {
         ensure!(self.config.is_given(), "this needs the master key, and so --data or --config");
         let values = self.config.read()?;
         match self.act {
-            Act::Rotate { to } => rotate::run(&values, to.as_deref().map(source).transpose()?)?,
+            Act::Rotate { to } => {
+                let to = to.map(|text| source(&text, values.master_key_time())).transpose()?;
+                rotate::run(&values, to)?;
+            }
             Act::List => list(&values)?,
             Act::Drop { name } => drop_earlier(&values, &name)?,
             Act::Export { name, output } => export(&values, &name, &output)?,
@@ -66,13 +71,14 @@ impl MasterKey {
 }
 
 /// Not by clap, whose error would quote a key that was given in place of its source.
-pub fn source(text: &str) -> Result<MasterSource> {
-    Ok(text.parse()?)
+fn source(text: &str, time: Duration) -> Result<MasterSource> {
+    custody::source(text, Path::new(""), time)
 }
 
 /// What opens a backup: the key from that source, with the earlier keys that it opens.
 pub fn backup_key(text: &str) -> Result<Secret> {
-    let key = answered(source(text)?, "The backup's master passphrase", false)?.read()?;
+    let source = source(text, custody::USUAL_TIME)?;
+    let key = answered(source, "The backup's master passphrase", false)?.read()?;
     Ok(Secret::from(key.with_earlier_keys().danger_text().to_owned()))
 }
 
@@ -127,6 +133,17 @@ fn drop_earlier(values: &Values, name: &str) -> Result<()> {
 }
 
 fn export(values: &Values, name: &str, output: &Path) -> Result<()> {
+    if name == "current" {
+        let key = values.master_key()?.with_earlier_keys();
+        ensure!(
+            warpseal_store::MasterKey::from_hex(key.danger_text()).is_some(),
+            "the master key is a passphrase, which is not written out"
+        );
+        // A copy that does not open the store would be found out only when it is needed.
+        let store = values.open_store_with(MasterSource::Given(key.clone()))?;
+        values.local_control(store)?.record("master_key.export", json!({"outcome": "done"}))?;
+        return create(output, &key);
+    }
     let lineage = lineage(values)?;
     create(output, &lineage.earlier[position(&lineage, name)?].key)
 }

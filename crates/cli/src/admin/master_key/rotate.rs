@@ -6,12 +6,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use warpseal_server::Control;
 use warpseal_store::{Lineage, MasterKey, MasterSource};
 use warpseal_wire::Code;
 use zeroize::Zeroizing;
 
-use super::file::{KeyFile, create, is_regular, refuse_pipe};
+use super::file::{KeyFile, create, is_regular, refuse_fleeting};
 use super::keeper::Keeper;
 use crate::config::{Values, answered};
 use crate::{note, say};
@@ -35,12 +36,12 @@ enum Undo {
 
 pub fn run(values: &Values, to: Option<MasterSource>) -> Result<()> {
     let from = values.master_source()?;
-    let mut rotation = match &to {
+    let mut rotation = match to.as_ref().map(|to| (to, to.generated_path())) {
         None => Rotation::in_place(values, &from)?,
-        Some(MasterSource::File(path)) if !path.exists() => Rotation::to_new_file(values, path)?,
-        Some(to) => with_spare(&from, to, || Rotation::to_given(values, to))?,
+        Some((to, Some(path))) if !path.exists() => Rotation::to_new_file(values, to, path)?,
+        Some((to, _)) => with_spare(&from, to, || Rotation::to_given(values, to))?,
     };
-    let rows = rotation.commit(values)?;
+    let rows = rotation.commit(values, to.as_ref().unwrap_or(&from))?;
     rotation.settle().context(
         "the store is under the new master key, but the old one is still marked to open it; \
          rotate again",
@@ -55,27 +56,27 @@ impl Rotation {
     fn in_place(values: &Values, from: &MasterSource) -> Result<Self> {
         let mut keeper = Keeper::lock(from)?;
         let old = values.latest_master_key()?;
-        let file = keeper.own.as_mut().filter(|_| matches!(from, MasterSource::File(_)));
+        let file = keeper.own.as_mut().filter(|_| from.generated_path().is_some());
         let file = file.with_context(|| {
             format!("the master key comes from {from}, so name the new one with --to SOURCE")
         })?;
         let (lineage, new) = succeed(&old, &MasterKey::generate()?)?;
         let undo = Undo::PutBack(file.text()?);
-        file.put(&new)?;
+        file.put_new(&from.stored_form(&new)?)?;
         Ok(Self { old, new, lineage, keeper, undo })
     }
 
-    fn to_new_file(values: &Values, path: &Path) -> Result<Self> {
+    fn to_new_file(values: &Values, to: &MasterSource, path: &Path) -> Result<Self> {
         values.check_lasts(path).context("give --to another path, or leave it out")?;
         let old = values.latest_master_key()?;
         let (lineage, new) = succeed(&old, &MasterKey::generate()?)?;
-        create(path, &new)?;
+        create(path, &to.stored_form(&new)?)?;
         let keeper = Keeper { own: Some(KeyFile::lock(path)?), apart: None };
         Ok(Self { old, new, lineage, keeper, undo: Undo::Remove(path.into()) })
     }
 
     fn to_given(values: &Values, to: &MasterSource) -> Result<Self> {
-        refuse_pipe(to)?;
+        refuse_fleeting(to)?;
         let mut keeper = Keeper::lock(to)?;
         let old = values.latest_master_key()?;
         let given = answered(to.clone(), "New master passphrase", true)?.read()?;
@@ -87,9 +88,10 @@ impl Rotation {
     }
 
     /// The store is opened by the new key, so a rotation that was killed can be run again as it was.
-    fn commit(&mut self, values: &Values) -> Result<u64> {
+    fn commit(&mut self, values: &Values, to: &MasterSource) -> Result<u64> {
         let open = |key: &MasterKey| values.open_store_with(MasterSource::Given(key.clone()));
         let control = open(&self.new).and_then(|store| values.local_control(store));
+        let control = control.and_then(|control| refuse_circle(&control, to).map(|()| control));
         let rotated = control.inspect_err(|_| self.undo())?.rotate_master_key(&self.new);
         rotated.map_err(|refusal| {
             let is_unchanged = refusal.code != Code::InDoubt && open(&self.old).is_ok();
@@ -146,9 +148,24 @@ impl Rotation {
                     note!("Next, on every node: mv {} {}", new.display(), old.display());
                 }
             }
+            (_, Some(to @ MasterSource::Custodian(_))) if to.path().is_some() => {
+                note!(
+                    "Next, on every node: put that file, and set store.master_key to the new source."
+                );
+            }
             (_, Some(_)) => note!("Next, on every node: have store.master_key give the new key."),
         }
     }
+}
+
+/// Only a running node could unwrap a key that the store itself has wrapped.
+fn refuse_circle(control: &Control, to: &MasterSource) -> Result<()> {
+    let MasterSource::Custodian(custodian) = to else { return Ok(()) };
+    ensure!(
+        !custodian.danger_credential().is_some_and(|token| control.has_token(&token)),
+        "{to} is a key in this very store, which could then never be opened again"
+    );
+    Ok(())
 }
 
 /// The lineage of `new` once it has replaced `old`, and that sealed.

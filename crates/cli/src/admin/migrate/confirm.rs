@@ -11,7 +11,7 @@ use warpseal::{Batch, Column, Derivation, Hash, Inputs, Keys, Operation, PublicK
 use warpseal_client::{Client, KeyName};
 
 use super::source::{Source, Version};
-use super::vault::Vault;
+use crate::vault::Vault;
 
 /// The message, the plaintext, and any context.
 const TEXT: &[u8] = b"warpseal migrate";

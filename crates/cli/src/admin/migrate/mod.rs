@@ -1,17 +1,18 @@
 //! `migrate`.
 
+mod choice;
 mod confirm;
 mod source;
-mod vault;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use warpseal_client::{Client, Code, KeyDescription, KeyName, KeyUpdate, NewKey, NewVersion};
 
+use self::choice::VaultChoice;
 use self::source::{Source, Version, purpose};
-use self::vault::{Vault, VaultChoice};
 use crate::runner::ServerChoice;
+use crate::vault::Vault;
 use crate::{Outcome, note, say};
 
 #[derive(Args)]

@@ -12,7 +12,7 @@ use warpseal_client::{Purpose, Secret};
 use warpseal_core::AnyKey;
 use zeroize::Zeroizing;
 
-use super::vault::Vault;
+use crate::vault::Vault;
 
 /// What `keys/NAME` answers.
 #[derive(Default, Deserialize)]
