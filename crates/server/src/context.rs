@@ -20,6 +20,8 @@ pub(crate) struct Context {
     pub service: Service,
     pub settings: Settings,
     pub seats: Arc<Seats>,
+    /// Whether it is about to stop. It still serves, so that a load balancer has time to notice.
+    pub leaving: AtomicBool,
     pub stopping: AtomicBool,
     pub(super) free_memory: Arc<AtomicUsize>,
     pub(super) shares: Mutex<HashMap<u64, Arc<Share>>>,
@@ -43,10 +45,11 @@ pub(crate) struct Greeting<'a> {
 }
 
 impl Context {
-    /// Why it would refuse work, if it would.
+    /// Why no client should be sent to it, if none should.
     pub fn readiness(&self) -> Result<(), String> {
+        self.settings.tls.iter().try_for_each(|tls| tls.check_expiry().map_err(|why| why.0))?;
         match self.service.engine().why_no_gpu() {
-            _ if self.stopping.load(Ordering::Relaxed) => Err("the server is shutting down".into()),
+            _ if self.leaving.load(Ordering::Relaxed) => Err("the server is shutting down".into()),
             Some(why) if self.settings.needs_gpu => Err(format!("no GPU is in service: {why}")),
             _ => self.service.readiness().map_err(|refusal| refusal.message),
         }

@@ -9,6 +9,7 @@ mod budget;
 mod clock;
 mod context;
 mod control;
+mod expiry;
 mod inflow;
 mod inlet;
 mod keyring;
@@ -32,7 +33,7 @@ pub use keyring::Keyring;
 pub use server::Server;
 pub use service::{Accepted, Credentials, KeyFacts, Reply, Service, Submitted, Unwrapped};
 pub use settings::Settings;
-pub use tls::{ClientCertificate, Tls};
+pub use tls::{ClientCertificate, Tls, TlsVersion};
 pub use warpseal_wire::admin::Purpose;
 
 /// Why a server did not start.

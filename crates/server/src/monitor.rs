@@ -19,7 +19,7 @@ use tokio::task::JoinHandle;
 
 use crate::context::Context;
 use crate::service::flag;
-use crate::{Error, Settings};
+use crate::{Error, Settings, expiry};
 
 /// Beyond these, the oldest gives way.
 const CONNECTIONS: usize = 64;
@@ -90,6 +90,7 @@ fn respond(context: &Context, method: &Method, path: &str) -> Response<String> {
             let (mut scrape, open) = (context.service.scrape(), context.seats.open());
             scrape.single("ready", "Whether the node takes work", flag(ready.is_ok()));
             scrape.single("connections", "The connections that are open", ConstGauge::new(open));
+            expiry::report(context, &mut scrape);
             (StatusCode::OK, scrape.text())
         }
         _ => (StatusCode::NOT_FOUND, "there are /livez, /readyz and /metrics\n".into()),

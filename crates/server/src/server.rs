@@ -77,6 +77,7 @@ impl Server {
         let context = Arc::new(Context {
             service,
             seats: Seats::new(&settings),
+            leaving: false.into(),
             stopping: false.into(),
             free_memory: Arc::new(settings.memory.into()),
             shares: Mutex::default(),
@@ -120,6 +121,12 @@ impl Server {
         self.monitor.as_ref().map(|(address, ..)| *address)
     }
 
+    /// Turns unready, and has Transit's clients close their connections after each reply. It still
+    /// takes all work.
+    pub fn begin_leaving(&self) {
+        self.context.leaving.store(true, Ordering::Relaxed);
+    }
+
     /// Its service.
     pub fn service(&self) -> &Service {
         &self.context.service
@@ -137,6 +144,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        self.begin_leaving();
         self.context.stopping.store(true, Ordering::Relaxed);
         self.stop.send_replace(true);
         for thread in self.threads.drain(..) {

@@ -91,6 +91,14 @@ impl Store {
         Ok((store, filled))
     }
 
+    /// Whether there is a store, whichever key it has.
+    pub fn exists(location: Location) -> Result<bool, Error> {
+        if matches!(&location, Location::Sqlite(path) if !path.exists()) {
+            return Ok(false);
+        }
+        Self::at(location, MasterSource::Prompt, MIGRATIONS).transact(Access::Read, has_tables)
+    }
+
     /// Opens a store, and brings its schema up to date. Otherwise it writes nothing.
     pub fn open(location: Location, source: MasterSource) -> Result<Self, Error> {
         Self::open_with(location, source, MIGRATIONS)

@@ -1,12 +1,14 @@
 //! `init`.
 
+use std::io::IsTerminal;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
-use warpseal_server::issue_first_token;
-use warpseal_store::{MasterKey, Store, random_hex, user_folder};
+use warpseal_server::{FIRST_TENANT, issue_first_token};
+use warpseal_store::{MasterKey, Store, TenantRecord, random_hex, user_folder};
 use warpseal_wire::{Code, Refusal};
 
 use super::master_key::{create, refuse_fleeting};
@@ -33,6 +35,12 @@ pub struct Init {
     /// Where to write the token, with mode 0600 [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Issue no token. That is the default where standard output is a pod's log or the journal
+    #[arg(long, conflicts_with_all = ["output", "json"])]
+    no_token: bool,
+    /// If the store exists, check that the master key opens it, and have DIR name it
+    #[arg(long)]
+    if_absent: bool,
 }
 
 impl Init {
@@ -42,6 +50,9 @@ impl Init {
             !folder.to_string_lossy().contains("://"),
             "DIR is a folder; a URL goes after --store"
         );
+        if self.if_absent && file.exists() {
+            return joined(&Values::read(Some(&file), folder)?);
+        }
         ensure!(
             !file.exists(),
             "{} is there already; a store is never overwritten",
@@ -53,6 +64,10 @@ impl Init {
 
         make_folder(folder)?;
         refuse_fleeting(&source)?;
+        if self.if_absent && Store::exists(values.location()?)? {
+            let outcome = joined(&values)?;
+            return files::create_secret(&file, text.as_bytes()).map(|()| outcome);
+        }
         let output = Output::create(self.output.as_deref(), Holds::Secret)?;
         let new_key = source.generated_path().filter(|path| !path.exists());
         if let Some(path) = new_key {
@@ -62,7 +77,14 @@ impl Init {
             }
         }
         let master = answered(source.clone(), "New master passphrase", true)?;
-        let created = Store::create(location, master, issue_first_token);
+        let has_token = !self.no_token && (self.output.is_some() || !is_output_logged());
+        let created = Store::create(location, master, |transaction| {
+            if has_token {
+                return issue_first_token(transaction).map(Some);
+            }
+            transaction.put_tenant(FIRST_TENANT, &TenantRecord::new(None)?)?;
+            Ok(None)
+        });
         let (store, issued) = created.inspect_err(|refusal: &Refusal| {
             if let Some(path) = new_key
                 && refusal.code != Code::InDoubt
@@ -71,14 +93,23 @@ impl Init {
             }
         })?;
         files::create_secret(&file, text.as_bytes())?;
-        let details = json!({"for_token": issued.description.id, "outcome": "done"});
+        let id = issued.as_ref().map(|issued| &issued.description.id);
+        let details = json!({"for_token": id, "outcome": "done"});
         values.local_control(store)?.record("init", details)?;
 
-        match &issued.token {
-            Some(token) if !self.json => output.put_line(token.expose())?,
-            _ => output.put_line(&serde_json::to_string(&issued)?)?,
+        if let Some(issued) = issued {
+            match &issued.token {
+                Some(token) if !self.json => output.put_line(token.expose())?,
+                _ => output.put_line(&serde_json::to_string(&issued)?)?,
+            }
+            note!("That is the first token, an operator's, and it is given out only now.");
+        } else {
+            let issue = "warpseal token create --operator --allow all --data";
+            note!(
+                "No token was issued. For one, where no log takes it: {issue} {}",
+                folder.display()
+            );
         }
-        note!("That is the first token, an operator's, and it is given out only now.");
         let location = source.path().map_or(source.to_string(), |path| path.display().to_string());
         note!("The master key comes from {location}.");
         note!("It needs a backup, apart from the store's: without it, no key and no backup opens.");
@@ -145,4 +176,18 @@ master_key = {master_key}
 "#
         )
     }
+}
+
+fn joined(values: &Values) -> Result<Outcome> {
+    values.open_store()?;
+    note!("The store exists, and the master key opens it.");
+    Ok(Outcome::Done)
+}
+
+/// Whether standard output is systemd's journal, or a pod's log, which is that of its first process.
+fn is_output_logged() -> bool {
+    let stream = |path| std::fs::metadata(path).map(|it| format!("{}:{}", it.dev(), it.ino())).ok();
+    let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").and_then(|_| stream("/proc/1/fd/1"));
+    let (logs, own) = ([in_pod, std::env::var("JOURNAL_STREAM").ok()], stream("/proc/self/fd/1"));
+    own.is_some() && logs.contains(&own) && !std::io::stdout().is_terminal()
 }

@@ -52,6 +52,12 @@ impl ConfigChoice {
             (Some(file), Some(folder)) => (file.clone(), &**folder),
             (None, Some(folder)) => {
                 let file = folder.join(FILE_NAME);
+                if is_store_in_environment()
+                    && folder.is_dir()
+                    && matches!(file.try_exists(), Ok(false))
+                {
+                    return Values::read(None, folder);
+                }
                 ensure!(
                     file.try_exists().unwrap_or(true),
                     "there is no {}; `warpseal init {}` makes one",
@@ -68,7 +74,7 @@ impl ConfigChoice {
 impl Values {
     pub fn location(&self) -> Result<Location> {
         let url = self.settings.store.url.get().unwrap_or_else(|| "sqlite:store.db".into());
-        Location::parse(&url, &self.folder).with_context(|| self.origin("store.url"))
+        Location::parse(url.trim(), &self.folder).with_context(|| self.origin("store.url"))
     }
 
     pub fn master_source(&self) -> Result<MasterSource> {
@@ -129,7 +135,7 @@ impl Values {
 
     /// What mends a rollback of the store.
     pub fn replay_command(&self) -> String {
-        match self.folder.join(FILE_NAME).exists() {
+        match self.folder.join(FILE_NAME).exists() || is_store_in_environment() {
             true => format!(
                 "warpseal audit replay --data {}",
                 Path::new(".").join(&self.folder).display()
@@ -194,6 +200,10 @@ impl Values {
             ..usual
         })
     }
+}
+
+fn is_store_in_environment() -> bool {
+    std::env::var_os("WARPSEAL_STORE_URL").is_some_and(|url| !url.is_empty())
 }
 
 /// The source, or for `prompt` what is typed at one; twice, if it `is_new`.

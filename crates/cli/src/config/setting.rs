@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use toml::Value;
 use tracing::Level;
 use warpseal::{Backend, Scheme};
+use warpseal_server::TlsVersion;
 use warpseal_wire::Address;
 
 use super::url::Url;
@@ -64,6 +65,7 @@ kinds! {
     Url: "HOST:PORT, https://HOST:PORT or unix:PATH",
     Backend: "auto, cpu or gpu",
     Scheme: "the names of schemes, such as ecdsa-p256",
+    TlsVersion: "1.2 or 1.3",
     Level: "error, warn, info, debug or trace",
 }
 
@@ -174,6 +176,7 @@ fn texts<'de, T: Kind, D: Deserializer<'de>>(from: D) -> Result<Vec<String>, D::
     let texts = values.into_iter().map(|value| match value {
         Value::String(text) => Ok(text),
         Value::Integer(number) => Ok(number.to_string()),
+        Value::Float(number) => Ok(format!("{number:?}")),
         Value::Boolean(flag) => Ok(flag.to_string()),
         _ => Err(expected::<T, D>()),
     });

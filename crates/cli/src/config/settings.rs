@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tracing::Level;
 use warpseal::{Backend, Scheme};
+use warpseal_server::TlsVersion;
 use warpseal_wire::Address;
 
 use super::setting::{KeyUse, LogFormat, Many, One, Time};
@@ -34,6 +35,7 @@ pub struct Server {
     pub connections: One<NonZeroUsize>,
     pub memory_bytes: One<NonZeroUsize>,
     pub idle_time: One<Time>,
+    pub stop_pause: One<Time>,
     pub danger_allow_plaintext: One<bool>,
 }
 
@@ -43,6 +45,7 @@ pub struct Tls {
     pub certificate: One<PathBuf>,
     pub key: One<PathBuf>,
     pub client_ca: One<PathBuf>,
+    pub min_version: One<TlsVersion>,
 }
 
 #[derive(Default, Deserialize, Serialize)]

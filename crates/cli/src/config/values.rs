@@ -93,7 +93,7 @@ fn in_environment(names: &[String]) -> Result<Given> {
                 let value = value.into_string().map_err(|_| anyhow!("{name} is not text"))?;
                 given.insert(setting.clone(), (value.into(), name.into()));
             }
-            None if names.iter().any(is_in_section) => {
+            None if names.iter().any(is_in_section) && !is_service_link(&name) => {
                 let written = name["WARPSEAL_".len()..].to_lowercase().replacen('_', ".", 1);
                 bail!(
                     "unknown setting {name}; did you mean {}?",
@@ -104,6 +104,14 @@ fn in_environment(names: &[String]) -> Result<Given> {
         }
     }
     Ok(given)
+}
+
+/// Kubernetes gives every pod `NAME_SERVICE_HOST`, `NAME_SERVICE_PORT*` and `NAME_PORT*` for each
+/// Service of its namespace.
+fn is_service_link(name: &str) -> bool {
+    let marks = name.match_indices("_SERVICE_").chain(name.match_indices("_PORT"));
+    let mut hosts = marks.map(|(at, _)| format!("{}_SERVICE_HOST", &name[..at]));
+    hosts.any(|host| std::env::var_os(host).is_some())
 }
 
 fn variable(setting: &str) -> String {

@@ -51,10 +51,15 @@ pub struct Keys {
 }
 
 impl Unstored {
+    pub fn is_given(&self) -> bool {
+        let has_keys = [&self.keys, &self.agree_keys, &self.decrypt_keys].map(|it| !it.is_empty());
+        self.dev || has_keys.contains(&true) || self.key_dir.is_some() || self.token_file.is_some()
+    }
+
     pub fn open(&self, passphrase: &Passphrase) -> Result<Keys> {
         ensure!(
             self.dev || self.token_file.is_some(),
-            "a server needs --data DIR, or --dev, or keys and a --token-file"
+            "a server needs --data DIR, or WARPSEAL_STORE_URL, or --dev, or keys and a --token-file"
         );
         let (keyring, schemes) = self.keyring(passphrase)?;
         let file =

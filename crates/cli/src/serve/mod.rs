@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use warpseal::{Backend, Config, Engine, Scheme};
-use warpseal_server::{Server, Service, Settings};
+use warpseal_server::{Server, Service, Settings, TlsVersion};
 use warpseal_wire::Address;
 use warpseal_wire::admin::check_name;
 
@@ -31,6 +31,9 @@ const SPARE_FILES: usize = 416;
 
 /// How often the files of TLS are looked at.
 const WATCHING: Duration = Duration::from_secs(1);
+
+/// Longer than the three seconds in which `deploy/haproxy.cfg` takes an unready node out.
+const USUAL_PAUSE: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 #[command(after_help = "A flag counts before the environment, and that before the configuration.")]
@@ -55,6 +58,9 @@ pub struct Serve {
     /// The authorities whose client certificates count, PEM
     #[arg(long, value_name = "FILE")]
     tls_client_ca: Option<PathBuf>,
+    /// The oldest version of TLS to take: 1.2 or 1.3 [default: 1.3]
+    #[arg(long, value_name = "VERSION")]
+    tls_min_version: Option<TlsVersion>,
     /// Allow plain TCP beyond loopback, which shows tokens to the network
     #[arg(long)]
     danger_allow_plaintext: bool,
@@ -99,7 +105,12 @@ impl Serve {
         }
         let backend = self.backend.or(values.settings.engine.backend.get()).unwrap_or_default();
         let (settings, mut certificates) = self.settings(&values, backend)?;
-        let Keys { control, mut schemes, made_up } = match self.config.is_given() {
+        // Without a monitor, no load balancer is likely to be looking.
+        let usual_pause = settings.monitor.as_ref().map(|_| USUAL_PAUSE);
+        let pause = values.settings.server.stop_pause.time().or(usual_pause).unwrap_or_default();
+        let has_store = self.config.is_given()
+            || values.settings.store.url.get().is_some() && !self.unstored.is_given();
+        let Keys { control, mut schemes, made_up } = match has_store {
             true => Keys { control: values.control()?, schemes: HashSet::new(), made_up: None },
             false => self.unstored.open(&self.passphrase)?,
         };
@@ -116,12 +127,19 @@ impl Serve {
         let server = Server::start(Service::new(engine, control)?, settings)?;
         announce(&server, made_up.as_deref().map(String::as_str))?;
 
-        signals.wait(self.stop_with_stdin, |is_told| {
-            let due = certificates.as_mut().filter(|it| is_told || it.have_changed());
-            due.into_iter().for_each(|it| it.reload(server.service().control()));
+        let is_terminated = signals.wait(self.stop_with_stdin, |is_told| {
+            certificates.iter_mut().for_each(|it| it.watch(server.service().control(), is_told));
         });
-        tracing::info!("stopping: finishing what was accepted, unless a second signal comes");
         Ok(Outcome::of(signals.unless_stopped(move || {
+            if is_terminated && !pause.is_zero() {
+                let time = humantime::format_duration(pause);
+                tracing::info!(
+                    "no longer ready; serving for {time} more, which is server.stop_pause"
+                );
+                server.begin_leaving();
+                std::thread::sleep(pause);
+            }
+            tracing::info!("stopping: finishing what was accepted, unless a second signal comes");
             let _ = server.service().control().record("node.stop", json!({}));
             drop(server);
         })))
@@ -169,7 +187,9 @@ impl Serve {
                     listen.iter().chain(&http).any(|address| matches!(address, Address::Tls(..))),
                     "a TLS certificate is given, but no address to listen on begins with tls://"
                 );
-                Some(Certificates::open(Files { chain, key, client_ca })?)
+                let oldest = self.tls_min_version.or(values.settings.tls.min_version.get());
+                let oldest = oldest.unwrap_or_default();
+                Some(Certificates::open(Files { chain, key, client_ca, oldest })?)
             }
             (None, None) if client_ca.is_none() => None,
             _ => {
@@ -270,21 +290,22 @@ impl Signals {
         Ok(Self { terminate, interrupt, hangup: catch(SignalKind::hangup())?, runtime })
     }
 
-    /// Returns when the server is to stop. `watch` is called now and then, and with true on SIGHUP.
-    fn wait(&mut self, stop_with_stdin: bool, mut watch: impl FnMut(bool)) {
+    /// Returns when the server is to stop, with true if that is for SIGTERM. `watch` is called now and
+    /// then, and with true on SIGHUP.
+    fn wait(&mut self, stop_with_stdin: bool, mut watch: impl FnMut(bool)) -> bool {
         self.runtime.block_on(async {
             let stdin = || std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
             let mut closed = pin!(async { tokio::task::spawn_blocking(stdin).await });
             loop {
                 tokio::select! {
-                    _ = self.terminate.recv() => break,
-                    _ = self.interrupt.recv() => break,
-                    _ = &mut closed, if stop_with_stdin => break,
+                    _ = self.terminate.recv() => break true,
+                    _ = self.interrupt.recv() => break false,
+                    _ = &mut closed, if stop_with_stdin => break false,
                     _ = self.hangup.recv() => watch(true),
                     () = tokio::time::sleep(WATCHING) => watch(false),
                 }
             }
-        });
+        })
     }
 
     /// Returns whether `work` finished before another signal to stop came.

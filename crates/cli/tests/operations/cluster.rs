@@ -22,7 +22,7 @@ fn create(client: &mut Client, name: &str) -> Result<PublicKey, Error> {
 }
 
 /// Ends the load if the test fails.
-struct Stop<'a>(&'a AtomicBool);
+pub struct Stop<'a>(pub &'a AtomicBool);
 
 impl Drop for Stop<'_> {
     fn drop(&mut self) {

@@ -164,6 +164,14 @@ impl Directory {
         self.tenants.read().values().cloned().collect()
     }
 
+    /// The tokens that `is_wanted` picks, unless they are revoked or their tenant is closed.
+    pub fn standing_tokens(&self, is_wanted: impl Fn(&TokenRecord) -> bool) -> Vec<Arc<Token>> {
+        let tokens = self.tokens.read();
+        let standing = tokens.values().flatten().filter(|token| !token.record.revoked);
+        let standing = standing.filter(|token| token.tenant.is_open.load(Relaxed));
+        standing.filter(|token| is_wanted(&token.record)).cloned().collect()
+    }
+
     /// Takes in changes. Returns the faults of the rows that cannot be believed.
     pub fn apply(&self, news: News) -> Vec<warpseal_store::Error> {
         let News { afresh, mut tenants, mut tokens, keys, .. } = news;

@@ -31,7 +31,13 @@ fn issue(authority: &Authority, names: &[&str]) -> (String, String) {
 fn a_client_certificate_stands_for_a_token_until_that_is_revoked() {
     let (site, trusted) = (Site::new(), authority());
     let (chain, key) = issue(&trusted, &["127.0.0.1"]);
-    let tls = Tls::new(chain.as_bytes(), key.as_bytes(), Some(trusted.pem().as_bytes())).unwrap();
+    let tls = Tls::new(
+        chain.as_bytes(),
+        key.as_bytes(),
+        Some(trusted.pem().as_bytes()),
+        Default::default(),
+    )
+    .unwrap();
     let listen = vec![crate::loopback(), "tls://127.0.0.1:0".parse().unwrap()];
     let settings = Settings { listen, tls: Some(tls), ..settings() };
     let node = site.node_with(site.control_settings("node"), on_cpu(), settings);

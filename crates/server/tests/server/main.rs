@@ -190,8 +190,13 @@ fn identity() -> (String, Tls) {
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     (
         made.cert.pem(),
-        Tls::new(made.cert.pem().as_bytes(), made.signing_key.serialize_pem().as_bytes(), None)
-            .unwrap(),
+        Tls::new(
+            made.cert.pem().as_bytes(),
+            made.signing_key.serialize_pem().as_bytes(),
+            None,
+            Default::default(),
+        )
+        .unwrap(),
     )
 }
 
