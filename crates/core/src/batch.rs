@@ -131,9 +131,9 @@ impl<K> Batch<K> {
         batch
     }
 
-    /// Finds the key that made each signature, which is [`SignatureFormat::Recoverable`]. Each value
-    /// of the results is an uncompressed point. Nearly every signature gives some key, so compare it
-    /// with the one that is expected.
+    /// Finds the key that made each signature, which is [`SignatureFormat::Recoverable`] unless
+    /// [`SignatureFormat::Eip2098`] is named. Each value of the results is an uncompressed point.
+    /// Nearly every signature gives some key, so compare it with the one that is expected.
     pub fn recover(scheme: Scheme, inputs: Inputs, signatures: impl Into<Column>) -> Self {
         let signatures = Some(signatures.into());
         Self::new(Operation::Recover, scheme, Keys(KeySet::None), Some(inputs), signatures)

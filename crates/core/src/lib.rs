@@ -9,9 +9,12 @@ mod catalog;
 mod column;
 pub mod curve25519;
 mod curves;
+mod encoding;
 mod error;
 mod hash;
 mod inputs;
+mod item_key;
+pub mod jws;
 mod key;
 mod keyfile;
 pub mod lattice;
@@ -36,8 +39,10 @@ pub use batch::{Batch, Inputs, KeyDefaults, KeySet, Keys, Options, Request};
 pub use column::Column;
 pub use curve25519::Ed25519Rule;
 pub use curves::{Curve, CurveWork, DigestFit, MAX_WIDTH};
+pub use encoding::Encoding;
 pub use error::Error;
 pub use hash::{Hash, Hasher};
+pub use item_key::ItemKeys;
 pub use key::{Key, PrivateKey, PublicKey};
 pub use keyfile::{BareKey, Half, KeyEntry, Usage, decode_printed};
 pub use lattice::split_encapsulation;
@@ -51,5 +56,8 @@ pub use scheme::{KeyType, Operation, Scheme};
 pub use setting::Setting;
 pub use signature::SignatureFormat;
 pub use symmetric::{AnyKey, Derivation, SecretKey};
-pub use weierstrass::{Ciphertext, CiphertextFormat, ethereum_address, ethereum_checksum};
+pub use weierstrass::{
+    Ciphertext, CiphertextFormat, EthereumTransaction, TransactionError, ethereum_address,
+    ethereum_checksum, ethereum_recovery_id,
+};
 pub use work::{Kind, LONGEST_STRING, Part, Work};

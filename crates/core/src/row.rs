@@ -109,7 +109,7 @@ pub struct SchemeRow {
     pub has_ciphertext_formats: bool,
     /// Whether verification has a choice of rules.
     pub has_rules: bool,
-    /// Its `alg` in JOSE under each hash, the usual one first (RFC 7518, 8037 and 8812).
+    /// Its `alg` in JOSE under each hash, the usual one first (RFC 7518, 8037, 8812 and 9864).
     pub jose: &'static [(&'static str, Hash)],
     /// Why it does not encrypt, where users would expect it to.
     pub(crate) why_no_encryption: Option<&'static str>,

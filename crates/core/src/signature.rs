@@ -19,6 +19,8 @@ named_enum! {
         /// As `Fixed`, then one byte: the recovery id, from 0 to 3, where the scheme recovers. To
         /// verify, the id must be right too.
         Recoverable = 2, "recoverable";
+        /// As `Fixed`, with the recovery id in the top bit of s, which is low (EIP-2098).
+        Eip2098 = 3, "eip2098";
     }
 }
 
@@ -29,6 +31,26 @@ struct Pair<'a> {
 }
 
 impl SignatureFormat {
+    /// Whether it holds a recovery id, which a tier then takes or gives as a last byte.
+    #[doc(hidden)]
+    pub const fn has_recovery_id(self) -> bool {
+        matches!(self, Self::Recoverable | Self::Eip2098)
+    }
+
+    /// Writes two big-endian integers to the halves of `fixed`. They may lack leading zeros, or have
+    /// more. Fails if one is too wide.
+    #[doc(hidden)]
+    pub fn join(r: &[u8], s: &[u8], fixed: &mut [u8]) -> Result<(), Status> {
+        let (first, second) = fixed.split_at_mut(fixed.len() / 2);
+        for (half, integer) in [(first, r), (second, s)] {
+            let digits = &integer[integer.iter().take_while(|byte| **byte == 0).count()..];
+            let start = half.len().checked_sub(digits.len()).ok_or(Status::MalformedSignature)?;
+            half[..start].fill(0);
+            half[start..].copy_from_slice(digits);
+        }
+        Ok(())
+    }
+
     /// Writes `signature` to `fixed` as a tier takes it, with `width` bytes for s. An integer that
     /// is too wide cannot be right, and is written as zero.
     #[doc(hidden)]
@@ -44,6 +66,12 @@ impl SignatureFormat {
                     }
                 }
             }
+            Self::Eip2098 if signature.len() == 2 * width && fixed.len() == 2 * width + 1 => {
+                fixed[..2 * width].copy_from_slice(signature);
+                fixed[2 * width] = signature[width] >> 7;
+                fixed[width] &= 0x7f;
+            }
+            Self::Eip2098 => return Err(Status::MalformedSignature),
             _ if signature.len() == fixed.len() => fixed.copy_from_slice(signature),
             _ => return Err(Status::MalformedSignature),
         }
@@ -54,7 +82,9 @@ impl SignatureFormat {
     /// empty.
     #[doc(hidden)]
     pub fn encode(self, fixed: Column, statuses: &[u8], width: usize) -> Column {
-        if self != Self::Der {
+        if self == Self::Eip2098 {
+            return compact(&fixed, width);
+        } else if self != Self::Der {
             return fixed;
         }
         let mut bytes = Vec::with_capacity(fixed.as_bytes().len() + 8 * fixed.len());
@@ -70,6 +100,17 @@ impl SignatureFormat {
         }
         Column::from_offsets(offsets, bytes.into())
     }
+}
+
+/// A recovery id of 2 or 3 would not fit, but on secp256k1 one signature in 2^127 has it.
+fn compact(recoverable: &Column, width: usize) -> Column {
+    let mut bytes = Vec::with_capacity(2 * width * recoverable.len());
+    for signature in recoverable.iter() {
+        let start = bytes.len();
+        bytes.extend_from_slice(&signature[..2 * width]);
+        bytes[start + width] |= signature[2 * width] << 7;
+    }
+    Column::uniform(recoverable.len(), 2 * width, bytes.into())
 }
 
 fn to_der<'a>(fixed: &[u8], width: usize, buffer: &'a mut [u8]) -> der::Result<&'a [u8]> {
@@ -92,6 +133,16 @@ mod tests {
         assert_eq!(hex::encode(der.get(0).unwrap()), "30080201010203008000");
         assert_eq!(der.get(1), Some(&[][..]));
         assert_eq!(decode("30080201010203008000"), Ok([0, 1, 0x80, 0]));
+    }
+
+    #[test]
+    fn the_compact_form_has_the_recovery_id_in_the_top_bit_of_s() {
+        let (format, mut fixed) = (SignatureFormat::Eip2098, [0xee; 5]);
+        let both = format.encode(vec![[1, 2, 3, 4, 0], [1, 2, 3, 4, 1]].into(), &[0, 0], 2);
+        assert_eq!(both.as_bytes(), [1, 2, 3, 4, 1, 2, 0x83, 4]);
+        format.decode(&[1, 2, 0x83, 4], &mut fixed, 2).unwrap();
+        assert_eq!(fixed, [1, 2, 3, 4, 1]);
+        assert_eq!(format.decode(&[1, 2, 3, 4, 1], &mut fixed, 2), Err(Status::MalformedSignature));
     }
 
     #[test]

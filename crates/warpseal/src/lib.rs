@@ -44,6 +44,7 @@ pub use warpseal_core::{
     KeyEntry, KeyType, Keys, Operation, PrivateKey, PublicKey, Results, SaltLength, Scheme,
     SecretKey, SignatureFormat, Status, Tier, ethereum_address, split_encapsulation,
 };
+pub use warpseal_core::{EthereumTransaction, TransactionError, ethereum_recovery_id, jws};
 pub use warpseal_gpu::DeviceInfo;
 #[doc(hidden)]
 pub use warpseal_gpu::{Field25519, RsaMultiplier};

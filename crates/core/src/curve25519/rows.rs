@@ -12,7 +12,7 @@ const KEYS: &[KeyRow] = &[
 
 const SCHEMES: &[SchemeRow] = &[
     SchemeRow {
-        jose: &[("EdDSA", Hash::None)],
+        jose: &[("EdDSA", Hash::None), ("Ed25519", Hash::None)],
         ..ed25519(Scheme::Ed25519, &[Hash::None], (0, 0), None)
     },
     ed25519(Scheme::Ed25519ctx, &[Hash::None], (1, 255), None),

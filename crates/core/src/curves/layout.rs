@@ -7,7 +7,7 @@ use crate::weierstrass::ciphertext;
 use crate::work::{LONGEST_SHORT_MESSAGE, Layout, without_failures};
 use crate::{
     Column, Ed25519Rule, Hash, Inputs, KeySet, Kind, LONGEST_STRING, Operation, Options, Scheme,
-    SignatureFormat, Status, Work,
+    Status, Work,
 };
 
 /// Runs of fewer items are joined, so that a batch cannot fall apart into single items.
@@ -125,7 +125,7 @@ fn kind_of_signatures(work: &Work, inputs: &Inputs) -> Kind {
     let (mut kind, options, scheme) = (work.kind, work.options(), work.scheme());
     let whole = scheme.signs_whole_messages();
     kind.low_s |= options.low_s;
-    kind.recoverable = options.signature_format == SignatureFormat::Recoverable;
+    kind.recoverable = options.signature_format.has_recovery_id();
     kind.cofactorless = options.ed25519_rule == Ed25519Rule::Cofactorless
         && kind.operation == Operation::Verify
         && scheme.row().has_rules;

@@ -178,7 +178,8 @@ impl<'a> CurveWork<'a> {
     /// [`signature`](Self::signature) writes.
     pub fn ready_signatures(self, items: Range<usize>) -> Option<&'a [u8]> {
         let signatures = self.work.request.signatures.as_ref()?;
-        let fixed = self.options().signature_format != SignatureFormat::Der;
+        let format = self.options().signature_format;
+        let fixed = matches!(format, SignatureFormat::Fixed | SignatureFormat::Recoverable);
         (fixed && signatures.width() == Some(self.signature_len())).then(|| signatures.span(items))
     }
 

@@ -73,10 +73,10 @@ impl Named {
             Some(SignatureFormat::Der) if !scheme.row().has_der => {
                 unsupported(format!("{scheme} has no DER signatures"))
             }
-            Some(SignatureFormat::Recoverable) if !scheme.offers(Operation::Recover) => {
+            Some(format) if format.has_recovery_id() && !scheme.offers(Operation::Recover) => {
                 unsupported(format!("{scheme} has no recovery ids"))
             }
-            Some(SignatureFormat::Recoverable) if !operation.has_signatures() => {
+            Some(format) if format.has_recovery_id() && !operation.has_signatures() => {
                 Err(Error::InvalidBatch(format!("{operation} takes no recovery ids")).into())
             }
             _ => Ok(()),

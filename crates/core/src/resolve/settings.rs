@@ -73,7 +73,9 @@ impl Sources {
             named.signature_format.filter(|format| match format {
                 SignatureFormat::Fixed => true,
                 SignatureFormat::Der => row.has_der,
-                SignatureFormat::Recoverable => scheme.offers(Operation::Recover),
+                SignatureFormat::Recoverable | SignatureFormat::Eip2098 => {
+                    scheme.offers(Operation::Recover)
+                }
             })
         };
         let signs = operation == Operation::Sign;

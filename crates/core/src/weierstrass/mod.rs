@@ -11,6 +11,9 @@ mod schemes;
 pub mod sm2;
 
 pub use ciphertext::{Ciphertext, CiphertextFormat};
-pub use ethereum::{ethereum_address, ethereum_checksum};
+pub use ethereum::{
+    EthereumTransaction, TransactionError, ethereum_address, ethereum_checksum,
+    ethereum_recovery_id,
+};
 pub(crate) use rows::ROWS;
 pub use rows::{BRAINPOOL_P256R1, P224, P256, P384, SECP256K1, SM2};

@@ -1,0 +1,77 @@
+//! The keys that tokens may be under, and which of them a header means.
+
+use std::collections::HashMap;
+
+use super::header::Header;
+use super::rejection::Rejection;
+use crate::{Error, Hash, Key, KeyEntry, Operation, Scheme};
+
+/// The public keys that tokens may be under. Keep one for many calls: a GPU builds a table for a
+/// key once it has often been used.
+#[derive(Clone, Debug)]
+pub struct Verifier {
+    entries: Vec<KeyEntry>,
+    /// The indices of the entries that have each id, or none.
+    by_id: HashMap<Option<String>, Vec<usize>>,
+}
+
+/// How the tokens with one header are verified.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub scheme: Scheme,
+    pub hash: Hash,
+    /// The index of the key.
+    pub key: usize,
+}
+
+impl Verifier {
+    /// Takes the keys that [`Key::parse_all`] gives. Fails if none of them can verify a token.
+    pub fn new(mut entries: Vec<KeyEntry>) -> Result<Self, Error> {
+        let can_verify = |entry: &KeyEntry| {
+            let schemes = entry.key.key_type().schemes_for(Operation::Verify);
+            let mut names = schemes.flat_map(|scheme| scheme.row().jose);
+            entry.may_verify && names.any(|(name, _)| allows(entry, name))
+        };
+        if !entries.iter().any(can_verify) {
+            let why = "no key can verify a JWS: its type, alg, use or key_ops rules that out";
+            return Err(Error::InvalidKey(why.into()));
+        }
+        let mut by_id = HashMap::<_, Vec<_>>::new();
+        for (index, entry) in entries.iter_mut().enumerate() {
+            entry.key = entry.key.public_key().clone().into();
+            by_id.entry(entry.id.clone()).or_default().push(index);
+        }
+        Ok(Self { entries, by_id })
+    }
+
+    pub(super) fn key(&self, index: usize) -> &Key {
+        &self.entries[index].key
+    }
+
+    pub(super) fn choose(&self, header: &Header) -> Result<Choice, Rejection> {
+        let (scheme, hash) = header.algorithm()?;
+        let named = match (self.by_id.get(&header.kid), &self.entries[..]) {
+            (Some(indices), _) => &indices[..],
+            // With one key, a kid on only one side leaves no doubt.
+            (None, [only]) if only.id.is_none() || header.kid.is_none() => &[0],
+            (None, _) if header.kid.is_none() => return Err(Rejection::NoKeyId),
+            (None, _) => return Err(Rejection::UnknownKey),
+        };
+        // RFC 7517 lets keys of different types or uses share an id.
+        let usable = || named.iter().copied().filter(|index| self.entries[*index].may_verify);
+        usable().next().ok_or(Rejection::KeyNotForVerifying)?;
+        let mut fitting = usable().filter(|index| {
+            scheme.takes(self.key(*index).key_type()) && allows(&self.entries[*index], &header.alg)
+        });
+        let key = fitting.next().ok_or(Rejection::WrongAlgorithm)?;
+        match fitting.all(|other| self.key(other).public_key() == self.key(key).public_key()) {
+            true => Ok(Choice { scheme, hash, key }),
+            false if header.kid.is_none() => Err(Rejection::NoKeyId),
+            false => Err(Rejection::AmbiguousKey),
+        }
+    }
+}
+
+fn allows(entry: &KeyEntry, algorithm: &str) -> bool {
+    entry.algorithm.as_ref().is_none_or(|own| own == algorithm)
+}
