@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use warpseal::{
     Backend, Batch, Config, Engine, Error, Key, Keys, Operation, PublicKey, Results, Scheme,
@@ -133,6 +133,10 @@ pub fn tokens(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Target {
+    pub fn has_server(&self) -> bool {
+        self.server.server.is_some()
+    }
+
     /// Reads the key, or connects and looks it up.
     pub fn open(&self, key: Option<&Path>) -> Result<Runner> {
         let backend = self.backend.backend;
@@ -238,36 +242,46 @@ impl Runner {
     /// `version` is that of a server's key, where the command leaves it open, or the number of one
     /// key of a set.
     pub fn run(&self, batch: Batch<TheKey>, version: Option<u32>) -> Result<Reply> {
-        match &self.location {
-            Location::Local { backend, cpu, full, items } => {
-                let (len, (request, keys)) = (batch.len(), batch.into_parts());
-                let so_far = {
-                    let mut items = items.lock().unwrap_or_else(PoisonError::into_inner);
-                    *items += len;
-                    *items
-                };
-                let (engine, backend) = match backend {
-                    Backend::Auto if so_far < WORTH_A_GPU => (cpu, Backend::Cpu),
-                    _ => (full, *backend),
-                };
-                let engine = engine.get_or_init(|| Engine::new(Config::default().backend(backend)));
-                let engine = engine.as_ref().map_err(Error::clone)?;
-                let under = |key: Option<&Key>| {
-                    let keys =
-                        keys.try_map(|_| key.cloned().ok_or_else(|| anyhow!("no key was given")));
-                    keys.map(|keys| Batch::from_parts(request.clone(), keys))
-                };
-                let results = match self.has_key_set() {
-                    true => {
-                        let batches = self.numbered(version).map(|(_, key)| under(Some(key)));
-                        verify_under_any(engine, len, batches.collect::<Result<_>>()?)?
-                    }
-                    false => engine.run(under(self.key())?)?,
-                };
-                Ok(Reply::new(results, Vec::new()))
-            }
-            Location::Remote(remote) => Ok(remote.run(batch, version)?),
+        if let Location::Remote(remote) = &self.location {
+            return Ok(remote.run(batch, version)?);
         }
+        let (len, (request, keys)) = (batch.len(), batch.into_parts());
+        let engine = self.engine(len)?;
+        let under = |key: Option<&Key>| {
+            let keys = keys.try_map(|_| key.cloned().ok_or_else(|| anyhow!("no key was given")));
+            keys.map(|keys| Batch::from_parts(request.clone(), keys))
+        };
+        let results = match self.has_key_set() {
+            true => {
+                let batches = self.numbered(version).map(|(_, key)| under(Some(key)));
+                verify_under_any(engine, len, batches.collect::<Result<_>>()?)?
+            }
+            false => engine.run(under(self.key())?)?,
+        };
+        Ok(Reply::new(results, Vec::new()))
+    }
+
+    /// Runs a batch that has its keys at hand, which a server cannot.
+    pub fn run_here(&self, batch: Batch) -> Result<Results> {
+        Ok(self.engine(batch.len())?.run(batch)?)
+    }
+
+    /// The engine for the next `len` items.
+    fn engine(&self, len: usize) -> Result<&Engine> {
+        let Location::Local { backend, cpu, full, items } = &self.location else {
+            bail!("keys from a file are not sent to a server");
+        };
+        let so_far = {
+            let mut items = items.lock().unwrap_or_else(PoisonError::into_inner);
+            *items += len;
+            *items
+        };
+        let (engine, backend) = match backend {
+            Backend::Auto if so_far < WORTH_A_GPU => (cpu, Backend::Cpu),
+            _ => (full, *backend),
+        };
+        let engine = engine.get_or_init(|| Engine::new(Config::default().backend(backend)));
+        Ok(engine.as_ref().map_err(Error::clone)?)
     }
 }
 

@@ -18,9 +18,10 @@ use warpseal::{Batch, Column, KeyType, Scheme};
 use warpseal_cli::InMemory;
 
 use crate::samples::{key, utf16};
+use crate::{tokens, transactions};
 
 /// None draws a nonce, so that two runs can be compared. The word after `--key` is its type.
-const COMMANDS: [&str; 8] = [
+const COMMANDS: [&str; 10] = [
     "sign --scheme ecdsa-secp256k1 --deterministic",
     "verify --scheme ecdsa-secp256k1",
     "recover --scheme ecdsa-secp256k1 --hash sha256",
@@ -29,6 +30,8 @@ const COMMANDS: [&str; 8] = [
     "agree --scheme ecdh-p256 --key p256",
     "decrypt --scheme sm2 --key sm2",
     "verify --scheme rsa-pss",
+    "recover --scheme ecdsa-secp256k1 --encoding base58 --encoding transaction=hex",
+    "verify --scheme jws --key p256",
 ];
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -163,6 +166,13 @@ fn rows() -> [Fields; COMMANDS.len()] {
             ("salt_length", "32".into()),
             ("mgf1_hash", "sha256".into()),
         ],
+        vec![
+            ("transaction", hex::encode(&transactions::seeds()[1])),
+            ("r", "09".repeat(32)),
+            ("s", format!("0x5{}", "05".repeat(30))),
+            ("v", "0x25".into()),
+        ],
+        vec![("token", String::from_utf8(tokens::seeds().remove(0)).unwrap())],
     ]
 }
 

@@ -46,6 +46,21 @@ fn json_lines() {
 }
 
 #[test]
+fn cells() {
+    run("cells", 2000);
+}
+
+#[test]
+fn tokens() {
+    run("tokens", 2000);
+}
+
+#[test]
+fn transactions() {
+    run("transactions", 20_000);
+}
+
+#[test]
 fn key_files() {
     run("key-files", 2000);
 }

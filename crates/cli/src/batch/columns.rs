@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use warpseal::Operation;
+use warpseal_core::row::Input;
 
 use super::fields::{Field, Mapping, same};
 use super::task::Task;
@@ -23,9 +24,7 @@ impl Task {
         let all: &[Field] = match self.operation {
             Operation::Recover => return &[PublicKey, Address, Valid],
             Operation::Agree => return &[SharedSecret],
-            Operation::Sign if self.scheme.offers(Operation::Recover) => {
-                &[Signature, RecoveryId, KeyVersion]
-            }
+            Operation::Sign if self.has_recovery_ids() => &[Signature, RecoveryId, KeyVersion],
             Operation::Sign => &[Signature, KeyVersion],
             Operation::PublicKey => &[PublicKey, KeyVersion],
             Operation::Encrypt => &[Ciphertext, KeyVersion],
@@ -53,6 +52,7 @@ impl Task {
     /// The columns that a header must have: one from each list.
     pub(super) fn needs(&self, has_key: bool) -> Vec<&[Field]> {
         let mut needs: Vec<&[Field]> = match self.operation {
+            _ if self.rules().is_none() => return vec![&[Field::Token]],
             Operation::Sign => vec![Field::INPUTS],
             Operation::Verify | Operation::Recover => vec![Field::INPUTS, &[Field::Signature]],
             Operation::Agree => vec![&[Field::PeerPublicKey]],
@@ -68,6 +68,17 @@ impl Task {
         read.map(|it| std::slice::from_ref(&it.field)).chain(needs).collect()
     }
 
+    /// Whether a header meets one of the [needs](Self::needs), perhaps with other fields that hold
+    /// the same. A column that `--column` names must be there itself.
+    pub(super) fn is_met(&self, need: &[Field], has: impl Fn(Field) -> bool) -> bool {
+        let has_stand_in = match need {
+            [field] if self.mapping(*field).is_some_and(|it| !it.name.is_empty()) => false,
+            [Field::Signature] => has(Field::Transaction) || has(Field::R) && has(Field::S),
+            _ => need == Field::INPUTS && has(Field::Transaction),
+        };
+        has_stand_in || need.iter().any(|field| has(*field))
+    }
+
     pub(super) fn name_of(&self, field: Field) -> &str {
         self.mapping(field).map_or(field.name(), |mapping| &mapping.name)
     }
@@ -78,6 +89,7 @@ impl Task {
         let own = Field::named(name);
         let mapped = self.mappings.iter().find(|it| !it.name.is_empty() && same(&it.name, name));
         let field = mapped.map(|it| it.field).or(own.filter(|own| self.mapping(*own).is_none()));
+        let field = field.filter(|field| mapped.is_some() || self.knows(*field));
         let is_any = |fields: [Field; 2]| fields.iter().any(|it| [own, field].contains(&Some(*it)));
         let is_secret = is_any([Field::PrivateKey, Field::Plaintext]);
         let claim = self.claims().iter().position(|claim| Some(*claim) == field);
@@ -93,6 +105,10 @@ impl Task {
                 "--column names {field} twice"
             );
             ensure!(
+                name.is_empty() || self.knows(*field) || self.writes(*field),
+                "--column names {field}, which this operation of this scheme does not read"
+            );
+            ensure!(
                 !name.is_empty() || !self.writes(*field),
                 "--column {field}= needs a name, since {field} is written"
             );
@@ -105,6 +121,24 @@ impl Task {
             }
         }
         Ok(())
+    }
+
+    /// Names as common as these are fields only where they can be of use.
+    fn knows(&self, field: Field) -> bool {
+        let Some(rules) = self.rules() else { return field == Field::Token };
+        let reads_signatures = matches!(self.operation, Operation::Verify | Operation::Recover);
+        let row = rules.scheme.row();
+        match field {
+            // EC-KCDSA's r is a digest, and not an integer.
+            Field::R | Field::S => reads_signatures && row.has_der && row.input == Input::Digest,
+            Field::V => reads_signatures && self.has_recovery_ids(),
+            Field::Transaction => self.operation == Operation::Recover,
+            _ => field != Field::Token,
+        }
+    }
+
+    fn has_recovery_ids(&self) -> bool {
+        self.rules().is_some_and(|rules| rules.scheme.offers(Operation::Recover))
     }
 
     fn writes(&self, field: Field) -> bool {

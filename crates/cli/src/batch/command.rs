@@ -13,9 +13,9 @@ use super::pipeline::{self, SharedRunner};
 use super::progress::Progress;
 use super::source::Source;
 use super::task::{Flags, Task};
-use crate::Outcome;
 use crate::files::{self, Holds, Output};
 use crate::runner::{Runner, Target};
+use crate::{Outcome, note};
 
 #[derive(Args)]
 pub struct Batch {
@@ -27,7 +27,8 @@ pub struct Batch {
     /// Where to write the rows [default: standard output]
     #[arg(short, long)]
     output: Option<PathBuf>,
-    /// One key for all rows, in place of their own: a key file, or with --server a key's name
+    /// One key for all rows, in place of their own: a key file, or with --server a key's name.
+    /// For jws, a JWK set
     #[arg(long, value_name = "KEYFILE")]
     key: Option<PathBuf>,
     #[command(flatten)]
@@ -46,11 +47,8 @@ impl Batch {
         outcome
     }
 
-    /// Opens the key, and builds the task. A key on a server supplies its stored defaults.
     pub(super) fn open(&self) -> Result<(Runner, Task)> {
-        let runner = self.target.open(self.key.as_deref())?;
-        let task = Task::new(&self.flags, &runner)?;
-        Ok((runner, task))
+        Task::open(&self.flags, &self.target, self.key.as_deref())
     }
 
     fn stream(self, task: Task, runner: &SharedRunner) -> Result<Outcome> {
@@ -72,6 +70,7 @@ impl Batch {
         if !needs_rows {
             output.write(&std::mem::take(&mut heading))?;
         }
+        let has_tokens = task.rules().is_none();
         let fill = move |chunk: &mut _| chunks.fill(chunk).with_context(|| name.clone());
         pipeline::run(task, layout, runner, fill, |job| {
             if job.tally.rows() > 0 {
@@ -83,6 +82,11 @@ impl Batch {
         })?;
         ensure!(progress.rows() > 0 || !needs_rows, "the input has no rows to {operation}");
         output.finish()?;
+        if has_tokens {
+            note!(
+                "only the signatures were checked; the claims, such as exp, iss and aud, were not judged"
+            );
+        }
         Ok(progress.finish(operation))
     }
 }

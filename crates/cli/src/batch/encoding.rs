@@ -1,63 +1,80 @@
-//! Bytes as text.
+//! Which encoding each field has.
 
-use base64::Engine as _;
-use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use clap::ValueEnum;
-use hex_simd::{AsOut, AsciiCase};
-use memchr::memchr2;
+use std::str::FromStr;
 
-use super::buffer::Buffer;
+use anyhow::{Result, bail, ensure};
+use warpseal_core::Encoding;
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Encoding {
-    Hex,
-    Base64,
+use super::fields::{Field, Mapping, same};
+
+/// One `--encoding`: for all fields, or for the one of this name.
+#[derive(Clone)]
+pub struct Choice {
+    name: Option<String>,
+    encoding: Encoding,
 }
 
-impl Encoding {
-    /// Appends to `bytes`. An error goes after the field's name, and never quotes the text.
-    pub fn decode(self, text: &str, bytes: &mut Buffer) -> Result<(), &'static str> {
-        let len = match self {
-            Self::Hex => decode_hex(text, bytes),
-            Self::Base64 => decode_base64(text, bytes),
-        };
-        len.map(|len| bytes.advance(len)).map_err(|why| match is_scientific(text) {
-            true => "is a number that a spreadsheet has rounded; import the column as text",
-            false => why,
+#[derive(Clone, Copy)]
+pub struct Encodings([Encoding; Field::ALL.len()]);
+
+impl Encodings {
+    /// A field goes by its own name, or by the one that `--column` gave it.
+    pub fn new(choices: &[Choice], mappings: &[Mapping]) -> Result<Self> {
+        let (mut common, mut own) = (None, [None; Field::ALL.len()]);
+        for Choice { name, encoding } in choices {
+            let field = name.as_ref().map(|name| encoded_field(name, mappings)).transpose()?;
+            let slot = field.map_or(&mut common, |field| &mut own[field as usize]);
+            ensure!(
+                slot.replace(*encoding).is_none_or(|earlier| earlier == *encoding),
+                "--encoding names two encodings for {}; give each field its own, as in --encoding \
+                 message=base64",
+                field.map_or("all fields", Field::name)
+            );
+        }
+        Ok(Self(std::array::from_fn(|index| {
+            let is_ethereums = matches!(Field::ALL[index], Field::Address | Field::R | Field::S);
+            own[index].or(common.filter(|_| !is_ethereums)).unwrap_or_default()
+        })))
+    }
+
+    pub fn of(&self, field: Field) -> Encoding {
+        self.0[field as usize]
+    }
+}
+
+impl FromStr for Choice {
+    type Err = warpseal::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(match text.rsplit_once('=') {
+            Some((name, encoding)) => Self { name: Some(name.into()), encoding: encoding.parse()? },
+            None => Self { name: None, encoding: text.parse()? },
         })
     }
+}
 
-    pub fn encode(self, bytes: &[u8], out: &mut Vec<u8>) {
-        match self {
-            Self::Hex => hex_simd::encode_append(bytes, out, AsciiCase::Lower),
-            Self::Base64 => {
-                let start = out.len();
-                out.resize(start + bytes.len().div_ceil(3) * 4, 0);
-                STANDARD.encode_slice(bytes, &mut out[start..]).expect("that is its length");
-            }
+/// The flags under which a text that did not decode might, if it is long enough to tell.
+pub fn other_flags(field: Field, failed: Encoding, text: &str) -> Option<String> {
+    let fits = |encoding: &&Encoding| {
+        let is_digit = |letter: char| match encoding {
+            Encoding::Base58 => letter.is_ascii_alphanumeric() && !"0OIl".contains(letter),
+            Encoding::Base64 => letter.is_ascii_alphanumeric() || "+/-_=\r\n".contains(letter),
+            _ => letter.is_ascii_hexdigit(),
+        };
+        **encoding != failed && text.trim_start_matches("0x").chars().all(is_digit)
+    };
+    let flag = |encoding| format!("--encoding {field}={encoding}");
+    let flags: Vec<_> = Encoding::ALL.iter().filter(fits).map(flag).collect();
+    (text.len() >= 16 && field != Field::Address && !flags.is_empty()).then(|| flags.join(" or "))
+}
+
+fn encoded_field(name: &str, mappings: &[Mapping]) -> Result<Field> {
+    let mapped = mappings.iter().find(|it| !it.name.is_empty() && same(&it.name, name));
+    match Field::named(name).or(mapped.map(|it| it.field)) {
+        Some(field) if Field::ENCODED.contains(&field) => Ok(field),
+        _ => {
+            let names: Vec<_> = Field::ENCODED.iter().map(|field| field.name()).collect();
+            bail!("--encoding: {name:?} is no field that has one; those are {}", names.join(", "))
         }
     }
-}
-
-fn decode_hex(text: &str, bytes: &mut Buffer) -> Result<usize, &'static str> {
-    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text).as_bytes();
-    match hex_simd::decode(digits, bytes.spare(digits.len() / 2).as_out()) {
-        Ok(decoded) => Ok(decoded.len()),
-        Err(_) if digits.iter().all(u8::is_ascii_hexdigit) => {
-            Err("has an odd number of hex digits")
-        }
-        Err(_) => Err("is not hex"),
-    }
-}
-
-fn decode_base64(text: &str, bytes: &mut Buffer) -> Result<usize, &'static str> {
-    let digits = text.trim_end_matches('=').as_bytes();
-    let alphabet = memchr2(b'-', b'_', digits).map_or(&STANDARD_NO_PAD, |_| &URL_SAFE_NO_PAD);
-    let target = bytes.spare(base64::decoded_len_estimate(digits.len()));
-    alphabet.decode_slice(digits, target).map_err(|_| "is not base64")
-}
-
-/// As in `1.2E+63`, or `1,2E+63`.
-fn is_scientific(text: &str) -> bool {
-    text.to_ascii_uppercase().contains("E+") && text.replace(',', ".").parse::<f64>().is_ok()
 }

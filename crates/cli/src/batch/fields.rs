@@ -32,6 +32,11 @@ fields! {
     PeerPublicKey "peer_public_key"
     Signature "signature"
     RecoveryId "recovery_id"
+    R "r"
+    S "s"
+    V "v"
+    Transaction "transaction"
+    Token "token"
     KeyVersion "key_version"
     Sm2Id "sm2_id"
     Context "context"
@@ -56,6 +61,28 @@ pub struct Mapping {
 impl Field {
     /// The forms of what is signed.
     pub const INPUTS: &[Self] = &[Self::Message, Self::Text, Self::Digest];
+
+    /// The fields of bytes whose encoding can be chosen.
+    pub const ENCODED: &[Self] = {
+        use Field::*;
+        &[
+            Message,
+            Digest,
+            PrivateKey,
+            PublicKey,
+            PeerPublicKey,
+            Signature,
+            R,
+            S,
+            Transaction,
+            Sm2Id,
+            Context,
+            OaepLabel,
+            Plaintext,
+            Ciphertext,
+            SharedSecret,
+        ]
+    };
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|field| same(field.name(), name))

@@ -15,7 +15,7 @@ use super::chunks::Chunk;
 use super::explain::explain;
 use super::item::{Form, Item};
 use super::output::{Done, Outcome};
-use super::task::Task;
+use super::rules::Rules;
 use crate::runner::{Runner, TheKey};
 
 /// Where a row's result is: the group, and the item in it.
@@ -91,52 +91,52 @@ impl Groups {
         (self.last, group.keys.lengths.len() - 1)
     }
 
-    pub fn run(self, task: &Task, runner: &Runner) -> Result<Vec<Answers>> {
-        self.all.into_iter().map(|group| group.run(task, runner)).collect()
+    pub fn run(self, rules: &Rules, runner: &Runner) -> Result<Vec<Answers>> {
+        self.all.into_iter().map(|group| group.run(rules, runner)).collect()
     }
 }
 
 impl Answers {
-    pub fn outcome(&self, task: &Task, index: usize) -> Outcome<'_> {
+    pub fn outcome(&self, rules: &Rules, index: usize) -> Outcome<'_> {
         let reply = self.reply.as_ref()?;
         match reply.results.item(index) {
             Ok(key)
-                if task.operation == Operation::Recover && !self.is_claimed(task, index, key) =>
+                if rules.operation == Operation::Recover && !self.is_claimed(rules, index, key) =>
             {
                 Ok(None)
             }
             Ok(value) => Ok(Some(Done { value, key_version: reply.key_version(index, 0) })),
-            Err(Status::InvalidSignature) if task.operation == Operation::Verify => Ok(None),
+            Err(Status::InvalidSignature) if rules.operation == Operation::Verify => Ok(None),
             Err(Status::InvalidSignature) => {
                 Err("no key can be recovered from the signature".into())
             }
             Err(failure) => {
-                Err(explain(task.scheme, self.own_keys.get(index).unwrap_or_default(), failure))
+                Err(explain(rules.scheme, self.own_keys.get(index).unwrap_or_default(), failure))
             }
         }
     }
 
     /// The defaults that were applied, if an item failed in a way that they could explain.
-    pub fn assumed(&self, task: &Task) -> Vec<(String, &'static str)> {
+    pub fn assumed(&self, rules: &Rules) -> Vec<(String, &'static str)> {
         let is_wrong = |it| matches!(it, Status::InvalidSignature | Status::InvalidCiphertext);
         match self.reply.as_ref().is_ok_and(|reply| reply.results.statuses().any(is_wrong)) {
-            true => self.assumed.explain(task.scheme, task.operation),
+            true => self.assumed.explain(rules.scheme, rules.operation),
             false => Vec::new(),
         }
     }
 
     /// Whether a recovered key is the one that the row claims, in each form that it does.
-    fn is_claimed(&self, task: &Task, index: usize, key: &[u8]) -> bool {
+    fn is_claimed(&self, rules: &Rules, index: usize, key: &[u8]) -> bool {
         let claimed = self.own_keys.get(index);
         let is_its_address = |claim: &[u8]| ethereum_address(key).is_some_and(|it| it == claim);
-        claimed.is_none_or(|claim| claim.is_empty() || task.scheme.is_same_key(claim, key))
+        claimed.is_none_or(|claim| claim.is_empty() || rules.scheme.is_same_key(claim, key))
             && self.addresses.get(index).is_none_or(is_its_address)
     }
 }
 
 impl Group {
-    fn run(self, task: &Task, runner: &Runner) -> Result<Answers> {
-        let (&Task { operation, scheme, .. }, form) = (task, self.form);
+    fn run(self, rules: &Rules, runner: &Runner) -> Result<Answers> {
+        let (&Rules { operation, scheme, .. }, form) = (rules, self.form);
         let (operands, own_keys) = (self.operands.finish()?, self.keys.finish()?);
         let (addresses, assumed) = (self.addresses.finish()?, form.assumed);
         let keys =

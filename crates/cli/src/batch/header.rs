@@ -5,6 +5,7 @@
 
 use anyhow::{Result, bail, ensure};
 use memchr::{memchr_iter, memrchr2};
+use warpseal::Operation;
 
 use super::columns::Role;
 use super::fields::Field;
@@ -35,8 +36,9 @@ pub struct Search<'a> {
     needs: Vec<&'a [Field]>,
     /// The delimiter that a line `sep=;` has named, as for Excel.
     named: Option<u8>,
-    /// The closest candidate for a header: its offset, and the required columns that it lacks.
-    nearest: Option<(usize, Vec<&'a [Field]>)>,
+    /// The closest candidate for a header: its offset, the required columns that it lacks, and
+    /// whether it has a `hash`.
+    nearest: Option<(usize, Vec<&'a [Field]>, bool)>,
     is_cut_short: bool,
     is_too_wide: bool,
 }
@@ -80,10 +82,10 @@ impl<'a> Search<'a> {
         for &delimiter in named.as_ref().map_or(DELIMITERS, std::slice::from_ref) {
             let Some(header) = self.read(head, start, delimiter) else { continue };
             let mut missing = self.needs.clone();
-            missing.retain(|fields| !fields.iter().any(|field| header.has(*field)));
+            missing.retain(|fields| !self.task.is_met(fields, |field| header.has(field)));
             if !missing.is_empty() {
-                if self.nearest.as_ref().is_none_or(|(_, other)| missing.len() < other.len()) {
-                    self.nearest = Some((start, missing));
+                if self.nearest.as_ref().is_none_or(|(_, other, _)| missing.len() < other.len()) {
+                    self.nearest = Some((start, missing, header.has(Field::Hash)));
                 }
             } else if found.as_ref().is_none_or(|it| header.columns.len() > it.columns.len()) {
                 found = Some(header);
@@ -99,7 +101,9 @@ impl<'a> Search<'a> {
 
     /// Refuses a header on line `number` that could be read in two ways.
     pub fn check(&mut self, header: &Header, head: &[u8], number: usize) -> Result<()> {
-        for &field in self.needs.iter().copied().flatten() {
+        let stand_ins = [Field::Transaction, Field::R, Field::S];
+        let stand_ins = stand_ins.iter().filter(|_| !header.has(Field::Signature));
+        for &field in self.needs.iter().copied().flatten().chain(stand_ins) {
             if let [first, second, ..] = header.numbers_of(field).collect::<Vec<_>>()[..] {
                 bail!("line {number}: columns {first} and {second} are both {field}; rename one");
             }
@@ -110,8 +114,9 @@ impl<'a> Search<'a> {
              header to the top"
         );
         self.check_claim_names(header)?;
-        if !header.has(Field::Hash) && !header.has(Field::Digest) {
-            let outcome = self.task.policy.check_message(&warpseal_core::Named::default());
+        let shows_hash = [Field::Hash, Field::Digest, Field::Transaction].map(|it| header.has(it));
+        if let Some(rules) = self.task.rules().filter(|_| !shows_hash.contains(&true)) {
+            let outcome = rules.policy.check_message(&warpseal_core::Named::default());
             outcome.map_err(|conflict| anyhow::anyhow!(crate::flags::explain(conflict)))?;
         }
         // One word such as "text" or "message" is also found in titles, and in rows of other tables.
@@ -161,7 +166,7 @@ impl<'a> Search<'a> {
         if self.is_too_wide {
             return format!("no header: a line has more than {MOST_CELLS} columns");
         }
-        let Some((start, missing)) = &self.nearest else {
+        let Some((start, missing, has_hash)) = &self.nearest else {
             return "it is neither JSON Lines, nor CSV with a header whose quotes are in pairs"
                 .into();
         };
@@ -174,10 +179,17 @@ impl<'a> Search<'a> {
              {}=NAME{}",
             names.join(" or "),
             if let [field] = fields { field.name() } else { "FIELD" },
-            if let [Field::PrivateKey | Field::PublicKey] = fields {
-                ", or pass --key"
-            } else {
-                ""
+            match (fields, self.task.operation) {
+                ([Field::PrivateKey | Field::PublicKey], _) => ", or pass --key",
+                (Field::INPUTS, Operation::Recover) if *has_hash => {
+                    ". A transaction's id is not what was signed: pass --column digest=NAME for \
+                     its signing hash or --column transaction=NAME for the raw transaction, and \
+                     --column hash= for a column of ids"
+                }
+                (Field::INPUTS, Operation::Recover) => {
+                    "; FIELD may also be transaction, for raw Ethereum transactions"
+                }
+                _ => "",
             }
         )
     }

@@ -5,11 +5,11 @@ use std::fs::File;
 use anyhow::Result;
 use clap::Parser;
 
+use super::Batch;
 use super::chunks::{Chunk, Chunks};
-use super::row::Rows;
+use super::compute::{self, Scratch};
 use super::source::Source;
 use super::task::Task;
-use super::{Batch, compute};
 use crate::runner::Runner;
 
 /// One `batch` command, to be run on many inputs.
@@ -38,9 +38,9 @@ impl InMemory {
         let (task, has_key) = (&self.task, self.runner.key().is_some());
         let (layout, mut chunks) = Chunks::open(Source::new(input)?, task, has_key)?;
         let (mut output, mut part) = (layout.heading().to_vec(), Vec::new());
-        let (mut chunk, mut rows) = (Chunk::default(), Rows::default());
+        let (mut chunk, mut scratch) = (Chunk::default(), Scratch::default());
         while chunks.fill(&mut chunk)? {
-            compute::process(task, &layout, &self.runner, &chunk, &mut rows, &mut part)?;
+            compute::process(task, &layout, &self.runner, &chunk, &mut scratch, &mut part)?;
             output.extend_from_slice(&part);
         }
         Ok(output)

@@ -6,7 +6,7 @@ use warpseal_core::{Named, Setting};
 use super::buffer::Buffer;
 use super::fields::Field;
 use super::row::Row;
-use super::task::Task;
+use super::rules::Rules;
 use crate::flags::explain;
 
 /// A longer message is hashed here, where the scheme allows, so that only its digest is sent.
@@ -25,19 +25,19 @@ impl Input {
     /// the key must be made here.
     pub fn read(
         &mut self,
-        task: &Task,
+        rules: &Rules,
         row: &Row<'_>,
         (named, hash): (&Named, Hash),
         context: Option<&[u8]>,
         signers: impl FnOnce() -> Result<Vec<PublicKey>, String>,
     ) -> Result<bool, String> {
-        let (scheme, text) = (task.scheme, |error: Error| error.to_string());
+        let (scheme, text) = (rules.scheme, |error: Error| error.to_string());
         let Self { bytes, given } = self;
-        let has_message = read_message(task, row, bytes)?;
-        let has_digest = row.bytes(Field::Digest, task.encoding, given)?;
+        let has_message = read_message(rules, row, bytes)?;
+        let has_digest = row.bytes(Field::Digest, &rules.encodings, given)?;
         let whole = scheme.signs_whole_messages();
         let is_unhashed = hash == Hash::None && !scheme.has_own_digest();
-        let has_hash = || task.policy.check_message(named).map_err(explain);
+        let has_hash = || rules.policy.check_message(named).map_err(explain);
         let as_message = Ok(false);
         if has_message && !has_digest {
             has_hash()?;
@@ -45,7 +45,7 @@ impl Input {
         match (has_message, has_digest) {
             (false, false) => return Err("there is no message, text or digest".into()),
             (false, true)
-                if scheme.digest_covers_key() && task.policy.named_context().is_some() =>
+                if scheme.digest_covers_key() && rules.policy.named_context().is_some() =>
             {
                 return Err(String::from(match scheme.has_own_digest() {
                     true => "--context goes with a message; mu covers some context already",
@@ -107,13 +107,20 @@ impl Input {
     }
 }
 
-/// The settings that a row names, of those that the task's policy reads.
-pub fn read_named(task: &Task, row: &Row<'_>) -> Result<Named, String> {
-    let has = |setting, field| row.has(field) && task.policy.reads(setting);
+/// The settings that a row names, of those that the policy reads.
+pub fn read_named(rules: &Rules, row: &Row<'_>) -> Result<Named, String> {
+    let has = |setting, field| row.has(field) && rules.policy.reads(setting);
     let mut named = Named::default();
     if has(Setting::Hash, Field::Hash) {
-        let hash = row.text(Field::Hash)?.map(|name| name.parse()).transpose();
-        named.hash = hash.map_err(|why: Error| why.to_string())?;
+        let parse = |name: &str| {
+            name.parse().map_err(|why: Error| match holds_id(name) {
+                true => "hash holds an id or a digest, not the name of a hash function; to let it \
+                         pass through, pass --column hash="
+                    .into(),
+                false => why.to_string(),
+            })
+        };
+        named.hash = row.text(Field::Hash)?.map(|name| parse(&name)).transpose()?;
     }
     if has(Setting::Mgf1Hash, Field::Mgf1Hash) {
         let hash = row.text(Field::Mgf1Hash)?.map(|name| name.parse()).transpose();
@@ -123,7 +130,7 @@ pub fn read_named(task: &Task, row: &Row<'_>) -> Result<Named, String> {
         let length = row.word(Field::SaltLength)?.map(|word| word.parse()).transpose();
         named.salt_length = length.map_err(|why| format!("salt_length: {why}"))?;
     }
-    if task.has_versions && has(Setting::KeyVersion, Field::KeyVersion) {
+    if rules.has_versions && has(Setting::KeyVersion, Field::KeyVersion) {
         let number = row.number(Field::KeyVersion)?.unwrap_or_default();
         let version = u32::try_from(number).ok().filter(|version| *version > 0);
         named.key_version =
@@ -132,31 +139,36 @@ pub fn read_named(task: &Task, row: &Row<'_>) -> Result<Named, String> {
     Ok(named)
 }
 
+/// Whether the value of a `hash` is too long for a name, as a transaction's id is.
+pub fn holds_id(hash: &str) -> bool {
+    hash.trim().len() >= 32
+}
+
 /// Puts the item's context, SM2 id or label in `context`. Tells whether the row gave one, and
 /// whether the scheme has one.
 pub fn read_context(
-    task: &Task,
+    rules: &Rules,
     row: &Row<'_>,
     context: &mut Buffer,
 ) -> Result<(bool, bool), String> {
-    let setting = task.scheme.row().context.map(|rule| rule.setting);
-    let field = match setting.filter(|setting| task.policy.reads(*setting)) {
+    let setting = rules.scheme.row().context.map(|rule| rule.setting);
+    let field = match setting.filter(|setting| rules.policy.reads(*setting)) {
         Some(Setting::Sm2Id) => Field::Sm2Id,
         Some(Setting::OaepLabel) => Field::OaepLabel,
         Some(_) => Field::Context,
         None => return Ok((false, false)),
     };
-    if row.bytes(field, task.encoding, context)? {
-        return Ok((true, task.policy.context(Some(context)).map_err(explain)?.is_some()));
+    if row.bytes(field, &rules.encodings, context)? {
+        return Ok((true, rules.policy.context(Some(context)).map_err(explain)?.is_some()));
     }
-    let usual = task.policy.context(None).map_err(explain)?;
+    let usual = rules.policy.context(None).map_err(explain)?;
     context.set(usual.unwrap_or_default());
     Ok((false, usual.is_some()))
 }
 
 /// Reads the row's `message` or `text`, and returns whether it has either.
-fn read_message(task: &Task, row: &Row<'_>, message: &mut Buffer) -> Result<bool, String> {
-    match (row.bytes(Field::Message, task.encoding, message)?, row.text(Field::Text)?) {
+fn read_message(rules: &Rules, row: &Row<'_>, message: &mut Buffer) -> Result<bool, String> {
+    match (row.bytes(Field::Message, &rules.encodings, message)?, row.text(Field::Text)?) {
         (true, Some(text)) if **message != *text.as_bytes() => {
             Err("message and text differ; give one".into())
         }

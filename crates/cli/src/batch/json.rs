@@ -91,10 +91,10 @@ pub fn finish<'a>(
             Added::Text(text) => write_string(out, text),
             Added::Bytes(_) | Added::Address(_) => {
                 out.push(b'"');
-                value.write(task.encoding, out);
+                value.write(task.encodings.of(field), out);
                 out.push(b'"');
             }
-            Added::Flag(_) | Added::Number(_) => value.write(task.encoding, out),
+            Added::Flag(_) | Added::Number(_) => value.write(task.encodings.of(field), out),
         }
         out.push(b',');
     }

@@ -24,9 +24,12 @@ mod pipeline;
 mod progress;
 pub(crate) mod record;
 mod row;
+mod rules;
+mod signature;
 mod source;
 mod table;
 mod task;
+mod transaction;
 
 pub use self::command::Batch;
 pub use self::in_memory::InMemory;

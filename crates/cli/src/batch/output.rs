@@ -41,14 +41,15 @@ pub fn finish(
 ) {
     let done = outcome.as_ref().ok().copied().flatten();
     let (mut value, mut recovery_id) = (done.map(|done| done.value), None);
-    let der;
+    let converted;
     if let Some([pair @ .., id]) = value.filter(|_| task.results().contains(&Field::RecoveryId)) {
         recovery_id = Some(u32::from(*id));
-        match task.policy.settings().signature_format {
-            SignatureFormat::Recoverable => {}
-            format @ SignatureFormat::Der => {
-                der = format.encode([pair].iter().collect::<Column>(), &[0], pair.len() / 2);
-                value = Some(der.as_bytes());
+        match task.rules().map(|rules| rules.policy.settings().signature_format) {
+            Some(SignatureFormat::Recoverable) => {}
+            Some(format @ (SignatureFormat::Der | SignatureFormat::Eip2098)) => {
+                let raw = value.filter(|_| format.has_recovery_id()).unwrap_or(pair);
+                converted = format.encode([raw].iter().collect::<Column>(), &[0], pair.len() / 2);
+                value = Some(converted.as_bytes());
             }
             _ => value = Some(pair),
         }

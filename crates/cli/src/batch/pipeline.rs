@@ -11,10 +11,9 @@ use std::thread::Builder;
 use anyhow::{Context, Result};
 
 use super::chunks::{CHUNK_BYTES, Chunk};
-use super::compute;
+use super::compute::{self, Scratch};
 use super::layout::Layout;
 use super::output::Tally;
-use super::row::Rows;
 use super::task::Task;
 use crate::runner::Runner;
 
@@ -105,11 +104,11 @@ fn read(
 
 fn work(task: &Task, layout: &Layout, runner: &SharedRunner, inbox: &Mutex<Receiver<Order>>) {
     let next = || inbox.lock().unwrap_or_else(PoisonError::into_inner).recv().ok();
-    let mut rows = Rows::default();
+    let mut scratch = Scratch::default();
     while let Some((mut job, done)) = next() {
         let runner = runner.read().unwrap_or_else(PoisonError::into_inner);
         let tally = runner.as_ref().context("the run has ended").and_then(|runner| {
-            compute::process(task, layout, runner, &job.chunk, &mut rows, &mut job.output)
+            compute::process(task, layout, runner, &job.chunk, &mut scratch, &mut job.output)
         });
         job.chunk.text.wipe();
         let _ = done.send(tally.map(|tally| Job { tally, ..job }));

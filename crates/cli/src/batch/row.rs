@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use memchr::memchr;
-use warpseal_core::ethereum_checksum;
+use warpseal_core::{Encoding, ethereum_checksum};
 
 use super::buffer::Buffer;
 use super::claims::Claims;
-use super::encoding::Encoding;
+use super::encoding::{Encodings, other_flags};
 use super::fields::Field;
 
 #[derive(Default)]
@@ -36,7 +36,6 @@ pub enum Added<'a> {
 }
 
 /// The rows of a chunk, between reading and writing.
-#[derive(Default)]
 pub struct Rows<T> {
     /// What passes through, as the start of each row of the output.
     pub kept: Vec<u8>,
@@ -94,41 +93,83 @@ impl<'a> Row<'a> {
     /// A whole number: in decimal, or in hex after `0x`. A table with gaps writes 1 as `1.0`.
     pub fn number(&self, field: Field) -> Result<Option<u64>, String> {
         let Some(text) = self.word(field)? else { return Ok(None) };
-        let number = match text.strip_prefix("0x") {
+        let number = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
             Some(digits) => u64::from_str_radix(digits, 16),
             None => text.strip_suffix(".0").unwrap_or(&text).parse(),
         };
-        number.map(Some).map_err(|_| format!("{field} is not a whole number"))
+        number
+            .map(Some)
+            .map_err(|_| format!("{field} is not a whole number, in decimal or after 0x"))
     }
 
-    /// Replaces `bytes` by the field's, and tells whether it is there. An apostrophe before them
-    /// is what keeps a spreadsheet from taking them for a formula or a number.
+    /// Replaces `bytes` by the field's, and tells whether it is there.
     pub fn bytes(
         &self,
         field: Field,
-        encoding: Encoding,
+        encodings: &Encodings,
         bytes: &mut Buffer,
     ) -> Result<bool, String> {
         bytes.clear();
-        let Some(text) = self.word(field)? else { return Ok(false) };
-        let decoded = encoding.decode(text.strip_prefix('\'').unwrap_or(&text), bytes);
-        decoded.map(|()| true).map_err(|why| match field {
-            Field::Message => format!("{field} {why}; if it is text, pass --column text=message"),
-            _ => format!("{field} {why}"),
-        })
+        self.append(field, encodings, bytes, Encoding::decode)
     }
 
     /// As [`bytes`](Self::bytes), for a field that must be there.
     pub fn require(
         &self,
         field: Field,
-        encoding: Encoding,
+        encodings: &Encodings,
         bytes: &mut Buffer,
     ) -> Result<(), String> {
-        match self.bytes(field, encoding, bytes)? {
+        self.require_with(field, encodings, bytes, Encoding::decode)
+    }
+
+    /// As [`require`](Self::require), with a function in place of [`Encoding::decode`].
+    pub fn require_with(
+        &self,
+        field: Field,
+        encodings: &Encodings,
+        bytes: &mut Buffer,
+        decode: impl FnOnce(Encoding, &[u8], &mut [u8]) -> Result<usize, &'static str>,
+    ) -> Result<(), String> {
+        bytes.clear();
+        match self.append(field, encodings, bytes, decode)? {
             true => Ok(()),
             false => Err(format!("there is no {field}")),
         }
+    }
+
+    /// Appends a big-endian integer that must be there.
+    pub fn append_integer(
+        &self,
+        field: Field,
+        encodings: &Encodings,
+        bytes: &mut Buffer,
+    ) -> Result<(), String> {
+        let start = bytes.len();
+        // Its decimal digits would pass for hex.
+        if matches!(self.0[field as usize], Value::Json(json) if json.starts_with(char::is_numeric))
+        {
+            return Err(format!("{field} is a JSON number; write it as a string of hex"));
+        }
+        self.append(field, encodings, bytes, Encoding::decode_integer)?;
+        if bytes.len() > start { Ok(()) } else { Err(format!("there is no {field}")) }
+    }
+
+    /// An apostrophe before the text is what keeps a spreadsheet from taking it for a formula or a
+    /// number.
+    fn append(
+        &self,
+        field: Field,
+        encodings: &Encodings,
+        bytes: &mut Buffer,
+        decode: impl FnOnce(Encoding, &[u8], &mut [u8]) -> Result<usize, &'static str>,
+    ) -> Result<bool, String> {
+        let Some(text) = self.word(field)? else { return Ok(false) };
+        let (text, encoding) = (text.strip_prefix('\'').unwrap_or(&text), encodings.of(field));
+        let len =
+            decode(encoding, text.as_bytes(), bytes.spare(Encoding::decoded_capacity(text.len())));
+        bytes.advance(len.map_err(|why| undecoded(field, encoding, text, why))?);
+        Ok(true)
     }
 }
 
@@ -148,6 +189,12 @@ impl<T> Rows<T> {
     }
 }
 
+impl<T> Default for Rows<T> {
+    fn default() -> Self {
+        Self { kept: Vec::new(), entries: Vec::new() }
+    }
+}
+
 impl Added<'_> {
     /// Writes it as text, which for all but `Text` needs no escapes in any format.
     pub fn write(self, encoding: Encoding, out: &mut Vec<u8>) {
@@ -159,6 +206,18 @@ impl Added<'_> {
             Self::Text(text) => out.extend_from_slice(text.as_bytes()),
         }
     }
+}
+
+#[cold]
+fn undecoded(field: Field, encoding: Encoding, text: &str, why: &str) -> String {
+    let mut message = format!("{field} {why}");
+    if let Some(flags) = other_flags(field, encoding, text).filter(|_| why.starts_with("is not")) {
+        message += &format!("; it may need {flags}");
+    }
+    if field == Field::Message {
+        message += "; if it is text, pass --column text=message";
+    }
+    message
 }
 
 fn has_escapes(json: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Rows of CSV. Their cells pass through exactly as they were written, quotes included.
 
 use warpseal::Operation;
+use warpseal_core::Encoding;
 
 use super::claims::{Claim, Claims};
 use super::columns::Role;
@@ -114,10 +115,10 @@ impl Table {
         for (field, value) in added {
             let end = out.len();
             if self.added.contains(&field) {
-                self.write(task, value, out);
+                self.write(task.encodings.of(field), value, out);
                 out.push(self.delimiter);
             } else if let Claim::EmptyCell(at) = claims.of(task, field) {
-                self.write(task, value, out);
+                self.write(task.encodings.of(field), value, out);
                 let (len, shift) = (out.len() - end, if filled.0 < at { filled.1 } else { 0 });
                 out[start + at as usize + shift..].rotate_right(len);
                 filled = (at, len);
@@ -127,11 +128,11 @@ impl Table {
         out.extend_from_slice(self.line_end);
     }
 
-    fn write(&self, task: &Task, value: Option<Added<'_>>, out: &mut Vec<u8>) {
+    fn write(&self, encoding: Encoding, value: Option<Added<'_>>, out: &mut Vec<u8>) {
         let start = out.len();
         match value {
             Some(Added::Text(text)) => write_text(text, self.delimiter, out),
-            Some(value) => value.write(task.encoding, out),
+            Some(value) => value.write(encoding, out),
             None => {}
         }
         // Base64 can begin with +.

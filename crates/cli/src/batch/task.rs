@@ -1,27 +1,34 @@
 //! What is done to every row: the flags, and what they come to under the command's key.
 
-use anyhow::{Result, bail};
-use clap::Args;
-use warpseal::{CiphertextFormat, Ed25519Rule, Hash, Operation, Scheme, SignatureFormat};
-use warpseal_core::{Named, Policy, Setting};
+use std::path::Path;
+use std::str::FromStr;
 
-use super::encoding::Encoding;
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+use warpseal::jws::Verifier;
+use warpseal::{CiphertextFormat, Ed25519Rule, Hash, Key, Operation, Scheme, SignatureFormat};
+use warpseal_core::{Named, Setting};
+
+use super::encoding::{Choice, Encodings};
 use super::fields::Mapping;
+use super::rules::Rules;
+use crate::files;
 use crate::flags::{self, Padding};
-use crate::runner::Runner;
+use crate::runner::{Runner, Target};
 
 #[derive(Args, Clone)]
 pub struct Flags {
     /// sign, verify, recover, agree, encrypt, decrypt, encapsulate, decapsulate or pubkey
     operation: Operation,
-    /// The scheme, such as ecdsa-p256
+    /// The scheme, such as ecdsa-p256; or jws, to verify a column of tokens
     #[arg(long)]
-    scheme: Scheme,
+    scheme: SchemeChoice,
     /// The hash of every row; one that names another fails [default: the row's, else a stored key's
     /// own, else the scheme's usual one]
     #[arg(long)]
     hash: Option<Hash>,
-    /// fixed or der [default: write a stored key's own, else fixed; read fixed if it has that length, else der]
+    /// fixed, der, recoverable or eip2098 [default: write a stored key's own, else fixed; read fixed
+    /// if it has that length, else der]
     #[arg(long, value_name = "FORMAT")]
     signature_format: Option<SignatureFormat>,
     /// c1c3c2, c1c2c3, either with bare- before it for no leading 04, or der [default: write
@@ -48,9 +55,10 @@ pub struct Flags {
     /// strict, or cofactorless, which also accepts a key or an R of small order [default: strict]
     #[arg(long, value_name = "RULE")]
     ed25519_rule: Option<Ed25519Rule>,
-    /// How bytes are written in the rows
-    #[arg(long, value_enum, ignore_case = true, default_value = "hex")]
-    encoding: Encoding,
+    /// How bytes are written in the rows: hex, base64 or base58; or in one field, as in
+    /// message=base64. May be repeated [default: hex]
+    #[arg(long = "encoding", value_name = "[FIELD=]ENCODING")]
+    encodings: Vec<Choice>,
     /// The name that a field has in the rows, as in digest=SHA256; with no name, it is not read.
     /// May be repeated
     #[arg(long = "column", value_name = "FIELD=NAME")]
@@ -61,44 +69,113 @@ pub struct Flags {
     escape_formulas: bool,
 }
 
+/// What `--scheme` names.
+#[derive(Clone, Copy)]
+enum SchemeChoice {
+    One(Scheme),
+    /// Each token has the scheme of its key.
+    Jws,
+}
+
 pub struct Task {
     pub operation: Operation,
-    pub scheme: Scheme,
-    pub policy: Policy,
-    pub encoding: Encoding,
+    pub subject: Subject,
+    pub encodings: Encodings,
     pub mappings: Vec<Mapping>,
     pub escape_formulas: bool,
     /// Whether the key is a server's, and so has versions.
     pub has_versions: bool,
 }
 
+/// What the rows hold.
+pub enum Subject {
+    Items(Rules),
+    Tokens(Verifier),
+}
+
 impl Task {
-    /// Refuses at once what would fail every row.
-    pub fn new(flags: &Flags, runner: &Runner) -> Result<Self> {
-        let Flags { operation, scheme, encoding, escape_formulas, .. } = *flags;
-        let caller = Named {
-            scheme: Some(scheme),
-            hash: flags.hash,
-            mgf1_hash: flags.padding.mgf1_hash,
-            salt_length: flags.padding.salt_length,
-            signature_format: flags.signature_format,
-            ciphertext_format: flags.ciphertext_format,
-            ed25519_rule: flags.ed25519_rule,
-            deterministic: flags.deterministic,
-            low_s: flags.low_s,
-            key_version: None,
+    /// Opens the key, and refuses at once what would fail every row. A key on a server supplies its
+    /// stored defaults.
+    pub fn open(flags: &Flags, target: &Target, key: Option<&Path>) -> Result<(Runner, Self)> {
+        let Flags { operation, escape_formulas, .. } = *flags;
+        let (encodings, mappings) =
+            (Encodings::new(&flags.encodings, &flags.mappings)?, flags.mappings.clone());
+        let (subject, runner) = match flags.scheme {
+            SchemeChoice::Jws => {
+                (Subject::Tokens(flags.verifier(target, key)?), target.open(None)?)
+            }
+            SchemeChoice::One(scheme) => {
+                let runner = target.open(key)?;
+                (Subject::Items(flags.rules(scheme, encodings, &runner)?), runner)
+            }
         };
-        let contexts = [
-            (Setting::Sm2Id, &flags.sm2_id),
-            (Setting::Context, &flags.context),
-            (Setting::OaepLabel, &flags.oaep_label),
-        ];
-        let policy = flags::policy((runner, operation), (caller, Named::default()), &contexts)?;
+        let has_versions = runner.key_version().is_some();
+        let task = Self { operation, subject, encodings, mappings, escape_formulas, has_versions };
+        task.check_mappings().map(|()| (runner, task))
+    }
+
+    /// There are none for tokens.
+    pub fn rules(&self) -> Option<&Rules> {
+        if let Subject::Items(rules) = &self.subject { Some(rules) } else { None }
+    }
+}
+
+impl Flags {
+    fn rules(&self, scheme: Scheme, encodings: Encodings, runner: &Runner) -> Result<Rules> {
+        let (operation, caller) = (self.operation, Named { scheme: Some(scheme), ..self.named() });
+        let policy =
+            flags::policy((runner, operation), (caller, Named::default()), &self.contexts())?;
         check_key(operation, runner)?;
-        let (mappings, has_versions) = (flags.mappings.clone(), runner.key_version().is_some());
-        let task =
-            Self { operation, scheme, policy, encoding, mappings, escape_formulas, has_versions };
-        task.check_mappings().map(|()| task)
+        let has_versions = runner.key_version().is_some();
+        Ok(Rules { operation, scheme, policy, encodings, has_versions })
+    }
+
+    fn verifier(&self, target: &Target, key: Option<&Path>) -> Result<Verifier> {
+        ensure!(self.operation == Operation::Verify, "jws has no operation but verify");
+        ensure!(!target.has_server(), "jws takes no --server: --key is a file of public keys");
+        let has_contexts = self.contexts().iter().any(|(_, text)| text.is_some());
+        ensure!(
+            self.named() == Named::default() && !has_contexts && self.encodings.is_empty(),
+            "jws takes no --hash, --encoding or other setting of a scheme: the standard and each \
+             token's key fix them"
+        );
+        let path = key.context("jws needs --key: a JWK set, or a file with one key")?;
+        let verifier = Key::parse_all(&files::read_small(path)?).and_then(Verifier::new);
+        verifier.with_context(|| path.display().to_string())
+    }
+
+    fn named(&self) -> Named {
+        Named {
+            scheme: None,
+            hash: self.hash,
+            mgf1_hash: self.padding.mgf1_hash,
+            salt_length: self.padding.salt_length,
+            signature_format: self.signature_format,
+            ciphertext_format: self.ciphertext_format,
+            ed25519_rule: self.ed25519_rule,
+            deterministic: self.deterministic,
+            low_s: self.low_s,
+            key_version: None,
+        }
+    }
+
+    fn contexts(&self) -> [(Setting, &Option<String>); 3] {
+        [
+            (Setting::Sm2Id, &self.sm2_id),
+            (Setting::Context, &self.context),
+            (Setting::OaepLabel, &self.oaep_label),
+        ]
+    }
+}
+
+impl FromStr for SchemeChoice {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.to_ascii_lowercase().as_str() {
+            "jws" | "jwt" => Ok(Self::Jws),
+            _ => name.parse().map(Self::One).map_err(|unknown| format!("{unknown}, jws")),
+        }
     }
 }
 
