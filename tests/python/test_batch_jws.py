@@ -1,0 +1,158 @@
+"""`batch verify --scheme jws`. PyJWT makes the tokens, and `cryptography` those of ML-DSA."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jwt
+import pytest
+from batch_command import Row, assert_fail, batch
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, padding, rsa
+from jwt.utils import base64url_decode, base64url_encode
+
+RSA = [rsa.generate_private_key(65537, bits) for bits in (2048, 3072)]
+KEYS: dict[str, Any] = {
+    "ES256": ec.generate_private_key(ec.SECP256R1()),
+    "ES384": ec.generate_private_key(ec.SECP384R1()),
+    "ES512": ec.generate_private_key(ec.SECP521R1()),
+    "ES256K": ec.generate_private_key(ec.SECP256K1()),
+    "EdDSA": ed25519.Ed25519PrivateKey.generate(),
+    "ML-DSA-44": mldsa.MLDSA44PrivateKey.generate(),
+    "ML-DSA-65": mldsa.MLDSA65PrivateKey.generate(),
+    "ML-DSA-87": mldsa.MLDSA87PrivateKey.generate(),
+} | {f"{kind}{bits}": RSA[bits == 384] for kind in ("RS", "PS") for bits in (256, 384, 512)}
+OTHER = ec.generate_private_key(ec.SECP256R1())
+
+
+def encoded(data: bytes | str) -> str:
+    return base64url_encode(data.encode() if isinstance(data, str) else data).decode()
+
+
+def jwk(algorithm: str, key: Any = None, **members: object) -> Row:
+    public = (key or KEYS[algorithm]).public_key()
+    if algorithm.startswith("ML-DSA"):
+        plain = {"kty": "AKP", "pub": encoded(public.public_bytes_raw())}
+    else:
+        plain = jwt.get_algorithm_by_name(algorithm).to_jwk(public, as_dict=True)
+    members = plain | {"kid": algorithm, "alg": algorithm} | members
+    return {name: value for name, value in members.items() if value is not None}
+
+
+def token(algorithm: str, key: Any = None, claims: Row | None = None, **members: object) -> str:
+    header = {name: it for name, it in ({"kid": algorithm} | members).items() if it is not None}
+    if algorithm.startswith("ML-DSA"):
+        signed = f"{encoded(json.dumps(header | {'alg': algorithm}))}.{encoded(json.dumps(claims))}"
+        return f"{signed}.{encoded(KEYS[algorithm].sign(signed.encode()))}"
+    return jwt.encode(claims or {}, key or KEYS[algorithm], algorithm, header)
+
+
+def with_header(header: str, payload: str = "e30") -> str:
+    """Rightly signed by the key of EdDSA."""
+    signed = f"{encoded(header)}.{payload}"
+    return f"{signed}.{encoded(KEYS['EdDSA'].sign(signed.encode()))}"
+
+
+def command(folder: Path, keys: list[Row]) -> str:
+    (folder / "jwks.json").write_text(json.dumps({"keys": keys}))
+    return f"verify --scheme jws --key {folder}/jwks.json"
+
+
+def verdicts(build: Path, words: str, tokens: list[str]) -> list[bool]:
+    return [row["valid"] for row in batch(build, words, [{"token": it} for it in tokens]).rows]
+
+
+@pytest.mark.parametrize("as_csv", [False, True])
+def test_all_algorithms_mix_in_one_file(build: Path, tmp_path: Path, as_csv: bool) -> None:
+    words = command(tmp_path, [*map(jwk, KEYS), jwk("ES256", OTHER, kid="other")])
+    rows = []
+    for length in (0, 3000):
+        claims = {"exp": 1, "sub": "x" * length}
+        made = [token(algorithm, claims=claims) for algorithm in KEYS]
+        for good in [*made, token("ES256", OTHER, claims, kid="other")]:
+            header, _, signature = good.split(".")
+            rows += [{"token": good}, {"token": f"{header}.e30.{signature}"}]
+    status, found, notes = batch(build, words, rows, as_csv=as_csv)
+    assert found == [row | {"valid": index % 2 == 0} for index, row in enumerate(rows)]
+    assert status == 1 and "claims" in notes and "not judged" in notes
+    assert batch(build, words, rows[::2], as_csv=as_csv).status == 0
+
+
+def test_a_token_cannot_choose_how_it_is_checked(build: Path, tmp_path: Path) -> None:
+    keys = [jwk("EdDSA"), jwk("ES256", alg=None), jwk("PS256"), jwk("ES384", use="enc")]
+    keys += [jwk("ES256", kid="twice"), jwk("ES256", OTHER, kid="twice")]
+    words, good = command(tmp_path, keys), token("EdDSA")
+    usual = '"alg":"EdDSA","kid":"EdDSA"'
+    cases = [
+        (jwt.encode({}, None, "none", {"kid": "EdDSA"}), "alg none"),
+        (with_header('{"alg":"NoNe","kid":"EdDSA"}'), "alg none"),
+        (token("HS256", json.dumps(keys[0])[1:], kid="EdDSA"), "HMAC"),
+        (token("RS256", kid="PS256"), "not that of its key"),
+        (token("ES256K", kid="ES256"), "not that of its key"),
+        (token("ES384", KEYS["ES384"], kid="ES256"), "not that of its key"),
+        (token("ES384"), "rules out verifying"),
+        (token("ES256", kid="unknown"), "no key has"),
+        (token("ES256", kid="twice"), "several keys"),
+        (token("ES256", OTHER, kid=None, jwk=jwk("ES256", OTHER)), "no kid"),
+        (with_header('{"alg":"eddsa","kid":"EdDSA"}'), "not known"),
+        (with_header(f'{{{usual},"crit":["exp"],"exp":1}}'), "crit"),
+        (with_header(f'{{{usual},"cri\\u0074":null}}'), "crit"),
+        (with_header(f'{{{usual},"b64":false}}'), "b64"),
+        (with_header(f'{{"alg":"none",{usual}}}'), "one alg"),
+        (with_header('["EdDSA","EdDSA"]'), "JSON object"),
+        (with_header(f'{{{usual},"x":"{"x" * 50_000}"}}'), "64 KiB"),
+        (with_header(f"{{{usual}}}", "a+b/"), "three parts"),
+        (good + "==", "three parts"),
+        (good[:-1] + chr(ord(good[-1]) + 1), "three parts"),
+        (good.rpartition(".")[0], "three parts"),
+        (good + ".a.b", "JWE"),
+        (good[:-2], "length"),
+        (None, "no token"),
+    ]
+    assert_fail(build, words, [({"token": it}, cause) for it, cause in cases])
+
+    signed = token("PS256").rpartition(".")[0]
+    salted = padding.PSS(padding.MGF1(hashes.SHA256()), 20)
+    wrong = [
+        token("ES256", OTHER, jwk=jwk("ES256", OTHER)),
+        f"{signed}.{encoded(RSA[0].sign(signed.encode(), salted, hashes.SHA256()))}",
+    ]
+    right = [f" Bearer {good}\n", with_header(f"{{{usual}}}", ""), token("ES256", x5c=["AA=="])]
+    assert verdicts(build, words, wrong + right) == [False] * 2 + [True] * 3
+
+
+def test_a_short_rsa_signature_fails(build: Path, tmp_path: Path) -> None:
+    made = (token("RS256", claims={"n": n}).rpartition(".") for n in range(10_000))
+    signed, _, text = next(it for it in made if base64url_decode(it[2])[0] == 0)
+    tokens = [f"{signed}.{text}", f"{signed}.{encoded(base64url_decode(text)[1:])}"]
+    assert verdicts(build, command(tmp_path, [jwk("RS256")]), tokens) == [True, False]
+
+
+def test_which_key_a_token_is_under(build: Path, tmp_path: Path) -> None:
+    tokens = [token("ES256"), token("ES256", kid=None), token("ES256", kid="other")]
+    assert verdicts(build, command(tmp_path, [jwk("ES256")]), tokens) == [True, True, False]
+    pem = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    (tmp_path / "key.pem").write_bytes(KEYS["ES256"].public_key().public_bytes(*pem))
+    assert all(verdicts(build, f"verify --scheme jws --key {tmp_path}/key.pem", tokens))
+
+    shared = [jwk(it, kid="k", alg=None) for it in ("ES256", "RS256", "EdDSA")]
+    tokens = [token(it, kid="k") for it in ("ES256", "RS256", "PS512")]
+    tokens.append(with_header('{"alg":"Ed25519","kid":"k"}'))
+    assert verdicts(build, command(tmp_path, shared), tokens) == [True] * 4
+
+    many = [token("ES256", nonce=n) for n in range(1100)]
+    assert verdicts(build, command(tmp_path, [jwk("ES256")]), many) == [True] * 1100
+
+
+def test_what_cannot_work_is_refused_before_any_row(build: Path, tmp_path: Path) -> None:
+    words, rows = command(tmp_path, [jwk("ES256")]), [{"jwt": token("ES256")}]
+    assert batch(build, f"{words} --column token=jwt", rows, as_csv=True).status == 0
+    for others, cause in [
+        (words, "--column token=NAME"),
+        (f"{words} --hash sha256", "takes no --hash"),
+        (words.replace("verify", "sign"), "but verify"),
+        ("verify --scheme jws", "needs --key"),
+    ]:
+        status, found, notes = batch(build, others, rows, as_csv=True)
+        assert (status, found) == (2, []) and cause in notes, notes
+    assert batch(build, command(tmp_path, [jwk("ES256", use="enc")]), rows).status == 2
