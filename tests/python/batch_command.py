@@ -16,6 +16,11 @@ class Ran(NamedTuple):
     notes: str
 
 
+def warpseal(build: Path, words: str, given: bytes) -> subprocess.CompletedProcess[bytes]:
+    command = [str(build / "warpseal"), *words.split()]
+    return subprocess.run(command, input=given, capture_output=True, check=False)
+
+
 def batch(build: Path, words: str, rows: list[Row], *, as_csv: bool = False) -> Ran:
     """An empty cell of CSV is left out of its row, and its verdicts become booleans."""
     text = io.StringIO()
@@ -25,8 +30,7 @@ def batch(build: Path, words: str, rows: list[Row], *, as_csv: bool = False) -> 
         writer.writerows(rows)
     else:
         text.writelines(json.dumps(row) + "\n" for row in rows)
-    command = [str(build / "warpseal"), "batch", *words.split()]
-    done = subprocess.run(command, input=text.getvalue().encode(), capture_output=True, check=False)
+    done = warpseal(build, f"batch {words}", text.getvalue().encode())
     lines = io.StringIO(done.stdout.decode(), newline="")
     flags = {"true": True, "false": False}
     found = [

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 import rlp
-from batch_command import Row, assert_fail, batch
+from batch_command import Row, assert_fail, batch, warpseal
+from cryptography.hazmat.primitives import serialization as files
+from cryptography.hazmat.primitives.asymmetric import ec
 from eth_account import Account
 from eth_account.datastructures import SignedTransaction
 from eth_account.messages import encode_defunct
@@ -158,7 +160,9 @@ def test_parts_that_are_in_doubt_fail_and_other_columns_of_their_names_pass(buil
     assert status == 2 and "--column digest=" in notes and "--column hash=" in notes
 
 
-def test_compact_signatures_are_read_and_written_only_on_request(build: Path) -> None:
+def test_compact_signatures_are_read_and_written_only_on_request(
+    build: Path, tmp_path: Path
+) -> None:
     rows = []
     for text in map(str, range(8)):
         signed = SIGNER.sign_message(encode_defunct(text=text))
@@ -174,3 +178,16 @@ def test_compact_signatures_are_read_and_written_only_on_request(build: Path) ->
     assert [row["signature"] for row in made] == [row["signature"] for row in rows]
     key = {"public_key": SIGNER._key_obj.public_key.to_hex()}
     assert batch(build, f"verify {flags}", [row | key for row in made]).status == 0
+
+    # `sign` and `verify` leave the conversion to the engine.
+    private = ec.derive_private_key(int.from_bytes(SIGNER.key), ec.SECP256K1())
+    form = files.Encoding.PEM, files.PrivateFormat.PKCS8, files.NoEncryption()
+    (tmp_path / "key").write_bytes(private.private_bytes(*form))
+    flags += f" --key {tmp_path}/key"
+    for row in rows:
+        text, due = row["text"].encode(), bytes.fromhex(row["signature"])
+        assert warpseal(build, f"sign {flags} --deterministic -", text).stdout == due
+        for flip, status in [(0, 0), (0x80, 1)]:
+            (tmp_path / "sig").write_bytes(due[:32] + bytes([due[32] ^ flip]) + due[33:])
+            done = warpseal(build, f"verify {flags} --signature {tmp_path}/sig -", text)
+            assert done.returncode == status, done

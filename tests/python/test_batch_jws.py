@@ -6,7 +6,7 @@ from typing import Any
 
 import jwt
 import pytest
-from batch_command import Row, assert_fail, batch
+from batch_command import Row, assert_fail, batch, warpseal
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mldsa, padding, rsa
 from jwt.utils import base64url_decode, base64url_encode
@@ -142,6 +142,19 @@ def test_which_key_a_token_is_under(build: Path, tmp_path: Path) -> None:
 
     many = [token("ES256", nonce=n) for n in range(1100)]
     assert verdicts(build, command(tmp_path, [jwk("ES256")]), many) == [True] * 1100
+
+
+def test_a_column_reads_the_same_however_it_was_saved(build: Path, tmp_path: Path) -> None:
+    words, good = "batch " + command(tmp_path, [jwk("ES256")]), token("ES256")
+    for text, encoding in [
+        (f"Token\r\n{good}\r\n", "utf-16"),
+        (f'"token"\r"{good}"', "utf-8-sig"),
+        (f"\n token \n  {good}\t\n\n", "utf-8"),
+    ]:
+        done = warpseal(build, words, text.encode(encoding))
+        assert done.returncode == 0 and b"1 valid" in done.stderr, done
+    done = warpseal(build, words, f"{good}\ntoken\n{good}\n".encode())
+    assert done.returncode == 2 and b"a row stands above" in done.stderr
 
 
 def test_what_cannot_work_is_refused_before_any_row(build: Path, tmp_path: Path) -> None:

@@ -220,16 +220,24 @@ pub fn has_title(above: &[u8]) -> bool {
 /// Whether a line above the header has what could be a signature, key or digest where the header
 /// has a field. No title does.
 fn has_row_above(header: &Header, head: &[u8]) -> bool {
-    let is_bytes = |value: &[u8]| {
-        let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=-_'".contains(byte);
-        value.len() >= 32 && value.iter().all(is_digit)
+    let is_bytes = |value: &[u8], field: Field, is_alone: bool| {
+        let signs: &[u8] = if field == Field::Token { b"-_." } else { b"+/=-_'" };
+        let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || signs.contains(byte);
+        // A title stands alone too, and may be one long word.
+        let shortest = match field {
+            _ if !is_alone => 32,
+            Field::Token | Field::Transaction => 100,
+            _ => usize::MAX,
+        };
+        value.len() >= shortest && value.iter().all(is_digit)
     };
     let (mut records, mut at) = (Records::new(header.delimiter), 0);
     while let Some(record) = records.next(&head[..header.start], &mut at) {
         let mut cells = record.cells().zip(&header.columns);
-        if record.width() > 1
-            && cells.any(|(cell, it)| it.role.field.is_some() && is_bytes(cell.value.trim_ascii()))
-        {
+        if cells.any(|(cell, it)| {
+            let value = cell.value.trim_ascii();
+            it.role.field.is_some_and(|field| is_bytes(value, field, record.width() == 1))
+        }) {
             return true;
         }
     }

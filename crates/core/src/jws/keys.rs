@@ -2,9 +2,13 @@
 
 use std::collections::HashMap;
 
+use bytes::Bytes;
+
 use super::header::Header;
 use super::rejection::Rejection;
-use crate::{Error, Hash, Key, KeyEntry, Operation, Scheme};
+use crate::{
+    Batch, Column, Error, Hash, Inputs, Key, KeyEntry, Keys, Operation, SaltLength, Scheme,
+};
 
 /// The public keys that tokens may be under. Keep one for many calls: a GPU builds a table for a
 /// key once it has often been used.
@@ -61,7 +65,15 @@ impl Verifier {
         let usable = || named.iter().copied().filter(|index| self.entries[*index].may_verify);
         usable().next().ok_or(Rejection::KeyNotForVerifying)?;
         let mut fitting = usable().filter(|index| {
-            scheme.takes(self.key(*index).key_type()) && allows(&self.entries[*index], &header.alg)
+            // A key may have restrictions of its own. One token must not fail a whole batch by them.
+            let nothing = || Column::uniform(0, 0, Bytes::new());
+            let trial = batch(
+                scheme,
+                self.key(*index).into(),
+                Inputs::messages(hash, nothing()),
+                nothing(),
+            );
+            allows(&self.entries[*index], &header.alg) && trial.check().is_ok()
         });
         let key = fitting.next().ok_or(Rejection::WrongAlgorithm)?;
         match fitting.all(|other| self.key(other).public_key() == self.key(key).public_key()) {
@@ -69,6 +81,16 @@ impl Verifier {
             false if header.kid.is_none() => Err(Rejection::NoKeyId),
             false => Err(Rejection::AmbiguousKey),
         }
+    }
+}
+
+/// RFC 7518 fixes the salt and the masks of PSS, where a batch would leave them open.
+pub(super) fn batch(scheme: Scheme, keys: Keys, inputs: Inputs, signatures: Column) -> Batch {
+    let (hash, batch) = (inputs.hash(), Batch::verify(scheme, keys, inputs, signatures));
+    if scheme.row().has_salt {
+        batch.salt_length(SaltLength::Digest).mgf1_hash(hash)
+    } else {
+        batch
     }
 }
 

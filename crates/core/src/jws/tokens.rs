@@ -8,9 +8,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::header::Header;
-use super::keys::{Choice, Verifier};
+use super::keys::{Choice, Verifier, batch};
 use super::rejection::Rejection;
-use crate::{Batch, Column, Hash, Inputs, Key, KeyType, Keys, Results, SaltLength, Scheme};
+use crate::{Batch, Column, Hash, Inputs, Key, KeyType, Keys, Results, Scheme};
 
 /// How many different headers are remembered. An issuer has about one for each key.
 const MOST_HEADERS: usize = 1024;
@@ -157,9 +157,7 @@ impl Group {
         let (scheme, hash, _) = self.kind;
         let make = if host_hash(hash).is_some() { Inputs::digests } else { Inputs::messages };
         let (keys, inputs) = (Keys::indexed(self.keys, self.key_indices), self.inputs.finish());
-        let batch = Batch::verify(scheme, keys, make(hash, inputs), self.signatures.finish());
-        // RFC 7518 fixes the salt's length, where a batch would accept any.
-        if scheme.row().has_salt { batch.salt_length(SaltLength::Digest) } else { batch }
+        batch(scheme, keys, make(hash, inputs), self.signatures.finish())
     }
 }
 
