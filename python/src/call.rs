@@ -24,6 +24,7 @@ pub struct Call {
     contexts_keyword: Option<String>,
     own_keys: Option<Lent>,
     key_indices: Option<PyBuffer<u32>>,
+    skipped: Option<PyBuffer<u8>>,
     prehashed: bool,
     hash: Option<String>,
     signature_format: Option<String>,
@@ -37,9 +38,13 @@ pub struct Call {
 
 impl Call {
     /// Its columns are Python's own buffers, which can change while they are read.
-    pub fn into_batch<K>(self, py: Python<'_>, shared_keys: Vec<K>) -> Result<Batch<K>> {
-        let indices = self.key_indices.as_ref().map(|it| it.to_vec(py)).transpose()?;
+    pub fn into_batch<K>(mut self, py: Python<'_>, shared_keys: Vec<K>) -> Result<Batch<K>> {
+        let mut indices = self.key_indices.as_ref().map(|it| it.to_vec(py)).transpose()?;
         self.check_lengths(indices.as_deref())?;
+        if let Some(skipped) = self.skipped.take() {
+            let skipped = skipped.to_vec(py)?;
+            py.detach(|| self.leave_out(&skipped, &mut indices))?;
+        }
         let policy = self.policy()?;
         let (settings, caller) = (policy.settings(), policy.caller());
         // A server fills in what the caller left open from the key's options.
@@ -66,6 +71,21 @@ impl Call {
             _ => shared_keys.into_iter().next().map_or(KeySet::None, KeySet::One),
         };
         Ok(Batch::from_parts(request, keys))
+    }
+
+    /// Removes the items whose flag is not 0 from every column.
+    fn leave_out(&mut self, flags: &[u8], indices: &mut Option<Vec<u32>>) -> Result<()> {
+        let Self { inputs, signatures, peers, texts, contexts, own_keys, .. } = self;
+        let columns = [inputs, signatures, peers, texts, contexts, own_keys].into_iter().flatten();
+        // One context for all items stays.
+        for column in columns.filter(|column| column.len() == flags.len()) {
+            *column = column.kept(flags)?;
+        }
+        if let Some(indices) = indices {
+            let mut flags = flags.iter();
+            indices.retain(|_| flags.next() == Some(&0));
+        }
+        Ok(())
     }
 
     fn policy(&self) -> Result<Policy> {

@@ -7,7 +7,7 @@ use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyBytes, PyString};
+use pyo3::types::{PyBytes, PyFloat, PyString};
 use warpseal::{Bytes, Column};
 
 use crate::encoding::Encoding;
@@ -24,6 +24,7 @@ enum Part<'py> {
     Bytes(Bound<'py, PyBytes>),
     Buffer(Bytes),
     Text(PyBackedStr),
+    Null,
 }
 
 impl Part<'_> {
@@ -32,8 +33,26 @@ impl Part<'_> {
             Self::Bytes(bytes) => bytes.as_bytes(),
             Self::Buffer(bytes) => bytes,
             Self::Text(text) => text.as_bytes(),
+            Self::Null => &[],
         }
     }
+}
+
+fn is_null(item: &Bound<'_, PyAny>, na: &Bound<'_, PyAny>) -> bool {
+    let is_nan = || item.cast::<PyFloat>().is_ok_and(|number| number.value().is_nan());
+    item.is_none() || item.is(na) || (!item.is_exact_instance_of::<PyBytes>() && is_nan())
+}
+
+/// A 1 for each item that is None, NaN or `na`.
+#[pyfunction]
+pub fn nulls_among(items: &Bound<'_, PyAny>, na: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
+    items.try_iter()?.map(|item| Ok(is_null(&item?, na).into())).collect()
+}
+
+/// The items in a buffer that is wiped, since they may be secret.
+pub fn joined(items: &[&[u8]]) -> Result<Column> {
+    // `concat` allocates only once.
+    Ok(Column::variable(items.iter().map(|item| item.len()), wiped(items.concat()))?)
 }
 
 struct Exported(PyBuffer<u8>);
@@ -69,13 +88,22 @@ impl Lent {
         Ok(Self(Column::variable(lengths, exported(bytes)?)?))
     }
 
-    /// The items are all bytes, or all strings, which it takes as UTF-8.
+    /// The items are all bytes, or all strings, which it takes as UTF-8. Also tells whether they
+    /// are strings, and gives a 1 for each that is null. `na` is pandas' null.
     #[staticmethod]
-    fn of<'py>(name: &str, items: &Bound<'py, PyAny>, are_strings: bool) -> Result<Self> {
+    fn of<'py>(
+        name: &str,
+        items: &Bound<'py, PyAny>,
+        na: &Bound<'py, PyAny>,
+    ) -> Result<(Self, bool, Vec<u8>)> {
+        let mut are_strings = None;
         let part = |(index, item): (usize, PyResult<Bound<'py, PyAny>>)| {
             let item = item?;
+            if is_null(&item, na) {
+                return Ok(Part::Null);
+            }
             let is_string = item.is_instance_of::<PyString>();
-            if are_strings {
+            if *are_strings.get_or_insert(is_string) {
                 if is_string {
                     return Ok(Part::Text(item.extract()?));
                 }
@@ -94,9 +122,15 @@ impl Lent {
             Err(PyTypeError::new_err(why).into())
         };
         let parts = items.try_iter()?.enumerate().map(part).collect::<Result<Vec<_>>>()?;
+        let nulls = parts.iter().map(|part| matches!(part, Part::Null).into()).collect();
         let parts: Vec<_> = parts.iter().map(Part::as_bytes).collect();
-        // They may be secret, and `concat` allocates only once.
-        Ok(Self(Column::variable(parts.iter().map(|part| part.len()), wiped(parts.concat()))?))
+        Ok((Self(joined(&parts)?), are_strings == Some(true), nulls))
+    }
+
+    /// A copy of the items whose flag is 0.
+    fn without(&self, py: Python<'_>, left_out: PyBuffer<u8>) -> Result<Self> {
+        let left_out = left_out.to_vec(py)?;
+        py.detach(|| self.kept(&left_out))
     }
 
     /// The bytes that its strings stand for, and a 1 for each that is malformed.
@@ -134,6 +168,11 @@ impl Lent {
     /// The length of every item, if they are all equal.
     pub fn width(&self) -> Option<usize> {
         self.0.width()
+    }
+
+    pub fn kept(&self, left_out: &[u8]) -> Result<Self> {
+        let kept = self.0.iter().zip(left_out).filter(|(_, flag)| **flag == 0);
+        joined(&kept.map(|(item, _)| item).collect::<Vec<_>>()).map(Self)
     }
 
     pub fn copy(&self) -> Result<Column> {

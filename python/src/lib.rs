@@ -22,7 +22,7 @@ mod _native {
         arithmetic::{Arithmetic, Vector},
         call::assumed,
         client::{Client, could_be_key},
-        column::Lent,
+        column::{Lent, nulls_among},
         engine::Engine,
         exchange::{Initiator, Responder, Sm2Party},
         key::{Key, ethereum_addresses},

@@ -1,9 +1,12 @@
 //! Results, in the forms from which Python makes lists, NumPy arrays and Arrow arrays.
 
+use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes};
+use pyo3::types::{PyByteArray, PyBytes, PyString};
 use warpseal::{Column, Results, Status, Tier, split_encapsulation};
 
+use crate::column;
+use crate::errors::Result;
 use crate::secret::wiped;
 
 /// The results of a call, in the pieces in which they were computed.
@@ -39,6 +42,34 @@ impl Pieces {
         items.map(|item| item.ok().map(|value| PyBytes::new(py, value))).collect()
     }
 
+    fn to_strings<'py>(&self, py: Python<'py>) -> Vec<Option<Bound<'py, PyString>>> {
+        let string = |value| PyString::new(py, &String::from_utf8_lossy(value));
+        self.0.iter().flat_map(Results::iter).map(|item| item.ok().map(string)).collect()
+    }
+
+    /// Puts back the items that were not computed. `skipped` has their statuses, and 0 for these.
+    fn spread(&self, py: Python<'_>, skipped: PyBuffer<u8>) -> Result<Self> {
+        let skipped = skipped.to_vec(py)?;
+        py.detach(|| {
+            let mut computed = self.items();
+            let item = |status: &u8| if *status == 0 { computed.next() } else { None };
+            self.with_gaps(&skipped, skipped.iter().map(item))
+        })
+    }
+
+    /// Gives items another status, where that is not 0, and takes their values away.
+    fn blanked(&self, py: Python<'_>, statuses: PyBuffer<u8>) -> Result<Self> {
+        let statuses = statuses.to_vec(py)?;
+        py.detach(|| {
+            let kept = self.items().zip(&statuses).map(|(it, status)| (*status == 0).then_some(it));
+            self.with_gaps(&statuses, kept)
+        })
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.iter().map(Results::len).sum()
+    }
+
     /// The ciphertexts and the secrets of encapsulations.
     fn split_encapsulations(&self) -> (Self, Self) {
         let part = |take: fn(&[u8]) -> &[u8]| {
@@ -56,6 +87,25 @@ impl Pieces {
     /// The same values, with the zeros of failed items counted as values too.
     fn all_done(&self) -> Self {
         Self(self.0.iter().flat_map(|piece| Self::from(piece.values()).0).collect())
+    }
+}
+
+impl Pieces {
+    /// The status and the value of each item.
+    fn items(&self) -> impl Iterator<Item = (u8, &[u8])> {
+        self.0.iter().flat_map(|it| it.status_codes().iter().copied().zip(it.values().iter()))
+    }
+
+    /// The items, where an absent one has its status from `gaps` and the value of one that failed.
+    fn with_gaps<'a>(
+        &self,
+        gaps: &[u8],
+        items: impl Iterator<Item = Option<(u8, &'a [u8])>>,
+    ) -> Result<Self> {
+        let zeros = vec![0; self.width().unwrap_or(0)];
+        let filled = items.zip(gaps).map(|(item, gap)| item.unwrap_or((*gap, &zeros)));
+        let (statuses, values): (Vec<_>, Vec<_>) = filled.unzip();
+        Ok(Results::new(statuses.into(), column::joined(&values)?, Tier::Cpu).into())
     }
 }
 

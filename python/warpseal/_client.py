@@ -101,14 +101,15 @@ class Client(Operations):
         """What `verify` gives, and the version of the key that fitted each item, or 0."""
         statuses, call = self._verify(scheme, key, inputs, signatures, options)
         valid, form = statuses == 0, call.reader.form
-        return VersionedVerdicts(_results.verdicts(valid, form), form.series(call.fitted * valid))
+        versions = form.series(call.fitted * valid, "key_version")
+        return VersionedVerdicts(_results.verdicts(valid, form), versions)
 
     def decrypt_with_versions(
         self, scheme: str, key: Keys, ciphertexts: Like, **options: Unpack[CipherOptions]
     ) -> tuple[Like, Any]:
         """What `decrypt` gives, and the version of the key that opened each item."""
         call = self._cipher("decrypt", scheme, key, "ciphertexts", ciphertexts, options)
-        return self._values(call), call.reader.form.series(call.fitted)
+        return self._values(call), call.reader.form.series(call.fitted, "key_version")
 
     def close(self) -> None:
         """Closes its connections. A later call opens new ones."""
@@ -141,6 +142,10 @@ class Client(Operations):
             names = _with_versions(call, names)
         results, fitted, has_der = self._here().run(call, names)
         call.fitted, call.is_ragged = np.frombuffer(fitted, np.uint32), call.is_ragged or has_der
+        if call.skipped is not None:
+            computed, call.fitted = call.fitted, np.zeros(len(call.skipped), np.uint32)
+            if len(computed) > 0:
+                call.fitted[call.skipped == 0] = computed
         return results
 
     def _here(self) -> _native.Client:

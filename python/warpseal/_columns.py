@@ -1,5 +1,6 @@
-"""From the caller's lists, NumPy arrays, Arrow columns and Series to native columns."""
+"""From the caller's lists, NumPy arrays, Arrow columns, Series and relations to native columns."""
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _duckdb, _native
 from ._results import Form, Kind
 
 
@@ -19,7 +20,7 @@ class ArrowArray(Protocol):
 
 
 class ArrowStream(Protocol):
-    """A chunked Arrow array, or a Series of Polars or pandas."""
+    """A chunked Arrow array, a Series of Polars or pandas, or a relation of DuckDB."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
@@ -36,10 +37,17 @@ class Column:
     form: Form
     has_strings: bool = False
     """Whether the items are strings, which `native` holds as UTF-8."""
-    nulls: NDArray[np.bool_] | None = None
+
+    @property
+    def nulls(self) -> NDArray[np.bool_] | None:
+        """Which items are null, if some are. What `native` has for them means nothing."""
+        return self.form.nulls[0] if self.form.nulls else None
 
     def has_values(self) -> bool:
         return len(self.native) > 0 and (self.nulls is None or not self.nulls.all())
+
+    def of_kind(self, kind: Kind, **more: Any) -> "Column":
+        return replace(self, form=replace(self.form, kind=kind, **more))
 
 
 def is_series(items: object, library: str = "pandas") -> bool:
@@ -47,18 +55,26 @@ def is_series(items: object, library: str = "pandas") -> bool:
     return isinstance(items, getattr(sys.modules.get(library), "Series", ()))
 
 
-def load(name: str, items: Any) -> Column:
+def is_null(item: object) -> bool:
+    is_nan = isinstance(item, float) and math.isnan(item)
+    return is_nan or item is None or item is _pandas_na()
+
+
+def load(name: str, items: Any, *, needs_order: bool = True) -> Column:
     """`name` is that of the argument, for errors."""
     if isinstance(items, np.ndarray):
         return _from_numpy(name, items)
     if is_series(items):
-        return replace(_from_pandas(name, items), form=Form(Kind.PANDAS, items.index))
+        return _from_pandas(name, items).of_kind(Kind.PANDAS, index=items.index)
     if is_series(items, "polars"):
         # Polars exports objects to Arrow as their addresses.
         are_objects = items.dtype == sys.modules["polars"].Object
         column = _from_objects(name, items.to_list()) if are_objects else _from_arrow(name, items)
-        return replace(column, form=Form(Kind.POLARS))
-    if hasattr(items, "__arrow_c_array__") or hasattr(items, "__arrow_c_stream__"):
+        return column.of_kind(Kind.POLARS)
+    if _duckdb.is_relation(items):
+        column = _from_arrow(name, _duckdb.to_arrow(name, items, needs_order=needs_order))
+        return column.of_kind(Kind.DUCKDB, relation=items)
+    if _is_arrow(items):
         return _from_arrow(name, items)
     if not isinstance(items, Sequence) or isinstance(items, bytes | bytearray | memoryview | str):
         raise TypeError(
@@ -68,16 +84,63 @@ def load(name: str, items: Any) -> Column:
     return _from_objects(name, items)
 
 
+def load_integers(name: str, items: Any) -> tuple[NDArray[Any], Form]:
+    """The numbers, with 0 for a null. If they are not integers, nor is the array's type."""
+    form, numbers, nulls = Form(Kind.LIST), items, None
+    if is_series(items):
+        form, nulls = Form(Kind.PANDAS, items.index), items.isna().to_numpy()
+        numbers = items[~nulls].to_numpy()
+    elif _duckdb.is_relation(items) or _is_arrow(items):
+        is_relation = _duckdb.is_relation(items)
+        chunks = _chunks(_duckdb.to_arrow(name, items) if is_relation else items)
+        numbers, nulls = chunks.drop_null().to_numpy(), chunks.is_null().to_numpy()
+    elif isinstance(items, np.ma.MaskedArray) and items.ndim == 1:
+        numbers, nulls = items.compressed(), np.ma.getmaskarray(items)
+    numbers = np.asarray(numbers)
+    if nulls is None and numbers.ndim == 1 and numbers.dtype.kind in "Of":
+        nulls = np.frombuffer(_native.nulls_among(numbers.astype(object), _pandas_na()), np.bool_)
+        numbers = numbers[~nulls]
+    if numbers.dtype.kind == "O":
+        numbers = np.array(numbers.tolist())
+    if nulls is None or not nulls.any():
+        return numbers, form
+    # A column of integers that has nulls often comes as floats.
+    if numbers.dtype.kind == "f" and ((abs(numbers) < 2**53) & (numbers == numbers.round())).all():
+        numbers = numbers.astype(np.int64)
+    filled = np.zeros(len(nulls), numbers.dtype if numbers.size else np.int64)
+    filled[~nulls] = numbers
+    return filled, replace(form, nulls=(nulls,))
+
+
+def _pandas_na() -> object:
+    return getattr(sys.modules.get("pandas"), "NA", None)
+
+
+def _is_arrow(items: object) -> bool:
+    return hasattr(items, "__arrow_c_array__") or hasattr(items, "__arrow_c_stream__")
+
+
+def _chunks(items: Any) -> Any:
+    import pyarrow as pa
+
+    return pa.chunked_array(items if hasattr(items, "__arrow_c_stream__") else [pa.array(items)])
+
+
 def _from_objects(name: str, items: Any, kind: Kind = Kind.LIST) -> Column:
-    has_strings = len(items) > 0 and isinstance(items[0], str)
-    return Column(_native.Column.of(name, items, has_strings), Form(kind), has_strings)
+    native, has_strings, flags = _native.Column.of(name, items, _pandas_na())
+    nulls = np.frombuffer(flags, np.bool_)
+    return Column(native, Form(kind, nulls=(nulls,) if nulls.any() else ()), has_strings)
 
 
 def _from_numpy(name: str, items: NDArray[Any]) -> Column:
-    if isinstance(items, np.ma.MaskedArray):
-        raise TypeError(f"{name} is a masked array; leave the masked items out")
     if items.ndim == 1 and items.dtype.kind in "OT":
+        if isinstance(items, np.ma.MaskedArray):
+            masked = np.ma.getmaskarray(items)
+            items = items.data.astype(object)
+            items[masked] = None
         return _from_objects(name, items, Kind.NUMPY)
+    if isinstance(items, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, and not one of objects")
     if items.ndim == 1 and items.dtype.kind == "V" and items.dtype.names is None:
         width = items.dtype.itemsize
     elif items.ndim == 2 and items.dtype == np.uint8:
@@ -103,21 +166,19 @@ def _from_pandas(name: str, series: Any) -> Column:
         return _from_arrow(name, series.array.__arrow_array__())
     if series.dtype.kind == "S":
         return _from_numpy(name, series.to_numpy())
-    objects, nulls = series.to_numpy(dtype=object), series.isna().to_numpy()
-    if not nulls.any():
-        return _from_objects(name, objects)
-    objects = objects.copy()
-    objects[nulls] = "" if isinstance(objects[nulls.argmin()], str) else b""
-    return replace(_from_objects(name, objects), nulls=nulls)
+    return _from_objects(name, series.to_numpy(dtype=object))
 
 
 def _from_arrow(name: str, items: Any) -> Column:
     import pyarrow as pa
 
-    chunks = pa.chunked_array(items if hasattr(items, "__arrow_c_stream__") else [pa.array(items)])
+    chunks = _chunks(items)
     is_dictionary = pa.types.is_dictionary(chunks.type)
     value_type = chunks.type.value_type if is_dictionary else chunks.type
     if not any(word in str(value_type).partition("<")[0] for word in ("binary", "string", "null")):
+        # A reader of files may give any type to a column that has only nulls.
+        if chunks.null_count == len(chunks):
+            return _from_arrow(name, pa.nulls(len(chunks)))
         raise TypeError(f"{name} must be an Arrow column of bytes or strings, not of {value_type}")
     if is_dictionary:
         # Arrow cannot look values up in a dictionary of views, which Polars has.
@@ -134,12 +195,12 @@ def _from_arrow(name: str, items: Any) -> Column:
         width = array.type.byte_width
         native = _native.Column.fixed(width, data[start * width : end * width])
     elif len(array) == 0:
-        native = _native.Column.of(name, [], False)
+        native = _native.Column.of(name, [], None)[0]
     else:
         offsets = np.frombuffer(array.buffers()[1], np.uint64, end + 1)[start:]
         native = _native.Column.variable(np.diff(offsets), data[offsets[0] : offsets[-1]])
-    nulls = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
-    return Column(native, Form(Kind.ARROW), has_strings(value_type), nulls)
+    nulls = (array.is_null().to_numpy(zero_copy_only=False),) if array.null_count else ()
+    return Column(native, Form(Kind.ARROW, nulls=nulls), has_strings(value_type))
 
 
 def has_strings(arrow_type: Any) -> bool:

@@ -193,10 +193,8 @@ def native_key(key: Any) -> _native.Key:
     return _native.Key.parse(der, None)
 
 
-def checked_indices(keys: IndexedKeys) -> Any:
-    if np.ma.is_masked(keys.indices):
-        raise TypeError("the indices of keys are a masked array; leave the masked items out")
-    indices = np.asarray(keys.indices)
+def checked_indices(keys: IndexedKeys, reader: _reader.Reader) -> Any:
+    indices = reader.read_integers("key", keys.indices)
     if indices.ndim != 1 or (indices.size > 0 and indices.dtype.kind not in "iu"):
         raise TypeError("the indices of keys must be a flat sequence of integers")
     if indices.size > 0 and not 0 <= indices.min() <= indices.max() < len(keys.keys):

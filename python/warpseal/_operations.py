@@ -1,6 +1,7 @@
 """The operations that an engine and a client share."""
 
 import functools
+import itertools
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -67,7 +68,22 @@ class CipherOptions(TypedDict, total=False):
 _CONTEXTS = ("context", "sm2_id", "oaep_label")
 
 # Of an item that is null or cannot be decoded, by its argument. Elsewhere the message is at fault.
-_FAULTS = {"signatures": Status.MALFORMED_SIGNATURE, "key": Status.INVALID_PUBLIC_KEY}
+_FAULTS = {
+    "signatures": Status.MALFORMED_SIGNATURE,
+    "key": Status.INVALID_PUBLIC_KEY,
+    "key_version": Status.INVALID_PUBLIC_KEY,
+}
+
+# The fields of `warpseal batch` that operations write, which name the columns of relations.
+_WRITTEN = {
+    "sign": "signature",
+    "recover": "public_key",
+    "pubkey": "public_key",
+    "agree": "shared_secret",
+    "encrypt": "ciphertext",
+    "decrypt": "plaintext",
+    "decapsulate": "shared_secret",
+}
 
 
 @dataclass
@@ -84,6 +100,8 @@ class Call:
     contexts_keyword: str | None = None
     own_keys: _native.Column | None = None
     key_indices: NDArray[np.uint32] | None = None
+    skipped: NDArray[np.uint8] | None = None
+    """The status of each item that is not computed, and 0 for the others."""
     prehashed: bool = False
     hash: str | None = None
     signature_format: str | None = None
@@ -117,21 +135,15 @@ class Call:
         return read(name, items)
 
     def take_keys(self, keys: Any, knows_names: bool) -> None:
-        if _columns.is_series(keys) and len(keys) > 0 and _is_key_object(keys.iloc[0]):
+        if _columns.is_series(keys) and _is_key_object(_first(keys)):
             self.reader.line_up("key", Form(Kind.PANDAS, keys.index))
             keys = keys.tolist()
         has_names = knows_names and "key" not in self.reader.named
         is_key = _keys.is_key if has_names else _is_key_object
-        if isinstance(keys, Sequence) and not isinstance(keys, str) and keys and is_key(keys[0]):
-            identities = [key if isinstance(key, str | StoredKey) else id(key) for key in keys]
-            distinct = dict(zip(identities, keys, strict=True))
-            places = {identity: place for place, identity in enumerate(distinct)}
-            keys = IndexedKeys(list(distinct.values()), [places[it] for it in identities])
+        if isinstance(keys, Sequence) and not isinstance(keys, str) and is_key(_first(keys)):
+            keys = _indexed(keys)
         if isinstance(keys, IndexedKeys):
-            indices: Any = keys.indices
-            if _columns.is_series(indices):
-                self.reader.line_up("key", Form(Kind.PANDAS, indices.index))
-            self.keys, self.key_indices = keys.keys, _keys.checked_indices(keys)
+            self.keys, self.key_indices = keys.keys, _keys.checked_indices(keys, self.reader)
         elif isinstance(keys, bytes) or (isinstance(keys, str) and "key" in self.reader.named):
             raise TypeError("read one key with PrivateKey or PublicKey: parse, or from_bytes")
         elif _keys.is_key(keys):
@@ -145,14 +157,27 @@ class Call:
                 raise TypeError(f"{self.operation}() has no option {name!r}")
             if value is None or name == "encoding":
                 continue
-            if name == "key_version" and _columns.is_series(value):
-                self.reader.line_up(name, Form(Kind.PANDAS, value.index))
-            if name not in _CONTEXTS:
+            if name == "key_version":
+                self.key_version = self.reader.read_integers(name, value)
+            elif name not in _CONTEXTS:
                 setattr(self, name, str(value) if name == "salt_length" else value)
             elif self.contexts is None:
                 self.contexts, self.contexts_keyword = self.column(name, value), name
             else:
                 raise InvalidInputError("no scheme takes both a context and an SM2 id")
+
+    def skip_faults(self) -> None:
+        """Items that are null or malformed are not computed, nor sent to a server."""
+        if not self.reader.faults:
+            return
+        columns = (self.inputs, self.peers, self.texts, self.own_keys, self.key_indices)
+        length = next(len(column) for column in columns if column is not None)
+        self.skipped = np.zeros(length, np.uint8)
+        for name, faulty in self.reader.faults:
+            # The native half refuses a column of another length, and names it.
+            if len(faulty) in (1, length):
+                status = _FAULTS.get(name, Status.INVALID_MESSAGE)
+                self.skipped[np.broadcast_to(faulty, length)] = status
 
     def assumptions(self) -> str:
         """The defaults that could be why an item failed, each with its keyword."""
@@ -175,8 +200,25 @@ def _is_key_object(key: object) -> bool:
     return _keys.is_key(key) and not isinstance(key, str)
 
 
+def _first(items: Any) -> object:
+    """The first item of a sequence or a Series that is not null."""
+    if _columns.is_series(items):
+        items = items.iloc[[items.notna().argmax()]] if len(items) > 0 else ()
+    return next(itertools.filterfalse(_columns.is_null, items), None)
+
+
+def _indexed(keys: Sequence[Any]) -> IndexedKeys:
+    identities = [key if isinstance(key, str | StoredKey) else id(key) for key in keys]
+    distinct = dict(zip(identities, keys, strict=True))
+    present = {identity: key for identity, key in distinct.items() if not _columns.is_null(key)}
+    places = {identity: place for place, identity in enumerate(present)}
+    indices: Any = [places.get(it) for it in identities]
+    return IndexedKeys(list(present.values()), indices)
+
+
 class Operations(ABC):
-    """Each call takes a list, a NumPy array, an Arrow column or a Series, and returns the like.
+    """Each call takes a list, a NumPy array, an Arrow column, a Series or a relation of DuckDB, and
+    returns the like. A null gives a null, or as a verdict False.
 
     `key` is one key, a list with a key for each item, `IndexedKeys`, or a column of raw keys. If
     any item fails, `errors.ItemError` is raised, which holds the results of the others. A column of
@@ -246,10 +288,10 @@ class Operations(ABC):
     ) -> Any:
         """What is wrong with each signature, as a `Status`: zero where nothing is.
 
-        The result is a NumPy array, or for a Series a Series.
+        The result is a NumPy array, or for a Series or a relation the like.
         """
         statuses, call = self._verify(scheme, key, inputs, signatures, options)
-        return call.reader.form.series(statuses)
+        return call.reader.form.series(statuses, "status")
 
     def recover(
         self, scheme: str, inputs: Like, signatures: Items, **options: Unpack[SignatureOptions]
@@ -315,11 +357,13 @@ class Operations(ABC):
         elif count is not None:
             raise InvalidInputError("count goes with one key; a column of keys has its own length")
         call.take_options({"key_version": key_version}, CipherOptions)
-        call.reader.finish()
-        results, form = self._run(call), call.reader.form
+        results, form = self._execute(call), call.reader.form
         ciphertexts, secrets = results.split_encapsulations()
-        both = _results.values_or_nulls(ciphertexts, form), _results.values_or_nulls(secrets, form)
-        if (statuses := _results.statuses(results)).any():
+        both = (
+            _results.values_or_nulls(ciphertexts, form, "ciphertext"),
+            _results.values_or_nulls(secrets, form, "shared_secret"),
+        )
+        if _results.any_failed(statuses := _results.statuses(results, form)):
             raise ItemError(statuses, both)
         return both
 
@@ -342,12 +386,16 @@ class Operations(ABC):
     @abstractmethod
     def _run(self, call: Call) -> _native.Results: ...
 
-    def _values(self, call: Call) -> Any:
+    def _execute(self, call: Call) -> _native.Results:
         call.reader.finish()
+        call.skip_faults()
         results = self._run(call)
-        values = _results.values_or_nulls(results, call.reader.form, is_ragged=call.is_ragged)
-        statuses = _results.statuses(results)
-        if statuses.any():
+        return results if call.skipped is None else results.spread(call.skipped)
+
+    def _values(self, call: Call) -> Any:
+        results, form, name = self._execute(call), call.reader.form, _WRITTEN[call.operation]
+        values = _results.values_or_nulls(results, form, name, is_ragged=call.is_ragged)
+        if _results.any_failed(statuses := _results.statuses(results, form)):
             raise ItemError(statuses, values, call.assumptions())
         return values
 
@@ -375,11 +423,7 @@ class Operations(ABC):
         call.signatures = call.column("signatures", signatures)
         call.take_keys(key, self._knows_names)
         call.take_options(options, SignatureOptions)
-        call.reader.finish()
-        statuses, form = _results.statuses(self._run(call)), call.reader.form
-        for name, faulty in call.reader.faults:
-            status = _FAULTS.get(name, Status.INVALID_MESSAGE)
-            statuses[np.broadcast_to(faulty, statuses.shape)] = status
+        statuses, form = _results.statuses(self._execute(call)), call.reader.form
         # These say nothing of a signature, so False would be a guess.
         if ((statuses == int(Status.FAILED)) | (statuses == int(Status.EXPIRED))).any():
             raise ItemError(statuses, _results.verdicts(statuses == 0, form))

@@ -35,7 +35,7 @@ _FIELDS = {
 
 
 class Reader:
-    """If `is_lenient`, a null or malformed item goes into `faults` and raises nothing."""
+    """Null items go into `faults`. So do malformed ones if `is_lenient`, and else they raise."""
 
     def __init__(
         self, encoding: Encoding = None, *, is_lenient: bool = False, prehashed: bool = False
@@ -64,10 +64,20 @@ class Reader:
         is_one = isinstance(items, bytes | bytearray | memoryview)
         return self.read(name, [items] if is_one else items)
 
+    def read_integers(self, name: str, items: Any) -> NDArray[Any]:
+        """For a column that goes with others, and does not set the kind of the results."""
+        numbers, form = _columns.load_integers(name, items)
+        if numbers.ndim == 1:
+            self.note(name, form)
+        return numbers
+
+    def note(self, name: str, form: Form) -> None:
+        """Takes in the index and the nulls of a column."""
+        self.line_up(name, form)
+        self.faults += [(name, nulls) for nulls in form.nulls]
+
     def take(self, name: str, column: _columns.Column) -> _native.Column:
-        self.line_up(name, column.form)
-        if column.nulls is not None:
-            self._fail(name, column.nulls, "is null")
+        self.note(name, column.form)
         if not column.has_values():
             self._may_be_used = True
             return column.native
@@ -100,6 +110,8 @@ class Reader:
     def _decode(self, name: str, column: _columns.Column, encoding: str) -> _native.Column:
         decoded, flags = column.native.decode(encoding)
         malformed = np.frombuffer(flags, np.bool_)
+        if column.nulls is not None:
+            malformed = malformed & ~column.nulls
         if malformed.any():
             self._fail(name, malformed, f"is not {encoding}")
             if (malformed if column.nulls is None else malformed | column.nulls).all():

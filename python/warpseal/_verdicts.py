@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from .errors import UnsupportedError
 
-_NO_TRUTH = "there is a verdict for each item; use all()"
+NO_TRUTH = "there is a verdict for each item; use all()"
 
 
 class Verdicts(list[bool]):
     """A list that has no truth value, since `[False]` would count as true."""
 
     def __bool__(self) -> NoReturn:
-        raise ValueError(_NO_TRUTH)
+        raise ValueError(NO_TRUTH)
 
     def __getitem__(self, index: Any) -> Any:
         found = super().__getitem__(index)
@@ -56,7 +56,7 @@ class ArrowVerdicts(np.ndarray[Any, np.dtype[np.bool_]]):
 
     def __bool__(self) -> bool:
         if self._array is not None:
-            raise ValueError(_NO_TRUTH)
+            raise ValueError(NO_TRUTH)
         return super().__bool__()
 
     def __getattr__(self, name: str) -> Any:

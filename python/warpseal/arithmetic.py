@@ -6,10 +6,11 @@
 >>> curve.double(points).read()[0] == points.read()[1]
 True
 
-An invalid item keeps its status through every later call, and `read` reports it. Of two operands,
-one may have a single item, which then serves for all.
+An invalid item keeps its status through every later call, and `read` reports it. A null stays a
+null. Of two operands, one may have a single item, which then serves for all.
 """
 
+from dataclasses import replace
 from typing import Any
 
 from . import _native, _reader, _results
@@ -124,5 +125,8 @@ class Arithmetic:
         if len(first) == len(last) != 1:
             form = first._form.beside(last._form, "the second operand")
         else:
-            form = first._form if len(first) != 1 else last._form
+            form, other = (
+                (first._form, last._form) if len(first) != 1 else (last._form, first._form)
+            )
+            form = form.beside(replace(form, nulls=other.nulls), "the second operand")
         return self._native.calculate(name, [operand._native for operand in operands]), form

@@ -47,6 +47,8 @@ class Status(IntEnum):
     NOT_INVERTIBLE = 19
     CONFIRMATION_FAILED = 20
     FAILED = 254
+    NULL = 255
+    """An argument's item is null, and so is the result. That is no failure."""
 
     @classmethod
     def _missing_(cls, value: object) -> Self | None:
@@ -117,7 +119,7 @@ class ItemError(Error, ValueError):
     """
 
     def __init__(self, statuses: NDArray[np.uint8], values: Any, hint: str = "") -> None:
-        failed = np.flatnonzero(statuses)
+        failed = np.flatnonzero((statuses != 0) & (statuses != int(Status.NULL)))
         cause = _native.status_text(statuses[failed[0]])
         summary = f"{len(failed)} of {len(statuses)} failed; item {failed[0]}: {cause}"
         super().__init__(f"{summary}; {hint}" if hint else summary)

@@ -11,7 +11,7 @@ Each side also learns how many distinct items the other has, and both are assume
 steps. The messages are those of `warpseal psi`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from . import _columns, _native, _results
@@ -82,7 +82,7 @@ class Party:
             return Intersection(size, None, responder_size)
         (common, indices), form = found, secret._form
         if form.index is not None:
-            form = Form(form.kind, form.index.take(indices))
+            form = replace(form, index=form.index.take(indices))
         if secret._is_text:
             return Intersection(size, _results.strings(common, form), responder_size)
         return Intersection(size, _results.values(common, form, is_ragged=True), responder_size)
@@ -92,8 +92,14 @@ class Party:
 
 
 def _read(items: Items, encoding: Encoding) -> tuple[_native.Column, Form, bool]:
-    """Also tells whether the items are text."""
-    column, reader = _columns.load("items", items), Reader(encoding or "text")
+    """Leaves nulls out. Also tells whether the items are text."""
+    column, reader = _columns.load("items", items, needs_order=False), Reader(encoding or "text")
     native = reader.take("items", column)
     reader.finish()
-    return native, reader.form, column.has_strings and native is column.native
+    form, is_text = reader.form, column.has_strings and native is column.native
+    if column.nulls is not None:
+        native = native.without(column.nulls.view("uint8"))
+        form = replace(
+            form, index=None if form.index is None else form.index[~column.nulls], nulls=()
+        )
+    return native, form, is_text

@@ -14,7 +14,7 @@ Failed exchanges raise only in the responder's `finish`, whose `errors.ItemError
 keys. Before that, `statuses` tells of them, and their confirmations are zeros, to be sent along.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from ._engine import Engine
 from ._keys import PrivateKey, PublicKey
 from ._reader import Encoding, Reader
 from ._results import Form, Kind
+from .errors import Status
 
 __all__ = ["DEFAULT_ID", "Agreed", "Initiator", "Party", "Peers", "Responder"]
 
@@ -80,7 +81,7 @@ class Initiator:
         reader.finish()
         keys, own = self._native.finish(others, column, theirs, key_length)
         # A row of zeros could be taken for a key.
-        statuses = _results.statuses(keys)
+        statuses = _results.statuses(keys, reader.form)
         found = _results.values_or_nulls(keys, reader.form, is_ragged=bool(statuses.any()))
         return Agreed(found, _results.values(own.all_done(), reader.form), statuses)
 
@@ -96,6 +97,7 @@ class Responder:
         statuses: NDArray[np.uint8],
     ) -> None:
         self._native = native
+        self._nulls = statuses == int(Status.NULL)
         self.points = points
         self.confirmations = confirmations
         self.statuses = statuses
@@ -103,6 +105,8 @@ class Responder:
     def finish(self, confirmations: Items, *, encoding: Encoding = None) -> Any:
         """Takes the initiators' confirmations, and gives the keys. It works once."""
         column, form = _reader.read("confirmations", confirmations, encoding)
+        if self._nulls.any():
+            form = replace(form, nulls=(*form.nulls, self._nulls))
         return _results.values(self._native.finish(column), form)
 
 
@@ -126,4 +130,4 @@ class Party:
         reader.finish()
         responder, own, made = self._native.respond(others, column, key_length)
         sent = (_results.values(results, reader.form) for results in (own, made.all_done()))
-        return Responder(responder, next(sent), next(sent), _results.statuses(made))
+        return Responder(responder, next(sent), next(sent), _results.statuses(made, reader.form))

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
+from kinds import relation
 
 from warpseal import PrivateKey, errors
 
@@ -114,8 +115,7 @@ def test_values_of_any_length_and_failed_ones_keep_their_place(engine):
 def test_a_null_is_never_taken_for_an_empty_message(engine):
     signatures, messages = engine.sign("ed25519", KEY, [b"", b""]), pa.array([b"", None])
     assert engine.verify("ed25519", KEY, messages, signatures).to_pylist() == [True, False]
-    with pytest.raises(errors.InvalidInputError, match=r"inputs\[1\] is null"):
-        engine.sign("ed25519", KEY, messages)
+    assert engine.sign("ed25519", KEY, messages).to_pylist() == [signatures[0], None]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,10 @@ def test_other_types_are_refused(engine, column, cause):
         np.asarray,
         lambda rows: pa.array(map(bytes, rows)),
         lambda rows: pd.Series(map(bytes, rows)),
-        lambda rows: pl.Series(list(map(bytes, rows))),
+        lambda rows: pd.Series([None, *map(bytes, rows)], dtype="category"),
+        lambda rows: pd.Series([None, *map(bytes, rows)], dtype=pd.ArrowDtype(pa.binary())),
+        lambda rows: pl.Series([None, *map(bytes, rows)]),
+        lambda rows: relation([None, *map(bytes, rows)]),
     ],
 )
 def test_arrays_cost_no_python_work_for_each_item(engine, convert):

@@ -42,11 +42,9 @@ def test_pandas_gets_its_index_back(engine, signatures, index, items, dtype):
     statuses = pd.Series([0, Status.INVALID_SIGNATURE, 0, Status.INVALID_MESSAGE], index, "uint8")
     pd.testing.assert_series_equal(engine.diagnose(*arguments, encoding="text"), statuses)
 
-    made = engine.sign("ed25519", KEY, inputs.iloc[:3], encoding="text")
-    due = engine.sign("ed25519", KEY, MESSAGES[:3])
-    pd.testing.assert_series_equal(made, pd.Series(due, index[:3]))
-    with pytest.raises(errors.InvalidInputError, match=r"inputs\[3\] is null"):
-        engine.sign("ed25519", KEY, inputs, encoding="text")
+    made = engine.sign("ed25519", KEY, inputs, encoding="text")
+    due = [*engine.sign("ed25519", KEY, MESSAGES[:3]), None]
+    pd.testing.assert_series_equal(made, pd.Series(due, index, pd.ArrowDtype(pa.large_binary())))
 
 
 @pytest.mark.parametrize("convert", [lambda series: series, pa.array])
@@ -89,7 +87,7 @@ def test_every_call_keeps_the_index(engine):
 
     key = PrivateKey.generate("sm2")
     sealed = engine.encrypt("sm2", key, texts)
-    assert engine.decrypt("sm2", key, sealed).equals(texts)
+    assert engine.decrypt("sm2", key, sealed).to_dict() == texts.to_dict()
     sealed[5] = b"?"
     with pytest.raises(errors.ItemError) as caught:
         engine.decrypt("sm2", key, sealed)
@@ -109,6 +107,13 @@ def test_polars_gets_a_series_of_polars(engine, signatures, items, dtype):
     assert (valid.dtype, valid.to_list()) == (pl.Boolean, [True, False, True, False])
     statuses = engine.diagnose(*arguments, encoding="text")
     assert statuses.to_list() == [0, Status.INVALID_SIGNATURE, 0, Status.MALFORMED_SIGNATURE]
+
+
+def test_a_result_of_pandas_survives_parquet(engine, tmp_path):
+    frame = pd.DataFrame({"message": [b"a", None]})
+    frame["signature"] = engine.sign("ed25519", KEY, frame.message)
+    frame.to_parquet(tmp_path / "rows")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "rows"), frame)
 
 
 def test_series_that_are_empty_or_all_null_or_not_of_bytes(engine, signatures):
