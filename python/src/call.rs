@@ -11,7 +11,7 @@ use warpseal_core::{KeyDefaults, KeySet, Named, Options, Policy, Request, Settin
 use crate::column::Lent;
 use crate::errors::{Failure, Result};
 
-/// The attributes of `Call` in `_operations.py`.
+/// The attributes of `Call` in `_call.py`.
 #[derive(FromPyObject)]
 pub struct Call {
     operation: String,
@@ -137,6 +137,12 @@ impl Call {
 
 fn named<T: FromStr<Err = Error>>(name: &Option<String>) -> Result<Option<T>> {
     Ok(name.as_deref().map(str::parse).transpose()?)
+}
+
+/// The usual spelling of a hash's name.
+#[pyfunction]
+pub fn hash_name(name: &str) -> Result<&'static str> {
+    Ok(name.parse::<Hash>()?.name())
 }
 
 /// The defaults that a call rests on, each with the keyword that changes it.

@@ -7,11 +7,11 @@ use pyo3::buffer::PyBuffer;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyBytes, PyFloat, PyString};
+use pyo3::types::{PyBytes, PyFloat, PyInt, PyString};
 use warpseal::{Bytes, Column};
 
-use crate::encoding::Encoding;
 use crate::errors::{Failure, Result};
+use crate::results::Pieces;
 use crate::secret::wiped;
 
 /// A column that another Python thread could write to. Its bytes are read only to be copied: if a
@@ -24,6 +24,7 @@ enum Part<'py> {
     Bytes(Bound<'py, PyBytes>),
     Buffer(Bytes),
     Text(PyBackedStr),
+    Integer(String),
     Null,
 }
 
@@ -33,6 +34,7 @@ impl Part<'_> {
             Self::Bytes(bytes) => bytes.as_bytes(),
             Self::Buffer(bytes) => bytes,
             Self::Text(text) => text.as_bytes(),
+            Self::Integer(text) => text.as_bytes(),
             Self::Null => &[],
         }
     }
@@ -41,6 +43,25 @@ impl Part<'_> {
 fn is_null(item: &Bound<'_, PyAny>, na: &Bound<'_, PyAny>) -> bool {
     let is_nan = || item.cast::<PyFloat>().is_ok_and(|number| number.value().is_nan());
     item.is_none() || item.is(na) || (!item.is_exact_instance_of::<PyBytes>() && is_nan())
+}
+
+/// An integer's hex. A float counts if it is whole, and small enough to be exact.
+fn integer(item: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+    if let Ok(float) = item.cast::<PyFloat>() {
+        let value = float.value();
+        let is_exact = value.fract() == 0.0 && (0.0..2_f64.powi(53)).contains(&value);
+        // Any other is then a malformed item.
+        return Ok(Some(if is_exact { format!("{:#x}", value as u64) } else { "?".into() }));
+    }
+    if item.is_instance_of::<PyBytes>()
+        || !(item.is_instance_of::<PyInt>() || item.hasattr("__index__")?)
+    {
+        return Ok(None);
+    }
+    match item.extract::<u64>() {
+        Ok(small) => Ok(Some(format!("{small:#x}"))),
+        Err(_) => item.call_method1("__format__", ("#x",))?.extract().map(Some),
+    }
 }
 
 /// A 1 for each item that is None, NaN or `na`.
@@ -89,12 +110,14 @@ impl Lent {
     }
 
     /// The items are all bytes, or all strings, which it takes as UTF-8. Also tells whether they
-    /// are strings, and gives a 1 for each that is null. `na` is pandas' null.
+    /// are strings, and gives a 1 for each that is null. `na` is pandas' null. If it
+    /// `takes_integers`, those count as strings of hex with `0x`.
     #[staticmethod]
     fn of<'py>(
         name: &str,
         items: &Bound<'py, PyAny>,
         na: &Bound<'py, PyAny>,
+        takes_integers: bool,
     ) -> Result<(Self, bool, Vec<u8>)> {
         let mut are_strings = None;
         let part = |(index, item): (usize, PyResult<Bound<'py, PyAny>>)| {
@@ -103,6 +126,14 @@ impl Lent {
                 return Ok(Part::Null);
             }
             let is_string = item.is_instance_of::<PyString>();
+            if takes_integers
+                && !is_string
+                && are_strings != Some(false)
+                && let Some(text) = integer(&item)?
+            {
+                are_strings = Some(true);
+                return Ok(Part::Integer(text));
+            }
             if *are_strings.get_or_insert(is_string) {
                 if is_string {
                     return Ok(Part::Text(item.extract()?));
@@ -133,11 +164,9 @@ impl Lent {
         py.detach(|| self.kept(&left_out))
     }
 
-    /// The bytes that its strings stand for, and a 1 for each that is malformed.
-    fn decode(&self, py: Python<'_>, encoding: &str) -> Result<(Self, Vec<u8>)> {
-        let encoding: Encoding = encoding.parse()?;
-        let (column, malformed) = py.detach(|| encoding.decode(&self.copy_secret()?))?;
-        Ok((Self(column), malformed))
+    /// Its items as values that have not failed.
+    fn to_results(&self) -> Result<Pieces> {
+        Ok(Pieces::from(&self.copy_secret()?))
     }
 
     fn to_list<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyBytes>> {
@@ -146,6 +175,12 @@ impl Lent {
 
     fn __len__(&self) -> usize {
         self.len()
+    }
+}
+
+impl From<Column> for Lent {
+    fn from(column: Column) -> Self {
+        Self(column)
     }
 }
 
@@ -168,6 +203,27 @@ impl Lent {
     /// The length of every item, if they are all equal.
     pub fn width(&self) -> Option<usize> {
         self.0.width()
+    }
+
+    /// The bytes of all items together.
+    pub fn size(&self) -> usize {
+        self.0.as_bytes().len()
+    }
+
+    /// Its first item alone, if it has any.
+    pub fn first(&self) -> Self {
+        Self(self.0.slice(0..self.len().min(1)))
+    }
+
+    /// Only for choosing between ways that are both safe, since the items may change afterwards.
+    pub fn all(&self, is_so: impl FnMut(&[u8]) -> bool) -> bool {
+        self.0.iter().all(is_so)
+    }
+
+    /// A copy of the first bytes of each item, and one of the rest.
+    pub fn split_items(&self, len: usize) -> (Self, Self) {
+        let parts = self.0.iter().map(|item| item.split_at(len.min(item.len())));
+        (Self(parts.clone().map(|it| it.0).collect()), Self(parts.map(|it| it.1).collect()))
     }
 
     pub fn kept(&self, left_out: &[u8]) -> Result<Self> {

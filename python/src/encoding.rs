@@ -1,61 +1,49 @@
-//! Bytes that are written as strings.
+//! Bytes that are written as strings. They are read and written as `warpseal batch` does.
 
-use std::str::FromStr;
-
-use base64::Engine as _;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
-use hex_simd::AsOut;
-use warpseal::Column;
+use pyo3::prelude::*;
+use warpseal_core::Encoding;
 use zeroize::Zeroizing;
 
-use crate::errors::{Failure, Result};
-use crate::secret::wiped;
+use crate::column::Lent;
+use crate::convert::{Converted, Nulls, Sink, Why, convert};
+use crate::errors::Result;
 
-/// They are read as `warpseal batch` reads them.
-#[derive(Clone, Copy)]
-pub enum Encoding {
-    Hex,
-    Base64,
+/// The hex of an integer may lack its first digit.
+#[pyfunction]
+pub fn decode(
+    py: Python<'_>,
+    strings: Lent,
+    nulls: Nulls,
+    encoding: &str,
+    are_integers: bool,
+) -> Result<Converted> {
+    let encoding: Encoding = encoding.parse()?;
+    let decode = if are_integers { Encoding::decode_integer } else { Encoding::decode };
+    convert(py, [("items", strings)], nulls, move || {
+        move |[text], sink| decode_into(sink, text, |text, bytes| decode(encoding, text, bytes))
+    })
 }
 
-impl FromStr for Encoding {
-    type Err = Failure;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "hex" => Ok(Self::Hex),
-            "base64" => Ok(Self::Base64),
-            _ => Err(Failure::invalid("unknown encoding")),
-        }
-    }
+pub fn decode_into(
+    sink: &mut Sink,
+    text: &[u8],
+    decode: impl FnOnce(&[u8], &mut [u8]) -> std::result::Result<usize, &'static str>,
+) -> std::result::Result<(), Why> {
+    let most = Encoding::decoded_capacity(text.len());
+    Ok(sink.write(most, |bytes| decode(text.trim_ascii(), bytes))?)
 }
 
-impl Encoding {
-    /// The bytes of each string, and a 1 for each that is malformed, which gives no bytes.
-    pub fn decode(self, strings: &Column) -> Result<(Column, Vec<u8>)> {
-        // Bytes are shorter than their text. They may be secret, so the buffer never grows.
-        let mut bytes = Zeroizing::new(vec![0; strings.as_bytes().len() + 3]);
-        let mut end = 0;
-        let decode = |text: &[u8]| {
-            let len = self.decode_one(text.trim_ascii(), &mut bytes[end..]);
-            end += len.unwrap_or(0);
-            (len.unwrap_or(0), u8::from(len.is_none()))
-        };
-        let (lengths, malformed): (Vec<_>, Vec<_>) = strings.iter().map(decode).unzip();
-        let bytes = wiped(std::mem::take(&mut bytes)).slice(..end);
-        Ok((Column::variable(lengths, bytes)?, malformed))
-    }
-
-    fn decode_one(self, text: &[u8], target: &mut [u8]) -> Option<usize> {
-        match (self, text) {
-            (Self::Hex, [b'0', b'x' | b'X', digits @ ..] | digits) => {
-                hex_simd::decode(digits, target.as_out()).ok().map(|bytes| bytes.len())
-            }
-            (Self::Base64, [digits @ .., b'=', b'='] | [digits @ .., b'='] | digits) => {
-                let is_for_urls = digits.iter().any(|digit| b"-_".contains(digit));
-                let alphabet = if is_for_urls { &URL_SAFE_NO_PAD } else { &STANDARD_NO_PAD };
-                alphabet.decode_slice(digits, target).ok()
-            }
+#[pyfunction]
+pub fn encode(py: Python<'_>, items: Lent, nulls: Nulls, encoding: &str) -> Result<Converted> {
+    let encoding: Encoding = encoding.parse()?;
+    convert(py, [("items", items)], nulls, move || {
+        move |[bytes], sink| {
+            encoding.check_len(bytes.len())?;
+            // No encoding needs more, so the buffer leaves no copy behind by growing.
+            let mut text = Zeroizing::new(Vec::with_capacity(2 * bytes.len() + 4));
+            encoding.encode(bytes, &mut text);
+            sink.push(&text);
+            Ok(())
         }
-    }
+    })
 }

@@ -13,9 +13,11 @@ use warpseal_core::KeySet;
 
 use crate::arithmetic::Arithmetic;
 use crate::call::Call;
+use crate::column::Lent;
 use crate::errors::{Failure, Result};
 use crate::key::Key;
 use crate::results::Pieces;
+use crate::tokens::KeySet as TokenKeys;
 use crate::waiting::{GLANCE, interruptibly};
 
 /// These keep all lanes of a card busy, and their copies fit what the engine keeps for reuse.
@@ -51,6 +53,22 @@ impl Engine {
             done.map(Pieces)
         };
         if is_brief { py.detach(|| work(Arc::default())) } else { interruptibly(py, work) }
+    }
+
+    fn verify_tokens(
+        &self,
+        py: Python<'_>,
+        keys: TokenKeys,
+        tokens: Lent,
+        explains: bool,
+    ) -> Result<Pieces> {
+        let engine = self.0.clone();
+        interruptibly(py, move |abandoned| {
+            keys.verify(&tokens, explains, |batch| match abandoned.load(Ordering::Relaxed) {
+                true => Err(Failure::abandoned()),
+                false => run(&engine, batch, &abandoned),
+            })
+        })
     }
 
     fn prepare(&self, py: Python<'_>, scheme: &str) -> Result<()> {

@@ -2,13 +2,9 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use warpseal::{
-    Column, Error, PrivateKey, PublicKey, Results, Scheme, Status, Tier, ethereum_address,
-};
+use warpseal::{Error, PrivateKey, PublicKey, Scheme};
 
-use crate::column::Lent;
 use crate::errors::{Failure, Result};
-use crate::results::Pieces;
 use crate::waiting::interruptibly;
 
 #[pyclass(frozen, from_py_object)]
@@ -95,17 +91,4 @@ impl Key {
         let public = || Error::InvalidKey("a private key is needed, and this is public".into());
         Ok(self.0.private_key().ok_or_else(public)?)
     }
-}
-
-#[pyfunction]
-pub fn ethereum_addresses(py: Python<'_>, public_keys: Lent) -> Result<Pieces> {
-    interruptibly(py, move |_| {
-        let one = |key| match ethereum_address(key) {
-            Some(address) => (Status::Ok.code(), address),
-            None => (Status::InvalidPublicKey.code(), [0; 20]),
-        };
-        let public_keys = public_keys.copy()?;
-        let (statuses, addresses): (Vec<_>, Vec<_>) = public_keys.iter().map(one).unzip();
-        Ok(Results::new(statuses.into(), Column::from(addresses), Tier::Cpu).into())
-    })
 }

@@ -11,9 +11,10 @@ from . import _native, arithmetic, errors, psi, sm2_exchange
 from ._client import Client
 from ._columns import Items
 from ._engine import Device, Engine
-from ._keys import IndexedKeys, Keys, PrivateKey, PublicKey, StoredKey, ethereum_addresses
-from ._operations import CipherOptions, Operations, SignatureOptions
+from ._keys import IndexedKeys, Keys, KeySet, PrivateKey, PublicKey, StoredKey, ethereum_addresses
+from ._operations import CipherOptions, Operations, SignatureOptions, VerifyOptions
 from ._reader import Encoding
+from ._strings import decode, encode
 from .errors import Error, Status
 
 __version__ = _native.VERSION
@@ -27,6 +28,7 @@ __all__ = [
     "Error",
     "IndexedKeys",
     "Items",
+    "KeySet",
     "Keys",
     "Operations",
     "PrivateKey",
@@ -34,7 +36,10 @@ __all__ = [
     "SignatureOptions",
     "Status",
     "StoredKey",
+    "VerifyOptions",
     "arithmetic",
+    "decode",
+    "encode",
     "errors",
     "ethereum_addresses",
     "psi",

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, NoReturn, Self, Unpack
 import numpy as np
 
 from . import _columns, _keys, _native, _results
+from ._call import Call
 from ._columns import Items, Like
 from ._keys import Keys, PublicKey, StoredKey
-from ._operations import Call, CipherOptions, Operations, SignatureOptions
+from ._operations import CipherOptions, Operations, VerifyOptions
 from .errors import InvalidInputError
 
 
@@ -95,8 +96,8 @@ class Client(Operations):
         scheme: str,
         key: Keys,
         inputs: Items,
-        signatures: Items,
-        **options: Unpack[SignatureOptions],
+        signatures: Items | None = None,
+        **options: Unpack[VerifyOptions],
     ) -> VersionedVerdicts:
         """What `verify` gives, and the version of the key that fitted each item, or 0."""
         statuses, call = self._verify(scheme, key, inputs, signatures, options)

@@ -60,28 +60,28 @@ def is_null(item: object) -> bool:
     return is_nan or item is None or item is _pandas_na()
 
 
-def load(name: str, items: Any, *, needs_order: bool = True) -> Column:
-    """`name` is that of the argument, for errors."""
+def load(name: str, items: Any, *, needs_order: bool = True, integers: bool = False) -> Column:
+    """`name` is that of the argument, for errors. `integers` are taken too, as strings of hex."""
     if isinstance(items, np.ndarray):
-        return _from_numpy(name, items)
+        return _from_numpy(name, items, integers)
     if is_series(items):
-        return _from_pandas(name, items).of_kind(Kind.PANDAS, index=items.index)
+        return _from_pandas(name, items, integers).of_kind(Kind.PANDAS, index=items.index)
     if is_series(items, "polars"):
         # Polars exports objects to Arrow as their addresses.
-        are_objects = items.dtype == sys.modules["polars"].Object
-        column = _from_objects(name, items.to_list()) if are_objects else _from_arrow(name, items)
-        return column.of_kind(Kind.POLARS)
+        if items.dtype == sys.modules["polars"].Object:
+            return _from_objects(name, items.to_list(), integers).of_kind(Kind.POLARS)
+        return _from_arrow(name, items, integers).of_kind(Kind.POLARS)
     if _duckdb.is_relation(items):
-        column = _from_arrow(name, _duckdb.to_arrow(name, items, needs_order=needs_order))
-        return column.of_kind(Kind.DUCKDB, relation=items)
+        column = _duckdb.to_arrow(name, items, needs_order=needs_order)
+        return _from_arrow(name, column, integers).of_kind(Kind.DUCKDB, relation=items)
     if _is_arrow(items):
-        return _from_arrow(name, items)
+        return _from_arrow(name, items, integers)
     if not isinstance(items, Sequence) or isinstance(items, bytes | bytearray | memoryview | str):
         raise TypeError(
             f"{name} must be a list of bytes, a NumPy array, an Arrow column or a Series,"
             f" not {type(items).__name__}"
         )
-    return _from_objects(name, items)
+    return _from_objects(name, items, integers)
 
 
 def load_integers(name: str, items: Any) -> tuple[NDArray[Any], Form]:
@@ -126,19 +126,21 @@ def _chunks(items: Any) -> Any:
     return pa.chunked_array(items if hasattr(items, "__arrow_c_stream__") else [pa.array(items)])
 
 
-def _from_objects(name: str, items: Any, kind: Kind = Kind.LIST) -> Column:
-    native, has_strings, flags = _native.Column.of(name, items, _pandas_na())
+def _from_objects(name: str, items: Any, integers: bool, kind: Kind = Kind.LIST) -> Column:
+    native, has_strings, flags = _native.Column.of(name, items, _pandas_na(), integers)
     nulls = np.frombuffer(flags, np.bool_)
     return Column(native, Form(kind, nulls=(nulls,) if nulls.any() else ()), has_strings)
 
 
-def _from_numpy(name: str, items: NDArray[Any]) -> Column:
+def _from_numpy(name: str, items: NDArray[Any], integers: bool) -> Column:
+    if integers and items.ndim == 1 and items.dtype.kind in "biuf":
+        items = items.astype(object)
     if items.ndim == 1 and items.dtype.kind in "OT":
         if isinstance(items, np.ma.MaskedArray):
             masked = np.ma.getmaskarray(items)
             items = items.data.astype(object)
             items[masked] = None
-        return _from_objects(name, items, Kind.NUMPY)
+        return _from_objects(name, items, integers, Kind.NUMPY)
     if isinstance(items, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array, and not one of objects")
     if items.ndim == 1 and items.dtype.kind == "V" and items.dtype.names is None:
@@ -161,24 +163,28 @@ def _from_numpy(name: str, items: NDArray[Any]) -> Column:
     return Column(native, Form(Kind.NUMPY))
 
 
-def _from_pandas(name: str, series: Any) -> Column:
+def _from_pandas(name: str, series: Any, integers: bool) -> Column:
     if str(getattr(series.dtype, "storage", "")).startswith("pyarrow"):
-        return _from_arrow(name, series.array.__arrow_array__())
+        return _from_arrow(name, series.array.__arrow_array__(), integers)
     if series.dtype.kind == "S":
-        return _from_numpy(name, series.to_numpy())
-    return _from_objects(name, series.to_numpy(dtype=object))
+        return _from_numpy(name, series.to_numpy(), integers)
+    return _from_objects(name, series.to_numpy(dtype=object), integers)
 
 
-def _from_arrow(name: str, items: Any) -> Column:
+def _from_arrow(name: str, items: Any, integers: bool) -> Column:
     import pyarrow as pa
 
     chunks = _chunks(items)
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    if integers and any(is_so(chunks.type) for is_so in numeric):
+        chunks = chunks.cast(pa.uint64()) if pa.types.is_decimal(chunks.type) else chunks
+        return _from_objects(name, chunks.to_numpy().astype(object), integers, Kind.ARROW)
     is_dictionary = pa.types.is_dictionary(chunks.type)
     value_type = chunks.type.value_type if is_dictionary else chunks.type
     if not any(word in str(value_type).partition("<")[0] for word in ("binary", "string", "null")):
         # A reader of files may give any type to a column that has only nulls.
         if chunks.null_count == len(chunks):
-            return _from_arrow(name, pa.nulls(len(chunks)))
+            return _from_arrow(name, pa.nulls(len(chunks)), integers)
         raise TypeError(f"{name} must be an Arrow column of bytes or strings, not of {value_type}")
     if is_dictionary:
         # Arrow cannot look values up in a dictionary of views, which Polars has.
@@ -195,7 +201,7 @@ def _from_arrow(name: str, items: Any) -> Column:
         width = array.type.byte_width
         native = _native.Column.fixed(width, data[start * width : end * width])
     elif len(array) == 0:
-        native = _native.Column.of(name, [], None)[0]
+        native = _native.Column.of(name, [], None, False)[0]
     else:
         offsets = np.frombuffer(array.buffers()[1], np.uint64, end + 1)[start:]
         native = _native.Column.variable(np.diff(offsets), data[offsets[0] : offsets[-1]])

@@ -5,10 +5,11 @@ import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from . import _keys, _native
-from ._columns import Like
-from ._keys import Key
-from ._operations import Call, Operations
+from . import _keys, _native, _results
+from ._call import Call
+from ._columns import Items, Like
+from ._keys import Key, KeySet
+from ._operations import Operations
 from ._reader import Encoding, Reader
 from .arithmetic import Arithmetic
 from .errors import ForkError, InvalidInputError
@@ -61,8 +62,17 @@ class Engine(Operations):
     def public_keys(self, scheme: str, private_keys: Like, *, encoding: Encoding = None) -> Like:
         """The raw public key of each raw private one."""
         call = Call("pubkey", scheme, reader=Reader(encoding))
-        call.own_keys = call.column("private_keys", private_keys)
+        call.own_keys = call.reader.read_keys("private_keys", private_keys, scheme, is_private=True)
         return self._values(call)
+
+    def explain_tokens(self, key: KeySet | Key, tokens: Items) -> Any:
+        """Why `verify("jws", key, tokens)` finds each token invalid, as a string.
+
+        It is empty for a valid token, and null for a null.
+        """
+        call = Call("verify", "jws")
+        results = self._verify_tokens(call, key, tokens, {}, explains=True)
+        return _results.strings(results.all_done(), call.reader.form, "error")
 
     def arithmetic(self, group: str) -> Arithmetic:
         """Batch arithmetic on a curve such as "p256", or on "edwards25519"."""
@@ -89,6 +99,9 @@ class Engine(Operations):
         if call.key_version is not None:
             raise InvalidInputError("key_version is for a server's keys, through a Client")
         return self._here().run(call, [_keys.native_key(key) for key in call.keys])
+
+    def _run_tokens(self, keys: Any, tokens: _native.Column, explains: bool) -> _native.Results:
+        return self._here().verify_tokens(_keys.native_set(keys), tokens, explains)
 
     def _here(self) -> _native.Engine:
         if self._process != os.getpid():

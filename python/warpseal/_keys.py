@@ -1,6 +1,7 @@
 """Keys, and the ways in which items find theirs."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol, Self, TypeAlias
 
@@ -140,6 +141,35 @@ class PrivateKey:
         return f"PrivateKey({self.public_key()!r})"
 
 
+class KeySet:
+    """The public keys that tokens may be under. Keep one for many calls of the scheme "jws"."""
+
+    def __init__(self, native: _native.KeySet, file: bytes | None) -> None:
+        if not isinstance(native, _native.KeySet):
+            raise TypeError("make a KeySet with parse")
+        self._native, self._file = native, file
+
+    @classmethod
+    def parse(cls, file: bytes | str | Mapping[str, Any]) -> Self:
+        """From the contents of a JWK set, or of any file with one key. It may be a dict."""
+        contents = json.dumps(dict(file)).encode() if isinstance(file, Mapping) else _as_bytes(file)
+        native = _native.KeySet(contents)
+        return cls(native, None if native.had_secret else contents)
+
+    @property
+    def ids(self) -> list[str | None]:
+        """The `kid` of each key."""
+        return self._native.ids
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._file is None:
+            raise TypeError("the set's file has a private key, which is not pickled; leave it out")
+        return KeySet.parse, (self._file,)
+
+    def __repr__(self) -> str:
+        return f"KeySet({self.ids})"
+
+
 @dataclass(frozen=True)
 class StoredKey:
     """One version of a key that a server holds, as `Client.key` gives it."""
@@ -163,10 +193,24 @@ class IndexedKeys:
 Keys: TypeAlias = Key | IndexedKeys | Sequence[Key] | Items
 
 
-def ethereum_addresses(public_keys: Like, *, encoding: Encoding = None) -> Like:
-    """The 20 bytes of the address of each uncompressed secp256k1 point, as `recover` gives it."""
+def ethereum_addresses(
+    public_keys: Like, *, encoding: Encoding = None, checksum: bool = False
+) -> Like:
+    """The 20 bytes of the address of each uncompressed secp256k1 point, as `recover` gives it.
+
+    With `checksum` it is a string: 0x, and hex with the capitals of EIP-55.
+    """
     column, form = _reader.read("public_keys", public_keys, encoding)
-    return _results.values(_native.ethereum_addresses(column), form)
+    made = _native.ethereum_addresses(column, checksum)
+    return (_results.strings if checksum else _results.values)(made, form, "address")
+
+
+def native_set(keys: Any) -> _native.KeySet:
+    if isinstance(keys, KeySet):
+        return keys._native
+    if isinstance(keys, str) or not is_key(keys):
+        raise TypeError("jws takes one key, or a KeySet: read a JWK set with KeySet.parse")
+    return _native.KeySet(native_key(keys).public_file())
 
 
 def is_key(key: object) -> bool:

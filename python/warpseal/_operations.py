@@ -1,35 +1,36 @@
 """The operations that an engine and a client share."""
 
 import functools
-import itertools
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, Self, TypedDict, Unpack, overload
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _columns, _keys, _native, _results
+from . import _columns, _native, _results
+from ._call import Call
 from ._columns import ArrowArray, ArrowStream, Items, Like
-from ._keys import IndexedKeys, Key, Keys, StoredKey
+from ._keys import Keys, KeySet
 from ._reader import Encoding, Reader
-from ._results import Form, Kind
-from .errors import InvalidInputError, ItemError, Status
+from .errors import InvalidInputError, ItemError, Status, UnsupportedError
+
+Integers: TypeAlias = Items | Sequence[int]
 
 
 class SignatureOptions(TypedDict, total=False):
-    """The keyword arguments of `sign`, `verify` and `recover`."""
+    """The keyword arguments of `sign`."""
 
     encoding: Encoding
-    """What strings are: "hex", "base64" or "text", or a dict that has one for each argument."""
+    """What strings are: "hex", "base64", "base58" or "text", or a dict with one for each argument."""
     prehashed: bool
     """The inputs are digests, or for ML-DSA mu, and not messages."""
     hash: str
     """Such as "sha384", if not a stored key's default or else the scheme's usual one."""
-    signature_format: Literal["fixed", "der", "recoverable"]
-    """The default is r then s, each of the curve's width. "recoverable" adds the recovery id."""
+    signature_format: Literal["fixed", "der", "recoverable", "eip2098"]
+    """The default is r then s, each of the curve's width. "recoverable" adds the recovery id, and
+    "eip2098" has it in the top bit of s."""
     deterministic: bool
     """Equal inputs give equal signatures, by RFC 6979 for ECDSA."""
     low_s: bool
@@ -48,11 +49,23 @@ class SignatureOptions(TypedDict, total=False):
     """Of a server's key: one for all items, or one for each. 0 names none."""
 
 
+class VerifyOptions(SignatureOptions, total=False):
+    """Those of `verify` and `recover`, which also take signatures in parts."""
+
+    r: Integers
+    """With `s`, in place of `signatures`: integers, big-endian bytes, or hex of any length."""
+    s: Integers
+    v: Integers
+    """Ethereum's 0, 1, 27, 28 or EIP-155's: integers, or strings in decimal or with 0x."""
+    recovery_id: Integers
+    """In place of `v`, and also 2 or 3."""
+
+
 class CipherOptions(TypedDict, total=False):
     """The keyword arguments of `encrypt` and `decrypt`."""
 
     encoding: Encoding
-    """What strings are: "hex", "base64" or "text", or a dict that has one for each argument."""
+    """What strings are: "hex", "base64", "base58" or "text", or a dict with one for each argument."""
     ciphertext_format: Literal["c1c3c2", "c1c2c3", "bare-c1c3c2", "bare-c1c2c3", "der"]
     """Of SM2. The default is "c1c3c2"."""
     hash: str
@@ -64,15 +77,6 @@ class CipherOptions(TypedDict, total=False):
     key_version: ArrayLike
     """Of a server's key: one for all items, or one for each. 0 names none."""
 
-
-_CONTEXTS = ("context", "sm2_id", "oaep_label")
-
-# Of an item that is null or cannot be decoded, by its argument. Elsewhere the message is at fault.
-_FAULTS = {
-    "signatures": Status.MALFORMED_SIGNATURE,
-    "key": Status.INVALID_PUBLIC_KEY,
-    "key_version": Status.INVALID_PUBLIC_KEY,
-}
 
 # The fields of `warpseal batch` that operations write, which name the columns of relations.
 _WRITTEN = {
@@ -86,134 +90,10 @@ _WRITTEN = {
 }
 
 
-@dataclass
-class Call:
-    """What the native half reads, and then what only this half needs."""
-
-    operation: str
-    scheme: str
-    inputs: _native.Column | None = None
-    signatures: _native.Column | None = None
-    peers: _native.Column | None = None
-    texts: _native.Column | None = None
-    contexts: _native.Column | None = None
-    contexts_keyword: str | None = None
-    own_keys: _native.Column | None = None
-    key_indices: NDArray[np.uint32] | None = None
-    skipped: NDArray[np.uint8] | None = None
-    """The status of each item that is not computed, and 0 for the others."""
-    prehashed: bool = False
-    hash: str | None = None
-    signature_format: str | None = None
-    ciphertext_format: str | None = None
-    deterministic: bool = False
-    low_s: bool = False
-    salt_length: str | None = None
-    mgf1_hash: str | None = None
-    ed25519_rule: str | None = None
-
-    keys: Sequence[Key] = ()
-    key_version: Any = None
-    is_ragged: bool = False
-    fitted: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
-    """From a server: the version that verified or decrypted each item, or 0."""
-    reader: Reader = field(default_factory=Reader)
-
-    @classmethod
-    def begin(cls, operation: str, scheme: str, options: Mapping[str, Any]) -> Self:
-        """Takes the options that say how columns are read. `take_options` takes the rest."""
-        reader = Reader(
-            options.get("encoding"),
-            is_lenient=operation == "verify",
-            prehashed=options.get("prehashed", False),
-        )
-        return cls(operation, scheme, reader=reader)
-
-    def column(self, name: str, items: Any) -> _native.Column:
-        """The first one sets the kind of the results."""
-        read = self.reader.read_one_or_each if name in _CONTEXTS else self.reader.read
-        return read(name, items)
-
-    def take_keys(self, keys: Any, knows_names: bool) -> None:
-        if _columns.is_series(keys) and _is_key_object(_first(keys)):
-            self.reader.line_up("key", Form(Kind.PANDAS, keys.index))
-            keys = keys.tolist()
-        has_names = knows_names and "key" not in self.reader.named
-        is_key = _keys.is_key if has_names else _is_key_object
-        if isinstance(keys, Sequence) and not isinstance(keys, str) and is_key(_first(keys)):
-            keys = _indexed(keys)
-        if isinstance(keys, IndexedKeys):
-            self.keys, self.key_indices = keys.keys, _keys.checked_indices(keys, self.reader)
-        elif isinstance(keys, bytes) or (isinstance(keys, str) and "key" in self.reader.named):
-            raise TypeError("read one key with PrivateKey or PublicKey: parse, or from_bytes")
-        elif _keys.is_key(keys):
-            self.keys = [keys]
-        else:
-            self.own_keys = self.column("key", keys)
-
-    def take_options(self, options: Mapping[str, Any], known: type) -> None:
-        for name, value in options.items():
-            if name not in known.__annotations__:
-                raise TypeError(f"{self.operation}() has no option {name!r}")
-            if value is None or name == "encoding":
-                continue
-            if name == "key_version":
-                self.key_version = self.reader.read_integers(name, value)
-            elif name not in _CONTEXTS:
-                setattr(self, name, str(value) if name == "salt_length" else value)
-            elif self.contexts is None:
-                self.contexts, self.contexts_keyword = self.column(name, value), name
-            else:
-                raise InvalidInputError("no scheme takes both a context and an SM2 id")
-
-    def skip_faults(self) -> None:
-        """Items that are null or malformed are not computed, nor sent to a server."""
-        if not self.reader.faults:
-            return
-        columns = (self.inputs, self.peers, self.texts, self.own_keys, self.key_indices)
-        length = next(len(column) for column in columns if column is not None)
-        self.skipped = np.zeros(length, np.uint8)
-        for name, faulty in self.reader.faults:
-            # The native half refuses a column of another length, and names it.
-            if len(faulty) in (1, length):
-                status = _FAULTS.get(name, Status.INVALID_MESSAGE)
-                self.skipped[np.broadcast_to(faulty, length)] = status
-
-    def assumptions(self) -> str:
-        """The defaults that could be why an item failed, each with its keyword."""
-        is_stored = any(isinstance(key, str | StoredKey) for key in self.keys)
-        yields = ("hash", "signature_format") if is_stored and self.operation == "verify" else ()
-        return "; ".join(
-            f"{what}{', unless the key has a default' * (keyword in yields)}"
-            f" ({keyword}= names another)"
-            for what, keyword in _native.assumed(self)
-        )
-
-
 @functools.cache
-def _log_once(scheme: str, assumptions: str) -> None:
+def _log_once(message: str) -> None:
     """Invalid signatures are an everyday event, and must not flood a log."""
-    logging.getLogger("warpseal").warning("a signature of %s is invalid: %s", scheme, assumptions)
-
-
-def _is_key_object(key: object) -> bool:
-    return _keys.is_key(key) and not isinstance(key, str)
-
-
-def _first(items: Any) -> object:
-    """The first item of a sequence or a Series that is not null."""
-    if _columns.is_series(items):
-        items = items.iloc[[items.notna().argmax()]] if len(items) > 0 else ()
-    return next(itertools.filterfalse(_columns.is_null, items), None)
-
-
-def _indexed(keys: Sequence[Any]) -> IndexedKeys:
-    identities = [key if isinstance(key, str | StoredKey) else id(key) for key in keys]
-    distinct = dict(zip(identities, keys, strict=True))
-    present = {identity: key for identity, key in distinct.items() if not _columns.is_null(key)}
-    places = {identity: place for place, identity in enumerate(present)}
-    indices: Any = [places.get(it) for it in identities]
-    return IndexedKeys(list(present.values()), indices)
+    logging.getLogger("warpseal").warning("%s", message)
 
 
 class Operations(ABC):
@@ -243,48 +123,52 @@ class Operations(ABC):
     def verify(
         self,
         scheme: str,
-        key: Keys,
+        key: Keys | KeySet,
         inputs: Sequence[bytes] | Sequence[str],
-        signatures: Items,
-        **options: Unpack[SignatureOptions],
+        signatures: Items | None = None,
+        **options: Unpack[VerifyOptions],
     ) -> list[bool]: ...
     @overload
     def verify(
         self,
         scheme: str,
-        key: Keys,
+        key: Keys | KeySet,
         inputs: NDArray[Any],
-        signatures: Items,
-        **options: Unpack[SignatureOptions],
+        signatures: Items | None = None,
+        **options: Unpack[VerifyOptions],
     ) -> NDArray[np.bool_]: ...
     @overload
     def verify(
         self,
         scheme: str,
-        key: Keys,
+        key: Keys | KeySet,
         inputs: ArrowArray | ArrowStream,
-        signatures: Items,
-        **options: Unpack[SignatureOptions],
+        signatures: Items | None = None,
+        **options: Unpack[VerifyOptions],
     ) -> Any: ...
     def verify(
         self,
         scheme: str,
-        key: Keys,
+        key: Keys | KeySet,
         inputs: Items,
-        signatures: Items,
-        **options: Unpack[SignatureOptions],
+        signatures: Items | None = None,
+        **options: Unpack[VerifyOptions],
     ) -> Any:
-        """Whether each signature is valid. One with a malformed or null part is not."""
+        """Whether each signature is valid. One with a malformed or null part is not.
+
+        With the scheme "jws", `inputs` are compact tokens and `key` is a `KeySet` or one key. Only
+        their signatures are judged, and not their claims.
+        """
         statuses, call = self._verify(scheme, key, inputs, signatures, options)
         return _results.verdicts(statuses == 0, call.reader.form)
 
     def diagnose(
         self,
         scheme: str,
-        key: Keys,
+        key: Keys | KeySet,
         inputs: Items,
-        signatures: Items,
-        **options: Unpack[SignatureOptions],
+        signatures: Items | None = None,
+        **options: Unpack[VerifyOptions],
     ) -> Any:
         """What is wrong with each signature, as a `Status`: zero where nothing is.
 
@@ -294,18 +178,33 @@ class Operations(ABC):
         return call.reader.form.series(statuses, "status")
 
     def recover(
-        self, scheme: str, inputs: Like, signatures: Items, **options: Unpack[SignatureOptions]
-    ) -> Like:
+        self,
+        scheme: str,
+        inputs: Items | None = None,
+        signatures: Items | None = None,
+        *,
+        transaction: Items | None = None,
+        **options: Unpack[VerifyOptions],
+    ) -> Any:
         """The uncompressed key that made each signature, which is r, s and the recovery id.
 
         Nearly every signature gives some key, so compare it with the one that you expect. Messages
-        need `hash`, such as "eip191" for Ethereum's personal_sign, or "keccak256".
+        need `hash`, such as "eip191" for Ethereum's personal_sign, or "keccak256". A column of raw
+        signed Ethereum transactions, as `transaction`, needs nothing else.
         """
         call = Call.begin("recover", scheme, options)
-        call.signature_format = "recoverable"
-        call.inputs = call.column("inputs", inputs)
-        call.signatures = call.column("signatures", signatures)
-        call.take_options(options, SignatureOptions)
+        if transaction is None and inputs is None:
+            raise TypeError("recover() takes inputs and their signatures, or transaction=")
+        if transaction is None:
+            call.inputs = call.column("inputs", inputs)
+            call.take_options(options, VerifyOptions)
+            call.take_signatures(signatures, options)
+            return self._values(call)
+        others = [inputs, signatures, *map(options.get, ("r", "s", "v", "recovery_id"))]
+        if any(it is not None for it in others):
+            raise TypeError("a transaction has its own input and signature; pass it alone")
+        call.take_options(options, VerifyOptions)
+        call.take_transactions(transaction)
         return self._values(call)
 
     def agree(
@@ -319,7 +218,7 @@ class Operations(ABC):
     ) -> Like:
         """The secret that is shared with each raw public key."""
         call = Call("agree", scheme, reader=Reader(encoding))
-        call.peers = call.column("peers", peers)
+        call.peers = call.reader.read_keys("peers", peers, scheme, is_private=False)
         call.take_keys(key, self._knows_names)
         call.take_options({"key_version": key_version}, CipherOptions)
         return self._values(call)
@@ -364,7 +263,7 @@ class Operations(ABC):
             _results.values_or_nulls(secrets, form, "shared_secret"),
         )
         if _results.any_failed(statuses := _results.statuses(results, form)):
-            raise ItemError(statuses, both)
+            raise ItemError(statuses, both, call.reader.first_reason())
         return both
 
     def decapsulate(
@@ -396,7 +295,7 @@ class Operations(ABC):
         results, form, name = self._execute(call), call.reader.form, _WRITTEN[call.operation]
         values = _results.values_or_nulls(results, form, name, is_ragged=call.is_ragged)
         if _results.any_failed(statuses := _results.statuses(results, form)):
-            raise ItemError(statuses, values, call.assumptions())
+            raise ItemError(statuses, values, call.reader.first_reason() or call.assumptions())
         return values
 
     def _cipher(
@@ -416,19 +315,50 @@ class Operations(ABC):
         return call
 
     def _verify(
-        self, scheme: str, key: Keys, inputs: Items, signatures: Items, options: Mapping[str, Any]
+        self,
+        scheme: str,
+        key: Keys | KeySet,
+        inputs: Items,
+        signatures: Items | None,
+        options: Mapping[str, Any],
     ) -> tuple[NDArray[np.uint8], Call]:
         call = Call.begin("verify", scheme, options)
-        call.inputs = call.column("inputs", inputs)
-        call.signatures = call.column("signatures", signatures)
-        call.take_keys(key, self._knows_names)
-        call.take_options(options, SignatureOptions)
-        statuses, form = _results.statuses(self._execute(call)), call.reader.form
+        if scheme.lower() == "jws":
+            if signatures is not None:
+                raise TypeError("a token has its own signature; pass the tokens alone")
+            results = self._verify_tokens(call, key, inputs, options, explains=False)
+        else:
+            call.inputs = call.column("inputs", inputs)
+            call.take_keys(key, self._knows_names)
+            call.take_options(options, VerifyOptions)
+            call.take_signatures(signatures, options)
+            results = self._execute(call)
+        statuses, form = _results.statuses(results), call.reader.form
         # These say nothing of a signature, so False would be a guess.
         if ((statuses == int(Status.FAILED)) | (statuses == int(Status.EXPIRED))).any():
             raise ItemError(statuses, _results.verdicts(statuses == 0, form))
         could_fit = (Status.INVALID_SIGNATURE, Status.MALFORMED_SIGNATURE)
         is_any_wrong = statuses.any() and any((statuses == int(it)).any() for it in could_fit)
-        if is_any_wrong and (assumptions := call.assumptions()):
-            _log_once(scheme, assumptions)
+        if is_any_wrong and call.signatures is not None and (assumptions := call.assumptions()):
+            _log_once(f"a signature of {scheme} is invalid: {assumptions}")
         return statuses, call
+
+    def _verify_tokens(
+        self, call: Call, keys: Any, tokens: Items, options: Mapping[str, Any], *, explains: bool
+    ) -> _native.Results:
+        for name, value in options.items():
+            if value is not None and name != "encoding":
+                raise TypeError(f"jws has no option {name!r}, since the key decides the algorithm")
+        if options.get("encoding") not in (None, "text", {}) and call.reader.named != {
+            "inputs": "text"
+        }:
+            raise InvalidInputError("a token is text; leave encoding= out")
+        column = _columns.load("inputs", tokens)
+        call.reader.line_up("inputs", column.form)
+        results = self._run_tokens(keys, column.native, explains)
+        _log_once("jws judges signatures only: claims such as exp, aud and iss are not checked")
+        skipped = call.reader.skipped(len(results))
+        return results if skipped is None else results.blanked(skipped)
+
+    def _run_tokens(self, keys: Any, tokens: _native.Column, explains: bool) -> _native.Results:
+        raise UnsupportedError("a server does not verify tokens; use an Engine")
