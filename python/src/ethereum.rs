@@ -45,8 +45,11 @@ pub fn join_signatures(
 pub fn recovery_ids(py: Python<'_>, numbers: Lent, nulls: Nulls, are_v: bool) -> Result<Converted> {
     convert(py, [("numbers", numbers)], nulls, move || {
         move |[text], sink| {
-            let id = number(text).and_then(if are_v { ethereum_recovery_id } else { any_id });
-            let why = "is not 0, 1, 27, 28, or EIP-155's 35 and above; hex needs its 0x";
+            let id = number(text).and_then(if are_v { ethereum_recovery_id } else { plain_id });
+            let why = match are_v {
+                true => "is not 0, 1, 27, 28, or EIP-155's 35 and above; hex needs its 0x",
+                false => "is not 0 to 3, or 27 to 30; pass EIP-155's numbers as v=",
+            };
             sink.push(&[id.ok_or(why)?]);
             Ok(())
         }

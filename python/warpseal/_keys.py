@@ -210,7 +210,7 @@ def native_set(keys: Any) -> _native.KeySet:
         return keys._native
     if isinstance(keys, str) or not is_key(keys):
         raise TypeError("jws takes one key, or a KeySet: read a JWK set with KeySet.parse")
-    return _native.KeySet(native_key(keys).public_file())
+    return _native.KeySet(native_key(keys).public_file().encode())
 
 
 def is_key(key: object) -> bool:

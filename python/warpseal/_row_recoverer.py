@@ -60,7 +60,9 @@ class Recoverer:
         if "address" not in claimed:
             table = table.append_column(self.address, ethereum_addresses(keys, checksum=True))
         if not claimed:
-            return table
+            # Verdicts that came with the rows must not pass for those of this call.
+            is_stale = self.output in table.column_names and table[self.output].type == pa.bool_()
+            return table.drop_columns(self.output) if is_stale else table
         valid = rows.valid
         if "key" in claimed:
             valid &= rows.are_keys(self.public_key, _columns.load("key", keys).native)

@@ -77,7 +77,7 @@ class Verifier:
 
     def _judge(self, engine: Engine, rows: Rows) -> NDArray[np.bool_]:
         if "public_key" in rows.claims:
-            raw = np.full(len(rows.table), _keys.native_key(self.key).public_key().raw(), object)
+            raw = [_keys.native_key(self.key).public_key().raw()] * len(rows.table)
             is_other = ~rows.are_keys("public_key", _columns.load("key", raw).native)
             is_other &= _rows.is_given(rows.table["public_key"])
             rows.refuse("public_key", is_other, "is not the caller's key")

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import ray
+from test_ethereum import RAW, SENDERS
+from test_tokens import FORGED, GOOD, SET
 
 import warpseal.ray
 
@@ -50,11 +52,17 @@ def test_two_workers_verify_a_parquet_data_set(engine, tmp_path):
         hashed = warpseal.ray.verify(
             texts, "ecdsa-p256", key=key.public_key(), inputs="text", output="ok", encoding=encoding
         ).take_all()
+        tokens = ray.data.from_arrow(pa.table({"token": GOOD + FORGED}))
+        judged = warpseal.ray.verify(tokens, "jws", key=SET).take_all()
+        transactions = ray.data.from_arrow(pa.table({"transaction": [*RAW, None]}))
+        recovered = warpseal.ray.recover(transactions, "ecdsa-secp256k1").take_all()
         named = warpseal.ray.map_batches(dataset, name_the_engine, workers=2, batch_size=500)
         engines = {(row["process"], row["engine"]) for row in named.take_all()}
     finally:
         ray.shutdown()
     assert {row["hash"]: row["ok"] for row in hashed} == {"sha384": True, "sha256": False}
+    assert {row["token"] for row in judged if row["valid"]} == {*GOOD}
+    assert [row["address"] for row in recovered] == [*SENDERS, None]
     assert len(checked) == rows
     assert sorted(row["row"] for row in checked if not row["valid"]) == [0, *range(7, rows, 100)]
     assert len(engines) == len({process for process, _ in engines}) == 2
