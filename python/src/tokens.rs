@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use warpseal::jws::{Rejection, Verifier};
-use warpseal::{Batch, Bytes, Column, Results, Status, Tier};
+use warpseal::{Batch, Bytes, Column, KeyEntry, Results, Scheme, Status, Tier};
 use warpseal_client::split;
 
 use crate::column::Lent;
 use crate::convert::{THREADS, ranges};
 use crate::errors::Result;
+use crate::key::Key;
 use crate::results::Pieces;
 
 /// These fill a card, even if a few algorithms share them.
@@ -19,6 +20,8 @@ const PIECE: usize = 1 << 16;
 #[derive(Clone)]
 pub struct KeySet {
     verifier: Arc<Verifier>,
+    /// The public half of each key that may verify, and its `alg`.
+    keys: Vec<(Key, Option<String>)>,
     #[pyo3(get)]
     ids: Vec<Option<String>>,
     /// Whether its file held a private key.
@@ -33,7 +36,20 @@ impl KeySet {
         let entries = py.detach(|| warpseal::Key::parse_all(file))?;
         let ids = entries.iter().map(|entry| entry.id.clone()).collect();
         let had_secret = entries.iter().any(|entry| entry.key.private_key().is_some());
-        Ok(Self { verifier: Verifier::new(entries)?.into(), ids, had_secret })
+        let public =
+            |it: &KeyEntry| (Key(it.key.public_key().clone().into()), it.algorithm.clone());
+        let keys = entries.iter().filter(|entry| entry.may_verify).map(public).collect();
+        Ok(Self { verifier: Verifier::new(entries)?.into(), keys, ids, had_secret })
+    }
+
+    /// The keys that may verify by a scheme.
+    fn keys_for(&self, scheme: &str) -> Result<Vec<Key>> {
+        let scheme: Scheme = scheme.parse()?;
+        let is_own = |alg: &String| scheme.row().jose.iter().any(|(name, _)| name == alg);
+        let fits = |(key, alg): &&(Key, Option<String>)| {
+            scheme.takes(key.0.key_type()) && alg.as_ref().is_none_or(is_own)
+        };
+        Ok(self.keys.iter().filter(fits).map(|(key, _)| key.clone()).collect())
     }
 }
 

@@ -80,7 +80,7 @@ class Call:
         elif isinstance(keys, bytes) or (isinstance(keys, str) and "key" in self.reader.named):
             raise TypeError("read one key with PrivateKey or PublicKey: parse, or from_bytes")
         elif isinstance(keys, KeySet):
-            raise TypeError('a KeySet is for the scheme "jws"')
+            raise TypeError("a KeySet only verifies")
         elif _keys.is_key(keys):
             self.keys = [keys]
         else:

@@ -142,19 +142,29 @@ class PrivateKey:
 
 
 class KeySet:
-    """The public keys that tokens may be under. Keep one for many calls of the scheme "jws"."""
+    """Public keys of which any may have signed. Keep one for many calls of `verify`.
 
-    def __init__(self, native: _native.KeySet, file: bytes | None) -> None:
+    With the scheme "jws", a token's `kid` picks the key. Any other scheme tries each that fits it.
+    """
+
+    def __init__(self, native: _native.KeySet, file: bytes) -> None:
         if not isinstance(native, _native.KeySet):
             raise TypeError("make a KeySet with parse")
-        self._native, self._file = native, file
+        self._native, self._file = native, None if native.had_secret else file
+        # A bundle of certificates may hold the signer's issuers too.
+        self._are_alike = len(native.ids) == 1 or _is_json(file)
 
     @classmethod
     def parse(cls, file: bytes | str | Mapping[str, Any]) -> Self:
         """From the contents of a JWK set, or of any file with one key. It may be a dict."""
         contents = json.dumps(dict(file)).encode() if isinstance(file, Mapping) else _as_bytes(file)
-        native = _native.KeySet(contents)
-        return cls(native, None if native.had_secret else contents)
+        return cls(_native.KeySet(contents), contents)
+
+    def keys_for(self, scheme: str) -> list[PublicKey]:
+        """Those that may verify by a scheme, such as "ecdsa-p256"."""
+        if not self._are_alike:
+            raise InvalidKeyError("the file is no JWK set, so any of its keys could be meant")
+        return [PublicKey(key) for key in self._native.keys_for(scheme)]
 
     @property
     def ids(self) -> list[str | None]:
@@ -244,6 +254,13 @@ def checked_indices(keys: IndexedKeys, reader: _reader.Reader) -> Any:
     if indices.size > 0 and not 0 <= indices.min() <= indices.max() < len(keys.keys):
         raise InvalidInputError(f"an index is not that of one of the {len(keys.keys)} keys")
     return np.ascontiguousarray(indices, np.uint32)
+
+
+def _is_json(file: bytes) -> bool:
+    try:
+        return isinstance(json.loads(file), dict)
+    except ValueError:
+        return False
 
 
 def _as_bytes(text: bytes | str) -> bytes:

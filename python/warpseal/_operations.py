@@ -156,8 +156,8 @@ class Operations(ABC):
     ) -> Any:
         """Whether each signature is valid. One with a malformed or null part is not.
 
-        With the scheme "jws", `inputs` are compact tokens and `key` is a `KeySet` or one key. Only
-        their signatures are judged, and not their claims.
+        `key` may be a `KeySet`. With the scheme "jws", `inputs` are compact tokens, of which only
+        the signatures are judged, and not the claims.
         """
         statuses, call = self._verify(scheme, key, inputs, signatures, options)
         return _results.verdicts(statuses == 0, call.reader.form)
@@ -327,13 +327,18 @@ class Operations(ABC):
             if signatures is not None:
                 raise TypeError("a token has its own signature; pass the tokens alone")
             results = self._verify_tokens(call, key, inputs, options, explains=False)
+            statuses = _results.statuses(results)
         else:
             call.inputs = call.column("inputs", inputs)
-            call.take_keys(key, self._knows_names)
+            if not isinstance(key, KeySet):
+                call.take_keys(key, self._knows_names)
             call.take_options(options, VerifyOptions)
             call.take_signatures(signatures, options)
-            results = self._execute(call)
-        statuses, form = _results.statuses(results), call.reader.form
+            if isinstance(key, KeySet):
+                statuses = self._verify_under_any(call, key)
+            else:
+                statuses = _results.statuses(self._execute(call))
+        form = call.reader.form
         # These say nothing of a signature, so False would be a guess.
         if ((statuses == int(Status.FAILED)) | (statuses == int(Status.EXPIRED))).any():
             raise ItemError(statuses, _results.verdicts(statuses == 0, form))
@@ -342,6 +347,22 @@ class Operations(ABC):
         if is_any_wrong and call.signatures is not None and (assumptions := call.assumptions()):
             _log_once(f"a signature of {scheme} is invalid: {assumptions}")
         return statuses, call
+
+    def _verify_under_any(self, call: Call, keys: KeySet) -> NDArray[np.uint8]:
+        if self._knows_names:
+            raise UnsupportedError("a server does not verify under a KeySet; use an Engine")
+        found, refusal = [], InvalidInputError(f"no key of the set may verify by {call.scheme}")
+        for key in keys.keys_for(call.scheme):
+            call.keys = [key]
+            try:
+                found.append(_results.statuses(self._execute(call)))
+            except InvalidInputError as error:
+                # The key's restrictions may rule these options out, and another key's may not.
+                refusal = error
+        if not found:
+            raise refusal
+        best, worst = np.min(found, axis=0), np.max(found, axis=0)
+        return np.where((best != 0) & (worst == int(Status.FAILED)), worst, best)
 
     def _verify_tokens(
         self, call: Call, keys: Any, tokens: Items, options: Mapping[str, Any], *, explains: bool

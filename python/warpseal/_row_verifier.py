@@ -39,8 +39,8 @@ class Verifier:
             _keys.native_set(self.key)
             if self.signatures or any(self.parts.values()):
                 raise TypeError("a token has its own signature; name only its column, as inputs")
-        elif not _keys.is_key(self.key):
-            raise TypeError("key is the name of a column, or one PublicKey")
+        elif not (_keys.is_key(self.key) or isinstance(self.key, KeySet)):
+            raise TypeError("key is the name of a column, one PublicKey, or a KeySet")
         for name in _rows.CONTEXTS:
             if not isinstance(self.options.get(name), bytes | bytearray | None):
                 raise TypeError(f"{name} is bytes for all rows; put one for each in that column")
@@ -77,6 +77,10 @@ class Verifier:
 
     def _judge(self, engine: Engine, rows: Rows) -> NDArray[np.bool_]:
         if "public_key" in rows.claims:
+            if isinstance(self.key, KeySet):
+                raise InvalidInputError(
+                    'a KeySet cannot check the keys that rows claim; pass ignore=["public_key"]'
+                )
             raw = [_keys.native_key(self.key).public_key().raw()] * len(rows.table)
             is_other = ~rows.are_keys("public_key", _columns.load("key", raw).native)
             is_other &= _rows.is_given(rows.table["public_key"])

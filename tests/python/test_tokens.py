@@ -8,6 +8,8 @@ import sys
 import jwt
 import pyarrow as pa
 import pytest
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
 from kinds import KINDS, as_list
 from test_batch_jws import KEYS, OTHER, jwk, token, with_header
 
@@ -74,6 +76,20 @@ def test_the_forms_of_a_set(engine):
         pickle.dumps(KeySet.parse(private))
     with pytest.raises(errors.InvalidKeyError):
         KeySet.parse({"keys": []})
+
+
+def test_a_plain_signature_is_valid_under_any_key_of_a_set_that_may_verify(engine):
+    stranger, unfit = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    more = [jwk("ES256", OTHER, kid="other"), jwk("ES256", unfit, kid="unfit", use="enc")]
+    keys = KeySet.parse({"keys": JWKS["keys"] + more})
+    signers = [KEYS["ES256"], OTHER, stranger, unfit]
+    signed = [it.sign(b"a", ec.ECDSA(hashes.SHA256())) for it in signers] + [None]
+    valid = engine.verify("ecdsa-p256", keys, [b"a"] * 5, signed, signature_format="der")
+    assert valid == [True, True, False, False, False]
+    with pytest.raises(errors.InvalidInputError, match="no key of the set"):
+        engine.verify("rsa-pss", KeySet.parse(jwk("RS256")), [b"a"], [b""])
+    with pytest.raises(TypeError, match="only verifies"):
+        engine.sign("ecdsa-p256", keys, [b"a"])
 
 
 def test_arguments_that_do_not_fit_tokens(engine, server):
