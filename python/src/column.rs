@@ -12,7 +12,7 @@ use warpseal::{Bytes, Column};
 
 use crate::errors::{Failure, Result};
 use crate::results::Pieces;
-use crate::secret::wiped;
+use crate::secret::{wiped, wiped_column};
 
 /// A column that another Python thread could write to. Its bytes are read only to be copied: if a
 /// message changed between the two passes of Ed25519, the signature would reveal the key.
@@ -68,12 +68,6 @@ fn integer(item: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
 #[pyfunction]
 pub fn nulls_among(items: &Bound<'_, PyAny>, na: &Bound<'_, PyAny>) -> PyResult<Vec<u8>> {
     items.try_iter()?.map(|item| Ok(is_null(&item?, na).into())).collect()
-}
-
-/// The items in a buffer that is wiped, since they may be secret.
-pub fn joined(items: &[&[u8]]) -> Result<Column> {
-    // `concat` allocates only once.
-    Ok(Column::variable(items.iter().map(|item| item.len()), wiped(items.concat()))?)
 }
 
 struct Exported(PyBuffer<u8>);
@@ -155,7 +149,7 @@ impl Lent {
         let parts = items.try_iter()?.enumerate().map(part).collect::<Result<Vec<_>>>()?;
         let nulls = parts.iter().map(|part| matches!(part, Part::Null).into()).collect();
         let parts: Vec<_> = parts.iter().map(Part::as_bytes).collect();
-        Ok((Self(joined(&parts)?), are_strings == Some(true), nulls))
+        Ok((Self(wiped_column(&parts)?), are_strings == Some(true), nulls))
     }
 
     /// A copy of the items whose flag is 0.
@@ -228,7 +222,7 @@ impl Lent {
 
     pub fn kept(&self, left_out: &[u8]) -> Result<Self> {
         let kept = self.0.iter().zip(left_out).filter(|(_, flag)| **flag == 0);
-        joined(&kept.map(|(item, _)| item).collect::<Vec<_>>()).map(Self)
+        wiped_column(&kept.map(|(item, _)| item).collect::<Vec<_>>()).map(Self)
     }
 
     pub fn copy(&self) -> Result<Column> {

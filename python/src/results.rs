@@ -5,9 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyString};
 use warpseal::{Column, Results, Status, Tier, split_encapsulation};
 
-use crate::column;
 use crate::errors::Result;
-use crate::secret::wiped;
+use crate::secret::{wiped, wiped_column};
 
 /// The results of a call, in the pieces in which they were computed.
 #[pyclass(frozen, name = "Results")]
@@ -105,7 +104,7 @@ impl Pieces {
         let zeros = vec![0; self.width().unwrap_or(0)];
         let filled = items.zip(gaps).map(|(item, gap)| item.unwrap_or((*gap, &zeros)));
         let (statuses, values): (Vec<_>, Vec<_>) = filled.unzip();
-        Ok(Results::new(statuses.into(), column::joined(&values)?, Tier::Cpu).into())
+        Ok(Results::new(statuses.into(), wiped_column(&values)?, Tier::Cpu).into())
     }
 }
 
