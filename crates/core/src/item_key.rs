@@ -85,7 +85,7 @@ impl ItemKeys {
             (key.first() == Some(&0x30) && AnyRef::from_der(key).is_ok()).then(|| self.parse(key));
         match as_file {
             Some(Ok(())) => {}
-            Some(Err(why)) if Key::parse(key).is_ok() => return Err(why),
+            Some(Err(why)) if Key::parse_quickly(key).is_ok() => return Err(why),
             Some(Err(why)) => self.convert(curve, key).map_err(|_| why)?,
             None => self.convert(curve, key)?,
         }
@@ -125,7 +125,7 @@ impl ItemKeys {
             self.raw = raw.clone();
             return Ok(());
         }
-        match Key::parse(file).map_err(|error| format!("cannot be read: {error}"))? {
+        match Key::parse_quickly(file).map_err(|error| format!("cannot be read: {error}"))? {
             other if !self.scheme.takes(other.key_type()) => {
                 return Err(format!("is a {} key", other.key_type()));
             }

@@ -45,6 +45,11 @@ impl Key {
         Self::parse_within(file, Some(passphrase), MOST_ROUNDS)
     }
 
+    /// As [`parse`](Self::parse), but never hashes a passphrase, not even an empty one.
+    pub(crate) fn parse_quickly(file: &[u8]) -> Result<Self, Error> {
+        only(Self::parse_within(file, None, 0)?)
+    }
+
     /// With a lower limit than the usual one on hashing the passphrase, in rounds of PBKDF2.
     #[doc(hidden)]
     pub fn parse_within(file: &[u8], passphrase: Option<&[u8]>, rounds: u64) -> Found {
