@@ -53,6 +53,9 @@ impl Call {
             hash: is_open && caller.hash.is_none(),
             signature_format: is_open && caller.signature_format.is_none(),
         };
+        let mut options = Options { key_defaults, ..settings.options() };
+        // A key's file may prescribe the hash of OAEP.
+        options.oaep_hash.take_if(|_| caller.hash.is_none());
         let inputs = if self.prehashed { Inputs::digests } else { Inputs::messages };
         let request = Request {
             operation: settings.operation,
@@ -63,7 +66,7 @@ impl Call {
             texts: self.texts.map(Column::from),
             contexts: self.contexts.map(Column::from),
             associated_data: None,
-            options: Options { key_defaults, ..settings.options() },
+            options,
         };
         let keys = match (self.own_keys, indices) {
             (Some(keys), _) => KeySet::PerItem(keys.into()),

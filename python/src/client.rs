@@ -54,6 +54,8 @@ impl Client {
         interruptibly(py, move |_| Ok(Self(Pool::connect(config)?.into())))
     }
 
+    /// The keys are names with versions, or else the caller's own `public_keys`.
+    ///
     /// Also gives the version that verified or decrypted each item, or 0, and whether the values are
     /// signatures in DER, which a key's default can make them.
     fn run<'py>(
@@ -61,9 +63,18 @@ impl Client {
         py: Python<'py>,
         call: Call,
         keys: Vec<(String, u32)>,
+        public_keys: Vec<Key>,
     ) -> Result<(Pieces, Bound<'py, PyByteArray>, bool)> {
         let keys = keys.into_iter().map(|(name, version)| key_name(name, version));
-        let (batch, pool) = (call.into_batch(py, keys.collect::<Result<_>>()?)?, self.0.clone());
+        let batch = match public_keys.is_empty() {
+            true => call.into_batch(py, keys.collect::<Result<_>>()?)?,
+            false => {
+                let batch =
+                    call.into_batch(py, public_keys.into_iter().map(|key| key.0).collect())?;
+                py.detach(|| batch.with_raw_public_keys())?
+            }
+        };
+        let pool = self.0.clone();
         let (results, versions, has_der) = interruptibly(py, move |abandoned| {
             let reply = pool.run_while(&batch, &|| !abandoned.load(Ordering::Relaxed))?;
             let (request, keys) = batch.parts();

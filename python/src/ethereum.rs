@@ -6,7 +6,9 @@ use warpseal::{
     ethereum_address, ethereum_recovery_id,
 };
 use warpseal_client::split;
-use warpseal_core::ethereum_checksum;
+use warpseal_core::{
+    attached_recovery_id, could_be_compact, ethereum_checksum, plain_recovery_id, whole_number,
+};
 
 use crate::column::Lent;
 use crate::convert::{Converted, Nulls, PIECE, THREADS, Why, convert, ranges};
@@ -19,6 +21,9 @@ const WIDTH: usize = 32;
 
 const NO_ID: &str =
     r#"has no recovery id; pass v=, or if it is compact signature_format="eip2098""#;
+
+const IN_DOUBT: &str =
+    r#"could be compact, or have a high s; pass signature_format="eip2098" or "fixed""#;
 
 /// Signatures in the fixed format.
 #[pyfunction]
@@ -45,7 +50,8 @@ pub fn join_signatures(
 pub fn recovery_ids(py: Python<'_>, numbers: Lent, nulls: Nulls, are_v: bool) -> Result<Converted> {
     convert(py, [("numbers", numbers)], nulls, move || {
         move |[text], sink| {
-            let id = number(text).and_then(if are_v { ethereum_recovery_id } else { plain_id });
+            let number = str::from_utf8(text).ok().and_then(whole_number);
+            let id = number.and_then(if are_v { ethereum_recovery_id } else { plain_recovery_id });
             let why = match are_v {
                 true => "is not 0, 1, 27, 28, or EIP-155's 35 and above; hex needs its 0x",
                 false => "is not 0 to 3, or 27 to 30; pass EIP-155's numbers as v=",
@@ -66,6 +72,7 @@ pub fn recoverable(
     ids: Option<Lent>,
     nulls: Nulls,
     recovers: bool,
+    are_v: bool,
 ) -> Result<Option<Converted>> {
     let format = format.map(str::parse).transpose()?;
     let is_ready = |signature: &[u8]| matches!(signature.get(2 * WIDTH..), Some([0..=3]));
@@ -79,6 +86,10 @@ pub fn recoverable(
         Some(ids) => {
             convert(py, [("signatures", signatures), ("recovery ids", ids)], nulls, move || {
                 move |[signature, id], sink| {
+                    let is_pair = format.is_none() && signature.len() == 2 * WIDTH;
+                    if are_v && is_pair && could_be_compact(signature) {
+                        return Err(IN_DOUBT.into());
+                    }
                     with_id(signature, format, id.first().copied(), recovers)
                         .map(|it| sink.push(&it))
                 }
@@ -138,30 +149,12 @@ fn with_id(
     let len = 2 * WIDTH + usize::from(format.has_recovery_id());
     let malformed = |_| format!("is not in the {format} format");
     format.decode(signature, &mut whole[..len], WIDTH).map_err(malformed)?;
-    // Some wallets put EIP-155's v in the last byte. `verify` judges that byte, so it stays strict.
-    let read = if recovers { any_id } else { plain_id };
-    let attached = format.has_recovery_id().then(|| read(whole[2 * WIDTH].into()));
+    let attached =
+        format.has_recovery_id().then(|| attached_recovery_id(whole[2 * WIDTH], recovers));
     whole[2 * WIDTH] = match (attached, id) {
         (Some(None), _) => return Err("has no recovery id as its last byte".into()),
         (Some(Some(own)), Some(id)) if own != id => return Err("has another recovery id".into()),
         (attached, id) => attached.flatten().or(id).ok_or(NO_ID)?,
     };
     Ok(whole)
-}
-
-fn plain_id(number: u64) -> Option<u8> {
-    matches!(number, 0..=3 | 27..=30).then_some((number % 27) as u8)
-}
-
-fn any_id(number: u64) -> Option<u8> {
-    plain_id(number).or_else(|| ethereum_recovery_id(number))
-}
-
-fn number(text: &[u8]) -> Option<u64> {
-    let text = str::from_utf8(text).ok()?.trim();
-    match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
-        Some(digits) => u64::from_str_radix(digits, 16).ok(),
-        // A column of integers that has nulls is often saved as floats.
-        None => text.strip_suffix(".0").unwrap_or(text).parse().ok(),
-    }
 }

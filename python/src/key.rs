@@ -2,9 +2,9 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use warpseal::{Error, PrivateKey, PublicKey, Scheme};
+use warpseal::{Error, PrivateKey, PublicKey};
 
-use crate::errors::{Failure, Result};
+use crate::errors::Result;
 use crate::waiting::interruptibly;
 
 #[pyclass(frozen, from_py_object)]
@@ -52,14 +52,6 @@ impl Key {
 
     fn raw(&self) -> &[u8] {
         self.0.private_key().map_or(self.0.public_key().as_bytes(), PrivateKey::danger_secret_bytes)
-    }
-
-    fn raw_public_key_for(&self, scheme: &str) -> Result<&[u8]> {
-        let (scheme, key_type): (Scheme, _) = (scheme.parse()?, self.0.key_type());
-        match scheme.takes(key_type) {
-            true => Ok(self.0.public_key().as_bytes()),
-            false => Err(Failure::invalid(format!("{scheme} cannot use a {key_type} key"))),
-        }
     }
 
     fn der<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {

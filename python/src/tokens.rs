@@ -27,6 +27,9 @@ pub struct KeySet {
     /// Whether its file held a private key.
     #[pyo3(get)]
     had_secret: bool,
+    /// Whether any of its keys may have signed. A bundle of certificates may hold issuers too.
+    #[pyo3(get)]
+    are_alike: bool,
 }
 
 #[pymethods]
@@ -34,12 +37,14 @@ impl KeySet {
     #[new]
     fn new(py: Python<'_>, file: &[u8]) -> Result<Self> {
         let entries = py.detach(|| warpseal::Key::parse_all(file))?;
+        entries[0].check_unrivalled()?;
+        let are_alike = entries.len() == 1 || entries.iter().all(|entry| entry.is_in_set);
         let ids = entries.iter().map(|entry| entry.id.clone()).collect();
         let had_secret = entries.iter().any(|entry| entry.key.private_key().is_some());
         let public =
             |it: &KeyEntry| (Key(it.key.public_key().clone().into()), it.algorithm.clone());
         let keys = entries.iter().filter(|entry| entry.may_verify).map(public).collect();
-        Ok(Self { verifier: Verifier::new(entries)?.into(), keys, ids, had_secret })
+        Ok(Self { verifier: Verifier::new(entries)?.into(), keys, ids, had_secret, are_alike })
     }
 
     /// The keys that may verify by a scheme.
@@ -68,8 +73,9 @@ impl KeySet {
                 |it: &std::result::Result<_, _>| it.err().map_or(0, |why| status(why).code());
             let statuses: Vec<_> = verdicts.iter().map(code).collect();
             let reasons = verdicts.iter().map(|it| it.err().filter(|_| explains));
-            let reasons: Column =
-                reasons.map(|why| why.map_or_else(String::new, |it| it.to_string())).collect();
+            let reasons: Column = reasons
+                .map(|why| why.map_or_else(String::new, |it| self.verifier.explain(it)))
+                .collect();
             Result::Ok(Results::new(statuses.into(), reasons, Tier::Cpu))
         });
         pieces.map(Pieces)
@@ -77,13 +83,14 @@ impl KeySet {
 }
 
 fn status(rejection: Rejection) -> Status {
-    use Rejection::{AmbiguousKey, KeyNotForVerifying, NoKeyId, UnknownKey, WrongAlgorithm};
+    use Rejection::{
+        AmbiguousKey, KeyNotForVerifying, NoKeyId, UnknownKey, UnreadKey, WrongAlgorithm,
+    };
     match rejection {
         Rejection::InvalidSignature => Status::InvalidSignature,
         Rejection::Failed(status) => status,
-        NoKeyId | UnknownKey | AmbiguousKey | KeyNotForVerifying | WrongAlgorithm => {
-            Status::InvalidPublicKey
-        }
+        NoKeyId | UnknownKey | UnreadKey(_) | AmbiguousKey | KeyNotForVerifying
+        | WrongAlgorithm => Status::InvalidPublicKey,
         _ => Status::MalformedSignature,
     }
 }

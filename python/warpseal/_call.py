@@ -125,8 +125,9 @@ class Call:
         if v is not None or recovery_id is not None:
             ids = self._recovery_ids(*(("recovery_id", recovery_id) if v is None else ("v", v)))
         if ids is not None or layout == "recoverable" or (recovers and layout != "eip2098"):
+            are_v = v is not None and signatures is not None
             converted = _native.recoverable(
-                whole, layout, ids, reader.passed_over(len(whole)), recovers
+                whole, layout, ids, reader.passed_over(len(whole)), recovers, are_v
             )
             whole = whole if converted is None else reader.accept("signatures", converted)
             self.signature_format = "recoverable"

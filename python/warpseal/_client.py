@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn, Self, Unpack
 
 import numpy as np
 
-from . import _columns, _keys, _native, _results
+from . import _keys, _native, _results
 from ._call import Call
 from ._columns import Items, Like
 from ._keys import Keys, PublicKey, StoredKey
@@ -131,9 +131,9 @@ class Client(Operations):
             for key in call.keys
             if isinstance(key, str | StoredKey)
         ]
+        public_keys = []
         if len(names) < len(call.keys):
-            _send_public_keys(call)
-            names = []
+            names, public_keys = [], _public_keys(call)
         if any(isinstance(key, str) and _could_be_private_key(key) for key in call.keys):
             raise InvalidInputError(
                 "the key's name could be a private key, so it is not sent to a server; if it is a"
@@ -141,7 +141,7 @@ class Client(Operations):
             )
         if call.key_version is not None:
             names = _with_versions(call, names)
-        results, fitted, has_der = self._here().run(call, names)
+        results, fitted, has_der = self._here().run(call, names, public_keys)
         call.fitted, call.is_ragged = np.frombuffer(fitted, np.uint32), call.is_ragged or has_der
         if call.skipped is not None:
             computed, call.fitted = call.fitted, np.zeros(len(call.skipped), np.uint32)
@@ -191,14 +191,10 @@ def _with_versions(call: Call, names: list[tuple[str, int]]) -> list[tuple[str, 
     return [(names[place][0], version) for place, version in wanted]
 
 
-def _send_public_keys(call: Call) -> None:
-    """A server takes a caller's keys only as a raw one for each item."""
-    items = next((it for it in (call.inputs, call.texts, call.key_indices) if it is not None), None)
-    if call.operation not in ("verify", "encrypt", "encapsulate") or items is None:
+def _public_keys(call: Call) -> list[_native.Key]:
+    """The caller's own keys, which are sent along."""
+    if call.operation not in ("verify", "encrypt", "encapsulate"):
         raise InvalidInputError("private keys are not sent to a server; name one that it holds")
     if any(isinstance(key, str) for key in call.keys):
         raise InvalidInputError("names and keys cannot be mixed; look names up with Client.key")
-    keys = [_keys.native_key(key).raw_public_key_for(call.scheme) for key in call.keys]
-    raw = np.array(keys, dtype=object)
-    indices = np.zeros(len(items), np.uint32) if call.key_indices is None else call.key_indices
-    call.own_keys, call.key_indices = _columns.load("key", raw[indices]).native, None
+    return [_keys.native_key(key).public_key() for key in call.keys]

@@ -67,7 +67,7 @@ class PublicKey:
         return self._native.pem()
 
     def to_jwk(self) -> str:
-        """JSON, for the types that have a JWK."""
+        """JSON, for the types that have a JWK. It keeps the key's `alg`, `use` and `key_ops`."""
         return self._native.jwk()
 
     def __eq__(self, other: object) -> bool:
@@ -151,8 +151,6 @@ class KeySet:
         if not isinstance(native, _native.KeySet):
             raise TypeError("make a KeySet with parse")
         self._native, self._file = native, None if native.had_secret else file
-        # A bundle of certificates may hold the signer's issuers too.
-        self._are_alike = len(native.ids) == 1 or _is_json(file)
 
     @classmethod
     def parse(cls, file: bytes | str | Mapping[str, Any]) -> Self:
@@ -162,7 +160,7 @@ class KeySet:
 
     def keys_for(self, scheme: str) -> list[PublicKey]:
         """Those that may verify by a scheme, such as "ecdsa-p256"."""
-        if not self._are_alike:
+        if not self._native.are_alike:
             raise InvalidKeyError("the file is no JWK set, so any of its keys could be meant")
         return [PublicKey(key) for key in self._native.keys_for(scheme)]
 
@@ -254,13 +252,6 @@ def checked_indices(keys: IndexedKeys, reader: _reader.Reader) -> Any:
     if indices.size > 0 and not 0 <= indices.min() <= indices.max() < len(keys.keys):
         raise InvalidInputError(f"an index is not that of one of the {len(keys.keys)} keys")
     return np.ascontiguousarray(indices, np.uint32)
-
-
-def _is_json(file: bytes) -> bool:
-    try:
-        return isinstance(json.loads(file), dict)
-    except ValueError:
-        return False
 
 
 def _as_bytes(text: bytes | str) -> bytes:

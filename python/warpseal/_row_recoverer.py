@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from . import _columns, _rows
+from . import _columns, _row_transactions, _rows
 from ._engine import Engine
 from ._keys import ethereum_addresses
 from ._reader import Reader
@@ -47,12 +46,20 @@ class Recoverer:
     def __call__(self, engine: Engine, table: pa.Table) -> pa.Table:
         claimed = {"key": self.public_key, "address": self.address}
         claimed = {it: name for it, name in claimed.items() if name in table.column_names}
+        for keyword, name in [("public_key", self.public_key), ("address", self.address)]:
+            # Only where the usual name is taken does another say where the result goes.
+            if name != keyword and not {name, keyword} & {*table.column_names}:
+                raise InvalidInputError(
+                    f"{keyword}= names none of {table.column_names}, so nothing would be checked"
+                )
         signed = self._named_columns({*table.column_names}.difference(self.ignore))
         has_bytes = "inputs" in signed and not self.options.get("prehashed")
         known = ["hash", "text", *([] if has_bytes and self.inputs != "text" else ["message"])]
         # Beside a transaction, a column hash is its id.
-        known = known[1:] if "transaction" in signed else known
+        known = [*known[1:], *_row_transactions.CLAIMS] if "transaction" in signed else known
         rows = Rows(table, self.scheme, signed | claimed, known, self.ignore, self.options)
+        if "transaction" in signed:
+            _row_transactions.refuse_contradictions(rows, signed["transaction"])
         keys = self._keys(engine, rows, signed)
 
         if "key" not in claimed:
@@ -101,7 +108,7 @@ class Recoverer:
                 if "inputs" in signed and shown.any():
                     whole = signed | {"inputs": name}, options | {"prehashed": False}
                     again = self._recover(engine, rows, shown, *whole)
-                    refused[shown] = ~_are_equal(again, keys.filter(shown[group]))
+                    refused[shown] = ~_rows.are_equal(again, keys.filter(shown[group]))
                 rows.refuse(name, refused, "is not what was signed")
         keys = pa.concat_arrays(parts).take(places * rows.valid)
         rows.valid &= keys.is_valid().to_numpy(zero_copy_only=False)
@@ -133,9 +140,4 @@ def _are_addresses(rows: Rows, name: str, addresses: pa.Array) -> NDArray[np.boo
     encoding = {"address": rows.encodings[name]} if name in rows.encodings else None
     reader = Reader(encoding, is_lenient=True)
     claimed = reader.read("address", rows.table[name]).to_results()
-    return _are_equal(values(claimed, reader.form), addresses)
-
-
-def _are_equal(first: pa.Array, second: pa.Array) -> NDArray[np.bool_]:
-    equal = pc.equal(first.cast(pa.large_binary()), second.cast(pa.large_binary()))
-    return equal.fill_null(False).to_numpy(zero_copy_only=False)
+    return _rows.are_equal(values(claimed, reader.form), addresses)

@@ -217,3 +217,8 @@ def is_given(column: pa.ChunkedArray, *, may_be_empty: bool = False) -> NDArray[
     if may_be_empty:
         return column.is_valid().to_numpy()
     return pc.binary_length(column.cast(pa.large_binary())).fill_null(0).to_numpy() > 0
+
+
+def are_equal(first: pa.Array, second: pa.Array) -> NDArray[np.bool_]:
+    equal = pc.equal(first.cast(pa.large_binary()), second.cast(pa.large_binary()))
+    return equal.fill_null(False).to_numpy(zero_copy_only=False)

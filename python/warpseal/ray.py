@@ -112,7 +112,8 @@ def recover(
     message and signature, or r, s and v. The keywords name other columns, as for `verify`.
 
     If `public_key` or `address` is there already, it is a claim. It stays as it is, and the column
-    `output` says whether it signed.
+    `output` says whether it signed. Those keywords name such a column, or else where the result
+    goes if its usual name is taken.
     """
     parts = {"r": r, "s": s, "v": v}
     step = Recoverer(

@@ -1,5 +1,7 @@
 """`batch` on Ethereum's transactions and signatures, which eth-account makes."""
 
+import base64
+import json
 import random
 from pathlib import Path
 
@@ -111,8 +113,25 @@ def test_a_transaction_vouches_for_nothing_else_in_its_row(build: Path) -> None:
         (whole | {"digest": "00" * 32}, "not the transaction's signing hash"),
         (whole | {"v": 1 - signed.v}, "not the transaction's"),
         (row | {"hash": "sha256"}, "keccak256"),
+        (row | {"v": 1 - signed.v}, "v is not the transaction's"),
+        (row | {"recovery_id": 1 - signed.v}, "recovery_id is not the transaction's"),
     ]
+    text = row["transaction"]
+    for damaged in (
+        text[1:],
+        text + "z",
+        text[:100],
+        base64.b64encode(signed.raw_transaction).decode(),
+    ):
+        cases.append((whole | {"transaction": damaged}, "--column transaction="))
     assert_fail(build, RECOVER, cases)
+    assert batch(build, RECOVER, [row | {"v": signed.v}, row | {"v": "2.1"}]).status == 0
+    mapped = f"{RECOVER} --column transaction=raw"
+    assert_fail(build, mapped, [(whole | {"raw": "order 7"}, "transaction is not")])
+    twice = json.dumps(labelled[1])[:-1] + ',"transaction":"8"}'
+    assert b"there twice" in warpseal(build, f"batch {RECOVER}", twice.encode()).stdout
+    above = warpseal(build, f"batch {RECOVER}", f"0x{text[:60]}\ntransaction\n{text}\n".encode())
+    assert above.returncode == 2 and b"a row stands above" in above.stderr
     assert_fail(build, f"{RECOVER} --hash eip191", [(row, "--hash is eip191")])
 
 
@@ -155,6 +174,17 @@ def test_parts_that_are_in_doubt_fail_and_other_columns_of_their_names_pass(buil
     others = [row | whole, whole | {"r": "1", "s": "2", "v": "2.1"}, cases[-1][0]]
     assert batch(build, f"{RECOVER} --column hash=", others).status == 0
 
+    other = 55 - signed.v
+    assert batch(build, RECOVER, [whole | {"v": 0}, whole | {"v": 1}]).status == 0
+    verify, key = "verify --scheme ecdsa-secp256k1", SIGNER._key_obj.public_key.to_hex()
+    for words in (RECOVER, verify):
+        keyed = whole | {"public_key": key}
+        assert batch(build, f"{words} --column v=y", [keyed | {"y": signed.v}]).status == 0
+        cases = [(keyed | {"y": other}, "differ"), (keyed | {"y": "?"}, "whole number")]
+        assert_fail(build, f"{words} --column v=y", cases)
+        cases = [(keyed | {"a": "1", "b": "2"}, "differ"), (keyed | {"a": "?", "b": "2"}, "r is")]
+        assert_fail(build, f"{words} --column r=a --column s=b", cases)
+
     export = [{"hash": "ab" * 32, "signing_hash": "00" * 32, "r": "1", "s": "2", "v": 0}]
     status, _, notes = batch(build, RECOVER, export, as_csv=True)
     assert status == 2 and "--column digest=" in notes and "--column hash=" in notes
@@ -172,6 +202,19 @@ def test_compact_signatures_are_read_and_written_only_on_request(
     flags = "--scheme ecdsa-secp256k1 --hash eip191 --signature-format eip2098"
     assert batch(build, f"recover {flags}", rows).status == 0
     assert_fail(build, f"{RECOVER} --hash eip191", [(row, "eip2098") for row in rows])
+
+    for row in rows:
+        r, s = row["signature"][:64], row["signature"][64:]
+        v, parts = 27 + (s >= "8"), {"r": r, "s": s}
+        forms = [
+            row | parts,
+            row | parts | {"signature": None},
+            row | parts | {"signature": None, "v": v},
+        ]
+        assert batch(build, f"recover {flags}", forms).status == 0
+        assert_fail(build, f"recover {flags}", [(forms[2] | {"v": 55 - v}, "differ")])
+        unflagged = batch(build, f"{RECOVER} --hash eip191", [row | {"v": v}]).rows[0]
+        assert unflagged["valid"] if v == 27 else "eip2098" in unflagged["error"]
 
     keyed = [{"text": row["text"], "private_key": SIGNER.key.hex()} for row in rows]
     made = batch(build, f"sign {flags} --deterministic", keyed).rows
@@ -191,3 +234,14 @@ def test_compact_signatures_are_read_and_written_only_on_request(
             (tmp_path / "sig").write_bytes(due[:32] + bytes([due[32] ^ flip]) + due[33:])
             done = warpseal(build, f"verify {flags} --signature {tmp_path}/sig -", text)
             assert done.returncode == status, done
+
+
+@pytest.mark.parametrize("as_csv", [False, True])
+def test_a_claim_that_is_named_must_be_there(build: Path, as_csv: bool) -> None:
+    row = {"digest": "00" * 32, "signature": SIGNER.unsafe_sign_hash(bytes(32)).signature.hex()}
+    for field in ("address", "public_key"):
+        words = f"{RECOVER} --column {field}=signer"
+        status, _, notes = batch(build, words, [row | {"from": STRANGER}], as_csv=as_csv)
+        assert status == (2 if as_csv else 1) and f"correct --column {field}=" in notes, notes
+        status, found, _ = batch(build, words, [row | {field: "taken"}], as_csv=as_csv)
+        assert status == 0 and found[0][field] == "taken" and "signer" in found[0]

@@ -1,6 +1,7 @@
 """`batch verify --scheme jws`. PyJWT makes the tokens, and `cryptography` those of ML-DSA."""
 
 import json
+import subprocess
 from pathlib import Path
 from typing import Any
 
@@ -169,3 +170,95 @@ def test_what_cannot_work_is_refused_before_any_row(build: Path, tmp_path: Path)
         status, found, notes = batch(build, others, rows, as_csv=True)
         assert (status, found) == (2, []) and cause in notes, notes
     assert batch(build, command(tmp_path, [jwk("ES256", use="enc")]), rows).status == 2
+
+
+def pem(key: Any) -> str:
+    form = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    return key.public_key().public_bytes(*form).decode()
+
+
+def with_file(folder: Path, text: str) -> str:
+    (folder / "keys").write_text(text)
+    return f"verify --scheme jws --key {folder}/keys"
+
+
+def wrappings(one: str) -> list[str]:
+    """A JWK as it comes from `curl -i`, a shell, a chat or `jq`."""
+    whole = f'{{"keys":[{one}]}}'
+    headers = 'HTTP/2 200\r\nnel: {"max_age":1}\r\n\r\n'
+    return [
+        one,
+        f"[{one}]",
+        headers + whole,
+        whole + "%",
+        f"// {{our}} keys\n```json\n{whole}\n```",
+    ]
+
+
+def forbidding_files() -> list[str]:
+    """None lets its key verify a token whose kid is ES256."""
+    sealed = jwk("ES256", use="enc", pem=pem(KEYS["ES256"]))
+    keys = [sealed, sealed | {"kid": 1}, jwk("ES256", kid="other"), jwk("ES256", key_ops=["sign"])]
+    keys += [jwk("ES256", key_ops="deriveKey"), {"keys": [{"keys": [sealed]}]}, {"key": sealed}]
+    texts = [*map(json.dumps, keys), json.dumps(jwk("ES256", use="sig"))[:-1] + ',"use":"enc"}']
+    two = {"a": pem(KEYS["ES256"]), "ES256": pem(OTHER)}
+    return [it for text in texts for it in wrappings(text)] + [
+        json.dumps(two),
+        "".join(two.values()),
+    ]
+
+
+def test_no_shape_of_a_file_loses_what_it_says_of_a_key(build: Path, tmp_path: Path) -> None:
+    rows = [{"token": token("ES256")}]
+    for text in forbidding_files():
+        assert batch(build, with_file(tmp_path, text), rows).status in (1, 2), text
+    lines = "\n".join(json.dumps(jwk(it)) for it in ("EdDSA", "ES256"))
+    for text in [*wrappings(json.dumps(jwk("ES256"))), lines]:
+        assert batch(build, with_file(tmp_path, text), rows).status == 0, text
+    assert "several PEM" in batch(build, with_file(tmp_path, forbidding_files()[-1]), rows).notes
+
+
+def test_no_other_key_answers_for_one_that_cannot_be_read(build: Path, tmp_path: Path) -> None:
+    weak = jwk("RS256", rsa.generate_private_key(65537, 1024), kid="w")
+    words = command(tmp_path, [weak, jwk("ES256", kid=None)])
+    cases = [(token("ES256", kid="w"), "cannot be read: "), (token("ES256"), "no key has")]
+    assert_fail(build, words, [({"token": it}, cause) for it, cause in cases])
+    assert verdicts(build, words, [token("ES256", kid=None)]) == [True]
+    assert "cannot be read: " in batch(build, f"{words} --key-id w", []).notes
+
+
+def test_key_id_narrows_a_set(build: Path, tmp_path: Path) -> None:
+    words = command(tmp_path, [jwk("ES256"), jwk("EdDSA")]) + " --key-id EdDSA"
+    assert verdicts(build, words, [token("ES256"), token("EdDSA")]) == [False, True]
+
+
+def test_a_restricted_key_fails_only_the_tokens_that_it_forbids(
+    build: Path, tmp_path: Path
+) -> None:
+    options = ["md:sha256", "mgf1_md:sha256", "saltlen:32"]
+    make = "openssl req -x509 -noenc -subj /CN=a -keyout key -out cert -newkey rsa-pss"
+    make += "".join(f" -pkeyopt rsa_pss_keygen_{it}" for it in options)
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    key = serialization.load_pem_private_key((tmp_path / "key").read_bytes(), None)
+    tokens = [token(it, key) for it in ("RS256", "PS256", "PS384")]
+    words = f"verify --scheme jws --key {tmp_path}/cert"
+    assert verdicts(build, words, tokens) == [False, True, False]
+
+    written = json.loads(warpseal(build, f"pubkey {tmp_path}/cert --format jwk", b"").stdout)
+    words = command(tmp_path, [written | {"kid": it} for it in ("RS256", "PS256")] + [jwk("ES256")])
+    assert verdicts(build, words, [*tokens[:2], token("ES256")]) == [False, True, True]
+
+
+def test_no_token_passes_for_a_title(build: Path, tmp_path: Path) -> None:
+    words, good = "batch " + command(tmp_path, [jwk("ES256")]), token("ES256")
+    for above in [
+        f"Bearer {good}x",
+        "bearer null",
+        jwt.encode({}, None, "none"),
+        good[:30],
+        "a.b.c",
+    ]:
+        for text in [f"{above}\ntoken\n{good}\n", f"1,{above}\n\nid,token\n2,{good}\n"]:
+            done = warpseal(build, words, text.encode())
+            assert done.returncode == 2 and b"a row stands above" in done.stderr, text
+    assert warpseal(build, words, f"Seen on 1.2.2026\n\ntoken\n{good}\n".encode()).returncode == 0

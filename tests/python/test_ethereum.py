@@ -12,6 +12,7 @@ import pytest
 import rlp
 from eth_account import Account
 from eth_account.messages import defunct_hash_message, encode_defunct
+from eth_account.typed_transactions import TypedTransaction
 from kinds import KINDS, as_list
 from test_batch_ethereum import ORDER, SIGNER, STRANGER, transaction
 
@@ -135,6 +136,14 @@ def test_no_recovery_id_is_guessed(engine):
     ]:
         with pytest.raises(errors.ItemError, match=cause):
             engine.recover(*arguments, prehashed=True, **form)
+    odd = V.index(28)
+    compact = [R[odd].to_bytes(32) + (S[odd] | 1 << 255).to_bytes(32)]
+    with pytest.raises(errors.ItemError, match='signature_format="eip2098" or "fixed"'):
+        engine.recover(SCHEME, [DIGESTS[odd]], compact, v=[28], prehashed=True)
+    parts = {"r": [R[odd]], "s": [compact[0][32:]], "v": [28], "signature_format": "eip2098"}
+    assert senders(engine.recover(SCHEME, [DIGESTS[odd]], prehashed=True, **parts)) == [
+        SIGNER.address
+    ]
     valid = engine.verify(SCHEME, KEY, DIGESTS[:1], r=R[:1], s=S[:1], v=other, prehashed=True)
     assert valid == [False]
     for form in [{"r": R}, {"signatures": WHOLE, "r": R, "s": S}, {"r": R, "s": S, "v": WHOLE}, {}]:
@@ -205,6 +214,24 @@ def test_ray_confirms_no_text_that_was_not_signed(on_table):
     rows = {"digest": DIGESTS[:2], "signature": WHOLE[:2], "text": [TEXTS[0], "I owe you"]}
     found = on_table(warpseal.ray.recover, rows, inputs="digest", prehashed=True, hash="eip191")
     assert found["address"] == [SIGNER.address, None]
+
+
+def test_ray_lets_no_column_contradict_a_transaction(on_table):
+    signed, other = SIGNED[2], SIGNED[7]
+    rows = {"transaction": [RAW[2]] * 3 + [None], "address": [SENDERS[2]] * 4}
+    pair = signed.r.to_bytes(32) + signed.s.to_bytes(32)
+    digest = TypedTransaction.from_bytes(signed.raw_transaction).hash()
+    for shown in [
+        {"v": [signed.v + 27, 1 - signed.v]},
+        {"recovery_id": [signed.v, 1 - signed.v]},
+        {"r": in_hex([signed.r, other.r]), "s": in_hex([signed.s] * 2)},
+        {"signature": [pair.hex(), (pair + bytes([28 - signed.v])).hex()]},
+        {"digest": [digest, bytes(32)]},
+    ]:
+        columns = {name: [*it, None, it[0]] for name, it in shown.items()}
+        assert on_table(warpseal.ray.recover, rows | columns)["valid"] == [True, False, True, False]
+    with pytest.raises(errors.InvalidInputError, match="address= names none"):
+        on_table(warpseal.ray.recover, {"transaction": RAW, "from": SENDERS}, address="form")
 
 
 def test_ray_reads_r_s_v_and_hash(on_table):

@@ -1,5 +1,6 @@
 """The scheme jws in Python and on Ray's tables. PyJWT makes the tokens."""
 
+import contextlib
 import json
 import pickle
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from kinds import KINDS, as_list
-from test_batch_jws import KEYS, OTHER, jwk, token, with_header
+from test_batch_jws import KEYS, OTHER, forbidding_files, jwk, token, with_header, wrappings
 
 import warpseal.ray
 from warpseal import Client, KeySet, PublicKey, Status, errors
@@ -90,6 +91,21 @@ def test_a_plain_signature_is_valid_under_any_key_of_a_set_that_may_verify(engin
         engine.verify("rsa-pss", KeySet.parse(jwk("RS256")), [b"a"], [b""])
     with pytest.raises(TypeError, match="only verifies"):
         engine.sign("ecdsa-p256", keys, [b"a"])
+
+
+def test_no_shape_of_a_file_loses_what_it_says_of_a_key(engine):
+    for text in forbidding_files():
+        with contextlib.suppress(errors.InvalidKeyError, errors.UnsupportedError):
+            assert engine.verify("jws", KeySet.parse(text), [token("ES256")]) == [False], text
+    signed = [KEYS["ES256"].sign(b"a", ec.ECDSA(hashes.SHA256()))]
+    for text in wrappings(json.dumps(jwk("EdDSA")) + "," + json.dumps(jwk("ES256"))):
+        keys = KeySet.parse(text)
+        assert engine.verify("ecdsa-p256", keys, [b"a"], signed, signature_format="der") == [True]
+
+
+def test_no_other_key_answers_for_one_that_cannot_be_read(engine):
+    keys = KeySet.parse({"keys": [jwk("ES256", kid="w", crv="P-192"), jwk("ES256", kid=None)]})
+    assert "P-192" in engine.explain_tokens(keys, [token("ES256", kid="w")])[0]
 
 
 def test_arguments_that_do_not_fit_tokens(engine, server):

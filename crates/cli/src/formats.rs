@@ -13,12 +13,3 @@ pub fn guess_format(scheme: Scheme, hash: Hash, signature: &[u8]) -> SignatureFo
         _ => SignatureFormat::Der,
     }
 }
-
-/// Ethereum's v is 27 more.
-pub fn recovery_id(number: u64) -> Result<u8, String> {
-    match number {
-        0..=3 => Ok(number as u8),
-        27..=30 => Ok(number as u8 - 27),
-        _ => Err(format!("the recovery id is {number}, not 0 to 3 or 27 to 30")),
-    }
-}

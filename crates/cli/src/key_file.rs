@@ -4,8 +4,9 @@ use std::io::IsTerminal;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, ValueEnum};
+use warpseal::jws::Verifier;
 use warpseal::{Error, Key, KeyEntry, KeyType, Operation, PublicKey, Scheme};
 use warpseal_core::{BareKey, Half};
 use zeroize::Zeroizing;
@@ -77,6 +78,7 @@ impl Passphrase {
     pub fn read_key(&self, path: &Path) -> Result<Key> {
         let mut entries = self.parse(path, &files::read_small(path)?)?;
         ensure!(entries.len() == 1, "{} holds {} keys, not one", path.display(), entries.len());
+        entries[0].check_unrivalled().with_context(|| path.display().to_string())?;
         Ok(entries.remove(0).key)
     }
 
@@ -143,11 +145,17 @@ impl KeyChoice {
 
     /// A number counts only if no key has it as its id.
     fn with_id(&self, mut all: Vec<(usize, KeyEntry)>) -> Result<Vec<(usize, KeyEntry)>> {
-        let Some(id) = &self.key_id else { return Ok(all) };
-        let (known, has_id) = (list(&all), |entry: &KeyEntry| entry.id.as_ref() == Some(id));
-        match all.iter().any(|(_, entry)| has_id(entry)) {
-            true => all.retain(|(_, entry)| has_id(entry)),
-            false => all.retain(|(number, _)| id.parse() == Ok(*number)),
+        let (known, first) = (list(&all), &all[0].1);
+        let Some(id) = &self.key_id else {
+            let advise = |why| anyhow!("{why}; to use another, name it with --key-id: {known}");
+            return first.check_unrivalled().map(|()| all).map_err(advise);
+        };
+        let has_id = |entry: &KeyEntry| entry.id.as_ref() == Some(id);
+        let unread = first.unread.iter().find(|key| key.id.as_ref() == Some(id));
+        match (all.iter().any(|(_, entry)| has_id(entry)), unread) {
+            (true, _) => all.retain(|(_, entry)| has_id(entry)),
+            (false, Some(key)) => bail!("the key with this --key-id cannot be read: {}", key.why),
+            (false, None) => all.retain(|(number, _)| id.parse() == Ok(*number)),
         }
         ensure!(!all.is_empty(), "no key that can be read has this --key-id; there are {known}");
         Ok(all)
@@ -168,6 +176,20 @@ impl KeyFile {
             Content::Keys(all) => self.among(all, operation, check),
         };
         chosen.with_context(|| self.path.clone())
+    }
+
+    /// The keys that tokens may be under.
+    pub fn verifier(&self) -> Result<Verifier> {
+        let entries = match &self.content {
+            Content::Bare(_) => {
+                vec![self.choose(Some(Operation::Verify), None, |_| Ok(()))?.remove(0).key.into()]
+            }
+            Content::Keys(all) => {
+                let fit = all.iter().filter(|(_, entry)| self.check_flags(&entry.key).is_ok());
+                fit.map(|(_, entry)| entry.clone()).collect()
+            }
+        };
+        Verifier::new(entries).with_context(|| self.path.clone())
     }
 
     fn among(

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use warpseal::{KeyType, PrivateKey};
+use warpseal::{KeyType, Operation, PrivateKey, PublicKey};
 
-use crate::Outcome;
 use crate::files::{self, Holds, Output};
 use crate::key_file::KeyChoice;
+use crate::{Outcome, note};
 
 #[derive(Args)]
 pub struct Keygen {
@@ -61,6 +61,18 @@ impl Pubkey {
             Format::Jwk => (key.to_jwk()? + "\n").into_bytes(),
             Format::Hex => (hex::encode(key.as_bytes()) + "\n").into_bytes(),
         };
+        if let Some(limits) = key.limits() {
+            let is_kept = match self.format {
+                Format::Jwk => PublicKey::parse(&bytes)?.limits().is_some_and(|written| {
+                    written.defaults(Operation::Verify) == limits.defaults(Operation::Verify)
+                }),
+                _ => limits.usage.is_none(),
+            };
+            if !is_kept {
+                let other = if limits.usage.is_some() { "jwk" } else { "pem" };
+                note!("this format loses restrictions of the key; --format {other} keeps them");
+            }
+        }
         // Some keys in hex look like a master key, which is never replaced.
         let path = self.output.as_deref();
         if !path.is_some_and(|path| !files::is_standard(path) && files::holds(path, &bytes)) {

@@ -187,6 +187,10 @@ impl Runner {
         Ok(self.keys())
     }
 
+    pub fn key_file(&self) -> Option<&KeyFile> {
+        self.file.as_ref()
+    }
+
     pub fn keys(&self) -> &[Chosen] {
         self.keys.get().map_or(&[], Vec::as_slice)
     }

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use warpseal::{Batch, Column, Ed25519Rule, Hash, Operation, Scheme, SignatureFormat, Status};
-use warpseal_core::{Named, Policy, Setting, Settings, decode_printed};
+use warpseal_core::{Named, Policy, Setting, Settings, attached_recovery_id, decode_printed};
 
 use crate::digests::{self, Reading};
 use crate::files::{self, Holds, Output};
 use crate::flags::{self, Padding, note_default, note_scheme};
-use crate::formats::{guess_format, recovery_id};
+use crate::formats::guess_format;
 use crate::key_file::Chosen;
 use crate::runner::{Runner, Target, TheKey};
 use crate::{Outcome, note, say};
@@ -120,7 +120,7 @@ impl Verify {
             let mut signature = printed.as_ref().unwrap_or(&file).to_vec();
             let format = self.signature_format.unwrap_or(guess_format(scheme, hash, &signature));
             if let (SignatureFormat::Recoverable, Some(id)) = (format, signature.last_mut()) {
-                *id = recovery_id(u64::from(*id)).unwrap_or(*id);
+                *id = attached_recovery_id(*id, false).unwrap_or(*id);
             }
             let batch = settled(policy, Batch::verify(scheme, TheKey, inputs, one(&signature)));
             let reply = runner.run(batch.signature_format(format), version)?;

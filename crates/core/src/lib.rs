@@ -44,7 +44,7 @@ pub use error::Error;
 pub use hash::{Hash, Hasher};
 pub use item_key::ItemKeys;
 pub use key::{Key, PrivateKey, PublicKey};
-pub use keyfile::{BareKey, Half, KeyEntry, Usage, decode_printed};
+pub use keyfile::{BareKey, Half, KeyEntry, UnreadKey, Usage, decode_printed};
 pub use lattice::split_encapsulation;
 pub use merged::Merged;
 pub use random::fill_random;
@@ -57,7 +57,8 @@ pub use setting::Setting;
 pub use signature::SignatureFormat;
 pub use symmetric::{AnyKey, Derivation, SecretKey};
 pub use weierstrass::{
-    Ciphertext, CiphertextFormat, EthereumTransaction, TransactionError, ethereum_address,
-    ethereum_checksum, ethereum_recovery_id,
+    Ciphertext, CiphertextFormat, EthereumTransaction, TransactionError, any_recovery_id,
+    attached_recovery_id, could_be_compact, ethereum_address, ethereum_checksum,
+    ethereum_recovery_id, plain_recovery_id, whole_number,
 };
 pub use work::{Kind, LONGEST_STRING, Part, Work};

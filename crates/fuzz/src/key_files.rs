@@ -50,11 +50,17 @@ pub fn check(file: &[u8]) -> bool {
     !keys.is_empty()
 }
 
+/// The members of its JWK that are the key itself.
+fn numbers(key: &PublicKey) -> Option<[serde_json::Value; 5]> {
+    let jwk: serde_json::Value = key.to_jwk().ok()?.parse().unwrap();
+    Some(["x", "y", "n", "e", "pub"].map(|name| jwk[name].clone()))
+}
+
 fn check_forms(key: &Key) {
     for form in public_forms(key.public_key()) {
         let read = PublicKey::parse(&form).unwrap();
-        // A JWK has no place for RSASSA-PSS.
-        assert_eq!(read.to_jwk(), key.public_key().to_jwk());
+        // A JWK has no place for most of RSASSA-PSS, and no other form has one for a JWK's usage.
+        assert_eq!(numbers(&read), numbers(key.public_key()));
         assert!(form[0] == b'{' || read == *key.public_key());
     }
     let again = Key::parse(key.danger_to_file().as_bytes()).unwrap();

@@ -42,7 +42,7 @@ pub use job::Pending;
 pub use warpseal_core::{
     Batch, CiphertextFormat, Column, Derivation, Ed25519Rule, Error, Hash, Hasher, Inputs, Key,
     KeyEntry, KeyType, Keys, Operation, PrivateKey, PublicKey, Results, SaltLength, Scheme,
-    SecretKey, SignatureFormat, Status, Tier, ethereum_address, split_encapsulation,
+    SecretKey, SignatureFormat, Status, Tier, UnreadKey, ethereum_address, split_encapsulation,
 };
 pub use warpseal_core::{EthereumTransaction, TransactionError, ethereum_recovery_id, jws};
 pub use warpseal_gpu::DeviceInfo;

@@ -49,6 +49,22 @@ impl Task {
         }
     }
 
+    /// Fails if `--column` names a claim of `recover` that the input lacks, which would go unchecked.
+    /// Only where the field's own name is taken does the flag say where the result goes instead.
+    pub(super) fn check_mapped_claims(&self, has: impl Fn(&str) -> bool) -> Result<(), String> {
+        let mut claims = self
+            .mappings
+            .iter()
+            .filter(|it| self.operation == Operation::Recover && self.claims().contains(&it.field));
+        match claims.find(|it| !has(&it.name) && !has(it.field.name())) {
+            Some(Mapping { field, name }) => Err(format!(
+                "there is no {name:?} to check; correct --column {field}=, or leave it out to have \
+                 {field} written"
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The columns that a header must have: one from each list.
     pub(super) fn needs(&self, has_key: bool) -> Vec<&[Field]> {
         let mut needs: Vec<&[Field]> = match self.operation {

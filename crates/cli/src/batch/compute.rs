@@ -85,7 +85,7 @@ impl Sheet<'_> {
         let mut tokens = Tokens::new(verifier);
         self.read(rows, |row| {
             let token = row.text(Field::Token)?.ok_or("there is no token")?;
-            tokens.add(token.as_bytes()).map_err(|why| why.to_string())
+            tokens.add(token.as_bytes()).map_err(|why| verifier.explain(why))
         });
         let verdicts = tokens.run(|batch| runner.run_here(batch))?;
         Ok(self.write(rows, out, |ticket| match verdicts.get(ticket) {

@@ -183,7 +183,10 @@ impl Group {
             Some(_) => batch.contexts(ids),
             None => batch,
         };
-        let reply = runner.run(settings.apply(batch), settings.key_version).map(Ok);
+        let (mut request, keys) = settings.apply(batch).into_parts();
+        // Only the server knows whether its key's file prescribes the hash of OAEP.
+        request.options.oaep_hash.take_if(|_| runner.is_remote() && form.assumed.hash.is_some());
+        let reply = runner.run(Batch::from_parts(request, keys), settings.key_version).map(Ok);
         // A row that names a retired or unknown version fails alone. Other refusals stop the run.
         let is_rows_choice =
             settings.key_version.is_some_and(|it| Some(it) != runner.key_version());

@@ -3,12 +3,12 @@
 //!
 //! No message quotes a cell. In a file without a header, it could be a key.
 
-use anyhow::{Result, bail, ensure};
-use memchr::{memchr_iter, memrchr2};
+use anyhow::{Error, Result, bail, ensure};
+use memchr::{memchr_iter, memmem, memrchr2};
 use warpseal::Operation;
 
 use super::columns::Role;
-use super::fields::Field;
+use super::fields::{Field, same};
 use super::formula::DELIMITERS;
 use super::record::{MOST_CELLS, Records};
 use super::task::Task;
@@ -114,6 +114,10 @@ impl<'a> Search<'a> {
              header to the top"
         );
         self.check_claim_names(header)?;
+        let names = || header.columns.iter().map(|it| String::from_utf8_lossy(&it.name));
+        self.task
+            .check_mapped_claims(|name| names().any(|it| same(&it, name)))
+            .map_err(Error::msg)?;
         let shows_hash = [Field::Hash, Field::Digest, Field::Transaction].map(|it| header.has(it));
         if let Some(rules) = self.task.rules().filter(|_| !shows_hash.contains(&true)) {
             let outcome = rules.policy.check_message(&warpseal_core::Named::default());
@@ -138,8 +142,8 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// A claim's column is optional, since the result is then written under its name. A typo in
-    /// `--column` would therefore skip the check silently, so a near match is refused.
+    /// Where the result may be written under a claim's mapped name, a typo in `--column` would skip
+    /// the check silently. So a near match is refused.
     fn check_claim_names(&self, header: &Header) -> Result<()> {
         for &field in self.task.claims().iter().filter(|field| !header.has(**field)) {
             let name = self.task.name_of(field);
@@ -220,28 +224,43 @@ pub fn has_title(above: &[u8]) -> bool {
 /// Whether a line above the header has what could be a signature, key or digest where the header
 /// has a field. No title does.
 fn has_row_above(header: &Header, head: &[u8]) -> bool {
-    let is_bytes = |value: &[u8], field: Field, is_alone: bool| {
-        let signs: &[u8] = if field == Field::Token { b"-_." } else { b"+/=-_'" };
-        let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || signs.contains(byte);
-        // A title stands alone too, and may be one long word.
-        let shortest = match field {
-            _ if !is_alone => 32,
-            Field::Token | Field::Transaction => 100,
-            _ => usize::MAX,
-        };
-        value.len() >= shortest && value.iter().all(is_digit)
-    };
     let (mut records, mut at) = (Records::new(header.delimiter), 0);
     while let Some(record) = records.next(&head[..header.start], &mut at) {
         let mut cells = record.cells().zip(&header.columns);
         if cells.any(|(cell, it)| {
             let value = cell.value.trim_ascii();
-            it.role.field.is_some_and(|field| is_bytes(value, field, record.width() == 1))
+            it.role.field.is_some_and(|field| is_value(value, field, record.width() == 1))
         }) {
             return true;
         }
     }
     false
+}
+
+/// Whether a cell could be this field of a row, even a damaged one. `is_alone` is for a line's only
+/// cell: a title stands alone too, and may be one long word.
+fn is_value(value: &[u8], field: Field, is_alone: bool) -> bool {
+    let starts =
+        |start: &[u8]| value.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    let is_plain = match field {
+        // "eyJ" is `{"` and a letter in Base64.
+        Field::Token => {
+            let is_dotted = memchr_iter(b'.', value).count() >= 2 && !value.contains(&b' ');
+            is_dotted || starts(b"bearer ") || memmem::find(value, b"eyJ").is_some()
+        }
+        Field::Transaction => {
+            starts(b"0x") || value.len() >= 32 && value.iter().all(u8::is_ascii_hexdigit)
+        }
+        _ => false,
+    };
+    let shortest = match field {
+        _ if !is_alone => 32,
+        Field::Token | Field::Transaction => 100,
+        _ => usize::MAX,
+    };
+    let signs: &[u8] = if field == Field::Token { b"-_." } else { b"+/=-_'" };
+    let is_digit = |byte: &u8| byte.is_ascii_alphanumeric() || signs.contains(byte);
+    is_plain || value.len() >= shortest && value.iter().all(is_digit)
 }
 
 /// How many cells of the line just above the header are not empty.

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::claims::{Claim, Claims};
 use super::columns::Role;
-use super::fields::Field;
+use super::fields::{Field, same};
 use super::record::MOST_CELLS;
 use super::row::{Added, Row, Rows, Value};
 use super::task::Task;
@@ -73,6 +73,7 @@ pub fn read<T>(
                     rows.kept.push(b',');
                 }
             }
+            task.check_mapped_claims(|name| members.iter().any(|(own, _)| same(&own.0, name)))?;
             take(&row)
         });
         rows.push(start, claims, taken);

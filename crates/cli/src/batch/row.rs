@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use memchr::memchr;
-use warpseal_core::{Encoding, ethereum_checksum};
+use warpseal_core::{Encoding, ethereum_checksum, whole_number};
 
 use super::buffer::Buffer;
 use super::claims::Claims;
@@ -90,16 +90,11 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// A whole number: in decimal, or in hex after `0x`. A table with gaps writes 1 as `1.0`.
+    /// A [`whole_number`].
     pub fn number(&self, field: Field) -> Result<Option<u64>, String> {
         let Some(text) = self.word(field)? else { return Ok(None) };
-        let number = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
-            Some(digits) => u64::from_str_radix(digits, 16),
-            None => text.strip_suffix(".0").unwrap_or(&text).parse(),
-        };
-        number
-            .map(Some)
-            .map_err(|_| format!("{field} is not a whole number, in decimal or after 0x"))
+        let why = || format!("{field} is not a whole number, in decimal or after 0x");
+        whole_number(&text).map(Some).ok_or_else(why)
     }
 
     /// Replaces `bytes` by the field's, and tells whether it is there.

@@ -6,13 +6,12 @@ use std::str::FromStr;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use warpseal::jws::Verifier;
-use warpseal::{CiphertextFormat, Ed25519Rule, Hash, Key, Operation, Scheme, SignatureFormat};
+use warpseal::{CiphertextFormat, Ed25519Rule, Hash, Operation, Scheme, SignatureFormat};
 use warpseal_core::{Named, Setting};
 
 use super::encoding::{Choice, Encodings};
 use super::fields::Mapping;
 use super::rules::Rules;
-use crate::files;
 use crate::flags::{self, Padding};
 use crate::runner::{Runner, Target};
 
@@ -102,7 +101,10 @@ impl Task {
             (Encodings::new(&flags.encodings, &flags.mappings)?, flags.mappings.clone());
         let (subject, runner) = match flags.scheme {
             SchemeChoice::Jws => {
-                (Subject::Tokens(flags.verifier(target, key)?), target.open(None)?)
+                flags.check_for_tokens(target)?;
+                let runner = target.open(key)?;
+                let needed = "jws needs --key: a JWK set, or a file with one key";
+                (Subject::Tokens(runner.key_file().context(needed)?.verifier()?), runner)
             }
             SchemeChoice::One(scheme) => {
                 let runner = target.open(key)?;
@@ -127,10 +129,12 @@ impl Flags {
             flags::policy((runner, operation), (caller, Named::default()), &self.contexts())?;
         check_key(operation, runner)?;
         let has_versions = runner.key_version().is_some();
-        Ok(Rules { operation, scheme, policy, encodings, has_versions })
+        let mapped = self.mappings.iter().filter(|it| !it.name.is_empty());
+        let mapped = mapped.map(|it| it.field).collect();
+        Ok(Rules { operation, scheme, policy, encodings, mapped, has_versions })
     }
 
-    fn verifier(&self, target: &Target, key: Option<&Path>) -> Result<Verifier> {
+    fn check_for_tokens(&self, target: &Target) -> Result<()> {
         ensure!(self.operation == Operation::Verify, "jws has no operation but verify");
         ensure!(!target.has_server(), "jws takes no --server: --key is a file of public keys");
         let has_contexts = self.contexts().iter().any(|(_, text)| text.is_some());
@@ -139,9 +143,7 @@ impl Flags {
             "jws takes no --hash, --encoding or other setting of a scheme: the standard and each \
              token's key fix them"
         );
-        let path = key.context("jws needs --key: a JWK set, or a file with one key")?;
-        let verifier = Key::parse_all(&files::read_small(path)?).and_then(Verifier::new);
-        verifier.with_context(|| path.display().to_string())
+        Ok(())
     }
 
     fn named(&self) -> Named {

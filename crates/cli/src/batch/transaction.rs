@@ -1,5 +1,7 @@
 //! A row's raw Ethereum transaction, which is both the input and the signature.
 
+use std::borrow::Cow;
+
 use warpseal::{EthereumTransaction, Hash};
 use warpseal_core::{Named, Settings};
 
@@ -8,13 +10,13 @@ use super::fields::Field;
 use super::input::holds_id;
 use super::row::Row;
 use super::rules::Rules;
-use super::signature::read_signature;
+use super::signature::{check_id, read_signature};
 use crate::flags::explain;
 
 const WAY_OUT: &str = "to let it pass through unread, pass --column transaction=";
 
-/// No signed transaction is as short, and no id of one is longer.
-const LONGEST_ID: usize = 64;
+/// The characters of an id: `0x` and 64 digits. No signed transaction is as short, in any encoding.
+const LONGEST_ID: usize = 66;
 
 /// The row's transaction, if it has one, and the settings to recover from it. The buffers are to
 /// work in.
@@ -26,18 +28,24 @@ pub fn read_transaction(
     if !row.has(Field::Transaction) {
         return Ok(None);
     }
-    let has_signature = row.has(Field::Signature) || row.has(Field::R) && row.has(Field::S);
-    let is_complete = has_signature && Field::INPUTS.iter().any(|field| row.has(*field));
-    let decoded = row.require(Field::Transaction, &rules.encodings, scratch);
+    let is_meant = |field| row.has(field) && rules.is_mapped(field);
+    let has_parts =
+        row.has(Field::R) && row.has(Field::S) || is_meant(Field::R) || is_meant(Field::S);
+    let has_signature = row.has(Field::Signature) || has_parts;
     // Beside an input and a signature, a column of this name may only label the row.
-    if is_complete && (decoded.is_err() || scratch.len() <= LONGEST_ID) {
+    let may_label = has_signature
+        && Field::INPUTS.iter().any(|field| row.has(*field))
+        && !rules.is_mapped(Field::Transaction);
+    let is_short = |text: Cow<'_, str>| text.trim_start_matches('\'').chars().count() <= LONGEST_ID;
+    if may_label && row.word(Field::Transaction).is_ok_and(|text| text.is_some_and(is_short)) {
         return Ok(None);
     }
-    decoded?;
-    let transaction = EthereumTransaction::parse(scratch).map_err(|why| match is_complete {
-        true => format!("transaction {why}; {WAY_OUT}"),
-        false => format!("transaction {why}"),
-    })?;
+    let parse = |bytes: &[u8]| {
+        EthereumTransaction::parse(bytes).map_err(|why| format!("transaction {why}"))
+    };
+    let transaction = (row.require(Field::Transaction, &rules.encodings, scratch))
+        .and_then(|()| parse(scratch))
+        .map_err(|why| if may_label { format!("{why}; {WAY_OUT}") } else { why })?;
 
     // Otherwise anyone's public transaction would confirm a claim that they signed the message.
     if let Some(field) = [Field::Message, Field::Text].into_iter().find(|field| row.has(*field)) {
@@ -57,6 +65,7 @@ pub fn read_transaction(
             return Err("the row's signature is not the transaction's; give one of them".into());
         }
     }
+    check_id(rules, row, transaction.signature[64])?;
     if row.text(Field::Hash)?.is_some_and(|name| !holds_id(&name) && name.parse() != Ok(hash)) {
         return Err(format!("a transaction's hash is {hash}; to read none, pass --column hash="));
     }

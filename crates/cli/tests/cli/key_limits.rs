@@ -251,3 +251,57 @@ fn any_key_of_a_set_verifies_within_its_own_restrictions() {
     let verdicts: Vec<_> = verdicts.iter().map(|row| row["valid"] == true).collect();
     assert_eq!(verdicts, [true, true, true, false, false]);
 }
+
+#[test]
+fn pubkey_keeps_restrictions_or_says_that_it_does_not() {
+    let folder = Folder::with_rsa_key();
+    let jwk = folder.jwk("rsa.pem", json!({"alg": "PS256", "use": "sig", "key_ops": ["verify"]}));
+    folder.write("jwk", jwk.to_string());
+    assert_eq!(folder.jwk("jwk", json!({})), jwk);
+    assert!(folder.warpseal("pubkey jwk").err.contains("--format jwk keeps them"));
+    folder.make_pss_key();
+    assert!(folder.warpseal("pubkey pss.pem --format jwk").err.contains("--format pem keeps them"));
+
+    let exported = Key::parse(jwk.to_string().as_bytes()).unwrap().danger_to_file();
+    for file in [format!("# A comment\n{}", *exported), json!(*exported).to_string()] {
+        folder.write("exported", file);
+        assert_eq!(folder.jwk("exported", json!({})), jwk);
+    }
+}
+
+#[test]
+fn no_key_stands_in_for_the_one_that_a_file_means() {
+    let folder = Folder::with_key();
+    folder.write("file", "text");
+    folder.warpseal("sign --key key.pem file -o signature").ok();
+    let verify =
+        |key: &str| folder.warpseal(&format!("verify --signature signature file --key {key}"));
+
+    folder.openssl("req -x509 -newkey ed448 -noenc -keyout other -subj /CN=leaf -out leaf");
+    folder.openssl("req -x509 -key key.pem -subj /CN=root -out root");
+    folder.openssl("crl2pkcs7 -nocrl -certfile leaf -certfile root -out bundle");
+    verify("bundle").refused("Ed448");
+    verify("bundle --key-id CN=root").ok();
+    assert!(Key::parse(&folder.read("bundle")).is_err());
+
+    // As a number, this x has lost its first byte.
+    folder.write("x", "11".repeat(31));
+    verify("x --scheme bip340").refused("--key-half private");
+
+    let line = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAINdamAGCsQq31Uv+08lkBzoO4XLz2qYjJa8CGmj3B1Ea";
+    assert!(Key::parse(line.as_bytes()).is_ok());
+    assert!(Key::parse(format!("host {line}\n@revoked * {line}").as_bytes()).is_err());
+}
+
+#[test]
+fn a_small_n_does_not_hide_the_cost_of_scrypt() {
+    for (p, salt, cause) in [(1 << 22, 32, "over the limit"), (1 << 10, 1025, "damaged")] {
+        let parameters = json!({"n": 2, "r": 1, "p": p, "salt": "00".repeat(salt)});
+        let keystore = json!({"version": 3, "crypto": {
+            "cipher": "aes-128-ctr", "cipherparams": {"iv": "00"}, "ciphertext": "00", "mac": "00",
+            "kdf": "scrypt", "kdfparams": parameters,
+        }});
+        let why = Key::parse(keystore.to_string().as_bytes()).unwrap_err().to_string();
+        assert!(why.contains(cause), "{why}");
+    }
+}

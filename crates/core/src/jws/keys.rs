@@ -1,6 +1,7 @@
 //! The keys that tokens may be under, and which of them a header means.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
@@ -8,6 +9,7 @@ use super::header::Header;
 use super::rejection::Rejection;
 use crate::{
     Batch, Column, Error, Hash, Inputs, Key, KeyEntry, Keys, Operation, SaltLength, Scheme,
+    UnreadKey,
 };
 
 /// The public keys that tokens may be under. Keep one for many calls: a GPU builds a table for a
@@ -17,6 +19,7 @@ pub struct Verifier {
     entries: Vec<KeyEntry>,
     /// The indices of the entries that have each id, or none.
     by_id: HashMap<Option<String>, Vec<usize>>,
+    unread: Arc<[UnreadKey]>,
 }
 
 /// How the tokens with one header are verified.
@@ -29,7 +32,8 @@ pub(super) struct Choice {
 }
 
 impl Verifier {
-    /// Takes the keys that [`Key::parse_all`] gives. Fails if none of them can verify a token.
+    /// Takes the keys that [`Key::parse_all`] gives. Fails if none of them can verify a token,
+    /// or if their file has several PEM blocks, between which no `kid` could choose.
     pub fn new(mut entries: Vec<KeyEntry>) -> Result<Self, Error> {
         let can_verify = |entry: &KeyEntry| {
             let schemes = entry.key.key_type().schemes_for(Operation::Verify);
@@ -40,12 +44,32 @@ impl Verifier {
             let why = "no key can verify a JWS: its type, alg, use or key_ops rules that out";
             return Err(Error::InvalidKey(why.into()));
         }
+        if entries.iter().any(|entry| entry.is_first_block) {
+            let why = "the file has several PEM blocks, which have no kid; keep one, or give a JWK \
+                       set that has what `warpseal pubkey --format jwk` makes of each, and its kid";
+            return Err(Error::InvalidKey(why.into()));
+        }
+        // The subject, alias or comment of a file's only key is not what tokens call it.
+        if let [only @ KeyEntry { is_jwk: false, .. }] = &mut entries[..] {
+            only.id = None;
+        }
+        let unread = entries[0].unread.clone();
         let mut by_id = HashMap::<_, Vec<_>>::new();
         for (index, entry) in entries.iter_mut().enumerate() {
             entry.key = entry.key.public_key().clone().into();
             by_id.entry(entry.id.clone()).or_default().push(index);
         }
-        Ok(Self { entries, by_id })
+        Ok(Self { entries, by_id, unread })
+    }
+
+    /// The text of a rejection, with the reason if its key cannot be read.
+    pub fn explain(&self, rejection: Rejection) -> String {
+        if let Rejection::UnreadKey(index) = rejection
+            && let Some(key) = self.unread.get(index as usize)
+        {
+            return format!("{rejection}: {}", key.why);
+        }
+        rejection.to_string()
     }
 
     pub(super) fn key(&self, index: usize) -> &Key {
@@ -53,11 +77,26 @@ impl Verifier {
     }
 
     pub(super) fn choose(&self, header: &Header) -> Result<Choice, Rejection> {
-        let (scheme, hash) = header.algorithm()?;
+        self.choose_among_read(header, header.algorithm()?).map_err(|rejection| {
+            let is_named = |key: &UnreadKey| key.id.is_some() && key.id == header.kid;
+            let unread = self.unread.iter().position(is_named);
+            unread.map_or(rejection, |index| Rejection::UnreadKey(index as u32))
+        })
+    }
+
+    fn choose_among_read(
+        &self,
+        header: &Header,
+        (scheme, hash): (Scheme, Hash),
+    ) -> Result<Choice, Rejection> {
         let named = match (self.by_id.get(&header.kid), &self.entries[..]) {
             (Some(indices), _) => &indices[..],
             // With one key, a kid on only one side leaves no doubt.
-            (None, [only]) if only.id.is_none() || header.kid.is_none() => &[0],
+            (None, [only])
+                if only.id.is_none() && self.unread.is_empty() || header.kid.is_none() =>
+            {
+                &[0]
+            }
             (None, _) if header.kid.is_none() => return Err(Rejection::NoKeyId),
             (None, _) => return Err(Rejection::UnknownKey),
         };

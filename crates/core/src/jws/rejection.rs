@@ -30,6 +30,9 @@ pub enum Rejection {
     NoKeyId,
     #[error("no key has the token's kid")]
     UnknownKey,
+    /// [`Verifier::explain`](super::Verifier::explain) says why.
+    #[error("the token's key cannot be read")]
+    UnreadKey(u32),
     #[error("several keys have the token's kid and alg")]
     AmbiguousKey,
     #[error("the use or key_ops of the token's key rules out verifying")]

@@ -26,10 +26,17 @@ impl BareKey {
         keys::read(file, &Passphrase::new(None, MOST_ROUNDS)).is_none().then_some(Self(bytes))
     }
 
-    /// Whether both halves of such a key have this length. `is_x_only` is the scheme's.
+    /// Whether the bytes could be either half of such a key. `is_x_only` is the scheme's: an x that
+    /// has lost or gained a zero must not pass for a scalar.
     pub fn is_ambiguous(&self, key_type: KeyType, is_x_only: bool) -> bool {
-        let has_width = |it: &&crate::Curve| it.width == self.0.len();
-        key_type.curve().filter(has_width).is_some_and(|it| is_x_only || !it.is_weierstrass())
+        key_type.curve().is_some_and(|curve| match curve.is_weierstrass() {
+            true => {
+                is_x_only
+                    && self.0.len().abs_diff(curve.width) <= 1
+                    && !curve.is_point_encoding(&self.0)
+            }
+            false => self.0.len() == curve.width,
+        })
     }
 
     /// The half that the bytes are, going by their shape alone: a damaged public key must never

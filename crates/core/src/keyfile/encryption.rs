@@ -15,6 +15,9 @@ use super::refusals::invalid;
 use crate::Error;
 use crate::key::Secret;
 
+/// scrypt hashes its salt again for every 32 bytes of its first buffer.
+const LONGEST_SCRYPT_SALT: usize = 1024;
+
 /// PKCS#8's EncryptedPrivateKeyInfo.
 #[derive(Sequence)]
 pub(super) struct EncryptedKey<'a> {
@@ -159,6 +162,7 @@ impl<'a> Kdf<'a> {
             Self::Scrypt { n, r, p, .. } if n < 2 || !n.is_power_of_two() || r == 0 || p == 0 => {
                 Err(invalid("the encrypted key is damaged: scrypt's N, r or p is not valid"))
             }
+            Self::Scrypt { salt, .. } if salt.len() > LONGEST_SCRYPT_SALT => Err(damaged()),
             Self::Scrypt { n, r, p, .. } => Ok(Cost::of_scrypt(n, r, p)),
             Self::Pbkdf1 { rounds, .. }
             | Self::Pbkdf2 { rounds, .. }

@@ -1,13 +1,23 @@
 //! The methods by which keys are read from files, and written to them.
 
+use serde::Serialize;
 use zeroize::Zeroizing;
 
 use super::entry::{Found, KeyEntry, alone};
+use super::jwk::PublicJwk;
 use super::passphrase::{MOST_ROUNDS, Passphrase};
 use super::refusals::{invalid, unreadable};
 use super::usage::{HEADING, Usage};
 use super::{asn1, jwk, openssh, pem, text, wallets};
 use crate::{Error, Key, KeyType, PrivateKey, PublicKey};
+
+#[derive(Serialize)]
+struct RestrictedJwk {
+    #[serde(flatten)]
+    key: PublicJwk,
+    #[serde(flatten)]
+    usage: Usage,
+}
 
 impl Key {
     /// Reads a file that holds one key, and tells its kind from its content:
@@ -113,9 +123,10 @@ impl PublicKey {
         pem::write("PUBLIC KEY", &self.to_der())
     }
 
-    /// The key as a JWK, if its type has one.
+    /// The key as a JWK, if its type has one, with what its members can say of its restrictions.
     pub fn to_jwk(&self) -> Result<String, Error> {
-        let jwk = self.key_type().row().forms.write_jwk(self)?;
+        let key = self.key_type().row().forms.write_jwk(self)?;
+        let jwk = RestrictedJwk { usage: Usage::of_public(self, &key), key };
         serde_json::to_string(&jwk).map_err(|error| invalid(error.to_string()))
     }
 }
@@ -136,27 +147,26 @@ fn read_unwrapped(file: &[u8], passphrase: &Passphrase<'_>) -> Option<Found> {
         let pem = || {
             Some(pem::read(&text, passphrase)?.and_then(|entries| {
                 let usage = Usage::above(&text)?;
-                let restrict = |it: KeyEntry| Ok(KeyEntry::new(usage.restrict(it.key)?, it.id));
+                let restrict = |it: KeyEntry| {
+                    let KeyEntry { key, algorithm, may_verify, .. } =
+                        usage.restrict(it.key)?.into();
+                    Ok(KeyEntry { key, algorithm, may_verify, ..it })
+                };
                 entries.into_iter().map(restrict).collect()
             }))
         };
-        match jwk::read(&text) {
-            // A JWK may carry its key as PEM too, but that would lose its restrictions.
-            Some(found) if found.is_ok() || text.trim_start().starts_with(['{', '[']) => {
-                Some(found)
-            }
-            refused => pem()
-                .or(refused)
-                .or_else(|| wallets::read_ethereum(&text, passphrase).map(alone))
-                .or_else(|| wallets::read_solana(&text).map(alone))
-                .or_else(|| openssh::read_lines(&text)),
-        }
+        // A JWK may carry its key as PEM too, but that would lose its restrictions.
+        jwk::read(&text)
+            .or_else(pem)
+            .or_else(|| wallets::read_ethereum(&text, passphrase).map(alone))
+            .or_else(|| wallets::read_solana(&text).map(alone))
+            .or_else(|| openssh::read_lines(&text))
     })
 }
 
 fn only(mut entries: Vec<KeyEntry>) -> Result<Key, Error> {
     match entries.len() {
-        1 => Ok(entries.remove(0).key),
+        1 => entries[0].check_unrivalled().map(|()| entries.remove(0).key),
         count => Err(invalid(format!("the file holds {count} keys, and one is needed"))),
     }
 }

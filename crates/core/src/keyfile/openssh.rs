@@ -1,5 +1,7 @@
 //! OpenSSH's private keys, and its public keys and certificates as lines.
 
+use std::collections::HashSet;
+
 use ssh_key::private::KeypairData;
 use ssh_key::public::KeyData;
 use ssh_key::{Certificate, EcdsaCurve, Kdf, Mpint};
@@ -25,12 +27,16 @@ pub(super) fn read_private(bytes: &[u8], passphrase: &Passphrase<'_>) -> Option<
 
 /// The lines of a `.pub` file, `authorized_keys` or `known_hosts`. Nothing if none is a key's.
 pub(super) fn read_lines(text: &str) -> Option<Found> {
-    let mut lines = text.split(['\n', '\r']).filter_map(read_line).peekable();
+    let lines = || text.split(['\n', '\r']);
+    // A revocation holds against every line that has the key.
+    let revoked = lines().filter(|line| line.trim_start().starts_with("@revoked"));
+    let revoked: HashSet<_> = revoked.flat_map(str::split_whitespace).collect();
+    let mut lines = lines().filter_map(|line| read_line(line, &revoked)).peekable();
     lines.peek()?;
     Some(readable("the file", lines))
 }
 
-fn read_line(line: &str) -> Option<Result<KeyEntry, Error>> {
+fn read_line(line: &str, revoked: &HashSet<&str>) -> Option<Result<KeyEntry, Error>> {
     let words: Vec<_> = line.split_whitespace().collect();
     let is_key = |two: &[&str]| {
         ["ssh-", "ecdsa-sha2-", "sk-"].iter().any(|start| two[0].starts_with(start))
@@ -38,7 +44,8 @@ fn read_line(line: &str) -> Option<Result<KeyEntry, Error>> {
     };
     let start = words.windows(2).position(is_key).filter(|_| !words[0].starts_with('#'))?;
     let mut options = words[..start].iter().flat_map(|word| word.split(','));
-    if options.any(|it| it.starts_with('@') || it.eq_ignore_ascii_case("cert-authority")) {
+    let is_mark = |it: &str| it.starts_with('@') || it.eq_ignore_ascii_case("cert-authority");
+    if options.any(is_mark) || revoked.contains(words[start + 1]) {
         return Some(Err(invalid("the OpenSSH key is marked as revoked, or as an authority's")));
     }
     let key = words[start..start + 2].join(" ");

@@ -34,6 +34,10 @@ impl<'a> Passphrase<'a> {
     pub fn check(&self, Cost(rounds): Cost) -> Result<(), Error> {
         match rounds <= self.rounds_left.get() {
             true => Ok(()),
+            // This reader opens no encrypted file, whatever its cost.
+            false if !self.is_given() && self.rounds_left.get() == 0 => {
+                Err(Error::PassphraseNeeded)
+            }
             false => Err(invalid(
                 "the cost of hashing the key's passphrase is over the limit: 20 million rounds of \
                  PBKDF2, 1 GiB for scrypt (128 * N * r * p), or 2,000 rounds of bcrypt",
@@ -52,7 +56,8 @@ impl<'a> Passphrase<'a> {
 
 impl Cost {
     pub fn of_scrypt(n: u64, r: u32, p: u32) -> Self {
-        let bytes = (128 * u128::from(r) * u128::from(p)).saturating_mul(n.into());
+        // With a tiny N, the buffers and the PBKDF2 around the mixing are most of the cost.
+        let bytes = (128 * u128::from(r) * u128::from(p)).saturating_mul(n.max(64).into());
         let rounds = bytes.saturating_mul(MOST_ROUNDS.into()).div_ceil(MOST_SCRYPT_BYTES);
         Self(rounds.try_into().unwrap_or(u64::MAX))
     }

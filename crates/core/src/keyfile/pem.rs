@@ -25,12 +25,19 @@ pub(super) fn read(text: &str, passphrase: &Passphrase<'_>) -> Option<Found> {
 }
 
 fn read_best(blocks: &[(&str, &str)], passphrase: &Passphrase<'_>) -> Found {
-    let find = |endings: &&[&str]| {
-        blocks.iter().find(|(label, _)| endings.iter().any(|ending| label.ends_with(ending)))
+    let of_kind = |endings: &[&str]| {
+        let is_one = |(label, _): &&(&str, &str)| endings.iter().any(|it| label.ends_with(it));
+        blocks.iter().filter(is_one).collect::<Vec<_>>()
     };
-    let Some((label, rest)) = PREFERRED.iter().find_map(find) else {
+    let Some(best) = PREFERRED.into_iter().map(of_kind).find(|all| !all.is_empty()) else {
         return Err(invalid(format!("the file holds {:.40}, but no key", blocks[0].0)));
     };
+    let mut entries = read_block(*best[0], passphrase)?;
+    entries.iter_mut().for_each(|entry| entry.is_first_block = best.len() > 1);
+    Ok(entries)
+}
+
+fn read_block((label, rest): (&str, &str), passphrase: &Passphrase<'_>) -> Found {
     let Some((body, _)) = rest.split_once("-----END ") else {
         return Err(invalid(format!(
             "the {label:.40} block has no END line: the file is cut short"

@@ -128,7 +128,7 @@ fn open(bags: &[Bag<'_>], sealed: &[EncryptedContent<'_>], passphrase: &Passphra
     if all().any(Bag::is_key) {
         let read = |bag: &Bag<'_>| {
             let key = asn1::read_private(bag.value, passphrase).ok_or_else(|| damaged(()))?;
-            Ok(KeyEntry::new(key?, bag.alias.clone()))
+            Ok::<_, Error>(KeyEntry::new(key?, bag.alias.clone()))
         };
         return readable("the PKCS#12 file", all().filter(|bag| bag.is_key()).map(read));
     }

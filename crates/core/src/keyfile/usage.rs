@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::jwk::PublicJwk;
 use super::refusals::invalid;
+use super::text::unescape;
 use crate::resolve::{Limits, Salt};
-use crate::{Error, Hash, Key, KeyType, Operation, Scheme};
+use crate::{Error, Hash, Key, KeyType, Operation, PublicKey, Scheme};
 
 /// PEM has no place for a usage. Between Warpseal's own parts, a line above the block carries it.
 pub(super) const HEADING: &str = "Warpseal-Key-Usage: ";
@@ -20,6 +22,10 @@ const OAEP: [(&str, Hash); 4] = [
 /// Names that also state the curve (RFC 9864), and the older ones that they narrow.
 const FULL_NAMES: [(&str, &str); 4] =
     [("Ed25519", "EdDSA"), ("ESP256", "ES256"), ("ESP384", "ES384"), ("ESP512", "ES512")];
+
+/// The `key_ops` of a private key, each with that of its public half.
+const OPPOSITES: [(&str, &str); 3] =
+    [("sign", "verify"), ("decrypt", "encrypt"), ("unwrapKey", "wrapKey")];
 
 /// A JWK's `alg`, `use` and `key_ops`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,12 +57,30 @@ impl Usage {
         key.public_key().restrict(limits).map(|()| key)
     }
 
+    /// What to write beside the other members of a public key's JWK.
+    pub(super) fn of_public(key: &PublicKey, jwk: &PublicJwk) -> Self {
+        let Some(limits) = key.limits() else { return Self::default() };
+        let Some(mut usage) = limits.usage.clone() else {
+            // These are the limits of RSASSA-PSS, which an `alg` has only for the usual parameters.
+            let is_usual = |hash: Hash| {
+                let salt = hash.digest_len().map(|len| Salt::AtLeast(len as u16));
+                (limits.hash, limits.mgf1_hash, limits.salt) == (Some(hash), Some(hash), salt)
+            };
+            let mut names = limits.scheme.iter().flat_map(|scheme| scheme.row().jose);
+            let alg = names.find(|(_, hash)| is_usual(*hash)).map(|(name, _)| String::from(*name));
+            return Self { alg, r#use: Some("sig".into()), key_ops: None };
+        };
+        usage.alg.take_if(|_| matches!(jwk, PublicJwk::Akp { .. }));
+        if let Some(all) = &mut usage.key_ops {
+            all.retain(|it| OPPOSITES.iter().all(|(private, _)| it != private));
+        }
+        usage
+    }
+
     /// WebCrypto lists only `sign` or `decrypt` for a private key, whose public half does the opposite.
     fn with_opposites(&self) -> Self {
         let mut usage = self.clone();
-        for (own, opposite) in
-            [("sign", "verify"), ("decrypt", "encrypt"), ("unwrapKey", "wrapKey")]
-        {
+        for (own, opposite) in OPPOSITES {
             let lacks = |all: &&mut Vec<String>| {
                 all.iter().any(|it| it == own) && all.iter().all(|it| it != opposite)
             };
@@ -84,13 +108,11 @@ impl Usage {
         serde_json::to_string(self).expect("strings can be encoded")
     }
 
-    /// That of a text that begins with the [`HEADING`].
+    /// That of a text that has the [`HEADING`], perhaps below a comment or in a JSON string.
     pub(super) fn above(text: &str) -> Result<Self, Error> {
-        let Some(rest) = text.trim_start().strip_prefix(HEADING) else {
-            return Ok(Self::default());
-        };
-        let usage =
-            serde_json::Deserializer::from_str(rest).into_iter().next().and_then(Result::ok);
+        let Some((_, rest)) = text.split_once(HEADING) else { return Ok(Self::default()) };
+        let read = |json: &str| serde_json::Deserializer::from_str(json).into_iter().next()?.ok();
+        let usage = read(rest).or_else(|| read(&unescape(rest)));
         usage.ok_or_else(|| invalid("the line that restricts the key is damaged"))
     }
 }

@@ -1,8 +1,8 @@
 //! Whether the parts of a batch fit together.
 
 use crate::{
-    Batch, Column, Error, Inputs, Key, KeySet, Limits, Named, Operation, Request, Setting,
-    SignatureFormat,
+    Batch, Column, Error, Inputs, Key, KeyDefaults, KeySet, Limits, Named, Operation, Request,
+    Setting, SignatureFormat,
 };
 
 /// Each item works through it, so a longer one would make a small request into hours of work.
@@ -19,6 +19,24 @@ impl Batch {
         check_options(&self.request, self.keys.shared())?;
         check_keys(self)?;
         Ok(Limits::check_request(&self.request, self.keys.shared())?)
+    }
+
+    /// The same batch with a raw public key for each item, as a server takes a caller's keys. Raw keys
+    /// lose their restrictions, so those are applied here.
+    #[doc(hidden)]
+    pub fn with_raw_public_keys<K>(mut self) -> Result<Batch<K>, Error> {
+        Limits::fill(&mut self.request, self.keys.shared());
+        self.check()?;
+        self.request.options.key_defaults = KeyDefaults::default();
+        let raw = |index: usize| self.keys.shared()[index].public_key().as_bytes();
+        let keys = match &self.keys {
+            KeySet::One(_) => KeySet::PerItem((0..self.len()).map(|_| raw(0)).collect()),
+            KeySet::Indexed(_, indices) => {
+                KeySet::PerItem(indices.iter().map(|index| raw(*index as usize)).collect())
+            }
+            _ => return Err(Error::InvalidBatch("the batch has no shared public keys".into())),
+        };
+        Ok(Batch::from_parts(self.request, keys))
     }
 }
 

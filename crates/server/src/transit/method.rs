@@ -4,7 +4,7 @@
 use warpseal::{
     Batch, Column, Hash, Inputs, KeyType, Operation, SaltLength, Scheme, SignatureFormat,
 };
-use warpseal_core::{Conflict, Policy, Setting, Settings, Sources};
+use warpseal_core::{Conflict, Limits, Policy, Setting, Settings, Sources};
 use warpseal_wire::KeyName;
 use warpseal_wire::admin::KeyOptions;
 
@@ -56,6 +56,8 @@ struct KeyUse {
     operation: Operation,
     key_type: KeyType,
     defaults: KeyOptions,
+    /// The one that the key's file prescribes.
+    salt_length: Option<SaltLength>,
 }
 
 impl Method {
@@ -63,8 +65,10 @@ impl Method {
         call: &Call<'_>,
         operation: Operation,
         (key_type, defaults): (KeyType, &KeyOptions),
+        limits: Option<&Limits>,
     ) -> Result<Self, Failure> {
-        let key = KeyUse { operation, key_type, defaults: defaults.clone() };
+        let salt_length = limits.and_then(|it| it.defaults(operation).salt_length);
+        let key = KeyUse { operation, key_type, defaults: defaults.clone(), salt_length };
         let mut named = Named::read(&call.body, &key)?;
         // As in Vault, the path counts before the body, and the newer member before the older.
         let in_path = call.path.others[0];
@@ -228,7 +232,7 @@ impl Method {
 
     /// Options that Vault's clients send with any key, and that have no effect on this one.
     fn warn_of_unused(&self, call: &Call<'_>) -> Result<(), String> {
-        let Self { options, named, key: KeyUse { operation, key_type, defaults }, .. } = self;
+        let Self { options, named, key: KeyUse { operation, key_type, defaults, .. }, .. } = self;
         let (scheme, signs) = (self.scheme(), *operation == Operation::Sign);
         let ignored = |member: &str, why: &str| call.warn(format!("{member} was ignored: {why}"));
         if named.scheme.is_none() && call.body.word("signature_algorithm")?.is_some() {
@@ -303,7 +307,7 @@ impl Named {
     /// Translates Vault's members and defaults. What Vault's clients send with any key is left out
     /// where the scheme has no use for it.
     fn options(self, key: &KeyUse) -> Result<(Sources, Options), String> {
-        let KeyUse { operation, key_type, ref defaults } = *key;
+        let KeyUse { operation, key_type, ref defaults, salt_length } = *key;
         let mut sources = names::sources(defaults);
         sources.caller.scheme = self.scheme;
         let scheme = sources.scheme(operation, Some(key_type)).map_err(explain)?;
@@ -347,7 +351,8 @@ impl Named {
         let is_longer = scheme.default_hash().digest_len().map_or(prehashed, |len| len > 32);
         front.hash = is_longer.then_some(Hash::Sha256);
         // A JWS is valid only with a salt as long as its digest. Verifying accepts any.
-        let usual_salt = if is_jws { SaltLength::Digest } else { SaltLength::Longest };
+        let usual_salt =
+            if is_jws { SaltLength::Digest } else { salt_length.unwrap_or(SaltLength::Longest) };
         front.salt_length = (operation == Operation::Sign).then_some(usual_salt);
         let settings = sources.settings(scheme, operation);
         Ok((

@@ -1,7 +1,7 @@
 //! Signing and verifying.
 
 use hyper::StatusCode;
-use warpseal::{Batch, Column, Keys, Operation, SignatureFormat, Status};
+use warpseal::{Batch, Column, Keys, Operation, PublicKey, SignatureFormat, Status};
 use warpseal_wire::admin::{KeyOptions, Right};
 
 use super::call::Call;
@@ -39,7 +39,12 @@ type Verification<'a> = (Method, Signers, Items<'a, Signed>);
 pub(super) async fn sign(call: &Call<'_>) -> Result<Reply, Failure> {
     let requested = Requested::read(&call.body)?;
     let key = call.key(requested.or_latest(), Operation::Sign).await?;
-    let method = Method::read(call, Operation::Sign, (key.key_type, &key.options))?;
+    let method = Method::read(
+        call,
+        Operation::Sign,
+        (key.key_type, &key.options),
+        key.public_key.as_ref().and_then(PublicKey::limits),
+    )?;
     let mut items = Items::read(call, |item| {
         let version = requested.of(item)?.unwrap_or(key.version);
         Ok(ToSign { version, message: method.message(item)? })
@@ -135,7 +140,7 @@ async fn with_stored_key<'a>(
     raw: RawItems<'a>,
 ) -> Result<Verification<'a>, Failure> {
     let key = call.key(0, Operation::Verify).await?;
-    let method = Method::read(call, Operation::Verify, (key.key_type, &key.options))?;
+    let method = Method::read(call, Operation::Verify, (key.key_type, &key.options), None)?;
     let (requested, common) =
         (Requested::read(&call.body)?, GivenKey::read(&call.body, "public_key")?);
     let mut items = raw
@@ -161,7 +166,7 @@ fn with_given_keys<'a>(call: &Call<'a>, items: RawItems<'a>) -> Result<Verificat
     let key_type = (named.map(|it| it.0).or(common.as_ref().and_then(|key| key.key_type)))
         .or_else(|| items.first(|item| GivenKey::read(item, "public_key").ok()??.key_type))
         .ok_or("there is no public_key that tells its type: give PEM, or name the type")?;
-    let method = Method::read(call, Operation::Verify, (key_type, &KeyOptions::default()))?;
+    let method = Method::read(call, Operation::Verify, (key_type, &KeyOptions::default()), None)?;
     let scheme = method.scheme();
     let items = items.read(call, |item| {
         let signed = Signed::read(item, &method, Versioned::under_given_key(item, "signature")?)?;

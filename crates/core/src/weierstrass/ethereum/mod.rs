@@ -1,7 +1,12 @@
-//! Ethereum's addresses and transactions.
+//! Ethereum's addresses, recovery ids and transactions.
 
 mod address;
+mod recovery_id;
 mod transaction;
 
 pub use address::{ethereum_address, ethereum_checksum};
-pub use transaction::{EthereumTransaction, TransactionError, ethereum_recovery_id};
+pub use recovery_id::{
+    any_recovery_id, attached_recovery_id, could_be_compact, ethereum_recovery_id,
+    plain_recovery_id, whole_number,
+};
+pub use transaction::{EthereumTransaction, TransactionError};

@@ -122,16 +122,6 @@ impl EthereumTransaction {
     }
 }
 
-/// The recovery id in a v as Ethereum's nodes give it: 0 or 1, 27 or 28, or by EIP-155 35 or 36
-/// more than twice a chain's id.
-pub fn ethereum_recovery_id(v: u64) -> Option<u8> {
-    match v {
-        0 | 1 => Some(v as u8),
-        27 | 28 | 35.. => Some(u8::from(v.is_multiple_of(2))),
-        _ => None,
-    }
-}
-
 impl Shape {
     /// Moves `rlp` past one item of this shape. It recurses no deeper than the shape does.
     fn skip(self, rlp: &mut &[u8]) -> Result<()> {
