@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -17,13 +17,15 @@ use crate::files::{self, Holds, Output};
 use crate::serve::USUAL_ADDRESS;
 use crate::{Outcome, custody, note};
 
+const USUAL_STORE: &str = "sqlite:store.db";
+
 #[derive(Args)]
 pub struct Init {
     /// The folder for the configuration, the SQLite file and the audit log
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// A PostgreSQL URL to keep the store at. To keep a password out of sight, set WARPSEAL_STORE_URL
-    #[arg(long, value_name = "URL", default_value = "sqlite:store.db")]
+    #[arg(long, value_name = "URL", default_value = USUAL_STORE)]
     store: String,
     /// file:PATH, which is made if it is not there, env:NAME, passphrase-file:PATH, passphrase-env:NAME,
     /// prompt, command:LINE, transit:URL or pkcs11:URI [default: a new file in ~/.config/warpseal]
@@ -51,27 +53,38 @@ impl Init {
             "DIR is a folder; a URL goes after --store"
         );
         if self.if_absent && file.exists() {
-            return joined(&Values::read(Some(&file), folder)?);
+            let values = Values::read(Some(&file), folder)?;
+            self.refuse_contradiction(&values)?;
+            return joined(&values);
         }
         ensure!(
             !file.exists(),
             "{} is there already; a store is never overwritten",
             file.display()
         );
-        let master_key = self.master_key(&self.values("")?.1)?;
+        let bare = self.values("")?.1;
+        let is_random_name =
+            self.master_key.is_none() && bare.settings.store.master_key.get().is_none();
+        let master_key = self.master_key(&bare)?;
         let (text, values) = self.values(&master_key)?;
         let (location, source) = (values.location()?, values.master_source()?);
 
         make_folder(folder)?;
         refuse_fleeting(&source)?;
-        if self.if_absent && Store::exists(values.location()?)? {
-            let outcome = joined(&values)?;
-            return files::create_secret(&file, text.as_bytes()).map(|()| outcome);
+        // Several nodes may do all this at once. Whichever makes a file first, the others use it.
+        let unless_made = |path: &Path, made: Result<()>| {
+            made.or_else(|why| if self.if_absent && path.exists() { Ok(()) } else { Err(why) })
+        };
+        let configure = || unless_made(&file, files::create_secret(&file, text.as_bytes()));
+        let may_join = || anyhow::Ok(self.if_absent && Store::exists(values.location()?)?);
+        let join = || joined(&values).and_then(|outcome| configure().map(|()| outcome));
+        if may_join()? {
+            return join();
         }
         let output = Output::create(self.output.as_deref(), Holds::Secret)?;
         let new_key = source.generated_path().filter(|path| !path.exists());
         if let Some(path) = new_key {
-            create(path, &source.stored_form(&MasterKey::generate()?)?)?;
+            unless_made(path, create(path, &source.stored_form(&MasterKey::generate()?)?))?;
             if let Err(why) = values.check_lasts(path) {
                 note!("warning: {why}. Copy the master key now.");
             }
@@ -85,14 +98,18 @@ impl Init {
             transaction.put_tenant(FIRST_TENANT, &TenantRecord::new(None)?)?;
             Ok(None)
         });
+        if created.is_err() && may_join()? {
+            return join();
+        }
         let (store, issued) = created.inspect_err(|refusal: &Refusal| {
-            if let Some(path) = new_key
+            // A key whose name was given may already seal the store of another `init`.
+            if let Some(path) = new_key.filter(|_| is_random_name)
                 && refusal.code != Code::InDoubt
             {
                 let _ = std::fs::remove_file(path);
             }
         })?;
-        files::create_secret(&file, text.as_bytes())?;
+        configure()?;
         let id = issued.as_ref().map(|issued| &issued.description.id);
         let details = json!({"for_token": id, "outcome": "done"});
         values.local_control(store)?.record("init", details)?;
@@ -115,6 +132,20 @@ impl Init {
         note!("It needs a backup, apart from the store's: without it, no key and no backup opens.");
         note!("Next: warpseal serve --data {}", folder.display());
         Ok(Outcome::Done)
+    }
+
+    /// Fails if a flag says something else than the configuration that is there.
+    fn refuse_contradiction(&self, found: &Values) -> Result<()> {
+        let named = self.master_key.as_ref().map(|_| self.master_key(found)).transpose()?;
+        let asked = self.values(named.as_deref().unwrap_or_default())?.1;
+        let (asked, found) = (&asked.settings.store, &found.settings.store);
+        ensure!(
+            (self.store == USUAL_STORE || asked.url.get() == found.url.get())
+                && (named.is_none() || asked.master_key.get() == found.master_key.get()),
+            "{} is there already, and differs from --store or --master-key",
+            self.folder.join(FILE_NAME).display()
+        );
+        Ok(())
     }
 
     /// The value of `store.master_key`. For the default, this makes the folder of the key.

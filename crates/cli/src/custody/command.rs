@@ -44,6 +44,10 @@ impl KeyCommand {
             "it printed no key; that is 64 hex digits, or the Base64 of 32 bytes, and nothing before",
         )?;
         ensure!(
+            !word.eq_ignore_ascii_case(&hex::encode(warpseal_core::Hash::Sha256.digest(&[])?)),
+            "it printed the SHA-256 of nothing, so an earlier part of its pipeline has failed"
+        );
+        ensure!(
             !self.line.contains(word),
             "the key is written in the command, where every user of this host can see it; use \
              file:PATH or env:NAME"

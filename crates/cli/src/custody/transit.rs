@@ -50,8 +50,11 @@ impl TransitKey {
         };
         let server = Vault::connect(&route, &self.token.read()?)?;
         let reply = server.write::<Value>(&format!("{verb}/{}", self.name), json!({member: value}));
-        // A server's complaint may quote the request.
-        let mut reply = reply.map_err(|why| anyhow!(format!("{why:#}").replace(value, "***")))?;
+        // A server's complaint may quote the request, or only its start.
+        let mut reply = reply.map_err(|why| {
+            let (why, start) = (format!("{why:#}"), value.get(..12).unwrap_or(value));
+            anyhow!(why.split_once(start).map_or(why.clone(), |(before, _)| format!("{before}***")))
+        })?;
         match reply.get_mut(result).map(Value::take) {
             Some(Value::String(text)) => Ok(text),
             _ => Err(anyhow!("the server's reply has no {result}")),

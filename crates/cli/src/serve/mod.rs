@@ -110,6 +110,11 @@ impl Serve {
         let pause = values.settings.server.stop_pause.time().or(usual_pause).unwrap_or_default();
         let has_store = self.config.is_given()
             || values.settings.store.url.get().is_some() && !self.unstored.is_given();
+        anyhow::ensure!(
+            !has_store || self.config.is_given() || values.audit_folder().is_absolute(),
+            "name the node's folder with --data, or give audit.dir as a full path; the audit log \
+             must be found again at the next start"
+        );
         let Keys { control, mut schemes, made_up } = match has_store {
             true => Keys { control: values.control()?, schemes: HashSet::new(), made_up: None },
             false => self.unstored.open(&self.passphrase)?,

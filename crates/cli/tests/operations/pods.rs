@@ -26,6 +26,8 @@ fn nodes_make_or_join_a_store_from_the_environment_alone() {
         ]
         .map(|(name, value)| (name, value.into())),
     );
+    site.run(SERVE).refused("name the node's folder");
+    site.environment.push(("WARPSEAL_AUDIT_DIR", site.path("audit").display().to_string()));
     site.run(SERVE).refused("there is no store");
     for folder in ["a", "a", "b"] {
         assert_eq!(site.run(&format!("init {folder} --if-absent --no-token")).ok(), "");
@@ -44,6 +46,33 @@ fn nodes_make_or_join_a_store_from_the_environment_alone() {
     }
     site.environment.push(("WARPSEAL_MONITOR_PORT", "7421".into()));
     site.run(SERVE).refused("unknown setting WARPSEAL_MONITOR_PORT");
+}
+
+#[test]
+fn nodes_that_start_at_once_all_join_one_store_and_keep_its_key() {
+    for _ in 0..5 {
+        let site = Site::empty();
+        let flags = format!(
+            "--store sqlite:{} --master-key file:shared.key",
+            site.path("store.db").display()
+        );
+        let init =
+            |folder: &str| site.run(&format!("init {folder} --if-absent --no-token {flags}")).ok();
+        std::thread::scope(|scope| {
+            for folder in ["a", "b", "c"] {
+                scope.spawn(move || init(folder));
+            }
+        });
+        assert_eq!(init("a") + &init("d"), "");
+        site.run("init a --if-absent --master-key file:other.key").refused("differs from");
+    }
+}
+
+#[test]
+fn a_command_whose_pipeline_has_failed_gives_no_key() {
+    let site = Site::empty();
+    let words = ["init", "a", "--master-key", "command:cat absent | sha256sum"];
+    Ran::of(site.command(&program(), words)).refused("SHA-256 of nothing");
 }
 
 #[test]

@@ -136,7 +136,7 @@ fn export(values: &Values, name: &str, output: &Path) -> Result<()> {
     if name == "current" {
         let key = values.master_key()?.with_earlier_keys();
         ensure!(
-            warpseal_store::MasterKey::from_hex(key.danger_text()).is_some(),
+            warpseal_store::MasterKey::from_hex(key.danger_text()).is_some_and(|hex| hex.is(&key)),
             "the master key is a passphrase, which is not written out"
         );
         // A copy that does not open the store would be found out only when it is needed.
