@@ -36,6 +36,12 @@ enum Command {
     Tenant(admin::Tenants),
     /// Manage tokens, and the client certificates that stand for them
     Token(admin::Tokens),
+    /// Manage the roles under which programs log in
+    Role(admin::Roles),
+    /// Manage the secret ids of AppRoles
+    SecretId(admin::SecretIds),
+    /// List who may use a key
+    Review(admin::Review),
     /// Write an encrypted backup of a store
     Backup(admin::Backup),
     /// Add to a store what a backup holds
@@ -111,6 +117,9 @@ fn run(command: Command) -> anyhow::Result<Outcome> {
         Command::Key(command) => command.run(),
         Command::Tenant(command) => command.run(),
         Command::Token(command) => command.run(),
+        Command::Role(command) => command.run(),
+        Command::SecretId(command) => command.run(),
+        Command::Review(command) => command.run(),
         Command::Backup(command) => command.run(),
         Command::Restore(command) => command.run(),
         Command::Migrate(command) => command.run(),

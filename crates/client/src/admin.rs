@@ -9,9 +9,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use warpseal_wire::admin::{Act, Answer, BackupPart, Quoted, RestoredPart};
 
 use crate::{
-    Client, Der, Error, ExportedKey, IssuedToken, Key, KeyDescription, KeyName, KeyUpdate, NewKey,
-    NewToken, NewVersion, Page, Paging, RestoreOptions, Restored, Secret, Tenant, TenantUpdate,
-    Token,
+    Client, Der, Error, ExportedKey, Holder, IssuedToken, Key, KeyDescription, KeyName, KeyUpdate,
+    NewKey, NewRole, NewToken, NewVersion, Page, Paging, RestoreOptions, Restored, Role, Secret,
+    SecretId, SecretIdLimits, Tenant, TenantUpdate, Token, TokenUpdate,
 };
 
 /// No line of a backup is longer.
@@ -159,6 +159,68 @@ impl<'a> Admin<'a> {
     /// Revokes a token for good. Any token may revoke itself.
     pub fn revoke_token(&mut self, id: &str) -> Result<Token, Error> {
         self.ask(Act::RevokeToken { id: id.into() })
+    }
+
+    /// Changes a token's grants or lifetime. Its secret stays, and so do its connections.
+    pub fn update_token(&mut self, update: TokenUpdate) -> Result<Token, Error> {
+        self.ask(Act::UpdateToken(update))
+    }
+
+    /// Adds a role, or replaces all of it but its id, tenant and kind of method. Its tokens take the
+    /// new grants at once.
+    pub fn set_role(&mut self, role: NewRole) -> Result<Role, Error> {
+        self.ask(Act::SetRole(role.into()))
+    }
+
+    /// The role of this name.
+    pub fn describe_role(&mut self, name: &str) -> Result<Role, Error> {
+        self.ask(Act::ShowRole { name: name.into() })
+    }
+
+    /// The roles of all tenants.
+    pub fn list_roles(&mut self, paging: Paging) -> Result<Page<Role>, Error> {
+        self.ask(Act::ListRoles(paging))
+    }
+
+    /// Removes a role for good, with its secret ids and its tokens.
+    pub fn delete_role(&mut self, name: &str) -> Result<(), Error> {
+        self.ask(Act::DeleteRole { name: name.into() }).map(|IgnoredAny| ())
+    }
+
+    /// Issues a secret id of an AppRole. `limits` can only be narrower than the role's.
+    pub fn create_secret_id(
+        &mut self,
+        role: &str,
+        limits: SecretIdLimits,
+    ) -> Result<SecretId, Error> {
+        self.ask(Act::CreateSecretId { role: role.into(), limits })
+    }
+
+    /// A role's secret ids, without their secrets.
+    pub fn list_secret_ids(&mut self, role: &str, page: Paging) -> Result<Page<SecretId>, Error> {
+        self.ask(Act::ListSecretIds { role: role.into(), page })
+    }
+
+    /// Revokes a secret id, and the tokens that it has logged in.
+    pub fn revoke_secret_id(&mut self, role: &str, accessor: &str) -> Result<(), Error> {
+        let (role, accessor) = (role.into(), accessor.into());
+        self.ask(Act::RevokeSecretId { role, accessor }).map(|IgnoredAny| ())
+    }
+
+    /// The names of any tenant's keys, for a reviewer or an operator.
+    pub fn review_keys(&mut self, tenant: &str, page: Paging) -> Result<Page<String>, Error> {
+        self.ask(Act::ReviewKeys { tenant: tenant.into(), page })
+    }
+
+    /// The roles and then the valid tokens that may use a key. A page may be short, or even empty,
+    /// and still have a next.
+    pub fn review_key(
+        &mut self,
+        tenant: &str,
+        name: &str,
+        page: Paging,
+    ) -> Result<Page<Holder>, Error> {
+        self.ask(Act::ReviewKey { tenant: tenant.into(), name: name.into(), page })
     }
 
     /// Writes a backup of all tenants, tokens and keys, which only the store's master key opens.

@@ -37,9 +37,10 @@ pub use warpseal_core::{
     ethereum_address,
 };
 pub use warpseal_wire::admin::{
-    Der, ExportedKey, Grant, IssuedToken, KeyDescription, KeyOptions, KeyUpdate, KeyVersion,
-    NewKey, NewToken, NewVersion, Page, Paging, Purpose, RestoreNote, RestoreOptions, Restored,
-    Right, Secret, SecretVersion, Tenant, TenantUpdate, Token,
+    Der, ExportedKey, Grant, Holder, IssuedToken, JwtRules, KeyDescription, KeyOptions, KeyUpdate,
+    KeyVersion, LoginMethod, NewKey, NewRole, NewToken, NewVersion, Page, Paging, Purpose,
+    RestoreNote, RestoreOptions, Restored, Right, Role, Secret, SecretId, SecretIdLimits,
+    SecretVersion, Tenant, TenantUpdate, Token, TokenUpdate,
 };
 pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal, Reply};
 

@@ -12,6 +12,7 @@ mod control;
 mod expiry;
 mod inflow;
 mod inlet;
+mod jwt;
 mod keyring;
 mod linger;
 mod listener;

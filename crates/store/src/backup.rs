@@ -19,11 +19,22 @@ use crate::rows::Transaction;
 use crate::seal::{Lock, Sealer};
 use crate::table::Table;
 use crate::{
-    Error, KeyRecord, Mark, MasterKey, Presence, Store, TokenRecord, VersionRecord, Withdrawal,
+    Error, KeyRecord, Mark, MasterKey, Presence, RoleRecord, SecretIdRecord, Store, TokenRecord,
+    VersionRecord, Withdrawal,
 };
 
-/// Format 1 has no withdrawals, and its rows no stamps.
-const FORMAT: i64 = 2;
+/// Format 1 has no withdrawals, and its rows no stamps. Format 2 has no roles.
+const FORMAT: i64 = 3;
+
+/// What a backup has, in its order. Key versions come with their keys.
+const TABLES: [Table; 6] = [
+    Table::Withdrawals,
+    Table::Tenants,
+    Table::Tokens,
+    Table::Roles,
+    Table::SecretIds,
+    Table::Keys,
+];
 
 /// A part is full with this many tenants, tokens or key versions.
 const FULL: usize = 256;
@@ -127,10 +138,9 @@ impl Store {
             };
             (at.table, at.after) = match rows.last() {
                 Some(last) if !is_done => (table, (last.tenant.clone(), last.name.clone())),
-                _ if table == Table::Withdrawals => (Table::Tenants, Default::default()),
-                _ if table == Table::Tenants => (Table::Tokens, Default::default()),
-                _ => (Table::Keys, Default::default()),
+                _ => (transaction.table_after(table)?, Default::default()),
             };
+            rows.retain(|row| !is_transient(table, row, &sealer));
             at.index = index.saturating_add(1);
 
             let rows = rows.into_iter().map(|row| (table, row));
@@ -191,6 +201,16 @@ impl Store {
 }
 
 impl Transaction<'_> {
+    /// The next table that has rows. That of keys always ends a backup.
+    fn table_after(&mut self, table: Table) -> Result<Table, Error> {
+        for next in TABLES.into_iter().skip_while(|it| *it != table).skip(1) {
+            if !self.select(next, "1 = 1", &[], 1)?.is_empty() {
+                return Ok(next);
+            }
+        }
+        Ok(Table::Keys)
+    }
+
     /// Keeps as many of `keys` as fill a part, and returns all their versions.
     fn versions_of(&mut self, keys: &mut Vec<Row>, is_done: &mut bool) -> Result<Vec<Row>, Error> {
         let mut due = Vec::new();
@@ -222,6 +242,19 @@ impl Transaction<'_> {
     }
 }
 
+/// Logins, and secret ids whose uses are counted, stay out of backups, so no restore brings one back.
+fn is_transient(table: Table, row: &Row, sealer: &Sealer) -> bool {
+    match table {
+        Table::Tokens => {
+            row.open::<TokenRecord>(sealer, table).is_ok_and(|it| it.0.login.is_some())
+        }
+        Table::SecretIds => {
+            row.open::<SecretIdRecord>(sealer, table).is_ok_and(|it| it.0.uses_left.is_some())
+        }
+        _ => false,
+    }
+}
+
 /// Whether a server could have written these rows. Their seals do not show it, since whoever restores
 /// may bring a master key of their own.
 fn is_whole(rows: &[(Table, Row)], sealer: &Sealer) -> bool {
@@ -235,6 +268,7 @@ fn is_whole(rows: &[(Table, Row)], sealer: &Sealer) -> bool {
             && own.map(|(_, row)| row.version).eq((key.oldest..=key.latest).map(i64::from))
     };
     let is_sound = |(table, row): &(Table, Row)| match (*table, row.version) {
+        _ if is_transient(*table, row, sealer) => false,
         (Table::Withdrawals, 0) => {
             row.open::<Withdrawal>(sealer, *table).is_ok_and(|(it, _)| it.is_sound())
         }
@@ -242,6 +276,14 @@ fn is_whole(rows: &[(Table, Row)], sealer: &Sealer) -> bool {
         (Table::Tokens, 0) => {
             let token = row.open::<TokenRecord>(sealer, *table);
             is_name(&row.name) && token.is_ok_and(|(token, _)| token.id() == row.name)
+        }
+        (Table::Roles, 0) => {
+            let role = row.open::<RoleRecord>(sealer, *table);
+            is_name(&row.name) && role.is_ok_and(|(role, _)| is_name(&role.id))
+        }
+        (Table::SecretIds, 0) => {
+            let secret_id = row.open::<SecretIdRecord>(sealer, *table);
+            is_name(&row.name) && secret_id.is_ok_and(|(it, _)| it.accessor() == row.name)
         }
         (Table::Keys, 0) => {
             is_name(&row.name)
@@ -280,9 +322,7 @@ impl Position {
             return Ok(Self { id, index: 0, check, table, after });
         };
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).unwrap_or_default();
-        let is_backed_up = |it: &Self| {
-            matches!(it.table, Table::Withdrawals | Table::Tenants | Table::Tokens | Table::Keys)
-        };
+        let is_backed_up = |it: &Self| TABLES.contains(&it.table);
         match serde_json::from_slice(&bytes).ok().filter(is_backed_up) {
             Some(position) if position.check == lock.check => Ok(position),
             Some(_) => Err(Error::Invalid("the master key changed during the backup".into())),

@@ -3,12 +3,14 @@
 //! Writers take turns, so changes are numbered without gaps. A node that cannot account for each one
 //! since its last look, because they were pruned, altered or rolled back, starts afresh.
 
+use serde::de::DeserializeOwned;
+
 use crate::database::Value;
 use crate::events::Change;
 use crate::row::Row;
 use crate::rows::Transaction;
 use crate::table::Table;
-use crate::{Error, TenantRecord, TokenRecord};
+use crate::{Error, RoleRecord, SecretIdRecord, TenantRecord, TokenRecord};
 
 /// How many changes are kept.
 const KEPT: u64 = 10_000;
@@ -27,12 +29,16 @@ pub struct Cursor {
 pub struct News {
     /// Where to go on from.
     pub cursor: Cursor,
-    /// Whether these are all tenants and tokens, and every key may have changed.
+    /// Whether these are all tenants, tokens, roles and secret ids, and every key may have changed.
     pub afresh: bool,
     /// Tenants by name.
     pub tenants: Vec<(String, Checked<TenantRecord>)>,
     /// Tokens by id, each with its tenant.
     pub tokens: Vec<(String, Checked<(String, TokenRecord)>)>,
+    /// Roles by name, each with its tenant.
+    pub roles: Vec<(String, Checked<(String, RoleRecord)>)>,
+    /// Secret ids by accessor, each with its role's name.
+    pub secret_ids: Vec<(String, Checked<(String, SecretIdRecord)>)>,
     /// Keys by tenant and name.
     pub keys: Vec<(String, String)>,
 }
@@ -64,6 +70,14 @@ impl Transaction<'_> {
                     let record = reachable(self.token(&id))?;
                     news.tokens.push((id, record));
                 }
+                Change::Role(name) => {
+                    let record = reachable(self.role(&name))?;
+                    news.roles.push((name, record));
+                }
+                Change::SecretId(accessor) => {
+                    let record = reachable(self.secret_id(&accessor))?;
+                    news.secret_ids.push((accessor, record));
+                }
                 Change::Key(tenant, name) => news.keys.push((tenant, name)),
                 Change::Withdrawals | Change::All => {}
             }
@@ -94,9 +108,21 @@ impl Transaction<'_> {
             }));
             Ok(())
         })?;
-        self.walk(Table::Tokens, |this, rows| {
-            let open = |row: Row| (row.name.clone(), this.open_token(row).map(Some));
-            news.tokens.extend(rows.into_iter().map(open));
+        self.read_named(Table::Tokens, &mut news.tokens)?;
+        self.read_named(Table::Roles, &mut news.roles)?;
+        self.read_named(Table::SecretIds, &mut news.secret_ids)
+    }
+
+    fn read_named<T: DeserializeOwned>(
+        &mut self,
+        table: Table,
+        all: &mut Vec<(String, Checked<(String, T)>)>,
+    ) -> Result<(), Error> {
+        self.walk(table, |this, rows| {
+            all.extend(rows.into_iter().map(|row| {
+                let record = row.open(&this.sealer, table).map(|(it, _)| Some((row.tenant, it)));
+                (row.name, record)
+            }));
             Ok(())
         })
     }

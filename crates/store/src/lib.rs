@@ -19,6 +19,7 @@ mod master;
 mod merge;
 mod postgres;
 mod records;
+mod roles;
 mod row;
 mod rows;
 mod schema;
@@ -42,7 +43,10 @@ pub use history::{History, Mark, Presence};
 pub use lease::{Lease, Renewal};
 pub use lineage::{EarlierKey, Lineage, user_folder};
 pub use master::{Custodian, MasterKey, MasterSource};
-pub use records::{Anchor, KeyRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord};
+pub use records::{
+    Anchor, KeyRecord, LoginRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord,
+};
+pub use roles::{RoleRecord, SecretIdRecord};
 pub use rows::Transaction;
 pub use seal::SHORTEST_PASSPHRASE;
 pub use standing::stamp_after;

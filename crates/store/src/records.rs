@@ -11,6 +11,7 @@ use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, by_name};
 use zeroize::Zeroizing;
 
 use crate::database::Value;
+use crate::events::Terms;
 use crate::row::Row;
 use crate::rows::Transaction;
 use crate::standing::{KeyStanding, MOST_FINGERPRINTS, Stamped, TenantStanding, restamped};
@@ -39,9 +40,9 @@ pub struct TenantStamps {
     pub(crate) disabled: u64,
 }
 
-/// A token, or the name in a client certificate that stands for one. A revoked one stays, so that
-/// restoring a backup does not bring it back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A token, or the name in a client certificate that stands for one. A revoked one stays or leaves a
+/// withdrawal, so that restoring a backup does not bring it back.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct TokenRecord {
     /// SHA-256 of the secret or the name, in hex. It begins with the token's id.
@@ -56,6 +57,27 @@ pub struct TokenRecord {
     /// Microseconds since 1970, or 0 in schema 1.
     #[serde(default)]
     pub issued: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reviewer: bool,
+    /// When `allow` or `expires` was last changed by an operator, as `issued`, or 0 for never.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revised: u64,
+    /// No backup has a token that has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub login: Option<LoginRecord>,
+}
+
+/// The login that a token came from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoginRecord {
+    /// The role's name.
+    pub role: String,
+    /// The role's id.
+    pub role_id: String,
+    /// The secret id's accessor, the JWT's `sub`, or the certificate's name.
+    pub subject: String,
+    /// The second past which no renewal reaches.
+    pub ends: u64,
 }
 
 /// A key's policy.
@@ -173,6 +195,18 @@ impl TokenRecord {
     /// Orders the tokens of one id. A certificate's name gets its id again after a revocation.
     pub fn issue(&self) -> (u64, u64) {
         (self.issued, self.created)
+    }
+
+    /// Whether it can be cleared away at this second. One that an operator has issued stays for 30
+    /// days after it has expired, in which it can be extended.
+    pub fn is_stale(&self, now: u64) -> bool {
+        Self::is_stale_if(self.login.is_some(), self.revoked, self.expires.unwrap_or(u64::MAX), now)
+    }
+
+    /// The same for a token with these facts.
+    pub fn is_stale_if(is_login: bool, is_revoked: bool, expires: u64, now: u64) -> bool {
+        let kept = if is_login { 0 } else { 30 * 24 * 3600 };
+        is_login && is_revoked || now >= expires.saturating_add(kept)
     }
 }
 
@@ -438,8 +472,8 @@ impl Transaction<'_> {
         self.put(Table::Tenants, (name, "", 0), record, &[])
     }
 
-    /// Removes a tenant for good, and revokes its tokens.
-    pub fn delete_tenant(&mut self, name: &str) -> Result<(), Error> {
+    /// Removes a tenant that has no roles for good, and revokes its tokens.
+    pub(crate) fn remove_tenant(&mut self, name: &str) -> Result<(), Error> {
         if let Some(mut standing) = self.tenant(name)?.as_ref().map(TenantRecord::standing) {
             (standing.deleted, standing.disabled) = (true, standing.disabled.changed_to(true));
             self.remember(Withdrawal::Tenant { name: name.into(), standing })?;
@@ -462,8 +496,7 @@ impl Transaction<'_> {
 
     /// The token with this id, and its tenant.
     pub fn token(&mut self, id: &str) -> Result<Option<(String, TokenRecord)>, Error> {
-        let row = self.select(Table::Tokens, "name = $1", &[Value::Text(id)], 1)?.pop();
-        row.map(|row| self.open_token(Row { name: id.into(), ..row })).transpose()
+        self.named(Table::Tokens, id)
     }
 
     /// Up to `limit` tokens whose ids follow `after`, each with its tenant.
@@ -472,24 +505,42 @@ impl Transaction<'_> {
         after: &str,
         limit: usize,
     ) -> Result<Vec<(String, TokenRecord)>, Error> {
-        let sql = format!(
-            "SELECT {} FROM warpseal_tokens WHERE name > $1 ORDER BY name LIMIT $2",
-            crate::rows::COLUMNS
-        );
-        let rows =
-            self.connection.rows(&sql, &[Value::Text(after), Value::Number(limit as i64)])?;
+        let rows = self.named_after(Table::Tokens, after, limit)?;
         rows.into_iter().map(|row| self.open_token(row)).collect()
     }
 
     /// Adds a token, or replaces the one with this id, whosever it was.
     pub fn put_token(&mut self, tenant: &str, id: &str, record: &TokenRecord) -> Result<(), Error> {
-        self.changes.push(Change::Token(id.into()));
         if record.revoked {
             self.withdrawn.push(Withdrawal::Token { id: id.into(), issue: record.issue() });
         }
-        let sql = "DELETE FROM warpseal_tokens WHERE name = $1";
-        self.connection.execute(sql, &[Value::Text(id)])?;
+        self.remove_token(id)?;
         self.put(Table::Tokens, (tenant, id, 0), record, &[])
+    }
+
+    /// Replaces a token with one that has other grants or another end, and a later `revised`.
+    pub fn revise_token(&mut self, tenant: &str, record: &TokenRecord) -> Result<(), Error> {
+        let TokenRecord { revised, allow, expires, .. } = record.clone();
+        let terms = Terms { issue: record.issue(), revised, allow, expires };
+        self.withdrawn.push(Withdrawal::Terms { id: record.id().into(), terms });
+        self.put_token(tenant, record.id(), record)
+    }
+
+    /// Removes a token if it is [stale](TokenRecord::is_stale). Returns whether it did.
+    pub fn clear_token(&mut self, id: &str, now: u64) -> Result<bool, Error> {
+        let Some((_, record)) = self.token(id)?.filter(|(_, it)| it.is_stale(now)) else {
+            return Ok(false);
+        };
+        // A backup may have it with a later end, or an earlier token of its certificate name.
+        if record.login.is_none() {
+            self.remember(Withdrawal::Token { id: id.into(), issue: record.issue() })?;
+        }
+        self.remove_token(id).map(|()| true)
+    }
+
+    pub(crate) fn remove_token(&mut self, id: &str) -> Result<(), Error> {
+        self.changes.push(Change::Token(id.into()));
+        self.connection.execute("DELETE FROM warpseal_tokens WHERE name = $1", &[Value::Text(id)])
     }
 
     pub(crate) fn open_token(&self, row: Row) -> Result<(String, TokenRecord), Error> {

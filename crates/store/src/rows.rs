@@ -83,6 +83,8 @@ impl Row {
             Table::Head => "the store itself".into(),
             Table::Tenants => format!("the tenant {tenant:?}"),
             Table::Tokens => format!("the token {name:?}"),
+            Table::Roles => format!("the role {name:?}"),
+            Table::SecretIds => format!("the secret id {name:?}"),
             Table::Keys => format!("the key {name:?} of {tenant:?}"),
             Table::KeyVersions => format!("version {version} of the key {name:?} of {tenant:?}"),
             Table::Changes | Table::History => format!("change {version}"),
@@ -145,6 +147,32 @@ impl Transaction<'_> {
         row_id: RowKey,
     ) -> Result<Option<T>, Error> {
         self.row(table, row_id)?.map(|row| Ok(row.open(&self.sealer, table)?.0)).transpose()
+    }
+
+    /// In a table whose names are unique: the record of this name, and its row's tenant.
+    pub(crate) fn named<T: DeserializeOwned>(
+        &mut self,
+        table: Table,
+        name: &str,
+    ) -> Result<Option<(String, T)>, Error> {
+        let Some(row) = self.select(table, "name = $1", &[Value::Text(name)], 1)?.pop() else {
+            return Ok(None);
+        };
+        let row = Row { name: name.into(), ..row };
+        let (record, _) = row.open(&self.sealer, table)?;
+        Ok(Some((row.tenant, record)))
+    }
+
+    /// In such a table, the rows whose names follow `after`.
+    pub(crate) fn named_after(
+        &mut self,
+        table: Table,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<Row>, Error> {
+        let table = table.name();
+        let sql = format!("SELECT {COLUMNS} FROM {table} WHERE name > $1 ORDER BY name LIMIT $2");
+        self.connection.rows(&sql, &[Value::Text(after), Value::Number(limit as i64)])
     }
 
     /// Hands over every row of a table, some at a time.

@@ -10,7 +10,7 @@ use crate::rows::Transaction;
 pub(crate) type Migration = fn(&mut Transaction) -> Result<(), Error>;
 
 /// A store's version is the number of these that it has been through. Only ever add to the end.
-pub(crate) const MIGRATIONS: &[Migration] = &[first_tables, second_tables];
+pub(crate) const MIGRATIONS: &[Migration] = &[first_tables, second_tables, login_tables];
 
 fn first_tables(transaction: &mut Transaction) -> Result<(), Error> {
     let tables = [
@@ -31,6 +31,14 @@ fn first_tables(transaction: &mut Transaction) -> Result<(), Error> {
 fn second_tables(transaction: &mut Transaction) -> Result<(), Error> {
     create_tables(transaction, &["withdrawals", "history"])?;
     transaction.remember_first_deletions()
+}
+
+fn login_tables(transaction: &mut Transaction) -> Result<(), Error> {
+    create_tables(transaction, &["roles", "secret_ids"])?;
+    transaction.connection.script(
+        "CREATE UNIQUE INDEX warpseal_role_names ON warpseal_roles (name); \
+         CREATE UNIQUE INDEX warpseal_accessors ON warpseal_secret_ids (name)",
+    )
 }
 
 fn create_tables(transaction: &mut Transaction, tables: &[&str]) -> Result<(), Error> {

@@ -7,6 +7,8 @@ pub(crate) enum Table {
     Head,
     Tenants,
     Tokens,
+    Roles,
+    SecretIds,
     Keys,
     KeyVersions,
     /// The latest changes, by number, for the other nodes to follow.
@@ -25,9 +27,11 @@ pub(crate) enum Table {
 
 impl Table {
     /// All but the head.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Tenants,
         Self::Tokens,
+        Self::Roles,
+        Self::SecretIds,
         Self::Keys,
         Self::KeyVersions,
         Self::Changes,
@@ -42,6 +46,8 @@ impl Table {
             Self::Head => "warpseal_head",
             Self::Tenants => "warpseal_tenants",
             Self::Tokens => "warpseal_tokens",
+            Self::Roles => "warpseal_roles",
+            Self::SecretIds => "warpseal_secret_ids",
             Self::Keys => "warpseal_keys",
             Self::KeyVersions => "warpseal_key_versions",
             Self::Changes => "warpseal_changes",

@@ -74,6 +74,9 @@ impl Withdrawal {
             }
             Self::Tenant { name, standing } => ("tenant", format!("{name}/{}", standing.id)),
             Self::Token { id, .. } => ("token", id.clone()),
+            Self::Terms { id, .. } => ("terms", id.clone()),
+            Self::Role { name, id, .. } => ("role", format!("{name}/{id}")),
+            Self::SecretId { accessor, .. } => ("secret_id", accessor.clone()),
         }
     }
 
@@ -88,6 +91,17 @@ impl Withdrawal {
             }
             (Self::Token { issue, .. }, Self::Token { issue: other, .. }) => {
                 *issue = *other.max(issue);
+            }
+            (Self::Terms { terms, .. }, Self::Terms { terms: other, .. })
+                if (other.issue, other.revised) > (terms.issue, terms.revised) =>
+            {
+                terms.clone_from(other);
+            }
+            (Self::Role { before, .. }, Self::Role { before: other, .. }) => {
+                *before = *other.max(before);
+            }
+            (Self::SecretId { uses_left, .. }, Self::SecretId { uses_left: other, .. }) => {
+                *uses_left = *other.min(uses_left);
             }
             _ => {}
         }
@@ -105,7 +119,10 @@ impl Withdrawal {
             Self::Tenant { name, standing } => {
                 is_name(name) && (standing.id.is_empty() || is_name(&standing.id))
             }
-            Self::Token { id, .. } => is_name(id),
+            Self::Token { id, .. } | Self::Terms { id, .. } => is_name(id),
+            Self::Role { name, id, .. } | Self::SecretId { role: name, accessor: id, .. } => {
+                is_name(name) && is_name(id)
+            }
         }
     }
 }

@@ -6,6 +6,8 @@ mod init;
 mod keys;
 mod master_key;
 mod migrate;
+mod review;
+mod roles;
 mod tenants;
 
 use anyhow::{Context, Result, ensure};
@@ -21,6 +23,8 @@ pub use self::init::Init;
 pub use self::keys::Keys;
 pub use self::master_key::MasterKey;
 pub use self::migrate::Migrate;
+pub use self::review::Review;
+pub use self::roles::{Roles, SecretIds};
 pub use self::tenants::{Tenants, Tokens};
 use crate::config::ConfigChoice;
 use crate::runner::ServerChoice;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use warpseal_client::{Grant, NewToken, Tenant, TenantUpdate, Token};
+use warpseal_client::{Grant, NewToken, Tenant, TenantUpdate, Token, TokenUpdate};
 use warpseal_server::FIRST_TENANT;
 
 use super::{Access, Listing, date};
@@ -63,11 +63,14 @@ enum TokenAct {
         /// Rights and their keys, as in sign,verify:pay-*; may be repeated. The rights are sign, verify,
         /// agree, encrypt, decrypt and read, which `use` stands for; and create, import, rotate, update,
         /// delete and export, which `all` adds
-        #[arg(long, value_name = "RIGHTS[:KEYS]", required_unless_present = "operator")]
+        #[arg(long, value_name = "RIGHTS[:KEYS]", required_unless_present_any = ["operator", "reviewer"])]
         allow: Vec<Grant>,
         /// Let it manage tenants, tokens and backups, and so grant itself anything
         #[arg(long)]
         operator: bool,
+        /// Let it only list tenants, tokens and roles, and who may use any tenant's keys
+        #[arg(long, conflicts_with_all = ["allow", "operator"])]
+        reviewer: bool,
         /// How long it lasts, as in 12h or 30d, or never [default: 90d]
         #[arg(long, value_name = "TIME", value_parser = ttl)]
         ttl: Option<u64>,
@@ -85,6 +88,17 @@ enum TokenAct {
     List(Listing),
     /// Print one token's, or else those of the token in use
     Show { id: Option<String> },
+    /// Change a token's grants or lifetime. Its secret and its connections stay
+    #[command(group = clap::ArgGroup::new("change").required(true).multiple(true))]
+    Update {
+        id: String,
+        /// All its grants from now on, as for `create`; may be repeated
+        #[arg(long, group = "change", value_name = "RIGHTS[:KEYS]")]
+        allow: Vec<Grant>,
+        /// How long it lasts from now, or never
+        #[arg(long, group = "change", value_name = "TIME", value_parser = ttl)]
+        ttl: Option<u64>,
+    },
     /// Revoke a token, on open connections too
     Revoke { id: String },
 }
@@ -122,11 +136,20 @@ impl Tokens {
         let Self { act, access } = self;
         let show = |token: Token| access.show(&token, token_line);
         access.run(None, |admin| match act {
-            TokenAct::Create { tenant, allow, operator, ttl, label, certificate_name, output } => {
+            TokenAct::Create {
+                tenant,
+                allow,
+                operator,
+                reviewer,
+                ttl,
+                label,
+                certificate_name,
+                output,
+            } => {
                 let holds = if certificate_name.is_some() { Holds::Public } else { Holds::Secret };
                 let output = Output::create(output.as_deref(), holds)?;
                 let mut new = NewToken::new(tenant, allow);
-                (new.operator, new.ttl) = (operator, ttl);
+                (new.operator, new.reviewer, new.ttl) = (operator, reviewer, ttl);
                 (new.label, new.certificate_name) = (label, certificate_name);
                 let issued = admin.create_token(new)?;
                 match &issued.token {
@@ -141,12 +164,17 @@ impl Tokens {
             }
             TokenAct::List(listing) => listing.each(|paging| admin.list_tokens(paging), show),
             TokenAct::Show { id } => show(admin.describe_token(id.as_deref())?),
+            TokenAct::Update { id, allow, ttl } => {
+                let mut update = TokenUpdate::new(id);
+                (update.allow, update.ttl) = (Some(allow).filter(|it| !it.is_empty()), ttl);
+                show(admin.update_token(update)?)
+            }
             TokenAct::Revoke { id } => show(admin.revoke_token(&id)?),
         })
     }
 }
 
-fn ttl(text: &str) -> Result<u64, String> {
+pub(super) fn ttl(text: &str) -> Result<u64, String> {
     match humantime::parse_duration(text).map(|time| time.as_secs()) {
         _ if text == "never" => Ok(0),
         Ok(0) => Err("a token lasts at least a second".into()),
@@ -163,6 +191,9 @@ fn token_line(token: &Token) -> String {
     let facts = [
         Some(format!("tenant {}", token.tenant)),
         token.operator.then(|| "operator".into()),
+        token.reviewer.then(|| "reviewer".into()),
+        token.role.as_ref().map(|role| format!("role {role}")),
+        token.subject.as_ref().map(|subject| format!("subject {subject:?}")),
         Some(token.allow.join(" ")).filter(|rights| !rights.is_empty()),
         token.certificate_name.as_ref().map(|name| format!("certificate {name}")),
         token.label.as_ref().map(|label| format!("{label:?}")),

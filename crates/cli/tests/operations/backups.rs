@@ -99,7 +99,7 @@ fn a_damaged_backup_adds_nothing_and_a_whole_one_undoes_nothing() {
         ([a, b, other.lines().last().unwrap()].concat(), "out of place"),
         ([a, b, &c[..c.len() / 2]].concat(), "not a whole line"),
         ([a, b, &c.replace("\"sealed\":\"", "\"sealed\":\"AAAA")].concat(), "altered"),
-        (backup.replace("\"warpseal_backup\":2", "\"warpseal_backup\":3"), "newer"),
+        (backup.replace("\"warpseal_backup\":3", "\"warpseal_backup\":4"), "newer"),
     ] {
         site.write("damaged", damaged);
         local("restore damaged").refused(cause);

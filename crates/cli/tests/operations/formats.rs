@@ -110,3 +110,12 @@ fn a_revocation_in_a_log_of_the_first_release_is_replayed() {
     play(&site, &format!("audit replay other.jsonl; {verify}"));
     assert_eq!(site.local(&format!("token show {id} --json")).json()["revoked"], true);
 }
+
+#[test]
+fn the_first_store_takes_roles_and_its_token_new_terms_that_its_backup_does_not_undo() {
+    let (site, id) = (with_first_store(""), "9fd62d1b149c396048bd");
+    play(&site, "role set app --tenant shop --approle --allow sign; secret-id create app");
+    play(&site, &format!("token update {id} --allow verify; restore backup.jsonl"));
+    assert_eq!(site.local("secret-id list app").ok().lines().count(), 1);
+    assert_eq!(site.local(&format!("token show {id} --json")).json()["allow"][0], "verify:*");
+}

@@ -14,6 +14,7 @@ mod key_places;
 mod leases;
 mod lifetimes;
 mod limits;
+mod logins;
 mod master_keys;
 mod memory;
 mod neighbours;

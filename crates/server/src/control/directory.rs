@@ -3,28 +3,21 @@
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use aws_lc_rs::digest::{SHA256, digest};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::Semaphore;
 use warpseal::Operation;
 use warpseal_store::{News, TokenRecord};
-use warpseal_wire::admin::{Grant, Quoted, Right, Secret, check_name};
+use warpseal_wire::admin::{Grant, Quoted, Right, check_name};
 use warpseal_wire::{Code, Refusal};
-use zeroize::Zeroizing;
 
 use super::keys::KeyCache;
 use super::keys::next_number;
 use super::quota::Quota;
+use super::secrets::{Presented, hash, token_record};
 use crate::clock::Now;
-
-/// What an issued token begins with, so that scanners for leaked secrets can know one.
-pub const TOKEN_PREFIX: &str = "wst_";
-
-/// The letters and digits after that: 166 bits. OpenSSL's PKCS#11 engine takes no PIN of over 32.
-pub(crate) const TOKEN_LETTERS: usize = 28;
 
 /// How many workers of one chore a tenant may occupy.
 const TURNS: usize = 2;
@@ -34,6 +27,8 @@ pub(crate) struct Directory {
     tenants: RwLock<HashMap<Arc<str>, Arc<Tenant>>>,
     /// By id. How long a look-up takes can only tell about a hash, which gives no token away.
     tokens: RwLock<HashMap<String, Result<Arc<Token>, Refusal>>>,
+    /// How many of those each role has, by its id.
+    logins: Mutex<HashMap<String, usize>>,
     share_per_token: bool,
     /// It rises after a token or a tenant may have lost its standing.
     pub withdrawals: AtomicU64,
@@ -55,8 +50,13 @@ pub(crate) struct Token {
     pub id: Arc<str>,
     pub number: u64,
     pub tenant: Arc<Tenant>,
+    /// As it was first seen. Its grants and its end may have changed since.
     pub record: TokenRecord,
-    /// Whether the store no longer has it as `record` says.
+    expires: AtomicU64,
+    /// Whether `revised_grants` count, for requests to read without a lock.
+    is_revised: AtomicBool,
+    revised_grants: RwLock<Vec<Grant>>,
+    /// Whether it was revoked, or the store no longer has it.
     withdrawn: AtomicBool,
 }
 
@@ -65,58 +65,17 @@ pub(crate) struct Token {
 pub struct Caller {
     pub(crate) token: Arc<Token>,
     pub(crate) peer: Option<IpAddr>,
-    /// The token's end, or its certificate's if that is sooner.
-    expires: u64,
+    /// The end of the certificate that stands for the token, if one does.
+    certificate_end: u64,
     share: u64,
     /// Whether the right to rewrap stands in for those to decrypt and encrypt.
     is_rewrapping: bool,
 }
 
-/// A token that nobody has had.
-pub(super) fn new_secret() -> Result<Secret, Refusal> {
-    let len = TOKEN_PREFIX.len() + TOKEN_LETTERS;
-    let (mut text, mut random) =
-        (String::with_capacity(len) + TOKEN_PREFIX, Zeroizing::new([0; 256]));
-    while text.len() < len {
-        warpseal_core::fill_random(&mut *random)?;
-        let letters = random.iter().filter(|byte| byte.is_ascii_alphanumeric());
-        text.extend(letters.take(len - text.len()).copied().map(char::from));
-    }
-    Ok(text.into())
-}
-
-/// A token with no rights and no end, for a secret or for a name in certificates.
-pub(crate) fn token_record(presented: &[u8], is_certificate: bool) -> (String, TokenRecord) {
-    let hash = hash(presented, is_certificate);
-    let id = hash[..TokenRecord::ID_DIGITS].into();
-    let (certificate_name, allow, operator, label, expires, revoked, issued) = Default::default();
-    let created = Now::read().seconds();
-    (
-        id,
-        TokenRecord {
-            hash,
-            certificate_name,
-            allow,
-            operator,
-            label,
-            created,
-            expires,
-            revoked,
-            issued,
-        },
-    )
-}
-
-/// The prefixes differ, so a certificate's name is no token.
-fn hash(presented: &[u8], is_certificate: bool) -> String {
-    let kind: &[u8] = if is_certificate { b"certificate:" } else { b"token:" };
-    hex::encode(digest(&SHA256, &Zeroizing::new([kind, presented].concat())))
-}
-
 impl Directory {
     pub fn new(share_per_token: bool) -> Self {
-        let (tenants, tokens, withdrawals) = Default::default();
-        Self { tenants, tokens, share_per_token, withdrawals }
+        let (tenants, tokens, logins, withdrawals) = Default::default();
+        Self { tenants, tokens, logins, share_per_token, withdrawals }
     }
 
     /// The caller that a secret or a certificate's name stands for, valid or not.
@@ -126,16 +85,11 @@ impl Directory {
         certificate_end: Option<u64>,
         peer: Option<IpAddr>,
     ) -> Result<Option<Caller>, Refusal> {
-        let hash = hash(presented, certificate_end.is_some());
+        let kind = certificate_end.map_or(Presented::Token, |_| Presented::CertificateName);
+        let hash = hash(presented, kind);
         let token = self.tokens.read().get(&hash[..TokenRecord::ID_DIGITS]).cloned().transpose()?;
         Ok(token.filter(|token| token.record.hash == hash).map(|token| Caller {
-            expires: token
-                .record
-                .expires
-                .into_iter()
-                .chain(certificate_end)
-                .min()
-                .unwrap_or(u64::MAX),
+            certificate_end: certificate_end.unwrap_or(u64::MAX),
             share: if self.share_per_token { token.number } else { token.tenant.number },
             is_rewrapping: false,
             peer,
@@ -155,7 +109,7 @@ impl Directory {
             share: token.tenant.number,
             token,
             peer: None,
-            expires: u64::MAX,
+            certificate_end: u64::MAX,
             is_rewrapping: false,
         })
     }
@@ -192,7 +146,7 @@ impl Directory {
         for (tenant, name) in keys {
             self.tenant(&tenant).keys.forget(&name);
         }
-        let (mut faults, may_withdraw) = (Vec::new(), !tenants.is_empty() || !tokens.is_empty());
+        let (mut faults, mut may_withdraw) = (Vec::new(), !tenants.is_empty());
         for (name, record) in tenants {
             let tenant = self.tenant(&name);
             if let Ok(Some(record)) = &record {
@@ -212,7 +166,7 @@ impl Directory {
             let token = record.map_err(Refusal::from).transpose().map(|record| {
                 record.map(|(tenant, record)| Token::new(&id, self.tenant(&tenant), record))
             });
-            self.replace(id, token);
+            may_withdraw |= self.replace(id, token);
         }
         self.withdrawals.fetch_add(may_withdraw.into(), Release);
         faults
@@ -237,21 +191,44 @@ impl Directory {
         tenants.entry(name.into()).or_insert_with_key(|name| Tenant::new(name.clone())).clone()
     }
 
-    fn replace(&self, id: String, new: Option<Result<Arc<Token>, Refusal>>) {
+    /// How many tokens a role has that have not been cleared away.
+    pub fn logins(&self, role_id: &str) -> usize {
+        self.logins.lock().get(role_id).copied().unwrap_or_default()
+    }
+
+    /// The ids of the tokens that can be cleared away.
+    pub fn stale_tokens(&self, now: u64) -> Vec<String> {
+        let tokens = self.tokens.read();
+        let stale = tokens.values().flatten().filter(|token| {
+            let TokenRecord { login, revoked, .. } = &token.record;
+            TokenRecord::is_stale_if(login.is_some(), *revoked, token.expires.load(Relaxed), now)
+        });
+        stale.map(|token| token.id.to_string()).collect()
+    }
+
+    /// Returns whether a token has lost its standing.
+    fn replace(&self, id: String, new: Option<Result<Arc<Token>, Refusal>>) -> bool {
         let mut tokens = self.tokens.write();
-        match (tokens.get(&id), &new) {
-            (Some(Ok(old)), Some(Ok(new)))
-                if old.record == new.record && old.tenant.name == new.tenant.name =>
-            {
-                return;
-            }
-            (Some(Ok(old)), _) => old.withdrawn.store(true, Relaxed),
-            _ => {}
+        if let (Some(Ok(old)), Some(Ok(new))) = (tokens.get(&id), &new)
+            && old.take_terms(new)
+        {
+            return false;
         }
-        match new {
+        let mut logins = self.logins.lock();
+        let role_id = |token: &Token| token.record.login.as_ref().map(|it| it.role_id.clone());
+        if let Some(role_id) = new.iter().flatten().find_map(|token| role_id(token)) {
+            *logins.entry(role_id).or_default() += 1;
+        }
+        let old = match new {
             Some(new) => tokens.insert(id, new),
             None => tokens.remove(&id),
         };
+        let Some(Ok(old)) = old else { return false };
+        if let Some(count) = role_id(&old).and_then(|role_id| logins.get_mut(&role_id)) {
+            *count -= 1;
+        }
+        old.withdrawn.store(true, Relaxed);
+        true
     }
 }
 
@@ -269,6 +246,14 @@ impl Tenant {
         })
     }
 
+    /// Whether it exists, and is not disabled.
+    pub fn check_open(&self) -> Result<(), Refusal> {
+        match self.is_open.load(Relaxed) {
+            true => Ok(()),
+            false => self.obstacle.read().clone().map_or(Ok(()), Err),
+        }
+    }
+
     fn set(&self, obstacle: Option<Refusal>) {
         let is_open = obstacle.is_none();
         *self.obstacle.write() = obstacle;
@@ -278,8 +263,42 @@ impl Tenant {
 
 impl Token {
     fn new(id: &str, tenant: Arc<Tenant>, record: TokenRecord) -> Arc<Self> {
-        let withdrawn = record.revoked.into();
-        Arc::new(Self { id: id.into(), number: next_number(), tenant, record, withdrawn })
+        Arc::new(Self {
+            id: id.into(),
+            number: next_number(),
+            expires: record.expires.unwrap_or(u64::MAX).into(),
+            is_revised: false.into(),
+            revised_grants: RwLock::default(),
+            withdrawn: record.revoked.into(),
+            tenant,
+            record,
+        })
+    }
+
+    /// Takes the grants and the end of `new`, so that its connections go on, if that is the same token.
+    fn take_terms(&self, new: &Self) -> bool {
+        fn identity(token: &Token) -> impl PartialEq {
+            let it = &token.record;
+            (&token.tenant.name, &it.hash, it.issue(), it.operator, it.reviewer, it.revoked)
+        }
+        if identity(self) != identity(new) {
+            return false;
+        }
+        self.expires.store(new.expires.load(Relaxed), Relaxed);
+        if self.with_grants(|grants| grants != new.record.allow) {
+            self.revised_grants.write().clone_from(&new.record.allow);
+            self.is_revised.store(true, Release);
+            // Batches that were accepted then confirm their keys, and their rights with them.
+            self.tenant.keys.count_loss(true);
+        }
+        true
+    }
+
+    fn with_grants<T>(&self, then: impl FnOnce(&[Grant]) -> T) -> T {
+        match self.is_revised.load(Acquire) {
+            true => then(&self.revised_grants.read()),
+            false => then(&self.record.allow),
+        }
     }
 }
 
@@ -296,7 +315,8 @@ impl Caller {
 
     /// Whether it is still valid.
     pub(crate) fn check(&self, now: Now) -> Result<(), Refusal> {
-        if now.seconds() >= self.expires && !self.token.withdrawn.load(Relaxed) {
+        let expires = self.token.expires.load(Relaxed).min(self.certificate_end);
+        if now.seconds() >= expires && !self.token.withdrawn.load(Relaxed) {
             let why = "the token, or the certificate that stands for it, has expired";
             return Err(unauthenticated(why));
         }
@@ -305,13 +325,9 @@ impl Caller {
 
     /// Whether its token has not been revoked, nor its tenant disabled.
     pub(crate) fn check_standing(&self) -> Result<(), Refusal> {
-        let tenant = &self.token.tenant;
-        if self.token.withdrawn.load(Relaxed) {
-            Err(unauthenticated("the token was revoked"))
-        } else if tenant.is_open.load(Relaxed) {
-            Ok(())
-        } else {
-            tenant.obstacle.read().clone().map_or(Ok(()), Err)
+        match self.token.withdrawn.load(Relaxed) {
+            true => Err(unauthenticated("the token was revoked")),
+            false => self.token.tenant.check_open(),
         }
     }
 
@@ -329,13 +345,16 @@ impl Caller {
         }
     }
 
-    pub(crate) fn grants(&self, right: Right) -> impl Iterator<Item = &Grant> {
-        self.token.record.allow.iter().filter(move |grant| grant.gives(right))
+    pub(crate) fn grants(&self, right: Right) -> Vec<Grant> {
+        self.token.with_grants(|all| all.iter().filter(|it| it.gives(right)).cloned().collect())
     }
 
     /// Refuses without a look at whether there is such a key. With no name, any key will do.
     pub(crate) fn require(&self, right: Right, key: Option<&str>) -> Result<(), Refusal> {
-        let has = |right| self.grants(right).any(|grant| key.is_none_or(|name| grant.covers(name)));
+        let covers = |grant: &Grant| key.is_none_or(|name| grant.covers(name));
+        let has = |right| {
+            self.token.with_grants(|all| all.iter().any(|it| it.gives(right) && covers(it)))
+        };
         let right = match right {
             Right::Encrypt | Right::Decrypt if self.is_rewrapping => Right::Rewrap,
             other => other,

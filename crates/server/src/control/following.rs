@@ -61,7 +61,7 @@ impl State {
         let base = known.last();
 
         let progress = self.store.inspect(|it| progress(it, &following.cursor, &known))?;
-        let Some(Progress { news, latest, withdrawals, is_accepted }) = progress else {
+        let Some(Progress { mut news, latest, withdrawals, is_accepted }) = progress else {
             if let Some(base) = base.filter(|base| Some(*base) != filed.as_ref()) {
                 self.keep(following, filed.as_ref(), base.clone());
             }
@@ -72,7 +72,8 @@ impl State {
         };
         self.store.expect_changes(latest.count);
         following.cursor = news.cursor.clone();
-        for fault in self.directory.apply(news) {
+        let faults = self.roles.apply(&mut news);
+        for fault in self.directory.apply(news).into_iter().chain(faults) {
             tracing::error!("{fault}, and is refused");
             self.note("store.altered", json!({"reason": fault.to_string()}));
         }

@@ -186,12 +186,12 @@ impl KeyCache {
         self.count_loss(gone.is_some());
     }
 
-    /// It rises after any key has left the cache. While it stays, all that was found is still usable.
+    /// It rises after any key has left the cache, or a token's grants have changed. While it stays, all that was found is still usable.
     pub fn losses(&self) -> u64 {
         self.losses.0.load(Acquire)
     }
 
-    fn count_loss(&self, is_loss: bool) {
+    pub(super) fn count_loss(&self, is_loss: bool) {
         if is_loss {
             self.losses.0.fetch_add(1, Release);
         }

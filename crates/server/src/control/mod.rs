@@ -10,9 +10,12 @@ mod folder;
 mod following;
 mod hold;
 mod keys;
+mod logins;
 mod progress;
 mod quota;
+mod roles;
 mod rollback;
+mod secrets;
 mod space;
 mod tenure;
 
@@ -31,13 +34,17 @@ pub(crate) use self::admin::{Chore, authorize, chore, name_of};
 pub use self::admin::{FIRST_TENANT, issue_first_token};
 pub(crate) use self::allowance::Allowance;
 pub use self::directory::Caller;
-pub use self::directory::TOKEN_PREFIX;
-pub(crate) use self::directory::{Directory, TOKEN_LETTERS, token_record};
+pub(crate) use self::directory::Directory;
 use self::hold::Tenure;
 pub(crate) use self::keys::{Found, Miss, unknown as unknown_key};
+pub(crate) use self::logins::{Proof, denied};
 use self::progress::Following;
 pub(crate) use self::quota::units;
+use self::roles::Roles;
+pub(crate) use self::roles::{Queue, Role};
 pub use self::rollback::Loss;
+pub use self::secrets::TOKEN_PREFIX;
+pub(crate) use self::secrets::{TOKEN_LETTERS, token_record};
 use crate::Error;
 use crate::audit::{Audit, AuditSettings, BookmarkFile, Entry, Failing};
 use crate::clock::{self, Now};
@@ -65,6 +72,10 @@ pub struct ControlSettings {
     pub max_bytes: Option<u64>,
     /// After how many encryptions with random nonces a symmetric key is rotated. It can only be lowered.
     pub rotate_after: u64,
+    /// How many tokens a role may have.
+    pub logins_per_role: usize,
+    /// How often expired tokens and secret ids are cleared away.
+    pub clearing_time: Duration,
     /// The command that mends a rollback of its store, for messages.
     pub replay_command: String,
 }
@@ -79,6 +90,7 @@ pub struct Control {
 pub(crate) struct State {
     pub store: Store,
     pub directory: Directory,
+    pub roles: Roles,
     pub audit: Option<Audit>,
     settings: ControlSettings,
     following: Mutex<Following>,
@@ -106,6 +118,8 @@ impl Default for ControlSettings {
             reserve_bytes: None,
             max_bytes: None,
             rotate_after: warpseal_core::symmetric::MOST_ENCRYPTIONS / 2,
+            logins_per_role: 20_000,
+            clearing_time: Duration::from_secs(10),
             patience: Duration::from_secs(6),
             replay_command: "warpseal audit replay".into(),
         }
@@ -132,6 +146,7 @@ impl Control {
             state.directory.evict(state.settings.cached_keys);
         })?;
         control.every("tenure", FOLLOWING, State::keep_tenure)?;
+        control.every("clear", control.state.settings.clearing_time, State::clear_away)?;
         Ok(control)
     }
 
@@ -192,6 +207,7 @@ impl Control {
         let state = Arc::new(State {
             store,
             directory: Directory::new(settings.share_per_token),
+            roles: Roles::default(),
             audit,
             settings,
             following: Following::new().into(),

@@ -3,6 +3,7 @@
 
 mod batch;
 mod gathering;
+mod logins;
 mod metering;
 mod metrics;
 mod nonces;
@@ -23,6 +24,7 @@ use warpseal_wire::admin::{Act, Answer, KeyOptions, Right};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
 pub use self::batch::{Accepted, Submitted};
+pub(crate) use self::logins::Attempt;
 use self::metrics::Metrics;
 pub(crate) use self::scrape::{Scrape, flag};
 pub(crate) use self::warrant::PATROL;
@@ -117,13 +119,8 @@ impl Service {
     pub async fn authenticate(&self, credentials: Credentials<'_>) -> Result<Caller, Refusal> {
         let (mut found, arrival) = (self.identify(credentials), clock::elapsed());
         if matches!(found, Ok(None)) {
-            // Another node may have issued it a moment ago. All who wait here share one look.
-            let _turn = self.stranger.lock().await;
-            if self.state().is_reachable() && !self.state().has_seen(arrival) {
-                tokio::time::sleep(STRANGERS).await;
-                let state = self.state().clone();
-                let _ = self.workers.run_for_stranger(move || Ok(state.catch_up(arrival)?)).await;
-            }
+            // Another node may have issued it a moment ago.
+            self.look_for_stranger(arrival).await;
             found = self.identify(credentials);
         }
         let known = found.clone().ok().flatten();
@@ -243,6 +240,16 @@ impl Service {
     /// It rises after a token may have become invalid.
     pub(crate) fn withdrawals(&self) -> u64 {
         self.state().directory.withdrawals.load(std::sync::atomic::Ordering::Acquire)
+    }
+
+    /// Takes in the changes from before `arrival`. All who wait here share one look.
+    async fn look_for_stranger(&self, arrival: Duration) {
+        let _turn = self.stranger.lock().await;
+        if self.state().is_reachable() && !self.state().has_seen(arrival) {
+            tokio::time::sleep(STRANGERS).await;
+            let state = self.state().clone();
+            let _ = self.workers.run_for_stranger(move || Ok(state.catch_up(arrival)?)).await;
+        }
     }
 
     fn refused_to(&self, caller: &Caller, request: &'static str, refusal: &Refusal) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use warpseal::Operation;
 use warpseal_core::KeySet;
+use warpseal_wire::admin::Right;
 use warpseal_wire::{KeyName, Refusal};
 
 use super::Service;
@@ -88,6 +89,8 @@ impl Service {
         operation: Operation,
     ) -> Result<(), Refusal> {
         for (name, identity) in keys {
+            Right::of(operation)
+                .map_or(Ok(()), |right| caller.require(right, Some(name.name())))?;
             let (found, _) = self.find(caller, &name, operation).await?;
             if identity != found.identity {
                 return Err(unknown_key(&name));

@@ -9,9 +9,12 @@ use warpseal_wire::{Code, Refusal};
 use crate::Error;
 use crate::control::{Caller, Chore};
 
-/// The most threads of each [`Chore`], and then of unknown tokens. Each may hold a connection to the
-/// database.
-const THREADS: [usize; 5] = [6, 4, 4, 2, 1];
+/// The most threads of each [`Chore`], and then of the three pools below. Each may hold a connection
+/// to the database, except those that verify.
+const THREADS: [usize; 7] = [6, 4, 4, 2, 1, 1, 2];
+const STRANGERS: usize = 4;
+const WRITING_LOGINS: usize = 5;
+const VERIFYING_LOGINS: usize = 6;
 
 /// How long a server that is stopping waits for acts that are under way.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -56,7 +59,25 @@ impl Workers {
         &self,
         work: impl FnOnce() -> Result<(), Refusal> + Send + 'static,
     ) -> Result<(), Refusal> {
-        run_in(self.0[THREADS.len() - 1].handle(), (), work).await
+        run_in(self.0[STRANGERS].handle(), (), work).await
+    }
+
+    /// `turn` is held until the work is done.
+    pub async fn write_login<T: Send + 'static>(
+        &self,
+        turn: impl Send + 'static,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        run_in(self.0[WRITING_LOGINS].handle(), turn, work).await
+    }
+
+    /// As [`write_login`](Self::write_login), for work that needs no database.
+    pub async fn verify_login<T: Send + 'static>(
+        &self,
+        turn: impl Send + 'static,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        run_in(self.0[VERIFYING_LOGINS].handle(), turn, work).await
     }
 }
 

@@ -28,7 +28,8 @@ const LONGEST_SKIPPED: u64 = 64 << 10;
 
 pub(super) struct Reader<'a> {
     pub body: Incoming,
-    pub caller: &'a Caller,
+    /// A login has none.
+    pub caller: Option<&'a Caller>,
     pub pace: &'a Pace,
 }
 
@@ -66,13 +67,25 @@ impl Reader<'_> {
         Ok(inflow)
     }
 
+    /// Reads a stranger's body, whose memory its seat counts.
+    pub async fn read_unmetered(&mut self, most: usize) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        while self.body.size_hint().lower().saturating_add(bytes.len() as u64) <= most as u64 {
+            match self.piece().await? {
+                Some(piece) => bytes.extend_from_slice(&piece),
+                None => return Ok(bytes),
+            }
+        }
+        Err(Failure::new(Code::TooLarge, format!("a login's body has up to {most} bytes")))
+    }
+
     /// Drains the rest of the body, if it is short.
     pub async fn skip(&mut self) {
         while self.is_within(LONGEST_SKIPPED) && matches!(self.piece().await, Ok(Some(_))) {}
     }
 
     async fn piece(&mut self) -> Result<Option<Bytes>, Failure> {
-        let frame = poll_fn(|cx| match self.caller.check_standing() {
+        let frame = poll_fn(|cx| match self.caller.map_or(Ok(()), Caller::check_standing) {
             Ok(()) => Pin::new(&mut self.body).poll_frame(cx).map(Ok),
             Err(refusal) => Poll::Ready(Err(Failure::own(refusal))),
         });

@@ -1,10 +1,12 @@
 //! Hands a request to the handler of its route.
 
-use super::call::Call;
+use super::call::{Call, unexpected};
 use super::failure::Failure;
 use super::reply::Reply;
 use super::routes::Handler;
-use super::{ciphers, export, import, jwks, keyless, keys, macs, secrets, signatures, system};
+use super::{
+    auth, ciphers, export, import, jwks, keyless, keys, macs, secrets, signatures, system,
+};
 
 pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
     match call.handler {
@@ -36,6 +38,12 @@ pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
         Handler::Mounts => Ok(system::mounts(call)),
         Handler::LookUpSelf => system::look_up_self(call).await,
         Handler::RevokeSelf => system::revoke_self(call).await,
+        Handler::RenewSelf => auth::renew_self(call).await,
+        Handler::RoleId => auth::role_id(call).await,
+        Handler::CreateSecretId => auth::create_secret_id(call).await,
+        Handler::ListSecretIds => auth::list_secret_ids(call).await,
+        Handler::DestroySecretId => auth::destroy_secret_id(call).await,
+        Handler::LogIn => Err(unexpected()),
         Handler::Open(open) => system::answer(open, call.context),
     }
 }

@@ -1,6 +1,7 @@
 //! The front that speaks Vault's Transit API over HTTP/1.1.
 
 mod answers;
+mod auth;
 mod body;
 mod call;
 mod ciphers;
@@ -16,6 +17,7 @@ mod json;
 mod jwks;
 mod keyless;
 mod keys;
+mod login;
 mod macs;
 mod method;
 mod names;

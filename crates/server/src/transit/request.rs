@@ -56,6 +56,10 @@ impl Connection<'_> {
             let warnings = Vec::from_iter(Query::of(&head.uri).warning());
             return Ok((system::answer(open, self.context)?, warnings));
         }
+        if let Ok(Target { handler: Handler::LogIn, variables }) = target {
+            return Box::pin(self.log_in(&head, variables.others[0].unwrap_or_default(), body))
+                .await;
+        }
         let (token, peer) = (headers::token(&head.headers), self.greeting.peer);
         let credentials =
             Credentials { token, certificate: self.greeting.certificate.as_ref(), peer };
@@ -64,7 +68,7 @@ impl Connection<'_> {
             .await
             .inspect_err(|_| self.distrust(settings.greeting_time))?;
 
-        let mut reader = Reader { body, caller, pace: &self.pace };
+        let mut reader = Reader { body, caller: Some(caller), pace: &self.pace };
         let answered = async {
             self.greeting.seat.claim(caller).map_err(Failure::own)?;
             self.pace.trust();
@@ -76,7 +80,7 @@ impl Connection<'_> {
                 }
                 return Err(failure);
             }
-            let job = self.receive(&mut reader, target.handler).await?;
+            let job = self.receive(&mut reader, caller, target.handler).await?;
             let (answered, grant) = match job.body.bytes.len() > LONG {
                 true => Box::pin(job.run_apart(self.context, caller, &head)).await?,
                 false => job.run(self.context, caller, &head, target).await,
@@ -93,7 +97,12 @@ impl Connection<'_> {
         })
     }
 
-    async fn receive(&self, reader: &mut Reader<'_>, handler: Handler) -> Result<Job, Failure> {
+    async fn receive(
+        &self,
+        reader: &mut Reader<'_>,
+        caller: &Caller,
+        handler: Handler,
+    ) -> Result<Job, Failure> {
         if handler.has_secrets() {
             self.pace.note_secret();
         }
@@ -102,7 +111,7 @@ impl Connection<'_> {
             wiping.conceal();
             self.pace.hold(wiping);
         }
-        let (share, mut grant) = (self.context.share_of(reader.caller), Grant::default());
+        let (share, mut grant) = (self.context.share_of(caller), Grant::default());
         let most = self.context.settings.limits.frame_bytes as usize;
         let most = if handler.takes_body() { most } else { most.min(NEEDLESS) };
         let body = reader.read(most, (&share.memory, &mut grant)).await?;

@@ -34,6 +34,13 @@ pub(super) enum Handler {
     Mounts,
     LookUpSelf,
     RevokeSelf,
+    RenewSelf,
+    /// It needs no token.
+    LogIn,
+    RoleId,
+    CreateSecretId,
+    ListSecretIds,
+    DestroySecretId,
     ListKeys,
     CreateKey,
     ReadKey,
@@ -101,6 +108,12 @@ const ROUTES: &[(Verb, &str, Handler)] = {
         (Read, "transit/jwks", H::Jwks),
         (Read, "auth/token/lookup-self", H::LookUpSelf),
         (Write, "auth/token/revoke-self", H::RevokeSelf),
+        (Write, "auth/token/renew-self", H::RenewSelf),
+        (Write, "auth/{mount}/login", H::LogIn),
+        (Read, "auth/{mount}/role/{name}/role-id", H::RoleId),
+        (Write, "auth/{mount}/role/{name}/secret-id", H::CreateSecretId),
+        (List, "auth/{mount}/role/{name}/secret-id", H::ListSecretIds),
+        (Write, "auth/{mount}/role/{name}/secret-id-accessor/destroy", H::DestroySecretId),
         (Read, "sys/health", H::Open(Open::Health)),
         (Read, "sys/seal-status", H::Open(Open::SealStatus)),
         (Read, "sys/leader", H::Open(Open::Leader)),
@@ -117,7 +130,8 @@ const ELSEWHERE: &[(&[&str], &str)] = &[
         &["transit/backup", "transit/restore", "transit/byok-export"],
         "is not offered: use `warpseal backup` and `warpseal restore`",
     ),
-    (&["auth"], "is not offered: `warpseal token create` issues tokens, which cannot be renewed"),
+    (&["auth"], "is not offered: use `warpseal role`, `secret-id` and `token`"),
+    (&["sys/auth"], "is not offered: logins need no enabling, only `warpseal role set`"),
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -139,7 +153,7 @@ impl Handler {
         use Handler as H;
         matches!(self, H::Encrypt | H::Decrypt | H::Rewrap | H::DataKey | H::Random)
             || matches!(self, H::Agree | H::Encapsulate | H::Decapsulate)
-            || matches!(self, H::Export | H::Import | H::ImportVersion)
+            || matches!(self, H::Export | H::Import | H::ImportVersion | H::CreateSecretId)
     }
 
     pub fn takes_body(self) -> bool {
@@ -272,7 +286,7 @@ mod tests {
                 Verb::Write => "post",
                 Verb::Delete => "delete",
             };
-            (format!("/v1/{path}"), method, matches!(handler, Handler::Open(_)))
+            (format!("/v1/{path}"), method, matches!(handler, Handler::Open(_) | Handler::LogIn))
         });
         assert_eq!(described, routes.collect());
         for reference in system::OPENAPI.split("\"#").skip(1) {

@@ -6,6 +6,7 @@ mod isolation;
 mod key_life;
 mod key_versions;
 mod limits;
+mod logins;
 mod merging;
 mod refusals;
 mod retries;

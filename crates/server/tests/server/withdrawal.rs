@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use warpseal::{Backend, KeyType};
-use warpseal_client::{Client, Code, KeyUpdate, NewKey, TenantUpdate};
+use warpseal_client::{Client, Code, KeyUpdate, NewKey, TenantUpdate, TokenUpdate};
 use warpseal_gpu::testing::Emulation;
 use warpseal_server::{Server, Settings};
 
@@ -50,6 +50,7 @@ fn nothing_is_released_once_a_token_or_a_key_is_withdrawn() {
     for (way, code) in [
         ("revoke", Some(Code::Unauthenticated)),
         ("close", Some(Code::Unauthenticated)),
+        ("narrow", Some(Code::Forbidden)),
         ("disable", Some(Code::Forbidden)),
         ("retire", Some(Code::Forbidden)),
         ("delete", Some(Code::UnknownKey)),
@@ -84,6 +85,11 @@ fn nothing_is_released_once_a_token_or_a_key_is_withdrawn() {
             });
             match way {
                 "revoke" => drop(operator.admin().revoke_token(&issued.description.id).unwrap()),
+                "narrow" => {
+                    let mut update = TokenUpdate::new(&issued.description.id);
+                    update.allow = Some(vec!["sign:other".parse().unwrap()]);
+                    operator.admin().update_token(update).unwrap();
+                }
                 "close" => {
                     let mut update = TenantUpdate::new(&tenant);
                     update.disabled = Some(true);

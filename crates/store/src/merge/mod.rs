@@ -1,6 +1,7 @@
 //! Bringing into a store what another copy of it knows. What was taken away in either stays away.
 
 mod keys;
+mod roles;
 mod tenants;
 
 use std::collections::BTreeSet;
@@ -38,6 +39,10 @@ pub(crate) struct Carry {
     gone_keys: BTreeSet<String>,
     gone_tenants: BTreeSet<String>,
     new_tenants: BTreeSet<String>,
+    /// By name.
+    gone_roles: BTreeSet<String>,
+    /// By id.
+    new_roles: BTreeSet<String>,
 }
 
 /// What a note is about: its kind and its name.
@@ -72,6 +77,12 @@ impl<'a, 'b> Merge<'a, 'b> {
                     self.tenant(&row.tenant, row.open(from, *table)?.0)?;
                 }
                 Table::Tokens if is_all => self.token(&row.tenant, row.open(from, *table)?.0)?,
+                Table::Roles if is_all => {
+                    self.role(&row.tenant, &row.name, row.open(from, *table)?.0)?;
+                }
+                Table::SecretIds if is_all => {
+                    self.secret_id(&row.tenant, row.open(from, *table)?.0)?;
+                }
                 Table::Keys if self.options.wants(&row.tenant, &row.name) => {
                     let own = rows.iter().filter(|(table, other)| {
                         *table == Table::KeyVersions
@@ -87,7 +98,7 @@ impl<'a, 'b> Merge<'a, 'b> {
     }
 
     /// Applies a withdrawal to what it names, or remembers it if the store does not have that. It
-    /// allows nothing that the store forbids.
+    /// allows nothing that the store forbids, unless an operator has since revised a token so.
     pub fn withdrawal(&mut self, withdrawal: Withdrawal) -> Result<(), Error> {
         let is_applied = match &withdrawal {
             Withdrawal::Key { tenant, name, standing } if self.options.wants(tenant, name) => {
@@ -96,6 +107,11 @@ impl<'a, 'b> Merge<'a, 'b> {
             _ if !self.options.only.is_empty() => return Ok(()),
             Withdrawal::Tenant { name, standing } => self.withdraw_tenant(name, standing)?,
             Withdrawal::Token { id, issue } => self.withdraw_token(id, *issue)?,
+            Withdrawal::Terms { id, terms } => self.revise_token(id, terms)?,
+            Withdrawal::Role { name, id, before } => self.withdraw_role(name, id, *before)?,
+            Withdrawal::SecretId { role, accessor, uses_left } => {
+                self.withdraw_secret_id((role, accessor), *uses_left)?
+            }
             Withdrawal::Key { .. } => return Ok(()),
         };
         if is_applied { Ok(()) } else { self.write(|it| it.remember(withdrawal)) }

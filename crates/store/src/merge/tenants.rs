@@ -2,6 +2,7 @@
 
 use super::{Merge, Subject};
 use crate::database::Value;
+use crate::events::Terms;
 use crate::standing::TenantStanding;
 use crate::{Error, TenantRecord, TokenRecord, Withdrawal};
 
@@ -86,12 +87,16 @@ impl Merge<'_, '_> {
         let (id, issue) = (theirs.id(), theirs.issue());
         let (subject, held) = (Subject("token", id), self.transaction.token(id)?);
         let held = held.map(|(_, held)| held);
+        let TokenRecord { revised, allow, expires, .. } = theirs.clone();
+        let terms = Terms { issue, revised, allow, expires };
         if let Some(held) = held.as_ref().filter(|held| held.issue() >= issue) {
             self.restored.kept += 1;
             if theirs.revoked {
                 self.withdraw_token(id, issue)?;
             } else if held.revoked || held.issue() > issue {
                 self.leave_out(subject, "it was revoked");
+            } else {
+                self.revise_token(id, &terms)?;
             }
             return Ok(());
         }
@@ -109,7 +114,24 @@ impl Merge<'_, '_> {
             self.restored.tokens += 1;
             self.add(subject, format!("{tenant}/{id}"));
         }
-        self.write(|it| it.put_token(tenant, id, &TokenRecord { revoked, ..theirs.clone() }))
+        self.write(|it| it.put_token(tenant, id, &TokenRecord { revoked, ..theirs.clone() }))?;
+        match self.transaction.remembered(&Withdrawal::Terms { id: id.into(), terms })? {
+            Some(Withdrawal::Terms { terms, .. }) => self.revise_token(id, &terms).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives a token these terms, unless it has later ones. Returns whether the store has that issue
+    /// of it, or a later one.
+    pub(super) fn revise_token(&mut self, id: &str, terms: &Terms) -> Result<bool, Error> {
+        let Some((tenant, held)) = self.transaction.token(id)? else { return Ok(false) };
+        let (Terms { issue, revised, allow, expires }, held_issue) = (terms.clone(), held.issue());
+        if held_issue == issue && held.revised < revised && !held.revoked {
+            self.change(Subject("token", id), "given its later grants and end");
+            let record = TokenRecord { revised, allow, expires, ..held };
+            self.write(|it| it.revise_token(&tenant, &record))?;
+        }
+        Ok(held_issue >= issue)
     }
 
     /// Returns whether the store has that issue of the token, or a later one.

@@ -59,7 +59,7 @@ pub struct Restored {
     pub keys: u64,
     /// The tenants that were added.
     pub tenants: u64,
-    /// The tokens that were added.
+    /// The tokens and secret ids that were added.
     pub tokens: u64,
     /// The keys, tenants and tokens that the store had already.
     pub kept: u64,
@@ -78,7 +78,7 @@ pub struct Restored {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RestoreNote {
-    /// `key`, `tenant` or `token`.
+    /// `key`, `tenant`, `token`, `role` or `secret id`.
     pub kind: String,
     /// A key's `TENANT/NAME`, a tenant's name or a token's id.
     pub name: String,

@@ -6,6 +6,7 @@ mod backup;
 mod keys;
 mod quoting;
 mod rights;
+mod roles;
 mod tenants;
 mod text;
 
@@ -20,7 +21,8 @@ pub use self::keys::{
 };
 pub use self::quoting::{Quoted, could_be_key};
 pub use self::rights::{Grant, Right};
-pub use self::tenants::{IssuedToken, NewToken, Tenant, TenantUpdate, Token};
+pub use self::roles::{Holder, JwtRules, LoginMethod, NewRole, Role, SecretId, SecretIdLimits};
+pub use self::tenants::{IssuedToken, NewToken, Tenant, TenantUpdate, Token, TokenUpdate};
 pub use self::text::{Der, Secret, by_name, check_name};
 use crate::fields::{Fields, put_field_with};
 use crate::frame::{FrameType, put_frame};
@@ -77,6 +79,43 @@ pub enum Act {
     ListTokens(Paging),
     #[serde(rename = "token.revoke")]
     RevokeToken { id: String },
+    #[serde(rename = "token.update")]
+    UpdateToken(TokenUpdate),
+    #[serde(rename = "role.set")]
+    SetRole(Box<NewRole>),
+    #[serde(rename = "role.show")]
+    ShowRole { name: String },
+    #[serde(rename = "role.list")]
+    ListRoles(Paging),
+    #[serde(rename = "role.delete")]
+    DeleteRole { name: String },
+    #[serde(rename = "secret_id.create")]
+    CreateSecretId {
+        role: String,
+        #[serde(default)]
+        limits: SecretIdLimits,
+    },
+    #[serde(rename = "secret_id.list")]
+    ListSecretIds {
+        role: String,
+        #[serde(default)]
+        page: Paging,
+    },
+    #[serde(rename = "secret_id.revoke")]
+    RevokeSecretId { role: String, accessor: String },
+    #[serde(rename = "review.keys")]
+    ReviewKeys {
+        tenant: String,
+        #[serde(default)]
+        page: Paging,
+    },
+    #[serde(rename = "review.key")]
+    ReviewKey {
+        tenant: String,
+        name: String,
+        #[serde(default)]
+        page: Paging,
+    },
     #[serde(rename = "backup")]
     Backup { after: Option<String> },
     #[serde(rename = "restore")]
@@ -106,6 +145,11 @@ pub enum Answer {
     Issued(IssuedToken),
     Token(Token),
     Tokens(Page<Token>),
+    Role(Box<Role>),
+    Roles(Page<Role>),
+    SecretId(SecretId),
+    SecretIds(Page<SecretId>),
+    Holders(Page<Holder>),
     Backup(BackupPart),
     Restored(RestoredPart),
 }
@@ -139,6 +183,11 @@ impl Paging {
 }
 
 impl<T> Page<T> {
+    #[doc(hidden)]
+    pub fn new(items: Vec<T>, next: Option<String>) -> Self {
+        Self { items, next }
+    }
+
     /// The first `limit` of `items`. If there are more, `name` gives the place to go on from.
     #[doc(hidden)]
     pub fn cut(mut items: Vec<T>, limit: usize, name: impl Fn(&T) -> &str) -> Self {
@@ -160,6 +209,9 @@ impl Act {
                 | CreateTenant { .. }
                 | DeleteTenant { .. }
                 | CreateToken(_)
+                | DeleteRole { .. }
+                | CreateSecretId { .. }
+                | RevokeSecretId { .. }
         )
     }
 

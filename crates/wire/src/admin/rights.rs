@@ -71,6 +71,12 @@ pub struct Grant {
 }
 
 impl Right {
+    /// Every right.
+    #[doc(hidden)]
+    pub fn all() -> impl Iterator<Item = Self> {
+        RIGHTS.into_iter().map(|(right, _)| right)
+    }
+
     /// The right that an operation needs.
     #[doc(hidden)]
     pub fn of(operation: Operation) -> Option<Self> {

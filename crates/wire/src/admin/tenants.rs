@@ -42,6 +42,10 @@ pub struct NewToken {
     /// Whether it may administer tenants, tokens and backups, and so grant itself anything.
     #[serde(default)]
     pub operator: bool,
+    /// Whether it may list every tenant's tokens, roles and key names, and who may use a key. It can
+    /// then do nothing else.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reviewer: bool,
     /// The seconds until it expires, or 0 for never. The default is 90 days.
     pub ttl: Option<u64>,
     /// A note for people.
@@ -49,6 +53,19 @@ pub struct NewToken {
     /// With this no secret is issued: a client certificate that has this DNS name or URI among its
     /// alternative names stands for the token.
     pub certificate_name: Option<String>,
+}
+
+/// Changes to a token, whose secret and connections stay. What is `None` stays as it is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TokenUpdate {
+    /// The token's id.
+    pub id: String,
+    /// All its grants.
+    pub allow: Option<Vec<Grant>>,
+    /// The seconds from now until it expires, or 0 for never.
+    pub ttl: Option<u64>,
 }
 
 /// All that a server tells of a token. It keeps only a hash of the secret.
@@ -73,6 +90,15 @@ pub struct Token {
     pub expires: Option<u64>,
     /// Whether it was revoked.
     pub revoked: bool,
+    /// Whether it is a [reviewer's](NewToken::reviewer).
+    #[serde(default)]
+    pub reviewer: bool,
+    /// The role under which it was logged in, if it was.
+    #[serde(default)]
+    pub role: Option<String>,
+    /// Who logged in: a secret id's accessor, a JWT's `sub`, or a certificate's name.
+    #[serde(default)]
+    pub subject: Option<String>,
 }
 
 /// A new token. Its secret is never shown again.
@@ -103,9 +129,16 @@ impl TenantUpdate {
 impl NewToken {
     /// A token of this tenant with these rights, for 90 days.
     pub fn new(tenant: impl Into<String>, allow: impl IntoIterator<Item = Grant>) -> Self {
-        let (operator, ttl, label, certificate_name) = Default::default();
+        let (operator, reviewer, ttl, label, certificate_name) = Default::default();
         let (tenant, allow) = (tenant.into(), allow.into_iter().collect());
-        Self { tenant, allow, operator, ttl, label, certificate_name }
+        Self { tenant, allow, operator, reviewer, ttl, label, certificate_name }
+    }
+}
+
+impl TokenUpdate {
+    /// No change to the token with this id.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: id.into(), allow: None, ttl: None }
     }
 }
 

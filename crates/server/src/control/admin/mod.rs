@@ -5,6 +5,8 @@ mod material;
 mod perform;
 mod refusal;
 mod restricted;
+mod review;
+mod roles;
 mod tenants;
 mod wear;
 mod wrapping;
@@ -41,10 +43,14 @@ fn effect(act: &Act) -> Effect {
     match act {
         Act::ShowKey { .. } | Act::ShowToken { .. } | Act::ExportKey { .. } => Effect::None,
         Act::ListKeys(_) | Act::ListTenants(_) | Act::ListTokens(_) => Effect::None,
+        Act::ShowRole { .. } | Act::ListRoles(_) | Act::ListSecretIds { .. } => Effect::None,
+        Act::ReviewKeys { .. } | Act::ReviewKey { .. } => Effect::None,
         Act::Backup { .. } | Act::Restore { check_only: true, .. } => Effect::None,
         Act::Restore { options, .. } if options.dry_run => Effect::None,
         Act::CreateKey(_) | Act::RotateKey(_) | Act::CertifyKey { .. } => Effect::Adds,
-        Act::CreateTenant { .. } | Act::CreateToken(_) => Effect::Adds,
+        Act::CreateTenant { .. } | Act::CreateToken(_) | Act::CreateSecretId { .. } => Effect::Adds,
+        Act::UpdateToken(_) | Act::SetRole(_) => Effect::MayTakeAway,
+        Act::DeleteRole { .. } | Act::RevokeSecretId { .. } => Effect::MayTakeAway,
         Act::UpdateKey(_) | Act::TrimKey { .. } | Act::DeleteKey { .. } => Effect::MayTakeAway,
         Act::UpdateTenant(_) | Act::DeleteTenant { .. } => Effect::MayTakeAway,
         Act::RevokeToken { .. } | Act::Restore { .. } => Effect::MayTakeAway,
@@ -80,6 +86,16 @@ pub(crate) fn name_of(act: &Act) -> &'static str {
         Act::ShowToken { .. } => "token.show",
         Act::ListTokens(_) => "token.list",
         Act::RevokeToken { .. } => "token.revoke",
+        Act::UpdateToken(_) => "token.update",
+        Act::SetRole(_) => "role.set",
+        Act::ShowRole { .. } => "role.show",
+        Act::ListRoles(_) => "role.list",
+        Act::DeleteRole { .. } => "role.delete",
+        Act::CreateSecretId { .. } => "secret_id.create",
+        Act::ListSecretIds { .. } => "secret_id.list",
+        Act::RevokeSecretId { .. } => "secret_id.revoke",
+        Act::ReviewKeys { .. } => "review.keys",
+        Act::ReviewKey { .. } => "review.key",
         Act::Backup { .. } => "backup",
         Act::Restore { .. } => "restore",
     }
@@ -94,9 +110,17 @@ pub(crate) fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
         false => Err(Refusal::new(Code::Forbidden, "only an operator's token may do this")),
     };
     let on_tenant = |name: &str| operator().and(check_name("tenant", name));
-    let on_token = |id: &str| match *caller.token.id == *id {
+    let on_role = |name: &str| operator().and(check_name("role", name));
+    let reviewer = || match caller.is_operator() || caller.token.record.reviewer {
         true => Ok(()),
-        false => operator().and(tenants::check_id(id)),
+        false => Err(Refusal::new(
+            Code::Forbidden,
+            "only an operator's token, or a reviewer's, may do this",
+        )),
+    };
+    let on_token = |id: &str, of_others: Result<(), Refusal>| match *caller.token.id == *id {
+        true => Ok(()),
+        false => of_others.and(tenants::check_id(id)),
     };
     match act {
         Act::CreateKey(new) if new.key_file.is_some() => on_key(Right::Import, &new.name),
@@ -114,9 +138,23 @@ pub(crate) fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
         Act::CreateTenant { name, .. } | Act::DeleteTenant { name } => on_tenant(name),
         Act::UpdateTenant(update) => on_tenant(&update.name),
         Act::CreateToken(new) => on_tenant(&new.tenant).and_then(|()| tenants::check_token(new)),
-        Act::ShowToken { id } => id.as_deref().map_or(Ok(()), on_token),
-        Act::RevokeToken { id } => on_token(id),
-        Act::ListTenants(_) | Act::ListTokens(_) | Act::Backup { .. } => operator(),
+        Act::ShowToken { id } => id.as_deref().map_or(Ok(()), |id| on_token(id, reviewer())),
+        Act::RevokeToken { id } => on_token(id, operator()),
+        Act::UpdateToken(update) => operator().and(tenants::check_update(update)),
+        Act::SetRole(new) => {
+            on_role(&new.name).and(on_tenant(&new.tenant)).and_then(|()| roles::check(new))
+        }
+        Act::DeleteRole { name } | Act::CreateSecretId { role: name, .. } => on_role(name),
+        Act::RevokeSecretId { role, accessor } => on_role(role).and(tenants::check_id(accessor)),
+        Act::ShowRole { name } | Act::ListSecretIds { role: name, .. } => {
+            reviewer().and(check_name("role", name))
+        }
+        Act::ReviewKeys { tenant, .. } => reviewer().and(check_name("tenant", tenant)),
+        Act::ReviewKey { tenant, name, .. } => {
+            reviewer().and(check_name("tenant", tenant)).and(check_name("key", name))
+        }
+        Act::ListTenants(_) | Act::ListTokens(_) | Act::ListRoles(_) => reviewer(),
+        Act::Backup { .. } => operator(),
         Act::Restore { options, .. } => operator().and(check_restore(options)),
     }
 }

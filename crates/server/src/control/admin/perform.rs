@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 use warpseal::Derivation;
 use warpseal_store::{MasterKey, RestoreMode};
 use warpseal_wire::admin::{
-    Act, Answer, KeyUpdate, LONGEST_PAGE, NewToken, NewVersion, Paging, TenantUpdate, check_name,
+    Act, Answer, KeyUpdate, LONGEST_PAGE, NewToken, NewVersion, Paging, TenantUpdate, TokenUpdate,
+    check_name,
 };
 use warpseal_wire::{Code, Refusal};
 
-use super::{Effect, authorize, effect, invalid, keys, name_of, tenants};
+use super::{Effect, authorize, effect, invalid, keys, name_of, review, roles, tenants};
 use crate::audit::{Entry, Failing, Use, discretion};
 use crate::clock;
 use crate::clock::Now;
@@ -19,6 +20,8 @@ fn particulars(act: &Act) -> Option<Value> {
     Some(match act {
         Act::ShowKey { .. } | Act::ShowToken { .. } => return None,
         Act::ListKeys(_) | Act::ListTenants(_) | Act::ListTokens(_) => return None,
+        Act::ShowRole { .. } | Act::ListRoles(_) | Act::ListSecretIds { .. } => return None,
+        Act::ReviewKeys { .. } | Act::ReviewKey { .. } => return None,
         Act::CreateKey(new) => json!({
             "key": new.name,
             "imported": new.key_file.is_some(),
@@ -47,10 +50,15 @@ fn particulars(act: &Act) -> Option<Value> {
             "for_tenant": new.tenant,
             "allow": new.allow,
             "operator": new.operator,
+            "reviewer": new.reviewer.then_some(true),
             "label": new.label,
             "certificate_name": new.certificate_name,
         }),
         Act::RevokeToken { id } => json!({"for_token": id}),
+        Act::UpdateToken(it) => json!({"for_token": it.id, "allow": it.allow, "ttl": it.ttl}),
+        Act::SetRole(new) => roles::particulars(new),
+        Act::DeleteRole { name } | Act::CreateSecretId { role: name, .. } => json!({"role": name}),
+        Act::RevokeSecretId { role, accessor } => json!({"role": role, "accessor": accessor}),
         Act::Backup { .. } => json!({}),
         Act::Restore { check_only, options, .. } => {
             // The store may not have the keys that they name. What is added is logged afterwards.
@@ -75,6 +83,9 @@ fn consequences(answer: &Answer) -> Value {
         Answer::Issued(it) => {
             json!({"for_token": it.description.id, "expires": it.description.expires})
         }
+        Answer::SecretId(it) => {
+            json!({"accessor": it.accessor, "expires": it.expires, "uses": it.uses_left})
+        }
         Answer::Backup(part) => json!({"last": part.next.is_none()}),
         Answer::Restored(part) => {
             json!({"part": part.index, "restored": part.restored, "added": part.added})
@@ -90,6 +101,8 @@ impl State {
         self.catch_up(clock::elapsed())?;
         let (name, now) = (name_of(&act), Now::read());
         caller.check(now).and(self.check(now))?;
+        // Its grants may just have changed.
+        authorize(caller, &act)?;
         // Before the act is recorded, or the records of refused ones would fill the disk.
         if matches!(act, Act::CreateKey(_) | Act::RotateKey(_) | Act::CertifyKey { .. }) {
             self.check_space()?;
@@ -148,7 +161,12 @@ impl State {
                 matches!(self.store.read(|it| it.tenant(name)), Ok(None)),
                 tenants::no_tenant(name),
             ),
-            Act::RevokeToken { id } => {
+            Act::DeleteRole { name }
+            | Act::CreateSecretId { role: name, .. }
+            | Act::RevokeSecretId { role: name, .. } => {
+                (matches!(self.store.read(|it| it.role(name)), Ok(None)), roles::no_role(name))
+            }
+            Act::RevokeToken { id } | Act::UpdateToken(TokenUpdate { id, .. }) => {
                 (matches!(self.store.read(|it| it.token(id)), Ok(None)), tenants::no_token(id))
             }
             _ => return Ok(()),
@@ -167,7 +185,7 @@ impl State {
         let Some(audit) = &self.audit else { return act().map(|(done, _)| done) };
         details["outcome"] = "begun".into();
         // The subject of any other act is in the store.
-        let unsure = |details: &Value| match event.ends_with(".create") {
+        let unsure = |details: &Value| match event.ends_with(".create") || event == "role.set" {
             true => discretion::without_keys(details),
             false => details.clone(),
         };
@@ -226,6 +244,28 @@ impl State {
                 tenants::list_tokens(store, page(&paging)?).map(Answer::Tokens)
             }
             Act::RevokeToken { id } => tenants::revoke(store, &id).map(Answer::Token),
+            Act::UpdateToken(update) => tenants::update_token(store, update).map(Answer::Token),
+            Act::SetRole(new) => Ok(Answer::Role(roles::set(store, *new)?.into())),
+            Act::ShowRole { name } => Ok(Answer::Role(roles::show(store, name)?.into())),
+            Act::ListRoles(paging) => roles::list(store, page(&paging)?).map(Answer::Roles),
+            Act::DeleteRole { name } => roles::delete(store, &name).map(done),
+            Act::CreateSecretId { role, limits } => {
+                roles::create_secret_id(store, &role, limits).map(Answer::SecretId)
+            }
+            Act::ListSecretIds { role, page: paging } => {
+                roles::list_secret_ids(store, &role, page(&paging)?).map(Answer::SecretIds)
+            }
+            Act::RevokeSecretId { role, accessor } => {
+                roles::revoke_secret_id(store, &role, &accessor).map(done)
+            }
+            Act::ReviewKeys { tenant, page: paging } => {
+                review::keys(store, &tenant, page(&paging)?).map(Answer::Keys)
+            }
+            Act::ReviewKey { tenant, name, page: mut paging } => {
+                let (after, (_, limit)) = (paging.after.take(), page(&paging)?);
+                review::holders(store, (&tenant, &name), (after.as_deref(), limit))
+                    .map(Answer::Holders)
+            }
             Act::Backup { after } => Ok(Answer::Backup(store.backup(after.as_deref())?)),
             Act::Restore { part, master_key, check_only, options, carry } => {
                 let master = master_key.map(|key| MasterKey::new(key.expose()));

@@ -1,18 +1,21 @@
 //! Acts on tenants and tokens.
 
 use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction, stamp_after};
-use warpseal_wire::admin::{IssuedToken, NewToken, Page, Quoted, Tenant, TenantUpdate, Token};
+use warpseal_wire::admin::{
+    Grant, IssuedToken, NewToken, Page, Quoted, Tenant, TenantUpdate, Token, TokenUpdate,
+};
 use warpseal_wire::{Code, Refusal};
 
 use super::invalid;
-use crate::control::directory::new_secret;
+use crate::clock::Now;
+use crate::control::secrets::new_secret;
 use crate::control::{Caller, token_record};
 
 /// The tenant that a new store has.
 pub const FIRST_TENANT: &str = "default";
 
-const USUAL_TTL: u64 = 90 * 24 * 3600;
-const LONGEST_TTL: u64 = 100 * 365 * 24 * 3600;
+pub(super) const USUAL_TTL: u64 = 90 * 24 * 3600;
+pub(super) const LONGEST_TTL: u64 = 100 * 365 * 24 * 3600;
 const MOST_GRANTS: usize = 64;
 const LONGEST_TEXT: usize = 255;
 
@@ -74,24 +77,19 @@ pub(super) fn delete(store: &Store, caller: &Caller, name: &str) -> Result<(), R
 pub(super) fn check_id(id: &str) -> Result<(), Refusal> {
     match id.len() == TokenRecord::ID_DIGITS && id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         true => Ok(()),
-        false => Err(invalid("a token's id is 20 hex digits, and not the token itself")),
+        false => {
+            Err(invalid("a token's id or an accessor is 20 hex digits, and not the token itself"))
+        }
     }
 }
 
 pub(super) fn check_token(new: &NewToken) -> Result<(), Refusal> {
     let is_plain = |text: &String| text.len() <= LONGEST_TEXT && !text.contains(char::is_control);
-    let is_name = |text: &String| {
-        (1..=LONGEST_TEXT).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
-    };
-    Err(invalid(if new.allow.len() > MOST_GRANTS {
-        format!("a token has up to {MOST_GRANTS} grants")
-    } else if new.allow.is_empty() && !new.operator {
-        "a token needs rights, or to be an operator's".into()
-    } else if new.ttl.is_some_and(|ttl| ttl > LONGEST_TTL) {
-        "a token expires within 100 years, or never".into()
-    } else if !new.label.iter().all(is_plain) {
+    check_rights(&new.allow, new.operator, new.reviewer)?;
+    check_ttl(new.ttl)?;
+    Err(invalid(if !new.label.iter().all(is_plain) {
         format!("a label has up to {LONGEST_TEXT} bytes, and no control characters")
-    } else if !new.certificate_name.iter().all(is_name) {
+    } else if !new.certificate_name.iter().all(|name| is_certificate_name(name)) {
         format!(
             "a certificate's name is a DNS name or a URI of up to {LONGEST_TEXT} ASCII characters"
         )
@@ -100,8 +98,36 @@ pub(super) fn check_token(new: &NewToken) -> Result<(), Refusal> {
     }))
 }
 
+pub(super) fn check_rights(allow: &[Grant], operator: bool, reviewer: bool) -> Result<(), Refusal> {
+    Err(invalid(if allow.len() > MOST_GRANTS {
+        format!("a token has up to {MOST_GRANTS} grants")
+    } else if reviewer && (operator || !allow.is_empty()) {
+        "a reviewer's token has no rights, and is no operator's".into()
+    } else if allow.is_empty() && !operator && !reviewer {
+        "a token needs rights, or to be an operator's or a reviewer's".into()
+    } else {
+        return Ok(());
+    }))
+}
+
+pub(super) fn check_update(update: &TokenUpdate) -> Result<(), Refusal> {
+    check_id(&update.id).and(check_ttl(update.ttl))?;
+    update.allow.as_ref().map_or(Ok(()), |allow| check_rights(allow, true, false))
+}
+
+fn check_ttl(ttl: Option<u64>) -> Result<(), Refusal> {
+    match ttl.is_some_and(|ttl| ttl > LONGEST_TTL) {
+        true => Err(invalid("a token expires within 100 years, or never")),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn is_certificate_name(text: &str) -> bool {
+    (1..=LONGEST_TEXT).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
 pub(super) fn issue(transaction: &mut Transaction, new: NewToken) -> Result<IssuedToken, Refusal> {
-    let NewToken { tenant, allow, operator, ttl, label, certificate_name, .. } = new;
+    let NewToken { tenant, allow, operator, reviewer, ttl, label, certificate_name, .. } = new;
     transaction.tenant(&tenant)?.ok_or_else(|| no_tenant(&tenant))?;
     let (secret, (id, record)) = match &certificate_name {
         Some(name) => (None, token_record(name.as_bytes(), true)),
@@ -118,8 +144,16 @@ pub(super) fn issue(transaction: &mut Transaction, new: NewToken) -> Result<Issu
     let expires =
         Some(ttl.unwrap_or(USUAL_TTL)).filter(|ttl| *ttl > 0).map(|ttl| record.created + ttl);
     let issued = stamp_after(held.map_or(0, |held| held.issued));
-    let record =
-        TokenRecord { certificate_name, allow, operator, label, expires, issued, ..record };
+    let record = TokenRecord {
+        certificate_name,
+        allow,
+        operator,
+        reviewer,
+        label,
+        expires,
+        issued,
+        ..record
+    };
     transaction.put_token(&tenant, &id, &record)?;
     Ok(IssuedToken::new(secret, token((tenant, record))))
 }
@@ -134,6 +168,27 @@ pub(super) fn list_tokens(
 ) -> Result<Page<Token>, Refusal> {
     let tokens = store.read(|it| it.tokens(after, limit + 1))?;
     Ok(Page::cut(tokens.into_iter().map(token).collect(), limit, |token| &token.id))
+}
+
+pub(super) fn update_token(store: &Store, update: TokenUpdate) -> Result<Token, Refusal> {
+    let TokenUpdate { id, allow, ttl, .. } = update;
+    store.write(|it| {
+        let (tenant, mut record) = it.token(&id)?.ok_or_else(|| no_token(&id))?;
+        if record.revoked {
+            return Err(Refusal::new(Code::Conflict, "the token was revoked"));
+        } else if let Some(login) = &record.login {
+            let why = format!("the token is of a login; change its role {}", login.role);
+            return Err(Refusal::new(Code::Conflict, why));
+        }
+        record.allow = allow.unwrap_or(record.allow);
+        check_rights(&record.allow, record.operator, record.reviewer)?;
+        if let Some(ttl) = ttl {
+            record.expires = (ttl > 0).then(|| Now::read().seconds() + ttl);
+        }
+        record.revised = stamp_after(record.revised);
+        it.revise_token(&tenant, &record)?;
+        Ok(token((tenant, record)))
+    })
 }
 
 pub(super) fn revoke(store: &Store, id: &str) -> Result<Token, Refusal> {
@@ -173,6 +228,8 @@ fn token((tenant, record): (String, TokenRecord)) -> Token {
     token.allow = record.allow.iter().map(ToString::to_string).collect();
     (token.operator, token.revoked) = (record.operator, record.revoked);
     (token.label, token.certificate_name) = (record.label, record.certificate_name);
+    token.reviewer = record.reviewer;
+    (token.role, token.subject) = record.login.map(|login| (login.role, login.subject)).unzip();
     (token.created, token.expires) = (record.created, record.expires);
     token
 }
