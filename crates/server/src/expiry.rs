@@ -19,20 +19,22 @@ pub(crate) fn report(context: &Context, scrape: &mut Scrape) {
         ends.map(|(kind, end)| ([("certificate", kind)], ConstGauge::new(end as f64))),
     );
 
-    // Nobody renews a token of a few hours by hand. One that has expired stays for a day, so that
+    // Nobody renews a login, or a token of a few hours, by hand. One that has expired stays for a day, so that
     // its alert does not end just as the outage begins.
     let now = Now::read().seconds();
-    let mut tokens = context.service.control().state.directory.standing_tokens(|record| {
-        record.expires.is_some_and(|end| {
-            end.saturating_sub(record.created) >= DAY && now.saturating_sub(end) < DAY
-        })
+    let mut tokens = context.service.control().state.directory.standing_tokens(|token| {
+        token.record.login.is_none()
+            && token.expires().is_some_and(|end| {
+                end.saturating_sub(token.record.created) >= DAY && now.saturating_sub(end) < DAY
+            })
     });
-    tokens.sort_unstable_by_key(|token| (token.record.expires, token.number));
+    // Each key is read once, since an operator may change it meanwhile.
+    tokens.sort_by_cached_key(|token| (token.expires(), token.number));
     tokens.truncate(TOKENS);
     let (mut ends, mut starts) = (Vec::new(), Vec::new());
     for token in &tokens {
         let labels = [("tenant", &token.tenant.name), ("token", &token.id)];
-        ends.push((labels, ConstGauge::new(token.record.expires.unwrap_or_default() as f64)));
+        ends.push((labels, ConstGauge::new(token.expires().unwrap_or_default() as f64)));
         starts.push((labels, ConstGauge::new(token.record.created as f64)));
     }
     scrape.family("token_expiry_timestamp_seconds", "When a token expires", ends);

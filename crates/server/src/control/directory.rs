@@ -119,11 +119,11 @@ impl Directory {
     }
 
     /// The tokens that `is_wanted` picks, unless they are revoked or their tenant is closed.
-    pub fn standing_tokens(&self, is_wanted: impl Fn(&TokenRecord) -> bool) -> Vec<Arc<Token>> {
+    pub fn standing_tokens(&self, is_wanted: impl Fn(&Token) -> bool) -> Vec<Arc<Token>> {
         let tokens = self.tokens.read();
         let standing = tokens.values().flatten().filter(|token| !token.record.revoked);
         let standing = standing.filter(|token| token.tenant.is_open.load(Relaxed));
-        standing.filter(|token| is_wanted(&token.record)).cloned().collect()
+        standing.filter(|token| is_wanted(token)).cloned().collect()
     }
 
     /// Takes in changes. Returns the faults of the rows that cannot be believed.
@@ -273,6 +273,11 @@ impl Token {
             tenant,
             record,
         })
+    }
+
+    /// When it expires, as things stand.
+    pub fn expires(&self) -> Option<u64> {
+        Some(self.expires.load(Relaxed)).filter(|end| *end != u64::MAX)
     }
 
     /// Takes the grants and the end of `new`, so that its connections go on, if that is the same token.

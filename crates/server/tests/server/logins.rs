@@ -98,7 +98,9 @@ fn an_open_connection_follows_its_token_and_its_role() {
     }
     change("sign", Some(1));
     wait_until(|| clients[1].run(&sign(1)).is_err_and(|it| it.to_string().contains("expired")));
-    change("sign", Some(100));
+    let end = change("sign", Some(200_000)).expires.unwrap();
+    let series = format!("token=\"{}\"}} {end}", issued.description.id);
+    assert!(first.service().metrics().contains(&series));
     connect_as(&first, &secret(&issued)).run(&sign(1)).unwrap();
 
     operator.admin().delete_role("app").unwrap();
