@@ -142,9 +142,10 @@ impl ClientCertificate {
         let facts = certificate.tbs_certificate();
         let names = facts.get_extension::<SubjectAltName>().ok()?.map(|(_, names)| names.0);
         let names = names.unwrap_or_default().into_iter().filter_map(|name| match name {
-            GeneralName::DnsName(it) | GeneralName::UniformResourceIdentifier(it) => {
-                Some(it.to_string())
-            }
+            // Neither type may pass for the other, nor a URI climb out of a prefix.
+            GeneralName::DnsName(it) => Some(it.to_string()).filter(|it| !it.contains(':')),
+            GeneralName::UniformResourceIdentifier(it) => Some(it.to_string())
+                .filter(|it| it.contains(':') && !it.split('/').any(|part| part == "..")),
             _ => None,
         });
         let mut names: Vec<_> = names.collect();

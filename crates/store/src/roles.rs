@@ -48,6 +48,26 @@ impl SecretIdRecord {
     }
 }
 
+/// Whether all who could log in under the `old` rules are among those of the `new` ones.
+fn admits_all_of(new: &LoginMethod, old: &LoginMethod) -> bool {
+    let covers = |new: &[String], old: &[String]| old.iter().all(|it| new.contains(it));
+    match (new, old) {
+        (LoginMethod::AppRole(_), LoginMethod::AppRole(_)) => true,
+        (LoginMethod::Certificate { names }, LoginMethod::Certificate { names: old }) => {
+            covers(names, old)
+        }
+        (LoginMethod::Jwt(new), LoginMethod::Jwt(old)) => {
+            let was_met = |(name, values): (&String, &Vec<String>)| {
+                old.claims.get(name).is_some_and(|old| covers(values, old))
+            };
+            new.issuer == old.issuer
+                && covers(&new.audiences, &old.audiences)
+                && new.claims.iter().all(was_met)
+        }
+        _ => false,
+    }
+}
+
 impl Transaction<'_> {
     /// The role of this name, and its tenant.
     pub fn role(&mut self, name: &str) -> Result<Option<(String, RoleRecord)>, Error> {
@@ -83,8 +103,9 @@ impl Transaction<'_> {
         )
     }
 
-    /// With the stamp that it has. Its tokens take its grants. If anything else has changed, they are
-    /// renewed no further, so that their holders must log in under the new rules.
+    /// With the stamp that it has. If it shuts anyone out, its tokens are revoked, or a former holder
+    /// would get what it grants from now on. Otherwise they take its grants, and if anything else has
+    /// changed they are renewed no further.
     pub(crate) fn write_role(
         &mut self,
         tenant: &str,
@@ -94,6 +115,9 @@ impl Transaction<'_> {
         if let Some((_, held)) = self.role(name)? {
             let (id, before) = (record.id.clone(), record.changed);
             self.withdrawn.push(Withdrawal::Role { name: name.into(), id, before });
+            if !admits_all_of(&record.method, &held.method) {
+                self.end_logins(name, |_| true)?;
+            }
             let may_renew = (&held.method, held.ttl, held.max_ttl)
                 == (&record.method, record.ttl, record.max_ttl);
             for mut token in self.logins(name, |_| true)? {
@@ -225,5 +249,31 @@ impl Transaction<'_> {
             self.select(Table::Tokens, "tenant = $1", &[Value::Text(&tenant)], usize::MAX)?;
         let tokens = rows.into_iter().filter_map(|row| Some(self.open_token(row).ok()?.1));
         Ok(tokens.filter(|it| !it.revoked && it.login.as_ref().is_some_and(is_meant)).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use warpseal_wire::admin::JwtRules;
+
+    use super::*;
+
+    #[test]
+    fn rules_that_shut_anyone_out_are_told_from_wider_ones() {
+        let jwt = |claims: &[(&str, &[&str])]| {
+            let mut rules = JwtRules::default();
+            for (name, values) in claims {
+                rules.claims.insert((*name).into(), values.iter().map(|it| (*it).into()).collect());
+            }
+            LoginMethod::Jwt(rules)
+        };
+        let old = jwt(&[("sub", &["dev"])]);
+        assert!(admits_all_of(&jwt(&[("sub", &["release", "dev"])]), &old));
+        assert!(!admits_all_of(&jwt(&[("sub", &["release"])]), &old));
+        assert!(!admits_all_of(&jwt(&[("sub", &["dev"]), ("ref", &["main"])]), &old));
+        let named = |name: &str| LoginMethod::Certificate { names: vec![name.into()] };
+        assert!(
+            admits_all_of(&named("a"), &named("a")) && !admits_all_of(&named("a"), &named("b"))
+        );
     }
 }

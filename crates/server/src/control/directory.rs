@@ -27,8 +27,8 @@ pub(crate) struct Directory {
     tenants: RwLock<HashMap<Arc<str>, Arc<Tenant>>>,
     /// By id. How long a look-up takes can only tell about a hash, which gives no token away.
     tokens: RwLock<HashMap<String, Result<Arc<Token>, Refusal>>>,
-    /// How many of those each role has, by its id.
-    logins: Mutex<HashMap<String, usize>>,
+    /// How many of those each role has, by its id: in all, and for each subject.
+    logins: Mutex<HashMap<(String, Option<String>), usize>>,
     share_per_token: bool,
     /// It rises after a token or a tenant may have lost its standing.
     pub withdrawals: AtomicU64,
@@ -191,9 +191,13 @@ impl Directory {
         tenants.entry(name.into()).or_insert_with_key(|name| Tenant::new(name.clone())).clone()
     }
 
-    /// How many tokens a role has that have not been cleared away.
-    pub fn logins(&self, role_id: &str) -> usize {
-        self.logins.lock().get(role_id).copied().unwrap_or_default()
+    /// How many tokens a role, or one of its subjects, has that have not been cleared away.
+    pub fn logins(&self, role_id: &str, subject: Option<&str>) -> usize {
+        self.logins
+            .lock()
+            .get(&(role_id.into(), subject.map(String::from)))
+            .copied()
+            .unwrap_or_default()
     }
 
     /// The ids of the tokens that can be cleared away.
@@ -215,17 +219,25 @@ impl Directory {
             return false;
         }
         let mut logins = self.logins.lock();
-        let role_id = |token: &Token| token.record.login.as_ref().map(|it| it.role_id.clone());
-        if let Some(role_id) = new.iter().flatten().find_map(|token| role_id(token)) {
-            *logins.entry(role_id).or_default() += 1;
+        let counts = |token: &Token| {
+            let login = token.record.login.as_ref();
+            let keys = login.map(|it| {
+                [None, Some(it.subject.clone())].map(|subject| (it.role_id.clone(), subject))
+            });
+            keys.into_iter().flatten()
+        };
+        for key in new.iter().flatten().flat_map(|token| counts(token)) {
+            *logins.entry(key).or_default() += 1;
         }
         let old = match new {
             Some(new) => tokens.insert(id, new),
             None => tokens.remove(&id),
         };
         let Some(Ok(old)) = old else { return false };
-        if let Some(count) = role_id(&old).and_then(|role_id| logins.get_mut(&role_id)) {
-            *count -= 1;
+        for key in counts(&old) {
+            if let Some(count @ 2..) = logins.remove(&key) {
+                logins.insert(key, count - 1);
+            }
         }
         old.withdrawn.store(true, Relaxed);
         true

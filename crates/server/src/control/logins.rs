@@ -32,8 +32,14 @@ impl State {
     pub fn log_in(&self, proof: &Proof) -> Result<(Secret, TokenRecord), Refusal> {
         let (role, most) = (&proof.role, self.settings.logins_per_role);
         self.check(Now::read())?;
-        if self.directory.logins(&role.record.id) >= most {
+        self.check_space_for_logins()?;
+        if self.directory.logins(&role.record.id, None) >= most {
             let why = format!("busy: the role has {most} tokens; reuse or revoke them");
+            return Err(Refusal::new(Code::Busy, why));
+        }
+        // The rest is kept for the role's other subjects.
+        if self.directory.logins(&role.record.id, Some(&proof.subject)) >= most - most / 4 {
+            let why = "busy: this subject has its share of the role's tokens; reuse or revoke them";
             return Err(Refusal::new(Code::Busy, why));
         }
         let details = json!({
@@ -53,6 +59,7 @@ impl State {
     /// Has a login's token last so many seconds from now, within what its role allows.
     pub fn renew(&self, caller: &Caller, seconds: u64) -> Result<TokenRecord, Refusal> {
         self.check(Now::read())?;
+        self.check_space_for_logins()?;
         self.audited(Some(caller), "token.renew", json!({}), || {
             let record = self.store.write(|it| {
                 let now = Now::read().seconds();

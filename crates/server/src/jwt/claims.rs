@@ -11,12 +11,19 @@ const LONGEST_SUBJECT: usize = 255;
 
 /// Every JWT of the issuer that is meant for this server has these, so they single out nobody.
 const COMMON_CLAIMS: [&str; 2] = ["iss", "aud"];
+/// So do these, with which all subjects of Kubernetes, GitHub and GitLab begin.
+const COMMON_STARTS: [&str; 3] = ["system:serviceaccount:", "repo:", "project_path:"];
 
 /// Refuses rules that would let in whoever the issuer has given any JWT.
 pub(crate) fn check_rules(rules: &JwtRules) -> Result<(), String> {
     let is_bound = |(name, values): (&String, &Vec<String>)| {
-        !COMMON_CLAIMS.contains(&name.trim_start_matches('/'))
-            && values.iter().all(|value| !["*", "system:serviceaccount:*"].contains(&&**value))
+        let is_everyone = |value: &String| {
+            value
+                .strip_suffix('*')
+                .is_some_and(|start| COMMON_STARTS.iter().any(|it| it.starts_with(start)))
+        };
+        let outermost = name.strip_prefix('/').and_then(|it| it.split('/').next()).unwrap_or(name);
+        !COMMON_CLAIMS.contains(&outermost) && !values.iter().any(is_everyone)
     };
     let is_pattern = |value: &String| {
         !value.is_empty() && !value.strip_suffix('*').unwrap_or(value).contains('*')
@@ -85,4 +92,26 @@ fn is_match(pattern: &str, value: &Value) -> bool {
         _ => return false,
     };
     pattern.strip_suffix('*').map_or(text == pattern, |start| text.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_that_everyone_has_binds_no_role() {
+        let is_bound = |name: &str, value: &str| {
+            let mut rules = JwtRules::default();
+            (rules.issuer, rules.audiences) = ("issuer".into(), vec!["warpseal".into()]);
+            rules.claims.insert(name.into(), vec![value.into()]);
+            check_rules(&rules).is_ok()
+        };
+        for value in
+            ["*", "system:*", "system:serviceaccount*", "system:serviceaccount:*", "repo:*"]
+        {
+            assert!(!is_bound("sub", value), "{value}");
+        }
+        assert!(!is_bound("/aud/0", "warpseal"));
+        assert!(is_bound("sub", "repo:shop/*") && is_bound("/team/aud", "a"));
+    }
 }

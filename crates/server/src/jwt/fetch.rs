@@ -62,6 +62,15 @@ impl Endpoint {
             return Err(format!("the status is {}", reply.status().as_u16()));
         }
         let body = reply.body_mut().with_config().limit(LONGEST_SET).read_to_vec();
-        KeySet::parse(&body.map_err(|why| why.to_string())?)
+        let body = body.map_err(|why| why.to_string())?;
+        KeySet::parse(&body).or_else(|why| {
+            // A set without a usable key is no outage: the issuer has withdrawn those that we hold.
+            let json = serde_json::from_slice::<serde_json::Value>(&body).unwrap_or_default();
+            if !json["keys"].is_array() {
+                return Err(why);
+            }
+            tracing::warn!("a JWKS has no usable key: {why}");
+            Ok(KeySet::default())
+        })
     }
 }

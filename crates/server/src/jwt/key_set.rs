@@ -7,6 +7,7 @@ use warpseal_core::jws::{Rejection, Verifier};
 const MOST_BARE_KEYS: usize = 16;
 
 /// One verifier for a JWK set, or one for each key in PEM, since no `kid` can pick among those.
+#[derive(Default)]
 pub(crate) struct KeySet(Vec<Verifier>);
 
 impl KeySet {

@@ -80,15 +80,28 @@ impl Service {
                 self.state().roles.get(&login.role).ok_or_else(|| denied("the role is gone"))?;
             let (state, caller) = (self.state().clone(), caller.clone());
             let seconds = seconds.unwrap_or(role.record.ttl);
+            // One that would barely move the end is neither written nor recorded.
+            let (record, end) = (
+                &caller.token.record,
+                login.ends.min(Now::read().seconds().saturating_add(seconds)),
+            );
+            if record
+                .expires
+                .is_some_and(|old| (old..=old.saturating_add(seconds / 100)).contains(&end))
+            {
+                return Ok(record.clone());
+            }
             self.write(&role.renewals, move || state.renew(&caller, seconds)).await
         };
         renewed.await.inspect_err(|refusal| self.refused_to(caller, "token.renew", refusal))
     }
 
     async fn by_secret_id(&self, role_id: &str, secret_id: &str) -> Judged {
-        let found = self.known(|| self.state().roles.secret_id(secret_id)).await;
+        // A wrong role id waits for a second look too, so the time taken tells nothing.
+        let find = || self.state().roles.secret_id(secret_id);
+        let found = self.known(|| find().filter(|(role, _)| role.record.id == role_id)).await;
         let (role, record) =
-            found.ok_or_else(|| denied("the secret id is unknown, or has ended"))?;
+            found.or_else(find).ok_or_else(|| denied("the secret id is unknown, or has ended"))?;
         if role.record.id != role_id {
             Err(under(&role, "the role id is wrong"))
         } else if record.has_expired(Now::read().seconds()) {

@@ -138,6 +138,22 @@ fn a_role_has_only_so_many_tokens_and_ended_ones_are_cleared_away() {
 }
 
 #[test]
+fn one_holder_neither_takes_all_of_a_role_nor_fills_the_log_by_renewing() {
+    let site = Site::new();
+    let node = node(&site, "a", 4);
+    let operator = &mut site.operator(&node);
+    let [body, other] = [(); 2].map(|()| credentials(operator, app_role("app", "sign"), None));
+    let tokens = [(); 3].map(|()| log_in(&node, &body));
+    Http::open(&node).refused(LOGIN, body, (429, "its share"));
+    log_in(&node, &other);
+
+    let holder = &mut as_token(&node, &tokens[0]);
+    (0..20)
+        .for_each(|_| drop(holder.data("POST auth/token/renew-self", json!({"increment": "20h"}))));
+    assert_eq!(site.records("token.renew").iter().filter(|it| it["outcome"] == "done").count(), 1);
+}
+
+#[test]
 fn a_flood_under_one_role_and_an_issuer_that_hangs_hold_up_nobody_else() {
     let site = Site::new();
     let node = node(&site, "a", 1000);
