@@ -108,7 +108,7 @@ def test_ciphertexts_and_hmacs_are_vaults_in_both_directions(site: Site, vault: 
         call(theirs, f"keys/{name}", type=cipher, exportable=True, **MODES[mode])
         call(theirs, f"keys/{name}/rotate")
     call(theirs, "keys/hmac", type="hmac", key_size=200, exportable=True)
-    vault.migrate("--exportable")
+    vault.migrate("--exportable --never-used-associated-data")
 
     for name, (_, mode) in names.items():
         items = items_for(mode)
@@ -248,9 +248,172 @@ def test_migrate_keeps_numbers_goes_on_and_lists_what_it_leaves(site: Site, vaul
     assert "version 6" in vault.migrate("trimmed", status=1)["trimmed"]["error"]
 
 
+def wrap(pem: str, key: bytes) -> str:
+    wrapping_key = serialization.load_pem_public_key(pem.encode())
+    secret, sha256 = os.urandom(32), hashes.SHA256()
+    first = wrapping_key.encrypt(secret, padding.OAEP(padding.MGF1(sha256), sha256, None))
+    return b64(first + keywrap.aes_key_wrap_with_padding(secret, key))
+
+
+def exported(vault: Vault, kind: str, name: str, version: int, file: str) -> None:
+    keys = vault.client.read(f"transit/export/{kind}/{name}")["data"]["keys"]
+    vault.site.write(file, keys[str(version)])
+
+
+def test_migrate_confirms_no_copy_that_does_less_than_vaults_key(site: Site, vault: Vault) -> None:
+    theirs = vault.client
+    for name in ("short", "by-hand", "retired"):
+        call(theirs, f"keys/{name}", exportable=True)
+        for _ in range(2):
+            call(theirs, f"keys/{name}/rotate")
+    call(theirs, "keys/rsa", type="rsa-2048", exportable=True)
+    call(theirs, "keys/short/config", min_decryption_version=3)
+    vault.migrate("--without-retired short retired")
+    assert "retired versions 1 to 2" in vault.migrate("short", status=1)["short"]["error"]
+    assert "not exportable" in vault.migrate("retired --exportable", status=1)["retired"]["error"]
+    call(theirs, "keys/short/config", min_decryption_version=1)
+    site.run("warpseal key update retired --min-version 2")
+    for name, kind, version, flags in [
+        ("by-hand", "encryption-key", 3, "--key-type aes256-gcm96"),
+        ("rsa", "signing-key", 1, ""),
+    ]:
+        exported(vault, kind, name, version, "key")
+        exported(vault, "hmac-key", name, version, "hmac")
+        site.run(f"warpseal key import {name} key --version {version} --hmac-key hmac {flags}")
+
+    for flags in ("--dry-run", "--without-retired"):
+        reports = vault.migrate(flags, status=1)
+        for name, cause in [
+            ("short", "lacks versions 1 to 2"),
+            ("by-hand", "lacks versions 1 to 2"),
+            ("retired", "has retired version 1"),
+            ("rsa", "may only sign"),
+        ]:
+            assert cause in reports[name]["error"]
+
+
+def test_migrate_checks_first_and_finishes_a_copy_that_stopped(site: Site, vault: Vault) -> None:
+    theirs, ours = vault.client, site.vault
+    for name, latest in [("k", 3), ("many", 1025)]:
+        call(theirs, f"keys/{name}", exportable=True)
+        for _ in range(latest - 1):
+            call(theirs, f"keys/{name}/rotate")
+    call(theirs, "keys/k/config", min_encryption_version=2)
+    rights = "import,rotate,update,read,verify --allow decrypt:many"
+    site.write("token", site.run(f"warpseal token create --tenant default --allow {rights}"))
+    for flags in ("--dry-run", ""):
+        reports = vault.migrate(f"--token-file token {flags}", status=1)
+        assert "rights on it: decrypt" in reports["k"]["error"]
+        assert "1025 versions" in reports["many"]["error"]
+        assert reports["k"]["copied"] == reports["many"]["copied"] == []
+    assert site.run("warpseal key list") == ""
+
+    # The server refuses a version that repeats another, which Vault takes. So this copy stops.
+    wrapping_key = theirs.read("transit/wrapping_key")["data"]["public_key"]
+    for path, secret in [("import", b"a"), ("import_version", b"a"), ("import_version", b"b")]:
+        more = {"exportable": True} if path == "import" else {}
+        call(theirs, f"keys/twice/{path}", ciphertext=wrap(wrapping_key, secret * 32), **more)
+    report = vault.migrate("twice", status=1)["twice"]
+    assert report["copied"] == [1] and "version 2" in report["error"]
+    for path, body in [("encrypt", {"plaintext": ""}), ("hmac", {"input": ""})]:
+        with pytest.raises(InvalidRequest, match="only verifies and decrypts"):
+            call(ours, f"{path}/twice", **body)
+
+    # A convergent key that was imported by hand is in the state of a copy that stopped.
+    call(theirs, "keys/c", exportable=True, **MODES["convergent"])
+    call(theirs, "keys/c/rotate")
+    exported(vault, "encryption-key", "c", 1, "key")
+    exported(vault, "hmac-key", "c", 1, "hmac")
+    site.run("warpseal key import c key --key-type aes256-gcm96 --convergent --hmac-key hmac")
+    reports = vault.migrate("c k --never-used-associated-data")
+    assert (reports["c"]["kept"], reports["c"]["copied"]) == ([1], [2])
+    assert call(ours, "encrypt/c", plaintext="", context="YQ==")["key_version"] == 2
+    assert call(ours, "encrypt/k", plaintext="")["key_version"] == 3
+    assert ours.read("transit/keys/k")["data"]["min_encryption_version"] == 2
+
+
+def test_an_imported_convergent_key_repeats_no_nonce_of_vaults(site: Site, vault: Vault) -> None:
+    theirs, ours = vault.client, site.vault
+    call(theirs, "keys/k", exportable=True, **MODES["convergent"])
+    item = {"plaintext": b64(b"text"), "context": b64(b"c")}
+    data = {"associated_data": b64(b"row")}
+    old = call(theirs, "encrypt/k", **item, **data)["ciphertext"]
+    assert "new version 2" in vault.migrate()["k"]["notes"][0]
+    assert vault.migrate()["k"] | {"kept": []} == {
+        "name": "k",
+        "copied": [],
+        "kept": [],
+        "notes": [],
+        "error": None,
+    }
+
+    new = call(ours, "encrypt/k", **item)["ciphertext"]
+    assert new.startswith("vault:v2:") and new[9:25] != old[9:25]
+    with pytest.raises(InvalidRequest, match="only verifies and decrypts"):
+        call(ours, "encrypt/k", key_version=1, **item)
+    assert call(ours, "decrypt/k", **bound(item | data, old))["plaintext"] == item["plaintext"]
+    rewrapped = ours.write_data("transit/rewrap/k", data=bound(item | data, old))
+    assert rewrapped["data"]["ciphertext"] == new and "without it" in rewrapped["warnings"][0]
+
+    exported(vault, "encryption-key", "k", 1, "key")
+    site.run("warpseal key import by-hand key --key-type aes256-gcm96 --convergent")
+    with pytest.raises(InvalidRequest, match="could repeat a nonce"):
+        call(ours, "encrypt/by-hand", **item)
+    site.run("warpseal key update by-hand --min-signing-version 1")
+    with pytest.raises(InvalidRequest, match="rotate the key first"):
+        call(ours, "rewrap/by-hand", **bound(item | data, old))
+    other = item | {"plaintext": b64(b"other")}
+    assert call(ours, "encrypt/by-hand", **other) == call(theirs, "encrypt/k", **other)
+
+
+def test_a_refused_encrypt_creates_no_key(site: Site) -> None:
+    text = b64(b"text")
+    plain, derived = {"plaintext": text}, {"plaintext": text, "context": text}
+    bodies: list[dict[str, Any]] = [
+        {"context": text, "batch_input": [plain]},
+        {"batch_input": [plain, derived]},
+        {"batch_input": [plain, 1]},
+        {"batch_input": [plain | {"key_version": 2}]},
+        {"batch_input": [plain | {"contxt": text}]},
+        {"batch_input": [plain], "associated_data": text},
+        derived | {"convergent_encryption": True, "associated_data": text},
+        derived | {"convergent_encrypton": True},
+        plain | {"nonce": b64(b"x" * 12)},
+        plain | {"padding_scheme": "oaep"},
+    ]
+    for body in bodies:
+        with pytest.raises(InvalidRequest, match="none was created"):
+            call(site.vault, "encrypt/k", **body)
+    assert site.run("warpseal key list") == ""
+    site.vault.secrets.transit.encrypt_data("k", "", batch_input=[derived | {"reference": "a"}])
+    assert "derived" in site.run("warpseal key show k")
+
+
+def test_no_secret_is_imported_into_a_key_twice(site: Site) -> None:
+    for name in "abcd":
+        site.write(name, b64(name.encode() * 32))
+    site.write("padded", b64(b"a" * 32 + bytes(8)))
+    for hmac_key in ("a", "padded"):
+        done = site.attempt(
+            f"warpseal key import k a --key-type aes256-gcm96 --hmac-key {hmac_key}"
+        )
+        assert done.returncode == 2 and "the key itself" in done.stderr
+    site.run("warpseal key import k a --key-type aes256-gcm96 --hmac-key b")
+    for flags in ("b", "c --hmac-key a", "c --hmac-key b"):
+        assert "already" in site.attempt(f"warpseal key rotate k --import {flags}").stderr
+
+    site.run("warpseal keygen p256 -o p.pem")
+    site.run("warpseal key import p p.pem")
+    for name, file in [("k", "a"), ("p", "p.pem")]:
+        site.run(f"warpseal key rotate {name}")
+        site.run(f"warpseal key update {name} --min-version 2")
+        site.run(f"warpseal key trim {name} --below 2")
+        assert "was trimmed" in site.attempt(f"warpseal key rotate {name} --import {file}").stderr
+    site.run("warpseal key rotate k --import c --hmac-key d")
+
+
 def test_a_key_is_imported_wrapped_or_from_a_file(site: Site, vault: Vault) -> None:
     transit, pem = site.vault.secrets.transit, site.vault.read("transit/wrapping_key")
-    wrapping_key = serialization.load_pem_public_key(pem["data"]["public_key"].encode())
     call(vault.client, "keys/k", type="aes128-gcm96", exportable=True)
     call(vault.client, "keys/k/rotate")
     sealed = call(vault.client, "encrypt/k", plaintext=b64(b"text"))["ciphertext"]
@@ -260,11 +423,7 @@ def test_a_key_is_imported_wrapped_or_from_a_file(site: Site, vault: Vault) -> N
     )
 
     def wrapped(version: str) -> str:
-        secret, sha256 = os.urandom(32), hashes.SHA256()
-        first = wrapping_key.encrypt(secret, padding.OAEP(padding.MGF1(sha256), sha256, None))
-        return b64(
-            first + keywrap.aes_key_wrap_with_padding(secret, base64.b64decode(keys[version]))
-        )
+        return wrap(pem["data"]["public_key"], base64.b64decode(keys[version]))
 
     with pytest.raises(InvalidRequest, match="32 bytes, not 16"):
         call(site.vault, "keys/k/import", ciphertext=wrapped("1"), type="aes256-gcm96")

@@ -45,6 +45,7 @@ pub use lineage::{EarlierKey, Lineage, user_folder};
 pub use master::{Custodian, MasterKey, MasterSource};
 pub use records::{
     Anchor, KeyRecord, LoginRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord,
+    is_same_secret,
 };
 pub use roles::{RoleRecord, SecretIdRecord};
 pub use rows::Transaction;

@@ -130,8 +130,8 @@ pub struct KeyPast {
 pub struct VersionRecord {
     /// All that never changes of its key.
     pub key: String,
-    /// The raw public key, in Base64. A symmetric key has a random name here, which tells its
-    /// versions apart and says nothing of them.
+    /// The raw public key, in Base64. A symmetric key has a check value here, which tells its
+    /// versions apart. Like any ciphertext, it can confirm a guess at the secret and no more.
     pub public: String,
     pub created: u64,
     pub imported: bool,
@@ -250,6 +250,11 @@ impl KeyRecord {
         })
     }
 
+    /// Whether one of its latest trimmed versions was the same key as this one.
+    pub fn has_trimmed(&self, version: &StoredVersion) -> bool {
+        self.past.trimmed.contains(&version.record.fingerprint())
+    }
+
     /// Its versions repeat this. A policy with a sound seal can also come from a backup that an
     /// operator made up, and must not fit the versions of a key that allows less.
     pub(crate) fn identity(&self) -> String {
@@ -339,9 +344,10 @@ impl StoredVersion {
             Some(given) => Some(given),
             None => Some(SecretKey::generate(KeyType::Hmac)?),
         };
-        let mut name = [0; 16];
-        warpseal_core::fill_random(&mut name)?;
-        let public = key.asymmetric().map_or(&name[..], |key| key.public_key().as_bytes());
+        let salt = hmac::Key::new(hmac::HMAC_SHA256, format!("check value {}", of.id).as_bytes());
+        let check = hmac::sign(&salt, key.danger_secret_bytes());
+        let public =
+            key.asymmetric().map_or(&check.as_ref()[..16], |it| it.public_key().as_bytes());
         let hmac_key = hmac_key.as_ref().map_or(&[][..], SecretKey::danger_secret_bytes);
         let secrets = [key.danger_secret_bytes(), hmac_key];
         Ok(Self::from_parts(of, public, secrets, (created, imported))
@@ -423,9 +429,25 @@ impl StoredVersion {
         }
     }
 
+    /// Whether its key or its HMAC key is either of the other's.
+    pub fn shares_a_secret_with(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|it| <[_; 2]>::from(it.secrets()));
+        own.iter().any(|own| !own.is_empty() && others.iter().any(|it| is_same_secret(own, it)))
+    }
+
     fn secrets(&self) -> (&[u8], &[u8]) {
         self.secret.split_at(self.secret.len().saturating_sub(self.record.hmac_key_len))
     }
+}
+
+/// Whether two secrets differ in nothing but zeros at the end, with which HMAC pads its key.
+pub fn is_same_secret(one: &[u8], other: &[u8]) -> bool {
+    let [one, other] = [one, other].map(|secret| {
+        let mut padded = Zeroizing::new(vec![0; one.len().max(other.len())]);
+        padded[..secret.len()].copy_from_slice(secret);
+        padded
+    });
+    warpseal_cpu::are_equal(&one, &other)
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

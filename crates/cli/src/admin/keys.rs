@@ -365,6 +365,9 @@ fn summary(key: &KeyDescription) -> String {
         }
         text += if *version < key.min_version { ", retired" } else { "" };
     }
+    if key.min_signing_version > key.latest_version {
+        text += "\n  It only verifies and decrypts, until `key rotate`, or a lower --min-signing-version";
+    }
     text
 }
 

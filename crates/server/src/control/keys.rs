@@ -265,10 +265,19 @@ pub(super) fn usable_version(
                 | Operation::Mac
         )
     {
-        format!(
-            "only verifies and decrypts: the oldest that may {operation} is {}",
-            policy.min_signing_version
-        )
+        match (policy.min_signing_version > policy.latest, policy.derivation) {
+            (true, Derivation::Convergent) => format!(
+                "only verifies and decrypts, since an imported convergent key could repeat a \
+                 nonce: rotate it, or if it has never encrypted with associated data, lower its \
+                 min_signing_version (Transit's min_encryption_version) to {}",
+                policy.latest
+            ),
+            (true, _) => "only verifies and decrypts until it has a later version".into(),
+            (false, _) => format!(
+                "only verifies and decrypts: the oldest that may {operation} is {}",
+                policy.min_signing_version
+            ),
+        }
     } else if operation.has_macs() && !policy.private {
         "is public, and has no HMAC key".into()
     } else if !policy.purpose.allows(operation) {

@@ -10,6 +10,7 @@ use zeroize::Zeroizing;
 use super::answers::Answered;
 use super::call::Call;
 use super::failure::Failure;
+use super::ignored::Ignored;
 use super::items::{Items, RawItems};
 use super::json::{BASE64, Object};
 use super::names;
@@ -41,7 +42,7 @@ pub(super) async fn encrypt(call: &Call<'_>) -> Result<Reply, Failure> {
             if requested.or_latest() > 0 {
                 return Err(it);
             }
-            let new = missing_key(call, &raw);
+            let new = missing_key(call, &raw, requested);
             let new = new.map_err(|why| format!("{}, and none was created: {why}", it.refusal))?;
             Box::pin(create(call, new)).await?;
             Cipher::find(call, 0, Operation::Encrypt).await?
@@ -49,10 +50,7 @@ pub(super) async fn encrypt(call: &Call<'_>) -> Result<Reply, Failure> {
         found => found?,
     };
     cipher.check_body(call, &raw)?;
-    let items = raw.read(call, |item| {
-        let version = requested.of(item)?.unwrap_or(cipher.key.version);
-        cipher.text(item, version, || item.required_bytes("plaintext"))
-    })?;
+    let items = raw.read(call, |item| cipher.plaintext(item, requested))?;
     Ok(reply(cipher.seal(call, items, false).await?, partial))
 }
 
@@ -75,18 +73,35 @@ pub(super) async fn rewrap(call: &Call<'_>) -> Result<Reply, Failure> {
     let (requested, raw) = (Requested::read(&call.body)?, RawItems::of(call)?);
     let to = Cipher::find(call, requested.or_latest(), Operation::Encrypt).await?;
     let from = Cipher { operation: Operation::Decrypt, ..to.clone() };
+    let is_convergent = to.key.derivation == Derivation::Convergent;
     to.check_body(call, &raw)?;
     let mut items = raw.read(call, |item| {
         let Versioned { version, bytes } = Versioned::prefixed(item, "ciphertext")?;
-        Ok((to.text(item, version, || Ok(bytes))?, requested.of(item)?.unwrap_or(to.key.version)))
+        let (text, new) = (
+            from.text(item, version, || Ok(bytes))?,
+            requested.of(item)?.unwrap_or(to.key.version),
+        );
+        if is_convergent && !text.associated_data.is_empty() && new <= version {
+            let why = "without its associated_data the ciphertext would repeat a nonce in this \
+                       version of a convergent key; rotate the key first";
+            return Err(why.into());
+        }
+        to.check_no_nonce(item)?;
+        Ok((text, new))
     })?;
+    if is_convergent && items.good().any(|(text, _)| !text.associated_data.is_empty()) {
+        let why = "a convergent key does not encrypt with associated_data: decrypt the new \
+                   ciphertexts without it";
+        call.warn(why.into());
+    }
     let (batch, _) = from.batch(call, &mut items, |(text, _)| text).await?;
     let opened = call.run_any(batch).await?;
     let mut plaintexts = opened.iter().flat_map(|results| results.iter());
     let items = items.and_then(|(text, version)| {
         let plaintext = plaintexts.next().ok_or("the item failed")?;
         let bytes = plaintext.map_err(|status| status.to_string())?.to_vec().into();
-        Ok(Text { bytes, version, ..text })
+        let associated_data = if is_convergent { Vec::new() } else { text.associated_data };
+        Ok(Text { bytes, version, associated_data, context: text.context })
     });
     Ok(to.seal(call, items, false).await?.reply(StatusCode::OK))
 }
@@ -119,22 +134,39 @@ pub(super) async fn data_key(call: &Call<'_>) -> Result<Reply, Failure> {
 }
 
 /// As in Vault, encrypting makes a key that does not exist: a derived one if there is a context.
-fn missing_key(call: &Call<'_>, raw: &RawItems<'_>) -> Result<NewKey, String> {
+/// A key's settings never change, so none is made for a request of which any part would fail, or
+/// that may have misspelt a setting.
+fn missing_key<'a>(
+    call: &Call<'a>,
+    raw: &RawItems<'a>,
+    requested: Requested,
+) -> Result<NewKey, String> {
     let key_type = names::key_type_in(&call.body)?.map_or(KeyType::Aes256Gcm96, |it| it.0);
-    if !key_type.is_symmetric() || key_type.scheme_for(Operation::Encrypt).is_none() {
-        return Err(format!("encrypt does not create a {key_type} key; create it first"));
-    }
-    // A key's settings never change, so none is made for a request that would then fail.
-    let context_of = |item: &Object<'_>| {
-        item.required_bytes("plaintext").map(Zeroizing::new)?;
-        Ok::<_, String>(item.bytes("context")?.is_some_and(|context| !context.is_empty()))
+    let scheme = key_type.scheme_for(Operation::Encrypt).filter(|it| it.is_symmetric());
+    let scheme = scheme
+        .ok_or_else(|| format!("encrypt does not create a {key_type} key; create it first"))?;
+    let has_context = |item: &Object<'_>| item.word("context").is_ok_and(|it| it.is_some());
+    let is_derived = has_context(&call.body) || raw.first(|it| Some(has_context(it))) == Some(true);
+    let derivation = names::derivation(is_derived, call.body.is_set("convergent_encryption")?)?;
+    let (public_key, options) = Default::default();
+    let key = KeyFacts { version: 1, key_type, public_key, derivation, options };
+    let cipher = Cipher { key, scheme, operation: Operation::Encrypt };
+
+    // Clients send members that they have no use for as empty.
+    let all_known = |object: &Object<'_>| {
+        let unknown: Ignored = object.unread().filter(|it| object.word(it) != Ok(None)).collect();
+        if unknown.is_empty() { Ok(()) } else { Err(format!("unknown members {unknown}")) }
     };
-    let is_derived = match raw.is_batch() {
-        true => raw.first(|item| context_of(item).ok()).ok_or("no item has a plaintext")?,
-        false => context_of(&call.body)?,
-    };
+    cipher.check_body(call, raw)?;
+    raw.check_each(call, |item| match cipher.plaintext(item, requested)?.version {
+        1 => all_known(item),
+        other => Err(format!("a new key has no version {other}")),
+    })?;
+    // Some send this beside `batch_input`.
+    call.body.word("plaintext")?;
+    all_known(&call.body)?;
     let mut new = NewKey::generate(call.path.name, key_type);
-    new.derivation = names::derivation(is_derived, call.body.is_set("convergent_encryption")?)?;
+    new.derivation = derivation;
     Ok(new)
 }
 
@@ -177,6 +209,19 @@ impl Cipher {
         Ok(())
     }
 
+    fn check_no_nonce(&self, item: &Object<'_>) -> Result<(), String> {
+        let makes_one = self.scheme.is_symmetric() && self.operation == Operation::Encrypt;
+        match makes_one && item.word("nonce")?.is_some() {
+            true => Err("a nonce is never taken from the caller; leave it out".into()),
+            false => Ok(()),
+        }
+    }
+
+    fn plaintext(&self, item: &Object<'_>, requested: Requested) -> Result<Text, String> {
+        let version = requested.of(item)?.unwrap_or(self.key.version);
+        self.text(item, version, || item.required_bytes("plaintext"))
+    }
+
     fn ciphertext(&self, item: &Object<'_>, requested: Requested) -> Result<Text, String> {
         let Versioned { version, bytes } = requested.versioned(item, "ciphertext")?;
         self.text(item, version, || Ok(bytes))
@@ -198,10 +243,8 @@ impl Cipher {
         fits.map_err(|status| status.to_string())?;
         if scheme.is_symmetric() {
             scheme.check_context(context.len()).map_err(|why| why.to_string())?;
-            if *operation == Operation::Encrypt && item.word("nonce")?.is_some() {
-                return Err("a nonce is never taken from the caller; leave it out".into());
-            }
         }
+        self.check_no_nonce(item)?;
         match item.word("padding_scheme")?.as_deref() {
             None => {}
             Some("oaep") if scheme.row().has_masks => {}

@@ -44,6 +44,20 @@ impl<'a> RawItems<'a> {
         self.0.iter().flatten().find_map(|raw| find(&Object::parse(raw.get()).ok()?))
     }
 
+    /// Fails if `check` fails for any item.
+    pub fn check_each(
+        &self,
+        call: &Call<'a>,
+        check: impl Fn(&Object<'a>) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let Some(list) = &self.0 else { return check(&call.body) };
+        list.iter().enumerate().try_for_each(|(index, raw)| {
+            let item = Object::parse(raw.get()).map_err(|why| format!("the item {why}"));
+            let checked = item.and_then(|item| item.word("reference").and_then(|_| check(&item)));
+            checked.map_err(|why| format!("item {}: {why}", index + 1))
+        })
+    }
+
     /// A single item that cannot be read fails the request. Members that `read` does not ask for
     /// are named in a warning.
     pub fn read<T>(

@@ -10,6 +10,10 @@ use warpseal_core::{
 
 use super::{Der, Secret, by_name};
 
+/// The most versions that a key has at a time. With that it fits a part of a backup, and its
+/// description a reply.
+pub const MOST_VERSIONS: u32 = 1024;
+
 /// What a key is held for. It is set at creation and never changes: a key that both signed and
 /// agreed would let whoever may do one learn about the other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,6 +91,9 @@ pub struct NewKey {
     /// That version's HMAC key in Base64, in place of a new one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hmac_key: Option<Secret>,
+    /// As [`NewVersion::held_back`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_back: bool,
 }
 
 /// A version to be made, or imported.
@@ -104,6 +111,10 @@ pub struct NewVersion {
     /// As [`NewKey::hmac_key`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hmac_key: Option<Secret>,
+    /// Has an imported version and those before it only verify and decrypt, until the key gets
+    /// another version or a lower `min_signing_version`. A convergent key is always imported so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_back: bool,
 }
 
 /// Changes to a key. What is `None` stays as it is.
@@ -289,7 +300,7 @@ impl NewKey {
     /// A key for the server to generate.
     pub fn generate(name: impl Into<String>, key_type: KeyType) -> Self {
         let (key_file, purpose, exportable, options, object_id) = Default::default();
-        let (derivation, key_size, version, hmac_key) = Default::default();
+        let (derivation, key_size, version, hmac_key, held_back) = Default::default();
         Self {
             name: name.into(),
             key_type: Some(key_type),
@@ -302,6 +313,7 @@ impl NewKey {
             key_size,
             version,
             hmac_key,
+            held_back,
         }
     }
 
@@ -320,7 +332,7 @@ impl NewKey {
 impl NewVersion {
     /// The next version of a key: that of `key_file`, or else a generated one.
     pub fn new(name: impl Into<String>, key_file: Option<Secret>) -> Self {
-        Self { name: name.into(), key_file, version: None, hmac_key: None }
+        Self { name: name.into(), key_file, version: None, hmac_key: None, held_back: false }
     }
 }
 

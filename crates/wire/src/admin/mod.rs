@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 pub use self::backup::{BackupPart, RestoreNote, RestoreOptions, Restored, RestoredPart};
 pub use self::keys::{
-    ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, NewVersion, Purpose,
-    SecretVersion,
+    ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, MOST_VERSIONS, NewKey,
+    NewVersion, Purpose, SecretVersion,
 };
 pub use self::quoting::{Quoted, could_be_key};
 pub use self::rights::{Grant, Right};

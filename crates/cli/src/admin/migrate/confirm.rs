@@ -9,8 +9,9 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 use warpseal::{Batch, Column, Derivation, Hash, Inputs, Keys, Operation, PublicKey, Scheme};
 use warpseal_client::{Client, KeyName};
+use warpseal_core::AnyKey;
 
-use super::source::{Source, Version};
+use super::source::{Source, Version, purpose};
 use crate::vault::Vault;
 
 /// The message, the plaintext, and any context.
@@ -81,12 +82,15 @@ fn mac(version: &Version) -> Result<Vec<u8>> {
     compute(Batch::mac(Scheme::Hmac, &version.hmac_key, message()))
 }
 
-/// Only of a symmetric key that encrypts.
+/// Only of a key that decrypts.
 fn ciphertext(source: &Source, version: &Version) -> Result<Option<(Scheme, Vec<u8>)>> {
-    let sealing = version.key.symmetric().zip(source.key_type.scheme_for(Operation::Encrypt));
-    let seal = |(key, scheme)| {
-        let batch = Batch::encrypt(scheme, Keys::from(key), one(TEXT)).context(context(source));
-        Ok((scheme, compute(batch)?))
+    let decrypts = purpose(source.key_type).allows(Operation::Decrypt);
+    let seal = |scheme| {
+        let keys = match &version.key {
+            AnyKey::Symmetric(key) => Keys::from(key),
+            AnyKey::Asymmetric(key) => Keys::from(key.public_key()),
+        };
+        Ok((scheme, compute(Batch::encrypt(scheme, keys, one(TEXT)).context(context(source)))?))
     };
-    sealing.map(seal).transpose()
+    source.key_type.scheme_for(Operation::Encrypt).filter(|_| decrypts).map(seal).transpose()
 }

@@ -1,5 +1,6 @@
 //! `migrate`.
 
+mod checks;
 mod choice;
 mod confirm;
 mod source;
@@ -7,10 +8,11 @@ mod source;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
+use warpseal::Derivation;
 use warpseal_client::{Client, Code, KeyDescription, KeyName, KeyUpdate, NewKey, NewVersion};
 
 use self::choice::VaultChoice;
-use self::source::{Source, Version, purpose};
+use self::source::{Source, Version, of, purpose, versions};
 use crate::runner::ServerChoice;
 use crate::vault::Vault;
 use crate::{Outcome, note, say};
@@ -29,6 +31,10 @@ pub struct Migrate {
     /// Copy a key although Vault withholds its retired versions, which can never be added later
     #[arg(long)]
     without_retired: bool,
+    /// State that no convergent key has encrypted with associated_data, or will. Their ciphertexts
+    /// then stay Vault's [default: give each a new version, and have only that encrypt]
+    #[arg(long)]
+    never_used_associated_data: bool,
     /// Print JSON, one object a line
     #[arg(long)]
     json: bool,
@@ -79,88 +85,112 @@ impl Migrate {
         Ok(Outcome::of(failed == 0))
     }
 
-    /// Nothing is added to a key until its versions on both sides have been confirmed.
+    /// Nothing is added to a key until all that could stop the copy has been checked. If it stops
+    /// even so, a new key only verifies and decrypts until another run has finished it.
     fn copy(&self, (vault, client): (&Vault, &mut Client), report: &mut Report) -> Result<()> {
         let source = &Source::read(vault, &report.name)?;
-        for version in &source.versions {
-            confirm::with_vault(vault, source, version).with_context(|| of(version))?;
-        }
+        checks::rights(client, source)?;
         let held = match client.admin().describe_key(&source.name) {
             Err(error) if error.code() == Some(Code::UnknownKey) => None,
             held => Some(held?),
         };
-        match &held {
-            Some(held) => report.kept = check_held(client, source, held)?,
-            None => self.check_retired(source, report)?,
+        let latest = held.as_ref().map_or(0, |held| held.latest_version);
+        let missing = Vec::from_iter(source.versions.iter().filter(|it| it.number > latest));
+        let is_unfinished = held.as_ref().is_none_or(|it| it.min_signing_version > latest);
+        let needs_own = source.derivation == Derivation::Convergent
+            && !self.never_used_associated_data
+            && (is_unfinished || !missing.is_empty());
+        checks::count(held.as_ref(), missing.len() + usize::from(needs_own))?;
+        for version in &source.versions {
+            confirm::with_vault(vault, source, version).with_context(|| of(version))?;
         }
+        if let Some(held) = &held {
+            report.kept = checks::common_versions(client, source, held)?;
+            checks::settings(held, self.exportable)?;
+            if held.options.scheme.is_some() || held.options.hash.is_some() {
+                let note = "the server's key has its own default scheme or hash, so old signatures \
+                            may verify only if Vault's are named";
+                report.notes.push(note.into());
+            }
+        }
+        self.check_retired(source, held.as_ref(), report)?;
         if source.policy.auto_rotate_period > 0 {
             report.notes.push("its auto_rotate_period is not offered; call rotate".into());
         }
-        let latest = held.as_ref().map_or(0, |held| held.latest_version);
-        for version in source.versions.iter().filter(|version| version.number > latest) {
+
+        for version in missing {
+            let is_first = held.is_none() && report.copied.is_empty();
+            let held_back = is_unfinished || version.number < source.policy.min_encryption_version;
             if !self.dry_run {
-                let is_first = held.is_none() && report.copied.is_empty();
-                self.add(client, (source, version), is_first).with_context(|| of(version))?;
-                confirm::with_server(client, source, version).with_context(|| of(version))?;
+                let added = self.add(client, (source, version), (is_first, held_back));
+                added.with_context(|| of(version))?;
             }
             report.copied.push(version.number);
+            if !self.dry_run {
+                confirm::with_server(client, source, version).with_context(|| of(version))?;
+            }
         }
-        if self.dry_run { Ok(()) } else { settle(client, source, !report.copied.is_empty()) }
+        if !self.dry_run {
+            let own_minimum = held.filter(|_| !is_unfinished).map(|it| it.min_signing_version);
+            let was_extended = is_unfinished || !report.copied.is_empty();
+            settle(client, source, was_extended)?;
+            release(client, source, (own_minimum.unwrap_or(0), needs_own))?;
+        }
+        if needs_own {
+            report.notes.push(format!(
+                "only a new version {} encrypts, so rewrap the ciphertexts that you search by; or \
+                 see --never-used-associated-data",
+                latest.max(source.policy.latest_version).saturating_add(1)
+            ));
+        }
+        Ok(())
     }
 
     /// Lowering `min_decryption_version` brings such versions back in Vault. It could not here.
-    fn check_retired(&self, source: &Source, report: &mut Report) -> Result<()> {
-        let (oldest, first) =
-            (source.policy.min_available_version.max(1), source.versions[0].number);
+    fn check_retired(
+        &self,
+        source: &Source,
+        held: Option<&KeyDescription>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let oldest = source.policy.min_available_version.max(1);
+        let first = held.and_then(|held| held.version_numbers().next());
+        let first = first.unwrap_or(source.versions[0].number);
         if oldest < first {
             let retired = versions(&[oldest, first - 1]);
+            let remedy = if held.is_some() { "delete the copy and " } else { "" };
             ensure!(
                 self.without_retired,
-                "Vault does not export its retired {retired}; set its min_decryption_version to \
-                 {oldest} for the move, or give --without-retired"
+                "Vault does not export its retired {retired}; {remedy}set its \
+                 min_decryption_version to {oldest} for the move, or give --without-retired"
             );
             report.notes.push(format!("without its retired {retired}"));
         }
         Ok(())
     }
 
-    fn add(&self, client: &mut Client, new: (&Source, &Version), is_first: bool) -> Result<()> {
-        let (Source { name, key_type, derivation, .. }, version) = new;
-        let (key_file, hmac_key) = (Some((&version.key).into()), Some((&version.hmac_key).into()));
+    fn add(
+        &self,
+        client: &mut Client,
+        (Source { name, key_type, derivation, .. }, version): (&Source, &Version),
+        (is_first, held_back): (bool, bool),
+    ) -> Result<()> {
+        let key_file = Some((&version.key).into());
+        let hmac_key = Some((&version.hmac_key).into());
         if is_first {
             let mut key = NewKey::generate(name, *key_type);
             (key.key_file, key.hmac_key, key.version) = (key_file, hmac_key, Some(version.number));
             (key.purpose, key.derivation) = (Some(purpose(*key_type)), *derivation);
-            key.exportable = self.exportable;
+            (key.exportable, key.held_back) = (self.exportable, held_back);
             client.admin().create_key(key)?;
         } else {
             let mut next = NewVersion::new(name, key_file);
             (next.hmac_key, next.version) = (hmac_key, Some(version.number));
+            next.held_back = held_back;
             client.admin().add_version(next)?;
         }
         Ok(())
     }
-}
-
-/// Confirms that the server's key is an earlier copy of Vault's, and returns the common versions.
-fn check_held(client: &mut Client, source: &Source, held: &KeyDescription) -> Result<Vec<u32>> {
-    ensure!(
-        (held.key_type, held.derivation, held.private)
-            == (source.key_type, source.derivation, true),
-        "the server has another kind of key of that name"
-    );
-    let is_common = |it: &&Version| (held.min_version..=held.latest_version).contains(&it.number);
-    let mut common = Vec::new();
-    for version in source.versions.iter().filter(is_common) {
-        confirm::with_server(client, source, version).with_context(|| of(version))?;
-        common.push(version.number);
-    }
-    ensure!(
-        !common.is_empty(),
-        "the server has a key of that name, and no version in use on both sides shows that it is \
-         the same"
-    );
-    Ok(common)
 }
 
 /// Carries over the settings and certificates. It never lifts a restriction of the server's, apart
@@ -176,27 +206,33 @@ fn settle(client: &mut Client, source: &Source, was_extended: bool) -> Result<()
         }
     }
     let mut update = KeyUpdate::new(&source.name);
-    let raised = |theirs: u32, own: u32| (theirs > own).then_some(theirs);
-    update.min_version = raised(policy.min_decryption_version, held.min_version);
-    update.min_signing_version = raised(policy.min_encryption_version, held.min_signing_version);
+    update.min_version = Some(policy.min_decryption_version).filter(|it| *it > held.min_version);
     update.deletable = (was_extended && policy.deletion_allowed && !held.deletable).then_some(true);
-    if update.min_version.or(update.min_signing_version).is_some() || update.deletable.is_some() {
+    if update.min_version.is_some() || update.deletable.is_some() {
         admin.update_key(update)?;
     }
     Ok(())
 }
 
-fn of(version: &Version) -> String {
-    format!("version {}", version.number)
-}
-
-/// Consecutive numbers, in words.
-fn versions(numbers: &[u32]) -> String {
-    match numbers {
-        [first, .., last] if first != last => format!("versions {first} to {last}"),
-        [one, ..] => format!("version {one}"),
-        [] => "nothing".into(),
+/// Lets a whole key sign and encrypt: with a new version alone, or else with the versions that both
+/// Vault and the server's earlier minimum allow.
+fn release(
+    client: &mut Client,
+    source: &Source,
+    (own_minimum, needs_own): (u32, bool),
+) -> Result<()> {
+    let mut admin = client.admin();
+    if needs_own {
+        admin.rotate_key(&source.name, None)?;
+        return Ok(());
     }
+    let due = own_minimum.max(source.policy.min_encryption_version);
+    if admin.describe_key(&source.name)?.min_signing_version != due {
+        let mut update = KeyUpdate::new(&source.name);
+        update.min_signing_version = Some(due);
+        admin.update_key(update)?;
+    }
+    Ok(())
 }
 
 impl Report {

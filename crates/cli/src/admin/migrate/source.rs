@@ -122,6 +122,20 @@ pub fn purpose(key_type: KeyType) -> Purpose {
         .unwrap_or(Purpose::usual(key_type))
 }
 
+/// Names a version in a message.
+pub fn of(version: &Version) -> String {
+    format!("version {}", version.number)
+}
+
+/// Consecutive numbers, in words.
+pub fn versions(numbers: &[u32]) -> String {
+    match numbers {
+        [first, .., last] if first != last => format!("versions {first} to {last}"),
+        [one, ..] => format!("version {one}"),
+        [] => "nothing".into(),
+    }
+}
+
 fn parse(text: &str, (key_type, derivation): (KeyType, Derivation)) -> Result<AnyKey> {
     let key: AnyKey = if key_type.is_symmetric() {
         SecretKey::from_base64(key_type, text)?.with_derivation(derivation)?.into()

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use der::Decode;
-use warpseal::{Batch, Column, Inputs, Operation, PublicKey};
+use warpseal::{Batch, Column, Derivation, Inputs, Operation, PublicKey};
 use warpseal_core::{AnyKey, Work};
 use warpseal_store::{KeyRecord, Store, StoredVersion, Transaction};
 use warpseal_wire::admin::{
-    Der, ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, NewKey, NewVersion, Page,
-    Purpose, Right, Secret, SecretVersion,
+    Der, ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, MOST_VERSIONS, NewKey,
+    NewVersion, Page, Purpose, Right, Secret, SecretVersion,
 };
 use warpseal_wire::{Code, KeyName, Refusal};
 
@@ -18,8 +18,7 @@ use crate::clock::Now;
 use crate::control::Caller;
 use crate::control::keys::{existing_version, unknown, usable_version};
 
-/// With these bounds a key fits a part of a backup, and its description a reply.
-const MOST_VERSIONS: u32 = 1024;
+/// With this bound a key fits a part of a backup, and its description a reply.
 const LONGEST_CHAIN: usize = 16 << 10;
 
 /// One tenant's keys.
@@ -67,6 +66,7 @@ impl Keys<'_> {
         let mut policy =
             KeyRecord { exportable, options, object_id, ..KeyRecord::of(&key, purpose)? };
         (policy.oldest, policy.min_version, policy.latest) = (first, first, first);
+        hold_back(&mut policy, is_imported, new.held_back)?;
         let version =
             StoredVersion::of(&policy, (&key, hmac_key), Now::read().seconds(), is_imported)?;
         check_options(&policy, key.asymmetric().map(|key| key.public_key()))?;
@@ -161,14 +161,24 @@ impl Keys<'_> {
             }
             // It would look like a rotation and be none, and would start its count of nonces anew.
             for earlier in (policy.oldest..policy.latest).filter(|_| is_imported) {
-                if it.version((self.tenant, name, &policy), earlier)?.has_material_of(&version) {
-                    let why = format!("this is version {earlier} of {name:?} already");
-                    return Err(Refusal::new(Code::Conflict, why));
-                }
+                let stored = it.version((self.tenant, name, &policy), earlier)?;
+                let why = if stored.has_material_of(&version) {
+                    format!("this is version {earlier} of {name:?} already")
+                } else if stored.shares_a_secret_with(&version) {
+                    format!("version {earlier} of {name:?} has this key or this HMAC key already")
+                } else {
+                    continue;
+                };
+                return Err(Refusal::new(Code::Conflict, why));
+            }
+            if is_imported && policy.has_trimmed(&version) {
+                let why = format!("this was a version of {name:?} already, and was trimmed");
+                return Err(Refusal::new(Code::Conflict, why));
             }
             // After a restore or a rollback these may be past every version. The new one is usable.
             policy.min_version = policy.min_version.min(policy.latest);
             policy.min_signing_version = policy.min_signing_version.min(policy.latest);
+            hold_back(&mut policy, is_imported, new.held_back)?;
             it.put_version((self.tenant, name, policy.latest), &version)?;
             self.save(it, name, &policy, policy.latest)
         })
@@ -322,6 +332,21 @@ impl Keys<'_> {
         }
         Ok(key)
     }
+}
+
+/// Has a key whose latest version was just imported only verify and decrypt, if that was asked for
+/// or the key is convergent. Vault lets such a key encrypt with associated data, which its nonce
+/// does not cover. The same plaintext would get that nonce here, and two tags under one nonce give
+/// away the key that authenticates.
+fn hold_back(policy: &mut KeyRecord, is_imported: bool, is_asked: bool) -> Result<(), Refusal> {
+    if is_asked && !is_imported {
+        return Err(invalid("only an imported version is held back"));
+    }
+    if is_asked || is_imported && policy.derivation == Derivation::Convergent {
+        let next = policy.latest.checked_add(1);
+        policy.min_signing_version = next.ok_or_else(|| invalid("no version could follow it"))?;
+    }
+    Ok(())
 }
 
 /// SHA-256 of its SubjectPublicKeyInfo.

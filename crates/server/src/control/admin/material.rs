@@ -2,6 +2,7 @@
 
 use warpseal::{Derivation, Key, KeyType, PrivateKey, SecretKey};
 use warpseal_core::AnyKey;
+use warpseal_store::is_same_secret;
 use warpseal_wire::Refusal;
 use warpseal_wire::admin::Secret;
 
@@ -48,6 +49,12 @@ pub(super) fn hmac_key(
         Some(AnyKey::Asymmetric(Key::Public(_))) => "a public key has no HMAC key",
         Some(key) if key.key_type() == KeyType::Hmac && is_other(key) => {
             "a key of the type hmac has no other HMAC key than itself"
+        }
+        Some(key)
+            if key.key_type() != KeyType::Hmac
+                && is_same_secret(key.danger_secret_bytes(), hmac_key.danger_secret_bytes()) =>
+        {
+            "the HMAC key is the key itself, and one secret must not serve two algorithms"
         }
         Some(_) => return Ok(Some(hmac_key)),
     }))
