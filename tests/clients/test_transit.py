@@ -8,6 +8,7 @@ import hvac
 import jwt
 import pytest
 from conftest import Site
+from cryptography import x509
 from cryptography.hazmat.primitives import hashes, keywrap, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
 from hvac.exceptions import Forbidden, InvalidPath, InvalidRequest
@@ -223,6 +224,102 @@ def test_pyjwt_accepts_tokens_with_keys_from_the_jwks(
     assert jwt.decode(token, keys.get_signing_key_from_jwt(token), [algorithm]) == {"sub": "a"}
     with pytest.raises(jwt.InvalidSignatureError):
         jwt.decode(token, keys.get_signing_key("k:1").key, [algorithm])
+
+
+def test_the_vault_command_finds_a_nested_mount_and_its_own_rights(site: Site) -> None:
+    site.needs("vault")
+    site.stop()
+    for mounts in ("team,team/transit", "sys/transit", "team//transit"):
+        site.env["WARPSEAL_SERVER_TRANSIT_MOUNTS"] = mounts
+        refused = site.attempt("warpseal serve --data data --backend cpu --listen 127.0.0.1:0")
+        assert refused.returncode == 2 and "mount" in refused.stderr
+    site.env["WARPSEAL_SERVER_TRANSIT_MOUNTS"] = "transit,team/transit"
+    site.start()
+    site.run("vault write team/transit/keys/k type=ed25519")
+    assert site.vault.secrets.transit.list_keys("team/transit")["data"]["keys"] == ["k"]
+    assert hvac.Client(site.http).sys.is_initialized()
+    assert site.run("vault read -field=type sys/mounts/team/transit") == "transit"
+    found = site.run("vault read -field=path sys/internal/ui/mounts/team/transit/keys/k")
+    assert found == "team/transit/"
+    visible = site.vault.read("sys/internal/ui/mounts")["data"]["secret"]
+    assert sorted(visible) == ["team/transit/", "transit/"]
+    assert "no such mount" in site.attempt("vault read sys/mounts/team").stderr
+    assert site.vault.read("team/keys/k") is None
+    assert site.run("vault read -field=disable_upsert transit/config/keys") == "false"
+    refused = site.attempt("vault write transit/config/keys disable_upsert=true")
+    assert "lacks the right create" in refused.stderr
+
+    assert site.run("vault token capabilities transit/keys/k") == "create, delete, read, update\n"
+    token = site.run("warpseal token create --tenant default --allow sign,read:k").strip()
+    due = {
+        "team/transit/sign/k": ["update"],
+        "transit/sign/other": ["deny"],
+        "transit/keys/k": ["read"],
+        "transit/keys": ["list"],
+        "transit/export/public-key/k": ["read"],
+        "transit/export/signing-key/k": ["deny"],
+        "secret/a b": ["deny"],
+    }
+    assert hvac.Client(site.http, token).sys.get_capabilities(list(due))["data"] == due
+
+
+def test_a_soft_deleted_key_is_unusable_until_it_is_restored(site: Site) -> None:
+    transit = site.vault.secrets.transit
+    sealed = transit.encrypt_data("k", b64(b"text"))["data"]["ciphertext"]
+    site.vault.delete("transit/keys/k/soft-delete")
+    assert transit.read_key("k")["data"]["soft_deleted"]
+    with pytest.raises(InvalidRequest, match="disabled"):
+        transit.decrypt_data("k", sealed)
+    assert not site.vault.write_data("transit/keys/k/soft-delete-restore")["data"]["soft_deleted"]
+    assert transit.decrypt_data("k", sealed)["data"]["plaintext"] == b64(b"text")
+
+
+def test_a_csr_has_the_templates_names_and_the_stored_key(site: Site) -> None:
+    site.run("openssl req -new -key tls.key -subj /CN=a/O=b -addext subjectAltName=DNS:c -out csr")
+    template, transit = x509.load_pem_x509_csr(site.read("csr")), site.vault.secrets.transit
+
+    def request(name: str, **body: object) -> x509.CertificateSigningRequest:
+        made = site.vault.write_data(f"transit/keys/{name}/csr", data=body)["data"]["csr"]
+        return x509.load_pem_x509_csr(made.encode())
+
+    for name in ("ecdsa-p256", "ecdsa-p384", "ecdsa-p521", "ed25519", "rsa-2048"):
+        transit.create_key(name, key_type=name)
+        made = request(name, csr=site.read("csr").decode().replace("\n", "\r\n"))
+        assert made.is_signature_valid and made.subject == template.subject
+        assert list(made.extensions) == list(template.extensions)
+    transit.rotate_key("ecdsa-p256")
+    for version in ("1", "2"):
+        made = request("ecdsa-p256", version=version)
+        assert made.is_signature_valid and len(made.subject) == 0
+        assert made.public_key() == public_key(transit, "ecdsa-p256", version)
+    with pytest.raises(InvalidRequest, match="not a PEM CERTIFICATE REQUEST"):
+        request("ed25519", csr=site.read("tls.crt").decode())
+
+
+def test_sm2_ciphertexts_are_read_and_written_in_each_layout(site: Site) -> None:
+    def call(path: str, **body: object) -> dict[str, str]:
+        return dict(site.vault.write_data(f"transit/{path}", data=body)["data"])
+
+    site.run("openssl genpkey -algorithm SM2 -out sm2.pem")
+    site.run("warpseal key import k sm2.pem --purpose decrypt")
+    site.write("plain", "text")
+    site.run("openssl pkeyutl -encrypt -inkey sm2.pem -in plain -out der")
+    usual = bare(call("encrypt/k", plaintext=b64(b"text"))["ciphertext"])
+    hash_last = usual[:65] + usual[97:] + usual[65:97]
+    for sealed, layout in [
+        (site.read("der"), None),
+        (usual[1:], None),
+        (hash_last, "c1c2c3"),
+        (hash_last[1:], "c1c2c3"),
+    ]:
+        opened = call("decrypt/k", ciphertext=f"vault:v1:{b64(sealed)}", ciphertext_format=layout)
+        assert opened["plaintext"] == b64(b"text")
+    made = call("encrypt/k", plaintext=b64(b"text"), ciphertext_format="der")["ciphertext"]
+    made = call("rewrap/k", ciphertext=made, ciphertext_format="der")["ciphertext"]
+    (site.folder / "der").write_bytes(bare(made))
+    assert site.run("openssl pkeyutl -decrypt -inkey sm2.pem -in der") == "text"
+    with pytest.raises(InvalidRequest, match="has no ciphertext_format"):
+        call("encrypt/aes", plaintext="", ciphertext_format="der")
 
 
 def test_cosign_generates_a_key_signs_and_verifies(site):

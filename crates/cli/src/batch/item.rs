@@ -170,15 +170,7 @@ fn convert_ciphertext(
     bytes: &[u8],
     usual: &mut Buffer,
 ) -> Result<(), String> {
-    use CiphertextFormat::{BareC1c2c3, BareC1c3c2, C1c2c3, C1c3c2, Der};
-    let formats = match rules.policy.caller().ciphertext_format {
-        None => &[Der, BareC1c3c2, C1c3c2][..],
-        Some(C1c3c2) => &[BareC1c3c2, C1c3c2],
-        Some(C1c2c3) => &[BareC1c2c3, C1c2c3],
-        Some(ref format) => std::slice::from_ref(format),
-    };
-    let mut readings = formats.iter().filter_map(|format| format.decode(bytes));
-    let found = readings.find(|parts| curve.decompress(parts.point()).is_some());
+    let found = CiphertextFormat::detect(rules.policy.caller().ciphertext_format, curve, bytes);
     let parts = found.ok_or("ciphertext is damaged, or in another --ciphertext-format")?;
     usual.clear();
     [parts.point(), parts.hash, parts.masked].iter().for_each(|part| usual.extend(part));

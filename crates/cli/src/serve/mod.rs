@@ -177,8 +177,11 @@ impl Serve {
         let http: Vec<_> = http.into_iter().map(|Url(address)| address).collect();
         let mounts: Vec<String> = values.settings.server.transit_mounts.all();
         for mount in &mounts {
-            check_name("mount", mount)?;
-            ensure!(!["sys", "auth"].contains(&&**mount), "{mount} cannot be a mount");
+            mount.split('/').try_for_each(|segment| check_name("mount", segment))?;
+            let is_under = |other: &str| mount.starts_with(&format!("{other}/"));
+            let is_reserved = ["sys", "auth"].iter().any(|it| mount == it || is_under(it));
+            ensure!(!is_reserved, "{mount} cannot be a mount");
+            ensure!(!mounts.iter().any(|it| is_under(it)), "the mount {mount} is inside another");
         }
 
         let path = |flag: &Option<PathBuf>, setting| flag.clone().or(values.path(setting));

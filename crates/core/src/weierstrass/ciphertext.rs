@@ -4,7 +4,7 @@ use der::asn1::{OctetStringRef, UintRef};
 use der::{Decode, Encode, Sequence};
 
 use crate::names::named_enum;
-use crate::{Column, Status};
+use crate::{Column, Curve, Status};
 
 const WIDTH: usize = 32;
 const POINT_LEN: usize = 1 + 2 * WIDTH;
@@ -58,6 +58,24 @@ impl Ciphertext<'_> {
 }
 
 impl CiphertextFormat {
+    /// Reads a ciphertext in the first layout that gives a point of the curve. The hash is taken to
+    /// come last only if that is `named`, since nothing but decrypting would show it.
+    #[doc(hidden)]
+    pub fn detect<'a>(
+        named: Option<Self>,
+        curve: &Curve,
+        bytes: &'a [u8],
+    ) -> Option<Ciphertext<'a>> {
+        let formats = match named {
+            None => &[Self::Der, Self::BareC1c3c2, Self::C1c3c2][..],
+            Some(Self::C1c3c2) => &[Self::BareC1c3c2, Self::C1c3c2],
+            Some(Self::C1c2c3) => &[Self::BareC1c2c3, Self::C1c2c3],
+            Some(ref format) => std::slice::from_ref(format),
+        };
+        let mut readings = formats.iter().filter_map(|format| format.decode(bytes));
+        readings.find(|parts| curve.decompress(parts.point()).is_some())
+    }
+
     #[doc(hidden)]
     pub fn decode(self, bytes: &[u8]) -> Option<Ciphertext<'_>> {
         let mut point = [0; POINT_LEN];

@@ -1,7 +1,7 @@
 //! Encrypting, decrypting, rewrapping, and making data keys.
 
 use hyper::StatusCode;
-use warpseal::{Batch, Derivation, KeyType, Operation, Scheme};
+use warpseal::{Batch, CiphertextFormat, Derivation, KeyType, Operation, Scheme, Status};
 use warpseal_core::fill_random;
 use warpseal_wire::admin::{Act, NewKey, Right};
 use warpseal_wire::{Code, KeyName};
@@ -24,6 +24,8 @@ struct Cipher {
     key: KeyFacts,
     scheme: Scheme,
     operation: Operation,
+    /// The layout that the request names.
+    format: Option<CiphertextFormat>,
 }
 
 /// A plaintext or a ciphertext, with what it is bound to.
@@ -78,7 +80,7 @@ pub(super) async fn rewrap(call: &Call<'_>) -> Result<Reply, Failure> {
     let mut items = raw.read(call, |item| {
         let Versioned { version, bytes } = Versioned::prefixed(item, "ciphertext")?;
         let (text, new) = (
-            from.text(item, version, || Ok(bytes))?,
+            from.text(item, version, || from.in_usual_layout(bytes))?,
             requested.of(item)?.unwrap_or(to.key.version),
         );
         if is_convergent && !text.associated_data.is_empty() && new <= version {
@@ -150,7 +152,7 @@ fn missing_key<'a>(
     let derivation = names::derivation(is_derived, call.body.is_set("convergent_encryption")?)?;
     let (public_key, options) = Default::default();
     let key = KeyFacts { version: 1, key_type, public_key, derivation, options };
-    let cipher = Cipher { key, scheme, operation: Operation::Encrypt };
+    let cipher = Cipher::new(call, key, (scheme, Operation::Encrypt))?;
 
     // Clients send members that they have no use for as empty.
     let all_known = |object: &Object<'_>| {
@@ -185,7 +187,25 @@ impl Cipher {
         let key = call.key(version, operation).await?;
         let scheme = key.key_type.scheme_for(operation);
         let scheme = scheme.ok_or_else(|| format!("a {} key cannot {operation}", key.key_type))?;
-        Ok(Self { key, scheme, operation })
+        Ok(Self::new(call, key, (scheme, operation))?)
+    }
+
+    fn new(
+        call: &Call<'_>,
+        key: KeyFacts,
+        (scheme, operation): (Scheme, Operation),
+    ) -> Result<Self, String> {
+        let format = match call.body.word("ciphertext_format")? {
+            None => None,
+            Some(_) if !scheme.row().has_ciphertext_formats => {
+                return Err(format!("{scheme} has no ciphertext_format"));
+            }
+            Some(name) => Some(name.parse().map_err(|_| {
+                let known = Vec::from_iter(CiphertextFormat::ALL.iter().map(|it| it.name()));
+                format!("ciphertext_format is not one of {}", known.join(", "))
+            })?),
+        };
+        Ok(Self { key, scheme, operation, format })
     }
 
     /// Refuses members of the request that promise what its items would not get.
@@ -224,7 +244,14 @@ impl Cipher {
 
     fn ciphertext(&self, item: &Object<'_>, requested: Requested) -> Result<Text, String> {
         let Versioned { version, bytes } = requested.versioned(item, "ciphertext")?;
-        self.text(item, version, || Ok(bytes))
+        self.text(item, version, || self.in_usual_layout(bytes))
+    }
+
+    fn in_usual_layout(&self, ciphertext: Vec<u8>) -> Result<Vec<u8>, String> {
+        let Some(curve) = self.scheme.curve() else { return Ok(ciphertext) };
+        let parts = CiphertextFormat::detect(self.format, curve, &ciphertext);
+        let parts = parts.ok_or_else(|| Status::InvalidCiphertext.to_string())?;
+        Ok([parts.point(), parts.hash, parts.masked].concat())
     }
 
     fn text(
@@ -233,7 +260,7 @@ impl Cipher {
         version: u32,
         bytes: impl FnOnce() -> Result<Vec<u8>, String>,
     ) -> Result<Text, String> {
-        let Self { key, scheme, operation } = self;
+        let Self { key, scheme, operation, .. } = self;
         let context = item.bytes("context")?.unwrap_or_default();
         let associated_data = item.bytes("associated_data")?.unwrap_or_default();
         if !scheme.is_symmetric() && !associated_data.is_empty() {
@@ -264,11 +291,14 @@ impl Cipher {
         items: &mut Items<'_, T>,
         text: impl Fn(&T) -> &Text,
     ) -> Result<(Batch<KeyName>, Versions), Failure> {
-        let Self { key, scheme, operation } = self;
+        let Self { key, scheme, operation, format } = self;
         let versions = Versions::find(call, (operation, key), items, |it| text(it).version).await?;
         let keys = versions.keys(call, items.good().map(|item| text(item).version));
         let make = if operation == Operation::Encrypt { Batch::encrypt } else { Batch::decrypt };
         let mut batch = make(scheme, keys, items.column(|item| &text(item).bytes)?);
+        if let (Operation::Encrypt, Some(format)) = (operation, format) {
+            batch = batch.ciphertext_format(format);
+        }
         if items.good().any(|item| !text(item).context.is_empty()) {
             batch = batch.contexts(items.column(|item| &text(item).context)?);
         }

@@ -5,7 +5,8 @@ use super::failure::Failure;
 use super::reply::Reply;
 use super::routes::Handler;
 use super::{
-    auth, ciphers, export, import, jwks, keyless, keys, macs, secrets, signatures, system,
+    auth, capabilities, ciphers, csr, export, import, jwks, keyless, keys, macs, mounts, secrets,
+    signatures, system,
 };
 
 pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -30,12 +31,20 @@ pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
         Handler::Rotate => keys::rotate(call).await,
         Handler::Trim => keys::trim(call).await,
         Handler::Certify => import::certify(call).await,
+        Handler::Csr => Box::pin(csr::create(call)).await,
+        Handler::SoftDelete => keys::set_disabled(call, true).await,
+        Handler::SoftRestore => keys::set_disabled(call, false).await,
         Handler::Export => export::export(call).await,
         Handler::WrappingKey => import::wrapping_key(call).await,
         Handler::Import => import::import(call).await,
         Handler::ImportVersion => import::import_version(call).await,
         Handler::Jwks => jwks::read(call).await,
-        Handler::Mounts => Ok(system::mounts(call)),
+        Handler::Mounts => Ok(mounts::list(call)),
+        Handler::Mount => mounts::read(call),
+        Handler::VisibleMounts => Ok(mounts::list_visible(call)),
+        Handler::VisibleMount => mounts::find_visible(call),
+        Handler::ReadKeysConfig | Handler::WriteKeysConfig => mounts::keys_config(call),
+        Handler::Capabilities => capabilities::of_caller(call),
         Handler::LookUpSelf => system::look_up_self(call).await,
         Handler::RevokeSelf => system::revoke_self(call).await,
         Handler::RenewSelf => auth::renew_self(call).await,

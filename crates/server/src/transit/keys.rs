@@ -186,6 +186,13 @@ pub(super) async fn configure(call: &Call<'_>) -> Result<Reply, Failure> {
     change(call, Right::Update, Act::UpdateKey(update)).await
 }
 
+/// OpenBao's soft deletion is what disabling is here.
+pub(super) async fn set_disabled(call: &Call<'_>, disabled: bool) -> Result<Reply, Failure> {
+    let mut update = KeyUpdate::new(call.path.name);
+    update.disabled = Some(disabled);
+    change(call, Right::Update, Act::UpdateKey(update)).await
+}
+
 pub(super) async fn rotate(call: &Call<'_>) -> Result<Reply, Failure> {
     change(call, Right::Rotate, Act::RotateKey(NewVersion::new(call.path.name, None))).await
 }
@@ -242,6 +249,7 @@ fn description(key: &KeyDescription) -> Reply {
         "min_encryption_version": key.min_signing_version,
         "deletion_allowed": key.deletable,
         "disabled": key.disabled,
+        "soft_deleted": key.disabled,
         "exportable": key.exportable,
         "imported_key": key.versions.iter().any(|it| it.imported) || key.secret_versions.iter().any(|it| it.imported),
         "supports_signing": can(Operation::Sign),

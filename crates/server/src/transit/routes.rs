@@ -23,6 +23,7 @@ enum Verb {
 #[derive(Clone, Copy)]
 pub(super) enum Open {
     Health,
+    Init,
     SealStatus,
     Leader,
     Description,
@@ -32,6 +33,10 @@ pub(super) enum Open {
 pub(super) enum Handler {
     Open(Open),
     Mounts,
+    Mount,
+    VisibleMounts,
+    VisibleMount,
+    Capabilities,
     LookUpSelf,
     RevokeSelf,
     RenewSelf,
@@ -49,6 +54,11 @@ pub(super) enum Handler {
     Rotate,
     Trim,
     Certify,
+    Csr,
+    SoftDelete,
+    SoftRestore,
+    ReadKeysConfig,
+    WriteKeysConfig,
     Export,
     WrappingKey,
     Import,
@@ -100,6 +110,11 @@ const ROUTES: &[(Verb, &str, Handler)] = {
         (Write, "transit/keys/{name}/rotate", H::Rotate),
         (Write, "transit/keys/{name}/trim", H::Trim),
         (Write, "transit/keys/{name}/set-certificate", H::Certify),
+        (Write, "transit/keys/{name}/csr", H::Csr),
+        (Delete, "transit/keys/{name}/soft-delete", H::SoftDelete),
+        (Write, "transit/keys/{name}/soft-delete-restore", H::SoftRestore),
+        (Read, "transit/config/keys", H::ReadKeysConfig),
+        (Write, "transit/config/keys", H::WriteKeysConfig),
         (Write, "transit/keys/{name}/import", H::Import),
         (Write, "transit/keys/{name}/import_version", H::ImportVersion),
         (Read, "transit/wrapping_key", H::WrappingKey),
@@ -118,6 +133,11 @@ const ROUTES: &[(Verb, &str, Handler)] = {
         (Read, "sys/seal-status", H::Open(Open::SealStatus)),
         (Read, "sys/leader", H::Open(Open::Leader)),
         (Read, "sys/mounts", H::Mounts),
+        (Read, "sys/mounts/{path}", H::Mount),
+        (Read, "sys/internal/ui/mounts", H::VisibleMounts),
+        (Read, "sys/internal/ui/mounts/{path}", H::VisibleMount),
+        (Write, "sys/capabilities-self", H::Capabilities),
+        (Read, "sys/init", H::Open(Open::Init)),
         (Read, "sys/internal/specs/openapi", H::Open(Open::Description)),
     ]
 };
@@ -157,21 +177,22 @@ impl Handler {
     }
 
     pub fn takes_body(self) -> bool {
-        self.right().is_some() || matches!(self, Self::Random | Self::Hash)
+        self.right().is_some() || matches!(self, Self::Random | Self::Hash | Self::Capabilities)
     }
 
     /// The right that a handler with a request body requires, so that it can be checked before the
     /// body is read.
     pub fn right(self) -> Option<Right> {
         Some(match self {
-            Self::Sign | Self::Hmac => Right::Sign,
+            Self::Sign | Self::Hmac | Self::Csr => Right::Sign,
             Self::Verify => Right::Verify,
             Self::Encrypt | Self::DataKey | Self::Encapsulate => Right::Encrypt,
             Self::Rewrap => Right::Rewrap,
             Self::Decrypt | Self::Decapsulate => Right::Decrypt,
             Self::Agree => Right::Agree,
             Self::CreateKey => Right::Create,
-            Self::Configure | Self::Certify => Right::Update,
+            Self::Configure | Self::Certify | Self::WriteKeysConfig => Right::Update,
+            Self::SoftDelete | Self::SoftRestore => Right::Update,
             Self::Rotate | Self::ImportVersion => Right::Rotate,
             Self::Trim | Self::DeleteKey => Right::Delete,
             Self::Import => Right::Import,
@@ -197,7 +218,7 @@ pub(super) fn find<'a>(
     uri: &'a Uri,
     mounts: &[String],
 ) -> Result<Target<'a>, Failure> {
-    let mut path: Vec<_> = uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
+    let mut path = segments(uri.path());
     let unknown = || {
         Failure::new(
             Code::NotFound,
@@ -206,7 +227,9 @@ pub(super) fn find<'a>(
     };
     let path = match &mut path[..] {
         ["v1", path @ ..] if matches!(path, ["sys" | "auth", ..]) => path,
-        ["v1", path @ ..] if mounts.iter().any(|mount| path.first() == Some(&&**mount)) => {
+        ["v1", path @ ..] => {
+            let mount = mount_of(path, mounts).ok_or_else(unknown)?;
+            let path = &mut path[mount.matches('/').count()..];
             path[0] = "transit";
             path
         }
@@ -238,6 +261,23 @@ pub(super) fn find<'a>(
     });
     let failure = failure.map(|failure| failure.with_status(StatusCode::METHOD_NOT_ALLOWED));
     Err(failure.or(elsewhere).unwrap_or_else(unknown))
+}
+
+/// The mount that a path under `/v1` is at or under.
+pub(super) fn mount_of<'a>(path: &[&str], mounts: &'a [String]) -> Option<&'a String> {
+    mounts.iter().find(|mount| {
+        let mut path = path.iter();
+        mount.split('/').all(|due| path.next() == Some(&due))
+    })
+}
+
+/// A path that stands inside the path counts as one.
+fn segments(path: &str) -> Vec<&str> {
+    let inner = ["/v1/sys/mounts/", "/v1/sys/internal/ui/mounts/"]
+        .into_iter()
+        .find_map(|start| Some((start, path.strip_prefix(start)?)));
+    let (outer, inner) = inner.unwrap_or((path, ""));
+    outer.split('/').chain([inner.trim_matches('/')]).filter(|it| !it.is_empty()).collect()
 }
 
 pub(super) fn read<'a>(pattern: &str, path: &[&'a str]) -> Option<Variables<'a>> {

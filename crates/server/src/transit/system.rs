@@ -31,16 +31,10 @@ pub(super) fn answer(open: Open, context: &Context) -> Result<Reply, Failure> {
             "type": "static", "initialized": true, "sealed": false, "t": 1, "n": 1, "progress": 0,
             "version": VERSION, "cluster_name": "warpseal",
         }),
+        Open::Init => json!({"initialized": true}),
         Open::Leader => json!({"ha_enabled": false, "is_self": false, "leader_address": ""}),
     };
     Ok(Reply::Document(facts))
-}
-
-pub(super) fn mounts(call: &Call<'_>) -> Reply {
-    let mount = |name| {
-        (format!("{name}/"), json!({"type": "transit", "description": "Warpseal", "config": {}}))
-    };
-    Reply::Twice(call.context.settings.transit_mounts.iter().map(mount).collect())
 }
 
 pub(super) async fn look_up_self(call: &Call<'_>) -> Result<Reply, Failure> {
