@@ -188,6 +188,7 @@ def test_programs_carry_on_once_vault_is_stopped(site: Site, vault: Vault) -> No
     untrusting = site.attempt(f"warpseal migrate {vault.flags} --vault-ca tls.crt")
     assert untrusting.returncode == 2 and "cannot reach Vault" in untrusting.stderr
     assert all(report["copied"] == [1, 2, 3] for report in vault.migrate().values())
+    assert all(it["kept"] == [1, 2, 3] for it in vault.migrate("--plaintext-export").values())
     vault.stop()
 
     site.env["VAULT_TOKEN"], transit = site.token, site.vault.secrets.transit
@@ -302,7 +303,7 @@ def test_migrate_checks_first_and_finishes_a_copy_that_stopped(site: Site, vault
     rights = "import,rotate,update,read,verify --allow decrypt:many"
     site.write("token", site.run(f"warpseal token create --tenant default --allow {rights}"))
     for flags in ("--dry-run", ""):
-        reports = vault.migrate(f"--token-file token {flags}", status=1)
+        reports = vault.migrate(f"--token-file token --plaintext-export {flags}", status=1)
         assert "rights on it: decrypt" in reports["k"]["error"]
         assert "1025 versions" in reports["many"]["error"]
         assert reports["k"]["copied"] == reports["many"]["copied"] == []
@@ -330,6 +331,34 @@ def test_migrate_checks_first_and_finishes_a_copy_that_stopped(site: Site, vault
     assert call(ours, "encrypt/c", plaintext="", context="YQ==")["key_version"] == 2
     assert call(ours, "encrypt/k", plaintext="")["key_version"] == 3
     assert ours.read("transit/keys/k")["data"]["min_encryption_version"] == 2
+
+
+def test_migrate_needs_no_plaintext_export_but_that_of_hmac_keys(site: Site, vault: Vault) -> None:
+    theirs = vault.client
+    call(theirs, "keys/k", exportable=True)
+    call(theirs, "keys/h", type="hmac", key_size=40, exportable=True)
+    call(theirs, "keys/locked")
+    sealed = call(theirs, "encrypt/k", plaintext=b64(b"text"))["ciphertext"]
+
+    def allow(*rules: tuple[str, list[str]]) -> None:
+        policy = {"path": {f"transit/{path}": {"capabilities": may} for path, may in rules}}
+        theirs.sys.create_or_update_policy("move", policy)
+
+    site.write("vault.token", theirs.auth.token.create(policies=["move"])["auth"]["client_token"])
+    rules = [("keys/*", ["read", "list"]), ("byok-export/*", ["read"])]
+    rules += [(f"{path}/*", ["update"]) for path in ("verify", "decrypt", "encrypt")]
+    allow(*rules)
+    refused = site.attempt(f"warpseal migrate {vault.flags}")
+    assert refused.returncode == 2 and "--plaintext-export" in refused.stderr
+
+    allow(*rules, ("keys/warpseal-migrate-*", ["update", "delete"]))
+    reports = vault.migrate(status=1)
+    assert "--without-hmac-keys" in reports["k"]["error"] and reports["h"]["copied"] == [1]
+    assert "will not export" in reports["locked"]["error"]
+    assert vault.migrate("k --without-hmac-keys")["k"]["notes"] == ["without its HMAC keys"]
+    assert call(site.vault, "decrypt/k", ciphertext=sealed)["plaintext"] == b64(b"text")
+    assert call(site.vault, "hmac/h", input="")["hmac"] == call(theirs, "hmac/h", input="")["hmac"]
+    assert theirs.secrets.transit.list_keys()["data"]["keys"] == ["h", "k", "locked"]
 
 
 def test_an_imported_convergent_key_repeats_no_nonce_of_vaults(site: Site, vault: Vault) -> None:

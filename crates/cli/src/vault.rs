@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use ureq::Agent;
 use ureq::http::{Response, Uri};
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
@@ -85,6 +85,11 @@ impl Vault {
         self.data(path, request.send(body.to_string()))
     }
 
+    pub fn delete(&self, path: &str) -> Result<()> {
+        let request = self.signed(self.agent.delete(format!("{}/{path}", self.base)));
+        self.data(path, request.call()).map(|IgnoredAny| ())
+    }
+
     fn signed<B>(&self, request: ureq::RequestBuilder<B>) -> ureq::RequestBuilder<B> {
         let request = request.header("X-Vault-Token", &**self.token);
         self.namespace.iter().fold(request, |it, name| it.header("X-Vault-Namespace", name))
@@ -114,8 +119,9 @@ impl Vault {
             };
             bail!("{server} answers {path} with {}: {why:.300}", status.as_u16());
         }
+        let body = if status.as_u16() == 204 { br#"{"data": null}"# } else { &body[..] };
         // The parser's message could quote a key.
-        let envelope = serde_json::from_slice::<Envelope<T>>(&body).ok();
+        let envelope = serde_json::from_slice::<Envelope<T>>(body).ok();
         envelope
             .map(|it| it.data)
             .with_context(|| format!("{server}'s reply to {path} is not Transit's"))

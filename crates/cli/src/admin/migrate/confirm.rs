@@ -20,9 +20,11 @@ const TEXT: &[u8] = b"warpseal migrate";
 pub fn with_vault(vault: &Vault, source: &Source, version: &Version) -> Result<()> {
     let (name, number, text) = (&source.name, version.number, BASE64_STANDARD.encode(TEXT));
     let prefixed = |bytes| format!("vault:v{number}:{}", BASE64_STANDARD.encode(bytes));
-    let body = json!({"input": text, "hmac": prefixed(mac(version)?)});
-    let verdict: Value = vault.write(&format!("verify/{name}"), body)?;
-    ensure!(verdict["valid"] == true, "Vault uses another HMAC key than it exports");
+    if let Some(mac) = mac(version)? {
+        let body = json!({"input": text, "hmac": prefixed(mac)});
+        let verdict: Value = vault.write(&format!("verify/{name}"), body)?;
+        ensure!(verdict["valid"] == true, "Vault uses another HMAC key than it exports");
+    }
 
     if let Some(key) = version.key.asymmetric() {
         let shown = source.public_key(number).context("Vault shows no public key")?;
@@ -57,8 +59,10 @@ pub fn with_server(client: &mut Client, source: &Source, version: &Version) -> R
         let batch = Batch::decrypt(scheme, &name, one(&sealed)).context(context(source));
         ensure!(client.run(&batch)?.results.item(0) == Ok(TEXT), other);
     }
-    let batch = Batch::verify_mac(Scheme::Hmac, &name, message(), one(&mac(version)?));
-    ensure!(client.run(&batch)?.results.all_ok(), "the server has another HMAC key for it");
+    if let Some(mac) = mac(version)? {
+        let batch = Batch::verify_mac(Scheme::Hmac, &name, message(), one(&mac));
+        ensure!(client.run(&batch)?.results.all_ok(), "the server has another HMAC key for it");
+    }
     Ok(())
 }
 
@@ -78,8 +82,9 @@ fn compute(batch: Batch) -> Result<Vec<u8>> {
     Ok(warpseal_cpu::run_batch(batch)?.item(0)?.into())
 }
 
-fn mac(version: &Version) -> Result<Vec<u8>> {
-    compute(Batch::mac(Scheme::Hmac, &version.hmac_key, message()))
+fn mac(version: &Version) -> Result<Option<Vec<u8>>> {
+    let mac = |key| compute(Batch::mac(Scheme::Hmac, key, message()));
+    version.hmac_key.as_ref().map(mac).transpose()
 }
 
 /// Only of a key that decrypts.

@@ -4,6 +4,7 @@ mod checks;
 mod choice;
 mod confirm;
 mod source;
+mod wrapping;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -12,7 +13,8 @@ use warpseal::Derivation;
 use warpseal_client::{Client, Code, KeyDescription, KeyName, KeyUpdate, NewKey, NewVersion};
 
 use self::choice::VaultChoice;
-use self::source::{Source, Version, of, purpose, versions};
+use self::source::{Export, Source, Version, of, purpose, versions};
+use self::wrapping::WrappingKey;
 use crate::runner::ServerChoice;
 use crate::vault::Vault;
 use crate::{Outcome, note, say};
@@ -31,6 +33,14 @@ pub struct Migrate {
     /// Copy a key although Vault withholds its retired versions, which can never be added later
     #[arg(long)]
     without_retired: bool,
+    /// Have Vault send the keys in the clear, and add nothing to it [default: give it a public key
+    /// for this run, and have it wrap them for that]
+    #[arg(long)]
+    plaintext_export: bool,
+    /// Leave out the HMAC key that each version has, which Vault sends only in the clear. Old HMACs
+    /// will then never verify, unless their key has the type hmac
+    #[arg(long)]
+    without_hmac_keys: bool,
     /// State that no convergent key has encrypted with associated_data, or will. Their ciphertexts
     /// then stay Vault's [default: give each a new version, and have only that encrypt]
     #[arg(long)]
@@ -64,13 +74,19 @@ impl Migrate {
         }
         let (vault, client) = (self.vault.connect()?, &mut super::connect(&self.server)?);
         let names = match self.names.is_empty() {
-            true => vault.read::<List>("keys?list=true")?.keys,
+            true => {
+                let all = vault.read::<List>("keys?list=true")?.keys.into_iter();
+                all.filter(|name| !name.starts_with(wrapping::PREFIX)).collect()
+            }
             false => self.names.clone(),
         };
+        let wrapping_key = (!self.plaintext_export).then(|| WrappingKey::install(&vault));
+        let (wrapping_key, with_hmac_keys) = (wrapping_key.transpose()?, !self.without_hmac_keys);
+        let export = Export { wrapping_key: wrapping_key.as_ref(), with_hmac_keys };
         let (all, mut failed) = (names.len(), 0);
         for name in names {
             let mut report = Report { name, ..Report::default() };
-            if let Err(why) = self.copy((&vault, client), &mut report) {
+            if let Err(why) = self.copy((&vault, &export), client, &mut report) {
                 report.error = Some(crate::redact::without_secrets(&format!("{why:#}")));
                 failed += 1;
             }
@@ -87,8 +103,13 @@ impl Migrate {
 
     /// Nothing is added to a key until all that could stop the copy has been checked. If it stops
     /// even so, a new key only verifies and decrypts until another run has finished it.
-    fn copy(&self, (vault, client): (&Vault, &mut Client), report: &mut Report) -> Result<()> {
-        let source = &Source::read(vault, &report.name)?;
+    fn copy(
+        &self,
+        (vault, export): (&Vault, &Export<'_>),
+        client: &mut Client,
+        report: &mut Report,
+    ) -> Result<()> {
+        let source = &Source::read(vault, &report.name, export)?;
         checks::rights(client, source)?;
         let held = match client.admin().describe_key(&source.name) {
             Err(error) if error.code() == Some(Code::UnknownKey) => None,
@@ -114,6 +135,9 @@ impl Migrate {
             }
         }
         self.check_retired(source, held.as_ref(), report)?;
+        if source.versions[0].hmac_key.is_none() {
+            report.notes.push("without its HMAC keys".into());
+        }
         if source.policy.auto_rotate_period > 0 {
             report.notes.push("its auto_rotate_period is not offered; call rotate".into());
         }
@@ -176,7 +200,7 @@ impl Migrate {
         (is_first, held_back): (bool, bool),
     ) -> Result<()> {
         let key_file = Some((&version.key).into());
-        let hmac_key = Some((&version.hmac_key).into());
+        let hmac_key = version.hmac_key.as_ref().map(Into::into);
         if is_first {
             let mut key = NewKey::generate(name, *key_type);
             (key.key_file, key.hmac_key, key.version) = (key_file, hmac_key, Some(version.number));

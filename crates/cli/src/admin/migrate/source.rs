@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::Deserialize;
@@ -12,7 +12,16 @@ use warpseal_client::{Purpose, Secret};
 use warpseal_core::AnyKey;
 use zeroize::Zeroizing;
 
+use super::wrapping::WrappingKey;
 use crate::vault::Vault;
+
+/// How keys come out of Vault.
+pub struct Export<'a> {
+    /// Without one, they come in the clear.
+    pub wrapping_key: Option<&'a WrappingKey<'a>>,
+    /// Vault wraps no HMAC key but that of the type `hmac`.
+    pub with_hmac_keys: bool,
+}
 
 /// What `keys/NAME` answers.
 #[derive(Default, Deserialize)]
@@ -46,7 +55,8 @@ pub struct Source {
 pub struct Version {
     pub number: u32,
     pub key: AnyKey,
-    pub hmac_key: SecretKey,
+    /// Nothing, if it was left in Vault.
+    pub hmac_key: Option<SecretKey>,
     /// PEM, or empty.
     pub certificates: String,
 }
@@ -56,8 +66,14 @@ struct Exported {
     keys: BTreeMap<u32, Secret>,
 }
 
+impl Exported {
+    fn of(&self, version: u32) -> Result<&str> {
+        self.keys.get(&version).map(Secret::expose).context("Vault does not export it")
+    }
+}
+
 impl Source {
-    pub fn read(vault: &Vault, name: &str) -> Result<Self> {
+    pub fn read(vault: &Vault, name: &str, how: &Export<'_>) -> Result<Self> {
         warpseal_wire::admin::check_name("key", name)?;
         let policy: Policy = vault.read(&format!("keys/{name}"))?;
         let type_name = &policy.type_name;
@@ -82,25 +98,37 @@ impl Source {
         );
 
         let export = |kind| vault.read::<Exported>(&format!("export/{kind}/{name}"));
-        let secrets = export(match purpose(key_type) {
-            Purpose::Hmac => "hmac-key",
-            Purpose::Decrypt => "encryption-key",
-            _ => "signing-key",
-        })?;
-        let hmac_keys = export("hmac-key")?;
+        let secrets = match (how.wrapping_key, purpose(key_type)) {
+            (Some(key), _) => vault
+                .read(&format!("byok-export/{}/{name}", key.name))
+                .context("Vault will not export it wrapped; see --plaintext-export")?,
+            (None, Purpose::Hmac) => export("hmac-key")?,
+            (None, Purpose::Decrypt) => export("encryption-key")?,
+            (None, _) => export("signing-key")?,
+        };
+        let is_own_hmac_key = key_type == KeyType::Hmac;
+        let hmac_keys = (how.with_hmac_keys && !is_own_hmac_key).then(|| export("hmac-key"));
+        let hmac_keys = hmac_keys.transpose().context(
+            "Vault will not export its HMAC keys, which it never wraps; allow that, or give \
+             --without-hmac-keys if no HMAC of it matters",
+        )?;
         let version = |number: u32| {
-            let [Some(secret), Some(hmac_key)] =
-                [&secrets, &hmac_keys].map(|it| it.keys.get(&number))
-            else {
-                bail!("Vault does not export it");
+            let secret = secrets.of(number)?;
+            let key = match how.wrapping_key {
+                Some(key) => from_bytes(&key.unwrap(secret)?, key_type)?,
+                None => from_text(secret, key_type)?,
+            };
+            ensure!(key.key_type() == key_type, "Vault exports a {} key", key.key_type());
+            let hmac_key = match &hmac_keys {
+                Some(keys) => Some(SecretKey::from_base64(KeyType::Hmac, keys.of(number)?)?),
+                None => key.symmetric().filter(|_| is_own_hmac_key).cloned(),
+            };
+            let key = match key {
+                AnyKey::Symmetric(key) => key.with_derivation(derivation)?.into(),
+                asymmetric => asymmetric,
             };
             let chain = policy.keys.get(&number).and_then(|it| it["certificate_chain"].as_str());
-            Ok(Version {
-                number,
-                key: parse(secret.expose(), (key_type, derivation))?,
-                hmac_key: SecretKey::from_base64(KeyType::Hmac, hmac_key.expose())?,
-                certificates: chain.unwrap_or_default().into(),
-            })
+            Ok(Version { number, key, hmac_key, certificates: chain.unwrap_or_default().into() })
         };
         let numbers = policy.min_decryption_version.max(1)..=policy.latest_version;
         let versions = numbers.map(|it| version(it).with_context(|| format!("version {it}")));
@@ -136,16 +164,23 @@ pub fn versions(numbers: &[u32]) -> String {
     }
 }
 
-fn parse(text: &str, (key_type, derivation): (KeyType, Derivation)) -> Result<AnyKey> {
-    let key: AnyKey = if key_type.is_symmetric() {
-        SecretKey::from_base64(key_type, text)?.with_derivation(derivation)?.into()
+/// A key that came in the clear: PEM, or raw in Base64.
+fn from_text(text: &str, key_type: KeyType) -> Result<AnyKey> {
+    Ok(if key_type.is_symmetric() {
+        SecretKey::from_base64(key_type, text)?.into()
     } else if let Ok(raw) = BASE64_STANDARD.decode(text).map(Zeroizing::new) {
         // Ed25519's seed is followed by its public key.
         let len = if key_type == KeyType::Ed25519 { raw.len().min(32) } else { raw.len() };
         Key::from(PrivateKey::from_bytes(key_type, &raw[..len])?).into()
     } else {
         Key::from(PrivateKey::parse(text.as_bytes())?).into()
-    };
-    ensure!(key.key_type() == key_type, "Vault exports a {} key", key.key_type());
-    Ok(key)
+    })
+}
+
+/// A key that came wrapped: PKCS#8, or a symmetric key's bytes.
+fn from_bytes(bytes: &[u8], key_type: KeyType) -> Result<AnyKey> {
+    Ok(match key_type.is_symmetric() {
+        true => SecretKey::from_bytes(key_type, bytes)?.into(),
+        false => Key::from(PrivateKey::parse(bytes)?).into(),
+    })
 }
