@@ -22,6 +22,7 @@ pub struct Call {
     texts: Option<Lent>,
     contexts: Option<Lent>,
     contexts_keyword: Option<String>,
+    associated_data: Option<Lent>,
     own_keys: Option<Lent>,
     key_indices: Option<PyBuffer<u32>>,
     skipped: Option<PyBuffer<u8>>,
@@ -65,7 +66,7 @@ impl Call {
             peers: self.peers.map(Column::from),
             texts: self.texts.map(Column::from),
             contexts: self.contexts.map(Column::from),
-            associated_data: None,
+            associated_data: self.associated_data.map(Column::from),
             options,
         };
         let keys = match (self.own_keys, indices) {
@@ -78,8 +79,11 @@ impl Call {
 
     /// Removes the items whose flag is not 0 from every column.
     fn leave_out(&mut self, flags: &[u8], indices: &mut Option<Vec<u32>>) -> Result<()> {
-        let Self { inputs, signatures, peers, texts, contexts, own_keys, .. } = self;
-        let columns = [inputs, signatures, peers, texts, contexts, own_keys].into_iter().flatten();
+        let Self { inputs, signatures, peers, texts, contexts, associated_data, own_keys, .. } =
+            self;
+        let columns = [inputs, signatures, peers, texts, contexts, associated_data, own_keys]
+            .into_iter()
+            .flatten();
         // One context for all items stays.
         for column in columns.filter(|column| column.len() == flags.len()) {
             *column = column.kept(flags)?;
@@ -110,6 +114,9 @@ impl Call {
         let mut given = keywords.filter(|it| self.contexts_keyword.as_deref() == Some(it.name()));
         given.try_for_each(|setting| policy.check_context_name(setting))?;
         let scheme = policy.settings().scheme;
+        if self.associated_data.is_some() && !scheme.is_symmetric() {
+            return Err(Failure::invalid(format!("{scheme} takes no associated_data")));
+        }
         match self.prehashed {
             // The engine would sign the digest as a message.
             true if scheme.row().hashes == [Hash::None] && !scheme.has_own_digest() => {
@@ -128,6 +135,7 @@ impl Call {
             ("signatures", self.signatures.as_ref()),
             ("keys", self.own_keys.as_ref()),
             ("contexts", self.contexts.as_ref().filter(|contexts| contexts.len() != 1)),
+            ("associated_data", self.associated_data.as_ref().filter(|it| it.len() != 1)),
         ];
         let lengths = columns.into_iter().filter_map(|(name, column)| Some((name, column?.len())));
         let mut lengths = lengths.chain(indices.map(|indices| ("keys", indices.len())));

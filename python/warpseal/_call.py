@@ -31,6 +31,7 @@ class Call:
     texts: _native.Column | None = None
     contexts: _native.Column | None = None
     contexts_keyword: str | None = None
+    associated_data: _native.Column | None = None
     own_keys: _native.Column | None = None
     key_indices: NDArray[np.uint32] | None = None
     skipped: NDArray[np.uint8] | None = None
@@ -57,7 +58,7 @@ class Call:
         """Takes the options that say how columns are read. `take_options` takes the rest."""
         reader = Reader(
             options.get("encoding"),
-            is_lenient=operation in ("verify", "recover"),
+            is_lenient=operation in ("verify", "verify-hmac", "recover"),
             prehashed=options.get("prehashed", False),
         )
         return cls(operation, scheme, reader=reader)
@@ -95,6 +96,8 @@ class Call:
                 continue
             if name == "key_version":
                 self.key_version = self.reader.read_integers(name, value)
+            elif name == "associated_data":
+                self.associated_data = self.reader.read_one_or_each(name, value)
             elif name not in _CONTEXTS:
                 setattr(self, name, str(value) if name == "salt_length" else value)
             elif self.contexts is None:

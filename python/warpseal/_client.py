@@ -12,8 +12,8 @@ from . import _keys, _native, _results
 from ._call import Call
 from ._columns import Items, Like
 from ._keys import Keys, PublicKey, StoredKey
-from ._operations import CipherOptions, Operations, VerifyOptions
-from .errors import InvalidInputError
+from ._operations import CipherOptions, HmacOptions, Operations, VerifyOptions
+from .errors import InvalidInputError, ItemError, Status
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,30 @@ class Client(Operations):
         """What `decrypt` gives, and the version of the key that opened each item."""
         call = self._cipher("decrypt", scheme, key, "ciphertexts", ciphertexts, options)
         return self._values(call), call.reader.form.series(call.fitted, "key_version")
+
+    def hmac(self, key: Keys, inputs: Like, **options: Unpack[HmacOptions]) -> Like:
+        """The HMAC of each message, under the HMAC key that any private or symmetric key has."""
+        call = Call.begin("hmac", "hmac", options)
+        call.inputs = call.column("inputs", inputs)
+        call.take_keys(key, self._knows_names)
+        call.take_options(options, HmacOptions)
+        return self._values(call)
+
+    def verify_hmac(
+        self, key: Keys, inputs: Items, hmacs: Items, **options: Unpack[HmacOptions]
+    ) -> Any:
+        """Whether each HMAC is right, as verdicts like those of `verify`."""
+        call = Call.begin("verify-hmac", "hmac", options)
+        call.inputs = call.column("inputs", inputs)
+        call.signatures = call.column("hmacs", hmacs)
+        call.take_keys(key, self._knows_names)
+        call.take_options(options, HmacOptions)
+        statuses = _results.statuses(self._execute(call))
+        verdicts = _results.verdicts(statuses == 0, call.reader.form)
+        # These say nothing of an HMAC, so False would be a guess.
+        if np.isin(statuses, (int(Status.FAILED), int(Status.EXPIRED))).any():
+            raise ItemError(statuses, verdicts)
+        return verdicts
 
     def close(self) -> None:
         """Closes its connections. A later call opens new ones."""

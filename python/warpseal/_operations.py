@@ -74,8 +74,23 @@ class CipherOptions(TypedDict, total=False):
     """Of OAEP, if it differs from `hash`."""
     oaep_label: bytes | Items
     """One for all items, or one for each."""
+    context: bytes | Items
+    """From which a derived key makes an item's own: one for all items, or one for each."""
+    associated_data: bytes | Items
+    """What a symmetric key binds a ciphertext to: one for all items, or one for each."""
     key_version: ArrayLike
     """Of a server's key: one for all items, or one for each. 0 names none."""
+
+
+class HmacOptions(TypedDict, total=False):
+    """The keyword arguments of `hmac` and `verify_hmac`."""
+
+    encoding: Encoding
+    """What strings are: "hex", "base64", "base58" or "text", or a dict with one for each argument."""
+    hash: str
+    """SHA-1, SHA-2 or SHA-3. The default is "sha256"."""
+    key_version: ArrayLike
+    """One for all items, or one for each. 0 names none."""
 
 
 # The fields of `warpseal batch` that operations write, which name the columns of relations.
@@ -84,6 +99,7 @@ _WRITTEN = {
     "recover": "public_key",
     "pubkey": "public_key",
     "agree": "shared_secret",
+    "hmac": "hmac",
     "encrypt": "ciphertext",
     "decrypt": "plaintext",
     "decapsulate": "shared_secret",
@@ -226,7 +242,10 @@ class Operations(ABC):
     def encrypt(
         self, scheme: str, key: Keys, plaintexts: Like, **options: Unpack[CipherOptions]
     ) -> Like:
-        """The ciphertext of each plaintext, by "sm2" or "rsa-oaep"."""
+        """The ciphertext of each plaintext, by "sm2" or "rsa-oaep".
+
+        A server also has symmetric keys, whose scheme is their type, such as "aes256-gcm96".
+        """
         return self._values(self._cipher("encrypt", scheme, key, "plaintexts", plaintexts, options))
 
     def decrypt(

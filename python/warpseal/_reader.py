@@ -17,9 +17,12 @@ EncodingName: TypeAlias = Literal["hex", "base64", "base58", "text"]
 Encoding: TypeAlias = EncodingName | Mapping[str, EncodingName] | None
 
 # The arguments that are bytes of any kind, so that text will do, and those that have a format.
-_FREE = ("inputs", "plaintexts", "messages", "items", "context", "sm2_id", "oaep_label", "ids")
+_FREE = (
+    *("inputs", "plaintexts", "messages", "items", "ids"),
+    *("context", "sm2_id", "oaep_label", "associated_data"),
+)
 _FORMATTED = (
-    *("key", "private_keys", "public_keys", "peers", "signatures", "ciphertexts"),
+    *("key", "private_keys", "public_keys", "peers", "signatures", "ciphertexts", "hmacs"),
     *("points", "scalars", "elements", "confirmations", "r", "s", "transaction", "address"),
 )
 
@@ -37,13 +40,14 @@ _FIELDS = {
     "peer_public_key": ("peers",),
     "plaintext": ("plaintexts",),
     "ciphertext": ("ciphertexts",),
+    "hmac": ("hmacs",),
 }
 
 # Of an item that is null or malformed, by its argument. Elsewhere the message is at fault.
 _STATUSES = {
     **dict.fromkeys(("signatures", "r", "s", "v", "recovery_id"), Status.MALFORMED_SIGNATURE),
     **dict.fromkeys(("key", "key_version", "peers"), Status.INVALID_PUBLIC_KEY),
-    "transaction": Status.MALFORMED_SIGNATURE,
+    **dict.fromkeys(("transaction", "hmacs"), Status.MALFORMED_SIGNATURE),
 }
 
 Converted: TypeAlias = tuple[_native.Column, bytes, str | None]

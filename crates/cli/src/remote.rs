@@ -12,6 +12,8 @@ const MOST_VERSIONS: u32 = 1024;
 pub struct Remote {
     pool: Pool,
     key: Option<StoredKey>,
+    /// The command's key, if it has no public half to look up.
+    secret: Option<KeyName>,
 }
 
 struct StoredKey {
@@ -41,7 +43,17 @@ impl Remote {
             Ok::<_, Error>(StoredKey { is_pinned: name.version() > 0, name, info, public_keys })
         };
         let key = key.map(look_up).transpose()?;
-        Ok(Self { pool, key })
+        Ok(Self { pool, key, secret: None })
+    }
+
+    /// For a symmetric scheme. Unless a version is named, each batch takes the latest, since a key
+    /// that encrypts may be rotated for wear on the way.
+    pub fn with_secret(self, name: KeyName) -> Self {
+        Self { secret: Some(name), ..self }
+    }
+
+    pub fn secret(&self) -> Option<&KeyName> {
+        self.secret.as_ref()
     }
 
     pub fn key(&self) -> Option<&KeyInfo> {
@@ -50,7 +62,8 @@ impl Remote {
 
     /// The version that the command named.
     pub fn pinned_version(&self) -> Option<u32> {
-        self.key.as_ref().filter(|key| key.is_pinned).map(|key| key.info.version)
+        let name = self.key.as_ref().map(|key| &key.name).or(self.secret());
+        name.map(KeyName::version).filter(|version| *version > 0)
     }
 
     /// Without a version, the server tries all of them to verify or decrypt, and to
@@ -63,6 +76,9 @@ impl Remote {
             let usual = if tries_all && !key.is_pinned { 0 } else { key.info.version };
             key.name.clone().with_version(version.unwrap_or(usual))
         });
+        let secret =
+            self.secret().map(|it| it.clone().with_version(version.unwrap_or(it.version())));
+        let name = name.or(secret);
         let Ok(keys) = keys.try_map(|_| Ok::<_, Infallible>(name.clone().unwrap_or("".into())));
         self.pool.run(&Batch::from_parts(request, keys))
     }

@@ -137,6 +137,21 @@ impl Target {
         self.server.server.is_some()
     }
 
+    /// Connects, for a symmetric scheme.
+    pub fn open_symmetric(&self, key: Option<&Path>) -> Result<Runner> {
+        let (Some(key), true) = (key, self.has_server()) else {
+            bail!("a server holds symmetric keys: give --server, and a key's name as --key");
+        };
+        let name = KeyName::new(key.to_string_lossy());
+        warpseal_wire::admin::check_name("key", name.name())?;
+        let mut runner = self.open(None)?;
+        if let Location::Remote(remote) = runner.location {
+            let remote = remote.with_secret(name.with_version(self.key_version.unwrap_or(0)));
+            runner.location = Location::Remote(remote.into());
+        }
+        Ok(runner)
+    }
+
     /// Reads the key, or connects and looks it up.
     pub fn open(&self, key: Option<&Path>) -> Result<Runner> {
         let backend = self.backend.backend;
@@ -219,9 +234,10 @@ impl Runner {
         self.remote().is_some()
     }
 
-    /// The version of [`key`](Self::key), if a server has it.
+    /// The version of [`key`](Self::key), if a server has it. For a symmetric key, 0 is the latest.
     pub fn key_version(&self) -> Option<u32> {
-        self.remote()?.key().map(|key| key.version)
+        let remote = self.remote()?;
+        remote.key().map(|key| key.version).or(remote.secret().map(KeyName::version))
     }
 
     /// The public halves that the command's key stands for, each with its version if it has one.

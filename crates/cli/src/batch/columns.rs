@@ -28,6 +28,7 @@ impl Task {
             Operation::Sign => &[Signature, KeyVersion],
             Operation::PublicKey => &[PublicKey, KeyVersion],
             Operation::Encrypt => &[Ciphertext, KeyVersion],
+            Operation::Mac => &[Hmac, KeyVersion],
             Operation::Encapsulate => &[Ciphertext, SharedSecret, KeyVersion],
             Operation::Decapsulate => &[SharedSecret, KeyVersion],
             Operation::Decrypt => &[Plaintext, KeyVersion],
@@ -40,7 +41,10 @@ impl Task {
     pub(super) fn claims(&self) -> &'static [Field] {
         match self.operation {
             Operation::Recover => &[Field::PublicKey, Field::Address],
-            Operation::Verify | Operation::Decrypt | Operation::Decapsulate
+            Operation::Verify
+            | Operation::VerifyMac
+            | Operation::Decrypt
+            | Operation::Decapsulate
                 if self.has_versions =>
             {
                 &[Field::KeyVersion]
@@ -71,6 +75,8 @@ impl Task {
             _ if self.rules().is_none() => return vec![&[Field::Token]],
             Operation::Sign => vec![Field::INPUTS],
             Operation::Verify | Operation::Recover => vec![Field::INPUTS, &[Field::Signature]],
+            Operation::Mac => vec![Field::MESSAGES],
+            Operation::VerifyMac => vec![Field::MESSAGES, &[Field::Hmac]],
             Operation::Agree => vec![&[Field::PeerPublicKey]],
             Operation::Encrypt => vec![&[Field::Plaintext]],
             Operation::Decrypt | Operation::Decapsulate => vec![&[Field::Ciphertext]],
@@ -149,6 +155,10 @@ impl Task {
             Field::R | Field::S => reads_signatures && row.has_der && row.input == Input::Digest,
             Field::V => reads_signatures && self.has_recovery_ids(),
             Field::Transaction => self.operation == Operation::Recover,
+            Field::Hmac => self.operation.has_macs(),
+            Field::AssociatedData => {
+                rules.scheme.is_symmetric() && self.operation.has_ciphertexts()
+            }
             _ => field != Field::Token,
         }
     }

@@ -66,7 +66,8 @@ impl Batch {
             Chunks::open(source, &task, self.key.is_some()).context(name.clone())?;
         // If an input without rows is an error, write the header only with the first row.
         let (operation, mut heading) = (task.operation, layout.heading().to_vec());
-        let needs_rows = matches!(operation, Operation::Verify | Operation::Recover);
+        let needs_rows =
+            matches!(operation, Operation::Verify | Operation::VerifyMac | Operation::Recover);
         if !needs_rows {
             output.write(&std::mem::take(&mut heading))?;
         }

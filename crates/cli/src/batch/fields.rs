@@ -45,6 +45,8 @@ fields! {
     OaepLabel "oaep_label"
     Plaintext "plaintext"
     Ciphertext "ciphertext"
+    AssociatedData "associated_data"
+    Hmac "hmac"
     Address "address"
     SharedSecret "shared_secret"
     Valid "valid"
@@ -61,6 +63,9 @@ pub struct Mapping {
 impl Field {
     /// The forms of what is signed.
     pub const INPUTS: &[Self] = &[Self::Message, Self::Text, Self::Digest];
+
+    /// The forms of what an HMAC is made of.
+    pub const MESSAGES: &[Self] = &[Self::Message, Self::Text];
 
     /// The fields of bytes whose encoding can be chosen.
     pub const ENCODED: &[Self] = {
@@ -80,6 +85,8 @@ impl Field {
             OaepLabel,
             Plaintext,
             Ciphertext,
+            AssociatedData,
+            Hmac,
             SharedSecret,
         ]
     };

@@ -37,6 +37,8 @@ struct Group {
     operands: Strings,
     keys: Strings,
     contexts: Strings,
+    /// Only of symmetric schemes.
+    associated_data: Strings,
     addresses: Strings,
 }
 
@@ -74,8 +76,16 @@ impl Groups {
             let [inputs, operands, keys, contexts] =
                 [&item.input.bytes, &item.operand, &item.key, &item.context]
                     .map(|first| Strings::with_capacity(rows, bytes.min(rows * first.len())));
-            let addresses = Strings::with_capacity(0, 0);
-            self.all.push(Group { form, inputs, operands, keys, contexts, addresses });
+            let [associated_data, addresses] = [(); 2].map(|()| Strings::with_capacity(0, 0));
+            self.all.push(Group {
+                form,
+                inputs,
+                operands,
+                keys,
+                contexts,
+                associated_data,
+                addresses,
+            });
             self.open.insert(form, self.last);
         }
         let group = &mut self.all[self.last];
@@ -84,6 +94,9 @@ impl Groups {
         group.keys.push(&item.key);
         if form.has_context {
             group.contexts.push(&item.context);
+        }
+        if form.settings.scheme.is_symmetric() {
+            group.associated_data.push(&item.associated_data);
         }
         if form.has_address {
             group.addresses.push(&item.address);
@@ -106,7 +119,11 @@ impl Answers {
                 Ok(None)
             }
             Ok(value) => Ok(Some(Done { value, key_version: reply.key_version(index, 0) })),
-            Err(Status::InvalidSignature) if rules.operation == Operation::Verify => Ok(None),
+            Err(Status::InvalidSignature)
+                if matches!(rules.operation, Operation::Verify | Operation::VerifyMac) =>
+            {
+                Ok(None)
+            }
             Err(Status::InvalidSignature) => {
                 Err("no key can be recovered from the signature".into())
             }
@@ -139,8 +156,11 @@ impl Group {
         let (&Rules { operation, scheme, .. }, form) = (rules, self.form);
         let (operands, own_keys) = (self.operands.finish()?, self.keys.finish()?);
         let (addresses, assumed) = (self.addresses.finish()?, form.assumed);
-        let keys =
-            if runner.key().is_some() { TheKey.into() } else { Keys::per_item(own_keys.clone()) };
+        let keys = if runner.key().is_some() || scheme.is_symmetric() {
+            TheKey.into()
+        } else {
+            Keys::per_item(own_keys.clone())
+        };
         let make = if form.is_digest { Inputs::digests } else { Inputs::messages };
         let (mut settings, inputs) =
             (form.settings, make(form.settings.hash, self.inputs.finish()?));
@@ -158,6 +178,8 @@ impl Group {
         let batch = match (operation, runner.key()) {
             (Operation::Sign, _) => Batch::sign(scheme, keys, inputs),
             (Operation::Verify, _) => Batch::verify(scheme, keys, inputs, operands),
+            (Operation::Mac, _) => Batch::mac(scheme, keys, inputs),
+            (Operation::VerifyMac, _) => Batch::verify_mac(scheme, keys, inputs, operands),
             (Operation::Recover, _) => Batch::recover(scheme, inputs, operands),
             (Operation::Agree, _) => Batch::agree(scheme, keys, operands),
             (Operation::Encrypt, _) => Batch::encrypt(scheme, keys, operands),
@@ -183,6 +205,9 @@ impl Group {
             Some(_) => batch.contexts(ids),
             None => batch,
         };
+        let bound = self.associated_data.finish()?;
+        let batch =
+            if bound.as_bytes().is_empty() { batch } else { batch.associated_data_each(bound) };
         let (mut request, keys) = settings.apply(batch).into_parts();
         // Only the server knows whether its key's file prescribes the hash of OAEP.
         request.options.oaep_hash.take_if(|_| runner.is_remote() && form.assumed.hash.is_some());

@@ -35,7 +35,7 @@ impl InMemory {
 
     /// The output for this input.
     pub fn run(&self, input: File) -> Result<Vec<u8>> {
-        let (task, has_key) = (&self.task, self.runner.key().is_some());
+        let (task, has_key) = (&self.task, self.runner.key().is_some() || self.task.has_versions);
         let (layout, mut chunks) = Chunks::open(Source::new(input)?, task, has_key)?;
         let (mut output, mut part) = (layout.heading().to_vec(), Vec::new());
         let (mut chunk, mut scratch) = (Chunk::default(), Scratch::default());

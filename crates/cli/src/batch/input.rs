@@ -167,7 +167,7 @@ pub fn read_context(
 }
 
 /// Reads the row's `message` or `text`, and returns whether it has either.
-fn read_message(rules: &Rules, row: &Row<'_>, message: &mut Buffer) -> Result<bool, String> {
+pub fn read_message(rules: &Rules, row: &Row<'_>, message: &mut Buffer) -> Result<bool, String> {
     match (row.bytes(Field::Message, &rules.encodings, message)?, row.text(Field::Text)?) {
         (true, Some(text)) if **message != *text.as_bytes() => {
             Err("message and text differ; give one".into())

@@ -7,7 +7,7 @@ use warpseal_cpu::{LIBRARY_STACK, leaving_no_trace};
 use super::buffer::Buffer;
 use super::chunks::LONGEST_ROW;
 use super::fields::Field;
-use super::input::{Input, read_context, read_named};
+use super::input::{Input, read_context, read_message, read_named};
 use super::keys::{KeyReader, check_claimed_key, read_address};
 use super::row::Row;
 use super::rules::Rules;
@@ -26,6 +26,7 @@ pub struct Item {
     pub key: Buffer,
     /// Its context, SM2 id or label.
     pub context: Buffer,
+    pub associated_data: Buffer,
     /// The address that it claims.
     pub address: Buffer,
     /// The operand in the row's own format.
@@ -47,15 +48,18 @@ pub struct Form {
 
 impl Item {
     pub fn new(rules: &Rules) -> Self {
-        let (input, operand, key, context, address, given) = Default::default();
+        let (input, operand, key, context, associated_data, address, given) = Default::default();
         let is_private = rules.operation.uses_private_keys();
         let keys =
             KeyReader::new(rules, if is_private { Field::PrivateKey } else { Field::PublicKey });
         let peers = KeyReader::new(rules, Field::PeerPublicKey);
-        Self { input, operand, key, context, address, given, keys, peers }
+        Self { input, operand, key, context, associated_data, address, given, keys, peers }
     }
 
     pub fn read(&mut self, rules: &Rules, row: &Row<'_>, runner: &Runner) -> Result<Form, String> {
+        if rules.scheme.is_symmetric() {
+            return self.read_symmetric(rules, row);
+        }
         let mut form = match read_transaction(rules, row, [&mut self.given, &mut self.operand])? {
             None => self.read_fields(rules, row, runner)?,
             Some((transaction, settings)) => {
@@ -79,7 +83,33 @@ impl Item {
 
     /// About the bytes that it takes in a frame.
     pub fn size(&self) -> usize {
-        self.input.bytes.len() + self.context.len() + self.operand.len() + self.key.len() + 16
+        let bound = self.context.len() + self.associated_data.len();
+        self.input.bytes.len() + bound + self.operand.len() + self.key.len() + 20
+    }
+
+    /// The key is always the command's.
+    fn read_symmetric(&mut self, rules: &Rules, row: &Row<'_>) -> Result<Form, String> {
+        let Self { input, operand, context, associated_data, .. } = self;
+        let settings = rules.policy.for_data(&read_named(rules, row)?).map_err(explain)?;
+        let (_, has_context) = read_context(rules, row, context)?;
+        if rules.operation.has_macs() && !read_message(rules, row, &mut input.bytes)? {
+            return Err("there is no message or text".into());
+        }
+        match rules.operation {
+            Operation::Encrypt => read_plaintext(rules, row, operand)?,
+            Operation::Decrypt => row.require(Field::Ciphertext, &rules.encodings, operand)?,
+            Operation::VerifyMac => row.require(Field::Hmac, &rules.encodings, operand)?,
+            _ => {}
+        }
+        let has_own = row.bytes(Field::AssociatedData, &rules.encodings, associated_data)?;
+        if let Some(common) = rules.associated_data.as_deref().map(str::as_bytes) {
+            if has_own && **associated_data != *common {
+                return Err("associated_data is not that of --associated-data".into());
+            }
+            associated_data.set(common);
+        }
+        let (is_digest, has_recovery_id, has_address, assumed) = Default::default();
+        Ok(Form { settings, is_digest, has_context, has_recovery_id, has_address, assumed })
     }
 
     /// Reads the settings, the input, the context and the operand.

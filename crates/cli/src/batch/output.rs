@@ -113,7 +113,9 @@ impl Tally {
     pub fn summary(&self, operation: Operation) -> String {
         let Self { done, confirmed, invalid, failed, .. } = self;
         match operation {
-            Operation::Verify => format!("{done} valid, {invalid} invalid, {failed} failed"),
+            Operation::Verify | Operation::VerifyMac => {
+                format!("{done} valid, {invalid} invalid, {failed} failed")
+            }
             _ if confirmed + invalid > 0 => format!(
                 "{confirmed} valid, {invalid} invalid, {} without a claim, {failed} failed",
                 done - confirmed

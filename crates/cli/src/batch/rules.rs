@@ -15,6 +15,8 @@ pub struct Rules {
     pub mapped: Vec<Field>,
     /// Whether the key is a server's, and so has versions.
     pub has_versions: bool,
+    /// What the caller named for all rows.
+    pub associated_data: Option<String>,
 }
 
 impl Rules {

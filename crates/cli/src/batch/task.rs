@@ -17,7 +17,8 @@ use crate::runner::{Runner, Target};
 
 #[derive(Args, Clone)]
 pub struct Flags {
-    /// sign, verify, recover, agree, encrypt, decrypt, encapsulate, decapsulate or pubkey
+    /// sign, verify, recover, agree, encrypt, decrypt, encapsulate, decapsulate, hmac, verify-hmac
+    /// or pubkey
     operation: Operation,
     /// The scheme, such as ecdsa-p256; or jws, to verify a column of tokens
     #[arg(long)]
@@ -37,9 +38,13 @@ pub struct Flags {
     /// The SM2 user id of every row, as text [default: the row's, else 1234567812345678]
     #[arg(long, value_name = "TEXT")]
     sm2_id: Option<String>,
-    /// The context of ML-DSA, ed25519ph or ed25519ctx for every row, as text [default: the row's]
+    /// The context of ML-DSA, ed25519ph, ed25519ctx or a derived key for every row, as text
+    /// [default: the row's]
     #[arg(long, value_name = "TEXT")]
     context: Option<String>,
+    /// What a symmetric key binds every ciphertext to, as text [default: the row's, else none]
+    #[arg(long, value_name = "TEXT")]
+    associated_data: Option<String>,
     /// The label of rsa-oaep for every row, as text [default: the row's, else none]
     #[arg(long, value_name = "TEXT")]
     oaep_label: Option<String>,
@@ -107,7 +112,9 @@ impl Task {
                 (Subject::Tokens(runner.key_file().context(needed)?.verifier()?), runner)
             }
             SchemeChoice::One(scheme) => {
-                let runner = target.open(key)?;
+                let open =
+                    if scheme.is_symmetric() { Target::open_symmetric } else { Target::open };
+                let runner = open(target, key)?;
                 (Subject::Items(flags.rules(scheme, encodings, &runner)?), runner)
             }
         };
@@ -127,17 +134,25 @@ impl Flags {
         let (operation, caller) = (self.operation, Named { scheme: Some(scheme), ..self.named() });
         let policy =
             flags::policy((runner, operation), (caller, Named::default()), &self.contexts())?;
-        check_key(operation, runner)?;
+        if !scheme.is_symmetric() {
+            check_key(operation, runner)?;
+        }
+        let associated_data = self.associated_data.clone();
+        ensure!(
+            associated_data.is_none() || scheme.is_symmetric() && operation.has_ciphertexts(),
+            "--associated-data is for encrypting and decrypting with a symmetric key"
+        );
         let has_versions = runner.key_version().is_some();
         let mapped = self.mappings.iter().filter(|it| !it.name.is_empty());
         let mapped = mapped.map(|it| it.field).collect();
-        Ok(Rules { operation, scheme, policy, encodings, mapped, has_versions })
+        Ok(Rules { operation, scheme, policy, encodings, mapped, has_versions, associated_data })
     }
 
     fn check_for_tokens(&self, target: &Target) -> Result<()> {
         ensure!(self.operation == Operation::Verify, "jws has no operation but verify");
         ensure!(!target.has_server(), "jws takes no --server: --key is a file of public keys");
-        let has_contexts = self.contexts().iter().any(|(_, text)| text.is_some());
+        let has_contexts = self.contexts().iter().any(|(_, text)| text.is_some())
+            || self.associated_data.is_some();
         ensure!(
             self.named() == Named::default() && !has_contexts && self.encodings.is_empty(),
             "jws takes no --hash, --encoding or other setting of a scheme: the standard and each \

@@ -89,7 +89,10 @@ impl Policy {
         let Settings { scheme, operation, .. } = self.settings;
         let row = scheme.row();
         match setting {
-            Setting::Hash => operation.has_signatures() || self.reads(Setting::Mgf1Hash),
+            Setting::Hash => {
+                operation.has_signatures() || operation.has_macs() || self.reads(Setting::Mgf1Hash)
+            }
+            Setting::Context if scheme.is_symmetric() => scheme.has_setting(setting, operation),
             Setting::Sm2Id | Setting::Context => {
                 operation.has_signatures() && row.context.is_some_and(|it| it.setting == setting)
             }
@@ -119,7 +122,7 @@ impl Policy {
             // With no hash or with SHA-1, someone who has only the public key could have a message
             // accepted.
             let is_weak = matches!(hash, Hash::None | Hash::Sha1) && hash != scheme.default_hash();
-            if is_weak && operation.has_signatures() {
+            if is_weak && (operation.has_signatures() || operation.has_macs()) {
                 return Err(Conflict::WeakHash(hash));
             }
             settings.hash = hash;
