@@ -183,7 +183,7 @@ fn a_wrong_recovery_id_is_invalid() {
     let (id, pair) = signature.split_last().unwrap();
     let message = hex::encode(folder.read("key"));
     for (id, is_right) in
-        [(*id, true), (id + 27, true), (id ^ 1, false), (id + 2, false), (99, false)]
+        [(*id, true), (id + 27, true), (id ^ 1, false), (id + 2, false), (31, false)]
     {
         folder.write("signature", [pair, &[id]].concat());
         let ran = folder.warpseal("verify --key key --signature signature key");

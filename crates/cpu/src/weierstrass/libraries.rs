@@ -1,7 +1,7 @@
 //! Which library does each scheme of the family.
 
 use aws_lc_rs::{agreement, digest, signature};
-use warpseal_core::{Algorithm, KeyType, Kind, Operation, Scheme, Status};
+use warpseal_core::{KeyType, Kind, Operation, Scheme, Status};
 
 use super::eckcdsa::Eckcdsa;
 use super::portable::Portable;
@@ -34,13 +34,14 @@ pub(super) fn implementation(
     })
 }
 
-/// Whether the fastest library for a kind is AWS-LC or libsecp256k1, and not RustCrypto.
+/// Whether a library is quicker at one item of a kind than the batched arithmetic. RustCrypto never
+/// is, nor libsecp256k1 at signing, after which its binding blinds the context anew.
 pub(super) fn is_tuned(kind: Kind) -> bool {
-    use KeyType::{P256, P384, P521, Secp256k1};
-    let by_rfc6979 = kind.nonce_hash.is_some() && kind.scheme.algorithm() == Algorithm::Ecdsa;
-    let by_rustcrypto =
-        kind.operation == Operation::PublicKey || kind.operation == Operation::Sign && by_rfc6979;
-    matches!(kind.scheme.key_type(), P256 | P384 | P521 | Secp256k1) && !by_rustcrypto
+    match (kind.scheme.key_type(), kind.operation) {
+        (_, Operation::PublicKey) | (KeyType::Secp256k1, Operation::Sign) => false,
+        (KeyType::P256 | KeyType::P384 | KeyType::P521, _) => kind.nonce_hash.is_none(),
+        (key_type, _) => key_type == KeyType::Secp256k1,
+    }
 }
 
 /// AWS-LC's form of a scheme of ECDH, if it has the curve.

@@ -311,7 +311,7 @@ impl Token {
         true
     }
 
-    fn with_grants<T>(&self, then: impl FnOnce(&[Grant]) -> T) -> T {
+    pub fn with_grants<T>(&self, then: impl FnOnce(&[Grant]) -> T) -> T {
         match self.is_revised.load(Acquire) {
             true => then(&self.revised_grants.read()),
             false => then(&self.record.allow),

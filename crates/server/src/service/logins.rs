@@ -81,15 +81,13 @@ impl Service {
             let (state, caller) = (self.state().clone(), caller.clone());
             let seconds = seconds.unwrap_or(role.record.ttl);
             // One that would barely move the end is neither written nor recorded.
-            let (record, end) = (
-                &caller.token.record,
+            let (end, old) = (
                 login.ends.min(Now::read().seconds().saturating_add(seconds)),
+                caller.token.expires(),
             );
-            if record
-                .expires
-                .is_some_and(|old| (old..=old.saturating_add(seconds / 100)).contains(&end))
-            {
-                return Ok(record.clone());
+            if old.is_some_and(|old| (old..=old.saturating_add(seconds / 100)).contains(&end)) {
+                let allow = caller.token.with_grants(<[_]>::to_vec);
+                return Ok(TokenRecord { expires: old, allow, ..caller.token.record.clone() });
             }
             self.write(&role.renewals, move || state.renew(&caller, seconds)).await
         };

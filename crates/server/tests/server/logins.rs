@@ -1,6 +1,7 @@
 //! Logins across nodes and under load. tests/clients/ has each method with the real programs.
 
-use std::net::TcpListener;
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use warpseal_client::{
     Client, Code, JwtRules, LoginMethod, NewKey, NewRole, NewToken, Paging, SecretIdLimits,
     TokenUpdate,
 };
-use warpseal_server::{ControlSettings, Server};
+use warpseal_server::{ControlSettings, Server, Settings};
 
 use crate::stored::{Site, connect_as, on_cpu, secret};
 use crate::transit::{Http, with_http};
@@ -20,7 +21,11 @@ const LOGIN: &str = "POST auth/approle/login";
 fn node(site: &Site, name: &str, logins_per_role: usize) -> Server {
     let clearing_time = Duration::from_millis(100);
     let control = ControlSettings { logins_per_role, clearing_time, ..site.control_settings(name) };
-    site.node_with(control, on_cpu(), with_http())
+    site.node_with(
+        control,
+        on_cpu(),
+        Settings { monitor: Some("127.0.0.1:0".into()), ..with_http() },
+    )
 }
 
 fn app_role(name: &str, grant: &str) -> NewRole {
@@ -100,7 +105,9 @@ fn an_open_connection_follows_its_token_and_its_role() {
     wait_until(|| clients[1].run(&sign(1)).is_err_and(|it| it.to_string().contains("expired")));
     let end = change("sign", Some(200_000)).expires.unwrap();
     let series = format!("token=\"{}\"}} {end}", issued.description.id);
-    assert!(first.service().metrics().contains(&series));
+    let mut monitor = TcpStream::connect(first.monitor_address().unwrap()).unwrap();
+    monitor.write_all(b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n").unwrap();
+    assert!(std::io::read_to_string(monitor).unwrap().contains(&series));
     connect_as(&first, &secret(&issued)).run(&sign(1)).unwrap();
 
     operator.admin().delete_role("app").unwrap();

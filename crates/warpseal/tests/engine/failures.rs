@@ -210,10 +210,14 @@ fn verifying_signatures_catches_what_a_broken_check_lets_through() {
     let batch =
         Batch::sign(scheme, &PrivateKey::generate(scheme.key_type()).unwrap(), digests(300));
     let batch = batch.signature_format(SignatureFormat::Recoverable);
-    let (engine, emulation) = emulating(on_gpu().verify_signatures(true));
-    assert!(engine.run(batch.clone()).unwrap().all_ok());
-    *emulation.fault.lock() = Some(Fault::UnnoticedRecoveryId);
-    let error = engine.run(batch).unwrap_err().to_string();
+    let attempt = |_| {
+        let (engine, emulation) = emulating(on_gpu().verify_signatures(true));
+        assert!(engine.run(batch.clone()).unwrap().all_ok());
+        *emulation.fault.lock() = Some(Fault::UnnoticedRecoveryId);
+        engine.run(batch.clone()).unwrap_err().to_string()
+    };
+    // Once in 300 times, the CPU's sample is the wrong item and finds it first.
+    let error = (0..3).map(attempt).find(|error| !error.contains("the CPU found")).unwrap();
     assert!(error.contains("did not verify"), "{error}");
 }
 
