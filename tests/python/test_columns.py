@@ -161,7 +161,8 @@ def test_arrays_cost_no_python_work_for_each_item(engine, convert):
         return len(lines)
 
     lines_run(10)
-    assert lines_run(10) == lines_run(2000)
+    # Work for each item would add at least 9,990. The collector and imports add a few at any time.
+    assert lines_run(10_000) - lines_run(10) < 1000
 
 
 def test_a_call_of_many_pieces_keeps_its_order(engine):
