@@ -25,6 +25,16 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot write its audit log, or has lost records"
+      - alert: WarpsealAuditCopyFailing
+        expr: increase(warpseal_audit_uncopied_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The copy of the audit log of {{ $labels.instance }} misses records; its files have them"
+      - alert: WarpsealRotationFailing
+        expr: increase(warpseal_rotation_failures_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot rotate a key that is due; its log says why"
       - alert: WarpsealGpuFailed
         expr: warpseal_device_up == 0 or increase(warpseal_device_failures_total[1h]) > 0
         labels: {severity: warning}

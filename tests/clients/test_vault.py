@@ -216,6 +216,7 @@ def test_migrate_keeps_numbers_goes_on_and_lists_what_it_leaves(site: Site, vaul
         for _ in range(3):
             call(theirs, f"keys/{name}/rotate")
     limits = {"min_decryption_version": 3, "min_encryption_version": 4}
+    call(theirs, "keys/trimmed/config", auto_rotate_period="720h")
     call(theirs, "keys/trimmed/config", deletion_allowed=True, **limits)
     call(theirs, "keys/trimmed/trim", min_available_version=3)
     call(theirs, "keys/retired/config", **limits)
@@ -236,6 +237,7 @@ def test_migrate_keeps_numbers_goes_on_and_lists_what_it_leaves(site: Site, vaul
         assert cause in reports[name]["error"] and not reports[name]["copied"]
     key = ours.read("transit/keys/trimmed")["data"]
     assert key | limits == key and key["deletion_allowed"] and list(key["keys"]) == ["3", "4"]
+    assert key["auto_rotate_period"] == 720 * 3600
 
     call(theirs, "keys/trimmed/rotate")
     sealed = call(theirs, "encrypt/trimmed", plaintext=b64(b"late"))["ciphertext"]

@@ -93,7 +93,7 @@ pub fn read<'a>(
     Ok(forms.into_iter().map(reading).collect())
 }
 
-fn stream(path: &Path, mut take: impl FnMut(&[u8])) -> Result<()> {
+pub fn stream(path: &Path, mut take: impl FnMut(&[u8])) -> Result<()> {
     let mut file = BufReader::with_capacity(256 << 10, files::open(path)?);
     while let piece @ [_, ..] = file.fill_buf().with_context(|| unreadable(path))? {
         take(piece);

@@ -40,7 +40,7 @@ pub use warpseal_wire::admin::{
     Der, ExportedKey, Grant, Holder, IssuedToken, JwtRules, KeyDescription, KeyOptions, KeyUpdate,
     KeyVersion, LoginMethod, NewKey, NewRole, NewToken, NewVersion, Page, Paging, Purpose,
     RestoreNote, RestoreOptions, Restored, Right, Role, Secret, SecretId, SecretIdLimits,
-    SecretVersion, Tenant, TenantUpdate, Token, TokenUpdate,
+    SecretVersion, Tenant, TenantUpdate, Token, TokenUpdate, Upkeep, UpkeepChange,
 };
 pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal, Reply};
 

@@ -18,6 +18,7 @@ mod linger;
 mod listener;
 mod monitor;
 mod native;
+mod origin;
 mod seats;
 mod server;
 mod service;
@@ -26,11 +27,15 @@ mod shards;
 mod tls;
 mod transit;
 
-pub use audit::{AuditSettings, Scope as AuditScope, Verdict, verify as verify_audit};
+pub use audit::{
+    AuditKey, AuditSettings, CopyTo, Question, Scope as AuditScope, Verdict,
+    public_key as public_audit_key, verify as verify_audit,
+};
 pub use control::{
     Caller, Control, ControlSettings, FIRST_TENANT, Loss, TOKEN_PREFIX, issue_first_token,
 };
 pub use keyring::Keyring;
+pub use origin::{Origin, RequestId};
 pub use server::Server;
 pub use service::{Accepted, Credentials, KeyFacts, Reply, Service, Submitted, Unwrapped};
 pub use settings::Settings;

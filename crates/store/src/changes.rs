@@ -10,7 +10,7 @@ use crate::events::Change;
 use crate::row::Row;
 use crate::rows::Transaction;
 use crate::table::Table;
-use crate::{Error, RoleRecord, SecretIdRecord, TenantRecord, TokenRecord};
+use crate::{Error, OpenKey, RoleRecord, SecretIdRecord, TenantRecord, TokenRecord};
 
 /// How many changes are kept.
 const KEPT: u64 = 10_000;
@@ -29,7 +29,7 @@ pub struct Cursor {
 pub struct News {
     /// Where to go on from.
     pub cursor: Cursor,
-    /// Whether these are all tenants, tokens, roles and secret ids, and every key may have changed.
+    /// Whether these are all tenants, tokens, roles, secret ids and open keys, and every key may have changed.
     pub afresh: bool,
     /// Tenants by name.
     pub tenants: Vec<(String, Checked<TenantRecord>)>,
@@ -41,6 +41,8 @@ pub struct News {
     pub secret_ids: Vec<(String, Checked<(String, SecretIdRecord)>)>,
     /// Keys by tenant and name.
     pub keys: Vec<(String, String)>,
+    /// Open keys by tenant and name.
+    pub open_keys: Vec<((String, String), Checked<OpenKey>)>,
 }
 
 type Checked<T> = Result<Option<T>, Error>;
@@ -79,6 +81,10 @@ impl Transaction<'_> {
                     news.secret_ids.push((accessor, record));
                 }
                 Change::Key(tenant, name) => news.keys.push((tenant, name)),
+                Change::OpenKey(tenant, name) => {
+                    let key = reachable(self.open_key(&tenant, &name))?;
+                    news.open_keys.push(((tenant, name), key));
+                }
                 Change::Withdrawals | Change::All => {}
             }
         }
@@ -106,6 +112,13 @@ impl Transaction<'_> {
                 let record = row.open(&this.sealer, Table::Tenants).map(|(it, _)| Some(it));
                 (row.tenant, record)
             }));
+            Ok(())
+        })?;
+        self.walk(Table::OpenKeys, |this, rows| {
+            for Row { tenant, name, .. } in rows {
+                let key = reachable(this.open_key(&tenant, &name))?;
+                news.open_keys.push(((tenant, name), key));
+            }
             Ok(())
         })?;
         self.read_named(Table::Tokens, &mut news.tokens)?;

@@ -18,6 +18,8 @@ pub enum Change {
     SecretId(String),
     /// A key, by tenant and name.
     Key(String, String),
+    /// Such a key that is or was open to callers without a token.
+    OpenKey(String, String),
     /// Only what is known of things that the store does not have.
     Withdrawals,
     /// Anything.

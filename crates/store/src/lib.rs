@@ -30,6 +30,7 @@ mod table;
 mod text;
 mod turns;
 mod unlock;
+mod upkeep;
 mod withdrawals;
 
 pub use backup::{BackupOrigin, RestoreMode};
@@ -52,6 +53,7 @@ pub use rows::Transaction;
 pub use seal::SHORTEST_PASSPHRASE;
 pub use standing::stamp_after;
 pub use store::Store;
+pub use upkeep::OpenKey;
 pub use withdrawals::Withdrawals;
 
 /// Random bytes, in hex.

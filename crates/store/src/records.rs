@@ -7,7 +7,7 @@ use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 use warpseal_core::{AnyKey, Derivation, Key, KeyType, PrivateKey, PublicKey, SecretKey, Usage};
-use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, by_name};
+use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, Upkeep, by_name};
 use zeroize::Zeroizing;
 
 use crate::database::Value;
@@ -107,6 +107,14 @@ pub struct KeyRecord {
     pub object_id: Option<String>,
     #[serde(default, with = "by_name", skip_serializing_if = "is_default")]
     pub derivation: Derivation,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upkeep: Upkeep,
+    /// When its latest version was made. It is kept only while the key rotates by itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rotated: u64,
+    /// The versions that may not have begun to sign, oldest first, and when each was made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<(u32, u64)>,
     /// The store keeps this up to date.
     #[serde(default, skip_serializing_if = "KeyPast::is_empty")]
     pub past: KeyPast,
@@ -119,7 +127,7 @@ pub struct KeyPast {
     disabled: u64,
     min_version: u64,
     min_signing_version: u64,
-    /// Of `deletable` and `options`.
+    /// Of `deletable`, `options` and `upkeep`.
     pub(crate) settings: u64,
     trimmed: Vec<String>,
 }
@@ -246,8 +254,39 @@ impl KeyRecord {
             min_signing_version: 0,
             object_id: None,
             derivation: key.symmetric().map_or(Derivation::None, SecretKey::derivation),
+            upkeep: Upkeep::default(),
+            rotated: 0,
+            waiting: Vec::new(),
             past: KeyPast::default(),
         })
+    }
+
+    /// The version that signs at this second, unless another is named. One that is still waiting
+    /// does so once no earlier one may.
+    pub fn current_version(&self, now: u64) -> u32 {
+        let waiting = self.waiting.iter().find(|(_, made)| now < self.signs_from(*made));
+        let ready = waiting.map_or(self.latest, |(version, _)| version.saturating_sub(1));
+        ready.max(self.min_version).max(self.min_signing_version).min(self.latest)
+    }
+
+    /// When a waiting version begins to sign. `made` was rounded down to a second.
+    pub fn signs_from(&self, made: u64) -> u64 {
+        match self.upkeep.publish_ahead {
+            0 => 0,
+            lead => made.saturating_add(lead).saturating_add(1),
+        }
+    }
+
+    /// The second at which it is to be rotated. One that may not sign or encrypt is left alone.
+    pub fn due(&self) -> Option<u64> {
+        let period = self.upkeep.auto_rotate_period;
+        let is_in_use = !self.disabled && self.min_signing_version <= self.latest;
+        (period > 0 && is_in_use).then(|| self.rotated.saturating_add(period))
+    }
+
+    /// The settings that share the stamp `past.settings`.
+    pub(crate) fn settings(&self) -> (bool, &KeyOptions, Upkeep) {
+        (self.deletable, &self.options, self.upkeep)
     }
 
     /// Whether one of its latest trimmed versions was the same key as this one.
@@ -313,11 +352,7 @@ impl KeyRecord {
                 self.min_signing_version,
                 new.min_signing_version,
             ),
-            settings: restamped(
-                past.settings,
-                (self.deletable, &self.options),
-                (new.deletable, &new.options),
-            ),
+            settings: restamped(past.settings, self.settings(), new.settings()),
             ..past
         }
     }
@@ -620,6 +655,7 @@ impl Transaction<'_> {
             self.withdrawn.push(Withdrawal::Key { tenant, name, standing });
         }
         self.changes.push(Change::Key(tenant.into(), name.into()));
+        self.index_key((tenant, name), before, Some(record))?;
         if record.oldest > 1 {
             self.delete_below(Table::KeyVersions, (tenant, name, record.oldest.into()))?;
         }
@@ -661,6 +697,8 @@ impl Transaction<'_> {
         standing: KeyStanding,
     ) -> Result<(), Error> {
         self.remember(Withdrawal::Key { tenant: tenant.into(), name: name.into(), standing })?;
+        let before = self.key(tenant, name)?;
+        self.index_key((tenant, name), before.as_ref(), None)?;
         self.changes.push(Change::Key(tenant.into(), name.into()));
         self.delete_below(Table::KeyVersions, (tenant, name, i64::MAX))?;
         self.delete_below(Table::Keys, (tenant, name, i64::MAX))

@@ -85,7 +85,9 @@ impl Row {
             Table::Tokens => format!("the token {name:?}"),
             Table::Roles => format!("the role {name:?}"),
             Table::SecretIds => format!("the secret id {name:?}"),
-            Table::Keys => format!("the key {name:?} of {tenant:?}"),
+            Table::Keys | Table::Agenda | Table::OpenKeys => {
+                format!("the key {name:?} of {tenant:?}")
+            }
             Table::KeyVersions => format!("version {version} of the key {name:?} of {tenant:?}"),
             Table::Changes | Table::History => format!("change {version}"),
             Table::WrappingKeys => format!("the wrapping key of {tenant:?}"),

@@ -10,7 +10,7 @@ use crate::rows::Transaction;
 pub(crate) type Migration = fn(&mut Transaction) -> Result<(), Error>;
 
 /// A store's version is the number of these that it has been through. Only ever add to the end.
-pub(crate) const MIGRATIONS: &[Migration] = &[first_tables, second_tables, login_tables];
+pub(crate) const MIGRATIONS: &[Migration] = &[first_tables, second_tables, third_tables];
 
 fn first_tables(transaction: &mut Transaction) -> Result<(), Error> {
     let tables = [
@@ -33,11 +33,12 @@ fn second_tables(transaction: &mut Transaction) -> Result<(), Error> {
     transaction.remember_first_deletions()
 }
 
-fn login_tables(transaction: &mut Transaction) -> Result<(), Error> {
-    create_tables(transaction, &["roles", "secret_ids"])?;
+fn third_tables(transaction: &mut Transaction) -> Result<(), Error> {
+    create_tables(transaction, &["roles", "secret_ids", "agenda", "open_keys"])?;
     transaction.connection.script(
         "CREATE UNIQUE INDEX warpseal_role_names ON warpseal_roles (name); \
-         CREATE UNIQUE INDEX warpseal_accessors ON warpseal_secret_ids (name)",
+         CREATE UNIQUE INDEX warpseal_accessors ON warpseal_secret_ids (name); \
+         CREATE INDEX warpseal_agenda_times ON warpseal_agenda (version)",
     )
 }
 

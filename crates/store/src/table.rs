@@ -11,6 +11,10 @@ pub(crate) enum Table {
     SecretIds,
     Keys,
     KeyVersions,
+    /// The keys for which something is to be done, with the second at which it is for a version.
+    Agenda,
+    /// The keys that callers without a token may read.
+    OpenKeys,
     /// The latest changes, by number, for the other nodes to follow.
     Changes,
     /// How far each node's audit log has come.
@@ -27,13 +31,15 @@ pub(crate) enum Table {
 
 impl Table {
     /// All but the head.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Tenants,
         Self::Tokens,
         Self::Roles,
         Self::SecretIds,
         Self::Keys,
         Self::KeyVersions,
+        Self::Agenda,
+        Self::OpenKeys,
         Self::Changes,
         Self::Anchors,
         Self::WrappingKeys,
@@ -50,6 +56,8 @@ impl Table {
             Self::SecretIds => "warpseal_secret_ids",
             Self::Keys => "warpseal_keys",
             Self::KeyVersions => "warpseal_key_versions",
+            Self::Agenda => "warpseal_agenda",
+            Self::OpenKeys => "warpseal_open_keys",
             Self::Changes => "warpseal_changes",
             Self::Anchors => "warpseal_anchors",
             Self::WrappingKeys => "warpseal_wrapping_keys",

@@ -4,9 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand};
-use warpseal_server::{AuditScope, Control, Loss, Verdict, verify_audit};
+use serde_json::{Map, Value};
+use warpseal::{KeyType, PublicKey};
+use warpseal_server::{
+    AuditKey, AuditScope, Control, Loss, Question, RequestId, Verdict, public_audit_key,
+    verify_audit,
+};
 use zeroize::Zeroizing;
 
+use super::question::{Signed, sentence};
 use crate::config::{ConfigChoice, Values};
 use crate::files::{self, Holds, Output};
 use crate::{Outcome, note, say};
@@ -22,20 +28,24 @@ pub struct Audit {
 #[derive(Subcommand)]
 enum Act {
     /// Check that no record was altered, removed, added or moved, and that the store was not rolled back
-    Verify {
-        /// Logs in order, or folders of them [default: the configuration's]
-        #[arg(value_name = "PATH")]
-        paths: Vec<PathBuf>,
-        /// The audit key, in place of --data. Without the store, a log that is absent or cut short goes unnoticed
-        #[arg(long, value_name = "FILE", requires = "paths", conflicts_with_all = ["data", "config"])]
-        key_file: Option<PathBuf>,
-        /// Check only this node's log, and that of its commands with --data; may be repeated
-        /// [default: every node that the store knows of]
-        #[arg(long = "node", value_name = "NAME")]
-        nodes: Vec<String>,
-        /// Accept stretches of logs, whose other files are elsewhere
+    Verify(Logs),
+    /// Say who had something signed with a key that keeps evidence, and check the logs
+    Who {
+        #[command(flatten)]
+        signed: Signed,
+        #[command(flatten)]
+        logs: Logs,
+        /// Print the records as JSON, one a line
         #[arg(long)]
-        partial: bool,
+        json: bool,
+    },
+    /// Print the records of a request over HTTP, and check the logs
+    Find {
+        /// The request_id of its reply
+        #[arg(value_name = "REQUEST_ID")]
+        id: RequestId,
+        #[command(flatten)]
+        logs: Logs,
     },
     /// After a rollback of the store, apply the logged revocations, disablings, retirements and
     /// deletions again, and accept the loss of all else
@@ -55,10 +65,30 @@ enum Act {
     },
     /// Print the audit key, for whoever checks logs without the store. It can also forge them
     Key {
+        /// Print the public key instead, which checks the logs and cannot forge them
+        #[arg(long)]
+        public: bool,
         /// Where to write it, with mode 0600 [default: standard output]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+}
+
+#[derive(Args)]
+struct Logs {
+    /// Logs in order, or folders of them [default: the configuration's]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The audit key or its public key, in place of --data. Without the store, a log that is absent or cut short goes unnoticed
+    #[arg(long, value_name = "FILE", requires = "paths", conflicts_with_all = ["data", "config"])]
+    key_file: Option<PathBuf>,
+    /// Check only this node's log, and that of its commands with --data; may be repeated
+    /// [default: every node that the store knows of]
+    #[arg(long = "node", value_name = "NAME")]
+    nodes: Vec<String>,
+    /// Accept stretches of logs, whose other files are elsewhere
+    #[arg(long)]
+    partial: bool,
 }
 
 impl Audit {
@@ -70,17 +100,31 @@ impl Audit {
             );
             self.config.read()
         };
+        let check = |Logs { paths, key_file, nodes, partial }, question| {
+            let scope = &AuditScope { nodes, partial, question };
+            match key_file {
+                Some(file) => verify_by_file(&file, &paths, scope),
+                None => verify(&values()?, paths, scope),
+            }
+        };
+        let as_json = |record: &Map<String, Value>| Value::from(record.clone()).to_string();
         match self.act {
-            Act::Verify { paths, key_file: Some(file), nodes, partial } => {
-                show(verify_audit(&read_key(&file)?, &paths, &[], &AuditScope { nodes, partial })?)
-            }
-            Act::Verify { paths, key_file: None, nodes, partial } => {
-                verify(&values()?, paths, &AuditScope { nodes, partial })
-            }
+            Act::Verify(logs) => show(check(logs, None)?),
+            Act::Who { signed, logs, json } => answer(
+                check(logs, Some(signed.question()?))?,
+                if json { as_json } else { sentence },
+            ),
+            Act::Find { id, logs } => answer(check(logs, Some(Question::request(id)))?, as_json),
             Act::Replay { paths, key_file, dry_run, partial } => {
                 replay(&values()?, (paths, key_file), dry_run, partial)
             }
-            Act::Key { output } => {
+            Act::Key { public: true, output } => {
+                let (values, output) =
+                    (values()?, Output::create(output.as_deref(), Holds::Public)?);
+                let key = public_audit_key(values.open_store()?.danger_audit_key());
+                output.put(key.to_pem().as_bytes()).map(|()| Outcome::Done)
+            }
+            Act::Key { public: false, output } => {
                 let (values, output) = (values()?, Output::create(output.as_deref(), Holds::Key)?);
                 let control = values.local_control(values.open_store()?)?;
                 output.put_line(&Zeroizing::new(hex::encode(control.danger_audit_key()?)))?;
@@ -90,17 +134,32 @@ impl Audit {
     }
 }
 
+/// The file is read once, since it may be a pipe.
+fn verify_by_file(file: &Path, paths: &[PathBuf], scope: &AuditScope) -> Result<Verdict> {
+    let text = files::read_text(file)?;
+    let public = PublicKey::parse(text.as_bytes()).ok().filter(|_| text.contains("PUBLIC KEY"));
+    Ok(match public.filter(|key| key.key_type() == KeyType::Ed25519) {
+        Some(key) => verify_audit(AuditKey::Public(&key), paths, &[], scope)?,
+        None => verify_audit(AuditKey::Secret(&secret_key(file, &text)?), paths, &[], scope)?,
+    })
+}
+
 fn read_key(file: &Path) -> Result<Zeroizing<Vec<u8>>> {
-    let key = hex::decode(files::read_text(file)?.trim()).ok();
+    secret_key(file, &files::read_text(file)?)
+}
+
+fn secret_key(file: &Path, text: &str) -> Result<Zeroizing<Vec<u8>>> {
+    let key = hex::decode(text.trim()).ok();
     let key = key.filter(|key| key.len() == 32).map(Zeroizing::new);
     key.with_context(|| format!("{} holds no audit key, which is 64 hex digits", file.display()))
 }
 
-fn verify(values: &Values, paths: Vec<PathBuf>, scope: &AuditScope) -> Result<Outcome> {
+fn verify(values: &Values, paths: Vec<PathBuf>, scope: &AuditScope) -> Result<Verdict> {
     let store = values.open_store()?;
     let paths = if paths.is_empty() { own_logs(values)? } else { paths };
     let anchors = store.read(|it| it.anchors())?;
-    let mut verdict = verify_audit(store.danger_audit_key(), &paths, &anchors, scope)?;
+    let mut verdict =
+        verify_audit(AuditKey::Secret(store.danger_audit_key()), &paths, &anchors, scope)?;
 
     let loss = Loss::find(&store, &values.audit_folder(), &paths)?;
     if !loss.is_none() {
@@ -109,7 +168,20 @@ fn verify(values: &Values, paths: Vec<PathBuf>, scope: &AuditScope) -> Result<Ou
         verdict.faults.extend(loss.due.changed.iter().map(|it| format!("undone: {it}")));
         verdict.faults.extend(loss.undone.iter().map(|it| format!("undone: {it}")));
     }
-    show(verdict)
+    Ok(verdict)
+}
+
+/// Prints what was found, and notes the faults. It is done if there is something, and no fault.
+fn answer(verdict: Verdict, print: impl Fn(&Map<String, Value>) -> String) -> Result<Outcome> {
+    verdict.answers.iter().try_for_each(|record| say!("{}", print(record)))?;
+    verdict.unread.iter().for_each(|what| note!("{what}"));
+    verdict.faults.iter().for_each(|fault| note!("FAULT {fault}"));
+    if !verdict.faults.is_empty() {
+        note!("the logs are not valid, so records may be missing");
+    } else if verdict.answers.is_empty() {
+        note!("these logs have no such record");
+    }
+    Ok(Outcome::of(verdict.faults.is_empty() && !verdict.answers.is_empty()))
 }
 
 fn show(verdict: Verdict) -> Result<Outcome> {
@@ -133,8 +205,8 @@ fn replay(
     let mut loss =
         Loss::find(&store, &values.audit_folder(), &[own_logs(values)?, paths].concat())?;
     if let Some((file, paths)) = inherited {
-        let (key, scope) = (read_key(&file)?, AuditScope { nodes: Vec::new(), partial });
-        let faults = verify_audit(&key, &paths, &[], &scope)?.faults;
+        let (key, scope) = (read_key(&file)?, AuditScope { partial, ..AuditScope::default() });
+        let faults = verify_audit(AuditKey::Secret(&key), &paths, &[], &scope)?.faults;
         ensure!(faults.is_empty(), "those logs are not valid under that key: {}", faults[0]);
         loss.inherit(&store, &key, &paths)?;
     }

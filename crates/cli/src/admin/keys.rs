@@ -12,6 +12,7 @@ use warpseal_client::{
     Purpose, Secret, SecretVersion,
 };
 
+use super::upkeep::{self, UpkeepFlags};
 use super::{Access, Listing, date};
 use crate::files::{self, Holds, Output};
 use crate::key_file::KeyChoice;
@@ -61,7 +62,7 @@ enum Act {
     Show { name: String },
     /// Print a key's public half, as PEM
     Public(Version),
-    /// Add a version, which becomes the one that is used
+    /// Add a version, which is used at once or after the key's --publish-ahead
     Rotate {
         name: String,
         /// Import the version, rather than generate it
@@ -93,6 +94,8 @@ enum Act {
         no_options: bool,
         #[command(flatten)]
         options: Options,
+        #[command(flatten)]
+        upkeep: UpkeepFlags,
     },
     /// Destroy a key's retired versions
     Trim {
@@ -126,7 +129,7 @@ enum Act {
 #[derive(Args)]
 struct Version {
     name: String,
-    /// The version [default: the latest]
+    /// The version [default: the one that is used]
     #[arg(long = "version", id = "key_version", value_name = "VERSION")]
     version: Option<u32>,
 }
@@ -158,6 +161,8 @@ struct Policy {
     convergent: bool,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    upkeep: UpkeepFlags,
 }
 
 #[derive(Args)]
@@ -239,11 +244,13 @@ impl Act {
                 min_signing_version,
                 no_options,
                 options,
+                upkeep,
             } => {
                 let mut update = KeyUpdate::new(name);
                 (update.deletable, update.min_version) = (deletable, min_version);
                 update.min_signing_version = min_signing_version;
                 update.options = options.given().or(no_options.then(KeyOptions::default));
+                update.upkeep = upkeep.into();
                 admin.update_key(update)?
             }
             Self::Trim { name, below } => admin.trim_key(&name, below)?,
@@ -320,7 +327,7 @@ impl Policy {
             (true, _) => Derivation::Derived,
             _ => Derivation::None,
         };
-        key.options = self.options.given();
+        (key.options, key.upkeep) = (self.options.given(), self.upkeep.into());
         key
     }
 }
@@ -351,10 +358,12 @@ fn summary(key: &KeyDescription) -> String {
         key.disabled.then_some("DISABLED"),
     ];
     names.into_iter().flatten().for_each(|name| _ = write!(text, ", {name}"));
-    for KeyVersion { version, created, imported, certificates, .. } in &key.versions {
+    upkeep::phrases(key.upkeep).for_each(|phrase| _ = write!(text, ", {phrase}"));
+    for KeyVersion { version, created, imported, certificates, signs_from, .. } in &key.versions {
         let origin = if *imported { "imported" } else { "generated" };
         let _ = write!(text, "\n  version {version}: {origin} {}", date(*created));
         text += if certificates.is_empty() { "" } else { ", with a certificate" };
+        text.extend(signs_from.map(|second| format!(", signs from {}", date(second))));
         text += if *version < key.min_version { ", retired" } else { "" };
     }
     for SecretVersion { version, created, imported, encryptions, .. } in &key.secret_versions {

@@ -6,9 +6,11 @@ mod init;
 mod keys;
 mod master_key;
 mod migrate;
+mod question;
 mod review;
 mod roles;
 mod tenants;
+mod upkeep;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use warpseal::Hash;
-use warpseal_server::{AuditSettings, Control, ControlSettings};
+use warpseal_server::{AuditSettings, Control, ControlSettings, CopyTo};
 use warpseal_store::{Location, MasterKey, MasterSource, Store};
 use warpseal_wire::admin::check_name;
 
@@ -126,11 +126,11 @@ impl Values {
     }
 
     pub fn local_settings(&self) -> Result<ControlSettings> {
+        let mut settings = self.control_settings("-local")?;
+        // A command's standard output is its answer.
+        settings.audit.iter_mut().for_each(|it| _ = it.copy_to.take_if(|to| *to == CopyTo::Stdout));
         // Commands share one name, and take turns.
-        Ok(ControlSettings {
-            patience: Duration::from_secs(10),
-            ..self.control_settings("-local")?
-        })
+        Ok(ControlSettings { patience: Duration::from_secs(10), keeps_agenda: false, ..settings })
     }
 
     /// What mends a rollback of the store.
@@ -185,6 +185,7 @@ impl Values {
             per_request: self.settings.audit.key_use.get() == Some(KeyUse::Each),
             danger_continue: self.settings.audit.danger_continue_unrecorded.is_set(),
             file_size: self.settings.audit.file_bytes.count().unwrap_or(256 << 20) as u64,
+            copy_to: self.settings.audit.copy_to.get(),
         };
         let cached_keys = self.settings.store.loaded_keys.count().unwrap_or(usual.cached_keys);
         let (audit, replay_command) = (Some(audit), self.replay_command());

@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use toml::Value;
 use tracing::Level;
 use warpseal::{Backend, Scheme};
-use warpseal_server::TlsVersion;
+use warpseal_server::{CopyTo, TlsVersion};
 use warpseal_wire::Address;
 
 use super::url::Url;
@@ -77,6 +77,20 @@ impl Kind for KeyUse {
             "summed" => Some(Self::Summed),
             "each" => Some(Self::Each),
             _ => None,
+        }
+    }
+}
+
+impl Kind for CopyTo {
+    const EXPECTED: &str = "stdout, syslog or syslog:/PATH";
+
+    fn parse(text: &str) -> Option<Self> {
+        match text {
+            "stdout" => Some(Self::Stdout),
+            "syslog" => Some(Self::Syslog("/dev/log".into())),
+            _ => Some(Self::Syslog(
+                text.strip_prefix("syslog:").filter(|it| it.starts_with('/'))?.into(),
+            )),
         }
     }
 }

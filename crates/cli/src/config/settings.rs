@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use tracing::Level;
 use warpseal::{Backend, Scheme};
-use warpseal_server::TlsVersion;
+use warpseal_server::{CopyTo, TlsVersion};
 use warpseal_wire::Address;
 
 use super::setting::{KeyUse, LogFormat, Many, One, Time};
@@ -66,6 +66,7 @@ pub struct Store {
 pub struct Audit {
     pub dir: One<PathBuf>,
     pub key_use: One<KeyUse>,
+    pub copy_to: One<CopyTo>,
     pub file_bytes: One<NonZeroUsize>,
     pub danger_continue_unrecorded: One<bool>,
 }

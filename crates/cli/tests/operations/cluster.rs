@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use warpseal_client::{Client, Code, Config, Error, KeyName, KeyType, NewKey, NewToken, PublicKey};
 
-use crate::support::services::{Haproxy, Postgres};
-use crate::support::{Node, Site, check_signs, wait_until};
+use crate::support::services::{Haproxy, Postgres, free_port};
+use crate::support::{Node, Site, check_signs, get, wait_until};
 
 const CLIENTS: usize = 4;
 
@@ -118,7 +118,10 @@ fn two_nodes_agree_on_versions_and_revocations_and_outlast_the_database_for_a_se
     let mut site = Site::new(&format!("--store {}", database.url()));
     let a = node(&mut site, "a", "--listen 127.0.0.1:0");
     site.environment.push(("WARPSEAL_STORE_OFFLINE_TIME", "4s".into()));
-    let b = node(&mut site, "b", "--listen 127.0.0.1:0");
+    site.local("key create open --open-jwks --auto-rotate-period 30d").ok();
+    let http = format!("127.0.0.1:{}", free_port());
+    let b = node(&mut site, "b", &format!("--listen 127.0.0.1:0 --http {http}"));
+    site.local("key rotate open").ok();
 
     let racing = |act: &(dyn Fn(&mut Client) -> Vec<(u32, PublicKey)> + Sync)| {
         std::thread::scope(|scope| {
@@ -171,6 +174,9 @@ fn two_nodes_agree_on_versions_and_revocations_and_outlast_the_database_for_a_se
         [&a, &b].map(|node| (node.get("/livez").0, node.get("/readyz").0)),
         [(200, 200), (200, 503)]
     );
+    // Nobody has asked this node for the set before.
+    let (status, set) = get(&http, "/v1/transit/jwks/default");
+    assert!(status == 200 && set.contains("open:1") && set.contains("open:2"), "{set}");
     database.start();
     wait_until(|| b.get("/readyz").0 == 200);
     check_signs(client, &"unloaded".into(), &unloaded);

@@ -8,9 +8,10 @@ use serde_json::{Map, Value};
 
 use crate::clock::Now;
 use crate::control::Caller;
+use crate::origin::RequestId;
 
 /// A record before it has its place in the chain.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub(crate) struct Entry {
     #[serde(skip)]
     pub(super) microseconds: u64,
@@ -21,6 +22,8 @@ pub(crate) struct Entry {
     pub(super) token: Option<Arc<str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) peer: Option<IpAddr>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) request_id: Option<RequestId>,
     #[serde(flatten)]
     pub(super) details: Map<String, Value>,
 }
@@ -35,7 +38,8 @@ impl Entry {
             event,
             tenant: caller.map(|caller| caller.token.tenant.name.clone()),
             token: caller.map(|caller| caller.token.id.clone()),
-            peer: caller.and_then(|caller| caller.peer),
+            peer: caller.and_then(|caller| caller.origin.peer),
+            request_id: caller.and_then(|caller| caller.origin.request),
             details,
         }
     }

@@ -11,6 +11,7 @@ use warpseal_store::Anchor;
 
 use super::AuditSettings;
 use super::chain::Chain;
+use super::signature::Group;
 use crate::Error;
 
 /// How much of a file's end is searched for its last record.
@@ -54,6 +55,10 @@ impl Files {
                 if let Some(anchor) = anchor.as_ref().filter(|it| it.seq < chain.head.seq) {
                     is_forked = has_other_than(anchor, path, &chain).map_err(failed)?;
                 }
+                // If the next signature cannot cover all that lacks one, it begins a new file.
+                let unsigned = unsigned_end(path, &chain).map_err(failed)?;
+                let end = end.filter(|_| unsigned.is_some());
+                chain.unsigned = unsigned.unwrap_or_default();
                 if let Some(end) = end.filter(|_| age == 0) {
                     current = Some((append_to(path).map_err(failed)?, end));
                 }
@@ -67,7 +72,7 @@ impl Files {
         let is_resumed = anchor.is_some();
         if let Some(anchor) = anchor {
             tracing::warn!(node, "the audit log lacks record {}, which was written", anchor.seq);
-            (chain.head, current) = (anchor, None);
+            (chain.head, chain.unsigned, current) = (anchor, Group::default(), None);
         }
         Ok((Self { settings: settings.clone(), current, is_resumed, _lock: lock }, chain))
     }
@@ -141,6 +146,26 @@ fn last_record(path: &Path, chain: &Chain) -> io::Result<Option<(Anchor, Option<
         end -= line.len();
     }
     Ok(None)
+}
+
+/// The records after a file's last signature. Nothing if they reach back further than is read, or
+/// a line among them is not sound.
+fn unsigned_end(path: &Path, chain: &Chain) -> io::Result<Option<Group>> {
+    let ((start, bytes), mut lines) = (tail(path)?, Vec::new());
+    let mut is_whole = start == 0;
+    for line in bytes.split_inclusive(|byte| *byte == b'\n').rev().filter(|it| it.ends_with(b"\n"))
+    {
+        match chain.check(line) {
+            Some(link) if link.signs == 0 => lines.push(line),
+            link => {
+                is_whole = link.is_some();
+                break;
+            }
+        }
+    }
+    let mut group = Group::default();
+    lines.into_iter().rev().for_each(|line| group.add(line));
+    Ok(is_whole.then_some(group))
 }
 
 /// Whether a file's end has another record of the anchor's number.

@@ -6,17 +6,20 @@
 mod bookmark;
 mod chain;
 mod changes;
+mod copy;
 pub(crate) mod discretion;
 mod entry;
 mod files;
+mod question;
+mod request_ids;
 mod settings;
+mod signature;
 mod tally;
 mod verify;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -28,16 +31,22 @@ use warpseal_wire::{Code, Refusal};
 pub(crate) use self::bookmark::{Bookmark, BookmarkFile};
 use self::chain::Chain;
 pub(crate) use self::changes::{Logged, read_changes};
+use self::copy::Copier;
 pub(crate) use self::entry::Entry;
 use self::files::{Files, Sink};
-pub use self::settings::AuditSettings;
+pub use self::question::Question;
+pub(crate) use self::question::mark_of;
+pub(crate) use self::settings::SIGNED;
+pub use self::settings::{AuditSettings, CopyTo};
 use self::settings::{LOCAL_SUFFIX, RESUMED};
+pub use self::signature::public_key;
 use self::tally::Tallies;
 pub(crate) use self::tally::Use;
-pub use self::verify::{Scope, Verdict, verify};
+pub use self::verify::{AuditKey, Scope, Verdict, verify};
 use crate::Error;
 use crate::clock::{Now, uptime};
 use crate::control::Caller;
+use crate::origin::Origin;
 
 /// How often the tallies are collected, and a failed write is tried again.
 const ROUND: Duration = Duration::from_millis(250);
@@ -54,6 +63,7 @@ pub(crate) struct Audit {
 struct Shared {
     settings: AuditSettings,
     tallies: Tallies,
+    copier: Option<Copier>,
     failing: AtomicBool,
     /// Why nothing may be written for now.
     suspension: Mutex<Option<&'static str>>,
@@ -72,9 +82,12 @@ pub(crate) enum Failing {
     Keep,
 }
 
+/// It is told whether the write succeeded.
+type Waiter = Box<dyn FnOnce(bool) + Send>;
+
 enum Message {
-    Record(Entry, Failing, Option<SyncSender<bool>>),
-    Close(SyncSender<bool>),
+    Record(Vec<Entry>, Failing, Option<Waiter>),
+    Close(Waiter),
 }
 
 impl Audit {
@@ -100,6 +113,7 @@ impl Audit {
     ) -> Result<Self, Error> {
         let shared = Arc::new(Shared {
             tallies: Tallies::new(settings.per_request),
+            copier: settings.copy_to.clone().map(Copier::start).transpose()?,
             settings,
             failing: false.into(),
             suspension: None.into(),
@@ -133,6 +147,11 @@ impl Audit {
         self.shared.tallies.lost.load(Relaxed)
     }
 
+    /// How many records are missing from the copy.
+    pub fn uncopied(&self) -> u64 {
+        self.shared.copier.as_ref().map_or(0, Copier::missed)
+    }
+
     pub fn is_writing(&self, uptime: u64) -> bool {
         let silence = uptime.saturating_sub(self.shared.heartbeat.load(Relaxed));
         !self.shared.failing.load(Relaxed) && silence < STALLED.as_millis() as u64
@@ -163,29 +182,44 @@ impl Audit {
 
     pub fn refused(
         &self,
-        (caller, peer): (Option<&Caller>, Option<IpAddr>),
+        (caller, origin): (Option<&Caller>, Origin),
         request: &'static str,
         refusal: &Refusal,
     ) {
-        self.shared.tallies.refused(caller, peer, request, refusal);
+        self.shared.tallies.refused(caller, origin, request, refusal);
     }
 
     /// Queues an entry, and does not wait for it.
     pub fn note(&self, entry: Entry) {
-        let _ = self.messages.send(Message::Record(entry, Failing::Keep, None));
+        let _ = self.messages.send(Message::Record(vec![entry], Failing::Keep, None));
     }
 
     /// Returns once an entry is on disk.
     pub fn record(&self, entry: Entry, failing: Failing) -> Result<(), Refusal> {
+        let (tell, told) = mpsc::sync_channel(1);
+        self.queue(vec![entry], failing, Box::new(move |done| _ = tell.send(done)));
+        self.judge(told.recv_timeout(STALLED) == Ok(true))
+    }
+
+    /// As [`record`](Self::record), for entries that tell of what has happened, and without blocking.
+    pub async fn record_all(&self, entries: Vec<Entry>) -> Result<(), Refusal> {
+        let (tell, told) = tokio::sync::oneshot::channel();
+        self.queue(entries, Failing::Keep, Box::new(move |done| _ = tell.send(done)));
+        self.judge(matches!(tokio::time::timeout(STALLED, told).await, Ok(Ok(true))))
+    }
+
+    fn queue(&self, entries: Vec<Entry>, failing: Failing, waiter: Waiter) {
         let goes_on = self.shared.settings.danger_continue;
         if goes_on && !self.is_writing(uptime()) {
-            self.shared.tallies.lost.fetch_add(1, Relaxed);
-            return Ok(());
+            self.shared.tallies.lost.fetch_add(entries.len() as u64, Relaxed);
+            return;
         }
-        let (tell, told) = mpsc::sync_channel(1);
         let failing = if goes_on { Failing::Keep } else { failing };
-        let _ = self.messages.send(Message::Record(entry, failing, Some(tell)));
-        if told.recv_timeout(STALLED) == Ok(true) || goes_on { Ok(()) } else { Err(unwritable()) }
+        let _ = self.messages.send(Message::Record(entries, failing, Some(waiter)));
+    }
+
+    fn judge(&self, is_written: bool) -> Result<(), Refusal> {
+        if is_written || self.shared.settings.danger_continue { Ok(()) } else { Err(unwritable()) }
     }
 
     /// Writes all that is left, unless the disk hangs.
@@ -194,7 +228,7 @@ impl Audit {
         else {
             return;
         };
-        let _ = self.messages.send(Message::Close(tell));
+        let _ = self.messages.send(Message::Close(Box::new(move |done| _ = tell.send(done))));
         let outcome = told.recv_timeout(STALLED);
         if outcome != Ok(true) {
             tracing::error!("the last records of the audit log could not be written");
@@ -202,6 +236,7 @@ impl Audit {
         if outcome != Err(RecvTimeoutError::Timeout) {
             let _ = writer.join();
         }
+        self.shared.copier.iter().for_each(Copier::drain);
     }
 }
 
@@ -214,8 +249,8 @@ impl Shared {
             let (mut waiting, was_failing) = (Vec::new(), self.failing.load(Relaxed));
             for message in first.into_iter().chain(inbox.try_iter()) {
                 match message {
-                    Message::Record(entry, failing, tell) => {
-                        due.push((entry, failing));
+                    Message::Record(entries, failing, tell) => {
+                        due.extend(entries.into_iter().map(|entry| (entry, failing)));
                         waiting.extend(tell);
                     }
                     Message::Close(tell) => {
@@ -244,6 +279,10 @@ impl Shared {
             };
             match &written {
                 Ok(()) => {
+                    if !due.is_empty() {
+                        chain.unsigned = Default::default();
+                        self.copier.as_ref().inspect(|it| it.copy(lines, due.len() as u64));
+                    }
                     (*self.head.lock(), chain.head, due) = (head.clone(), head, Vec::new());
                     if was_failing {
                         tracing::info!("the audit log is written again");
@@ -260,7 +299,7 @@ impl Shared {
             }
             self.failing.store(written.is_err(), Relaxed);
             self.heartbeat.store(uptime(), Relaxed);
-            waiting.into_iter().for_each(|tell| _ = tell.send(written.is_ok()));
+            waiting.into_iter().for_each(|tell| tell(written.is_ok()));
         }
     }
 }
@@ -291,6 +330,7 @@ mod tests {
             per_request: false,
             danger_continue: false,
             file_size: u64::MAX,
+            copy_to: None,
         };
         let disk = Arc::new(Mutex::new(Vec::new()));
         let audit = Audit::start(settings, Chain::new(b"key", "node"), disk.clone()).unwrap();

@@ -8,6 +8,9 @@ pub(super) const LOCAL_SUFFIX: &str = "-local";
 /// The first event of a process that goes on from the store's anchor, since its files lack that record.
 pub(super) const RESUMED: &str = "audit.resumed";
 
+/// The event that ties signatures to their caller.
+pub(crate) const SIGNED: &str = "signed";
+
 /// How a node keeps its audit log.
 #[derive(Clone, Debug)]
 pub struct AuditSettings {
@@ -21,4 +24,15 @@ pub struct AuditSettings {
     pub danger_continue: bool,
     /// The size in bytes from which a new file is begun.
     pub file_size: u64,
+    /// Where else each record goes, once it is on disk.
+    pub copy_to: Option<CopyTo>,
+}
+
+/// A second place for the records of a log.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CopyTo {
+    /// Standard output.
+    Stdout,
+    /// The syslog daemon whose datagram socket has this path.
+    Syslog(PathBuf),
 }

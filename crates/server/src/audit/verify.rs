@@ -7,13 +7,20 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+use warpseal::PublicKey;
 use warpseal_store::Anchor;
 
-use super::chain::{Chain, Link};
+use super::chain::{Chain, Link, split_mac};
+use super::question::Question;
+use super::signature::{self, Group};
 use super::{LOCAL_SUFFIX, RESUMED, files};
 use crate::Error;
 
 pub(super) const LONGEST_LINE: u64 = 1 << 20;
+
+const ALTERED: &str = "the record was altered, or is under another key";
+const NOT_SIGNED: &str = "are not signed, so only the secret audit key can check them";
 
 /// After this many, the rest is not read.
 const MOST_FAULTS: usize = 20;
@@ -22,6 +29,15 @@ const MOST_FAULTS: usize = 20;
 /// another folder.
 const LONGEST_TAIL: usize = 1 << 16;
 
+/// What logs are checked with.
+#[derive(Clone, Copy)]
+pub enum AuditKey<'a> {
+    /// The store's audit key, which checks each record's `mac`.
+    Secret(&'a [u8]),
+    /// Its public key, which checks the signatures.
+    Public(&'a PublicKey),
+}
+
 /// What the logs must hold. By default that is every record of every node that the store knows of.
 #[derive(Debug, Default)]
 pub struct Scope {
@@ -29,6 +45,8 @@ pub struct Scope {
     pub nodes: Vec<String>,
     /// Whether any stretch of a log will do, and whole logs may be absent.
     pub partial: bool,
+    /// What to look for on the way.
+    pub question: Option<Question>,
 }
 
 /// What was found in some audit logs.
@@ -40,10 +58,26 @@ pub struct Verdict {
     pub faults: Vec<String>,
     /// What was passed over, and why.
     pub unread: Vec<String>,
+    /// The records that answer the question, and were not altered.
+    pub answers: Vec<Map<String, Value>>,
+}
+
+enum Judge<'a> {
+    Macs(Box<Chain>),
+    Signatures(&'a PublicKey),
+}
+
+/// The records of a chain that no signature has covered yet.
+#[derive(Default)]
+struct Unsigned {
+    group: Group,
+    count: usize,
+    answers: Vec<Map<String, Value>>,
 }
 
 struct Check<'a> {
-    chain: Chain,
+    judge: Judge<'a>,
+    unsigned: BTreeMap<String, Unsigned>,
     anchors: BTreeMap<&'a str, &'a Anchor>,
     scope: &'a Scope,
     tails: BTreeMap<String, Tail>,
@@ -63,15 +97,19 @@ struct Tail {
 
 /// Checks files in the order given. The files of folders are checked in the order of their names.
 pub fn verify(
-    key: &[u8],
+    key: AuditKey,
     paths: &[PathBuf],
     anchors: &[(String, Anchor)],
     scope: &Scope,
 ) -> Result<Verdict, Error> {
     let anchors = anchors.iter().filter(|(node, _)| scope.covers(node));
     let anchors = anchors.map(|(node, anchor)| (&**node, anchor)).collect();
-    let (tails, verdict) = Default::default();
-    let mut check = Check { chain: Chain::new(key, ""), anchors, scope, tails, verdict };
+    let (unsigned, tails, verdict) = Default::default();
+    let judge = match key {
+        AuditKey::Secret(key) => Judge::Macs(Chain::new(key, "").into()),
+        AuditKey::Public(key) => Judge::Signatures(key),
+    };
+    let mut check = Check { judge, unsigned, anchors, scope, tails, verdict };
     let mut empty: BTreeSet<_> = paths.iter().collect();
     for (path, file) in check.list(paths)? {
         if check.file(&file).map_err(|why| unreadable(&file, why))? > 0 {
@@ -144,10 +182,19 @@ impl Check<'_> {
             }
             line.truncate(line.trim_ascii_end().len());
             line.push(b'\n');
-            let fault = match self.chain.check(&line) {
-                Some(link) if self.scope.covers(&link.node) => self.follow(link),
+            let link = match &self.judge {
+                Judge::Macs(chain) => chain.check(&line),
+                Judge::Signatures(_) => split_mac(&line).and(serde_json::from_slice(&line).ok()),
+            };
+            let fault = match link {
+                // Its name is printed, and under a public key nothing has vouched for it yet.
+                Some(link) if link.node.contains(char::is_control) => Some(ALTERED.into()),
+                Some(link) if self.scope.covers(&link.node) => {
+                    let unproven = self.prove(&link, &line);
+                    self.follow(link).or(unproven)
+                }
                 Some(_) => None,
-                None => Some("the record was altered, or is under another key".into()),
+                None => Some(ALTERED.into()),
             };
             self.verdict.faults.extend(fault.as_deref().map(location));
             count += 1;
@@ -155,7 +202,34 @@ impl Check<'_> {
         Ok(count)
     }
 
-    fn follow(&mut self, Link { node, seq, event, prev, mac }: Link) -> Option<String> {
+    /// Takes a line into its group, and checks the signature if it ends one. Returns any fault.
+    fn prove(&mut self, Link { node, seq, signs, .. }: &Link, line: &[u8]) -> Option<String> {
+        let answer = self.scope.question.as_ref().and_then(|question| question.answer(line));
+        let Judge::Signatures(key) = self.judge else {
+            self.verdict.answers.extend(answer);
+            return None;
+        };
+        let unsigned = self.unsigned.entry(node.clone()).or_default();
+        let signed = split_mac(line).and_then(|(body, _)| signature::split(body));
+        unsigned.group.add(signed.as_ref().map_or(line, |(part, _)| part));
+        unsigned.answers.extend(answer);
+        unsigned.count += 1;
+        let (_, signature) = signed?;
+        let Unsigned { group, count, answers } = self.unsigned.remove(node)?;
+        if !group.is_signed(*signs, key, &signature) {
+            return Some(format!(
+                "the records of {node} that {seq} signs were altered, are not all here, or are \
+                 under another key"
+            ));
+        } else if count > *signs {
+            let (first, more) = (seq.saturating_sub(*signs as u64 - 1), count - signs);
+            return Some(format!("the {more} records of {node} before {first} {NOT_SIGNED}"));
+        }
+        self.verdict.answers.extend(answers);
+        None
+    }
+
+    fn follow(&mut self, Link { node, seq, event, prev, mac, .. }: Link) -> Option<String> {
         let tail = self.tails.entry(node.clone()).or_default();
         if let Some(anchor) = self.anchors.get(&*node).filter(|anchor| anchor.seq == seq) {
             tail.misses_anchor = anchor.mac != mac;
@@ -168,7 +242,7 @@ impl Check<'_> {
             None if !self.scope.partial && seq > 1 => {
                 Some(format!("the records of {node} before {seq} are missing"))
             }
-            Some(_) if seq != tail.seq + 1 => Some(format!(
+            Some(_) if seq != tail.seq.wrapping_add(1) => Some(format!(
                 "record {seq} of {node} follows {}: some are missing or moved",
                 tail.seq
             )),
@@ -187,7 +261,10 @@ impl Check<'_> {
 
     /// Holds what was read against what the store and the caller expect.
     fn find_missing(&mut self) {
-        let Verdict { chains, faults, unread } = &mut self.verdict;
+        let Verdict { chains, faults, unread, .. } = &mut self.verdict;
+        for (node, Unsigned { count, .. }) in &self.unsigned {
+            faults.push(format!("the last {count} records of {node} {NOT_SIGNED}"));
+        }
         for (node, Anchor { seq, .. }) in &self.anchors {
             if self.tails.get(*node).is_some_and(|tail| tail.misses_anchor) {
                 faults.push(format!("record {seq} of {node} is not the one that the store knows"));
@@ -219,9 +296,9 @@ impl Tail {
     /// process wrote after it has been checked, and ends there. A record that is repeated is no branch.
     fn branch(&mut self, seq: u64, prev: u128, mac: u128) {
         let Some(age) = self.seq.checked_sub(seq).map(|age| age as usize) else { return };
-        if self.macs.get(age + 1) == Some(&prev) && self.macs[age] != mac {
+        if self.macs.get(age.saturating_add(1)) == Some(&prev) && self.macs[age] != mac {
             self.macs.drain(..=age);
-            self.seq = seq - 1;
+            self.seq = seq.saturating_sub(1);
         }
     }
 }

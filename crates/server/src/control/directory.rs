@@ -1,7 +1,6 @@
 //! Tenants and tokens as a node knows them, and the proof of who is calling.
 
 use std::collections::{HashMap, HashSet};
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -18,6 +17,7 @@ use super::keys::next_number;
 use super::quota::Quota;
 use super::secrets::{Presented, hash, token_record};
 use crate::clock::Now;
+use crate::origin::Origin;
 
 /// How many workers of one chore a tenant may occupy.
 const TURNS: usize = 2;
@@ -64,7 +64,7 @@ pub(crate) struct Token {
 #[derive(Clone)]
 pub struct Caller {
     pub(crate) token: Arc<Token>,
-    pub(crate) peer: Option<IpAddr>,
+    pub(crate) origin: Origin,
     /// The end of the certificate that stands for the token, if one does.
     certificate_end: u64,
     share: u64,
@@ -83,7 +83,7 @@ impl Directory {
         &self,
         presented: &[u8],
         certificate_end: Option<u64>,
-        peer: Option<IpAddr>,
+        origin: Origin,
     ) -> Result<Option<Caller>, Refusal> {
         let kind = certificate_end.map_or(Presented::Token, |_| Presented::CertificateName);
         let hash = hash(presented, kind);
@@ -92,7 +92,7 @@ impl Directory {
             certificate_end: certificate_end.unwrap_or(u64::MAX),
             share: if self.share_per_token { token.number } else { token.tenant.number },
             is_rewrapping: false,
-            peer,
+            origin,
             token,
         }))
     }
@@ -108,7 +108,7 @@ impl Directory {
         Ok(Caller {
             share: token.tenant.number,
             token,
-            peer: None,
+            origin: Origin::default(),
             certificate_end: u64::MAX,
             is_rewrapping: false,
         })

@@ -72,7 +72,8 @@ impl State {
         };
         self.store.expect_changes(latest.count);
         following.cursor = news.cursor.clone();
-        let faults = self.roles.apply(&mut news);
+        let mut faults = self.roles.apply(&mut news);
+        faults.extend(self.open_keys.apply(&mut news));
         for fault in self.directory.apply(news).into_iter().chain(faults) {
             tracing::error!("{fault}, and is refused");
             self.note("store.altered", json!({"reason": fault.to_string()}));

@@ -66,6 +66,8 @@ pub(crate) struct Found {
     /// The same whenever this key is loaded, and another for a later key of its name.
     pub identity: u64,
     pub options: KeyOptions,
+    /// Whether the request signs, and each signature must be in the audit log before it is released.
+    pub needs_evidence: bool,
 }
 
 pub(crate) enum Miss {
@@ -93,7 +95,7 @@ impl KeyCache {
         if name.version() > policy.latest {
             return Err(Miss::Cold);
         }
-        let version = usable_version(policy, name, operation)?;
+        let version = usable_version(policy, name, operation, now)?;
         let index =
             versions.binary_search_by_key(&version, |it| it.version).map_err(|_| Miss::Cold)?;
         if used.load(Relaxed) != now.elapsed.as_secs() {
@@ -117,6 +119,7 @@ impl KeyCache {
             number: *number,
             identity: *identity,
             options,
+            needs_evidence: policy.upkeep.evidence && operation == Operation::Sign,
         })
     }
 
@@ -139,19 +142,24 @@ impl KeyCache {
         let number = self.slots.write().entry(name.into()).or_insert(empty).number;
         let read = store.read(|it| {
             let policy = it.key(tenant, name)?.ok_or_else(|| unknown(key))?;
-            let version = usable_version(&policy, key, operation)
-                .and_then(|version| Ok((version, it.version((tenant, name, &policy), version)?)));
-            Ok::<_, Refusal>((policy, version))
+            let versions = usable_version(&policy, key, operation, now).and_then(|version| {
+                // The next to sign is loaded too, since the store may be down when its time comes.
+                let next = policy.waiting.iter().map(|it| it.0).find(|next| next - 1 == version);
+                let read = |number| Ok((number, it.version((tenant, name, &policy), number)?));
+                [version].into_iter().chain(next).map(read).collect::<Result<Vec<_>, Refusal>>()
+            });
+            Ok::<_, Refusal>((policy, versions))
         });
-        let read = read.map(|(policy, version)| {
-            (policy, version.and_then(|(version, stored)| Loaded::new(version, &stored)))
-        });
+        let load = |stored: Vec<(u32, StoredVersion)>| -> Result<Vec<_>, Refusal> {
+            stored.iter().map(|(version, stored)| Loaded::new(*version, stored)).collect()
+        };
+        let read = read.map(|(policy, versions)| (policy, versions.and_then(load)));
 
         let mut slots = self.slots.write();
         let Some(slot) = slots.get_mut(name).filter(|slot| slot.number == number) else {
-            return read.and_then(|(_, version)| version.map(drop));
+            return read.and_then(|(_, versions)| versions.map(drop));
         };
-        let (policy, version) = match read {
+        let (policy, versions) = match read {
             Ok(read) => read,
             Err(refusal) if slot.policy.is_some() => return Err(refusal),
             Err(refusal) => {
@@ -164,10 +172,12 @@ impl KeyCache {
             self.count_loss(true);
         }
         slot.identity = identity_of(&policy);
-        let loaded = version?;
-        if let Err(index) = slot.versions.binary_search_by_key(&loaded.version, |it| it.version) {
-            slot.versions.reserve_exact(1);
-            slot.versions.insert(index, loaded);
+        for loaded in versions? {
+            if let Err(index) = slot.versions.binary_search_by_key(&loaded.version, |it| it.version)
+            {
+                slot.versions.reserve_exact(1);
+                slot.versions.insert(index, loaded);
+            }
         }
         Ok(())
     }
@@ -249,8 +259,13 @@ pub(super) fn usable_version(
     policy: &KeyRecord,
     name: &KeyName,
     operation: Operation,
+    now: Now,
 ) -> Result<u32, Refusal> {
-    let version = existing_version(policy, name)?;
+    // By another node's clock, a version that still waits here may have begun to sign.
+    let version = match name.version() {
+        0 if operation.tries_versions() => policy.latest,
+        _ => existing_version(policy, name, now)?,
+    };
     let why = if policy.disabled {
         "is disabled".into()
     } else if version < policy.min_version {
@@ -288,9 +303,13 @@ pub(super) fn usable_version(
     Err(Refusal::new(Code::Forbidden, format!("the key {name:?} {why}")))
 }
 
-pub(super) fn existing_version(policy: &KeyRecord, name: &KeyName) -> Result<u32, Refusal> {
+pub(super) fn existing_version(
+    policy: &KeyRecord,
+    name: &KeyName,
+    now: Now,
+) -> Result<u32, Refusal> {
     match name.version() {
-        0 => Ok(policy.latest),
+        0 => Ok(policy.current_version(now.seconds())),
         version if (policy.oldest..=policy.latest).contains(&version) => Ok(version),
         _ => Err(unknown(name)),
     }

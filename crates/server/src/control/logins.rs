@@ -1,6 +1,5 @@
 //! Issuing and renewing the tokens of logins, and clearing away what has expired. Every call blocks.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -12,6 +11,7 @@ use super::roles::Role;
 use super::secrets::{new_secret, token_record};
 use super::{Caller, State};
 use crate::clock::{self, Now};
+use crate::origin::Origin;
 
 /// The rows that one transaction clears away, and the transactions of one round.
 const CLEARED_AT_ONCE: usize = 200;
@@ -24,7 +24,7 @@ pub(crate) struct Proof {
     pub subject: String,
     /// The certificate's end, which its token does not outlast.
     pub ends: Option<u64>,
-    pub peer: Option<IpAddr>,
+    pub origin: Origin,
 }
 
 impl State {
@@ -43,7 +43,8 @@ impl State {
             return Err(Refusal::new(Code::Busy, why));
         }
         let details = json!({
-            "role": role.name, "for_tenant": role.tenant, "subject": proof.subject, "peer": proof.peer,
+            "role": role.name, "for_tenant": role.tenant, "subject": proof.subject,
+            "peer": proof.origin.peer, "request_id": proof.origin.request,
         });
         self.audited(None, "login", details, || {
             let secret = new_secret()?;

@@ -11,6 +11,7 @@ mod following;
 mod hold;
 mod keys;
 mod logins;
+mod open_keys;
 mod progress;
 mod quota;
 mod roles;
@@ -38,6 +39,8 @@ pub(crate) use self::directory::Directory;
 use self::hold::Tenure;
 pub(crate) use self::keys::{Found, Miss, unknown as unknown_key};
 pub(crate) use self::logins::{Proof, denied};
+use self::open_keys::OpenKeys;
+pub(crate) use self::open_keys::OpenSet;
 use self::progress::Following;
 pub(crate) use self::quota::units;
 use self::roles::Roles;
@@ -76,6 +79,8 @@ pub struct ControlSettings {
     pub logins_per_role: usize,
     /// How often expired tokens and secret ids are cleared away.
     pub clearing_time: Duration,
+    /// Whether it rotates the keys that are due.
+    pub keeps_agenda: bool,
     /// The command that mends a rollback of its store, for messages.
     pub replay_command: String,
 }
@@ -91,6 +96,9 @@ pub(crate) struct State {
     pub store: Store,
     pub directory: Directory,
     pub roles: Roles,
+    pub open_keys: OpenKeys,
+    /// How often a key that was due could not be rotated.
+    pub late_rotations: AtomicU64,
     pub audit: Option<Audit>,
     settings: ControlSettings,
     following: Mutex<Following>,
@@ -120,6 +128,7 @@ impl Default for ControlSettings {
             rotate_after: warpseal_core::symmetric::MOST_ENCRYPTIONS / 2,
             logins_per_role: 20_000,
             clearing_time: Duration::from_secs(10),
+            keeps_agenda: true,
             patience: Duration::from_secs(6),
             replay_command: "warpseal audit replay".into(),
         }
@@ -147,6 +156,9 @@ impl Control {
         })?;
         control.every("tenure", FOLLOWING, State::keep_tenure)?;
         control.every("clear", control.state.settings.clearing_time, State::clear_away)?;
+        if control.state.settings.keeps_agenda {
+            control.every("agenda", admin::AGENDA, State::keep_agenda)?;
+        }
         Ok(control)
     }
 
@@ -158,7 +170,10 @@ impl Control {
     ) -> Result<warpseal_wire::admin::Answer, Refusal> {
         let (caller, name) = (self.state.directory.local_caller(tenant)?, name_of(&act));
         self.state.administer(&caller, act).inspect_err(|refusal| {
-            self.state.audit.iter().for_each(|it| it.refused((Some(&caller), None), name, refusal));
+            self.state
+                .audit
+                .iter()
+                .for_each(|it| it.refused((Some(&caller), caller.origin), name, refusal));
         })
     }
 
@@ -172,7 +187,7 @@ impl Control {
 
     /// Whether the store has issued this token.
     pub fn has_token(&self, secret: &str) -> bool {
-        matches!(self.state.directory.find(secret.as_bytes(), None, None), Ok(Some(_)))
+        matches!(self.state.directory.find(secret.as_bytes(), None, None.into()), Ok(Some(_)))
     }
 
     /// The key that checks, and could forge, the store's audit logs.
@@ -208,6 +223,8 @@ impl Control {
             store,
             directory: Directory::new(settings.share_per_token),
             roles: Roles::default(),
+            open_keys: OpenKeys::default(),
+            late_rotations: 0.into(),
             audit,
             settings,
             following: Following::new().into(),

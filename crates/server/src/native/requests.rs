@@ -92,7 +92,7 @@ impl Session {
             }
         };
         started.unwrap_or_else(|refusal| {
-            context.service.refused((Some(&self.caller), self.caller.peer), "frame", &refusal);
+            context.service.refused((Some(&self.caller), self.caller.origin), "frame", &refusal);
             Step::Answered(Answer { id, outcome: Err(refusal), grant: Grant::default() })
         })
     }
@@ -177,7 +177,7 @@ impl Session {
             service.administer(&self.caller, act).await?.encode(&mut frame, id);
             // Only what changes nothing has so long a reply.
             let grant = self.memory.take(if frame.len() > UNSENT { frame.len() } else { 0 });
-            let who = (Some(&self.caller), self.caller.peer);
+            let who = (Some(&self.caller), self.caller.origin);
             Ok(Body::Frame(frame, grant.inspect_err(|it| service.refused(who, "frame", it))?))
         }));
         Ok(Step::Waiting(Waiting { id, on, grants }))

@@ -9,6 +9,7 @@ use warpseal_core::{KeySet, Settings};
 use warpseal_wire::{Code, KeyName, Refusal, Reply};
 
 use super::authorize;
+use super::evidence::Evidence;
 use super::gathering::{Awaited, gather};
 use super::nonces::Spent;
 use super::steps::KeyPlan;
@@ -24,8 +25,8 @@ pub enum Submitted<'a> {
     Done(Reply),
     /// The engine has it.
     Accepted(Accepted<'a>),
-    /// Nothing: it needs [`Service::run`], which reads keys from the store, tries older versions, and
-    /// splits a batch whose keys have different options.
+    /// Nothing: it needs [`Service::run`], which reads keys from the store, tries older versions,
+    /// splits a batch whose keys have different options, and waits for evidence to be written.
     Cold(Box<Batch<KeyName>>),
 }
 
@@ -40,6 +41,12 @@ pub struct Accepted<'a> {
     key_versions: Vec<u32>,
     operation: Operation,
     arrival: Duration,
+}
+
+/// The evidence of a batch, and the identity of each key's version that it uses.
+struct Kept {
+    evidence: Evidence,
+    keys: Vec<(KeyName, u64)>,
 }
 
 impl Service {
@@ -71,9 +78,14 @@ impl Service {
         let (operation, arrival) = (batch.parts().0.operation, clock::elapsed());
         let refused = |refusal: &Refusal| self.refused_to(caller, operation.name(), refusal);
         for _ in 0..LOADS {
-            batch = match self.submit(caller, batch, false)? {
-                Submitted::Done(reply) => return Ok(Ok(reply)),
-                Submitted::Accepted(it) => return Accepted { arrival, ..it }.await.map(Ok),
+            let mut kept = None;
+            let submitted = self.try_submit(caller, batch, false, Some(&mut kept));
+            batch = match submitted.inspect_err(refused)? {
+                Submitted::Done(reply) => return self.release(caller, reply, kept).await.map(Ok),
+                Submitted::Accepted(it) => {
+                    let reply = Accepted { arrival, ..it }.await?;
+                    return self.release(caller, reply, kept).await.map(Ok);
+                }
                 Submitted::Cold(batch) => *batch,
             };
             match plan(caller, &batch) {
@@ -91,6 +103,22 @@ impl Service {
         Err(keeps_changing()).inspect_err(refused)
     }
 
+    /// Gives a reply back once its evidence is on disk, unless its token or a key was withdrawn meanwhile.
+    async fn release(
+        &self,
+        caller: &Caller,
+        reply: Reply,
+        kept: Option<Kept>,
+    ) -> Result<Reply, Refusal> {
+        let Some(Kept { evidence, keys }) = kept else { return Ok(reply) };
+        let written = async {
+            self.keep_evidence(caller, evidence, &reply.results).await?;
+            self.confirm(caller, keys, Operation::Sign).await
+        };
+        written.await.inspect_err(|it| self.refused_to(caller, Operation::Sign.name(), it))?;
+        Ok(reply)
+    }
+
     /// Hands a batch to the engine, and never waits. `alone` says that the calling thread has nothing
     /// else of this caller's to do, and may compute a short batch itself.
     pub fn submit<'a>(
@@ -100,15 +128,17 @@ impl Service {
         alone: bool,
     ) -> Result<Submitted<'a>, Refusal> {
         let operation = batch.parts().0.operation;
-        self.try_submit(caller, batch, alone)
+        self.try_submit(caller, batch, alone, None)
             .inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
     }
 
+    /// A batch that needs evidence is only taken if there is a `keeper` for that.
     fn try_submit<'a>(
         &'a self,
         caller: &'a Caller,
         batch: Batch<KeyName>,
         alone: bool,
+        keeper: Option<&mut Option<Kept>>,
     ) -> Result<Submitted<'a>, Refusal> {
         let (now, tenant, items) = (self.admit(caller)?, &caller.token.tenant, batch.len());
         let (request, names) = batch.parts();
@@ -122,7 +152,7 @@ impl Service {
         let strings = strings.map(|inputs| inputs.column()).or(request.texts.as_ref());
         let bytes =
             strings.map(Column::as_bytes).map_or(0, <[u8]>::len) + request.bound_bytes(0..items);
-        let mut allowances = Vec::new();
+        let (mut allowances, mut witnessed) = (Vec::new(), Vec::new());
         let (mut identities, losses) = (Numbers::default(), tenant.keys.losses());
         let keys = names.try_map(|name| {
             let found = tenant.keys.find(name, operation, now)?;
@@ -134,6 +164,7 @@ impl Service {
                 return Err(Refusal::new(Code::InvalidRequest, why).into());
             }
             allowances.extend(found.allowance.map(|allowance| (key_versions.len(), allowance)));
+            witnessed.extend(found.needs_evidence.then_some(key_versions.len()));
             identities.push(found.identity);
             key_versions.push(found.version);
             numbers.push(found.number);
@@ -147,6 +178,12 @@ impl Service {
             Ok(_) | Err(Miss::Cold) => return Ok(Submitted::Cold(batch.into())),
             Err(Miss::Refused(refusal)) => return Err(refusal),
         };
+        if !witnessed.is_empty() {
+            self.check_evidence()?;
+            if keeper.is_none() {
+                return Ok(Submitted::Cold(batch.into()));
+            }
+        }
         if key_versions.is_empty() {
             cost = units(scheme.key_type(), operation, items, bytes);
         }
@@ -156,6 +193,16 @@ impl Service {
         let (mut request, names) = batch.into_parts();
         if let Some(settled) = settled {
             settled.settle(&mut request);
+        }
+
+        if let Some(keeper) = keeper.filter(|_| !witnessed.is_empty()) {
+            let mut versions = vec![None; key_versions.len()];
+            witnessed.into_iter().for_each(|key| versions[key] = Some(key_versions[key]));
+            let keys = names.shared().iter().enumerate().map(|(key, name)| {
+                (name.clone().with_version(key_versions[key]), identities.get(key))
+            });
+            let evidence = Evidence::new(&request, &names, versions);
+            *keeper = evidence.map(|evidence| Kept { evidence, keys: keys.collect() });
         }
 
         let audit = self.state().audit.as_ref();

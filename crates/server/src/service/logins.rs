@@ -3,7 +3,6 @@
 //! A login that fails is judged in memory. Signatures and writes each have workers of their own, at
 //! which roles take turns, so a flood under one role holds up no other role and no other work.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +16,7 @@ use crate::ClientCertificate;
 use crate::clock::{self, Now};
 use crate::control::{Caller, Proof, Queue, Role, denied};
 use crate::jwt::{KeySet, check_claims};
+use crate::origin::Origin;
 
 /// The least time from one login or renewal of a node to its next. Each holds the store's lock for
 /// writers, which revocations need too.
@@ -37,7 +37,7 @@ impl Service {
     pub(crate) async fn prove(
         &self,
         attempt: Attempt<'_>,
-        peer: Option<IpAddr>,
+        origin: Origin,
     ) -> Result<Proof, Refusal> {
         let proven = async {
             self.readiness()?;
@@ -51,16 +51,16 @@ impl Service {
                 }
             }?;
             self.state().directory.tenant(&role.tenant).check_open()?;
-            Ok(Proof { role, subject, ends, peer })
+            Ok(Proof { role, subject, ends, origin })
         };
-        proven.await.map_err(|refusal| self.refused_login(peer, refusal))
+        proven.await.map_err(|refusal| self.refused_login(origin, refusal))
     }
 
     /// Issues the token of a login.
     pub(crate) async fn log_in(&self, proof: Proof) -> Result<(Secret, TokenRecord), Refusal> {
-        let (state, role, peer) = (self.state().clone(), proof.role.clone(), proof.peer);
+        let (state, role, origin) = (self.state().clone(), proof.role.clone(), proof.origin);
         let issued = self.write(&role.logins, move || state.log_in(&proof)).await;
-        issued.map_err(|refusal| self.refused_login(peer, refusal))
+        issued.map_err(|refusal| self.refused_login(origin, refusal))
     }
 
     /// Has the token of a login last so many seconds from now, or else its role's `ttl`.
@@ -197,8 +197,8 @@ impl Service {
     }
 
     /// Only the logs learn why a login is not valid.
-    fn refused_login(&self, peer: Option<IpAddr>, refusal: Refusal) -> Refusal {
-        self.refused((None, peer), "login", &refusal);
+    fn refused_login(&self, origin: Origin, refusal: Refusal) -> Refusal {
+        self.refused((None, origin), "login", &refusal);
         tracing::debug!("a login was refused: {refusal}");
         match refusal.code {
             Code::Unauthenticated => denied("permission denied: the login is not valid"),

@@ -140,7 +140,17 @@ fn report_control(scrape: &mut Scrape, state: &State) {
         "The time since it could",
         ConstGauge::new(state.age(now).as_secs_f64()),
     );
+    scrape.single(
+        "rotation_failures",
+        "How often a key that was due could not be rotated",
+        ConstCounter::new(state.late_rotations.load(std::sync::atomic::Ordering::Relaxed)),
+    );
     if let Some(audit) = &state.audit {
+        scrape.single(
+            "audit_uncopied",
+            "Audit records that did not reach standard output or syslog",
+            ConstCounter::new(audit.uncopied()),
+        );
         let is_writing = audit.is_writing(now.uptime());
         scrape.single("audit_up", "Whether the audit log is being written", flag(is_writing));
         scrape.single(

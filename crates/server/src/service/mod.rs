@@ -2,6 +2,7 @@
 //! of connections or frames.
 
 mod batch;
+mod evidence;
 mod gathering;
 mod logins;
 mod metering;
@@ -13,7 +14,6 @@ mod warrant;
 mod workers;
 mod wrapping;
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,7 +32,8 @@ use self::workers::Workers;
 pub use self::wrapping::Unwrapped;
 use crate::audit::Use;
 use crate::clock::{self, Now};
-use crate::control::{self, Caller, Chore, Control, Found, Miss, State};
+use crate::control::{self, Caller, Chore, Control, Found, Miss, OpenSet, State};
+use crate::origin::Origin;
 use crate::{ClientCertificate, Error};
 
 /// How often a request loads its keys, if they change again before it can use them.
@@ -58,8 +59,8 @@ pub struct Credentials<'a> {
     pub token: &'a [u8],
     /// Its certificate, which TLS has checked.
     pub certificate: Option<&'a ClientCertificate>,
-    /// Its address, for the audit log.
-    pub peer: Option<IpAddr>,
+    /// For the audit log.
+    pub origin: Origin,
 }
 
 /// What a front must know of a key's version to make a batch.
@@ -132,7 +133,7 @@ impl Service {
             .and_then(|found| found.ok_or_else(|| Refusal::new(Code::Unauthenticated, why)))
             .and_then(|caller| caller.check(Now::read()).map(|()| caller))
             .inspect_err(|refusal| {
-                self.refused((known.as_ref(), credentials.peer), "hello", refusal)
+                self.refused((known.as_ref(), credentials.origin), "hello", refusal)
             })
     }
 
@@ -227,14 +228,19 @@ impl Service {
     /// Records a refusal that a front made itself.
     pub fn refused(
         &self,
-        who: (Option<&Caller>, Option<IpAddr>),
+        (caller, origin): (Option<&Caller>, impl Into<Origin>),
         request: &'static str,
         refusal: &Refusal,
     ) {
         self.metrics.refused(refusal.code);
         if let Some(audit) = &self.state().audit {
-            audit.refused(who, request, refusal);
+            audit.refused((caller, origin.into()), request, refusal);
         }
+    }
+
+    /// One open key of a tenant, or all, as the node last saw them. It needs no token and no store.
+    pub(crate) fn open_keys(&self, tenant: &str, name: Option<&str>) -> Option<Arc<OpenSet>> {
+        self.state().open_keys.find(tenant, name)
     }
 
     /// It rises after a token may have become invalid.
@@ -253,7 +259,7 @@ impl Service {
     }
 
     fn refused_to(&self, caller: &Caller, request: &'static str, refusal: &Refusal) {
-        self.refused((Some(caller), caller.peer), request, refusal);
+        self.refused((Some(caller), caller.origin), request, refusal);
     }
 
     fn state(&self) -> &Arc<State> {
@@ -268,16 +274,16 @@ impl Service {
     }
 
     fn identify(&self, credentials: Credentials<'_>) -> Result<Option<Caller>, Refusal> {
-        let (Credentials { token, certificate, peer }, directory) =
+        let (Credentials { token, certificate, origin }, directory) =
             (credentials, &self.state().directory);
         let certificate = match certificate {
-            _ if !token.is_empty() => return directory.find(token, None, peer),
+            _ if !token.is_empty() => return directory.find(token, None, origin),
             Some(certificate) => certificate,
             None => return Err(Refusal::new(Code::Unauthenticated, "a token is needed")),
         };
         let mut callers = Vec::new();
         for name in &certificate.names {
-            callers.extend(directory.find(name.as_bytes(), Some(certificate.expires), peer)?);
+            callers.extend(directory.find(name.as_bytes(), Some(certificate.expires), origin)?);
         }
         callers.sort_by_key(|caller| caller.token.record.revoked);
         match callers.get(1).is_some_and(|second| !second.token.record.revoked) {

@@ -9,7 +9,6 @@ use warpseal_wire::admin::{Act, Answer, LoginMethod, Paging, SecretIdLimits};
 use super::call::{Call, unexpected};
 use super::failure::Failure;
 use super::ignored::Ignored;
-use super::json::Object;
 use super::reply::Reply;
 use crate::clock::Now;
 
@@ -34,7 +33,7 @@ pub(super) fn reply(token: &str, tenant: &str, record: &TokenRecord) -> Reply {
 }
 
 pub(super) async fn renew_self(call: &Call<'_>) -> Result<Reply, Failure> {
-    let increment = seconds(&call.body, "increment")?.filter(|seconds| *seconds > 0);
+    let increment = call.body.seconds("increment")?.filter(|seconds| *seconds > 0);
     let record = call.context.service.renew(call.caller, increment).await?;
     Ok(reply(&String::from_utf8_lossy(call.token), &call.caller.token.tenant.name, &record))
 }
@@ -52,7 +51,7 @@ pub(super) async fn create_secret_id(call: &Call<'_>) -> Result<Reply, Failure> 
     // For Vault, 0 is the role's limit too.
     let given = |limit: Option<u64>| limit.filter(|limit| *limit > 0);
     let uses = call.body.number("num_uses")?.map(u64::from);
-    let limits = SecretIdLimits::new(given(seconds(&call.body, "ttl")?), given(uses));
+    let limits = SecretIdLimits::new(given(call.body.seconds("ttl")?), given(uses));
     // A restriction such as `cidr_list` must not pass for one that holds.
     let unread: Ignored = call.body.unread().filter(|name| *name != "metadata").collect();
     if !unread.is_empty() {
@@ -90,11 +89,4 @@ pub(super) async fn destroy_secret_id(call: &Call<'_>) -> Result<Reply, Failure>
     let accessor = call.body.word("secret_id_accessor")?.ok_or("there is no secret_id_accessor")?;
     let act = Act::RevokeSecretId { role: call.path.name.into(), accessor: accessor.into() };
     call.act(None, act).await.map(|_| Reply::Nothing)
-}
-
-/// A number of seconds, or a time with its unit.
-fn seconds(body: &Object, name: &str) -> Result<Option<u64>, String> {
-    let Some(word) = body.word(name)? else { return Ok(None) };
-    let seconds = word.parse().or_else(|_| humantime::parse_duration(&word).map(|it| it.as_secs()));
-    seconds.map(Some).map_err(|_| format!("{name} is neither seconds nor a time such as 30m"))
 }

@@ -52,7 +52,7 @@ pub(super) async fn dispatch(call: &Call<'_>) -> Result<Reply, Failure> {
         Handler::CreateSecretId => auth::create_secret_id(call).await,
         Handler::ListSecretIds => auth::list_secret_ids(call).await,
         Handler::DestroySecretId => auth::destroy_secret_id(call).await,
-        Handler::LogIn => Err(unexpected()),
+        Handler::LogIn | Handler::OpenJwks => Err(unexpected()),
         Handler::Open(open) => system::answer(open, call.context),
     }
 }

@@ -59,7 +59,7 @@ pub(super) async fn export(call: &Call<'_>) -> Result<Reply, Failure> {
     let key = call.describe(call.path.name).await.map_err(not_found)?;
     check(&key, kind, format)?;
     let wanted = match wanted.map_or_else(|| call.query.word("version"), |it| Ok(Some(it)))? {
-        None => key.min_version..=key.latest_version,
+        None => key.min_version..=u32::MAX,
         Some("latest") => key.latest_version..=key.latest_version,
         Some(text) => text
             .trim_start_matches('v')

@@ -3,6 +3,8 @@
 use hyper::StatusCode;
 use warpseal_wire::{Code, Refusal};
 
+use crate::origin::RequestId;
+
 #[derive(Clone)]
 pub(super) struct Failure {
     pub status: StatusCode,
@@ -31,9 +33,11 @@ impl Failure {
     }
 
     /// Vault's clients take 404 without errors for an empty answer.
-    pub fn body(&self) -> String {
-        let errors = Some(&self.refusal.message).filter(|message| !message.is_empty());
-        serde_json::json!({"errors": errors.as_slice()}).to_string()
+    pub fn body(&self, request_id: RequestId) -> String {
+        match &*self.refusal.message {
+            "" => r#"{"errors":[]}"#.into(),
+            why => serde_json::json!({"errors": [why], "request_id": request_id}).to_string(),
+        }
     }
 }
 

@@ -124,6 +124,15 @@ impl<'a> Object<'a> {
         number.map_err(|_| format!("{name} is not a whole number from 0 on"))
     }
 
+    /// A number of seconds, or a time with its unit.
+    pub fn seconds(&self, name: &str) -> Result<Option<u64>, String> {
+        let Some(word) = self.word(name)? else { return Ok(None) };
+        // Rounded up, since 0 often means never.
+        let whole = |time: std::time::Duration| time.as_secs_f64().ceil() as u64;
+        let seconds = word.parse().or_else(|_| humantime::parse_duration(&word).map(whole));
+        seconds.map(Some).map_err(|_| format!("{name} is neither seconds nor a time such as 30m"))
+    }
+
     pub fn flag(&self, name: &str) -> Result<Option<bool>, String> {
         self.word(name)?.map(|word| flag(name, &word)).transpose()
     }

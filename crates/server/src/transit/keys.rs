@@ -8,7 +8,7 @@ use warpseal::{Derivation, KeyType, Operation, PublicKey};
 use warpseal_wire::Code;
 use warpseal_wire::admin::{
     Act, Answer, Der, KeyDescription, KeyOptions, KeyUpdate, LONGEST_PAGE, NewKey, NewVersion,
-    Paging, Purpose, Right,
+    Paging, Purpose, Right, UpkeepChange,
 };
 
 use super::call::{Call, ITEM_BYTES, not_found, unexpected};
@@ -32,11 +32,15 @@ pub(super) async fn create(call: &Call<'_>) -> Result<Reply, Failure> {
     };
     // Creating a key that already exists with the same settings succeeds.
     let key = call.describe(call.path.name).await?;
+    // Some clients send a period of 0 whenever they are given none.
+    let mut repeated = new.upkeep;
+    repeated.auto_rotate_period.take_if(|period| *period == 0);
     if (Some(key.key_type), Some(key.purpose), key.exportable)
         == (new.key_type, new.purpose, new.exportable)
         && key.derivation == new.derivation
         && new.key_size.is_none_or(|size| Some(size) == key_size(&key))
         && new.options.is_none_or(|options| options == key.options)
+        && repeated.applied_to(key.upkeep) == key.upkeep
     {
         return Ok(description(&key));
     }
@@ -74,6 +78,7 @@ pub(super) fn settings(
     new.purpose = named.or(implied).or(usual);
     new.exportable = body.is_set("exportable")?;
     new.options = options(body, key_type, KeyOptions::default())?;
+    new.upkeep = upkeep(body)?;
     Ok(new)
 }
 
@@ -99,11 +104,15 @@ fn check_unoffered(body: &Object<'_>) -> Result<(), Failure> {
     if body.is_set("allow_plaintext_backup")? {
         return Err(Failure::unsupported("allow_plaintext_backup is not offered"));
     }
-    match body.word("auto_rotate_period")?.as_deref() {
-        None | Some("0") => Ok(()),
-        Some(period) if humantime::parse_duration(period) == Ok(Duration::ZERO) => Ok(()),
-        Some(_) => Err(Failure::unsupported("auto_rotate_period is not offered; call rotate")),
-    }
+    Ok(())
+}
+
+fn upkeep(body: &Object<'_>) -> Result<UpkeepChange, String> {
+    let mut change = UpkeepChange::default();
+    change.auto_rotate_period = body.seconds("auto_rotate_period")?;
+    change.publish_ahead = body.seconds("publish_ahead")?;
+    (change.open_jwks, change.evidence) = (body.flag("open_jwks")?, body.flag("evidence")?);
+    Ok(change)
 }
 
 pub(super) async fn read(call: &Call<'_>) -> Result<Reply, Failure> {
@@ -160,12 +169,20 @@ pub(super) async fn configure(call: &Call<'_>) -> Result<Reply, Failure> {
         }
     }
     // A script's unset variable must not pass for a change that was made.
-    for name in ["deletion_allowed", "disabled", "min_decryption_version", "min_encryption_version"]
-    {
+    for name in [
+        "deletion_allowed",
+        "disabled",
+        "min_decryption_version",
+        "min_encryption_version",
+        "publish_ahead",
+        "open_jwks",
+        "evidence",
+    ] {
         if body.string(name).is_ok_and(|text| text.is_some_and(|text| text.is_empty())) {
             return Err(format!("{name} is empty").into());
         }
     }
+    update.upkeep = upkeep(body)?;
     update.deletable = body.flag("deletion_allowed")?;
     update.disabled = body.flag("disabled")?;
     update.min_version = body.number("min_decryption_version")?.map(|version| version.max(1));
@@ -221,12 +238,15 @@ pub(super) async fn change(call: &Call<'_>, right: Right, act: Act) -> Result<Re
 fn description(key: &KeyDescription) -> Reply {
     let usable = key.versions.iter().filter(|version| version.version >= key.min_version);
     let versions = usable.map(|version| {
-        let facts = json!({
+        let mut facts = json!({
             "name": key.key_type.row().title,
             "public_key": public_key(&version.public_key),
             "certificate_chain": chain(&version.certificates),
             "creation_time": time(version.created),
         });
+        if let Some(second) = version.signs_from {
+            facts["signs_from"] = time(second).into();
+        }
         (version.version.to_string(), facts)
     });
     // Vault tells only when each version of a symmetric key was made.
@@ -261,7 +281,10 @@ fn description(key: &KeyDescription) -> Reply {
         "supports_derivation": Derivation::Derived.check(key.key_type).is_ok(),
         "derived": key.derivation != Derivation::None,
         "allow_plaintext_backup": false,
-        "auto_rotate_period": 0,
+        "auto_rotate_period": key.upkeep.auto_rotate_period,
+        "publish_ahead": key.upkeep.publish_ahead,
+        "open_jwks": key.upkeep.open_jwks,
+        "evidence": key.upkeep.evidence,
         "options": key.options,
     });
     if key.derivation != Derivation::None {

@@ -12,6 +12,7 @@ use super::json::Object;
 use super::reply::Reply;
 use super::{Connection, auth, headers};
 use crate::budget::Grant;
+use crate::origin::Origin;
 use crate::service::Attempt;
 
 /// It fits a JWT with hundreds of groups.
@@ -21,10 +22,11 @@ impl Connection<'_> {
     pub(super) async fn log_in(
         &self,
         head: &Parts,
+        origin: Origin,
         mount: &str,
         body: Incoming,
     ) -> Result<(Reply, Vec<String>), Failure> {
-        let (service, peer) = (&self.context.service, self.greeting.peer);
+        let service = &self.context.service;
         // Whatever token came before, its time and memory are now a stranger's.
         self.distrust(self.context.settings.greeting_time);
         self.pace.note_secret();
@@ -63,7 +65,7 @@ impl Connection<'_> {
                     return Err(why.into());
                 }
             };
-            let proof = service.prove(attempt, peer).await.map_err(failure)?;
+            let proof = service.prove(attempt, origin).await.map_err(failure)?;
             let tenant = proof.role.tenant.clone();
             let ignored = headers::check(&head.headers, &tenant)?;
             self.pace.trust();
@@ -78,7 +80,7 @@ impl Connection<'_> {
         };
         answered.await.inspect_err(|failure: &Failure| {
             if !failure.is_recorded {
-                service.refused((None, peer), "login", &failure.refusal);
+                service.refused((None, origin), "login", &failure.refusal);
             }
         })
     }

@@ -44,8 +44,11 @@ use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use hyper::header::{
+    CACHE_CONTROL, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER,
+};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
@@ -58,9 +61,13 @@ use warpseal_cpu::{Wiping, leaving_no_trace};
 use warpseal_wire::{Code, Refusal};
 
 use self::pace::{Pace, Paced};
-use self::reply::RequestId;
+use self::reply::Reply;
 use crate::context::{Context, Greeting};
 use crate::linger::see_out;
+use crate::origin::{Origin, RequestId};
+
+/// For the replies that have no envelope to hold it.
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
 /// No head of a request is longer.
 const LONGEST_HEAD: usize = 64 << 10;
@@ -172,17 +179,29 @@ impl Connection<'_> {
         self.context.service.refused((None, self.greeting.peer), "http", &Refusal::new(code, why));
     }
 
-    async fn respond(&self, request: Request<Incoming>) -> Response<String> {
+    async fn respond(&self, request: Request<Incoming>) -> Response<Full<Bytes>> {
         self.pace.reading();
-        let (status, body) = match self.answer(request).await {
-            Ok((reply, warnings)) => reply.finish(self.request_id.lock().advance(), warnings),
-            Err(failure) => (failure.status, failure.body()),
+        let id = self.request_id.lock().next();
+        *self.request_id.lock() = id;
+        let (origin, mut caching) = (Origin { peer: self.greeting.peer, request: Some(id) }, None);
+        let (status, body) = match self.answer(request, origin).await {
+            Ok((mut reply, warnings)) => {
+                if let Reply::Shared(.., headers) = &mut reply {
+                    caching = Some(std::mem::take(&mut **headers));
+                }
+                reply.finish(id, warnings)
+            }
+            Err(failure) => (failure.status, failure.body(id).into()),
         };
-        let mut response = Response::new(body);
+        let mut response = Response::new(Full::new(body));
         *response.status_mut() = status;
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+        headers.insert(REQUEST_ID, HeaderValue::from_bytes(&id.text()).expect("it is ASCII"));
+        if let Some(caching) = caching {
+            headers.extend(caching);
+        }
         if status == StatusCode::TOO_MANY_REQUESTS {
             headers.insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }

@@ -19,11 +19,11 @@ use super::json::Object;
 use super::query::Query;
 use super::reply::Reply;
 use super::routes::{self, Handler, Target};
-use super::{Connection, STACK, headers, system};
+use super::{Connection, STACK, headers, jwks, system};
 use crate::budget::Grant;
 use crate::context::{Context, Share};
 use crate::inflow::Inflow;
-use crate::{Caller, Credentials};
+use crate::{Caller, Credentials, Origin};
 
 /// A longer body would keep the other connections of a network thread waiting for over a millisecond,
 /// so it gets a thread of its own.
@@ -48,7 +48,7 @@ struct Job {
 }
 
 impl Connection<'_> {
-    pub(super) async fn answer(&self, request: Request<Incoming>) -> Answered {
+    pub(super) async fn answer(&self, request: Request<Incoming>, origin: Origin) -> Answered {
         let (Context { service, settings, .. }, (head, body)) =
             (&**self.context, request.into_parts());
         let target = routes::find(&head.method, &head.uri, &settings.transit_mounts);
@@ -56,13 +56,21 @@ impl Connection<'_> {
             let warnings = Vec::from_iter(Query::of(&head.uri).warning());
             return Ok((system::answer(open, self.context)?, warnings));
         }
-        if let Ok(Target { handler: Handler::LogIn, variables }) = target {
-            return Box::pin(self.log_in(&head, variables.others[0].unwrap_or_default(), body))
-                .await;
+        if let Ok(Target { handler: Handler::OpenJwks, variables }) = target {
+            return Ok((jwks::read_open(service, variables, &head.headers)?, Vec::new()));
         }
-        let (token, peer) = (headers::token(&head.headers), self.greeting.peer);
+        if let Ok(Target { handler: Handler::LogIn, variables }) = target {
+            return Box::pin(self.log_in(
+                &head,
+                origin,
+                variables.others[0].unwrap_or_default(),
+                body,
+            ))
+            .await;
+        }
+        let token = headers::token(&head.headers);
         let credentials =
-            Credentials { token, certificate: self.greeting.certificate.as_ref(), peer };
+            Credentials { token, certificate: self.greeting.certificate.as_ref(), origin };
         let caller = &service
             .authenticate(credentials)
             .await
@@ -92,7 +100,7 @@ impl Connection<'_> {
         };
         answered.await.inspect_err(|failure: &Failure| {
             if !failure.is_recorded {
-                service.refused((Some(caller), peer), "http", &failure.refusal);
+                service.refused((Some(caller), origin), "http", &failure.refusal);
             }
         })
     }

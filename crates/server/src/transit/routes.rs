@@ -64,6 +64,8 @@ pub(super) enum Handler {
     Import,
     ImportVersion,
     Jwks,
+    /// It needs no token.
+    OpenJwks,
     Sign,
     Verify,
     Encrypt,
@@ -121,6 +123,8 @@ const ROUTES: &[(Verb, &str, Handler)] = {
         (Read, "transit/export/{kind}/{name}", H::Export),
         (Read, "transit/export/{kind}/{name}/{version}", H::Export),
         (Read, "transit/jwks", H::Jwks),
+        (Read, "transit/jwks/{tenant}", H::OpenJwks),
+        (Read, "transit/jwks/{tenant}/{name}", H::OpenJwks),
         (Read, "auth/token/lookup-self", H::LookUpSelf),
         (Write, "auth/token/revoke-self", H::RevokeSelf),
         (Write, "auth/token/renew-self", H::RenewSelf),
@@ -326,7 +330,11 @@ mod tests {
                 Verb::Write => "post",
                 Verb::Delete => "delete",
             };
-            (format!("/v1/{path}"), method, matches!(handler, Handler::Open(_) | Handler::LogIn))
+            (
+                format!("/v1/{path}"),
+                method,
+                matches!(handler, Handler::Open(_) | Handler::LogIn | Handler::OpenJwks),
+            )
         });
         assert_eq!(described, routes.collect());
         for reference in system::OPENAPI.split("\"#").skip(1) {

@@ -2,7 +2,7 @@ use std::fs;
 
 use serde_json::Value;
 use warpseal_client::{Batch, Client, KeyType, Keys, NewKey};
-use warpseal_server::{AuditScope, Server, verify_audit};
+use warpseal_server::{AuditKey, AuditScope, Server, verify_audit};
 
 use crate::stored::{Site, config_as, on_cpu};
 use crate::{SCHEME, digests, refusal, settings, sign};
@@ -21,7 +21,7 @@ fn faults(site: &Site, whole: bool) -> String {
     let store = site.store();
     let anchors = store.read(|it| it.anchors()).unwrap();
     let scope = AuditScope { partial: !whole, ..AuditScope::default() };
-    verify_audit(store.danger_audit_key(), &[site.logs()], &anchors, &scope)
+    verify_audit(AuditKey::Secret(store.danger_audit_key()), &[site.logs()], &anchors, &scope)
         .unwrap()
         .faults
         .join("\n")
@@ -122,7 +122,12 @@ fn every_change_to_a_log_is_found() {
         fs::write(path, original).unwrap();
     }
     let other = Site::new().store();
-    let verdict = verify_audit(other.danger_audit_key(), &files, &[], &AuditScope::default());
+    let verdict = verify_audit(
+        AuditKey::Secret(other.danger_audit_key()),
+        &files,
+        &[],
+        &AuditScope::default(),
+    );
     assert!(!verdict.unwrap().faults.is_empty());
 
     // A line that a crash left torn is dropped. Whole ones that are gone stay missed after a restart.

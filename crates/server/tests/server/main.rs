@@ -2,6 +2,7 @@
 
 mod audit;
 mod certificates;
+mod evidence;
 mod isolation;
 mod key_life;
 mod key_versions;
@@ -10,6 +11,7 @@ mod logins;
 mod merging;
 mod refusals;
 mod retries;
+mod rotation;
 mod shutdown;
 mod stored;
 mod symmetric;

@@ -21,7 +21,8 @@ fn on_one_thread<T>(work: impl Future<Output = T>) -> T {
 
 /// With its keys loaded, so that no batch waits for the store.
 async fn caller(server: &Server, token: &str) -> Caller {
-    let credentials = Credentials { token: token.as_bytes(), certificate: None, peer: None };
+    let credentials =
+        Credentials { token: token.as_bytes(), certificate: None, origin: None.into() };
     let caller = server.service().authenticate(credentials).await.unwrap();
     for name in ["one", "two", "public", "sm2"] {
         server.service().key(&caller, &name.into()).await.unwrap();

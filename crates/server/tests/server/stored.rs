@@ -11,6 +11,8 @@ use warpseal_server::{
 };
 use warpseal_store::{Location, MasterKey, MasterSource, Store};
 
+use crate::transit::{Http, with_http};
+
 pub struct Site {
     pub folder: tempfile::TempDir,
     master: MasterKey,
@@ -46,12 +48,20 @@ impl Site {
             per_request: false,
             danger_continue: false,
             file_size: u64::MAX,
+            copy_to: None,
         };
         ControlSettings { audit: Some(audit), ..ControlSettings::default() }
     }
 
     pub fn node(&self, name: &str) -> Server {
         self.node_with(self.control_settings(name), on_cpu(), crate::settings())
+    }
+
+    /// A node with Transit, and the operator's connection to it.
+    pub fn http_node(&self, name: &str) -> (Server, Http) {
+        let node = self.node_with(self.control_settings(name), on_cpu(), with_http());
+        let http = Http { token: self.operator.clone(), ..Http::open(&node) };
+        (node, http)
     }
 
     pub fn node_with(

@@ -63,7 +63,17 @@ impl Http {
         self
     }
 
+    /// An error comes without its id, so that two can be compared.
     pub fn reply(&mut self) -> (u16, Value) {
+        let (status, _, mut body) = self.whole_reply();
+        if body["errors"][0].is_string() {
+            body.as_object_mut().unwrap().remove("request_id").unwrap();
+        }
+        (status, body)
+    }
+
+    /// With its head, a header to a line.
+    pub fn whole_reply(&mut self) -> (u16, String, Value) {
         let lines = (&mut self.stream).lines().map(Result::unwrap);
         let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
         let len = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap_or("0");
@@ -71,7 +81,7 @@ impl Http {
         self.stream.read_exact(&mut body).unwrap();
         let body =
             if body.is_empty() { Value::Null } else { serde_json::from_slice(&body).unwrap() };
-        (head[0][9..12].parse().unwrap(), body)
+        (head[0][9..12].parse().unwrap(), head.join("\n"), body)
     }
 
     pub fn call(&mut self, call: &str, body: Value) -> (u16, Value) {

@@ -123,6 +123,7 @@ impl Merge<'_, '_> {
             let (row_id, sealer) = ((tenant, name, 0), &self.transaction.sealer);
             self.new_keys.push(Row::sealed(sealer, Table::Keys, row_id, &record, &[])?);
             self.transaction.changes.push(Change::Key(tenant.into(), name.into()));
+            self.transaction.index_key((tenant, name), None, Some(&record))?;
         }
         Ok(())
     }
@@ -149,7 +150,11 @@ impl Merge<'_, '_> {
         let fork = self.fork(row_id, held, &standing, Some(saved))?;
         self.raise_counts(held, saved, fork)?;
         match fork {
-            None => merged.latest = held.latest.max(theirs.latest),
+            None if theirs.latest > held.latest => {
+                (merged.latest, merged.rotated) = (theirs.latest, theirs.rotated);
+                merged.waiting.clone_from(&theirs.waiting);
+            }
+            None => {}
             Some(fork) => {
                 let why = format!(
                     "its versions from {fork} on, for the store has others of those numbers"
@@ -160,6 +165,7 @@ impl Merge<'_, '_> {
         }
         if theirs.past.settings > held.past.settings {
             (merged.deletable, merged.options) = (theirs.deletable, theirs.options.clone());
+            merged.upkeep = theirs.upkeep;
             merged.past.settings = theirs.past.settings;
         }
         let merged = merged.with_standing(held.standing().merged(&standing));
@@ -275,8 +281,7 @@ impl Merge<'_, '_> {
             minimum("signs from version", held.min_signing_version, merged.min_signing_version),
             (merged.disabled != held.disabled)
                 .then(|| if merged.disabled { "disabled" } else { "enabled" }.into()),
-            ((merged.deletable, &merged.options) != (held.deletable, &held.options))
-                .then(|| "given its later settings".into()),
+            (merged.settings() != held.settings()).then(|| "given its later settings".into()),
         ];
         let full_name = format!("{tenant}/{name}");
         changes

@@ -8,7 +8,7 @@ use warpseal_core::{
     Derivation, Error, Hash, Key, KeyType, Operation, PublicKey, Scheme, SecretKey, SignatureFormat,
 };
 
-use super::{Der, Secret, by_name};
+use super::{Der, Secret, Upkeep, UpkeepChange, by_name};
 
 /// The most versions that a key has at a time. With that it fits a part of a backup, and its
 /// description a reply.
@@ -94,6 +94,9 @@ pub struct NewKey {
     /// As [`NewVersion::held_back`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub held_back: bool,
+    /// Its rotation, publishing and evidence.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upkeep: UpkeepChange,
 }
 
 /// A version to be made, or imported.
@@ -135,6 +138,9 @@ pub struct KeyUpdate {
     /// Its default options, as a whole.
     #[serde(default, deserialize_with = "strictly")]
     pub options: Option<KeyOptions>,
+    /// Its rotation, publishing and evidence.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upkeep: UpkeepChange,
 }
 
 /// All that a server tells of a key.
@@ -156,7 +162,7 @@ pub struct KeyDescription {
     pub disabled: bool,
     /// Whether it may be deleted.
     pub deletable: bool,
-    /// The version that is used unless one is named.
+    /// The version that is used unless one is named. Later ones may be published already.
     pub latest_version: u32,
     /// The oldest version that may be used.
     pub min_version: u32,
@@ -175,6 +181,9 @@ pub struct KeyDescription {
     /// Whether it derives a key for each context.
     #[serde(default, with = "by_name", skip_serializing_if = "is_default")]
     pub derivation: Derivation,
+    /// Its rotation, publishing and evidence.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub upkeep: Upkeep,
 }
 
 /// One version of a symmetric key.
@@ -208,6 +217,9 @@ pub struct KeyVersion {
     pub public_key: PublicKey,
     /// Its certificate and that one's issuers, if they were attached.
     pub certificates: Vec<Der>,
+    /// While it is only published: the second from which it signs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signs_from: Option<u64>,
 }
 
 /// The private half of a key's version.
@@ -314,6 +326,7 @@ impl NewKey {
             version,
             hmac_key,
             held_back,
+            upkeep: UpkeepChange::default(),
         }
     }
 
@@ -363,7 +376,8 @@ impl KeyUpdate {
     /// No change to the key of this name.
     pub fn new(name: impl Into<String>) -> Self {
         let (disabled, deletable, min_version, min_signing_version, options) = Default::default();
-        Self { name: name.into(), disabled, deletable, min_version, min_signing_version, options }
+        let (name, upkeep) = (name.into(), UpkeepChange::default());
+        Self { name, disabled, deletable, min_version, min_signing_version, options, upkeep }
     }
 }
 
@@ -387,6 +401,7 @@ impl KeyDescription {
             versions: Vec::new(),
             secret_versions: Vec::new(),
             derivation: Derivation::None,
+            upkeep: Upkeep::default(),
         }
     }
 
@@ -407,7 +422,7 @@ impl SecretVersion {
 impl KeyVersion {
     #[doc(hidden)]
     pub fn new(version: u32, created: u64, imported: bool, public_key: PublicKey) -> Self {
-        Self { version, created, imported, public_key, certificates: Vec::new() }
+        Self { version, created, imported, public_key, certificates: Vec::new(), signs_from: None }
     }
 }
 

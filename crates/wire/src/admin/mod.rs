@@ -9,6 +9,7 @@ mod rights;
 mod roles;
 mod tenants;
 mod text;
+mod upkeep;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -24,6 +25,7 @@ pub use self::rights::{Grant, Right};
 pub use self::roles::{Holder, JwtRules, LoginMethod, NewRole, Role, SecretId, SecretIdLimits};
 pub use self::tenants::{IssuedToken, NewToken, Tenant, TenantUpdate, Token, TokenUpdate};
 pub use self::text::{Der, Secret, by_name, check_name};
+pub use self::upkeep::{Upkeep, UpkeepChange};
 use crate::fields::{Fields, put_field_with};
 use crate::frame::{FrameType, put_frame};
 use crate::refusal::{Code, Refusal};

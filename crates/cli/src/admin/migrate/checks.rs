@@ -48,7 +48,8 @@ pub fn common_versions(
         "the server's key may only {}, and Vault's may {due}; delete it and copy it anew",
         held.purpose
     );
-    let (in_use, mut common) = (held.min_version..=held.latest_version, Vec::new());
+    let (in_use, mut common) =
+        (held.min_version..=held.version_numbers().next_back().unwrap_or(0), Vec::new());
     for version in source.versions.iter().filter(|it| in_use.contains(&it.number)) {
         confirm::with_server(client, source, version).with_context(|| of(version))?;
         common.push(version.number);

@@ -115,7 +115,7 @@ impl Migrate {
             Err(error) if error.code() == Some(Code::UnknownKey) => None,
             held => Some(held?),
         };
-        let latest = held.as_ref().map_or(0, |held| held.latest_version);
+        let latest = held.as_ref().and_then(|held| held.version_numbers().next_back()).unwrap_or(0);
         let missing = Vec::from_iter(source.versions.iter().filter(|it| it.number > latest));
         let is_unfinished = held.as_ref().is_none_or(|it| it.min_signing_version > latest);
         let needs_own = source.derivation == Derivation::Convergent
@@ -137,9 +137,6 @@ impl Migrate {
         self.check_retired(source, held.as_ref(), report)?;
         if source.versions[0].hmac_key.is_none() {
             report.notes.push("without its HMAC keys".into());
-        }
-        if source.policy.auto_rotate_period > 0 {
-            report.notes.push("its auto_rotate_period is not offered; call rotate".into());
         }
 
         for version in missing {
@@ -232,7 +229,9 @@ fn settle(client: &mut Client, source: &Source, was_extended: bool) -> Result<()
     let mut update = KeyUpdate::new(&source.name);
     update.min_version = Some(policy.min_decryption_version).filter(|it| *it > held.min_version);
     update.deletable = (was_extended && policy.deletion_allowed && !held.deletable).then_some(true);
-    if update.min_version.is_some() || update.deletable.is_some() {
+    let period = Some(policy.auto_rotate_period).filter(|it| was_extended && *it > 0);
+    update.upkeep.auto_rotate_period = period.filter(|_| held.upkeep.auto_rotate_period == 0);
+    if update.min_version.is_some() || update.deletable.is_some() || period.is_some() {
         admin.update_key(update)?;
     }
     Ok(())

@@ -190,10 +190,7 @@ impl Node {
 
     /// The status and the body that its monitor gives.
     pub fn get(&self, path: &str) -> (u16, String) {
-        let (mut stream, mut reply) = (TcpStream::connect(&self.monitor).unwrap(), String::new());
-        stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: a\r\n\r\n").as_bytes()).unwrap();
-        stream.read_to_string(&mut reply).unwrap();
-        (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into())
+        get(&self.monitor, path)
     }
 
     #[track_caller]
@@ -210,6 +207,15 @@ impl Drop for Node {
 }
 
 /// The command of this build, unless `WARPSEAL_BINARY` names another.
+/// The status and the body.
+pub fn get(address: &str, path: &str) -> (u16, String) {
+    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+    let request = format!("GET {path} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into())
+}
+
 pub fn program() -> String {
     let named = std::env::var("WARPSEAL_BINARY").map(|it| std::path::absolute(it).unwrap());
     named.map_or(env!("CARGO_BIN_EXE_warpseal").into(), |it| it.display().to_string())

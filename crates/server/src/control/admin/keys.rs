@@ -13,7 +13,7 @@ use warpseal_wire::admin::{
 };
 use warpseal_wire::{Code, KeyName, Refusal};
 
-use super::{invalid, material, restricted};
+use super::{invalid, material, restricted, upkeep};
 use crate::clock::Now;
 use crate::control::Caller;
 use crate::control::keys::{existing_version, unknown, usable_version};
@@ -79,6 +79,7 @@ impl Keys<'_> {
                 return Err(Refusal::new(Code::Conflict, format!("the key {name:?} exists")));
             }
             it.put_version((self.tenant, &name, first), &version)?;
+            upkeep::change(it, (self.tenant, &name), &mut policy, new.upkeep)?;
             self.save(it, &name, &policy, first)
         })
     }
@@ -154,7 +155,7 @@ impl Keys<'_> {
                 let why = format!("the key {name:?} has {MOST_VERSIONS} versions; trim some");
                 return Err(Refusal::new(Code::Conflict, why));
             }
-            policy.latest += 1;
+            upkeep::note_version(&mut policy, version.record.created);
             if let Some(due) = number.filter(|due| *due != policy.latest) {
                 let why = format!("the next version of {name:?} is {}, not {due}", policy.latest);
                 return Err(Refusal::new(Code::Conflict, why));
@@ -190,6 +191,7 @@ impl Keys<'_> {
         } = update;
         self.store.write(|it| {
             let mut policy = self.policy(it, &name)?;
+            upkeep::forget_the_ready(&mut policy);
             policy.disabled = disabled.unwrap_or(policy.disabled);
             policy.deletable = deletable.unwrap_or(policy.deletable);
             policy.min_version = min_version.unwrap_or(policy.min_version);
@@ -208,6 +210,7 @@ impl Keys<'_> {
                 let public = (!policy.key_type.is_symmetric()).then(|| latest.public_key());
                 check_options(&policy, public.transpose()?.as_ref())?;
             }
+            upkeep::change(it, (self.tenant, &name), &mut policy, update.upkeep)?;
             self.save(it, &name, &policy, policy.latest)
         })
     }
@@ -228,7 +231,8 @@ impl Keys<'_> {
         let subject = chain.first().map(|Der(bytes)| PublicKey::parse(bytes)).transpose()?;
         self.store.write(|it| {
             let policy = self.policy(it, name)?;
-            let version = existing_version(&policy, &KeyName::new(name).with_version(version))?;
+            let version =
+                existing_version(&policy, &KeyName::new(name).with_version(version), Now::read())?;
             if policy.key_type.is_symmetric() {
                 return Err(invalid(format!(
                     "the key {name:?} is symmetric, and has no certificate"
@@ -279,7 +283,7 @@ impl Keys<'_> {
                 return Err(Refusal::new(Code::Forbidden, why));
             }
             let named = KeyName::new(name).with_version(version);
-            let version = usable_version(&policy, &named, Operation::PublicKey)?;
+            let version = usable_version(&policy, &named, Operation::PublicKey, Now::read())?;
             Ok((version, it.version((self.tenant, name, &policy), version)?))
         })?;
         let hmac_key = stored.hmac_key()?.as_ref().map(Secret::from);
@@ -312,7 +316,8 @@ impl Keys<'_> {
         let mut key = KeyDescription::new(name.into(), policy.key_type, policy.purpose);
         (key.private, key.exportable) = (policy.private, policy.exportable);
         (key.disabled, key.deletable) = (policy.disabled, policy.deletable);
-        (key.latest_version, key.min_version) = (policy.latest, policy.min_version);
+        key.latest_version = policy.current_version(Now::read().seconds());
+        (key.min_version, key.upkeep) = (policy.min_version, policy.upkeep);
         (key.min_signing_version, key.object_id) =
             (policy.min_signing_version, policy.object_id.clone());
         (key.options, key.derivation) = (policy.options.clone(), policy.derivation);
@@ -328,6 +333,8 @@ impl Keys<'_> {
             let (public_key, record) = (stored.public_key()?, stored.record);
             let mut version = KeyVersion::new(number, record.created, record.imported, public_key);
             version.certificates = record.certificates;
+            version.signs_from =
+                (number > key.latest_version).then(|| policy.signs_from(record.created));
             key.versions.push(version);
         }
         Ok(key)

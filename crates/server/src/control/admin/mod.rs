@@ -1,5 +1,6 @@
 //! Administrative acts: who may do each, and their records.
 
+mod agenda;
 mod keys;
 mod material;
 mod perform;
@@ -8,12 +9,16 @@ mod restricted;
 mod review;
 mod roles;
 mod tenants;
+mod upkeep;
 mod wear;
 mod wrapping;
 
-use warpseal_wire::admin::{Act, LONGEST_PAGE, NewVersion, RestoreOptions, Right, check_name};
+use warpseal_wire::admin::{
+    Act, LONGEST_PAGE, NewVersion, RestoreOptions, Right, UpkeepChange, check_name,
+};
 use warpseal_wire::{Code, Refusal};
 
+pub(super) use self::agenda::ROUND as AGENDA;
 use self::refusal::invalid;
 pub use self::tenants::{FIRST_TENANT, issue_first_token};
 use super::Caller;
@@ -122,16 +127,26 @@ pub(crate) fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
         true => Ok(()),
         false => of_others.and(tenants::check_id(id)),
     };
+    // One shows a key to the world. The other can fill the audit log's disk, or keep a signer out of it.
+    let on_upkeep = |change: UpkeepChange| match change.open_jwks.or(change.evidence) {
+        Some(_) if !caller.is_operator() => Err(Refusal::new(
+            Code::Forbidden,
+            "only an operator's token may set open_jwks or evidence",
+        )),
+        _ => Ok(()),
+    };
     match act {
-        Act::CreateKey(new) if new.key_file.is_some() => on_key(Right::Import, &new.name),
-        Act::CreateKey(new) => on_key(Right::Create, &new.name),
+        Act::CreateKey(new) => {
+            let right = if new.key_file.is_some() { Right::Import } else { Right::Create };
+            on_key(right, &new.name).and(on_upkeep(new.upkeep))
+        }
         Act::ShowKey { name } => on_key(Right::Read, name),
         Act::ListKeys(_) => caller.require(Right::Read, None),
         Act::RotateKey(NewVersion { name, key_file: None, .. }) => on_key(Right::Rotate, name),
         Act::RotateKey(NewVersion { name, .. }) => {
             on_key(Right::Rotate, name).and(on_key(Right::Import, name))
         }
-        Act::UpdateKey(update) => on_key(Right::Update, &update.name),
+        Act::UpdateKey(update) => on_key(Right::Update, &update.name).and(on_upkeep(update.upkeep)),
         Act::CertifyKey { name, .. } => on_key(Right::Update, name),
         Act::TrimKey { name, .. } | Act::DeleteKey { name } => on_key(Right::Delete, name),
         Act::ExportKey { name, .. } => on_key(Right::Export, name),

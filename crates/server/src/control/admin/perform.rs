@@ -27,6 +27,7 @@ fn particulars(act: &Act) -> Option<Value> {
             "imported": new.key_file.is_some(),
             "exportable": new.exportable,
             "options": new.options,
+            "upkeep": Some(new.upkeep).filter(|it| *it != Default::default()),
         }),
         Act::RotateKey(new) => json!({"key": new.name, "imported": new.key_file.is_some()}),
         Act::UpdateKey(update) => json!({
@@ -36,6 +37,7 @@ fn particulars(act: &Act) -> Option<Value> {
             "min_version": update.min_version,
             "min_signing_version": update.min_signing_version,
             "options": update.options,
+            "upkeep": Some(update.upkeep).filter(|it| *it != Default::default()),
         }),
         Act::CertifyKey { name, .. } | Act::DeleteKey { name } | Act::ExportKey { name, .. } => {
             json!({"key": name})

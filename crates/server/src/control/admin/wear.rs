@@ -8,10 +8,8 @@
 use serde_json::json;
 use warpseal::Operation;
 use warpseal_core::symmetric::MOST_ENCRYPTIONS;
-use warpseal_wire::admin::NewVersion;
 use warpseal_wire::{Code, KeyName, Refusal};
 
-use super::keys::Keys;
 use crate::clock::{self, Now};
 use crate::control::State;
 use crate::control::directory::Tenant;
@@ -94,28 +92,17 @@ impl State {
 
     /// Adds the version after `worn`, unless another node has. Returns whether there is one now.
     fn rotate_worn(&self, tenant: &str, name: &str, worn: u32) -> bool {
-        let mut next = NewVersion::new(name, None);
-        next.version = worn.checked_add(1);
-        let details = json!({"tenant": tenant, "key": name, "worn_version": worn});
-        let rotated = self.audited(None, "key.rotate", details, || {
-            let key = Keys { store: &self.store, tenant }.rotate(next)?;
-            // With its change in the log, a rollback of the store is reported to have lost it.
-            let seen = self.catch_up(clock::elapsed());
-            let bookmark = self.following.lock().bookmark.clone().filter(|_| seen.is_ok());
-            Ok(((), json!({"version": key.latest_version, "change": bookmark.map(|it| it.change)})))
-        });
-        let latest = self.store.read(|it| it.key(tenant, name));
-        let has_successor = latest.is_ok_and(|key| key.is_some_and(|key| key.latest > worn));
-        match rotated {
-            Ok(()) => tracing::warn!(
+        let rotated = self.rotate_after((tenant, name), worn, json!({"worn_version": worn}));
+        match &rotated {
+            Ok(true) => tracing::warn!(
                 "version {worn} of the key {name:?} of {tenant:?} has encrypted so often that the \
                  key was rotated; earlier backups lack the new version"
             ),
-            Err(_) if has_successor => {}
+            Ok(false) => {}
             Err(why) => tracing::error!(
                 "the key {name:?} of {tenant:?} must be rotated, and will stop encrypting: {why}"
             ),
         }
-        has_successor && self.catch_up(clock::elapsed()).is_ok()
+        rotated.is_ok() && self.catch_up(clock::elapsed()).is_ok()
     }
 }

@@ -200,7 +200,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         let certificate = self.greeting.certificate.take();
         let check = async move {
             let certificate = certificate.as_ref();
-            service.authenticate(Credentials { token: &token, certificate, peer }).await
+            service
+                .authenticate(Credentials { token: &token, certificate, origin: peer.into() })
+                .await
         };
         self.hello = Some((id, Box::pin(check)));
     }

@@ -53,7 +53,7 @@ fn a_call_that_makes_or_changes_a_key_refuses_what_it_does_not_know() {
         ("n", json!({"type": "rsa-2048", "key_size": 512}), "key_size"),
         ("n", json!({"type": "ed25519", "signature_algorithm": "pss"}), "no such signature_"),
         ("n", json!({"type": "ecdh-p256", "purpose": "sign"}), "no other purpose"),
-        ("n", json!({"type": "ed25519", "auto_rotate_period": "10h"}), "not offered"),
+        ("n", json!({"type": "ed25519", "auto_rotate_period": "10m"}), "at least an hour"),
         ("n/import", json!({"public_key": pem, "purpos": "agree"}), "[purpos]"),
         ("n/import", json!({"public_key": pem, "type": "rsa"}), "not rsa"),
         ("k/import_version", json!({"public_key": pem, "exportable": true}), "[exportable]"),

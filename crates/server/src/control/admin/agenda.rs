@@ -1,0 +1,100 @@
+//! Rotations that the node does by itself. Every node tries, and names the number that the new
+//! version must get, so only one of them succeeds.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use warpseal_store::Transaction;
+use warpseal_wire::Refusal;
+use warpseal_wire::admin::NewVersion;
+
+use super::keys::Keys;
+use crate::clock::{self, Now};
+use crate::control::State;
+
+/// How often the store is asked for keys that are due.
+pub(in crate::control) const ROUND: Duration = Duration::from_secs(1);
+
+/// The keys of one round.
+const AT_ONCE: usize = 64;
+
+/// After how many seconds a rotation that failed is tried again.
+const RETRY: u64 = 600;
+
+impl State {
+    /// Rotates keys whose latest version has reached its `auto_rotate_period`.
+    pub(in crate::control) fn keep_agenda(&self) {
+        let (now, is_fit) =
+            (Now::read(), || self.is_reachable() && self.check(Now::read()).is_ok());
+        if !is_fit() {
+            return;
+        }
+        let due = self.store.read(|it| it.due_keys(now.seconds(), AT_ONCE)).unwrap_or_default();
+        // A node that is stopping waits for the round.
+        let has_time = || clock::elapsed() - now.elapsed < ROUND;
+        for (tenant, name) in due.iter().take_while(|_| is_fit() && has_time()) {
+            if let Err(why) = self.rotate_if_due(tenant, name) {
+                tracing::error!(
+                    "the key {name:?} of {tenant:?} is due, and was not rotated: {why}"
+                );
+                self.late_rotations.fetch_add(1, Relaxed);
+                let later = Some(Now::read().seconds() + RETRY);
+                let _ = self.store.write(|it| it.put_due((tenant, name), later));
+            }
+        }
+    }
+
+    fn rotate_if_due(&self, tenant: &str, name: &str) -> Result<(), Refusal> {
+        let Some(aged) = self.store.write(|it| aged_version(it, tenant, name))? else {
+            return Ok(());
+        };
+        self.check_space()?;
+        if self.rotate_after((tenant, name), aged, json!({"aged_version": aged}))? {
+            tracing::info!("the key {name:?} of {tenant:?} was rotated on its schedule");
+        }
+        Ok(())
+    }
+
+    /// Adds the version after `last`, and records `cause`. Returns false if another has done so.
+    pub(super) fn rotate_after(
+        &self,
+        (tenant, name): (&str, &str),
+        last: u32,
+        mut cause: Value,
+    ) -> Result<bool, Refusal> {
+        let mut next = NewVersion::new(name, None);
+        next.version = last.checked_add(1);
+        (cause["tenant"], cause["key"]) = (tenant.into(), name.into());
+        let rotated = self.audited(None, "key.rotate", cause, || {
+            let key = Keys { store: &self.store, tenant }.rotate(next)?;
+            // With its change in the log, a rollback of the store is reported to have lost it.
+            let seen = self.catch_up(clock::elapsed());
+            let bookmark = self.following.lock().bookmark.clone().filter(|_| seen.is_ok());
+            let (version, change) =
+                (key.version_numbers().next_back(), bookmark.map(|it| it.change));
+            Ok((true, json!({"version": version, "change": change})))
+        });
+        rotated.or_else(|why| match self.store.read(|it| it.key(tenant, name)) {
+            Ok(Some(key)) if key.latest > last => Ok(false),
+            _ => Err(why),
+        })
+    }
+}
+
+/// The latest version of a key, if it is due and no other node has just taken it on. A node that
+/// takes it on puts it off, so that others only try if that node fails.
+fn aged_version(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option<u32>, Refusal> {
+    let now = Now::read().seconds();
+    if !it.is_due((tenant, name), now)? {
+        return Ok(None);
+    }
+    let Some(mut policy) = it.key(tenant, name)? else {
+        return Ok(it.put_due((tenant, name), None).map(|()| None)?);
+    };
+    // A restore may have added versions without saying when they were made.
+    policy.rotated = it.version((tenant, name, &policy), policy.latest)?.record.created;
+    let is_due = policy.due().is_some_and(|due| due <= now);
+    it.put_due((tenant, name), if is_due { Some(now + 60) } else { policy.due() })?;
+    Ok(is_due.then_some(policy.latest))
+}
