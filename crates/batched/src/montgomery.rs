@@ -14,6 +14,8 @@ pub struct Modulus<const N: usize> {
     inverse: u64,
     /// (m + 1) / 2^64, if that is whole. It needs fewer products, and fewest if it is sparse.
     rounded_up: Option<Words<N>>,
+    /// For an m of R - c or R / 2 - c with a c of one word: c, and whether it is the second.
+    deficit: Option<(u64, bool)>,
     radix_square: Words<N>,
 }
 
@@ -21,7 +23,13 @@ impl<const N: usize> Modulus<N> {
     /// `modulus` is public, and fits `N` words.
     pub const fn new(modulus: &Integer) -> Self {
         let next = Integer(add(&modulus.0, &Integer::ONE.0).0);
+        let is_half = modulus.0[N - 1] == u64::MAX >> 1;
+        let (mut is_near, mut i) = (N > 1 && (is_half || modulus.0[N - 1] == u64::MAX), 1);
+        while i + 1 < N {
+            (is_near, i) = (is_near && modulus.0[i] == u64::MAX, i + 1);
+        }
         Self {
+            deficit: if is_near { Some((modulus.0[0].wrapping_neg(), is_half)) } else { None },
             words: modulus.low(),
             inverse: inverse_of_word(modulus.0[0]).wrapping_neg(),
             rounded_up: if next.0[0] == 0 { Some(next.shifted(64).low()) } else { None },
@@ -82,12 +90,18 @@ impl<const N: usize> Modulus<N> {
     pub(crate) fn divided_by_radix(&self, low: &Words<N>, high: &Words<N>) -> Words<N> {
         let mut rest = *low;
         for _ in 0..N {
-            rest = match &self.rounded_up {
-                Some(rounded_up) => add_row(&shifted_down((rest, 0)).1, rounded_up, rest[0]).0,
-                None => {
-                    let multiple = rest[0].wrapping_mul(self.inverse);
-                    shifted_down(add_row(&rest, &self.words, multiple)).1
+            let multiple = rest[0].wrapping_mul(self.inverse);
+            rest = match (&self.rounded_up, self.deficit) {
+                (Some(rounded_up), _) => add_row(&shifted_down((rest, 0)).1, rounded_up, rest[0]).0,
+                // The low word of c times the multiple cancels that of the rest.
+                (None, Some((deficit, is_half))) => {
+                    let (mut power, mut excess) = ([0; N], [0; N]);
+                    power[N - 1] = multiple >> u32::from(is_half);
+                    power[N - 2] = if is_half { multiple << 63 } else { 0 };
+                    excess[0] = product(multiple, deficit).1;
+                    subtract(&add(&shifted_down((rest, 0)).1, &power).0, &excess).0
                 }
+                (None, None) => shifted_down(add_row(&rest, &self.words, multiple)).1,
             };
         }
         self.add(&rest, high)

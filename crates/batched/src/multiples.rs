@@ -3,6 +3,9 @@
 //! A sum of odd digits meets its next addend, or that one's negative, only if their difference or
 //! their sum is a multiple of the order n. Neither is zero, and before the last digit both are less
 //! than n. So only the last addition of a product must cover all cases.
+//!
+//! The same holds for two neighbouring runs of digits that are not the whole product: their sum and
+//! their difference are a power of two times an odd number below n.
 
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -20,6 +23,10 @@ use crate::wiped::Wiped;
 const POINT_WIDTH: usize = 4;
 const TABLE_WIDTH: usize = 8;
 const GENERATOR_WIDTH: usize = 10;
+
+/// The most items whose table entries are gathered and then added up in pairs. The entries stay in
+/// a core's own cache.
+const GATHERED: usize = 128;
 
 const POINT_ENTRIES: usize = 1 << (POINT_WIDTH - 1);
 
@@ -51,6 +58,24 @@ impl<G: Group, Q: Prime, const N: usize> Multiples<G, Q, N> {
             }
             sum
         })
+    }
+
+    /// As `of_generator` for each scalar, where the group [shortens](Group::shortens) their lists.
+    fn of_generator_in_pairs(table: &SecretTable, scalars: &[Integer], sums: &mut Wiped<G>) {
+        let (windows, values) = (windows(&Q::VALUE, SECRET_WIDTH), scalars.chunks(G::F::ITEMS));
+        let mut addends = Wiped::with_capacity(values.len() * windows);
+        for scalars in values.clone() {
+            let digits = Digits::<SECRET_WIDTH>::new::<G::F>(scalars, &Q::VALUE, true);
+            (0..windows)
+                .for_each(|window| addends.push(table.entry::<G>(window, &digits.at(window))));
+        }
+        let len = G::shorten(&mut addends, windows);
+        for list in addends.chunks(len).take(values.len()) {
+            let mut sum = G::from_addend(&list[0]);
+            list[1..len - 1].iter().for_each(|addend| sum.add(addend));
+            sum.add_any(&list[len - 1]);
+            sums.push(sum);
+        }
     }
 
     fn of_points(scalars: &[Integer], points: &[Point]) -> Wiped<G> {
@@ -99,11 +124,54 @@ impl<G: Group, Q: Prime, const N: usize> Multiples<G, Q, N> {
         G::negated_if(&addend, digit.negative)
     }
 
-    fn of_tables_vartime(scalars: &[Integer], tables: &[&PublicTable]) -> Option<G> {
-        let table = |item: usize| tables[item.min(tables.len() - 1)];
-        let digits = Digits::<TABLE_WIDTH>::new::<G::F>(scalars, &Q::VALUE, G::IS_PRIME);
-        let sum = PublicTable::add_vartime(None, table, &digits)?;
-        Some(apart!(G::F, Self::lowered(sum, digits.raised, &PublicTable::point::<G>(table))))
+    /// Adds a multiple of each item's point to its sum, or makes that the sum if there is none.
+    fn add_tables_vartime<'a, const WIDTH: usize>(
+        sums: &mut [Option<G>],
+        (scalars, has_order_q): (&[Integer], bool),
+        table: impl Fn(usize) -> &'a PublicTable + Copy,
+    ) {
+        let (windows, items, mut addends) = (windows(&Q::VALUE, WIDTH), G::F::ITEMS, Vec::new());
+        let of_value = |value: usize| {
+            let digits =
+                Digits::<WIDTH>::new::<G::F>(&scalars[value * items..], &Q::VALUE, has_order_q);
+            (digits, move |item: usize| table((value * items + item).min(scalars.len() - 1)))
+        };
+        for (sums, first) in sums.chunks_mut(GATHERED).zip((0..).step_by(GATHERED)) {
+            let values = (first..first + sums.len()).map(of_value);
+            if !(has_order_q && G::shortens(sums.len(), windows)) {
+                for (sum, (digits, table)) in sums.iter_mut().zip(values) {
+                    PublicTable::entries_vartime::<G, WIDTH>(
+                        table,
+                        &digits,
+                        #[inline(always)]
+                        |addend| Self::add_to(sum, &addend),
+                    );
+                    if let Some(sum) = sum.as_mut().filter(|_| !has_order_q) {
+                        *sum = apart!(
+                            G::F,
+                            Self::lowered(*sum, digits.raised, &PublicTable::point::<G>(table))
+                        );
+                    }
+                }
+                continue;
+            }
+            addends.clear();
+            for (digits, table) in values {
+                PublicTable::entries_vartime::<G, WIDTH>(table, &digits, |it| addends.push(it));
+            }
+            let len = G::shorten(&mut addends, windows);
+            for (sum, list) in sums.iter_mut().zip(addends.chunks(len)) {
+                list.iter().for_each(|addend| Self::add_to(sum, addend));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_to(sum: &mut Option<G>, addend: &G::Addend) {
+        match sum {
+            Some(sum) => sum.add(addend),
+            None => *sum = Some(G::from_addend(addend)),
+        }
     }
 }
 
@@ -146,8 +214,15 @@ impl<G: Group, Q: Prime, const N: usize> Arithmetic for Multiples<G, Q, N> {
     fn multiply_base(&self, scalars: &[Integer]) -> Wiped<Point> {
         let make = || SecretTable::new::<G>(&G::GENERATOR, windows(&Q::VALUE, SECRET_WIDTH));
         let table = self.for_secrets.get_or_init(make);
-        let sums = scalars.chunks(G::F::ITEMS).map(|scalars| Self::of_generator(table, scalars));
-        store(&Wiped::of(sums), scalars.len())
+        let mut sums = Wiped::with_capacity(scalars.len().div_ceil(G::F::ITEMS));
+        for scalars in scalars.chunks(GATHERED * G::F::ITEMS) {
+            let values = scalars.chunks(G::F::ITEMS);
+            match G::shortens(values.len(), windows(&Q::VALUE, SECRET_WIDTH)) {
+                true => Self::of_generator_in_pairs(table, scalars, &mut sums),
+                false => values.for_each(|scalars| sums.push(Self::of_generator(table, scalars))),
+            }
+        }
+        store(&sums, scalars.len())
     }
 
     fn multiply(&self, scalars: &[Integer], points: &[Point]) -> Wiped<Point> {
@@ -157,23 +232,21 @@ impl<G: Group, Q: Prime, const N: usize> Arithmetic for Multiples<G, Q, N> {
     fn combine_vartime(&self, [first, second]: [&[Integer]; 2], points: Bases<'_>) -> Wiped<Point> {
         let windows = windows(&Q::VALUE, GENERATOR_WIDTH);
         let make = || PublicTable::new::<G>(&G::GENERATOR, GENERATOR_WIDTH, windows);
-        let (generator, items) = (self.for_the_public.get_or_init(make), G::F::ITEMS);
-        let add = |(sum, scalars): (Option<G>, &[Integer])| {
-            let digits = Digits::<GENERATOR_WIDTH>::new::<G::F>(scalars, &Q::VALUE, true);
-            PublicTable::add_vartime(sum, |_| generator, &digits)
-        };
-        let sums: Vec<_> = match points {
+        let generator = self.for_the_public.get_or_init(make);
+        let mut sums = match points {
             Bases::Points(points) => {
-                let sums = Self::of_points(second, points);
-                sums.iter().copied().map(Some).zip(first.chunks(items)).filter_map(add).collect()
+                Self::of_points(second, points).iter().copied().map(Some).collect()
             }
             Bases::Tables(tables) => {
-                let values = second.chunks(items).zip(tables.chunks(items));
-                let sums = values.map(|(scalars, tables)| Self::of_tables_vartime(scalars, tables));
-                sums.zip(first.chunks(items)).filter_map(add).collect()
+                let mut sums = vec![None; second.len().div_ceil(G::F::ITEMS)];
+                Self::add_tables_vartime::<TABLE_WIDTH>(&mut sums, (second, G::IS_PRIME), |item| {
+                    tables[item]
+                });
+                sums
             }
         };
-        store(&sums, first.len())
+        Self::add_tables_vartime::<GENERATOR_WIDTH>(&mut sums, (first, true), |_| generator);
+        store(&Vec::from_iter(sums.into_iter().flatten()), first.len())
     }
 
     fn table(&self, point: &Point) -> PublicTable {
@@ -200,4 +273,49 @@ fn store<G: Group>(sums: &[G], len: usize) -> Wiped<Point> {
     }
     G::F::wipe_registers();
     points
+}
+
+#[cfg(test)]
+mod tests {
+    use num_bigint::BigUint;
+
+    use crate::{Bases, Instructions, Integer, Point, arithmetic};
+
+    fn are_same(one: &Point, other: &Point) -> bool {
+        (one.x.equals(&other.x) & one.y.equals(&other.y)).into()
+    }
+
+    /// Scalars whose runs of digits are nearest to each other, or to the order, meet every length of
+    /// list. The products without a table share no addition with those in pairs.
+    #[test]
+    fn sums_in_pairs_are_the_products_by_doubling() {
+        for name in ["p224", "p256", "p384", "p521", "secp256k1", "brainpoolp256r1", "sm2"] {
+            let (curve, mut bytes) = (arithmetic(name, Instructions::Portable).unwrap(), [0; 72]);
+            curve.order().value().write_be(&mut bytes);
+            let (n, one) = (BigUint::from_bytes_be(&bytes), BigUint::from(1_u8));
+            let powers = (0..n.bits()).rev().take(12).chain([0, 6, 12, 24, 48, 96, 128, 192]);
+            let near = powers.flat_map(|bits| [0_u8, 1, 2].map(|less| (&one << bits) + &n - less));
+            let scalars = near.flat_map(|it| [&it % &n, (&n - &it % &n) % &n, (it << 1) % &n]);
+            let scalars = Vec::from_iter(scalars.map(|it| Integer::from_be(&it.to_bytes_be())));
+
+            let generator = curve.multiply_base(&[Integer::ONE])[0];
+            let due = curve.multiply(&scalars, &vec![generator; scalars.len()]);
+            let (key, table) = (due[0], curve.table(&due[0]));
+            let others = vec![Integer::from_be(&[0x5a; 27]); scalars.len()];
+            let sums = |pair: [&[Integer]; 2], len: usize| {
+                let found = curve
+                    .combine_vartime(pair.map(|it| &it[..len]), Bases::Tables(&vec![&table; len]));
+                (0..len).all(|at| {
+                    let due =
+                        curve.combine_vartime(pair.map(|it| &it[at..=at]), Bases::Points(&[key]));
+                    are_same(&found[at], &due[0])
+                })
+            };
+            for len in [9, 33, scalars.len()] {
+                let found = curve.multiply_base(&scalars[..len]);
+                assert!(found.iter().zip(&*due).all(|(a, b)| are_same(a, b)), "{name} {len}");
+                assert!(sums([&scalars, &others], len) && sums([&others, &scalars], len), "{name}");
+            }
+        }
+    }
 }

@@ -70,12 +70,12 @@ impl PublicTable {
         )
     }
 
-    /// Adds a multiple of each item's point to `sum`, or makes that the sum if there is none.
-    pub(crate) fn add_vartime<'a, G: Group, const WIDTH: usize>(
-        mut sum: Option<G>,
+    /// Gives `take` the entries that add up to a multiple of each item's point.
+    pub(crate) fn entries_vartime<'a, G: Group, const WIDTH: usize>(
         table: impl Fn(usize) -> &'a Self,
         digits: &Digits<WIDTH>,
-    ) -> Option<G> {
+        mut take: impl FnMut(G::Addend),
+    ) {
         let words = G::COORDINATES * G::F::WORDS;
         apart!(G::F, {
             // The tables are too large for the nearest caches, so rows are fetched a window ahead.
@@ -88,6 +88,10 @@ impl PublicTable {
                 }
                 (rows, digit.negative)
             };
+            // One item's rows can all be on their way at once.
+            if G::F::ITEMS == 1 {
+                (1..digits.windows).for_each(|window| _ = rows(window));
+            }
             let mut next = rows(0);
             for window in 0..digits.windows {
                 let (rows, negative) =
@@ -99,12 +103,8 @@ impl PublicTable {
                     ),
                     negative,
                 );
-                match &mut sum {
-                    Some(sum) => sum.add(&addend),
-                    None => sum = Some(G::from_addend(&addend)),
-                }
+                take(addend);
             }
-            sum
         })
     }
 }

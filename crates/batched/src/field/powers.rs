@@ -33,6 +33,10 @@ pub(crate) fn power<F: Field>(base: &F, exponent: &Integer) -> F {
     result.unwrap_or(F::one())
 }
 
+pub(crate) fn inverse<F: Field>(value: &F) -> F {
+    power(value, &const { F::Prime::VALUE.minus(&Integer::small(2)) })
+}
+
 /// Inverts every value, with three products each and one power in all. Zero stays zero, and
 /// disturbs no other.
 pub(crate) fn invert_all<F: Field>(values: &mut [F]) {
@@ -47,7 +51,7 @@ pub(crate) fn invert_all<F: Field>(values: &mut [F]) {
             before.push(product.or_if(zeros, &F::zero()));
             product = product.times(value);
         }
-        let mut inverse = power(&product, &const { F::Prime::VALUE.minus(&Integer::small(2)) });
+        let mut inverse = inverse(&product);
         for (value, before) in values.iter_mut().zip(&*before).rev() {
             (*value, inverse) = (inverse.times(before), inverse.times(value));
         }

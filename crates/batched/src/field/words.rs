@@ -112,13 +112,22 @@ impl<P: Prime, const N: usize> Field for Words<P, N> {
 
     #[inline(always)]
     fn scan(columns: &[[u64; SCANNED]], indices: &Indices) -> Self {
-        let mut masks = [0; SCANNED];
-        for (entry, is_it) in masks.iter_mut().enumerate() {
-            *is_it = mask((entry as u64 ^ indices[0]).wrapping_sub(1) >> 63);
-        }
+        // A mask for each entry would cost as much as the reading. So there is one for each group of
+        // entries, and one for each place in a group.
+        const GROUP: usize = 8;
+        let is_equal = |a: usize, b: u64| mask((a as u64 ^ b).wrapping_sub(1) >> 63);
+        let places: [_; GROUP] = std::array::from_fn(|it| is_equal(it, indices[0] % GROUP as u64));
+        let groups: [_; SCANNED / GROUP] =
+            std::array::from_fn(|it| is_equal(it, indices[0] / GROUP as u64));
         let mut words = [0; N];
         for (word, column) in words.iter_mut().zip(&columns[..N]) {
-            *word = column.iter().zip(&masks).fold(0, |found, (word, is_it)| found | word & is_it);
+            let mut found = [0; GROUP];
+            for (entries, is_it) in column.as_chunks::<GROUP>().0.iter().zip(groups) {
+                for (found, entry) in found.iter_mut().zip(entries) {
+                    *found |= entry & is_it;
+                }
+            }
+            *word = found.iter().zip(places).fold(0, |word, (found, is_it)| word | found & is_it);
         }
         Self::new(words)
     }

@@ -39,6 +39,17 @@ pub(crate) trait Group: Copy + Send + Sync + 'static {
     /// It covers equal points too, and opposite ones give infinity.
     fn add_any(&mut self, addend: &Self::Addend);
 
+    /// Whether `shorten` is the quicker way to add up so many lists of `len` addends.
+    fn shortens(_lists: usize, _len: usize) -> bool {
+        false
+    }
+
+    /// Shortens such lists without changing their sums, and returns their new length, which is at
+    /// least 2. A list has the points of a product's digits, in order.
+    fn shorten(_lists: &mut [Self::Addend], len: usize) -> usize {
+        len
+    }
+
     /// Gives `take` the first `count` odd multiples of a point.
     fn odd_multiples(point: &Affine<Self::F>, count: usize, take: impl FnMut(Self));
 

@@ -2,6 +2,7 @@
 
 mod edwards;
 mod formulas;
+mod pairs;
 mod weierstrass;
 
 pub(crate) use edwards::Edwards;

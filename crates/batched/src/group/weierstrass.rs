@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Affine, Group};
+use super::{Affine, Group, pairs};
 use crate::field::{Field, Mask, Prime, apart, power};
 use crate::integer::{Integer, Point};
 
@@ -155,6 +155,15 @@ impl<C: Parameters, F: Field> Group for Weierstrass<C, F> {
             let [h, r] = self.add_distinct(addend);
             *self = self.or_if(h.zeros() & r.zeros(), &twice);
         })
+    }
+
+    #[inline(always)]
+    fn shortens(lists: usize, len: usize) -> bool {
+        pairs::pays::<F>(lists, len)
+    }
+
+    fn shorten(lists: &mut [Affine<F>], len: usize) -> usize {
+        pairs::shorten(lists, len)
     }
 
     /// The double has some Z. Scaling x by Z^2 and y by Z^3 leads to a curve on which it is affine,
