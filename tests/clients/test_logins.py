@@ -12,6 +12,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from sqlite3 import connect
 from typing import Any
 
@@ -48,7 +49,7 @@ def signed(key: Any = RSA, algorithm: str = "RS256", kid: str = "one", **changes
 
 def log_in(site: Site, mount: str = "jwt", **body: Any) -> tuple[int, Any]:
     reply = requests.post(f"{site.http}/v1/auth/{mount}/login", json=body, timeout=60)
-    return reply.status_code, reply.json()
+    return reply.status_code, {k: v for k, v in reply.json().items() if k != "request_id"}
 
 
 def guest(site: Site) -> hvac.Client:
@@ -385,3 +386,17 @@ def test_the_vault_command_and_agent_log_in_by_each_method(site: Site) -> None:
         for agent in agents:
             agent.kill()
             agent.wait()
+
+
+def test_spring_vault_logs_in_renews_and_uses_transit(site: Site) -> None:
+    site.needs("mvn")
+    site.write("keys.json", json.dumps({"keys": [jwk(RSA, "RS256", "one")]}))
+    site.run(f"warpseal role set jwt {RULES} --keys keys.json --subject app")
+    site.run(f"warpseal role set kubernetes {RULES} --keys keys.json --service-account a/b")
+    site.write("jwt", signed())
+    site.write("account", signed(sub="system:serviceaccount:a:b"))
+    ids = app_role(site, "app", "--allow all")
+    here = Path(__file__).parent
+    jars = f"{here.parents[1]}/.tools/spring/*"
+    token = site.run("java -cp", jars, here / "Spring.java", site.http, *ids.values())
+    assert token and not hvac.Client(site.http, token).is_authenticated()
