@@ -188,7 +188,9 @@ impl Store {
         let (restored, added, carry) = match (check_only, options.dry_run) {
             (true, _) => Default::default(),
             (_, true) => self.read(merge)?,
-            (_, false) => self.write(merge)?,
+            (_, false) => {
+                self.write(|it| merge(it).and_then(|done| it.pause_agenda().map(|()| done)))?
+            }
         };
         let Line { id: backup, index, last, .. } = line;
         Ok(RestoredPart { backup, index, last, restored, found, carry, added })

@@ -88,6 +88,7 @@ impl Transaction<'_> {
     /// `lost`, it also tells other nodes that all withdrawals up to that mark hold again since `at`.
     pub fn accept_loss(&mut self, lost: Option<&Mark>, at: u64) -> Result<(), Error> {
         self.changes.push(Change::All);
+        self.pause_agenda()?;
         let Some(Mark { count, hash }) = lost else { return Ok(()) };
         self.put(Table::History, ("accepted", hash, *count as i64), &at, &[])
     }

@@ -173,6 +173,9 @@ pub struct Anchor {
     pub seq: u64,
     /// Its keyed hash.
     pub mac: String,
+    /// A hash of its line that needs no key. The first release kept none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub hash: String,
 }
 
 impl TenantRecord {

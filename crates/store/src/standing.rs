@@ -124,3 +124,8 @@ impl TenantStanding {
         Self { id: self.id.clone(), deleted, disabled }
     }
 }
+
+/// Since 1970.
+pub(crate) fn seconds_now() -> u64 {
+    stamp_after(0) / 1_000_000
+}

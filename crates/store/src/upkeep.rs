@@ -3,9 +3,17 @@
 
 use crate::database::Value;
 use crate::events::Change;
-use crate::rows::{COLUMNS, Transaction};
+use crate::rows::{COLUMNS, RowKey, Transaction};
+use crate::standing::seconds_now;
 use crate::table::Table;
 use crate::{Error, KeyRecord};
+
+/// The seconds for which nothing is due after a restore or a replay. A later backup may have the
+/// version that a rotation would make anew, as another key under the same number.
+const PAUSE: u64 = 24 * 3600;
+
+/// The row that says until when.
+const PAUSED: RowKey = ("", "", i64::MAX);
 
 /// A key that callers without a token may read.
 pub struct OpenKey {
@@ -18,11 +26,22 @@ pub struct OpenKey {
 impl Transaction<'_> {
     /// Up to `limit` keys that are [due](KeyRecord::due) by this second, as tenant and name.
     pub fn due_keys(&mut self, now: u64, limit: usize) -> Result<Vec<(String, String)>, Error> {
+        if self.get(Table::Agenda, PAUSED)?.is_some_and(|until: u64| now < until) {
+            return Ok(Vec::new());
+        }
         let table = Table::Agenda.name();
         let sql =
             format!("SELECT {COLUMNS} FROM {table} WHERE version <= $1 ORDER BY version LIMIT $2");
         let rows = self.connection.rows(&sql, &[now as i64, limit as i64].map(Value::Number))?;
         Ok(rows.into_iter().map(|row| (row.tenant, row.name)).collect())
+    }
+
+    /// Has no key fall due for a day, if any has a schedule.
+    pub(crate) fn pause_agenda(&mut self) -> Result<(), Error> {
+        match self.select(Table::Agenda, "name > ''", &[], 1)?.is_empty() {
+            true => Ok(()),
+            false => self.put(Table::Agenda, PAUSED, &(seconds_now() + PAUSE), &[]),
+        }
     }
 
     /// Whether [`due_keys`](Self::due_keys) would list this one.

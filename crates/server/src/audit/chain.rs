@@ -4,6 +4,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::digest::{SHA256, digest};
 use aws_lc_rs::hmac::{self, HMAC_SHA256};
 use aws_lc_rs::signature::Ed25519KeyPair;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,7 @@ pub(super) struct Link {
     pub node: String,
     pub seq: u64,
     pub event: String,
+    pub follows: Option<String>,
     pub prev: String,
     pub mac: String,
     /// How many lines its signature covers.
@@ -51,13 +53,16 @@ struct Line<'a> {
     time: String,
     #[serde(flatten)]
     entry: &'a Entry,
+    /// No signature covers the `mac` of its own line, so that cannot tie one group to the next.
+    #[serde(skip_serializing_if = "str::is_empty")]
+    follows: &'a str,
     prev: &'a str,
 }
 
 impl Chain {
     /// Before its first record.
     pub fn new(key: &[u8], node: &str) -> Self {
-        let head = Anchor { seq: 0, mac: "0".repeat(MAC_DIGITS) };
+        let head = Anchor { seq: 0, mac: "0".repeat(MAC_DIGITS), hash: String::new() };
         let (signing_key, unsigned) = (signing_key(key), Group::default());
         Self {
             key: hmac::Key::new(HMAC_SHA256, key),
@@ -76,19 +81,21 @@ impl Chain {
             let time = UNIX_EPOCH + Duration::from_micros(entry.microseconds);
             let time = humantime::format_rfc3339_micros(time).to_string();
             let (start, seq) = (out.len(), head.seq + 1);
-            let line = Line { v: FORMAT, node: &self.node, seq, time, entry, prev: &head.mac };
+            let follows = if start == signed { &*head.hash } else { "" };
+            let line =
+                Line { v: FORMAT, node: &self.node, seq, time, entry, follows, prev: &head.mac };
             serde_json::to_writer(&mut out, &line).expect("an entry has only text for keys");
             out.pop();
             hide_tokens(&mut out[start..]);
             let ends_group = entries.peek().is_none() || out.len() - signed >= GROUP_BYTES;
             if ends_group {
                 std::mem::take(&mut group).sign(&self.signing_key, &mut out, start);
-                signed = out.len();
             }
-            head = Anchor { seq, mac: self.mac(&out[start..]) };
+            (head.seq, head.mac) = (seq, self.mac(&out[start..]));
             out.extend([BEFORE_MAC, head.mac.as_bytes(), AFTER_MAC].concat());
-            if !ends_group {
-                group.add(&out[start..]);
+            match ends_group {
+                true => (signed, head.hash) = (out.len(), hash_of(&out[start..])),
+                false => group.add(&out[start..]),
             }
         }
         (out, head)
@@ -104,6 +111,11 @@ impl Chain {
     fn mac(&self, bytes: &[u8]) -> String {
         hex::encode(&hmac::sign(&self.key, bytes).as_ref()[..MAC_DIGITS / 2])
     }
+}
+
+/// What the next line's `follows` is.
+pub(super) fn hash_of(line: &[u8]) -> String {
+    hex::encode(&digest(&SHA256, line).as_ref()[..MAC_DIGITS / 2])
 }
 
 /// What a whole line's `mac` covers, and its digits.

@@ -32,6 +32,8 @@ impl Copier {
     pub fn start(to: CopyTo) -> Result<Self, Error> {
         let socket = UnixDatagram::unbound();
         let socket = socket.map_err(|why| Error(format!("cannot make a socket: {why}")))?;
+        // A stream gets lines together with their signature. Syslog takes a line at a time.
+        let is_stream = to == CopyTo::Stdout;
         let send = move |line: &[u8]| match &to {
             CopyTo::Stdout => io::stdout().write_all(line),
             CopyTo::Syslog(path) => {
@@ -43,9 +45,11 @@ impl Copier {
         crate::spawn("audit-copy", move || {
             let mut was_failing = false;
             for lines in inbox {
-                for sent in lines.split_inclusive(|byte| *byte == b'\n').map(&send) {
+                for piece in lines.split_inclusive(|byte| *byte == b'\n' && !is_stream) {
+                    let sent = send(piece);
                     if let Err(why) = &sent {
-                        own.missed_records.fetch_add(1, Relaxed);
+                        let records = piece.iter().filter(|byte| **byte == b'\n').count();
+                        own.missed_records.fetch_add(records as u64, Relaxed);
                         if !was_failing {
                             tracing::warn!("the audit log's copy misses records: {why}");
                         }

@@ -10,7 +10,7 @@ use rustix::fs::{FlockOperation, flock};
 use warpseal_store::Anchor;
 
 use super::AuditSettings;
-use super::chain::Chain;
+use super::chain::{Chain, hash_of};
 use super::signature::Group;
 use crate::Error;
 
@@ -67,7 +67,7 @@ impl Files {
         }
         // The node has run in another folder since, or records were removed. Going on from the anchor
         // fits the first, and leaves the second for `verify` to find.
-        let is_ahead = |it: &Anchor| it.seq >= chain.head.seq && *it != chain.head;
+        let is_ahead = |it: &Anchor| it.seq >= chain.head.seq && it.mac != chain.head.mac;
         let anchor = anchor.filter(|it| is_forked || is_ahead(it));
         let is_resumed = anchor.is_some();
         if let Some(anchor) = anchor {
@@ -140,7 +140,7 @@ fn last_record(path: &Path, chain: &Chain) -> io::Result<Option<(Anchor, Option<
     for line in bytes.split_inclusive(|byte| *byte == b'\n').rev() {
         if let Some(link) = chain.check(line) {
             let is_last = !bytes[end..].contains(&b'\n');
-            let head = Anchor { seq: link.seq, mac: link.mac };
+            let head = Anchor { seq: link.seq, mac: link.mac, hash: hash_of(line) };
             return Ok(Some((head, is_last.then_some(start + end as u64))));
         }
         end -= line.len();

@@ -196,30 +196,29 @@ impl Audit {
 
     /// Returns once an entry is on disk.
     pub fn record(&self, entry: Entry, failing: Failing) -> Result<(), Refusal> {
-        let (tell, told) = mpsc::sync_channel(1);
-        self.queue(vec![entry], failing, Box::new(move |done| _ = tell.send(done)));
-        self.judge(told.recv_timeout(STALLED) == Ok(true))
-    }
-
-    /// As [`record`](Self::record), for entries that tell of what has happened, and without blocking.
-    pub async fn record_all(&self, entries: Vec<Entry>) -> Result<(), Refusal> {
-        let (tell, told) = tokio::sync::oneshot::channel();
-        self.queue(entries, Failing::Keep, Box::new(move |done| _ = tell.send(done)));
-        self.judge(matches!(tokio::time::timeout(STALLED, told).await, Ok(Ok(true))))
-    }
-
-    fn queue(&self, entries: Vec<Entry>, failing: Failing, waiter: Waiter) {
         let goes_on = self.shared.settings.danger_continue;
         if goes_on && !self.is_writing(uptime()) {
-            self.shared.tallies.lost.fetch_add(entries.len() as u64, Relaxed);
-            return;
+            self.shared.tallies.lost.fetch_add(1, Relaxed);
+            return Ok(());
         }
+        let (tell, told) = mpsc::sync_channel(1);
         let failing = if goes_on { Failing::Keep } else { failing };
-        let _ = self.messages.send(Message::Record(entries, failing, Some(waiter)));
+        let waiter: Waiter = Box::new(move |done| _ = tell.send(done));
+        let _ = self.messages.send(Message::Record(vec![entry], failing, Some(waiter)));
+        if told.recv_timeout(STALLED) == Ok(true) || goes_on { Ok(()) } else { Err(unwritable()) }
     }
 
-    fn judge(&self, is_written: bool) -> Result<(), Refusal> {
-        if is_written || self.shared.settings.danger_continue { Ok(()) } else { Err(unwritable()) }
+    /// Returns once entries are on disk, without blocking. No setting lets it go on without that.
+    pub async fn record_evidence(&self, entries: Vec<Entry>) -> Result<(), Refusal> {
+        let (tell, told) = tokio::sync::oneshot::channel();
+        if self.is_writing(uptime()) {
+            let waiter: Waiter = Box::new(move |done| _ = tell.send(done));
+            let _ = self.messages.send(Message::Record(entries, Failing::Keep, Some(waiter)));
+            if matches!(tokio::time::timeout(STALLED, told).await, Ok(Ok(true))) {
+                return Ok(());
+            }
+        }
+        Err(unwritable())
     }
 
     /// Writes all that is left, unless the disk hangs.

@@ -1,18 +1,17 @@
 //! Searching the log: for a request, or for who had something signed.
 
-use std::collections::HashSet;
-
 use aws_lc_rs::digest::{SHA256, digest};
 use der::Decode as _;
 use der::asn1::UintRef;
 use serde_json::{Map, Value};
+use warpseal::Scheme;
 
 use super::request_ids;
 use super::settings::SIGNED;
 use crate::origin::RequestId;
 
-/// The hex digits of a digest that are compared. ECDSA signs only the start of a long one.
-const COMPARED: usize = 32;
+/// The fewest hex digits in which a digest counts as the start of a longer one.
+const SHORTEST_START: usize = 56;
 
 /// What to look for.
 #[derive(Debug)]
@@ -21,7 +20,7 @@ pub struct Question(Sought);
 #[derive(Debug)]
 enum Sought {
     Request(RequestId),
-    Signed { digests: HashSet<String>, marks: Vec<String> },
+    Signed { digests: Vec<String>, marks: Vec<String> },
 }
 
 /// What the log keeps of a signature, which may itself be a credential: a hash of its first half.
@@ -42,7 +41,7 @@ impl Question {
 
     /// The records of signatures over any of these digests, and of these signatures.
     pub fn signed(digests: &[Vec<u8>], signatures: &[Vec<u8>]) -> Self {
-        let digests = digests.iter().map(|digest| start(&hex::encode(digest)).into()).collect();
+        let digests = digests.iter().map(hex::encode).collect();
         let marks = signatures.iter().flat_map(|it| [mark_of(it, false), mark_of(it, true)]);
         Self(Sought::Signed { digests, marks: marks.collect() })
     }
@@ -50,6 +49,8 @@ impl Question {
     /// The record of a line that answers it, with only the list elements that do.
     pub(super) fn answer(&self, line: &[u8]) -> Option<Map<String, Value>> {
         let mut record: Map<String, Value> = serde_json::from_slice(line).ok()?;
+        let scheme = record.get("scheme").and_then(|it| it.as_str()?.parse::<Scheme>().ok());
+        let signed = scheme.and_then(Scheme::curve).map_or(usize::MAX, |curve| 2 * curve.width);
         let mut take = |name| -> Vec<String> {
             record.remove(name).and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default()
         };
@@ -64,7 +65,7 @@ impl Question {
                 let items = take("digests").into_iter().zip(take("signatures"));
                 let (digests, marks): (Vec<_>, Vec<_>) = items
                     .filter(|(digest, mark)| {
-                        digests.contains(start(digest)) || marks.contains(mark)
+                        digests.iter().any(|it| is_same(it, digest, signed)) || marks.contains(mark)
                     })
                     .unzip();
                 (!marks.is_empty() && record.get("event")? == SIGNED).then_some(())?;
@@ -74,11 +75,13 @@ impl Question {
                 ]);
             }
         }
-        record.retain(|name, _| !["prev", "mac", "signs", "sig"].contains(&&**name));
+        record.retain(|name, _| !["follows", "prev", "mac", "signs", "sig"].contains(&&**name));
         Some(record)
     }
 }
 
-fn start(digest: &str) -> &str {
-    digest.get(..COMPARED).unwrap_or(digest)
+/// Whether two digests in hex get the same signature. On a curve, only so many digits are `signed`.
+fn is_same(one: &str, other: &str, signed: usize) -> bool {
+    let len = one.len().min(other.len()).min(signed);
+    one == other || len >= SHORTEST_START && one.get(..len) == other.get(..len)
 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use warpseal::PublicKey;
 use warpseal_store::Anchor;
 
-use super::chain::{Chain, Link, split_mac};
+use super::chain::{Chain, Link, hash_of, split_mac};
 use super::question::Question;
 use super::signature::{self, Group};
 use super::{LOCAL_SUFFIX, RESUMED, files};
@@ -72,12 +72,15 @@ enum Judge<'a> {
 struct Unsigned {
     group: Group,
     count: usize,
-    answers: Vec<Map<String, Value>>,
+    /// They are kept only for a question.
+    lines: Vec<Vec<u8>>,
 }
 
 struct Check<'a> {
     judge: Judge<'a>,
     unsigned: BTreeMap<String, Unsigned>,
+    /// The hashes of the lines that have answered the question.
+    answered: BTreeSet<String>,
     anchors: BTreeMap<&'a str, &'a Anchor>,
     scope: &'a Scope,
     tails: BTreeMap<String, Tail>,
@@ -89,10 +92,12 @@ struct Check<'a> {
 struct Tail {
     /// The number of its last record.
     seq: u64,
-    /// The `mac`s of its last records, latest first.
-    macs: VecDeque<u128>,
+    /// The `mac`s of its last records and the hashes of their lines, latest first.
+    macs: VecDeque<(u128, u128)>,
     /// Whether the last record with the anchor's number was another.
     misses_anchor: bool,
+    /// The records that have resumed it. One that is repeated begins no branch.
+    resumptions: BTreeSet<String>,
 }
 
 /// Checks files in the order given. The files of folders are checked in the order of their names.
@@ -104,12 +109,12 @@ pub fn verify(
 ) -> Result<Verdict, Error> {
     let anchors = anchors.iter().filter(|(node, _)| scope.covers(node));
     let anchors = anchors.map(|(node, anchor)| (&**node, anchor)).collect();
-    let (unsigned, tails, verdict) = Default::default();
+    let (unsigned, answered, tails, verdict) = Default::default();
     let judge = match key {
         AuditKey::Secret(key) => Judge::Macs(Chain::new(key, "").into()),
         AuditKey::Public(key) => Judge::Signatures(key),
     };
-    let mut check = Check { judge, unsigned, anchors, scope, tails, verdict };
+    let mut check = Check { judge, unsigned, answered, anchors, scope, tails, verdict };
     let mut empty: BTreeSet<_> = paths.iter().collect();
     for (path, file) in check.list(paths)? {
         if check.file(&file).map_err(|why| unreadable(&file, why))? > 0 {
@@ -189,11 +194,11 @@ impl Check<'_> {
             let fault = match link {
                 // Its name is printed, and under a public key nothing has vouched for it yet.
                 Some(link) if link.node.contains(char::is_control) => Some(ALTERED.into()),
-                Some(link) if self.scope.covers(&link.node) => {
+                Some(link) => {
                     let unproven = self.prove(&link, &line);
-                    self.follow(link).or(unproven)
+                    let is_covered = self.scope.covers(&link.node);
+                    is_covered.then(|| self.follow(link, &line)).flatten().or(unproven)
                 }
-                Some(_) => None,
                 None => Some(ALTERED.into()),
             };
             self.verdict.faults.extend(fault.as_deref().map(location));
@@ -204,18 +209,18 @@ impl Check<'_> {
 
     /// Takes a line into its group, and checks the signature if it ends one. Returns any fault.
     fn prove(&mut self, Link { node, seq, signs, .. }: &Link, line: &[u8]) -> Option<String> {
-        let answer = self.scope.question.as_ref().and_then(|question| question.answer(line));
+        let is_asked = self.scope.question.is_some() && self.scope.covers(node);
         let Judge::Signatures(key) = self.judge else {
-            self.verdict.answers.extend(answer);
+            is_asked.then(|| self.ask(line));
             return None;
         };
         let unsigned = self.unsigned.entry(node.clone()).or_default();
         let signed = split_mac(line).and_then(|(body, _)| signature::split(body));
         unsigned.group.add(signed.as_ref().map_or(line, |(part, _)| part));
-        unsigned.answers.extend(answer);
+        unsigned.lines.extend(is_asked.then(|| line.to_vec()));
         unsigned.count += 1;
         let (_, signature) = signed?;
-        let Unsigned { group, count, answers } = self.unsigned.remove(node)?;
+        let Unsigned { group, count, lines } = self.unsigned.remove(node)?;
         if !group.is_signed(*signs, key, &signature) {
             return Some(format!(
                 "the records of {node} that {seq} signs were altered, are not all here, or are \
@@ -225,17 +230,29 @@ impl Check<'_> {
             let (first, more) = (seq.saturating_sub(*signs as u64 - 1), count - signs);
             return Some(format!("the {more} records of {node} before {first} {NOT_SIGNED}"));
         }
-        self.verdict.answers.extend(answers);
+        lines.iter().for_each(|line| self.ask(line));
         None
     }
 
-    fn follow(&mut self, Link { node, seq, event, prev, mac, .. }: Link) -> Option<String> {
+    /// Puts the question to a line that is known to be the node's. One that is repeated answers once.
+    fn ask(&mut self, line: &[u8]) {
+        let answer = self.scope.question.as_ref().and_then(|question| question.answer(line));
+        self.verdict.answers.extend(answer.filter(|_| self.answered.insert(identity(line))));
+    }
+
+    fn follow(
+        &mut self,
+        Link { node, seq, event, follows, prev, mac, .. }: Link,
+        line: &[u8],
+    ) -> Option<String> {
         let tail = self.tails.entry(node.clone()).or_default();
         if let Some(anchor) = self.anchors.get(&*node).filter(|anchor| anchor.seq == seq) {
             tail.misses_anchor = anchor.mac != mac;
         }
-        let [prev, mac] = [prev, mac].map(|it| u128::from_str_radix(&it, 16).unwrap_or_default());
-        if event == RESUMED {
+        let number = |digits: String| u128::from_str_radix(&digits, 16).unwrap_or_default();
+        let ([prev, mac, hash], follows) =
+            ([prev, mac, hash_of(line)].map(number), follows.map(number));
+        if event == RESUMED && tail.resumptions.insert(identity(line)) {
             tail.branch(seq, prev, mac);
         }
         let fault = match tail.macs.front() {
@@ -246,14 +263,14 @@ impl Check<'_> {
                 "record {seq} of {node} follows {}: some are missing or moved",
                 tail.seq
             )),
-            Some(last) if prev != *last => {
+            Some(last) if prev != last.0 || follows.is_some_and(|hash| hash != last.1) => {
                 Some(format!("record {seq} of {node} does not follow from the one before"))
             }
             _ => None,
         };
         tail.seq = seq;
         tail.macs.truncate(LONGEST_TAIL);
-        tail.macs.push_front(mac);
+        tail.macs.push_front((mac, hash));
         let first = self.verdict.chains.get(&node).map_or(seq, |records| *records.start());
         self.verdict.chains.insert(node, first..=seq);
         fault
@@ -262,7 +279,7 @@ impl Check<'_> {
     /// Holds what was read against what the store and the caller expect.
     fn find_missing(&mut self) {
         let Verdict { chains, faults, unread, .. } = &mut self.verdict;
-        for (node, Unsigned { count, .. }) in &self.unsigned {
+        for (node, Unsigned { count, .. }) in self.unsigned.iter().take(MOST_FAULTS) {
             faults.push(format!("the last {count} records of {node} {NOT_SIGNED}"));
         }
         for (node, Anchor { seq, .. }) in &self.anchors {
@@ -293,14 +310,22 @@ impl Check<'_> {
 
 impl Tail {
     /// Goes back to the record that a resumed chain follows from, if that was read. What the crashed
-    /// process wrote after it has been checked, and ends there. A record that is repeated is no branch.
+    /// process wrote after it has been checked, and ends there.
     fn branch(&mut self, seq: u64, prev: u128, mac: u128) {
         let Some(age) = self.seq.checked_sub(seq).map(|age| age as usize) else { return };
-        if self.macs.get(age.saturating_add(1)) == Some(&prev) && self.macs[age] != mac {
+        if self.macs.get(age.saturating_add(1)).is_some_and(|it| it.0 == prev)
+            && self.macs[age].0 != mac
+        {
             self.macs.drain(..=age);
             self.seq = seq.saturating_sub(1);
         }
     }
+}
+
+/// Tells a line from every other, by what neither key lets anyone alter.
+fn identity(line: &[u8]) -> String {
+    let signed = split_mac(line).and_then(|(body, _)| signature::split(body));
+    hash_of(signed.map_or(line, |(part, _)| part))
 }
 
 fn is_chain_of(chain: &str, node: &str) -> bool {

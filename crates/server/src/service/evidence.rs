@@ -106,7 +106,7 @@ impl Service {
                 let work = move || Ok(evidence.entries(&own, &results, first));
                 self.workers.run(caller, Chore::Loading, work).await?
             };
-            audit.record_all(entries).await?;
+            audit.record_evidence(entries).await?;
         }
         Ok(())
     }

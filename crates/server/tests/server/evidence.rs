@@ -69,20 +69,32 @@ fn each_signature_is_on_disk_before_its_reply() {
             assert_eq!(found["digests"], json!([hex::encode(digest(item))]));
         }
     }
-    assert!(answers(&site, Question::signed(&[digest(0)], &[])).is_empty());
+    let mut almost = digest(1);
+    almost[31] ^= 1;
+    assert!(answers(&site, Question::signed(&[digest(0), almost], &[])).is_empty());
 }
 
 #[test]
 fn no_signature_is_released_without_its_evidence() {
-    let (key, input) = (json!({"type": "ed25519", "evidence": true}), json!({"input": "YQ=="}));
+    let (key, input) = (
+        json!({"type": "ed25519", "evidence": true, "exportable": true}),
+        json!({"input": "YQ=="}),
+    );
     let server = start_empty(with_http());
     let http = &mut Http::open(&server);
     http.data("POST transit/keys/k", key.clone());
     http.refused("POST transit/sign/k", input.clone(), (400, "no audit log"));
 
     let site = Site::new();
-    let (_node, mut http) = site.http_node("node");
+    let mut control = site.control_settings("node");
+    control.audit.as_mut().unwrap().danger_continue = true;
+    let node = site.node_with(control, on_cpu(), with_http());
+    let mut http = Http { token: site.operator.clone(), ..Http::open(&node) };
     http.data("POST transit/keys/k", key);
+    http.data("POST transit/keys/k/config", json!({"deletion_allowed": true}));
+    for call in ["DELETE transit/keys/k", "GET transit/export/signing-key/k"] {
+        http.refused(call, json!({}), (400, "keeps evidence"));
+    }
     http.data("POST transit/sign/k", input.clone());
     assert_eq!(
         site.records("signed")[0]["digests"][0],
@@ -188,12 +200,59 @@ fn the_public_key_finds_every_change_to_a_log() {
     // The next start signs what a crash has left of a write.
     fs::write(path, lines[..=inner].concat()).unwrap();
     assert!(ask(&site, None).faults[0].contains("not signed"));
-    let head: Value = lines[inner].parse().unwrap();
-    let anchor =
-        warpseal_store::Anchor { seq: inner as u64 + 1, mac: head["mac"].as_str().unwrap().into() };
-    site.store().write(|it| it.put_anchor("node", &anchor)).unwrap();
+    let before = warpseal_store::Anchor { seq: 0, mac: "0".repeat(32), hash: String::new() };
+    site.store().write(|it| it.put_anchor("node", &before)).unwrap();
     run("second");
     assert_eq!(ask(&site, None).faults, [""; 0]);
+
+    // A resumed chain cannot be shown twice, not even behind a first record with another `mac`.
+    let first = fs::read_to_string(path).unwrap();
+    fs::remove_file(path).unwrap();
+    {
+        let (_node, mut http) = site.http_node("node");
+        crate::wait_until(|| !site.records("audit.resumed").is_empty());
+        http.data("POST transit/keys/second/config", json!({"disabled": true}));
+    }
+    let resumed = fs::read_to_string(&site.log_files()[0]).unwrap();
+    let line = resumed.lines().next().unwrap();
+    let twin = format!("{}{}\"}}\n", &line[..line.len() - 34], "0".repeat(32));
+    fs::write(&site.log_files()[0], [&*resumed, &twin, &resumed].concat()).unwrap();
+    fs::write(path, first).unwrap();
+    assert!(!ask(&site, None).faults.is_empty());
+    fs::write(&site.log_files()[1], resumed).unwrap();
+    assert_eq!(ask(&site, None).faults, [""; 0]);
+}
+
+#[test]
+fn the_public_key_finds_records_of_another_branch_or_of_a_made_up_node() {
+    let site = Site::new();
+    let branch = |names: [&str; 2]| {
+        let start = warpseal_store::Anchor { seq: 0, mac: "0".repeat(32), hash: String::new() };
+        site.store().write(|it| it.put_anchor("node", &start)).unwrap();
+        let _ = fs::remove_dir_all(site.logs());
+        let node = site.node("node");
+        for name in names {
+            site.operator(&node).admin().create_key(NewKey::generate(name, KeyType::P256)).unwrap();
+        }
+        drop(node);
+        Vec::from_iter(fs::read_to_string(&site.log_files()[0]).unwrap().lines().map(String::from))
+    };
+    let (one, other) = (branch(["a", "b"]), branch(["c", "d"]));
+    let faults = |lines: &[String], nodes: &[&str]| {
+        fs::write(&site.log_files()[0], lines.join("\n") + "\n").unwrap();
+        let key = public_audit_key(site.store().danger_audit_key());
+        let scope = AuditScope {
+            nodes: nodes.iter().map(|it| (*it).into()).collect(),
+            ..AuditScope::default()
+        };
+        verify_audit(AuditKey::Public(&key), &[site.logs()], &[], &scope).unwrap().faults.join("\n")
+    };
+    assert_eq!(faults(&one, &[]) + &faults(&other, &["node"]), "");
+    let mac = |line: &str| line.parse::<Value>().unwrap()["mac"].as_str().unwrap().to_owned();
+    let joint = one[1].replace(&mac(&one[1]), &mac(&other[1]));
+    assert!(faults(&[&one[..1], &[joint], &other[2..]].concat(), &[]).contains("does not follow"));
+    let made_up = other[1].replace("\"node\":\"node\"", "\"node\":\"node \"");
+    assert!(faults(&[&other[..], &[made_up]].concat(), &["node"]).contains("altered"));
 }
 
 #[test]

@@ -173,7 +173,7 @@ fn only_what_an_operator_has_opened_needs_no_token() {
 }
 
 #[test]
-fn a_restored_key_is_open_and_rotates_as_it_did() {
+fn a_restored_key_is_open_and_waits_a_day_for_later_backups() {
     let (old, new) = (Site::new(), Site::new());
     let (node, mut http) = old.http_node("node");
     let settings = json!({"type": "ed25519", "open_jwks": true, "auto_rotate_period": "1h"});
@@ -188,7 +188,8 @@ fn a_restored_key_is_open_and_rotates_as_it_did() {
         let mode = RestoreMode { master: Some(&master), check_only: false, options, carry: None };
         to.restore(&part, mode).unwrap();
     }
-    let (node, mut http) = new.http_node("node");
-    wait_until(|| open_set(&node, "default/one", "").2 == ["one:1", "one:2"]);
-    assert_eq!(signing_version(&mut http), 1);
+    assert_eq!(open_set(&new.http_node("node").0, "default/one", "").2, ["one:1"]);
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let due = |hours: u64| to.read(|it| it.due_keys(now + hours * 3600, 9)).unwrap();
+    assert!(due(23).is_empty() && due(25) == [("default".into(), "one".into())]);
 }

@@ -6,7 +6,7 @@ use super::{Merge, Subject};
 use crate::database::Value;
 use crate::row::Row;
 use crate::seal::Sealer;
-use crate::standing::{KeyStanding, Stamped};
+use crate::standing::{KeyStanding, Stamped, seconds_now};
 use crate::table::Table;
 use crate::{Change, Error, KeyRecord, VersionRecord, Withdrawal};
 
@@ -167,6 +167,12 @@ impl Merge<'_, '_> {
             (merged.deletable, merged.options) = (theirs.deletable, theirs.options.clone());
             merged.upkeep = theirs.upkeep;
             merged.past.settings = theirs.past.settings;
+        }
+        // A version that has begun to sign in either copy must not wait again.
+        if (merged.upkeep, merged.latest) != (held.upkeep, held.latest) {
+            let ready = [held, theirs].map(|it| it.current_version(seconds_now()));
+            let ready = if fork.is_none() { ready[0].max(ready[1]) } else { ready[0] };
+            merged.waiting.retain(|(version, _)| *version > ready);
         }
         let merged = merged.with_standing(held.standing().merged(&standing));
         self.restored.kept += 1;

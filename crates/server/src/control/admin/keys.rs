@@ -266,12 +266,14 @@ impl Keys<'_> {
     }
 
     pub fn delete(&self, name: &str) -> Result<(), Refusal> {
-        self.store.write(|it| match self.policy(it, name)?.deletable {
-            true => Ok(it.delete_key(self.tenant, name)?),
-            false => Err(Refusal::new(
-                Code::Forbidden,
-                format!("the key {name:?} is guarded; update it to be deletable first"),
-            )),
+        self.store.write(|it| {
+            let policy = self.policy(it, name)?;
+            if !policy.deletable {
+                let why = format!("the key {name:?} is guarded; update it to be deletable first");
+                return Err(Refusal::new(Code::Forbidden, why));
+            }
+            upkeep::check_no_evidence(name, &policy)?;
+            Ok(it.delete_key(self.tenant, name)?)
         })
     }
 
@@ -282,6 +284,7 @@ impl Keys<'_> {
                 let why = format!("the key {name:?} was not created as an exportable private key");
                 return Err(Refusal::new(Code::Forbidden, why));
             }
+            upkeep::check_no_evidence(name, &policy)?;
             let named = KeyName::new(name).with_version(version);
             let version = usable_version(&policy, &named, Operation::PublicKey, Now::read())?;
             Ok((version, it.version((self.tenant, name, &policy), version)?))

@@ -66,3 +66,9 @@ pub(super) fn forget_the_ready(policy: &mut KeyRecord) {
     let current = policy.current_version(Now::read().seconds());
     policy.waiting.retain(|(version, _)| *version > current);
 }
+
+/// An exported key signs unrecorded, and so does one that is made anew under the same name.
+pub(super) fn check_no_evidence(name: &str, policy: &KeyRecord) -> Result<(), Refusal> {
+    let why = || format!("the key {name:?} keeps evidence; an operator must end that first");
+    if policy.upkeep.evidence { Err(Refusal::new(Code::Forbidden, why())) } else { Ok(()) }
+}
