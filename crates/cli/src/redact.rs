@@ -29,7 +29,7 @@ fn without_key(text: String, typed: &str) -> String {
         // Base64 has slashes.
         _ => typed.replace('/', "+"),
     };
-    let is_token = suspect.starts_with(warpseal_server::TOKEN_PREFIX) && suspect.len() >= 32;
+    let is_token = suspect.starts_with(warpseal_server::TOKEN_PREFIX) && suspect.len() >= 31;
     if !could_be_key(&suspect) && !is_token {
         return text;
     }

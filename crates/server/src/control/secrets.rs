@@ -11,8 +11,9 @@ use crate::clock::Now;
 /// What an issued token or secret id begins with, so that scanners for leaked secrets can know one.
 pub const TOKEN_PREFIX: &str = "wst_";
 
-/// The letters and digits after that: 166 bits. OpenSSL's PKCS#11 engine takes no PIN of over 32.
-pub(crate) const TOKEN_LETTERS: usize = 28;
+/// The letters and digits after that: 160 bits. OpenSSL's PKCS#11 engine reads only 31 bytes of a
+/// PIN from a file.
+pub(crate) const TOKEN_LETTERS: usize = 27;
 
 /// Each is hashed behind another prefix, so that none can pass for another.
 #[derive(Clone, Copy)]
