@@ -101,6 +101,15 @@ impl<'a> Admin<'a> {
                 return Err(Error::Usage("the file holds no certificate, or a damaged one".into()));
             }
         };
+        self.set_certificates(key, certificates)
+    }
+
+    /// Replaces the certificates of a key's version. An empty list takes them off.
+    pub fn set_certificates(
+        &mut self,
+        key: impl Into<KeyName>,
+        certificates: Vec<Der>,
+    ) -> Result<KeyDescription, Error> {
         let key = key.into();
         self.ask(Act::CertifyKey { name: key.name().into(), version: key.version(), certificates })
     }

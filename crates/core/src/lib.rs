@@ -44,7 +44,7 @@ pub use error::Error;
 pub use hash::{Hash, Hasher};
 pub use item_key::ItemKeys;
 pub use key::{Key, PrivateKey, PublicKey};
-pub use keyfile::{BareKey, Half, KeyEntry, UnreadKey, Usage, decode_printed};
+pub use keyfile::{BareKey, Certificate, Half, KeyEntry, UnreadKey, Usage, decode_printed};
 pub use lattice::split_encapsulation;
 pub use merged::Merged;
 pub use random::fill_random;

@@ -127,7 +127,7 @@ pub struct KeyPast {
     disabled: u64,
     min_version: u64,
     min_signing_version: u64,
-    /// Of `deletable`, `options` and `upkeep`.
+    /// Of `deletable`, `options`, `upkeep` and `object_id`.
     pub(crate) settings: u64,
     trimmed: Vec<String>,
 }
@@ -288,8 +288,8 @@ impl KeyRecord {
     }
 
     /// The settings that share the stamp `past.settings`.
-    pub(crate) fn settings(&self) -> (bool, &KeyOptions, Upkeep) {
-        (self.deletable, &self.options, self.upkeep)
+    pub(crate) fn settings(&self) -> (bool, &KeyOptions, Upkeep, &Option<String>) {
+        (self.deletable, &self.options, self.upkeep, &self.object_id)
     }
 
     /// Whether one of its latest trimmed versions was the same key as this one.

@@ -3,9 +3,10 @@
 
 use std::collections::HashSet;
 
-use der::asn1::{AnyRef, ObjectIdentifier};
-use der::{Decode, Encode, Reader, SliceReader, Tag, TagNumber, Tagged};
-use x509_cert::certificate::{CertificateInner, Raw};
+use der::asn1::{AnyRef, BitStringRef, IntRef, ObjectIdentifier};
+use der::{Decode, Encode, Reader, Sequence, SliceReader, Tag, TagNumber, Tagged};
+use pkcs8::{AlgorithmIdentifierRef, SubjectPublicKeyInfoRef};
+use x509_cert::name::Name;
 use x509_cert::request::CertReq;
 
 use super::asn1::{self, ContentInfo, items};
@@ -13,7 +14,35 @@ use super::entry::{Found, KeyEntry, alone, readable};
 use super::refusals::invalid;
 use crate::{Error, Key};
 
-type Certificate = CertificateInner<Raw>;
+/// An X.509 certificate whose dates are left unread. `x509_cert` refuses those before 1970, and Go
+/// writes the year 1 where a program gives none.
+#[doc(hidden)]
+#[derive(Sequence)]
+pub struct Certificate<'a> {
+    pub facts: Facts<'a>,
+    algorithm: AlgorithmIdentifierRef<'a>,
+    signature: BitStringRef<'a>,
+}
+
+/// RFC 5280's TBSCertificate.
+#[doc(hidden)]
+#[derive(Sequence)]
+pub struct Facts<'a> {
+    #[asn1(context_specific = "0", optional = "true")]
+    version: Option<u8>,
+    pub serial_number: IntRef<'a>,
+    algorithm: AlgorithmIdentifierRef<'a>,
+    pub issuer: Name,
+    validity: Vec<AnyRef<'a>>,
+    pub subject: Name,
+    key: SubjectPublicKeyInfoRef<'a>,
+    #[asn1(context_specific = "1", tag_mode = "IMPLICIT", optional = "true")]
+    issuer_id: Option<BitStringRef<'a>>,
+    #[asn1(context_specific = "2", tag_mode = "IMPLICIT", optional = "true")]
+    subject_id: Option<BitStringRef<'a>>,
+    #[asn1(context_specific = "3", optional = "true")]
+    extensions: Option<AnyRef<'a>>,
+}
 
 const SIGNED_DATA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.7.2");
 const CERTIFICATES: Tag = Tag::ContextSpecific { constructed: true, number: TagNumber(0) };
@@ -21,7 +50,7 @@ const CERTIFICATES: Tag = Tag::ContextSpecific { constructed: true, number: TagN
 /// Nothing if `der` is none of the three.
 pub(super) fn read(der: &[u8]) -> Option<Found> {
     let mut reader = SliceReader::new(der).ok()?;
-    if let Ok(certificate) = reader.decode::<Certificate>() {
+    if let Ok(certificate) = reader.decode::<Certificate<'_>>() {
         // OpenSSL's trusted certificate is followed by one sequence of settings.
         let is_whole = reader.is_finished()
             || reader.decode::<Vec<AnyRef<'_>>>().is_ok() && reader.is_finished();
@@ -44,8 +73,8 @@ pub(super) fn leaves(what: &str, bundle: Vec<(Vec<u8>, Option<String>)>) -> Foun
     for (der, alias) in bundle.iter().filter(|(der, _)| seen.insert(der)) {
         let certificate = Certificate::from_der(der)
             .map_err(|_| invalid(format!("{what} has a damaged certificate")))?;
-        let facts = certificate.tbs_certificate();
-        let (issuer, subject) = (facts.issuer().to_string(), facts.subject().to_string());
+        let facts = &certificate.facts;
+        let (issuer, subject) = (facts.issuer.to_string(), facts.subject.to_string());
         issuers.extend(Some(issuer).filter(|issuer| *issuer != subject));
         all.push((certificate, subject, alias));
     }
@@ -53,10 +82,10 @@ pub(super) fn leaves(what: &str, bundle: Vec<(Vec<u8>, Option<String>)>) -> Foun
     readable(what, leaves.map(|(certificate, _, alias)| entry(certificate, (*alias).clone())))
 }
 
-fn entry(certificate: &Certificate, alias: Option<String>) -> Result<KeyEntry, Error> {
-    let facts = certificate.tbs_certificate();
-    let id = alias.unwrap_or_else(|| facts.subject().to_string());
-    Ok(KeyEntry::new(subject_key(facts.subject_public_key_info())?, Some(id)))
+fn entry(certificate: &Certificate<'_>, alias: Option<String>) -> Result<KeyEntry, Error> {
+    let facts = &certificate.facts;
+    let id = alias.unwrap_or_else(|| facts.subject.to_string());
+    Ok(KeyEntry::new(subject_key(&facts.key)?, Some(id)))
 }
 
 fn subject_key(info: &impl Encode) -> Result<Key, Error> {

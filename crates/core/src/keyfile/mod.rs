@@ -20,6 +20,7 @@ mod usage;
 mod wallets;
 
 pub use bare::{BareKey, Half};
+pub use certificates::Certificate;
 pub use entry::{KeyEntry, UnreadKey};
 pub(crate) use family::KeyFiles;
 pub(crate) use jwk::{Jwk, PublicJwk, base64url, field};

@@ -166,6 +166,7 @@ impl Merge<'_, '_> {
         if theirs.past.settings > held.past.settings {
             (merged.deletable, merged.options) = (theirs.deletable, theirs.options.clone());
             merged.upkeep = theirs.upkeep;
+            merged.object_id = theirs.object_id.clone();
             merged.past.settings = theirs.past.settings;
         }
         // A version that has begun to sign in either copy must not wait again.

@@ -141,6 +141,9 @@ pub struct KeyUpdate {
     /// Its rotation, publishing and evidence.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upkeep: UpkeepChange,
+    /// As [`NewKey::object_id`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object_id: Option<String>,
 }
 
 /// All that a server tells of a key.
@@ -377,7 +380,16 @@ impl KeyUpdate {
     pub fn new(name: impl Into<String>) -> Self {
         let (disabled, deletable, min_version, min_signing_version, options) = Default::default();
         let (name, upkeep) = (name.into(), UpkeepChange::default());
-        Self { name, disabled, deletable, min_version, min_signing_version, options, upkeep }
+        Self {
+            name,
+            disabled,
+            deletable,
+            min_version,
+            min_signing_version,
+            options,
+            upkeep,
+            object_id: None,
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use aws_lc_rs::digest::{SHA256, digest};
 use der::Decode;
 use warpseal::{Batch, Column, Derivation, Inputs, Operation, PublicKey};
-use warpseal_core::{AnyKey, Work};
+use warpseal_core::{AnyKey, Certificate, Work};
 use warpseal_store::{KeyRecord, Store, StoredVersion, Transaction};
 use warpseal_wire::admin::{
     Der, ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, MOST_VERSIONS, NewKey,
@@ -31,12 +31,7 @@ impl Keys<'_> {
     pub fn create(&self, new: NewKey) -> Result<KeyDescription, Refusal> {
         let NewKey { name, key_type, key_file, purpose, exportable, options, object_id, .. } = new;
         let (size, first) = (new.key_size.map(|size| size as usize), new.version.unwrap_or(1));
-        if object_id
-            .as_ref()
-            .is_some_and(|id| !hex::decode(id).is_ok_and(|id| (1..=64).contains(&id.len())))
-        {
-            return Err(invalid("an object_id is 1 to 64 bytes in hex"));
-        }
+        object_id.as_deref().map_or(Ok(()), check_object_id)?;
         let imported = key_file.map(|file| material::parse(&file, key_type)).transpose()?;
         let key_type = match (imported.as_ref().map(AnyKey::key_type), key_type) {
             (Some(found), Some(due)) if found != due => {
@@ -189,11 +184,13 @@ impl Keys<'_> {
         let KeyUpdate {
             name, disabled, deletable, min_version, min_signing_version, options, ..
         } = update;
+        update.object_id.as_deref().map_or(Ok(()), check_object_id)?;
         self.store.write(|it| {
             let mut policy = self.policy(it, &name)?;
             upkeep::forget_the_ready(&mut policy);
             policy.disabled = disabled.unwrap_or(policy.disabled);
             policy.deletable = deletable.unwrap_or(policy.deletable);
+            policy.object_id = update.object_id.or(policy.object_id);
             policy.min_version = min_version.unwrap_or(policy.min_version);
             policy.min_signing_version = min_signing_version.unwrap_or(policy.min_signing_version);
             if min_version.is_some_and(|it| !(policy.oldest..=policy.latest).contains(&it))
@@ -225,7 +222,7 @@ impl Keys<'_> {
         if chain.iter().map(|Der(bytes)| bytes.len()).sum::<usize>() > LONGEST_CHAIN {
             return Err(Refusal::new(Code::TooLarge, "a chain of certificates has up to 16 KiB"));
         }
-        if chain.iter().any(|Der(bytes)| x509_cert::Certificate::from_der(bytes).is_err()) {
+        if chain.iter().any(|Der(bytes)| Certificate::from_der(bytes).is_err()) {
             return Err(invalid("this is not an X.509 certificate"));
         }
         let subject = chain.first().map(|Der(bytes)| PublicKey::parse(bytes)).transpose()?;
@@ -341,6 +338,13 @@ impl Keys<'_> {
             key.versions.push(version);
         }
         Ok(key)
+    }
+}
+
+fn check_object_id(id: &str) -> Result<(), Refusal> {
+    match hex::decode(id).is_ok_and(|id| (1..=64).contains(&id.len())) {
+        true => Ok(()),
+        false => Err(invalid("an object_id is 1 to 64 bytes in hex")),
     }
 }
 

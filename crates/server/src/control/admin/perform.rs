@@ -38,6 +38,7 @@ fn particulars(act: &Act) -> Option<Value> {
             "min_signing_version": update.min_signing_version,
             "options": update.options,
             "upkeep": Some(update.upkeep).filter(|it| *it != Default::default()),
+            "object_id": update.object_id,
         }),
         Act::CertifyKey { name, .. } | Act::DeleteKey { name } | Act::ExportKey { name, .. } => {
             json!({"key": name})
