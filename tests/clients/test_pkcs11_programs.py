@@ -2,10 +2,13 @@
 
 import socket
 import ssl
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from conftest import Site
+from cryptography import x509
 
 OPENSSL = """openssl_conf = main
 [main]
@@ -18,7 +21,16 @@ init = 1
 [req]
 distinguished_name = name
 [name]
+[ca]
+default_ca = authority
+[authority]
+database = index
+default_md = sha256
+default_crl_days = 1
 """
+
+# Each of these is too much for one client or another, and sorts before the keys that the tests use.
+STRANGE = ["ed25519", "ml-dsa-44", "ml-kem-512", "secp256k1", "x25519"]
 
 NGINX = """daemon off;
 user root;
@@ -53,8 +65,16 @@ def uri(site, name):
 
 
 @pytest.fixture
-def certified(site):
+def crowded(site: Site) -> Site:
+    for key_type in STRANGE:
+        site.run(f"warpseal key create a-{key_type} --type {key_type}")
+    return site
+
+
+@pytest.fixture
+def certified(crowded):
     """With an EC and an RSA key, and the certificates that `openssl req` made with them."""
+    site = crowded
     site.write("openssl.cnf", OPENSSL.format(module=site.module))
     site.env["OPENSSL_CONF"] = str(site.folder / "openssl.cnf")
     for name in ["p256", "rsa2048"]:
@@ -111,6 +131,145 @@ def test_openssl_makes_certificates_and_java_signs_with_them(certified):
             "out",
         )
         site.run(f"openssl dgst -sha256 -verify {name}.pem -signature out file")
+
+
+def test_the_engine_reads_a_pin_from_a_file_and_uses_secp256k1(certified: Site) -> None:
+    site, key = certified, "pkcs11:object=a-secp256k1;pin-source=file:pin"
+    site.write("file", "text")
+    for pin in [site.token, f"{site.token}\n", f"{site.token}\r\n"]:
+        site.write("pin", pin)
+        site.run(f"openssl dgst -engine pkcs11 -keyform engine -sign {key} -out signature file")
+    site.run(f"openssl dgst -engine pkcs11 -keyform engine -verify {key} -signature signature file")
+    site.write("public", site.run("warpseal key public a-secp256k1"))
+    site.run("openssl dgst -verify public -signature signature file")
+
+
+def test_an_old_authority_signs_its_lists_after_a_rotation(certified: Site) -> None:
+    site = certified
+    site.write("index", "")
+    site.run("warpseal key rotate p256")
+    command = "openssl ca -gencrl -engine pkcs11 -keyform engine -cert p256.crt -out list -keyfile"
+    assert "mismatch" in site.attempt(command, uri(site, "p256")).stderr
+    site.run(command, uri(site, "p256@1"))
+    assert "verify OK" in site.attempt("openssl crl -in list -CAfile p256.crt -noout").stderr
+    assert "@" not in tool(site, "--list-objects")
+    site.run("warpseal key update p256 --min-version 2")
+    assert "not found" in site.attempt(command, uri(site, "p256@1")).stderr
+
+
+def test_ssh_agent_takes_the_keys_that_it_can_use(certified: Site) -> None:
+    site = certified
+    site.run(
+        "openssl req -x509 -engine pkcs11 -keyform engine -subj /CN=k -out k.crt -key",
+        uri(site, "a-secp256k1"),
+    )
+    site.run("warpseal key certificate a-secp256k1 k.crt")
+    site.write("ask", '#!/bin/sh\necho "$WARPSEAL_TOKEN"\n')
+    (site.folder / "ask").chmod(0o700)
+    site.env |= {"SSH_ASKPASS": "./ask", "SSH_ASKPASS_REQUIRE": "force", "SSH_AUTH_SOCK": "agent"}
+    module = site.module.resolve()
+    agent = site.spawn(f"ssh-agent -D -a agent -P {module}", stdout=subprocess.PIPE)
+    try:
+        assert agent.stdout.readline()
+        site.run(f"ssh-add -s {module}")
+        listed = {line.split()[-1]: line for line in site.run("ssh-add -L").splitlines()}
+        # OpenSSH has Ed25519 through PKCS#11 only in its latest versions.
+        assert listed.keys() - {"a-ed25519"} == {"p256", "rsa2048"}
+        for name in ["p256", "rsa2048"]:
+            site.write(f"{name}.pub", listed[name])
+            site.run(f"ssh-keygen -Y sign -n test -f {name}.pub {name}.pem")
+    finally:
+        agent.terminate()
+        agent.communicate(timeout=30)
+
+
+def test_p11tool_makes_lists_and_deletes_an_ed25519_key(crowded: Site) -> None:
+    site = crowded
+    site.env["GNUTLS_PIN"] = site.token
+    command = f"p11tool --provider {site.module} --login --batch"
+    site.run(f"{command} --generate-privkey ed25519 --label new --outfile public pkcs11:token=all")
+    assert site.run("warpseal key public new").encode() in site.read("public")
+    site.run(f"{command} --test-sign --hash SHA512 pkcs11:token=all;object=new")
+    listed = site.run(f"{command} --list-privkeys pkcs11:token=all")
+    assert "Label: new" in listed and "a-secp256k1" in listed and "a-ml-" not in listed
+    site.run("warpseal key update new --deletable")
+    site.run(f"{command} --delete pkcs11:token=all;object=new")
+    assert "new" not in site.run("warpseal key list").split()
+
+
+def keytool(site: Site, arguments: str, more: str = "") -> subprocess.CompletedProcess[str]:
+    site.write("java.cfg", f"name = Warpseal\nlibrary = {site.module}\n{more}")
+    return site.attempt(
+        "keytool -J-XX:TieredStopAtLevel=1 -storetype PKCS11 -addprovider SunPKCS11"
+        f" -providerarg java.cfg -storepass:env WARPSEAL_TOKEN -noprompt {arguments}"
+    )
+
+
+def succeeds(done: subprocess.CompletedProcess[str]) -> str:
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def subjects(site: Site, name: str) -> list[str]:
+    """Of the key's chain."""
+    chain = x509.load_pem_x509_certificates(site.run(f"warpseal key certificate {name}").encode())
+    return [certificate.subject.rfc4514_string() for certificate in chain]
+
+
+ON_THE_SERVER = "-genkeypair -providername SunPKCS11-Warpseal -keyalg EC -groupname secp256r1"
+
+
+def test_keytool_makes_a_key_on_the_server_and_certifies_it(site: Site) -> None:
+    succeeds(keytool(site, f"{ON_THE_SERVER} -alias web -dname CN=first"))
+    [name] = site.run("warpseal key list").split()
+    assert subjects(site, name) == ["CN=first"]
+    succeeds(keytool(site, "-selfcert -alias web -dname CN=second"))
+    assert subjects(site, name) == ["CN=second"]
+
+    succeeds(keytool(site, "-certreq -alias web -file request"))
+    site.run("openssl req -x509 -key tls.key -subj /CN=root -out root.crt")
+    issued = site.run("openssl x509 -req -in request -CA root.crt -CAkey tls.key")
+    site.write("reply", issued + site.read("root.crt").decode())
+    succeeds(keytool(site, "-importcert -alias web -file reply"))
+    assert subjects(site, name) == ["CN=second", "CN=root"]
+    tool(site, "--read-object --type pubkey --label web -o public")
+
+
+def test_keytool_names_a_stored_key_and_leaves_no_key_when_it_fails(site: Site) -> None:
+    stored = "attributes(generate, *, *) = {\nCKA_TOKEN = true\n}\n"
+    succeeds(keytool(site, f"{ON_THE_SERVER} -alias web -dname CN=web", stored))
+    site.run("warpseal key create taken --type p256")
+    before = site.run("warpseal key list")
+    assert "has this id" in keytool(site, f"{ON_THE_SERVER} -alias taken -dname CN=a").stderr
+    site.env["WARPSEAL_TOKEN"] = site.run("warpseal token create --allow use,create").strip()
+    assert "update and delete" in keytool(site, f"{ON_THE_SERVER} -alias b -dname CN=b").stderr
+    assert site.run("warpseal key list") == before
+
+
+def test_keytool_imports_the_keys_that_it_makes_itself(site: Site) -> None:
+    for name, kind in [("ec", "EC -keysize 384"), ("rsa", "RSA -keysize 2048")]:
+        succeeds(keytool(site, f"-genkeypair -keyalg {kind} -alias {name} -dname CN={name}"))
+        assert subjects(site, name) == [f"CN={name}"]
+    site.run("warpseal key update ec --deletable")
+    succeeds(keytool(site, "-delete -alias ec"))
+    assert site.run("warpseal key list").split() == ["rsa"]
+
+
+def test_crypto11_makes_and_deletes_a_key_and_its_certificate(site: Site) -> None:
+    site.needs("go")
+    cache = site.module.with_name("go-cache")
+    site.env |= {"GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "GOCACHE": str(cache)}
+    site.env |= {"GOTOOLCHAIN": "local", "CGO_CFLAGS": "-O0"}
+    site.run("go build -o program", "-gcflags=all=-N -l", Path(__file__).with_name("crypto11.go"))
+    program = f"./program {site.module}"
+    assert site.run(program, "make").startswith("0001-01-01")
+    assert subjects(site, "go") == ["CN=go"]
+    site.run(program, "delete-certificate")
+    assert "CERTIFICATE" not in site.attempt("warpseal key certificate go").stdout
+    assert "guarded" in site.attempt(program, "delete").stderr
+    site.run("warpseal key update go --deletable")
+    site.run(program, "delete")
+    assert not site.run("warpseal key list")
 
 
 def free_port():

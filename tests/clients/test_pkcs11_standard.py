@@ -1,5 +1,6 @@
 """What PKCS#11 demands of a module, through raw calls that no library would make."""
 
+from _ctypes import dlclose
 from collections.abc import Iterator
 from ctypes import (
     CDLL,
@@ -11,24 +12,30 @@ from ctypes import (
     c_char,
     c_ulong,
     c_void_p,
+    cast,
     create_string_buffer,
+    string_at,
 )
 from struct import pack
 
 import pytest
 from conftest import Site
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from pkcs11 import Attribute, KeyType, Mechanism, ObjectClass
 
-# Each function's place in CK_FUNCTION_LIST.
+# Each function's place in CK_FUNCTION_LIST_3_2, which begins as the earlier lists do.
 PLACES = {
     "Initialize": 0,
     "Finalize": 1,
+    "GetInfo": 2,
+    "GetMechanismInfo": 8,
     "OpenSession": 12,
     "Login": 18,
     "Logout": 19,
     "CreateObject": 20,
     "DestroyObject": 22,
     "GetAttributeValue": 24,
+    "SetAttributeValue": 25,
     "FindObjectsInit": 26,
     "FindObjects": 27,
     "FindObjectsFinal": 28,
@@ -44,22 +51,37 @@ PLACES = {
     "DeriveKey": 62,
     "GetFunctionStatus": 65,
     "CancelFunction": 66,
+    "LoginUser": 70,
+    "SessionCancel": 71,
+    "MessageSignInit": 82,
+    "EncapsulateKey": 92,
+    "VerifySignatureInit": 94,
+    "VerifySignature": 95,
+    "VerifySignatureUpdate": 96,
+    "VerifySignatureFinal": 97,
 }
 OK = 0
+FUNCTION_FAILED = 0x6
 ARGUMENTS_BAD = 0x7
 CANT_LOCK = 0xA
+ATTRIBUTE_READ_ONLY = 0x10
 ACTION_PROHIBITED = 0x1B
 ENCRYPTED_DATA_LEN_RANGE = 0x41
 FUNCTION_NOT_PARALLEL = 0x51
+FUNCTION_NOT_SUPPORTED = 0x54
 KEY_HANDLE_INVALID = 0x60
+KEY_TYPE_INCONSISTENT = 0x63
 MECHANISM_PARAM_INVALID = 0x71
 OBJECT_HANDLE_INVALID = 0x82
 OPERATION_ACTIVE = 0x90
 OPERATION_NOT_INITIALIZED = 0x91
+SIGNATURE_INVALID = 0xC0
 TEMPLATE_INCONSISTENT = 0xD1
 BUFFER_TOO_SMALL = 0x150
 OS_LOCKING_OK = 2
 USER, CONTEXT_SPECIFIC = 1, 2
+HEDGE_PREFERRED, HEDGE_REQUIRED, DETERMINISTIC_REQUIRED = range(3)
+TO_SIGN, TO_VERIFY = 0x800, 0x2000
 DESTROYABLE, ALLOWED_MECHANISMS = 0x172, 0x40000600
 YES, NO = b"\1", b"\0"
 P256 = bytes.fromhex("06082a8648ce3d030107")
@@ -74,9 +96,10 @@ def words(*numbers: int) -> bytes:
 class Module:
     """The module, with a session in which the user is logged in."""
 
-    def __init__(self, site: Site) -> None:
-        self.functions = POINTER(c_void_p)()
-        assert CDLL(str(site.module)).C_GetFunctionList(byref(self.functions)) == OK
+    def __init__(self, site: Site, version: bytes | None = None) -> None:
+        interface = POINTER(c_void_p)()
+        assert CDLL(str(site.module)).C_GetInterface(b"PKCS 11", version, byref(interface), 0) == OK
+        self.functions = cast(interface[1], POINTER(c_void_p))
         self.kept: list[Array[c_char]] = []
         self.pin = site.token.encode()
         self.call("Finalize", None)
@@ -120,6 +143,12 @@ class Module:
         room = create_string_buffer(1024)
         asked = (c_ulong * 3)(kind, addressof(room), len(room))
         return self("GetAttributeValue", handle, asked, 1) or room.raw[: asked[2]]
+
+    def labels(self, wanted: Attributes) -> list[bytes | int]:
+        handles, count = (c_ulong * 64)(), c_ulong()
+        assert self("FindObjectsInit", *self.template(wanted)) == OK
+        assert self("FindObjects", handles, 64, byref(count)) == self("FindObjectsFinal") == OK
+        return [self.attribute(handle, Attribute.LABEL) for handle in handles[: count.value]]
 
     def finish(self, name: str, data: bytes, room: int = 512) -> int:
         return self(name, data, len(data), create_string_buffer(room), byref(c_ulong(room)))
@@ -232,3 +261,98 @@ def test_a_key_tells_what_may_be_done_with_it(site: Site, module: Module) -> Non
     made_by = module.attribute(private, Attribute.KEY_GEN_MECHANISM)
     assert made_by == words(Mechanism.EC_KEY_PAIR_GEN)
     assert module.attribute(module.find("x"), ALLOWED_MECHANISMS) == words(Mechanism.ECDH1_DERIVE)
+
+
+def test_each_interface_tells_its_own_version(site: Site, module: Module) -> None:
+    library, count, versions = CDLL(str(site.module)), c_ulong(2), [b"\3\2", b"\3\0", b"\2\x28"]
+    listed, found = (c_void_p * 9)(), POINTER(c_void_p)()
+    assert library.C_GetInterfaceList(listed, byref(count)) == BUFFER_TOO_SMALL
+    assert library.C_GetInterfaceList(listed, byref(count)) == OK and count.value == 3
+    assert [string_at(functions, 2) for functions in listed[1::3]] == versions
+    assert library.C_GetFunctionList(byref(found)) == OK and string_at(found, 2) == versions[2]
+    for name, version, flags in [(b"Other", None, 0), (None, b"\3\3", 0), (None, None, 1)]:
+        assert library.C_GetInterface(name, version, byref(found), flags) == ARGUMENTS_BAD
+    for version, due in [*zip(versions, versions, strict=True), (None, versions[0])]:
+        info, module = create_string_buffer(128), Module(site, version)
+        assert module.call("GetInfo", info) == OK and info.raw[:2] == due
+
+    ecdsa = module.mechanism(Mechanism.ECDSA_SHA256)
+    assert module("Logout") == module("LoginUser", USER, module.pin, len(module.pin), b"a", 1) == OK
+    assert module("MessageSignInit", ecdsa, module.find("k")) == FUNCTION_NOT_SUPPORTED
+    for flags, due in [(TO_VERIFY, OK), (TO_SIGN | TO_VERIFY, OPERATION_NOT_INITIALIZED)]:
+        assert module("SignInit", ecdsa, module.find("k")) == module("SessionCancel", flags) == OK
+        assert module.finish("Sign", b"text") == due
+
+
+def test_ml_dsa_follows_its_context_and_its_hedging(site: Site, module: Module) -> None:
+    site.run("warpseal key create d --type ml-dsa-44")
+    key, public = module.find("d"), module.find("d", ObjectClass.PUBLIC_KEY)
+
+    def how(hedge: int, context: bytes = b"context") -> bytes:
+        parameters = words(hedge, module.address(context), len(context))
+        return module.mechanism(Mechanism.ML_DSA, parameters)
+
+    def sign(hedge: int) -> bytes | int:
+        room = create_string_buffer(2420)
+        failure = module("SignInit", how(hedge), key)
+        return failure or module("Sign", b"text", 4, room, byref(c_ulong(2420))) or room.raw
+
+    signature = sign(DETERMINISTIC_REQUIRED)
+    assert signature == sign(DETERMINISTIC_REQUIRED) != sign(HEDGE_REQUIRED) != sign(HEDGE_REQUIRED)
+    theirs = load_pem_public_key(site.run("warpseal key public d").encode())
+    theirs.verify(signature, b"text", b"context")
+    assert sign(3) == module("SignInit", how(0, bytes(256)), key) == MECHANISM_PARAM_INVALID
+    assert module("SignInit", how(0), module.find("k")) == KEY_TYPE_INCONSISTENT
+
+    for context, due in [(b"context", OK), (b"", SIGNATURE_INVALID)]:
+        begin = ("VerifySignatureInit", how(3, context), public, signature, 2420)
+        assert module(*begin) == OK and module("VerifySignature", b"text", 4) == due
+        assert module(*begin) == module("VerifySignatureUpdate", b"text", 4) == OK
+        assert module("VerifyUpdate", b"more", 4) == OPERATION_NOT_INITIALIZED
+        assert module("VerifySignatureFinal") == due
+
+    site.run("warpseal key update d --deterministic")
+    assert (sign(HEDGE_PREFERRED), sign(HEDGE_REQUIRED)) == (signature, FUNCTION_FAILED)
+
+
+def test_asking_for_a_ciphertexts_length_makes_no_secret(site: Site, module: Module) -> None:
+    site.run("warpseal key create m --type ml-kem-768")
+    info, length = (c_ulong * 3)(), c_ulong(1)
+    assert module.call("GetMechanismInfo", 0, Mechanism.ML_KEM, info) == OK
+    assert info[:2] == [800, 1568]
+    key, template = module.find("m", ObjectClass.PUBLIC_KEY), [(Attribute.LABEL, b"s")]
+    call = ("EncapsulateKey", module.mechanism(Mechanism.ML_KEM), key, *module.template(template))
+    room = create_string_buffer(1088)
+    assert module(*call, room, byref(length), byref(c_ulong())) == BUFFER_TOO_SMALL
+    assert module(*call, None, byref(length), byref(c_ulong())) == OK and length.value == 1088
+    assert module(*call, room, byref(length), byref(c_ulong())) == OK
+    assert module.labels(template) == [b"s"]
+
+
+def test_only_the_id_of_a_key_can_change(site: Site, module: Module) -> None:
+    key = module.find("k")
+
+    def change(handle: int, kind: int, value: bytes) -> int:
+        return module("SetAttributeValue", handle, *module.template([(kind, value)]))
+
+    assert change(key, Attribute.LABEL, b"k") == change(key, Attribute.ID, b"\1") == OK
+    assert module.attribute(key, Attribute.ID) == b"\1"
+    assert change(key, Attribute.EXTRACTABLE, YES) == ATTRIBUTE_READ_ONLY
+    assert change(module.find("k@1"), Attribute.ID, b"\2") == ATTRIBUTE_READ_ONLY
+    assert Module(site).labels([(Attribute.ID, b"\1")]) == [b"k", b"k"]
+
+
+def test_pkcs11_provider_lists_no_key_that_it_would_stop_at(site: Site, module: Module) -> None:
+    """Debian 12 lacks it, so an empty library has its name, and the searches are the ones it makes."""
+    for name in ["ed25519", "ml-kem-768", "x25519"]:
+        site.run(f"warpseal key create {name} --type {name}")
+    private = [(Attribute.CLASS, words(ObjectClass.PRIVATE_KEY))]
+    assert module.labels(private) == [b"ed25519", b"k", b"ml-kem-768", b"x25519"]
+    site.run("c++ -shared -x c++ /dev/null -o pkcs11.so")
+    provider = CDLL(str(site.folder / "pkcs11.so"))
+    try:
+        assert module.labels(private) == [b"ed25519", b"k"]
+        assert module.labels([]) == [b"ed25519", b"ed25519", b"k", b"k"]
+        assert module.labels([*private, (Attribute.LABEL, b"x25519")]) == [b"x25519"]
+    finally:
+        dlclose(provider._handle)

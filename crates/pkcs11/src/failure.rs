@@ -35,6 +35,10 @@ pub fn fail<T>(code: CK_RV) -> Result<T> {
     Err(code.into())
 }
 
+pub fn inconsistent(why: &str) -> Failure {
+    Failure::new(CKR_TEMPLATE_INCONSISTENT, why)
+}
+
 impl From<CK_RV> for Failure {
     fn from(code: CK_RV) -> Self {
         Self { code, why: None }

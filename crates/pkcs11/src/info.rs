@@ -5,8 +5,6 @@ use cryptoki_sys::*;
 use crate::failure::Result;
 use crate::process::with;
 
-pub const CRYPTOKI: CK_VERSION = CK_VERSION { major: 2, minor: 40 };
-
 const MAKER: &str = "Warpseal";
 const LONGEST_PIN: CK_ULONG = 1024;
 
@@ -22,10 +20,11 @@ fn padded<const N: usize>(text: &str) -> [u8; N] {
     std::array::from_fn(|index| text.as_bytes().get(index).copied().unwrap_or(b' '))
 }
 
-pub fn module() -> Result<CK_INFO> {
+/// `interface` is the version of the function list that was called.
+pub fn module(interface: CK_VERSION) -> Result<CK_INFO> {
     with(|_| {
         Ok(CK_INFO {
-            cryptokiVersion: CRYPTOKI,
+            cryptokiVersion: interface,
             manufacturerID: padded(MAKER),
             flags: 0,
             libraryDescription: padded("Warpseal signing server"),

@@ -1,14 +1,19 @@
-//! A PKCS#11 2.40 module that forwards to a Warpseal server. It holds no private key, and starts no
-//! thread. docs/pkcs11.md is its manual.
+//! A PKCS#11 module, of the versions 2.40, 3.0 and 3.2, that forwards to a Warpseal server. It holds
+//! no private key, and starts no thread. docs/pkcs11.md is its manual.
 
+mod certificates;
+mod changing;
 mod config;
 mod failure;
 mod ffi;
 mod info;
+mod listing;
 mod making;
 mod mechanism;
 mod object;
 mod operation;
 mod process;
+mod secrets;
+mod session_keys;
 mod slot;
 mod state;

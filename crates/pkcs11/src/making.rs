@@ -1,55 +1,150 @@
-//! Making and destroying objects: key pairs, certificates and agreed secrets.
+//! Making keys on the server: generated there, or imported.
 
 use cryptoki_sys::*;
-use der::Decode;
-use der::asn1::{ObjectIdentifier, OctetStringRef, PrintableStringRef};
-use warpseal_client::{KeyType, NewKey, Operation as Kind, PublicKey, Purpose};
+use der::asn1::{ObjectIdentifier, PrintableStringRef, UintRef};
+use der::{Decode, Encode};
+use warpseal_client::{KeyType, NewKey, PrivateKey, Purpose};
+use warpseal_wire::admin::check_name;
+use zeroize::Zeroizing;
 
-use crate::failure::{Failure, Result, fail};
-use crate::mechanism::family;
-use crate::mechanism::{Mechanism, Method};
-use crate::object::{Object, Part, StoredKey, Template};
-use crate::operation::Operation;
+use crate::failure::{Failure, Result, inconsistent};
+use crate::mechanism::{PARAMETER_SETS, family};
+use crate::object::{Part, StoredKey, Template, UNNAMED, as_text, random_hex};
 use crate::process::with;
-use crate::slot::{ask, confirm, object, refresh};
+use crate::slot::ask;
+use crate::{certificates, session_keys};
+
+/// What no private key of the server can be otherwise.
+const GUARDED: &[(CK_ATTRIBUTE_TYPE, bool)] = &[(CKA_SENSITIVE, true), (CKA_EXTRACTABLE, false)];
 
 /// Returns the handles of the public and of the private key.
 pub fn generate(
     session: CK_SESSION_HANDLE,
-    mechanism: &Mechanism,
+    wanted: CK_KEY_TYPE,
     (public, private): (&Template<'_>, &Template<'_>),
 ) -> Result<[CK_OBJECT_HANDLE; 2]> {
-    let Method::Generate(wanted) = mechanism.method else { return fail(CKR_MECHANISM_INVALID) };
-    if private.flag(CKA_TOKEN) != Some(true) {
-        return Err(inconsistent(
-            "the server stores every key, so the private template needs CKA_TOKEN",
-        ));
-    }
-    let key_type = if wanted == CKK_RSA { rsa_size(public)? } else { curve(public, wanted)? };
+    let key_type = match wanted {
+        CKK_RSA => rsa_size(public)?,
+        CKK_ML_DSA | CKK_ML_KEM => lattice(public, private, wanted)?,
+        _ => curve(public, wanted)?,
+    };
     public.check(CKO_PUBLIC_KEY, &[])?;
-    private.check(CKO_PRIVATE_KEY, &[(CKA_SENSITIVE, true), (CKA_EXTRACTABLE, false)])?;
+    private.check(CKO_PRIVATE_KEY, GUARDED)?;
     for named in [public.number(CKA_KEY_TYPE)?, private.number(CKA_KEY_TYPE)?] {
         if named.is_some() && named != Some(wanted) && named != family(key_type) {
             return Err(inconsistent("CKA_KEY_TYPE is not that of the mechanism"));
         }
     }
     let either = |kind| private.get(kind).or(public.get(kind)).filter(|value| !value.is_empty());
-    let id = either(CKA_ID).map(hex::encode);
-    let name = match either(CKA_LABEL) {
-        Some(label) => String::from_utf8_lossy(label).into(),
-        None => id.clone().map_or_else(random_name, Ok)?,
-    };
-    let config = writable(session)
-        .and_then(|()| with(|state| Ok(state.slot_of(session)?.config.clone())))?;
-    if !config.shows_name(&name) || !config.shows_type(key_type) {
-        return Err(inconsistent("the slot's keys or key_types would hide this key"));
+    let (label, id) = (either(CKA_LABEL), either(CKA_ID));
+    let mut new = NewKey::generate(name(label, id)?, key_type);
+    (new.purpose, new.object_id) = (Some(purpose(private, key_type)), id.map(hex::encode));
+    check_shown(session, &new.name, key_type)?;
+    match (private.flag(CKA_TOKEN), label.or(id)) {
+        (Some(true), _) => store(session, new),
+        (_, None) => session_keys::generate(session, new),
+        // It would look like any key of the server, and then vanish.
+        _ => Err(inconsistent("a key with a label or an id is stored, so it needs CKA_TOKEN")),
     }
-    let mut new = NewKey::generate(name, key_type);
-    (new.purpose, new.object_id) = (Some(purpose(private, key_type)), id);
+}
+
+/// Stores a certificate or a private key.
+pub fn create(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_OBJECT_HANDLE> {
+    match template.number(CKA_CLASS)?.ok_or(CKR_TEMPLATE_INCOMPLETE)? {
+        CKO_CERTIFICATE => certificates::create(session, template),
+        CKO_PRIVATE_KEY => import(session, template),
+        _ => Err(inconsistent("only certificates and private keys can be written")),
+    }
+}
+
+fn import(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_OBJECT_HANDLE> {
+    if template.flag(CKA_TOKEN) != Some(true) {
+        return Err(inconsistent("the server stores every imported key, so it needs CKA_TOKEN"));
+    }
+    template.check(CKO_PRIVATE_KEY, GUARDED)?;
+    let key = private_key(template)?;
+    let key_type = key.public_key().key_type();
+    let [label, id] = [CKA_LABEL, CKA_ID].map(|it| template.get(it).filter(|it| !it.is_empty()));
+    // Java gives its alias as the id, and no label.
+    let name = match id.and_then(as_text).filter(|_| label.is_none()) {
+        Some(alias) if check_name("key", alias).is_ok() => alias.into(),
+        Some(_) => name(None, None)?,
+        None => name(label, id)?,
+    };
+    let mut new = NewKey::import(name, &key.into());
+    (new.purpose, new.object_id) = (Some(purpose(template, key_type)), id.map(hex::encode));
+    check_shown(session, &new.name, key_type)?;
+    store(session, new).map(|[_, private]| private)
+}
+
+fn private_key(template: &Template<'_>) -> Result<PrivateKey> {
+    let get = |kind| template.get(kind).ok_or(CKR_TEMPLATE_INCOMPLETE);
+    let key = match template.number(CKA_KEY_TYPE)?.ok_or(CKR_TEMPLATE_INCOMPLETE)? {
+        CKK_RSA => {
+            // PKCS#1 has a version, and then the same numbers in the order of their attributes.
+            let mut numbers = vec![&[0][..], get(CKA_MODULUS)?];
+            for kind in CKA_PUBLIC_EXPONENT..=CKA_COEFFICIENT {
+                numbers.push(get(kind)?);
+            }
+            let numbers: der::Result<Vec<_>> = numbers.into_iter().map(UintRef::new).collect();
+            let der =
+                numbers.and_then(|it| it.to_der()).map_err(|_| CKR_ATTRIBUTE_VALUE_INVALID)?;
+            PrivateKey::from_bytes(KeyType::Rsa, &Zeroizing::new(der))
+        }
+        kind @ (CKK_ML_DSA | CKK_ML_KEM) => {
+            let key_type = lattice(template, template, kind)?;
+            let [seed, expanded] = [CKA_SEED, CKA_VALUE]
+                .map(|it| template.get(it).map(|bytes| PrivateKey::from_bytes(key_type, bytes)));
+            match (seed, expanded) {
+                (Some(Ok(one)), Some(Ok(other))) if one.public_key() != other.public_key() => {
+                    return Err(inconsistent("CKA_SEED and CKA_VALUE are of different keys"));
+                }
+                (_, Some(Err(why))) => Err(why),
+                (seed, expanded) => seed.or(expanded).ok_or(CKR_TEMPLATE_INCOMPLETE)?,
+            }
+        }
+        CKK_EC => {
+            // The scalar is a big integer, which may have lost or gained leading zeros.
+            let (key_type, scalar) = (curve(template, CKK_EC)?, get(CKA_VALUE)?);
+            let width = key_type.curve().map_or(0, |curve| curve.width);
+            let scalar = scalar.strip_prefix(&[0]).filter(|it| it.len() == width).unwrap_or(scalar);
+            let zeros = vec![0; width.saturating_sub(scalar.len())];
+            PrivateKey::from_bytes(key_type, &Zeroizing::new([&zeros, scalar].concat()))
+        }
+        kind @ (CKK_EC_EDWARDS | CKK_EC_MONTGOMERY) => {
+            PrivateKey::from_bytes(curve(template, kind)?, get(CKA_VALUE)?)
+        }
+        _ => return Err(inconsistent("the module has no keys of this type")),
+    };
+    key.map_err(|why| Failure::new(CKR_ATTRIBUTE_VALUE_INVALID, why))
+}
+
+fn name(label: Option<&[u8]>, id: Option<&[u8]>) -> Result<String> {
+    Ok(match (label, id) {
+        (Some(label), _) => String::from_utf8_lossy(label).into(),
+        (None, Some(id)) => hex::encode(id),
+        (None, None) => format!("{UNNAMED}{}", random_hex()?),
+    })
+}
+
+fn check_shown(session: CK_SESSION_HANDLE, name: &str, key_type: KeyType) -> Result {
+    let config = with(|state| Ok(state.slot_of(session)?.config.clone()))?;
+    match config.shows_name(name) && config.shows_type(key_type) {
+        true => Ok(()),
+        false => Err(inconsistent("the slot's keys or key_types would hide this key")),
+    }
+}
+
+/// Returns the handles of the public and of the private key.
+fn store(session: CK_SESSION_HANDLE, new: NewKey) -> Result<[CK_OBJECT_HANDLE; 2]> {
+    with(|state| state.check_writable(session))?;
     let key = ask(session, |client| client.admin().create_key(new))
         .map_err(|failure| failure.renumbered(CKR_DATA_LEN_RANGE, CKR_DEVICE_MEMORY))?;
-    let handles = with(|state| state.show(session, StoredKey::new(key).ok_or(CKR_GENERAL_ERROR)?))?;
-    Ok([handle_of(&handles, Part::Public)?, handle_of(&handles, Part::Private)?])
+    with(|state| {
+        state.show(session, StoredKey::all(&key))?;
+        let (slot, version) = (state.slot_of(session)?, (key.name.as_str(), key.latest_version));
+        Ok([slot.handle(version, Part::Public)?, slot.handle(version, Part::Private)?])
+    })
 }
 
 /// A key has one purpose, and many programs ask for all. Then it signs; an RSA key also decrypts.
@@ -59,8 +154,7 @@ fn purpose(private: &Template<'_>, key_type: KeyType) -> Purpose {
         (true, true) if asks(CKA_DECRYPT) => Purpose::SignAndDecrypt,
         (false, true) if asks(CKA_DECRYPT) => Purpose::Decrypt,
         (false, false) if asks(CKA_DERIVE) && Purpose::Agree.suits(key_type) => Purpose::Agree,
-        _ if Purpose::Sign.suits(key_type) => Purpose::Sign,
-        _ => Purpose::Agree,
+        _ => Purpose::usual(key_type),
     }
 }
 
@@ -99,99 +193,11 @@ fn curve(public: &Template<'_>, wanted: CK_KEY_TYPE) -> Result<KeyType> {
     Ok(found.filter(fits).ok_or(CKR_CURVE_NOT_SUPPORTED)?)
 }
 
-fn random_name() -> Result<String> {
-    let mut bytes = [0; 8];
-    warpseal_core::fill_random(&mut bytes)?;
-    Ok(format!("pkcs11-{}", hex::encode(bytes)))
-}
-
-/// Attaches a certificate to the key that it is for. Nothing else can be created.
-pub fn create(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_OBJECT_HANDLE> {
-    if template.number(CKA_CLASS)? != Some(CKO_CERTIFICATE) {
-        return Err(inconsistent(
-            "only certificates can be written; `warpseal key import` takes keys",
-        ));
+fn lattice(public: &Template<'_>, private: &Template<'_>, wanted: CK_KEY_TYPE) -> Result<KeyType> {
+    let set = public.number(CKA_PARAMETER_SET)?.ok_or(CKR_TEMPLATE_INCOMPLETE)?;
+    if private.number(CKA_PARAMETER_SET)?.is_some_and(|own| own != set) {
+        return Err(inconsistent("the templates name different parameter sets"));
     }
-    if template.flag(CKA_TOKEN) != Some(true) {
-        return Err(inconsistent("the server stores every certificate, so it needs CKA_TOKEN"));
-    }
-    template.check(CKO_CERTIFICATE, &[])?;
-    let der = template.get(CKA_VALUE).ok_or(CKR_TEMPLATE_INCOMPLETE)?;
-    let subject =
-        PublicKey::parse(der).map_err(|why| Failure::new(CKR_ATTRIBUTE_VALUE_INVALID, why))?;
-    writable(session).and_then(|()| refresh(session, None))?;
-    let key = with(|state| {
-        Ok(state.slot_of(session)?.visible().find_map(|(_, object)| match object {
-            Object::Stored(_, key) if key.public == subject => Some(key.key_name()),
-            _ => None,
-        }))
-    })?;
-    let key = key.ok_or_else(|| inconsistent("the certificate is for none of the slot's keys"))?;
-    let key = ask(session, |client| client.admin().certify_key(key, der))?;
-    let handles = with(|state| state.show(session, StoredKey::new(key).ok_or(CKR_GENERAL_ERROR)?))?;
-    handle_of(&handles, Part::Certificate(0))
-}
-
-/// A private key takes all its versions with it, if the server's guard was lifted.
-pub fn destroy(session: CK_SESSION_HANDLE, handle: CK_OBJECT_HANDLE) -> Result {
-    match object(session, handle)? {
-        Object::Secret { .. } => {}
-        Object::Stored(Part::Private, key) => {
-            writable(session).and_then(|()| confirm(session, &key))?;
-            ask(session, |client| client.admin().delete_key(&key.name)).map_err(|failure| {
-                failure.renumbered(CKR_FUNCTION_REJECTED, CKR_ACTION_PROHIBITED)
-            })?;
-            with(|state| state.slot_of(session).map(|slot| slot.hide(|name| name == key.name)))?;
-        }
-        Object::Stored(..) => {
-            return Err(Failure::new(CKR_ACTION_PROHIBITED, "this goes with its private key"));
-        }
-    }
-    with(|state| state.slot_of(session).map(|slot| drop(slot.objects.remove(&handle))))
-}
-
-/// The secret is an object of the session, and can be read.
-pub fn derive(
-    session: CK_SESSION_HANDLE,
-    mechanism: Mechanism,
-    key: CK_OBJECT_HANDLE,
-    template: &Template<'_>,
-) -> Result<CK_OBJECT_HANDLE> {
-    if [CKA_TOKEN, CKA_SENSITIVE].iter().any(|kind| template.flag(*kind) == Some(true)) {
-        return Err(inconsistent("an agreed secret is for reading: neither stored nor sensitive"));
-    }
-    template.check(CKO_SECRET_KEY, &[(CKA_EXTRACTABLE, true)])?;
-    // Some wrap the point in DER. No raw one has the length of a wrapped one.
-    let is_raw = [29, 32, 33, 49, 57, 65, 97].contains(&mechanism.bytes.len());
-    let wrapped = <&OctetStringRef>::from_der(&mechanism.bytes).ok().filter(|_| !is_raw);
-    let peer = wrapped.map_or(&mechanism.bytes[..], OctetStringRef::as_bytes).to_vec();
-    let mut value = Operation::new(session, Kind::Agree, mechanism, key)?
-        .update(&peer)?
-        .finish(session, &[])?;
-
-    // The standard cuts from the front.
-    let len = template
-        .number(CKA_VALUE_LEN)?
-        .filter(|len| *len > 0)
-        .map_or(value.len(), |len| len as usize);
-    let surplus = value.len().checked_sub(len).ok_or(CKR_KEY_SIZE_RANGE)?;
-    value.drain(..surplus);
-    let key_type = template.number(CKA_KEY_TYPE)?.unwrap_or(CKK_GENERIC_SECRET);
-    let [label, id] = [CKA_LABEL, CKA_ID].map(|it| template.get(it).unwrap_or_default().into());
-    with(|state| state.add(session, Object::Secret { session, key_type, value, label, id }))
-}
-
-fn writable(session: CK_SESSION_HANDLE) -> Result {
-    with(|state| match state.session(session)?.flags & CKF_RW_SESSION {
-        0 => fail(CKR_SESSION_READ_ONLY),
-        _ => Ok(()),
-    })
-}
-
-fn handle_of(handles: &[(Part, CK_OBJECT_HANDLE)], part: Part) -> Result<CK_OBJECT_HANDLE> {
-    Ok(handles.iter().find(|(own, _)| *own == part).ok_or(CKR_GENERAL_ERROR)?.1)
-}
-
-fn inconsistent(why: &str) -> Failure {
-    Failure::new(CKR_TEMPLATE_INCONSISTENT, why)
+    let row = PARAMETER_SETS.iter().find(|row| (row.1, row.2) == (wanted, set));
+    Ok(row.ok_or(CKR_PARAMETER_SET_NOT_SUPPORTED)?.0)
 }

@@ -14,6 +14,8 @@ pub enum Method {
     Pss,
     Oaep,
     Ecdh,
+    MlDsa,
+    MlKem,
     Generate(CK_KEY_TYPE),
 }
 
@@ -52,12 +54,26 @@ pub const MECHANISMS: &[(CK_MECHANISM_TYPE, Method, Option<Hash>)] = {
         (CKM_SHA3_512_RSA_PKCS_PSS, Pss, Some(Sha3_512)),
         (CKM_RSA_PKCS_OAEP, Method::Oaep, None),
         (CKM_ECDH1_DERIVE, Method::Ecdh, None),
+        (CKM_ML_DSA, Method::MlDsa, None),
+        (CKM_ML_KEM, Method::MlKem, None),
         (CKM_EC_KEY_PAIR_GEN, Generate(CKK_EC), None),
         (CKM_EC_EDWARDS_KEY_PAIR_GEN, Generate(CKK_EC_EDWARDS), None),
         (CKM_EC_MONTGOMERY_KEY_PAIR_GEN, Generate(CKK_EC_MONTGOMERY), None),
         (CKM_RSA_PKCS_KEY_PAIR_GEN, Generate(CKK_RSA), None),
+        (CKM_ML_DSA_KEY_PAIR_GEN, Generate(CKK_ML_DSA), None),
+        (CKM_ML_KEM_KEY_PAIR_GEN, Generate(CKK_ML_KEM), None),
     ]
 };
+
+/// Each lattice key type, with its `CKA_KEY_TYPE` and its `CKA_PARAMETER_SET`.
+pub const PARAMETER_SETS: [(KeyType, CK_KEY_TYPE, CK_ULONG); 6] = [
+    (KeyType::MlDsa44, CKK_ML_DSA, CKP_ML_DSA_44),
+    (KeyType::MlDsa65, CKK_ML_DSA, CKP_ML_DSA_65),
+    (KeyType::MlDsa87, CKK_ML_DSA, CKP_ML_DSA_87),
+    (KeyType::MlKem512, CKK_ML_KEM, CKP_ML_KEM_512),
+    (KeyType::MlKem768, CKK_ML_KEM, CKP_ML_KEM_768),
+    (KeyType::MlKem1024, CKK_ML_KEM, CKP_ML_KEM_1024),
+];
 
 /// Each hash as a mechanism, and as a mask function.
 pub const HASHES: [(Hash, CK_MECHANISM_TYPE, CK_RSA_PKCS_MGF_TYPE); 9] = [
@@ -81,7 +97,9 @@ pub struct Mechanism {
     /// Of PSS or OAEP: the padding's hash, and its mask's.
     pub hashes: Option<(Hash, Hash)>,
     pub salt_length: u16,
-    /// OAEP's label, EdDSA's context, or the peer of an agreement.
+    /// Whether a signature of ML-DSA must be randomised, or must not be.
+    pub hedge: CK_HEDGE_TYPE,
+    /// OAEP's label, the context of EdDSA or ML-DSA, or the peer of an agreement.
     pub bytes: Vec<u8>,
 }
 
@@ -89,7 +107,8 @@ impl Mechanism {
     pub fn new(kind: CK_MECHANISM_TYPE) -> Result<Self> {
         let (_, method, data_hash) =
             *MECHANISMS.iter().find(|row| row.0 == kind).ok_or(CKR_MECHANISM_INVALID)?;
-        Ok(Self { method, data_hash, hashes: None, salt_length: 0, bytes: Vec::new() })
+        let hedge = CKH_HEDGE_PREFERRED;
+        Ok(Self { method, data_hash, hashes: None, salt_length: 0, hedge, bytes: Vec::new() })
     }
 
     pub fn set_hashes(&mut self, hash: CK_MECHANISM_TYPE, mask: CK_RSA_PKCS_MGF_TYPE) -> Result {
@@ -114,7 +133,11 @@ impl Mechanism {
             Method::Pkcs1 => Some(Scheme::RsaPkcs1),
             Method::Pss => Some(Scheme::RsaPss),
             Method::Oaep => Some(Scheme::RsaOaep),
-            Method::Ecdsa => None,
+            Method::MlDsa if family(key_type) == Some(CKK_ML_DSA) => {
+                key_type.scheme_for(Operation::Sign)
+            }
+            Method::MlKem => key_type.scheme_for(Operation::Decapsulate),
+            Method::Ecdsa | Method::MlDsa => None,
             Method::Generate(_) => return fail(CKR_MECHANISM_INVALID),
         };
         let scheme =
@@ -134,6 +157,8 @@ impl Mechanism {
             Method::Pkcs1 | Method::Pss => ((2048, 8192), signs),
             Method::Oaep => ((2048, 8192), CKF_ENCRYPT | CKF_DECRYPT),
             Method::Ecdh => (sizes(CKK_EC), CKF_DERIVE | ON_CURVES),
+            Method::MlDsa => (sizes(CKK_ML_DSA), signs),
+            Method::MlKem => (sizes(CKK_ML_KEM), CKF_ENCAPSULATE | CKF_DECAPSULATE),
             Method::Generate(CKK_EC) => (sizes(CKK_EC), generates | ON_CURVES),
             Method::Generate(kind) => (sizes(kind), generates),
         };
@@ -149,13 +174,21 @@ pub fn family(key_type: KeyType) -> Option<CK_KEY_TYPE> {
         (Family::Curve25519, Some(_)) => Some(CKK_EC_EDWARDS),
         (Family::Curve25519, None) => Some(CKK_EC_MONTGOMERY),
         (Family::Rsa, _) => Some(CKK_RSA),
-        (Family::Lattice | Family::Symmetric, _) => None,
+        (Family::Lattice, _) => {
+            PARAMETER_SETS.iter().find(|row| row.0 == key_type).map(|row| row.1)
+        }
+        (Family::Symmetric, _) => None,
     }
 }
 
-/// The bits of the smallest and of the largest key of this kind that can be made.
+pub fn parameter_set(key_type: KeyType) -> Option<CK_ULONG> {
+    PARAMETER_SETS.iter().find(|row| row.0 == key_type).map(|row| row.2)
+}
+
+/// The smallest and the largest key of this kind that can be made: in bits, or for lattices in bytes.
 fn sizes(kind: CK_KEY_TYPE) -> (CK_ULONG, CK_ULONG) {
     let types = KeyType::ALL.iter().filter(|key_type| family(**key_type) == Some(kind));
-    let bits = types.filter_map(|key_type| key_type.row().bits).map(|bits| bits as CK_ULONG);
-    (bits.clone().min().unwrap_or_default(), bits.max().unwrap_or_default())
+    let unit = if matches!(kind, CKK_ML_DSA | CKK_ML_KEM) { 8 } else { 1 };
+    let sizes = types.filter_map(|it| it.row().bits).map(|bits| bits as CK_ULONG / unit);
+    (sizes.clone().min().unwrap_or_default(), sizes.max().unwrap_or_default())
 }

@@ -1,4 +1,4 @@
-//! Signing, verifying, encrypting and decrypting: begun in a session, and done on the server.
+//! Operations with a key: begun in a session, and done on the server.
 
 use std::sync::Arc;
 
@@ -26,6 +26,8 @@ pub struct Operation {
     hasher: Option<Hasher>,
     data: Zeroizing<Vec<u8>>,
     has_parts: bool,
+    /// What is to be verified, if it came first, as version 3.2 allows.
+    signature: Option<Vec<u8>>,
 }
 
 pub fn begin(
@@ -33,8 +35,10 @@ pub fn begin(
     kind: Kind,
     mechanism: Mechanism,
     key: CK_OBJECT_HANDLE,
+    signature: Option<&[u8]>,
 ) -> Result {
-    let operation = Operation::new(session, kind, mechanism, key)?;
+    let signature = signature.map(<[u8]>::to_vec);
+    let operation = Operation { signature, ..Operation::new(session, kind, mechanism, key)? };
     with(|state| match &state.session(session)?.operation {
         Some(_) => fail(CKR_OPERATION_ACTIVE),
         None => Ok(()),
@@ -44,9 +48,33 @@ pub fn begin(
 
 /// Takes a session's operation. It has ended, unless it is [resumed](Operation::resume).
 pub fn take(session: CK_SESSION_HANDLE, kind: Kind) -> Result<Operation> {
+    take_if(session, |operation| operation.kind == kind && operation.signature.is_none())
+}
+
+/// As [`take`], for a verification that was begun with its signature.
+pub fn take_with_signature(session: CK_SESSION_HANDLE) -> Result<Operation> {
+    take_if(session, |operation| operation.signature.is_some())
+}
+
+/// Ends the operations that `flags` names, where there are any.
+pub fn cancel(session: CK_SESSION_HANDLE, flags: CK_FLAGS) -> Result {
+    let flag_of = |kind| match kind {
+        Kind::Sign => CKF_SIGN,
+        Kind::Verify => CKF_VERIFY,
+        Kind::Encrypt => CKF_ENCRYPT,
+        _ => CKF_DECRYPT,
+    };
     with(|state| {
-        let operation =
-            state.session(session)?.operation.take_if(|operation| operation.kind == kind);
+        let session = state.session(session)?;
+        session.operation.take_if(|operation| flags & flag_of(operation.kind) != 0);
+        session.found.take_if(|_| flags & CKF_FIND_OBJECTS != 0);
+        Ok(())
+    })
+}
+
+fn take_if(session: CK_SESSION_HANDLE, is_meant: impl Fn(&Operation) -> bool) -> Result<Operation> {
+    with(|state| {
+        let operation = state.session(session)?.operation.take_if(|it| is_meant(it));
         Ok(operation.ok_or(CKR_OPERATION_NOT_INITIALIZED)?)
     })
 }
@@ -72,7 +100,16 @@ impl Operation {
             let why = format!("the key {:?} may only {}", key.name, key.purpose);
             return Err(Failure::new(CKR_KEY_FUNCTION_NOT_PERMITTED, why));
         }
-        let hasher = mechanism.data_hash.map(Hash::hasher).transpose()?;
+        if kind == Kind::Sign && mechanism.hedge > CKH_DETERMINISTIC_REQUIRED {
+            return fail(CKR_MECHANISM_PARAM_INVALID);
+        }
+        let hasher = match mechanism.method {
+            // Only mu goes to the server, so a message can have any length.
+            Method::MlDsa => {
+                Some(scheme.hasher(Hash::None, &key.public, Some(&mechanism.bytes))?)
+            }
+            _ => mechanism.data_hash.map(Hash::hasher).transpose()?,
+        };
         Ok(Self {
             kind,
             key,
@@ -81,6 +118,7 @@ impl Operation {
             hasher,
             data: Zeroizing::default(),
             has_parts: false,
+            signature: None,
         })
     }
 
@@ -95,7 +133,9 @@ impl Operation {
 
     pub fn update(mut self, data: &[u8]) -> Result<Self> {
         self.has_parts = true;
-        if self.kind == Kind::Decrypt && data.len() != self.longest_output() {
+        if matches!(self.kind, Kind::Decrypt | Kind::Decapsulate)
+            && data.len() != self.longest_output()
+        {
             return fail(CKR_ENCRYPTED_DATA_LEN_RANGE);
         }
         match &mut self.hasher {
@@ -112,7 +152,8 @@ impl Operation {
     pub fn longest_output(&self) -> usize {
         let key = &self.key.public;
         let on_curve = key.key_type().curve().map(|curve| 2 * curve.width);
-        on_curve.or(key.rsa().map(|key| key.modulus().len())).unwrap_or_default()
+        let on_lattice = self.scheme.parameter_set().map(|set| set.value_len);
+        on_curve.or(on_lattice).or(key.rsa().map(|key| key.modulus().len())).unwrap_or_default()
     }
 
     /// Whether an output can be shorter than that.
@@ -120,7 +161,7 @@ impl Operation {
         self.kind == Kind::Decrypt
     }
 
-    /// `signature` is what is to be verified.
+    /// `signature` is what is to be verified, unless that came first.
     pub fn finish(
         mut self,
         session: CK_SESSION_HANDLE,
@@ -131,13 +172,16 @@ impl Operation {
             .take()
             .map(|hasher| hasher.finish().into())
             .unwrap_or(std::mem::take(&mut self.data));
-        let (key, Mechanism { method, hashes, salt_length, bytes, .. }) =
+        let signature = self.signature.as_deref().unwrap_or(signature);
+        let (key, Mechanism { method, hashes, salt_length, hedge, bytes, .. }) =
             (&self.key.key_name(), &self.mechanism);
         let mut batch = match self.kind {
             Kind::Sign => Batch::sign(self.scheme, key, self.inputs(&data)?),
             Kind::Verify => Batch::verify(self.scheme, key, self.inputs(&data)?, one(signature)),
             Kind::Encrypt => Batch::encrypt(self.scheme, key, one(&data)),
             Kind::Decrypt => Batch::decrypt(self.scheme, key, one(&data)),
+            Kind::Encapsulate => Batch::encapsulate(self.scheme, key),
+            Kind::Decapsulate => Batch::decapsulate(self.scheme, key, one(&data)),
             _ => Batch::agree(self.scheme, key, one(&data)),
         };
         batch = match (method, hashes) {
@@ -148,6 +192,15 @@ impl Operation {
                 batch.oaep_hash(*hash).mgf1_hash(*mask).oaep_label(bytes)
             }
             (Method::Eddsa, _) if !bytes.is_empty() => batch.context(bytes),
+            (Method::MlDsa, _) if self.kind == Kind::Sign => {
+                if *hedge == CKH_HEDGE_REQUIRED
+                    && ask(session, |client| client.key(key.clone()))?.options.deterministic
+                {
+                    let why = format!("the key {:?} always signs deterministically", self.key.name);
+                    return Err(Failure::new(CKR_FUNCTION_FAILED, why));
+                }
+                batch.deterministic(*hedge == CKH_DETERMINISTIC_REQUIRED)
+            }
             _ => batch,
         };
         confirm(session, &self.key)?;

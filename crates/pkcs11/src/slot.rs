@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cryptoki_sys::*;
-use warpseal_client::{Client, Code, Error, Hash, Paging};
+use warpseal_client::{Client, Code, Error, Hash, KeyDescription, Paging};
 
 use crate::config::SlotConfig;
 use crate::failure::{Failure, Result, fail};
-use crate::object::{Object, StoredKey, Template};
+use crate::listing::Listing;
+use crate::object::{Object, StoredKey, Template, UNNAMED, is_unnamed, key_label};
 use crate::process::with;
 use crate::state::Login;
 
@@ -106,9 +107,13 @@ pub fn start_search(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Resu
     let label = template.get(CKA_LABEL).and_then(|label| str::from_utf8(label).ok());
     refresh(session, label.filter(|label| !label.is_empty()))?;
     with(|state| {
+        // Under the module's lock, no fork can come while this holds the loader's.
+        let listing = Listing::of(template);
+        let is_found = |object: &Object| {
+            object.matches(template) && listing.as_ref().is_none_or(|it| it.includes(object))
+        };
         let visible = state.slot_of(session)?.visible();
-        let mut found: Vec<_> =
-            visible.filter(|(_, object)| object.matches(template)).map(|it| it.0).collect();
+        let mut found: Vec<_> = visible.filter(|it| is_found(it.1)).map(|it| it.0).collect();
         found.reverse();
         match &mut state.session(session)?.found {
             Some(_) => return fail(CKR_OPERATION_ACTIVE),
@@ -118,8 +123,9 @@ pub fn start_search(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Resu
     })
 }
 
-/// Asks the server about one key, or about all. While it is away, what was known stands.
-pub fn refresh(session: CK_SESSION_HANDLE, only: Option<&str>) -> Result {
+/// Asks the server about the keys that can have this label, or about all. While it is away, what was
+/// known stands.
+pub fn refresh(session: CK_SESSION_HANDLE, label: Option<&str>) -> Result {
     let stale = with(|state| {
         let slot = state.slot_of(session)?;
         let is_fresh =
@@ -127,31 +133,61 @@ pub fn refresh(session: CK_SESSION_HANDLE, only: Option<&str>) -> Result {
         Ok((!is_fresh).then(|| (slot.config.clone(), slot.has_shown_any())))
     })?;
     let Some((config, knows_some)) = stale else { return Ok(()) };
-    let keys = match ask(session, |client| describe(client, &config, only)) {
+    let only = label.map(key_label);
+    let (keys, has_unnamed) = match ask(session, |client| find(client, &config, only)) {
         Err(failure) if failure.code == CKR_DEVICE_ERROR && knows_some => return Ok(()),
-        keys => keys?,
+        found => found?,
     };
     with(|state| {
         let slot = state.slot_of(session)?;
+        let was_asked =
+            |name: &str| only.is_none_or(|only| only == name) || has_unnamed && is_unnamed(name);
         let is_absent =
-            |name: &str| keys.binary_search_by(|key| key.name.as_str().cmp(name)).is_err();
-        slot.hide(|name| only.is_none_or(|only| only == name) && is_absent(name));
+            |name: &str| keys.binary_search_by(|key| key[0].name.as_str().cmp(name)).is_err();
+        slot.hide(|name| was_asked(name) && is_absent(name));
         slot.listed_at = only.map_or(Some(Instant::now()), |_| slot.listed_at);
-        keys.into_iter().try_for_each(|key| state.show(session, key).map(drop))
+        keys.into_iter().try_for_each(|versions| state.show(session, versions))
     })
 }
 
-/// The keys that the slot shows, in the order of their names.
-fn describe(
+/// Asks the server about one key, however lately it did, and has searches find it as it now is.
+pub fn reload(session: CK_SESSION_HANDLE, name: &str) -> Result<Option<KeyDescription>> {
+    let key = match ask(session, |client| client.admin().describe_key(name)) {
+        Err(failure) if failure.code == CKR_KEY_HANDLE_INVALID => None,
+        key => Some(key?),
+    };
+    with(|state| match key.as_ref().map(StoredKey::all).filter(|all| !all.is_empty()) {
+        Some(versions) => state.show(session, versions),
+        None => state.slot_of(session).map(|slot| slot.hide(|shown| shown == name)),
+    })?;
+    Ok(key)
+}
+
+type Answer<T> = std::result::Result<T, Error>;
+
+/// The key of this name, or all keys. If there is none of that name, it gives the keys whose labels
+/// are not their names, and says so.
+fn find(
     client: &mut Client,
     config: &SlotConfig,
     only: Option<&str>,
-) -> std::result::Result<Vec<StoredKey>, Error> {
-    let mut names = match (only, config.exact_names()) {
-        (Some(name), _) => Vec::from_iter(config.shows_name(name).then(|| name.into())),
-        (_, Some(names)) => names.into(),
-        _ => list(client, config)?,
-    };
+) -> Answer<(Vec<Vec<StoredKey>>, bool)> {
+    if let Some(name) = only.filter(|name| config.shows_name(name)) {
+        let keys = describe(client, config, vec![name.into()])?;
+        if !keys.is_empty() {
+            return Ok((keys, false));
+        }
+    }
+    let names = list(client, config, if only.is_some() { UNNAMED } else { "" })?;
+    Ok((describe(client, config, names)?, true))
+}
+
+/// The versions of those of the keys that the slot shows, in the order of their names.
+fn describe(
+    client: &mut Client,
+    config: &SlotConfig,
+    mut names: Vec<String>,
+) -> Answer<Vec<Vec<StoredKey>>> {
     names.sort();
     let mut keys = Vec::new();
     for name in names {
@@ -159,25 +195,30 @@ fn describe(
             Err(error) if matches!(error.code(), Some(Code::UnknownKey | Code::InvalidRequest)) => {
             }
             Err(error) if error.code() == Some(Code::Forbidden) => {}
-            key => keys.extend(
-                StoredKey::new(key?).filter(|key| config.shows_type(key.public.key_type())),
-            ),
+            Err(error) => return Err(error),
+            Ok(key) if config.shows_type(key.key_type) => keys.push(StoredKey::all(&key)),
+            Ok(_) => {}
         }
     }
+    keys.retain(|versions| !versions.is_empty());
     Ok(keys)
 }
 
-fn list(client: &mut Client, config: &SlotConfig) -> std::result::Result<Vec<String>, Error> {
-    let (mut names, mut after) = (Vec::new(), None);
+fn list(client: &mut Client, config: &SlotConfig, prefix: &str) -> Answer<Vec<String>> {
+    let is_meant = |name: &String| name.starts_with(prefix) && config.shows_name(name);
+    if let Some(names) = config.exact_names() {
+        return Ok(names.iter().filter(|name| is_meant(name)).cloned().collect());
+    }
+    let (mut names, mut after) = (Vec::new(), (!prefix.is_empty()).then(|| prefix.to_owned()));
     loop {
         let page = client.admin().list_keys(Paging::new(after, None))?;
-        names.extend(page.items.into_iter().filter(|name| config.shows_name(name)));
+        names.extend(page.items.into_iter().filter(is_meant));
         if names.len() > MOST_KEYS {
             return Err(Error::Usage(format!(
                 "a slot shows up to {MOST_KEYS} keys; narrow its `keys`"
             )));
         }
-        after = page.next;
+        after = page.next.filter(|last| last.starts_with(prefix));
         if after.is_none() {
             return Ok(names);
         }

@@ -9,13 +9,13 @@ use warpseal_client::Client;
 
 use crate::config::SlotConfig;
 use crate::failure::{Result, fail};
-use crate::object::{Object, Part, StoredKey};
+use crate::object::{Object, Part, StoredKey, key_label};
 use crate::operation::Operation;
 
 pub struct State {
     pub slots: Vec<Slot>,
     pub is_inherited: bool,
-    sessions: HashMap<CK_SESSION_HANDLE, Session>,
+    pub sessions: HashMap<CK_SESSION_HANDLE, Session>,
     /// Sessions and objects count from the same number, and no handle is used twice.
     last_handle: CK_ULONG,
 }
@@ -25,8 +25,8 @@ pub struct Slot {
     pub login: Option<Login>,
     /// Handles stay valid after a rotation, and keep their version.
     pub objects: BTreeMap<CK_OBJECT_HANDLE, Object>,
-    /// The objects that a search finds of each key.
-    shown: BTreeMap<String, Vec<CK_OBJECT_HANDLE>>,
+    /// The objects that a search finds of each key, by the version that they are pinned to.
+    shown: BTreeMap<String, BTreeMap<Option<u32>, Vec<CK_OBJECT_HANDLE>>>,
     pub listed_at: Option<Instant>,
     /// The hash of the token under which the objects were found.
     token_hash: Vec<u8>,
@@ -43,6 +43,8 @@ pub struct Session {
     pub flags: CK_FLAGS,
     pub found: Option<Vec<CK_OBJECT_HANDLE>>,
     pub operation: Option<Operation>,
+    /// The names of the server's keys that are to be deleted when it ends.
+    pub keys: Vec<String>,
 }
 
 impl State {
@@ -128,6 +130,13 @@ impl State {
         Ok(true)
     }
 
+    pub fn check_writable(&mut self, session: CK_SESSION_HANDLE) -> Result {
+        match self.session(session)?.flags & CKF_RW_SESSION {
+            0 => fail(CKR_SESSION_READ_ONLY),
+            _ => Ok(()),
+        }
+    }
+
     /// No object can be seen without a login.
     pub fn object(
         &mut self,
@@ -146,28 +155,34 @@ impl State {
         Ok(handle)
     }
 
-    /// Has searches find the key as it now is, and returns the handle of each of its parts. A part
-    /// that has not changed keeps its handle.
-    pub fn show(
-        &mut self,
-        session: CK_SESSION_HANDLE,
-        key: StoredKey,
-    ) -> Result<Vec<(Part, CK_OBJECT_HANDLE)>> {
-        let (key, mut handles) = (Arc::new(key), Vec::new());
-        let before = self.slot_of(session)?.shown.remove(&key.name).unwrap_or_default();
-        for part in key.parts() {
-            let (object, objects) =
-                (Object::Stored(part, key.clone()), &self.slot_of(session)?.objects);
-            let same = before
-                .iter()
-                .copied()
-                .find(|handle| objects.get(handle).is_some_and(|it| it.is_same(&object)));
-            handles.push((part, same.map_or_else(|| self.add(session, object), Ok)?));
+    /// Has searches find the key as it now is, from [`StoredKey::all`]. A part that is still the same
+    /// keeps its handle.
+    pub fn show(&mut self, session: CK_SESSION_HANDLE, versions: Vec<StoredKey>) -> Result {
+        let Some(name) = versions.first().map(|key| key.name.clone()) else { return Ok(()) };
+        // A session key is found through the objects of its session.
+        if self.sessions.values().any(|session| session.keys.contains(&name)) {
+            return Ok(());
         }
-        self.slot_of(session)?
-            .shown
-            .insert(key.name.clone(), handles.iter().map(|it| it.1).collect());
-        Ok(handles)
+        let before = self.slot_of(session)?.shown.remove(&name).unwrap_or_default();
+        let mut shown = BTreeMap::<_, Vec<_>>::new();
+        for key in versions.into_iter().map(Arc::new) {
+            let pin = key.is_pinned.then_some(key.version);
+            for object in key.parts().into_iter().map(|part| Object::Stored(part, key.clone())) {
+                let objects = &mut self.slot_of(session)?.objects;
+                let mut known = before.get(&pin).into_iter().flatten().copied();
+                let handle =
+                    match known.find(|it| objects.get(it).is_some_and(|it| it.is_same(&object))) {
+                        Some(handle) => {
+                            objects.insert(handle, object);
+                            handle
+                        }
+                        None => self.add(session, object)?,
+                    };
+                shown.entry(pin).or_default().push(handle);
+            }
+        }
+        self.slot_of(session)?.shown.insert(name, shown);
+        Ok(())
     }
 }
 
@@ -185,17 +200,34 @@ impl Slot {
         self.shown.retain(|name, _| !is_gone(name));
     }
 
+    /// The handle of a part of this version. It is a pinned one only if the version is not the latest.
+    pub fn handle(&self, (name, version): (&str, u32), part: Part) -> Result<CK_OBJECT_HANDLE> {
+        let is_meant = |handle: &CK_OBJECT_HANDLE| match self.objects.get(handle) {
+            Some(Object::Stored(own, key)) => (*own, key.version) == (part, version),
+            _ => false,
+        };
+        let mut handles = self.shown.get(name).into_iter().flat_map(|it| it.values()).flatten();
+        Ok(*handles.find(|it| is_meant(it)).ok_or(CKR_GENERAL_ERROR)?)
+    }
+
     pub fn has_shown_any(&self) -> bool {
         !self.shown.is_empty()
     }
 
     /// What a search can find.
     pub fn visible(&self) -> impl Iterator<Item = (CK_OBJECT_HANDLE, &Object)> {
-        let secrets = self.objects.iter().filter(|(_, object)| object.session().is_some());
-        let stored =
-            self.shown.values().flatten().filter_map(|handle| self.objects.get_key_value(handle));
+        let of_sessions = self.objects.iter().filter(|(_, object)| object.session().is_some());
+        let handles = self.shown.values().flat_map(BTreeMap::values).flatten();
+        // A label that is the name of a key stands for that key alone.
+        let is_impostor = |object: &Object| {
+            let Object::Stored(_, key) = object else { return false };
+            let label = key_label(&key.label);
+            label != key.name && self.shown.contains_key(label)
+        };
+        let stored = handles.filter_map(|handle| self.objects.get_key_value(handle));
+        let stored = stored.filter(move |(_, object)| !is_impostor(object));
         stored
-            .chain(secrets)
+            .chain(of_sessions)
             .filter(|_| self.login.is_some())
             .map(|(handle, object)| (*handle, object))
     }
@@ -203,6 +235,6 @@ impl Slot {
 
 impl Session {
     fn new(slot: CK_SLOT_ID, flags: CK_FLAGS) -> Self {
-        Self { slot, flags, found: None, operation: None }
+        Self { slot, flags, found: None, operation: None, keys: Vec::new() }
     }
 }

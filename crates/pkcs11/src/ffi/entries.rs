@@ -3,16 +3,23 @@
 use std::ffi::c_void;
 
 use cryptoki_sys::*;
-use warpseal_client::Operation::{self as Kind, Decrypt, Encrypt, Sign, Verify};
+use warpseal_client::Operation::{
+    self as Kind, Decapsulate, Decrypt, Encapsulate, Encrypt, Sign, Verify,
+};
 
-use super::memory::{List, Out, mechanism, slice, template};
+use super::memory::{List, Out, generator, mechanism, slice, template};
 use crate::failure::{Result, fail};
 use crate::mechanism::{MECHANISMS, Mechanism};
+use crate::operation::{self, Operation};
 use crate::process::{self, with};
-use crate::{info, making, operation, slot};
+use crate::{changing, info, making, secrets, session_keys, slot};
 
 type Session = CK_SESSION_HANDLE;
 type Handle = CK_OBJECT_HANDLE;
+
+pub const V2_40: CK_VERSION = CK_VERSION { major: 2, minor: 40 };
+pub const V3_0: CK_VERSION = CK_VERSION { major: 3, minor: 0 };
+pub const V3_2: CK_VERSION = CK_VERSION { major: 3, minor: 2 };
 
 /// Each body returns a [`Result`], and no panic leaves it.
 macro_rules! entries {
@@ -20,7 +27,7 @@ macro_rules! entries {
         #[allow(unused_unsafe)]
         pub unsafe extern "C" fn $name($($argument: $type),*) -> CK_RV {
             // SAFETY: the standard's promise for the pointers.
-            super::guarded(|| unsafe { $body })
+            super::guard::guarded(|| unsafe { $body })
         }
     )*};
 }
@@ -32,11 +39,23 @@ entries! {
     }
 
     fn finalize(reserved: *mut c_void) {
-        if reserved.is_null() { process::finalize() } else { fail(CKR_ARGUMENTS_BAD) }
+        if !reserved.is_null() {
+            return fail(CKR_ARGUMENTS_BAD);
+        }
+        session_keys::end(|_, _| true);
+        process::finalize()
     }
 
-    fn get_info(out: *mut CK_INFO) {
-        Out::new(out)?.set(info::module()?)
+    fn get_info_2_40(out: *mut CK_INFO) {
+        Out::new(out)?.set(info::module(V2_40)?)
+    }
+
+    fn get_info_3_0(out: *mut CK_INFO) {
+        Out::new(out)?.set(info::module(V3_0)?)
+    }
+
+    fn get_info_3_2(out: *mut CK_INFO) {
+        Out::new(out)?.set(info::module(V3_2)?)
     }
 
     fn get_slot_list(_only_present: CK_BBOOL, list: *mut CK_SLOT_ID, len: *mut CK_ULONG) {
@@ -67,6 +86,7 @@ entries! {
     }
 
     fn close_session(session: Session) {
+        session_keys::end(|handle, _| handle == session);
         with(|state| {
             state.session(session)?;
             state.close_sessions(|handle, _| handle == session);
@@ -75,6 +95,7 @@ entries! {
     }
 
     fn close_all_sessions(slot: CK_SLOT_ID) {
+        session_keys::end(|_, session| session.slot == slot);
         with(|state| {
             state.slot(slot)?;
             state.close_sessions(|_, session| session.slot == slot);
@@ -90,7 +111,18 @@ entries! {
         slot::log_in(session, user, slice(pin, len)?)
     }
 
+    // The token says who the user is.
+    fn login_user(session: Session, user: CK_USER_TYPE, pin: *mut u8, len: CK_ULONG, _name: *mut u8, _its_len: CK_ULONG) {
+        slot::log_in(session, user, slice(pin, len)?)
+    }
+
+    fn session_cancel(session: Session, flags: CK_FLAGS) {
+        operation::cancel(session, flags)
+    }
+
     fn logout(session: Session) {
+        let slot = with(|state| Ok(state.session(session)?.slot))?;
+        session_keys::end(|_, session| session.slot == slot);
         slot::log_out(session)
     }
 
@@ -99,7 +131,15 @@ entries! {
     }
 
     fn destroy_object(session: Session, object: Handle) {
-        making::destroy(session, object)
+        changing::destroy(session, object)
+    }
+
+    fn copy_object(session: Session, object: Handle, attributes: *mut CK_ATTRIBUTE, len: CK_ULONG, out: *mut Handle) {
+        Out::new(out)?.set(changing::copy(session, object, &template(attributes, len)?)?)
+    }
+
+    fn set_attribute_value(session: Session, object: Handle, attributes: *mut CK_ATTRIBUTE, len: CK_ULONG) {
+        changing::set(session, object, &template(attributes, len)?)
     }
 
     fn get_attribute_value(session: Session, object: Handle, attributes: *mut CK_ATTRIBUTE, len: CK_ULONG) {
@@ -182,6 +222,26 @@ entries! {
         operation::take(session, Verify)?.finish(session, slice(signature, len)?).map(drop)
     }
 
+    fn verify_signature_init(session: Session, how: *mut CK_MECHANISM, key: Handle, signature: *mut u8, len: CK_ULONG) {
+        if how.is_null() {
+            return operation::take_with_signature(session).map(drop);
+        }
+        operation::begin(session, Verify, mechanism(how)?, key, Some(slice(signature, len)?))
+    }
+
+    fn verify_signature(session: Session, data: *mut u8, len: CK_ULONG) {
+        let operation = operation::take_with_signature(session)?.in_one_part()?;
+        operation.update(slice(data, len)?)?.finish(session, &[]).map(drop)
+    }
+
+    fn verify_signature_update(session: Session, data: *mut u8, len: CK_ULONG) {
+        operation::take_with_signature(session)?.update(slice(data, len)?)?.resume(session)
+    }
+
+    fn verify_signature_final(session: Session) {
+        operation::take_with_signature(session)?.finish(session, &[]).map(drop)
+    }
+
     fn generate_key_pair(
         session: Session,
         how: *mut CK_MECHANISM,
@@ -194,7 +254,7 @@ entries! {
     ) {
         let outputs = [Out::new(public_out)?, Out::new(private_out)?];
         let templates = (&template(public, public_len)?, &template(private, private_len)?);
-        let handles = making::generate(session, &mechanism(how)?, templates)?;
+        let handles = making::generate(session, generator(how)?, templates)?;
         outputs.iter().zip(handles).try_for_each(|(output, handle)| output.set(handle))
     }
 
@@ -206,7 +266,42 @@ entries! {
         len: CK_ULONG,
         out: *mut Handle
     ) {
-        Out::new(out)?.set(making::derive(session, mechanism(how)?, key, &template(attributes, len)?)?)
+        Out::new(out)?.set(secrets::derive(session, mechanism(how)?, key, &template(attributes, len)?)?)
+    }
+
+    fn encapsulate_key(
+        session: Session,
+        how: *mut CK_MECHANISM,
+        key: Handle,
+        attributes: *mut CK_ATTRIBUTE,
+        len: CK_ULONG,
+        ciphertext: *mut u8,
+        its_len: *mut CK_ULONG,
+        out: *mut Handle
+    ) {
+        let out_list = List::new(ciphertext, its_len)?;
+        let operation = Operation::new(session, Encapsulate, mechanism(how)?, key)?;
+        if !out_list.holds(operation.longest_output()) {
+            return out_list.announce(operation.longest_output());
+        }
+        let out = Out::new(out)?;
+        let (ciphertext, secret) = secrets::encapsulate(session, operation, &template(attributes, len)?)?;
+        out.set(secret).and_then(|()| out_list.fill(&ciphertext))
+    }
+
+    fn decapsulate_key(
+        session: Session,
+        how: *mut CK_MECHANISM,
+        key: Handle,
+        attributes: *mut CK_ATTRIBUTE,
+        len: CK_ULONG,
+        ciphertext: *mut u8,
+        its_len: CK_ULONG,
+        out: *mut Handle
+    ) {
+        let operation = Operation::new(session, Decapsulate, mechanism(how)?, key)?;
+        let (ciphertext, template) = (slice(ciphertext, its_len)?, template(attributes, len)?);
+        Out::new(out)?.set(secrets::decapsulate(session, operation, ciphertext, &template)?)
     }
 }
 
@@ -232,7 +327,7 @@ unsafe fn begin(session: Session, kind: Kind, how: *mut CK_MECHANISM, key: Handl
         return operation::take(session, kind).map(drop);
     }
     // SAFETY: the caller's promise.
-    operation::begin(session, kind, unsafe { mechanism(how) }?, key)
+    operation::begin(session, kind, unsafe { mechanism(how) }?, key, None)
 }
 
 /// Asking for the length, or offering too little room, leaves the operation as it was. There is no

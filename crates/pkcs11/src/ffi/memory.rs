@@ -90,6 +90,16 @@ pub unsafe fn template<'a>(start: *const CK_ATTRIBUTE, len: CK_ULONG) -> Result<
     }
 }
 
+/// GnuTLS names the mechanism that signs, where it means the one that makes an Ed25519 key.
+pub unsafe fn generator(given: *const CK_MECHANISM) -> Result<CK_KEY_TYPE> {
+    // SAFETY: the caller's promise.
+    match unsafe { mechanism(given) }?.method {
+        Method::Generate(kind) => Ok(kind),
+        Method::Eddsa => Ok(CKK_EC_EDWARDS),
+        _ => fail(CKR_MECHANISM_INVALID),
+    }
+}
+
 pub unsafe fn mechanism(given: *const CK_MECHANISM) -> Result<Mechanism> {
     // SAFETY: the caller's promise. The parameters hold only numbers and pointers.
     unsafe {
@@ -116,6 +126,14 @@ pub unsafe fn mechanism(given: *const CK_MECHANISM) -> Result<Mechanism> {
                 if !(usize::from(eddsa.phFlag == 0)..=255).contains(&mechanism.bytes.len()) {
                     return fail(CKR_MECHANISM_PARAM_INVALID);
                 }
+            }
+            Method::MlDsa if given.ulParameterLen > 0 => {
+                let more: CK_SIGN_ADDITIONAL_CONTEXT = parameters(&given)?;
+                if more.ulContextLen > 255 {
+                    return fail(CKR_MECHANISM_PARAM_INVALID);
+                }
+                mechanism.hedge = more.hedgeVariant;
+                mechanism.bytes = slice(more.pContext, more.ulContextLen)?.into();
             }
             Method::Ecdh => {
                 let ecdh: CK_ECDH1_DERIVE_PARAMS = parameters(&given)?;
