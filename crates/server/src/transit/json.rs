@@ -106,8 +106,14 @@ impl<'a> Object<'a> {
 
     /// A string as it is, which may be empty.
     pub fn string(&self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
-        let text = self.raw(name)?.map(serde_json::from_str).transpose();
-        text.map(|text| text.map(|Text(text)| text)).map_err(|_| format!("{name} is not a string"))
+        let Some(raw) = self.raw(name)? else { return Ok(None) };
+        // The parser has been over it, so without an escape it is its own text.
+        let inner = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        if let Some(text) = inner.filter(|it| memchr::memchr(b'\\', it.as_bytes()).is_none()) {
+            return Ok(Some(text.into()));
+        }
+        let text = serde_json::from_str(raw).map(|Text(text)| Some(text));
+        text.map_err(|_| format!("{name} is not a string"))
     }
 
     /// A string, number or boolean as text. An empty one is absent.
@@ -194,16 +200,27 @@ pub(super) fn decode(name: &str, text: &str) -> Result<Vec<u8>, String> {
 
 /// It only counts brackets outside strings; whether they match is for the parser to say.
 fn is_too_deep(body: &[u8]) -> bool {
-    let (mut depth, mut in_string, mut bytes) = (0_usize, false, body.iter());
-    while let Some(byte) = bytes.next() {
+    let (mut depth, mut rest) = (0_usize, body);
+    while let Some((byte, after)) = rest.split_first() {
+        rest = after;
         match byte {
-            b'"' => in_string = !in_string,
-            b'\\' => _ = bytes.next(),
-            b'[' | b'{' if !in_string && depth == DEEPEST => return true,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            b'"' => rest = after_string(rest),
+            b'[' | b'{' if depth == DEEPEST => return true,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
     }
     false
+}
+
+/// What follows the quote that ends a string. Nearly all of a batch is inside strings.
+fn after_string(mut rest: &[u8]) -> &[u8] {
+    loop {
+        match memchr::memchr2(b'"', b'\\', rest).map(|at| &rest[at..]) {
+            Some([b'"', after @ ..]) => return after,
+            Some([_, _, after @ ..]) => rest = after,
+            _ => return &[],
+        }
+    }
 }
