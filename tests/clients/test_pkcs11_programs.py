@@ -321,3 +321,41 @@ def test_nginx_shakes_hands_across_a_reload_and_a_restart_of_the_server(certifie
     finally:
         nginx.terminate()
         nginx.wait(30)
+
+
+def test_keytool_renames_no_key_away_and_takes_no_name_of_a_disabled_one(site: Site) -> None:
+    succeeds(keytool(site, "-genkeypair -keyalg EC -alias named -dname CN=named"))
+    site.run("warpseal key update named --deletable")
+    assert "cannot be renamed" in keytool(site, "-changealias -alias named -destalias b").stderr
+    assert subjects(site, "named") == ["CN=named"]
+
+    succeeds(keytool(site, f"{ON_THE_SERVER} -alias web -dname CN=web"))
+    [made] = set(site.run("warpseal key list").split()) - {"named"}
+    site.run(f"warpseal key update {made} --deletable")
+    succeeds(keytool(site, "-changealias -alias web -destalias shop"))
+    assert subjects(site, made) == ["CN=web"]
+
+    site.run("warpseal key create shop")
+    site.run("warpseal key disable shop")
+    assert "shop" not in keytool(site, "-list").stdout
+    assert "has this id" in keytool(site, f"{ON_THE_SERVER} -alias shop -dname CN=a").stderr
+
+
+def test_keys_that_share_an_issuer_each_have_its_certificate(site: Site) -> None:
+    site.run("openssl req -x509 -key tls.key -subj /CN=root -out root.crt")
+    site.write("ids", "authorityKeyIdentifier=keyid\n")
+    for name in ("a", "b"):
+        succeeds(keytool(site, f"-genkeypair -keyalg EC -alias {name} -dname CN={name}"))
+        succeeds(keytool(site, f"-certreq -alias {name} -file request"))
+        issued = site.run("openssl x509 -req -in request -CA root.crt -CAkey tls.key -extfile ids")
+        site.write("reply", issued + site.read("root.crt").decode())
+        succeeds(keytool(site, f"-importcert -alias {name} -file reply"))
+        assert subjects(site, name) == [f"CN={name}", "CN=root"]
+
+    # An authority of the same name with another key issued nothing here.
+    site.write("leaf.crt", issued)
+    site.run("warpseal key certificate b leaf.crt")
+    site.run("openssl req -x509 -newkey ed25519 -nodes -keyout twin.key -subj /CN=root -out twin")
+    with pytest.raises(AssertionError, match="none of their chains"):
+        tool(site, "--write-object twin --type cert")
+    assert subjects(site, "b") == ["CN=b"]

@@ -330,16 +330,18 @@ def test_asking_for_a_ciphertexts_length_makes_no_secret(site: Site, module: Mod
 
 
 def test_only_the_id_of_a_key_can_change(site: Site, module: Module) -> None:
-    key = module.find("k")
+    site.run("warpseal key create pkcs11-0123456789abcdef")
+    named, key = module.find("k"), module.find("pkcs11-0123456789abcdef")
 
     def change(handle: int, kind: int, value: bytes) -> int:
         return module("SetAttributeValue", handle, *module.template([(kind, value)]))
 
-    assert change(key, Attribute.LABEL, b"k") == change(key, Attribute.ID, b"\1") == OK
-    assert module.attribute(key, Attribute.ID) == b"\1"
+    assert change(named, Attribute.LABEL, b"k") == change(key, Attribute.ID, b"new") == OK
+    assert module.attribute(key, Attribute.ID) == b"new"
     assert change(key, Attribute.EXTRACTABLE, YES) == ATTRIBUTE_READ_ONLY
-    assert change(module.find("k@1"), Attribute.ID, b"\2") == ATTRIBUTE_READ_ONLY
-    assert Module(site).labels([(Attribute.ID, b"\1")]) == [b"k", b"k"]
+    for fixed in (named, module.find("k@1")):
+        assert change(fixed, Attribute.ID, b"\2") == ATTRIBUTE_READ_ONLY
+    assert Module(site).labels([(Attribute.ID, b"new")]) == [b"new", b"new"]
 
 
 def test_pkcs11_provider_lists_no_key_that_it_would_stop_at(site: Site, module: Module) -> None:

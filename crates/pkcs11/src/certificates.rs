@@ -1,5 +1,6 @@
 //! Certificates. The server keeps a chain for each version of a key, with the key's own first.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use cryptoki_sys::*;
@@ -19,7 +20,7 @@ pub fn create(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_
     }
     template.check(CKO_CERTIFICATE, &[])?;
     let der = template.get(CKA_VALUE).ok_or(CKR_TEMPLATE_INCOMPLETE)?;
-    let new = Certificate::from_der(der).map_err(|_| {
+    Certificate::from_der(der).map_err(|_| {
         Failure::new(CKR_ATTRIBUTE_VALUE_INVALID, "this is not an X.509 certificate in DER")
     })?;
     with(|state| state.check_writable(session)).and_then(|()| refresh(session, None))?;
@@ -34,14 +35,14 @@ pub fn create(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_
     // An issuer's key may be of a type that Warpseal lacks.
     let subject = PublicKey::parse(der).ok();
     if let Some(key) = keys.iter().find(|key| Some(&key.public) == subject.as_ref()) {
-        edit(session, key, |chain| *chain = vec![Der(der.into())])?;
+        edit(session, key, |chain| {
+            if chain.first().is_none_or(|own| own.0 != der) {
+                *chain = with_issuers(der, &keys);
+            }
+        })?;
         return handle(session, key, 0);
     }
-    let is_issued = |last: &[u8]| {
-        Certificate::from_der(last).is_ok_and(|Certificate { facts, .. }| {
-            facts.issuer == new.facts.subject && facts.issuer != facts.subject
-        })
-    };
+    let is_issued = |last: &[u8]| follows(last, der);
     let mut first = None;
     for key in keys.iter().filter(|key| key.certificates.last().is_some_and(|it| is_issued(it))) {
         let len = edit(session, key, |chain| {
@@ -51,11 +52,37 @@ pub fn create(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_
         })?;
         first = first.or(Some(handle(session, key, len.saturating_sub(1))?));
     }
-    first.ok_or_else(|| {
+    // It may have joined a chain together with the certificate that it issued.
+    let held =
+        keys.iter().find_map(|key| Some((key, key.certificates.iter().position(|it| it == der)?)));
+    let held = held.map(|(key, ordinal)| handle(session, key, ordinal)).transpose()?;
+    first.or(held).ok_or_else(|| {
         inconsistent(
             "the certificate is for none of the slot's keys, and next in none of their chains",
         )
     })
+}
+
+/// Whether `next` follows `last` in a chain.
+fn follows(last: &[u8], next: &[u8]) -> bool {
+    match [last, next].map(Certificate::from_der) {
+        [Ok(last), Ok(next)] => last.is_from(&next) && !last.is_from(&last),
+        _ => false,
+    }
+}
+
+/// A certificate, and the issuers that follow it beyond doubt in the chains of other keys. Java
+/// writes no issuer that it can already see.
+fn with_issuers(der: &[u8], keys: &[Arc<StoredKey>]) -> Vec<Der> {
+    let known = BTreeSet::from_iter(keys.iter().flat_map(|key| key.certificates.iter().skip(1)));
+    let (mut chain, mut last) = (vec![Der(der.into())], der);
+    while let [next] = Vec::from_iter(known.iter().copied().filter(|next| follows(last, next)))[..]
+        && chain.iter().all(|own| own.0 != *next)
+    {
+        chain.push(Der(next.clone()));
+        last = next;
+    }
+    chain
 }
 
 /// The issuers' certificates go with the key's own.

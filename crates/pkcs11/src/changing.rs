@@ -4,9 +4,9 @@ use cryptoki_sys::*;
 use warpseal_client::KeyUpdate;
 
 use crate::failure::{Failure, Result, fail};
-use crate::object::{Object, Part, StoredKey, Template, as_text, key_label};
+use crate::object::{Object, Part, StoredKey, Template, as_text, is_unnamed, key_label};
 use crate::process::with;
-use crate::slot::{ask, confirm, object, refresh, reload};
+use crate::slot::{ask, confirm, has_key, object, refresh, reload};
 use crate::{certificates, session_keys};
 
 /// Only a private key's id can change. Any attribute may be set to the value that it has.
@@ -15,6 +15,10 @@ pub fn set(session: CK_SESSION_HANDLE, handle: CK_OBJECT_HANDLE, to: &Template<'
     let key = object.whole_key().filter(|key| key.session.is_none());
     check_unchanged(&object, to, if key.is_some() { &[CKA_ID] } else { &[] })?;
     match key.zip(to.get(CKA_ID)).filter(|(key, id)| key.id != *id) {
+        // Java would take the key for renamed, find it still under its old alias, and delete that.
+        Some((key, id)) if !is_unnamed(&key.name) && id != key.name.as_bytes() => {
+            Err(Failure::new(CKR_ATTRIBUTE_READ_ONLY, "a key with a name cannot be renamed"))
+        }
         Some((key, id)) => set_id(session, key, id),
         None => Ok(()),
     }
@@ -85,9 +89,13 @@ fn check_unused(session: CK_SESSION_HANDLE, own: &StoredKey, id: &[u8]) -> Resul
     let label = as_text(id).map(key_label);
     let has_it = |object: &Object| {
         let Object::Stored(_, key) = object else { return false };
-        key.id == id || key.name != own.name && label == Some(&key.name)
+        key.id == id
     };
-    match with(|state| Ok(state.slot_of(session)?.visible().any(|it| has_it(it.1))))? {
+    let is_name = match label.filter(|label| *label != own.name) {
+        Some(label) => ask(session, |client| has_key(client, label))?,
+        None => false,
+    };
+    match is_name || with(|state| Ok(state.slot_of(session)?.visible().any(|it| has_it(it.1))))? {
         true => Err(Failure::new(CKR_ATTRIBUTE_VALUE_INVALID, "a key of the slot has this id")),
         false => Ok(()),
     }

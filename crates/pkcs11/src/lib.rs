@@ -17,3 +17,11 @@ mod secrets;
 mod session_keys;
 mod slot;
 mod state;
+
+use std::alloc::System;
+
+use warpseal_cpu::WipingAllocator;
+
+/// Imported keys, plaintexts and shared secrets pass through the buffers of TLS and JSON.
+#[global_allocator]
+static ALLOCATOR: WipingAllocator<System> = WipingAllocator(System);

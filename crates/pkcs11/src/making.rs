@@ -74,7 +74,13 @@ fn import(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_OBJE
     let mut new = NewKey::import(name, &key.into());
     (new.purpose, new.object_id) = (Some(purpose(template, key_type)), id.map(hex::encode));
     check_shown(session, &new.name, key_type)?;
-    store(session, new).map(|[_, private]| private)
+    let stored = store(session, new);
+    // The key is in a connection's buffer until that is freed.
+    with(|state| {
+        state.slot_of(session)?.login.iter_mut().for_each(|login| login.idle.clear());
+        Ok(())
+    })?;
+    stored.map(|[_, private]| private)
 }
 
 fn private_key(template: &Template<'_>) -> Result<PrivateKey> {

@@ -9,7 +9,7 @@ use warpseal_client::{Client, Code, Error, Hash, KeyDescription, Paging};
 use crate::config::SlotConfig;
 use crate::failure::{Failure, Result, fail};
 use crate::listing::Listing;
-use crate::object::{Object, StoredKey, Template, UNNAMED, is_unnamed, key_label};
+use crate::object::{Object, StoredKey, Template, UNNAMED, as_text, is_unnamed, key_label};
 use crate::process::with;
 use crate::state::Login;
 
@@ -152,7 +152,7 @@ pub fn refresh(session: CK_SESSION_HANDLE, label: Option<&str>) -> Result {
 
 /// Asks the server about one key, however lately it did, and has searches find it as it now is.
 pub fn reload(session: CK_SESSION_HANDLE, name: &str) -> Result<Option<KeyDescription>> {
-    let key = match ask(session, |client| client.admin().describe_key(name)) {
+    let key = match ask(session, |client| describe_one(client, name)) {
         Err(failure) if failure.code == CKR_KEY_HANDLE_INVALID => None,
         key => Some(key?),
     };
@@ -191,7 +191,7 @@ fn describe(
     names.sort();
     let mut keys = Vec::new();
     for name in names {
-        match client.admin().describe_key(&name) {
+        match describe_one(client, &name) {
             Err(error) if matches!(error.code(), Some(Code::UnknownKey | Code::InvalidRequest)) => {
             }
             Err(error) if error.code() == Some(Code::Forbidden) => {}
@@ -202,6 +202,27 @@ fn describe(
     }
     keys.retain(|versions| !versions.is_empty());
     Ok(keys)
+}
+
+/// A key's name is its label even while it is disabled, so no other key has that as an alias.
+fn describe_one(client: &mut Client, name: &str) -> Answer<KeyDescription> {
+    let mut key = client.admin().describe_key(name)?;
+    let id = key.object_id.as_ref().and_then(|id| hex::decode(id).ok());
+    if let Some(alias) = id.as_deref().and_then(as_text).filter(|_| is_unnamed(name))
+        && has_key(client, key_label(alias))?
+    {
+        key.object_id = None;
+    }
+    Ok(key)
+}
+
+/// Whether the token can read a key of this name.
+pub fn has_key(client: &mut Client, name: &str) -> Answer<bool> {
+    let Err(error) = client.admin().describe_key(name) else { return Ok(true) };
+    match error.code() {
+        Some(Code::UnknownKey | Code::InvalidRequest | Code::Forbidden) => Ok(false),
+        _ => Err(error),
+    }
 }
 
 fn list(client: &mut Client, config: &SlotConfig, prefix: &str) -> Answer<Vec<String>> {

@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use cryptoki_sys::*;
 use warpseal_client::Client;
+use warpseal_cpu::Wiping;
 
 use crate::config::SlotConfig;
-use crate::failure::{Result, fail};
-use crate::object::{Object, Part, StoredKey, key_label};
+use crate::failure::{Failure, Result, fail};
+use crate::object::{Object, Part, StoredKey};
 use crate::operation::Operation;
 
 pub struct State {
@@ -54,6 +55,8 @@ impl State {
             Slot { config: Arc::new(config), login, objects, shown, listed_at, token_hash }
         };
         let slots = configs.into_iter().map(slot).collect();
+        // For good, since much is freed only after the state is gone.
+        std::mem::forget([Wiping::small_blocks(), Wiping::large_blocks()]);
         Self { slots, is_inherited: false, sessions: HashMap::new(), last_handle: 0 }
     }
 
@@ -124,6 +127,10 @@ impl State {
             return Ok(false);
         }
         for session in self.sessions.values_mut().filter(|session| session.slot == id) {
+            for name in &session.keys {
+                let why = format!("the session key {name:?} is left on the server");
+                Failure::new(CKR_USER_NOT_LOGGED_IN, why).report();
+            }
             *session = Session::new(id, session.flags);
         }
         self.slot(id)?.objects.retain(|_, object| !object.is_private());
@@ -218,14 +225,7 @@ impl Slot {
     pub fn visible(&self) -> impl Iterator<Item = (CK_OBJECT_HANDLE, &Object)> {
         let of_sessions = self.objects.iter().filter(|(_, object)| object.session().is_some());
         let handles = self.shown.values().flat_map(BTreeMap::values).flatten();
-        // A label that is the name of a key stands for that key alone.
-        let is_impostor = |object: &Object| {
-            let Object::Stored(_, key) = object else { return false };
-            let label = key_label(&key.label);
-            label != key.name && self.shown.contains_key(label)
-        };
         let stored = handles.filter_map(|handle| self.objects.get_key_value(handle));
-        let stored = stored.filter(move |(_, object)| !is_impostor(object));
         stored
             .chain(of_sessions)
             .filter(|_| self.login.is_some())

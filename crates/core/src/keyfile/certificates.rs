@@ -4,8 +4,11 @@
 use std::collections::HashSet;
 
 use der::asn1::{AnyRef, BitStringRef, IntRef, ObjectIdentifier};
-use der::{Decode, Encode, Reader, Sequence, SliceReader, Tag, TagNumber, Tagged};
+use der::oid::AssociatedOid;
+use der::{Decode, DecodeOwned, Encode, Reader, Sequence, SliceReader, Tag, TagNumber, Tagged};
 use pkcs8::{AlgorithmIdentifierRef, SubjectPublicKeyInfoRef};
+use x509_cert::ext::Extension;
+use x509_cert::ext::pkix::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
 use x509_cert::name::Name;
 use x509_cert::request::CertReq;
 
@@ -42,6 +45,20 @@ pub struct Facts<'a> {
     subject_id: Option<BitStringRef<'a>>,
     #[asn1(context_specific = "3", optional = "true")]
     extensions: Option<AnyRef<'a>>,
+}
+
+impl Certificate<'_> {
+    /// Whether it names `other` as its issuer: by name, and by key id if both have one.
+    pub fn is_from(&self, other: &Self) -> bool {
+        let due = self.extension::<AuthorityKeyIdentifier>().and_then(|it| it.key_identifier);
+        let ids = due.zip(other.extension::<SubjectKeyIdentifier>());
+        self.facts.issuer == other.facts.subject && ids.is_none_or(|(due, own)| due == own.0)
+    }
+
+    fn extension<T: AssociatedOid + DecodeOwned>(&self) -> Option<T> {
+        let all: Vec<Extension> = self.facts.extensions?.decode_as().ok()?;
+        T::from_der(all.iter().find(|it| it.extn_id == T::OID)?.extn_value.as_bytes()).ok()
+    }
 }
 
 const SIGNED_DATA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.7.2");
