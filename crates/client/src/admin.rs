@@ -1,6 +1,7 @@
 //! The calls that manage keys, tenants, tokens and backups.
 
 use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::time::Duration;
 
 use bytes::Bytes;
 use rustls::pki_types::CertificateDer;
@@ -9,9 +10,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use warpseal_wire::admin::{Act, Answer, BackupPart, Quoted, RestoredPart};
 
 use crate::{
-    Client, Der, Error, ExportedKey, Holder, IssuedToken, Key, KeyDescription, KeyName, KeyUpdate,
-    NewKey, NewRole, NewToken, NewVersion, Page, Paging, RestoreOptions, Restored, Role, Secret,
-    SecretId, SecretIdLimits, Tenant, TenantUpdate, Token, TokenUpdate,
+    Alias, Client, Der, Error, ExportedKey, Holder, IssuedToken, Key, KeyDescription, KeyName,
+    KeyUpdate, NewKey, NewRole, NewToken, NewVersion, Page, Paging, RestoreOptions, Restored, Role,
+    Secret, SecretId, SecretIdLimits, Tenant, TenantUpdate, Token, TokenUpdate,
 };
 
 /// No line of a backup is longer.
@@ -122,6 +123,40 @@ impl<'a> Admin<'a> {
     /// Destroys a key that has been made deletable.
     pub fn delete_key(&mut self, name: &str) -> Result<(), Error> {
         self.ask(Act::DeleteKey { name: name.into() }).map(|IgnoredAny| ())
+    }
+
+    /// Disables a key now, and has it destroyed after `wait`, which is from a second to a year.
+    pub fn schedule_deletion(
+        &mut self,
+        name: &str,
+        wait: Duration,
+    ) -> Result<KeyDescription, Error> {
+        self.ask(Act::ScheduleDeletion { name: name.into(), wait: wait.as_secs() })
+    }
+
+    /// Keeps a key whose deletion is scheduled. It stays disabled.
+    pub fn cancel_deletion(&mut self, name: &str) -> Result<KeyDescription, Error> {
+        self.ask(Act::CancelDeletion { name: name.into() })
+    }
+
+    /// Gives a key an alias, for AWS KMS's API. A name that is taken is refused.
+    pub fn create_alias(&mut self, name: &str, key: &str) -> Result<Alias, Error> {
+        self.ask(Act::CreateAlias { name: name.into(), key: key.into() })
+    }
+
+    /// Moves an alias to another key of the same purpose.
+    pub fn update_alias(&mut self, name: &str, key: &str) -> Result<Alias, Error> {
+        self.ask(Act::UpdateAlias { name: name.into(), key: key.into() })
+    }
+
+    /// Removes an alias, and returns what it was. Its key stays.
+    pub fn delete_alias(&mut self, name: &str) -> Result<Alias, Error> {
+        self.ask(Act::DeleteAlias { name: name.into() })
+    }
+
+    /// The aliases of one key, or of all that the token may read.
+    pub fn list_aliases(&mut self, key: Option<&str>, page: Paging) -> Result<Page<Alias>, Error> {
+        self.ask(Act::ListAliases { key: key.map(String::from), page })
     }
 
     /// The secrets of a key that was created exportable.

@@ -37,9 +37,9 @@ pub use warpseal_core::{
     ethereum_address,
 };
 pub use warpseal_wire::admin::{
-    Der, ExportedKey, Grant, Holder, IssuedToken, JwtRules, KeyDescription, KeyOptions, KeyUpdate,
-    KeyVersion, LoginMethod, NewKey, NewRole, NewToken, NewVersion, Page, Paging, Purpose,
-    RestoreNote, RestoreOptions, Restored, Right, Role, Secret, SecretId, SecretIdLimits,
+    Alias, Der, ExportedKey, Grant, Holder, IssuedToken, JwtRules, KeyDescription, KeyOptions,
+    KeyUpdate, KeyVersion, LoginMethod, NewKey, NewRole, NewToken, NewVersion, Page, Paging,
+    Purpose, RestoreNote, RestoreOptions, Restored, Right, Role, Secret, SecretId, SecretIdLimits,
     SecretVersion, Tenant, TenantUpdate, Token, TokenUpdate, Upkeep, UpkeepChange,
 };
 pub use warpseal_wire::{Address, Code, KeyInfo, KeyName, Limits, Refusal, Reply};

@@ -1,5 +1,5 @@
-//! One service, which authenticates, authorises, meters, runs and records requests, behind two fronts:
-//! the native protocol, and Vault's Transit API.
+//! One service, which authenticates, authorises, meters, runs and records requests, behind three fronts:
+//! the native protocol, Vault's Transit API, and AWS KMS's API.
 //!
 //! This crate is internal; the protocols, the command line, the audit log and the metrics are what is
 //! kept stable.
@@ -10,10 +10,12 @@ mod clock;
 mod context;
 mod control;
 mod expiry;
+mod http;
 mod inflow;
 mod inlet;
 mod jwt;
 mod keyring;
+mod kms;
 mod linger;
 mod listener;
 mod monitor;

@@ -26,7 +26,9 @@ use crate::inlet::Inlet;
 use crate::linger::Socket;
 use crate::listener::{Listener, Transport};
 use crate::seats::{Seat, Seats};
-use crate::{ClientCertificate, Error, Service, Settings, monitor, native, transit};
+use crate::{
+    ClientCertificate, Error, RequestId, Service, Settings, http, kms, monitor, native, transit,
+};
 
 const TLS_WRITE_BUFFER: usize = 256 << 10;
 
@@ -49,6 +51,13 @@ pub struct Server {
 enum Front {
     Native,
     Transit,
+    Kms,
+}
+
+/// The fronts over HTTP. They are one type, so that the code of a connection is compiled once.
+enum HttpFront {
+    Transit,
+    Kms(kms::Session),
 }
 
 struct Arrival {
@@ -70,6 +79,7 @@ impl Server {
                 .listen
                 .iter()
                 .chain(&settings.http)
+                .chain(&settings.aws_kms)
                 .map(|address| Listener::bind(address, &settings))
                 .collect::<Result<Vec<_>, _>>()?
         };
@@ -113,7 +123,13 @@ impl Server {
 
     /// Where it listens for Transit.
     pub fn http_addresses(&self) -> &[Address] {
-        &self.addresses[self.context.settings.listen.len()..]
+        let Settings { listen, http, .. } = &self.context.settings;
+        &self.addresses[listen.len()..][..http.len()]
+    }
+
+    /// Where it listens for AWS KMS's API.
+    pub fn aws_kms_addresses(&self) -> &[Address] {
+        &self.addresses[self.addresses.len() - self.context.settings.aws_kms.len()..]
     }
 
     /// Where it answers for liveness, readiness and metrics.
@@ -121,7 +137,7 @@ impl Server {
         self.monitor.as_ref().map(|(address, ..)| *address)
     }
 
-    /// Turns unready, and has Transit's clients close their connections after each reply. It still
+    /// Turns unready, and has clients over HTTP close their connections after each reply. It still
     /// takes all work.
     pub fn begin_leaving(&self) {
         self.context.leaving.store(true, Ordering::Relaxed);
@@ -169,8 +185,11 @@ async fn accept(
     mut stopped: watch::Receiver<bool>,
 ) {
     let deal = async |(index, listener): (usize, &Listener)| {
-        let front =
-            if index < context.settings.listen.len() { Front::Native } else { Front::Transit };
+        let front = match index.checked_sub(context.settings.listen.len()) {
+            None => Front::Native,
+            Some(index) if index < context.settings.http.len() => Front::Transit,
+            Some(_) => Front::Kms,
+        };
         for worker in workers.iter().cycle() {
             match listener.accept().await {
                 Ok((socket, transport)) => {
@@ -295,10 +314,26 @@ impl Front {
         greeting: Greeting<'a>,
         stopped: watch::Receiver<bool>,
     ) -> io::Result<()> {
+        let api = match self {
+            Self::Native => return native::serve(context, stream, greeting, stopped).await,
+            Self::Transit => HttpFront::Transit,
+            Self::Kms => HttpFront::Kms(kms::Session::default()),
+        };
+        // Boxed, so that native connections do not carry room for it.
+        Box::pin(http::serve(context, stream, greeting, stopped, api)).await
+    }
+}
+
+impl http::Api for HttpFront {
+    async fn respond(
+        &self,
+        connection: &http::Connection<'_>,
+        request: http::Request,
+        id: RequestId,
+    ) -> http::Response {
         match self {
-            Self::Native => native::serve(context, stream, greeting, stopped).await,
-            // Boxed, so that native connections do not carry room for it.
-            Self::Transit => Box::pin(transit::serve(context, stream, greeting, stopped)).await,
+            Self::Transit => transit::respond(connection, request, id).await,
+            Self::Kms(session) => session.respond(connection, request, id).await,
         }
     }
 }

@@ -15,6 +15,8 @@ pub struct Settings {
     pub http: Vec<Address>,
     /// The paths under `/v1` at which that answers.
     pub transit_mounts: Vec<String>,
+    /// Where to listen for AWS KMS's API.
+    pub aws_kms: Vec<Address>,
     /// What `tls://` addresses need.
     pub tls: Option<Tls>,
     /// Whether plain TCP may listen beyond loopback.
@@ -53,6 +55,7 @@ impl Default for Settings {
             listen: Vec::new(),
             http: Vec::new(),
             transit_mounts: vec!["transit".into()],
+            aws_kms: Vec::new(),
             tls: None,
             allow_plaintext: false,
             loopback_only: false,

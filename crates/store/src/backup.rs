@@ -39,6 +39,9 @@ const TABLES: [Table; 6] = [
 /// A part is full with this many tenants, tokens or key versions.
 const FULL: usize = 256;
 
+/// Or with this many bytes in the rows of its keys, which long descriptions and tags make.
+const FULL_BYTES: usize = 1 << 20;
+
 /// No part has more rows, though a key with many versions overfills its own.
 const MOST_ROWS: usize = 2048;
 
@@ -215,11 +218,12 @@ impl Transaction<'_> {
 
     /// Keeps as many of `keys` as fill a part, and returns all their versions.
     fn versions_of(&mut self, keys: &mut Vec<Row>, is_done: &mut bool) -> Result<Vec<Row>, Error> {
-        let mut due = Vec::new();
+        let (mut due, mut bytes) = (Vec::new(), 0);
         for index in 0..keys.len() {
             let (record, _): (KeyRecord, _) = keys[index].open(&self.sealer, Table::Keys)?;
             let versions = record.oldest..=record.latest;
-            if index > 0 && due.len() + versions.clone().count() > FULL {
+            bytes += keys[index].body.len();
+            if index > 0 && (due.len() + versions.clone().count() > FULL || bytes > FULL_BYTES) {
                 keys.truncate(index);
                 *is_done = false;
                 break;
@@ -265,7 +269,8 @@ fn is_whole(rows: &[(Table, Row)], sealer: &Sealer) -> bool {
         let own = rows.iter().filter(|(table, other)| {
             *table == Table::KeyVersions && (&other.tenant, &other.name) == (&row.tenant, &row.name)
         });
-        key.oldest > 0
+        key.labels.check().is_ok()
+            && key.oldest > 0
             && key.oldest <= key.latest.min(key.min_version)
             && own.map(|(_, row)| row.version).eq((key.oldest..=key.latest).map(i64::from))
     };

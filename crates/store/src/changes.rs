@@ -29,7 +29,7 @@ pub struct Cursor {
 pub struct News {
     /// Where to go on from.
     pub cursor: Cursor,
-    /// Whether these are all tenants, tokens, roles, secret ids and open keys, and every key may have changed.
+    /// Whether these are all tenants, tokens, roles, secret ids and open keys, and every key and alias may have changed.
     pub afresh: bool,
     /// Tenants by name.
     pub tenants: Vec<(String, Checked<TenantRecord>)>,
@@ -41,6 +41,8 @@ pub struct News {
     pub secret_ids: Vec<(String, Checked<(String, SecretIdRecord)>)>,
     /// Keys by tenant and name.
     pub keys: Vec<(String, String)>,
+    /// Aliases by tenant and name.
+    pub aliases: Vec<(String, String)>,
     /// Open keys by tenant and name.
     pub open_keys: Vec<((String, String), Checked<OpenKey>)>,
 }
@@ -81,6 +83,7 @@ impl Transaction<'_> {
                     news.secret_ids.push((accessor, record));
                 }
                 Change::Key(tenant, name) => news.keys.push((tenant, name)),
+                Change::Alias(tenant, name) => news.aliases.push((tenant, name)),
                 Change::OpenKey(tenant, name) => {
                     let key = reachable(self.open_key(&tenant, &name))?;
                     news.open_keys.push(((tenant, name), key));
@@ -121,7 +124,12 @@ impl Transaction<'_> {
             }
             Ok(())
         })?;
-        self.read_named(Table::Tokens, &mut news.tokens)?;
+        self.walk(Table::Tokens, |this, rows| {
+            news.tokens.extend(
+                rows.into_iter().map(|row| (row.name.clone(), this.open_token(row).map(Some))),
+            );
+            Ok(())
+        })?;
         self.read_named(Table::Roles, &mut news.roles)?;
         self.read_named(Table::SecretIds, &mut news.secret_ids)
     }

@@ -20,6 +20,8 @@ pub enum Change {
     Key(String, String),
     /// Such a key that is or was open to callers without a token.
     OpenKey(String, String),
+    /// An alias, by tenant and name.
+    Alias(String, String),
     /// Only what is known of things that the store does not have.
     Withdrawals,
     /// Anything.

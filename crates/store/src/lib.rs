@@ -5,6 +5,8 @@
 //!
 //! This crate is internal; the schema and the backup format are what is kept stable.
 
+mod access_key;
+mod aliases;
 mod backup;
 mod changes;
 mod database;
@@ -13,6 +15,7 @@ mod events;
 mod footprint;
 mod history;
 mod key_limit;
+mod labels;
 mod lease;
 mod lineage;
 mod master;
@@ -33,6 +36,7 @@ mod unlock;
 mod upkeep;
 mod withdrawals;
 
+pub use access_key::AccessKey;
 pub use backup::{BackupOrigin, RestoreMode};
 pub use changes::{Cursor, News};
 pub use database::Location;
@@ -41,6 +45,7 @@ pub use events::Change;
 pub use events::Withdrawal;
 pub use footprint::{Disk, Footprint};
 pub use history::{History, Mark, Presence};
+pub use labels::{Claim, Labels};
 pub use lease::{Lease, Renewal};
 pub use lineage::{EarlierKey, Lineage, user_folder};
 pub use master::{Custodian, MasterKey, MasterSource};

@@ -10,10 +10,13 @@ use warpseal_core::{AnyKey, Derivation, Key, KeyType, PrivateKey, PublicKey, Sec
 use warpseal_wire::admin::{Der, Grant, KeyOptions, Purpose, Upkeep, by_name};
 use zeroize::Zeroizing;
 
+use crate::access_key::AccessKey;
 use crate::database::Value;
 use crate::events::Terms;
+use crate::labels::Labels;
 use crate::row::Row;
 use crate::rows::Transaction;
+use crate::seal::Sealer;
 use crate::standing::{KeyStanding, MOST_FINGERPRINTS, Stamped, TenantStanding, restamped};
 use crate::table::Table;
 use crate::{Change, Error, Withdrawal};
@@ -65,6 +68,9 @@ pub struct TokenRecord {
     /// No backup has a token that has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub login: Option<LoginRecord>,
+    /// It is the row's secret, and no part of its body. A revoked token is stored without it.
+    #[serde(skip)]
+    pub access_key: Option<AccessKey>,
 }
 
 /// The login that a token came from.
@@ -115,6 +121,11 @@ pub struct KeyRecord {
     /// The versions that may not have begun to sign, oldest first, and when each was made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<(u32, u64)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Labels,
+    /// The second for which its deletion is scheduled. Only a disabled key has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion: Option<u64>,
     /// The store keeps this up to date.
     #[serde(default, skip_serializing_if = "KeyPast::is_empty")]
     pub past: KeyPast,
@@ -129,6 +140,10 @@ pub struct KeyPast {
     min_signing_version: u64,
     /// Of `deletable`, `options`, `upkeep` and `object_id`.
     pub(crate) settings: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) labels: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    deletion: u64,
     trimmed: Vec<String>,
 }
 
@@ -203,6 +218,12 @@ impl TokenRecord {
         self.hash.get(..Self::ID_DIGITS).unwrap_or_default()
     }
 
+    /// The token in a row, with its access key.
+    pub(crate) fn open(row: &Row, sealer: &Sealer) -> Result<Self, Error> {
+        let (record, secret) = row.open(sealer, Table::Tokens)?;
+        Ok(Self { access_key: AccessKey::new(secret), ..record })
+    }
+
     /// Orders the tokens of one id. A certificate's name gets its id again after a revocation.
     pub fn issue(&self) -> (u64, u64) {
         (self.issued, self.created)
@@ -260,6 +281,8 @@ impl KeyRecord {
             upkeep: Upkeep::default(),
             rotated: 0,
             waiting: Vec::new(),
+            labels: Labels::default(),
+            deletion: None,
             past: KeyPast::default(),
         })
     }
@@ -280,11 +303,12 @@ impl KeyRecord {
         }
     }
 
-    /// The second at which it is to be rotated. One that may not sign or encrypt is left alone.
+    /// The second at which it is to be deleted, or else rotated. One that may not sign or encrypt is
+    /// not rotated.
     pub fn due(&self) -> Option<u64> {
         let period = self.upkeep.auto_rotate_period;
         let is_in_use = !self.disabled && self.min_signing_version <= self.latest;
-        (period > 0 && is_in_use).then(|| self.rotated.saturating_add(period))
+        self.deletion.or((period > 0 && is_in_use).then(|| self.rotated.saturating_add(period)))
     }
 
     /// The settings that share the stamp `past.settings`.
@@ -318,6 +342,7 @@ impl KeyRecord {
                 at: past.min_signing_version,
                 value: self.min_signing_version,
             },
+            deletion: Stamped { at: past.deletion, value: self.deletion.unwrap_or(0) },
             oldest: self.oldest,
             trimmed: past.trimmed.clone(),
         }
@@ -325,12 +350,20 @@ impl KeyRecord {
 
     /// The same key with another standing, in which it is not deleted.
     pub(crate) fn with_standing(self, standing: KeyStanding) -> Self {
-        let KeyStanding { deleted, disabled, min_version, min_signing_version, oldest, .. } =
-            standing;
+        let KeyStanding {
+            deleted,
+            disabled,
+            min_version,
+            min_signing_version,
+            deletion,
+            oldest,
+            ..
+        } = standing;
         Self {
             disabled: disabled.value,
             min_version: min_version.value.max(oldest),
             min_signing_version: min_signing_version.value,
+            deletion: Some(deletion.value).filter(|date| *date > 0 && disabled.value),
             oldest,
             past: KeyPast {
                 revived: deleted.at,
@@ -338,6 +371,8 @@ impl KeyRecord {
                 min_version: min_version.at,
                 min_signing_version: min_signing_version.at,
                 settings: self.past.settings,
+                labels: self.past.labels,
+                deletion: deletion.at,
                 trimmed: standing.trimmed,
             },
             ..self
@@ -356,6 +391,8 @@ impl KeyRecord {
                 new.min_signing_version,
             ),
             settings: restamped(past.settings, self.settings(), new.settings()),
+            labels: restamped(past.labels, &self.labels, &new.labels),
+            deletion: restamped(past.deletion, self.deletion, new.deletion),
             ..past
         }
     }
@@ -556,7 +593,8 @@ impl Transaction<'_> {
 
     /// The token with this id, and its tenant.
     pub fn token(&mut self, id: &str) -> Result<Option<(String, TokenRecord)>, Error> {
-        self.named(Table::Tokens, id)
+        let row = self.select(Table::Tokens, "name = $1", &[Value::Text(id)], 1)?.pop();
+        row.map(|row| self.open_token(Row { name: id.into(), ..row })).transpose()
     }
 
     /// Up to `limit` tokens whose ids follow `after`, each with its tenant.
@@ -575,7 +613,9 @@ impl Transaction<'_> {
             self.withdrawn.push(Withdrawal::Token { id: id.into(), issue: record.issue() });
         }
         self.remove_token(id)?;
-        self.put(Table::Tokens, (tenant, id, 0), record, &[])
+        let access_key = record.access_key.as_ref().filter(|_| !record.revoked);
+        let secret = access_key.map_or(&[][..], AccessKey::danger_secret);
+        self.put(Table::Tokens, (tenant, id, 0), record, secret)
     }
 
     /// Replaces a token with one that has other grants or another end, and a later `revised`.
@@ -604,7 +644,7 @@ impl Transaction<'_> {
     }
 
     pub(crate) fn open_token(&self, row: Row) -> Result<(String, TokenRecord), Error> {
-        let (record, _) = row.open(&self.sealer, Table::Tokens)?;
+        let record = TokenRecord::open(&row, &self.sealer)?;
         Ok((row.tenant, record))
     }
 

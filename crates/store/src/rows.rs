@@ -88,6 +88,7 @@ impl Row {
             Table::Keys | Table::Agenda | Table::OpenKeys => {
                 format!("the key {name:?} of {tenant:?}")
             }
+            Table::Aliases => format!("the alias {name:?} of {tenant:?}"),
             Table::KeyVersions => format!("version {version} of the key {name:?} of {tenant:?}"),
             Table::Changes | Table::History => format!("change {version}"),
             Table::WrappingKeys => format!("the wrapping key of {tenant:?}"),

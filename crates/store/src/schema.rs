@@ -34,7 +34,7 @@ fn second_tables(transaction: &mut Transaction) -> Result<(), Error> {
 }
 
 fn third_tables(transaction: &mut Transaction) -> Result<(), Error> {
-    create_tables(transaction, &["roles", "secret_ids", "agenda", "open_keys"])?;
+    create_tables(transaction, &["roles", "secret_ids", "agenda", "open_keys", "aliases"])?;
     transaction.connection.script(
         "CREATE UNIQUE INDEX warpseal_role_names ON warpseal_roles (name); \
          CREATE UNIQUE INDEX warpseal_accessors ON warpseal_secret_ids (name); \

@@ -28,6 +28,9 @@ pub struct KeyStanding {
     pub(crate) disabled: Stamped<bool>,
     pub(crate) min_version: Stamped<u32>,
     pub(crate) min_signing_version: Stamped<u32>,
+    /// The second for which its deletion is scheduled, or 0.
+    #[serde(default, skip_serializing_if = "Stamped::is_unset")]
+    pub(crate) deletion: Stamped<u64>,
     /// The versions below this one were trimmed.
     pub(crate) oldest: u32,
     /// The fingerprints of the last of those, oldest first.
@@ -67,12 +70,18 @@ impl<T: Copy + Ord> Stamped<T> {
     }
 }
 
+impl Stamped<u64> {
+    fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 impl KeyStanding {
     /// Of a key that was deleted under schema 1, which left its name but not its id.
     pub(crate) fn of_unknown_key(deleted: Stamped<bool>) -> Self {
         let (id, oldest, trimmed) = ("unknown".into(), 1, Vec::new());
-        let (disabled, min_version, min_signing_version) = Default::default();
-        Self { id, deleted, disabled, min_version, min_signing_version, oldest, trimmed }
+        let (disabled, min_version, min_signing_version, deletion) = Default::default();
+        Self { id, deleted, disabled, min_version, min_signing_version, deletion, oldest, trimmed }
     }
 
     /// Of each setting, the later.
@@ -84,12 +93,14 @@ impl KeyStanding {
             disabled: self.disabled.max(other.disabled),
             min_version: self.min_version.max(other.min_version),
             min_signing_version: self.min_signing_version.max(other.min_signing_version),
+            deletion: self.deletion.max(other.deletion),
             oldest: most_trimmed.oldest,
             trimmed: most_trimmed.trimmed.clone(),
         }
     }
 
-    /// As [`merged`](Self::merged), but nothing is allowed that this one forbids.
+    /// As [`merged`](Self::merged), but nothing is allowed that this one forbids. A deletion
+    /// that was cancelled later is cancelled here too: that allows no use, and saves the key.
     pub(crate) fn tightened(&self, other: &Self) -> Self {
         Self {
             disabled: self.disabled.tightened(other.disabled),

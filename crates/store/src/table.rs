@@ -15,6 +15,8 @@ pub(crate) enum Table {
     Agenda,
     /// The keys that callers without a token may read.
     OpenKeys,
+    /// For each alias, the keys that claim it.
+    Aliases,
     /// The latest changes, by number, for the other nodes to follow.
     Changes,
     /// How far each node's audit log has come.
@@ -31,7 +33,7 @@ pub(crate) enum Table {
 
 impl Table {
     /// All but the head.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Tenants,
         Self::Tokens,
         Self::Roles,
@@ -40,6 +42,7 @@ impl Table {
         Self::KeyVersions,
         Self::Agenda,
         Self::OpenKeys,
+        Self::Aliases,
         Self::Changes,
         Self::Anchors,
         Self::WrappingKeys,
@@ -58,6 +61,7 @@ impl Table {
             Self::KeyVersions => "warpseal_key_versions",
             Self::Agenda => "warpseal_agenda",
             Self::OpenKeys => "warpseal_open_keys",
+            Self::Aliases => "warpseal_aliases",
             Self::Changes => "warpseal_changes",
             Self::Anchors => "warpseal_anchors",
             Self::WrappingKeys => "warpseal_wrapping_keys",

@@ -75,13 +75,14 @@ impl Transaction<'_> {
         Ok(Some(OpenKey { record, versions }))
     }
 
-    /// Brings both indexes up to date with a key that is added, changed or removed.
+    /// Brings both indexes, and that of aliases, up to date with a key that is added, changed or removed.
     pub(crate) fn index_key(
         &mut self,
         (tenant, name): (&str, &str),
         before: Option<&KeyRecord>,
         after: Option<&KeyRecord>,
     ) -> Result<(), Error> {
+        self.index_aliases((tenant, name), [before, after].map(|it| it.map(|key| &key.labels)))?;
         let due = after.and_then(KeyRecord::due);
         if due.or(before.and_then(KeyRecord::due)).is_some() {
             self.put_due((tenant, name), due)?;

@@ -106,6 +106,8 @@ enum Act {
     },
     /// Destroy a key, once `key update NAME --deletable` has allowed it
     Delete { name: String },
+    /// Keep a key whose deletion was scheduled. It stays disabled
+    CancelDeletion { name: String },
     /// Write the secret of a key that was created exportable
     Export {
         #[command(flatten)]
@@ -236,6 +238,7 @@ impl Act {
                 admin.add_version(new)?
             }
             Self::Disable { name } => admin.update_key(disable(name, true))?,
+            Self::CancelDeletion { name } => admin.cancel_deletion(&name)?,
             Self::Enable { name } => admin.update_key(disable(name, false))?,
             Self::Update {
                 name,
@@ -358,6 +361,7 @@ fn summary(key: &KeyDescription) -> String {
         key.disabled.then_some("DISABLED"),
     ];
     names.into_iter().flatten().for_each(|name| _ = write!(text, ", {name}"));
+    text.extend(key.deletion_date.map(|second| format!(", TO BE DELETED {}", date(second))));
     upkeep::phrases(key.upkeep).for_each(|phrase| _ = write!(text, ", {phrase}"));
     for KeyVersion { version, created, imported, certificates, signs_from, .. } in &key.versions {
         let origin = if *imported { "imported" } else { "generated" };

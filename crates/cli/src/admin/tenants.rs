@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 use warpseal_client::{Grant, NewToken, Tenant, TenantUpdate, Token, TokenUpdate};
 use warpseal_server::FIRST_TENANT;
+use zeroize::Zeroizing;
 
 use super::{Access, Listing, date};
 use crate::files::{Holds, Output};
@@ -80,6 +81,9 @@ enum TokenAct {
         /// Issue no secret: client certificates with this DNS name or URI stand for the token
         #[arg(long, value_name = "NAME")]
         certificate_name: Option<String>,
+        /// Also issue an access key for AWS KMS's clients, and print all as NAME=VALUE lines
+        #[arg(long, conflicts_with_all = ["reviewer", "certificate_name"])]
+        aws: bool,
         /// Where to write it, with mode 0600 [default: standard output]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
@@ -144,19 +148,28 @@ impl Tokens {
                 ttl,
                 label,
                 certificate_name,
+                aws,
                 output,
             } => {
                 let holds = if certificate_name.is_some() { Holds::Public } else { Holds::Secret };
                 let output = Output::create(output.as_deref(), holds)?;
                 let mut new = NewToken::new(tenant, allow);
                 (new.operator, new.reviewer, new.ttl) = (operator, reviewer, ttl);
-                (new.label, new.certificate_name) = (label, certificate_name);
+                (new.label, new.certificate_name, new.aws) = (label, certificate_name, aws);
                 let issued = admin.create_token(new)?;
                 match &issued.token {
                     _ if access.json => output.put_line(&serde_json::to_string(&issued)?)?,
                     Some(secret) => {
                         note!("{}", token_line(&issued.description));
-                        output.put_line(secret.expose())?;
+                        let id = issued.description.access_key_id.as_ref();
+                        output.put_line(&Zeroizing::new(match id.zip(issued.secret_access_key) {
+                            Some((id, key)) => format!(
+                                "WARPSEAL_TOKEN={}\nAWS_ACCESS_KEY_ID={id}\nAWS_SECRET_ACCESS_KEY={}",
+                                secret.expose(),
+                                key.expose()
+                            ),
+                            None => secret.expose().into(),
+                        }))?;
                     }
                     None => output.put_line(&token_line(&issued.description))?,
                 }
@@ -196,6 +209,7 @@ fn token_line(token: &Token) -> String {
         token.subject.as_ref().map(|subject| format!("subject {subject:?}")),
         Some(token.allow.join(" ")).filter(|rights| !rights.is_empty()),
         token.certificate_name.as_ref().map(|name| format!("certificate {name}")),
+        token.access_key_id.as_ref().map(|id| format!("access key {id}")),
         token.label.as_ref().map(|label| format!("{label:?}")),
         Some(match token.expires {
             _ if token.revoked => "REVOKED".into(),

@@ -7,6 +7,8 @@ pub mod echo;
 mod energy;
 mod engines;
 mod families;
+mod http;
+mod kms;
 mod library;
 pub mod parallel;
 mod peers;
@@ -20,7 +22,6 @@ mod sweep;
 mod table;
 #[cfg(test)]
 mod tests;
-mod transit;
 
 use std::path::PathBuf;
 use std::time::Duration;

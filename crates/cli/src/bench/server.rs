@@ -9,7 +9,9 @@ use anyhow::{Context, Result, ensure};
 use warpseal::{KeyType, Operation, Scheme};
 use warpseal_client::{Address, Client, Config, NewKey, NewToken};
 
-use super::{Row, Wrong, echo, transit};
+use super::http::{self, Api};
+use super::kms::AccessKey;
+use super::{Row, Wrong, echo};
 use crate::load::{self, Report, Shape};
 use crate::note;
 
@@ -45,6 +47,7 @@ enum Way {
     /// Plain, and then against a bare echo.
     BesideEcho,
     Transit,
+    Kms,
     /// Plain, at one of the rates of `--rate`.
     Scheduled,
 }
@@ -61,7 +64,8 @@ struct Running {
     plain: Config,
     tls: Config,
     operator: Config,
-    transit: transit::Target,
+    transit: http::Target,
+    kms: http::Target,
     gpus: Option<String>,
     /// Removed after the server has stopped.
     _folder: tempfile::TempDir,
@@ -91,6 +95,7 @@ pub fn rows(duration: Duration) -> Vec<ServerRow> {
         row("verify-lone", Verify, 1, 1, 1, 0),
         transit("transit-single", 1, 16 * bulk),
         transit("transit-batch", 100, 8 * bulk),
+        ServerRow { way: Way::Kms, ..transit("kms-single", 1, 16 * bulk) },
         beside,
         row("verify-1x24000", Verify, 1, 24_000, 1, 0).of_small_requests(false),
         row("sign-22x165", Sign, 22, 165, 1, KEYS).of_small_requests(false),
@@ -166,7 +171,8 @@ impl ServerRow {
             }
             Way::Tls => load::measure(&self.shape, &server.tls)?,
             Way::BesideRsa => self.measure_beside_rsa(server)?,
-            Way::Transit => transit::measure(&self.shape, &server.transit)?,
+            Way::Transit => http::measure(&self.shape, &server.transit)?,
+            Way::Kms => http::measure(&self.shape, &server.kms)?,
         };
         ensure!(
             report.wrong == 0,
@@ -176,7 +182,7 @@ impl ServerRow {
         let rate = rate.filter(|_| self.way == Way::Scheduled);
         let scheduled = rate.map(|rate| (rate * (duration + warm_up).as_secs_f64()).ceil());
         let on_gpu = report.gpu_items + report.presigned_items;
-        // Transit's replies name no tier.
+        // Replies over HTTP name no tier.
         let placed = Some(on_gpu + report.cpu_items).filter(|items| *items > 0);
         let latency = |microseconds| (report.ops_per_s > 0.0).then_some(microseconds);
         let echo = || echo::measure(&self.shape, self.setup.server_threads());
@@ -197,7 +203,7 @@ impl ServerRow {
 
     fn measure_beside_rsa(&self, server: &Running) -> Result<Report> {
         const MARGIN: Duration = Duration::from_secs(1);
-        let token = add_tenant(&server.operator, "rsa", (1, KeyType::Rsa4096))?;
+        let (token, _) = add_tenant(&server.operator, "rsa", (1, KeyType::Rsa4096))?;
         let config = server.plain.clone().token(token);
         // That keeps a card busy for a quarter of a second.
         let items = if server.gpus.is_some() { 2048 } else { 4 };
@@ -257,7 +263,7 @@ impl Running {
         let arguments = format!(
             "serve --stop-with-stdin --data data --tls-cert cert --tls-key cert-key \
              --listen 127.0.0.1:0 --listen tls://127.0.0.1:0 --http 127.0.0.1:0 \
-             --threads {} {signing}",
+             --aws-kms 127.0.0.1:0 --threads {} {signing}",
             setup.server_threads(),
         );
         let mut child =
@@ -272,27 +278,39 @@ impl Running {
         let mut config = || anyhow::Ok(Config::new(after("listening ")?.parse::<Address>()?));
         let (plain, tls) = (config()?, config()?.trust(identity.cert.pem()));
         let address = after("transit http://")?.parse()?;
+        let kms_address = after("aws-kms http://")?.parse()?;
         let gpus = after("ready ")?.strip_prefix("gpu ").map(String::from);
         let operator = plain.clone().token(operator.trim());
-        let token = add_tenant(&operator, "load", (KEYS, SCHEME.key_type()))?;
+        let (token, access_key) = add_tenant(&operator, "load", (KEYS, SCHEME.key_type()))?;
         let (plain, tls) = (plain.token(&token), tls.token(&token));
         let key = Client::connect(&plain)?.key("key-0")?.public_key;
-        let transit = transit::Target { address, token, key };
-        Ok(Self { child, setup, plain, tls, operator, transit, gpus, _folder: folder })
+        let kms =
+            http::Target { address: kms_address, api: Api::Kms(access_key), key: key.clone() };
+        let transit = http::Target { address, api: Api::Transit(token), key };
+        Ok(Self { child, setup, plain, tls, operator, transit, kms, gpus, _folder: folder })
     }
 }
 
-/// Adds a tenant with a quota and with keys named as in `key-0`. Returns its token.
-fn add_tenant(operator: &Config, name: &str, (keys, key_type): (usize, KeyType)) -> Result<String> {
+/// Adds a tenant with a quota and with keys named as in `key-0`. Returns its token, and that
+/// token's access key.
+fn add_tenant(
+    operator: &Config,
+    name: &str,
+    (keys, key_type): (usize, KeyType),
+) -> Result<(String, AccessKey)> {
     let mut client = Client::connect(operator)?;
     client.admin().create_tenant(name, Some(QUOTA))?;
-    let issued = client.admin().create_token(NewToken::new(name, ["use,create:key-*".parse()?]))?;
+    let mut new = NewToken::new(name, ["use,create:key-*".parse()?]);
+    new.aws = true;
+    let issued = client.admin().create_token(new)?;
+    let access_key = issued.description.access_key_id.zip(issued.secret_access_key);
+    let (id, secret) = access_key.context("no access key was issued")?;
     let token = issued.token.context("no token was issued")?.expose().to_owned();
     let mut client = Client::connect(&operator.clone().token(&token))?;
     for key in 0..keys {
         client.admin().create_key(NewKey::generate(format!("key-{key}"), key_type))?;
     }
-    Ok(token)
+    Ok((token, AccessKey { id, secret: secret.expose().into() }))
 }
 
 impl Drop for Running {

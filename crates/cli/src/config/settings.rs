@@ -30,6 +30,7 @@ pub struct Server {
     pub listen: Many<Address>,
     pub http: Many<Url>,
     pub transit_mounts: Many<String>,
+    pub aws_kms: Many<Url>,
     pub node: One<String>,
     pub threads: One<NonZeroUsize>,
     pub connections: One<NonZeroUsize>,

@@ -46,6 +46,9 @@ pub struct Serve {
     /// Where to answer Vault's Transit API: HOST:PORT, https://HOST:PORT or unix:PATH; may be repeated
     #[arg(long, value_name = "ADDR")]
     http: Vec<Url>,
+    /// Where to answer AWS KMS's API, as for --http; may be repeated
+    #[arg(long, value_name = "ADDR")]
+    aws_kms: Vec<Url>,
     /// Where to answer /livez, /readyz and /metrics
     #[arg(long, value_name = "HOST:PORT")]
     monitor: Option<String>,
@@ -169,12 +172,12 @@ impl Serve {
         ];
         let listen = lists.into_iter().find(|list| !list.is_empty()).unwrap_or_default();
 
-        let http = if self.http.is_empty() {
-            values.settings.server.http.all()
-        } else {
-            self.http.clone()
+        let addresses = |flags: &[Url], setting: Vec<Url>| -> Vec<_> {
+            let urls = if flags.is_empty() { setting } else { flags.into() };
+            urls.into_iter().map(|Url(address)| address).collect()
         };
-        let http: Vec<_> = http.into_iter().map(|Url(address)| address).collect();
+        let http = addresses(&self.http, values.settings.server.http.all());
+        let aws_kms = addresses(&self.aws_kms, values.settings.server.aws_kms.all());
         let mounts: Vec<String> = values.settings.server.transit_mounts.all();
         for mount in &mounts {
             mount.split('/').try_for_each(|segment| check_name("mount", segment))?;
@@ -192,7 +195,11 @@ impl Serve {
         ) {
             (Some(chain), Some(key)) => {
                 ensure!(
-                    listen.iter().chain(&http).any(|address| matches!(address, Address::Tls(..))),
+                    listen
+                        .iter()
+                        .chain(&http)
+                        .chain(&aws_kms)
+                        .any(|address| matches!(address, Address::Tls(..))),
                     "a TLS certificate is given, but no address to listen on begins with tls://"
                 );
                 let oldest = self.tls_min_version.or(values.settings.tls.min_version.get());
@@ -212,6 +219,7 @@ impl Serve {
         let settings = Settings {
             listen,
             http,
+            aws_kms,
             transit_mounts: if mounts.is_empty() { usual.transit_mounts.clone() } else { mounts },
             tls: certificates.as_ref().map(|certificates| certificates.tls.clone()),
             allow_plaintext: self.danger_allow_plaintext
@@ -274,6 +282,9 @@ fn announce(server: &Server, token: Option<&str>) -> Result<()> {
     }
     for address in server.http_addresses() {
         say!("transit {}", Url(address.clone()))?;
+    }
+    for address in server.aws_kms_addresses() {
+        say!("aws-kms {}", Url(address.clone()))?;
     }
     if let Some(address) = server.monitor_address() {
         say!("monitoring http://{address}")?;

@@ -9,7 +9,8 @@ fn bench_prints_checked_rows() {
     let folder = Folder::new();
     let rows = folder
         .warpseal(
-            "bench --json --duration 0.3 ecdsa-p256/verify server/sign-lone server/transit-single",
+            "bench --json --duration 0.3 ecdsa-p256/verify server/sign-lone server/transit-single \
+             server/kms-single",
         )
         .rows(0);
     let names: Vec<_> = rows.iter().map(|row| row["name"].as_str().unwrap()).collect();
@@ -20,7 +21,8 @@ fn bench_prints_checked_rows() {
             "ecdsa-p256/verify-known-key",
             "ecdsa-p256/verify-1024",
             "server/sign-lone",
-            "server/transit-single"
+            "server/transit-single",
+            "server/kms-single"
         ]
     );
     for row in &rows {

@@ -12,10 +12,11 @@ use warpseal_store::{News, TokenRecord};
 use warpseal_wire::admin::{Grant, Quoted, Right, check_name};
 use warpseal_wire::{Code, Refusal};
 
+use super::aliases::AliasCache;
 use super::keys::KeyCache;
 use super::keys::next_number;
 use super::quota::Quota;
-use super::secrets::{Presented, hash, token_record};
+use super::secrets::{Presented, hash, token_id, token_record};
 use crate::clock::Now;
 use crate::origin::Origin;
 
@@ -42,6 +43,7 @@ pub(crate) struct Tenant {
     obstacle: RwLock<Option<Refusal>>,
     pub quota: Quota,
     pub keys: KeyCache,
+    pub aliases: AliasCache,
     /// For each chore of workers.
     pub turns: [Arc<Semaphore>; 4],
 }
@@ -88,13 +90,31 @@ impl Directory {
         let kind = certificate_end.map_or(Presented::Token, |_| Presented::CertificateName);
         let hash = hash(presented, kind);
         let token = self.tokens.read().get(&hash[..TokenRecord::ID_DIGITS]).cloned().transpose()?;
-        Ok(token.filter(|token| token.record.hash == hash).map(|token| Caller {
+        let token = token.filter(|token| token.record.hash == hash);
+        Ok(token.map(|token| self.caller(token, certificate_end, origin)))
+    }
+
+    /// The token that an access key's id names, whether or not it has such a key. The id is no
+    /// secret, so this proves nothing.
+    pub fn find_unproven(&self, access_key_id: &str) -> Result<Option<Arc<Token>>, Refusal> {
+        let Some(id) = token_id(access_key_id) else { return Ok(None) };
+        self.tokens.read().get(str::from_utf8(&id).unwrap_or_default()).cloned().transpose()
+    }
+
+    /// For whoever has proved to hold `token`.
+    pub fn caller(
+        &self,
+        token: Arc<Token>,
+        certificate_end: Option<u64>,
+        origin: Origin,
+    ) -> Caller {
+        Caller {
             certificate_end: certificate_end.unwrap_or(u64::MAX),
             share: if self.share_per_token { token.number } else { token.tenant.number },
             is_rewrapping: false,
             origin,
             token,
-        }))
+        }
     }
 
     /// An operator with every right in a tenant, which need not exist.
@@ -128,11 +148,12 @@ impl Directory {
 
     /// Takes in changes. Returns the faults of the rows that cannot be believed.
     pub fn apply(&self, news: News) -> Vec<warpseal_store::Error> {
-        let News { afresh, mut tenants, mut tokens, keys, .. } = news;
+        let News { afresh, mut tenants, mut tokens, keys, aliases, .. } = news;
         if afresh {
             let named: HashSet<_> = tenants.iter().map(|(name, _)| name.clone()).collect();
             for tenant in self.tenants() {
                 tenant.keys.clear();
+                tenant.aliases.forget(None);
                 if !named.contains(&*tenant.name) {
                     tenants.push((tenant.name.to_string(), Ok(None)));
                 }
@@ -145,6 +166,9 @@ impl Directory {
         }
         for (tenant, name) in keys {
             self.tenant(&tenant).keys.forget(&name);
+        }
+        for (tenant, name) in aliases {
+            self.tenant(&tenant).aliases.forget(Some(&name));
         }
         let (mut faults, mut may_withdraw) = (Vec::new(), !tenants.is_empty());
         for (name, record) in tenants {
@@ -254,6 +278,7 @@ impl Tenant {
             obstacle: Some(no_tenant()).into(),
             quota: Quota::default(),
             keys: KeyCache::default(),
+            aliases: AliasCache::default(),
             turns: std::array::from_fn(|_| Arc::new(Semaphore::new(TURNS))),
         })
     }
@@ -364,6 +389,11 @@ impl Caller {
 
     pub(crate) fn grants(&self, right: Right) -> Vec<Grant> {
         self.token.with_grants(|all| all.iter().filter(|it| it.gives(right)).cloned().collect())
+    }
+
+    /// Whether any of its grants is about this key. If none is, it must not learn the key's name.
+    pub(crate) fn has_any_right(&self, key: &str) -> bool {
+        self.token.with_grants(|all| all.iter().any(|grant| grant.covers(key)))
     }
 
     /// Refuses without a look at whether there is such a key. With no name, any key will do.

@@ -10,8 +10,8 @@ use parking_lot::RwLock;
 use warpseal::{Derivation, Operation, SecretKey};
 use warpseal_core::AnyKey;
 use warpseal_cpu::Locked;
-use warpseal_store::{KeyRecord, Store, StoredVersion};
-use warpseal_wire::admin::{KeyOptions, check_name};
+use warpseal_store::{KeyRecord, Labels, Store, StoredVersion};
+use warpseal_wire::admin::{KeyOptions, Purpose, check_name};
 use warpseal_wire::{Code, KeyName, Refusal};
 
 use super::allowance::Allowance;
@@ -66,8 +66,16 @@ pub(crate) struct Found {
     /// The same whenever this key is loaded, and another for a later key of its name.
     pub identity: u64,
     pub options: KeyOptions,
+    pub purpose: Purpose,
     /// Whether the request signs, and each signature must be in the audit log before it is released.
     pub needs_evidence: bool,
+}
+
+/// What a front needs to say in its own words why a key refused.
+pub(crate) struct KeyState {
+    pub purpose: Purpose,
+    pub is_disabled: bool,
+    pub is_pending_deletion: bool,
 }
 
 pub(crate) enum Miss {
@@ -119,6 +127,7 @@ impl KeyCache {
             number: *number,
             identity: *identity,
             options,
+            purpose: policy.purpose,
             needs_evidence: policy.upkeep.evidence && operation == Operation::Sign,
         })
     }
@@ -142,6 +151,8 @@ impl KeyCache {
         let number = self.slots.write().entry(name.into()).or_insert(empty).number;
         let read = store.read(|it| {
             let policy = it.key(tenant, name)?.ok_or_else(|| unknown(key))?;
+            // They may be far larger than the key, and no use of it needs them.
+            let policy = KeyRecord { labels: Labels::default(), ..policy };
             let versions = usable_version(&policy, key, operation, now).and_then(|version| {
                 // The next to sign is loaded too, since the store may be down when its time comes.
                 let next = policy.waiting.iter().map(|it| it.0).find(|next| next - 1 == version);
@@ -185,6 +196,15 @@ impl KeyCache {
     /// Whether it has read a key of that name from the store.
     pub fn has(&self, name: &str) -> bool {
         self.slots.read().get(name).is_some_and(|slot| slot.policy.is_some())
+    }
+
+    /// That of a key which it has read from the store.
+    pub fn state(&self, name: &str) -> Option<KeyState> {
+        self.slots.read().get(name)?.policy.as_ref().map(|policy| KeyState {
+            purpose: policy.purpose,
+            is_disabled: policy.disabled,
+            is_pending_deletion: policy.deletion.is_some(),
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -266,7 +286,9 @@ pub(super) fn usable_version(
         0 if operation.tries_versions() => policy.latest,
         _ => existing_version(policy, name, now)?,
     };
-    let why = if policy.disabled {
+    let why = if policy.deletion.is_some() {
+        "is pending deletion".into()
+    } else if policy.disabled {
         "is disabled".into()
     } else if version < policy.min_version {
         format!("is retired: the oldest in use is {}", policy.min_version)

@@ -4,6 +4,7 @@
 //! changes, so that serving a request never asks the database.
 
 mod admin;
+mod aliases;
 mod allowance;
 mod directory;
 mod folder;
@@ -33,11 +34,12 @@ use warpseal_wire::{Code, Refusal};
 
 pub(crate) use self::admin::{Chore, authorize, chore, name_of};
 pub use self::admin::{FIRST_TENANT, issue_first_token};
+pub(crate) use self::aliases::unknown as unknown_alias;
 pub(crate) use self::allowance::Allowance;
 pub use self::directory::Caller;
 pub(crate) use self::directory::Directory;
 use self::hold::Tenure;
-pub(crate) use self::keys::{Found, Miss, unknown as unknown_key};
+pub(crate) use self::keys::{Found, KeyState, Miss, unknown as unknown_key};
 pub(crate) use self::logins::{Proof, denied};
 use self::open_keys::OpenKeys;
 pub(crate) use self::open_keys::OpenSet;
@@ -79,7 +81,7 @@ pub struct ControlSettings {
     pub logins_per_role: usize,
     /// How often expired tokens and secret ids are cleared away.
     pub clearing_time: Duration,
-    /// Whether it rotates the keys that are due.
+    /// Whether it rotates and deletes the keys that are due.
     pub keeps_agenda: bool,
     /// The command that mends a rollback of its store, for messages.
     pub replay_command: String,
@@ -97,7 +99,7 @@ pub(crate) struct State {
     pub directory: Directory,
     pub roles: Roles,
     pub open_keys: OpenKeys,
-    /// How often a key that was due could not be rotated.
+    /// How often a key that was due could not be rotated or deleted.
     pub late_rotations: AtomicU64,
     pub audit: Option<Audit>,
     settings: ControlSettings,

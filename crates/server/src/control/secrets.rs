@@ -15,6 +15,12 @@ pub const TOKEN_PREFIX: &str = "wst_";
 /// PIN from a file.
 pub(crate) const TOKEN_LETTERS: usize = 27;
 
+/// An access key's id is this and its token's id, in capitals.
+const ACCESS_KEY_PREFIX: &str = "WSAK";
+
+/// As long as AWS's own, which some clients check.
+const ACCESS_KEY_LETTERS: usize = 40;
+
 /// Each is hashed behind another prefix, so that none can pass for another.
 #[derive(Clone, Copy)]
 pub(super) enum Presented {
@@ -25,9 +31,27 @@ pub(super) enum Presented {
 
 /// A secret that nobody has had.
 pub(super) fn new_secret() -> Result<Secret, Refusal> {
-    let len = TOKEN_PREFIX.len() + TOKEN_LETTERS;
-    let (mut text, mut random) =
-        (String::with_capacity(len) + TOKEN_PREFIX, Zeroizing::new([0; 256]));
+    random_text(TOKEN_PREFIX, TOKEN_LETTERS)
+}
+
+pub(super) fn new_secret_access_key() -> Result<Secret, Refusal> {
+    random_text("", ACCESS_KEY_LETTERS)
+}
+
+pub(super) fn access_key_id(token_id: &str) -> String {
+    format!("{ACCESS_KEY_PREFIX}{}", token_id.to_ascii_uppercase())
+}
+
+/// The id of the token that an access key's id would stand for.
+pub(super) fn token_id(access_key_id: &str) -> Option<[u8; TokenRecord::ID_DIGITS]> {
+    let id: [u8; TokenRecord::ID_DIGITS] =
+        access_key_id.strip_prefix(ACCESS_KEY_PREFIX)?.as_bytes().try_into().ok()?;
+    Some(id.map(|digit| digit.to_ascii_lowercase()))
+}
+
+fn random_text(prefix: &str, letters: usize) -> Result<Secret, Refusal> {
+    let len = prefix.len() + letters;
+    let (mut text, mut random) = (String::with_capacity(len) + prefix, Zeroizing::new([0; 256]));
     while text.len() < len {
         warpseal_core::fill_random(&mut *random)?;
         let letters = random.iter().filter(|byte| byte.is_ascii_alphanumeric());

@@ -16,6 +16,7 @@ pub(super) fn cost(act: &Act) -> u64 {
         // A token that has leaked may be what spends the quota.
         Act::RevokeToken { .. } => 0,
         Act::ShowKey { .. } | Act::ListKeys(_) | Act::ShowToken { .. } => READING,
+        Act::ListAliases { .. } => READING,
         Act::ShowRole { .. } | Act::ReviewKeys { .. } | Act::ReviewKey { .. } => READING,
         Act::CreateKey(_) | Act::RotateKey(_) | Act::ExportKey { .. } => MAKING,
         _ => CHANGING,

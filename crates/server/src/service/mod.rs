@@ -1,6 +1,8 @@
 //! What every front shares: it authenticates, authorises, meters, runs and records. It knows nothing
 //! of connections or frames.
 
+mod access_keys;
+mod aliases;
 mod batch;
 mod evidence;
 mod gathering;
@@ -20,7 +22,7 @@ use std::time::Duration;
 use warpseal::{Derivation, Engine, KeyType, Operation, PublicKey};
 use warpseal_core::KeySet;
 pub use warpseal_wire::Reply;
-use warpseal_wire::admin::{Act, Answer, KeyOptions, Right};
+use warpseal_wire::admin::{Act, Answer, KeyOptions, Purpose, Right};
 use warpseal_wire::{Code, KeyInfo, KeyName, Refusal};
 
 pub use self::batch::{Accepted, Submitted};
@@ -32,7 +34,7 @@ use self::workers::Workers;
 pub use self::wrapping::Unwrapped;
 use crate::audit::Use;
 use crate::clock::{self, Now};
-use crate::control::{self, Caller, Chore, Control, Found, Miss, OpenSet, State};
+use crate::control::{self, Caller, Chore, Control, Found, KeyState, Miss, OpenSet, State};
 use crate::origin::Origin;
 use crate::{ClientCertificate, Error};
 
@@ -73,17 +75,33 @@ pub struct KeyFacts {
     pub public_key: Option<PublicKey>,
     pub derivation: Derivation,
     pub options: KeyOptions,
+    pub purpose: Purpose,
+    /// The bytes of a symmetric key, or 0.
+    pub secret_len: usize,
 }
 
 impl From<Found> for KeyFacts {
-    fn from(Found { key, version, options, .. }: Found) -> Self {
+    fn from(Found { key, version, options, purpose, .. }: Found) -> Self {
         let public_key = key.asymmetric().map(|key| key.public_key().clone());
         let derivation = key.symmetric().map_or(Derivation::None, |key| key.derivation());
-        Self { version, key_type: key.key_type(), public_key, derivation, options }
+        let secret_len = key.symmetric().map_or(0, |key| key.danger_secret_bytes().len());
+        Self {
+            version,
+            key_type: key.key_type(),
+            public_key,
+            derivation,
+            options,
+            purpose,
+            secret_len,
+        }
     }
 }
 
 impl Service {
+    /// The rights beside `read` that show a key's public half.
+    pub(crate) const USES: [Right; 5] =
+        [Right::Sign, Right::Verify, Right::Agree, Right::Encrypt, Right::Decrypt];
+
     /// Serves the keys of a store with an engine.
     pub fn new(engine: Engine, control: Control) -> Result<Self, Error> {
         let (metrics, stranger) = Default::default();
@@ -139,9 +157,17 @@ impl Service {
 
     /// A key's public half, for a caller that may read the key or use it in any way.
     pub async fn key(&self, caller: &Caller, name: &KeyName) -> Result<KeyInfo, Refusal> {
+        self.public_key(caller, name).await.map(|(key, _)| key)
+    }
+
+    /// As [`key`](Self::key), with the key's purpose.
+    pub(crate) async fn public_key(
+        &self,
+        caller: &Caller,
+        name: &KeyName,
+    ) -> Result<(KeyInfo, Purpose), Refusal> {
         let look_up = async {
-            let uses = [Right::Sign, Right::Verify, Right::Agree, Right::Encrypt, Right::Decrypt];
-            if uses.iter().all(|right| caller.require(*right, Some(name.name())).is_err()) {
+            if Self::USES.iter().all(|right| caller.require(*right, Some(name.name())).is_err()) {
                 caller.require(Right::Read, Some(name.name()))?;
             }
             let (found, now) = self.find(caller, name, Operation::PublicKey).await?;
@@ -155,7 +181,7 @@ impl Service {
                 let key = Some((name.name(), found.version, found.number));
                 audit.used(caller, now, [Use { operation: "pubkey", key, items: 1 }].into_iter());
             }
-            Ok(KeyInfo::new(found.version, public_key, found.options))
+            Ok((KeyInfo::new(found.version, public_key, found.options), found.purpose))
         };
         look_up.await.inspect_err(|refusal| self.refused_to(caller, "pubkey", refusal))
     }
@@ -173,6 +199,11 @@ impl Service {
             self.find(caller, name, operation).await.map(|(found, _)| found.into())
         };
         look_up.await.inspect_err(|refusal| self.refused_to(caller, operation.name(), refusal))
+    }
+
+    /// How a key stands that has just refused a caller, if that has a right on it.
+    pub(crate) fn key_state(&self, caller: &Caller, name: &str) -> Option<KeyState> {
+        caller.token.tenant.keys.state(name).filter(|_| caller.has_any_right(name))
     }
 
     /// Meters and records work that needs no key, and that the front does itself. An item costs a

@@ -1,7 +1,6 @@
 //! One request of a known caller, and its way to the service.
 
 use std::os::fd::RawFd;
-use std::pin::pin;
 use std::sync::Arc;
 
 use hyper::StatusCode;
@@ -16,11 +15,10 @@ use super::ignored::Ignored;
 use super::json::Object;
 use super::query::Query;
 use super::routes::{Handler, Target, Variables};
+use crate::Caller;
 use crate::budget::{Budget, Grant};
 use crate::context::Context;
-use crate::linger::has_left;
 use crate::service::{KeyFacts, PATROL};
-use crate::{Caller, Submitted};
 
 /// The memory of an item beyond its values: its fields, its status, and the words of its result.
 pub(super) const ITEM_BYTES: usize = 512;
@@ -153,27 +151,8 @@ impl<'a> Call<'a> {
 
     async fn submit(&self, batch: Batch<KeyName>) -> Result<Results, Failure> {
         let (service, right) = (&self.context.service, Right::of(batch.parts().0.operation));
-        let reply = match service.submit(self.caller, batch, true) {
-            Ok(Submitted::Done(reply)) => Ok(reply),
-            Ok(Submitted::Accepted(accepted)) => self.while_wanted(accepted).await?,
-            Ok(Submitted::Cold(batch)) => {
-                self.while_wanted(Box::pin(service.run(self.caller, *batch))).await?
-            }
-            Err(refusal) => Err(refusal),
-        };
+        let reply = crate::http::run(service, (self.caller, self.socket), batch).await;
         reply.map(|reply| reply.results).map_err(|refusal| self.failure(right, refusal))
-    }
-
-    /// Polls `work` often enough to see a key withdrawn, and drops it once the client has left.
-    async fn while_wanted<T>(&self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        let (mut work, mut was_gone) = (pin!(work), false);
-        loop {
-            if let Ok(done) = tokio::time::timeout(PATROL, &mut work).await {
-                return Ok(done);
-            } else if std::mem::replace(&mut was_gone, has_left(self.socket)) {
-                return Err(Failure::new(Code::TimedOut, "the client has closed the connection"));
-            }
-        }
     }
 
     /// `right` is the one that the act needs.

@@ -150,8 +150,10 @@ fn missing_key<'a>(
     let has_context = |item: &Object<'_>| item.word("context").is_ok_and(|it| it.is_some());
     let is_derived = has_context(&call.body) || raw.first(|it| Some(has_context(it))) == Some(true);
     let derivation = names::derivation(is_derived, call.body.is_set("convergent_encryption")?)?;
-    let (public_key, options) = Default::default();
-    let key = KeyFacts { version: 1, key_type, public_key, derivation, options };
+    let ((public_key, options, secret_len), purpose) =
+        (Default::default(), crate::Purpose::Decrypt);
+    let key =
+        KeyFacts { version: 1, key_type, public_key, derivation, options, purpose, secret_len };
     let cipher = Cipher::new(call, key, (scheme, Operation::Encrypt))?;
 
     // Clients send members that they have no use for as empty.

@@ -5,13 +5,13 @@ use hyper::body::Incoming;
 use hyper::http::request::Parts;
 use warpseal_wire::{Code, Refusal};
 
-use super::body::Reader;
 use super::failure::Failure;
 use super::ignored::Ignored;
 use super::json::Object;
 use super::reply::Reply;
-use super::{Connection, auth, headers};
-use crate::budget::Grant;
+use super::{auth, headers};
+use crate::http::Connection;
+use crate::http::body::Reader;
 use crate::origin::Origin;
 use crate::service::Attempt;
 
@@ -30,9 +30,7 @@ impl Connection<'_> {
         // Whatever token came before, its time and memory are now a stranger's.
         self.distrust(self.context.settings.greeting_time);
         self.pace.note_secret();
-        let mut wiping = Grant::default();
-        wiping.conceal();
-        self.pace.hold(wiping);
+        self.conceal();
 
         // Vault's status for a login that is not valid is 400, except under Kubernetes.
         let failure = |refusal: Refusal| match refusal.code {
@@ -43,7 +41,7 @@ impl Connection<'_> {
         };
         let answered = async {
             let mut reader = Reader { body, caller: None, pace: &self.pace };
-            let body = reader.read_unmetered(LONGEST_BODY).await?;
+            let body = reader.read_unmetered(LONGEST_BODY).await.map_err(Failure::own)?;
             let body = Object::of_body(&body)?;
             let [role_id, secret_id, jwt, role, name] =
                 ["role_id", "secret_id", "jwt", "role", "name"].map(|name| body.word(name));

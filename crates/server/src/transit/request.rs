@@ -12,26 +12,23 @@ use tokio::sync::oneshot;
 use warpseal_cpu::leaving_no_trace;
 use warpseal_wire::Code;
 
-use super::body::Reader;
 use super::call::Call;
 use super::failure::Failure;
 use super::json::Object;
 use super::query::Query;
 use super::reply::Reply;
 use super::routes::{self, Handler, Target};
-use super::{Connection, STACK, headers, jwks, system};
+use super::{headers, jwks, system};
 use crate::budget::Grant;
 use crate::context::{Context, Share};
+use crate::http::body::Reader;
+use crate::http::{Connection, SHORT_BODY, STACK};
 use crate::inflow::Inflow;
 use crate::{Caller, Credentials, Origin};
 
 /// A longer body would keep the other connections of a network thread waiting for over a millisecond,
 /// so it gets a thread of its own.
 const LONG: usize = 128 << 10;
-
-/// With a longer body, the read buffer that holds the token outgrows the block size that the
-/// allocator always wipes.
-const SHORT: u64 = 16 << 10;
 
 /// The longest body of a call that takes none.
 const NEEDLESS: usize = 4096;
@@ -114,15 +111,13 @@ impl Connection<'_> {
         if handler.has_secrets() {
             self.pace.note_secret();
         }
-        if handler.has_secrets() || !reader.is_within(SHORT) {
-            let mut wiping = Grant::default();
-            wiping.conceal();
-            self.pace.hold(wiping);
+        if handler.has_secrets() || !reader.is_within(SHORT_BODY) {
+            self.conceal();
         }
         let (share, mut grant) = (self.context.share_of(caller), Grant::default());
         let most = self.context.settings.limits.frame_bytes as usize;
         let most = if handler.takes_body() { most } else { most.min(NEEDLESS) };
-        let body = reader.read(most, (&share.memory, &mut grant)).await?;
+        let body = reader.read(most, (&share.memory, &mut grant)).await.map_err(Failure::own)?;
         self.pace.working();
         Ok(Job { body, share, grant: grant.into(), socket: self.greeting.socket.fd })
     }

@@ -10,6 +10,10 @@ use crate::standing::{KeyStanding, Stamped, seconds_now};
 use crate::table::Table;
 use crate::{Change, Error, KeyRecord, VersionRecord, Withdrawal};
 
+/// The seconds that are left at least to cancel a scheduled deletion that a merge brings. The copy
+/// that it comes from may not know that it was cancelled.
+const RESPITE: u64 = 7 * 24 * 3600;
+
 /// A key as a backup has it.
 struct Saved<'a> {
     tenant: &'a str,
@@ -107,9 +111,15 @@ impl Merge<'_, '_> {
         }
         if standing.deleted.value {
             standing.deleted = standing.deleted.changed_to(false);
+            if standing.deletion.value > 0 {
+                standing.deletion = standing.deletion.changed_to(0);
+            }
             self.change(subject, "revived");
         }
-        let record = saved.record.clone().with_standing(standing);
+        let mut record = saved.record.clone().with_standing(standing);
+        if record.deletion.is_some() {
+            self.change(subject, give_respite(&mut record));
+        }
         self.restored.keys += 1;
         self.add(subject, full_name.into());
         self.note_lost_rights(saved, &record);
@@ -174,6 +184,9 @@ impl Merge<'_, '_> {
             let ready = [held, theirs].map(|it| it.current_version(seconds_now()));
             let ready = if fork.is_none() { ready[0].max(ready[1]) } else { ready[0] };
             merged.waiting.retain(|(version, _)| *version > ready);
+        }
+        if theirs.past.labels > held.past.labels {
+            (merged.labels, merged.past.labels) = (theirs.labels.clone(), theirs.past.labels);
         }
         let merged = merged.with_standing(held.standing().merged(&standing));
         self.restored.kept += 1;
@@ -277,7 +290,8 @@ impl Merge<'_, '_> {
         if merged == held {
             return Ok(());
         }
-        let end = held.latest.saturating_add(1);
+        let (merged, end) = (&mut merged.clone(), held.latest.saturating_add(1));
+        let deletion = (merged.deletion != held.deletion).then(|| give_respite(merged));
         let minimum =
             |what: &str, old: u32, new: u32| (old != new).then(|| format!("{what} {new}"));
         let changes = [
@@ -289,6 +303,9 @@ impl Merge<'_, '_> {
             (merged.disabled != held.disabled)
                 .then(|| if merged.disabled { "disabled" } else { "enabled" }.into()),
             (merged.settings() != held.settings()).then(|| "given its later settings".into()),
+            (merged.labels != held.labels)
+                .then(|| "given its later description, tags and aliases".into()),
+            deletion,
         ];
         let full_name = format!("{tenant}/{name}");
         changes
@@ -297,6 +314,16 @@ impl Merge<'_, '_> {
             .for_each(|what| self.change(Subject("key", &full_name), what));
         self.write(|it| it.write_key((tenant, name), Some(held), merged))
     }
+}
+
+/// Puts off a deletion that is too near, and says how the key now stands. The stamp stays, so a later
+/// cancelling still wins, and the same merge again changes nothing.
+fn give_respite(record: &mut KeyRecord) -> String {
+    let now = seconds_now();
+    record.deletion = record.deletion.map(|date| date.max(now + RESPITE));
+    record.deletion.map_or("no longer to be deleted".into(), |date| {
+        format!("to be deleted in {} days, unless that is cancelled", (date - now) / (24 * 3600))
+    })
 }
 
 /// In words, unless there are none.

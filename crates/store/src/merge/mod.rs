@@ -13,7 +13,7 @@ use crate::row::Row;
 use crate::rows::Transaction;
 use crate::seal::Sealer;
 use crate::table::Table;
-use crate::{Error, Withdrawal};
+use crate::{Error, TokenRecord, Withdrawal};
 
 pub(crate) struct Merge<'a, 'b> {
     transaction: &'a mut Transaction<'b>,
@@ -76,7 +76,9 @@ impl<'a, 'b> Merge<'a, 'b> {
                 Table::Tenants if is_all || self.options.names_a_key_of(&row.tenant) => {
                     self.tenant(&row.tenant, row.open(from, *table)?.0)?;
                 }
-                Table::Tokens if is_all => self.token(&row.tenant, row.open(from, *table)?.0)?,
+                Table::Tokens if is_all => {
+                    self.token(&row.tenant, TokenRecord::open(row, from)?)?
+                }
                 Table::Roles if is_all => {
                     self.role(&row.tenant, &row.name, row.open(from, *table)?.0)?;
                 }

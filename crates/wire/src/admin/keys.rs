@@ -1,5 +1,6 @@
 //! What is said of a stored key.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -97,6 +98,12 @@ pub struct NewKey {
     /// Its rotation, publishing and evidence.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upkeep: UpkeepChange,
+    /// A note for people, of up to 8,192 characters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// Up to 50 names with values, for people and their tools. They give and take no rights.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: BTreeMap<String, String>,
 }
 
 /// A version to be made, or imported.
@@ -144,6 +151,12 @@ pub struct KeyUpdate {
     /// As [`NewKey::object_id`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object_id: Option<String>,
+    /// As [`NewKey::description`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// The tags to set, and with `None` those to remove. The others stay.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: BTreeMap<String, Option<String>>,
 }
 
 /// All that a server tells of a key.
@@ -187,6 +200,15 @@ pub struct KeyDescription {
     /// Its rotation, publishing and evidence.
     #[serde(default, skip_serializing_if = "is_default")]
     pub upkeep: Upkeep,
+    /// A note for people.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub description: String,
+    /// As [`NewKey::tags`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tags: BTreeMap<String, String>,
+    /// The second at which it will be deleted, if that is scheduled. It is disabled until then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_date: Option<u64>,
 }
 
 /// One version of a symmetric key.
@@ -330,6 +352,8 @@ impl NewKey {
             hmac_key,
             held_back,
             upkeep: UpkeepChange::default(),
+            description: String::new(),
+            tags: BTreeMap::new(),
         }
     }
 
@@ -379,7 +403,7 @@ impl KeyUpdate {
     /// No change to the key of this name.
     pub fn new(name: impl Into<String>) -> Self {
         let (disabled, deletable, min_version, min_signing_version, options) = Default::default();
-        let (name, upkeep) = (name.into(), UpkeepChange::default());
+        let (name, (upkeep, description, tags)) = (name.into(), Default::default());
         Self {
             name,
             disabled,
@@ -389,6 +413,8 @@ impl KeyUpdate {
             options,
             upkeep,
             object_id: None,
+            description,
+            tags,
         }
     }
 }
@@ -414,6 +440,9 @@ impl KeyDescription {
             secret_versions: Vec::new(),
             derivation: Derivation::None,
             upkeep: Upkeep::default(),
+            description: String::new(),
+            tags: BTreeMap::new(),
+            deletion_date: None,
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Requests refuse a member that they do not know, and replies ignore one.
 
+mod aliases;
 mod backup;
 mod keys;
 mod quoting;
@@ -15,6 +16,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::aliases::{Alias, check_alias};
 pub use self::backup::{BackupPart, RestoreNote, RestoreOptions, Restored, RestoredPart};
 pub use self::keys::{
     ExportedKey, KeyDescription, KeyOptions, KeyUpdate, KeyVersion, MOST_VERSIONS, NewKey,
@@ -59,11 +61,27 @@ pub enum Act {
     TrimKey { name: String, below: u32 },
     #[serde(rename = "key.delete")]
     DeleteKey { name: String },
+    #[serde(rename = "key.schedule_deletion")]
+    ScheduleDeletion { name: String, wait: u64 },
+    #[serde(rename = "key.cancel_deletion")]
+    CancelDeletion { name: String },
     #[serde(rename = "key.export")]
     ExportKey {
         name: String,
         #[serde(default)]
         version: u32,
+    },
+    #[serde(rename = "alias.create")]
+    CreateAlias { name: String, key: String },
+    #[serde(rename = "alias.update")]
+    UpdateAlias { name: String, key: String },
+    #[serde(rename = "alias.delete")]
+    DeleteAlias { name: String },
+    #[serde(rename = "alias.list")]
+    ListAliases {
+        key: Option<String>,
+        #[serde(default)]
+        page: Paging,
     },
     #[serde(rename = "tenant.create")]
     CreateTenant { name: String, quota: Option<u64> },
@@ -142,6 +160,8 @@ pub enum Answer {
     Key(KeyDescription),
     Keys(Page<String>),
     Exported(ExportedKey),
+    Alias(Alias),
+    Aliases(Page<Alias>),
     Tenant(Tenant),
     Tenants(Page<Tenant>),
     Issued(IssuedToken),
@@ -208,6 +228,10 @@ impl Act {
             CreateKey(_)
                 | RotateKey(_)
                 | DeleteKey { .. }
+                | ScheduleDeletion { .. }
+                | CancelDeletion { .. }
+                | CreateAlias { .. }
+                | DeleteAlias { .. }
                 | CreateTenant { .. }
                 | DeleteTenant { .. }
                 | CreateToken(_)

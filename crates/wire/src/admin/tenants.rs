@@ -53,6 +53,9 @@ pub struct NewToken {
     /// With this no secret is issued: a client certificate that has this DNS name or URI among its
     /// alternative names stands for the token.
     pub certificate_name: Option<String>,
+    /// Whether it also gets an access key, with which AWS KMS's clients sign their requests.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aws: bool,
 }
 
 /// Changes to a token, whose secret and connections stay. What is `None` stays as it is.
@@ -68,7 +71,7 @@ pub struct TokenUpdate {
     pub ttl: Option<u64>,
 }
 
-/// All that a server tells of a token. It keeps only a hash of the secret.
+/// All that a server tells of a token. It keeps only a hash of the token itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Token {
@@ -99,6 +102,9 @@ pub struct Token {
     /// Who logged in: a secret id's accessor, a JWT's `sub`, or a certificate's name.
     #[serde(default)]
     pub subject: Option<String>,
+    /// What AWS KMS's clients call it, if it has an [access key](NewToken::aws).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access_key_id: Option<String>,
 }
 
 /// A new token. Its secret is never shown again.
@@ -107,6 +113,9 @@ pub struct Token {
 pub struct IssuedToken {
     /// The secret, unless a certificate stands for it.
     pub token: Option<Secret>,
+    /// The secret of its [access key](NewToken::aws), if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_access_key: Option<Secret>,
     /// Its description.
     #[serde(flatten)]
     pub description: Token,
@@ -131,7 +140,7 @@ impl NewToken {
     pub fn new(tenant: impl Into<String>, allow: impl IntoIterator<Item = Grant>) -> Self {
         let (operator, reviewer, ttl, label, certificate_name) = Default::default();
         let (tenant, allow) = (tenant.into(), allow.into_iter().collect());
-        Self { tenant, allow, operator, reviewer, ttl, label, certificate_name }
+        Self { tenant, allow, operator, reviewer, ttl, label, certificate_name, aws: false }
     }
 }
 
@@ -145,6 +154,6 @@ impl TokenUpdate {
 impl IssuedToken {
     #[doc(hidden)]
     pub fn new(token: Option<Secret>, description: Token) -> Self {
-        Self { token, description }
+        Self { token, secret_access_key: None, description }
     }
 }

@@ -1,11 +1,11 @@
-//! Rotations that the node does by itself. Every node tries, and names the number that the new
+//! Rotations and deletions that the node does by itself. Every node tries, and names the number that the new
 //! version must get, so only one of them succeeds.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use warpseal_store::Transaction;
+use warpseal_store::{KeyRecord, Transaction};
 use warpseal_wire::Refusal;
 use warpseal_wire::admin::NewVersion;
 
@@ -23,7 +23,8 @@ const AT_ONCE: usize = 64;
 const RETRY: u64 = 600;
 
 impl State {
-    /// Rotates keys whose latest version has reached its `auto_rotate_period`.
+    /// Rotates keys whose latest version has reached its `auto_rotate_period`, and deletes those
+    /// whose waiting period is over.
     pub(in crate::control) fn keep_agenda(&self) {
         let (now, is_fit) =
             (Now::read(), || self.is_reachable() && self.check(Now::read()).is_ok());
@@ -34,9 +35,9 @@ impl State {
         // A node that is stopping waits for the round.
         let has_time = || clock::elapsed() - now.elapsed < ROUND;
         for (tenant, name) in due.iter().take_while(|_| is_fit() && has_time()) {
-            if let Err(why) = self.rotate_if_due(tenant, name) {
+            if let Err(why) = self.tend(tenant, name) {
                 tracing::error!(
-                    "the key {name:?} of {tenant:?} is due, and was not rotated: {why}"
+                    "the key {name:?} of {tenant:?} is due, and was not rotated or deleted: {why}"
                 );
                 self.late_rotations.fetch_add(1, Relaxed);
                 let later = Some(Now::read().seconds() + RETRY);
@@ -45,9 +46,11 @@ impl State {
         }
     }
 
-    fn rotate_if_due(&self, tenant: &str, name: &str) -> Result<(), Refusal> {
-        let Some(aged) = self.store.write(|it| aged_version(it, tenant, name))? else {
-            return Ok(());
+    fn tend(&self, tenant: &str, name: &str) -> Result<(), Refusal> {
+        let aged = match self.store.write(|it| take_on(it, tenant, name))? {
+            None => return Ok(()),
+            Some(key) if key.deletion.is_some() => return self.delete_as_scheduled(tenant, name),
+            Some(key) => key.latest,
         };
         self.check_space()?;
         if self.rotate_after((tenant, name), aged, json!({"aged_version": aged}))? {
@@ -82,9 +85,9 @@ impl State {
     }
 }
 
-/// The latest version of a key, if it is due and no other node has just taken it on. A node that
+/// The policy of a key, if it is due and no other node has just taken it on. A node that
 /// takes it on puts it off, so that others only try if that node fails.
-fn aged_version(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option<u32>, Refusal> {
+fn take_on(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option<KeyRecord>, Refusal> {
     let now = Now::read().seconds();
     if !it.is_due((tenant, name), now)? {
         return Ok(None);
@@ -96,5 +99,5 @@ fn aged_version(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option
     policy.rotated = it.version((tenant, name, &policy), policy.latest)?.record.created;
     let is_due = policy.due().is_some_and(|due| due <= now);
     it.put_due((tenant, name), if is_due { Some(now + 60) } else { policy.due() })?;
-    Ok(is_due.then_some(policy.latest))
+    Ok(is_due.then_some(policy))
 }

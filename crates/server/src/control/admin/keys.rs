@@ -13,7 +13,7 @@ use warpseal_wire::admin::{
 };
 use warpseal_wire::{Code, KeyName, Refusal};
 
-use super::{invalid, material, restricted, upkeep};
+use super::{deletion, invalid, material, restricted, upkeep};
 use crate::clock::Now;
 use crate::control::Caller;
 use crate::control::keys::{existing_version, unknown, usable_version};
@@ -62,6 +62,8 @@ impl Keys<'_> {
             KeyRecord { exportable, options, object_id, ..KeyRecord::of(&key, purpose)? };
         (policy.oldest, policy.min_version, policy.latest) = (first, first, first);
         hold_back(&mut policy, is_imported, new.held_back)?;
+        (policy.labels.description, policy.labels.tags) = (new.description, new.tags);
+        policy.labels.check()?;
         let version =
             StoredVersion::of(&policy, (&key, hmac_key), Now::read().seconds(), is_imported)?;
         check_options(&policy, key.asymmetric().map(|key| key.public_key()))?;
@@ -143,6 +145,7 @@ impl Keys<'_> {
             StoredVersion::of(&before, (&key, hmac_key), Now::read().seconds(), is_imported)?;
         self.store.write(|it| {
             let mut policy = self.policy(it, name)?;
+            deletion::check_not_pending(name, &policy)?;
             if policy.id != before.id {
                 return Err(Refusal::new(Code::Conflict, format!("the key {name:?} was replaced")));
             }
@@ -187,7 +190,19 @@ impl Keys<'_> {
         update.object_id.as_deref().map_or(Ok(()), check_object_id)?;
         self.store.write(|it| {
             let mut policy = self.policy(it, &name)?;
+            deletion::check_not_pending(&name, &policy)?;
             upkeep::forget_the_ready(&mut policy);
+            let labels = &mut policy.labels;
+            if let Some(description) = update.description {
+                labels.description = description;
+            }
+            for (tag, value) in update.tags {
+                match value {
+                    Some(value) => labels.tags.insert(tag, value),
+                    None => labels.tags.remove(&tag),
+                };
+            }
+            labels.check()?;
             policy.disabled = disabled.unwrap_or(policy.disabled);
             policy.deletable = deletable.unwrap_or(policy.deletable);
             policy.object_id = update.object_id.or(policy.object_id);
@@ -274,6 +289,18 @@ impl Keys<'_> {
         })
     }
 
+    /// Schedules a deletion for after `wait` seconds, or else cancels one.
+    pub fn schedule(&self, name: &str, wait: Option<u64>) -> Result<KeyDescription, Refusal> {
+        self.store.write(|it| {
+            let mut policy = self.policy(it, name)?;
+            match wait {
+                Some(wait) => deletion::schedule(name, &mut policy, wait)?,
+                None => deletion::cancel(name, &mut policy)?,
+            }
+            self.save(it, name, &policy, policy.latest)
+        })
+    }
+
     pub fn export(&self, name: &str, version: u32) -> Result<ExportedKey, Refusal> {
         let (version, stored) = self.store.read(|it| {
             let policy = self.policy(it, name)?;
@@ -321,6 +348,8 @@ impl Keys<'_> {
         (key.min_signing_version, key.object_id) =
             (policy.min_signing_version, policy.object_id.clone());
         (key.options, key.derivation) = (policy.options.clone(), policy.derivation);
+        key.description.clone_from(&policy.labels.description);
+        (key.tags, key.deletion_date) = (policy.labels.tags.clone(), policy.deletion);
         for number in versions {
             let stored = transaction.version((self.tenant, name, policy), number)?;
             if policy.key_type.is_symmetric() {

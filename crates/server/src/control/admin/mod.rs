@@ -1,6 +1,8 @@
 //! Administrative acts: who may do each, and their records.
 
 mod agenda;
+mod aliases;
+mod deletion;
 mod keys;
 mod material;
 mod perform;
@@ -14,7 +16,7 @@ mod wear;
 mod wrapping;
 
 use warpseal_wire::admin::{
-    Act, LONGEST_PAGE, NewVersion, RestoreOptions, Right, UpkeepChange, check_name,
+    Act, LONGEST_PAGE, NewVersion, RestoreOptions, Right, UpkeepChange, check_alias, check_name,
 };
 use warpseal_wire::{Code, Refusal};
 
@@ -50,10 +52,14 @@ fn effect(act: &Act) -> Effect {
         Act::ListKeys(_) | Act::ListTenants(_) | Act::ListTokens(_) => Effect::None,
         Act::ShowRole { .. } | Act::ListRoles(_) | Act::ListSecretIds { .. } => Effect::None,
         Act::ReviewKeys { .. } | Act::ReviewKey { .. } => Effect::None,
+        Act::ListAliases { .. } => Effect::None,
         Act::Backup { .. } | Act::Restore { check_only: true, .. } => Effect::None,
         Act::Restore { options, .. } if options.dry_run => Effect::None,
         Act::CreateKey(_) | Act::RotateKey(_) | Act::CertifyKey { .. } => Effect::Adds,
         Act::CreateTenant { .. } | Act::CreateToken(_) | Act::CreateSecretId { .. } => Effect::Adds,
+        Act::CreateAlias { .. } => Effect::Adds,
+        Act::UpdateAlias { .. } | Act::DeleteAlias { .. } => Effect::MayTakeAway,
+        Act::ScheduleDeletion { .. } | Act::CancelDeletion { .. } => Effect::MayTakeAway,
         Act::UpdateToken(_) | Act::SetRole(_) => Effect::MayTakeAway,
         Act::DeleteRole { .. } | Act::RevokeSecretId { .. } => Effect::MayTakeAway,
         Act::UpdateKey(_) | Act::TrimKey { .. } | Act::DeleteKey { .. } => Effect::MayTakeAway,
@@ -82,7 +88,13 @@ pub(crate) fn name_of(act: &Act) -> &'static str {
         Act::CertifyKey { .. } => "key.certify",
         Act::TrimKey { .. } => "key.trim",
         Act::DeleteKey { .. } => "key.delete",
+        Act::ScheduleDeletion { .. } => "key.schedule_deletion",
+        Act::CancelDeletion { .. } => "key.cancel_deletion",
         Act::ExportKey { .. } => "key.export",
+        Act::CreateAlias { .. } => "alias.create",
+        Act::UpdateAlias { .. } => "alias.update",
+        Act::DeleteAlias { .. } => "alias.delete",
+        Act::ListAliases { .. } => "alias.list",
         Act::CreateTenant { .. } => "tenant.create",
         Act::ListTenants(_) => "tenant.list",
         Act::UpdateTenant(_) => "tenant.update",
@@ -149,7 +161,19 @@ pub(crate) fn authorize(caller: &Caller, act: &Act) -> Result<(), Refusal> {
         Act::UpdateKey(update) => on_key(Right::Update, &update.name).and(on_upkeep(update.upkeep)),
         Act::CertifyKey { name, .. } => on_key(Right::Update, name),
         Act::TrimKey { name, .. } | Act::DeleteKey { name } => on_key(Right::Delete, name),
+        // It passes the guard of `deletable`, so it needs the right that lifts that too.
+        Act::ScheduleDeletion { name, .. } => {
+            on_key(Right::Delete, name).and(on_key(Right::Update, name))
+        }
+        Act::CancelDeletion { name } => on_key(Right::Update, name),
         Act::ExportKey { name, .. } => on_key(Right::Export, name),
+        // Only the store knows which key loses an alias, so the act checks the right on that one.
+        Act::CreateAlias { name, key } | Act::UpdateAlias { name, key } => {
+            check_alias(name).and(on_key(Right::Update, key))
+        }
+        Act::DeleteAlias { name } => check_alias(name).and(caller.require(Right::Update, None)),
+        Act::ListAliases { key: Some(key), .. } => on_key(Right::Read, key),
+        Act::ListAliases { key: None, .. } => caller.require(Right::Read, None),
         Act::CreateTenant { name, .. } | Act::DeleteTenant { name } => on_tenant(name),
         Act::UpdateTenant(update) => on_tenant(&update.name),
         Act::CreateToken(new) => on_tenant(&new.tenant).and_then(|()| tenants::check_token(new)),

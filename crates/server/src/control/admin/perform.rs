@@ -9,7 +9,7 @@ use warpseal_wire::admin::{
 };
 use warpseal_wire::{Code, Refusal};
 
-use super::{Effect, authorize, effect, invalid, keys, name_of, review, roles, tenants};
+use super::{Effect, aliases, authorize, effect, invalid, keys, name_of, review, roles, tenants};
 use crate::audit::{Entry, Failing, Use, discretion};
 use crate::clock;
 use crate::clock::Now;
@@ -21,7 +21,7 @@ fn particulars(act: &Act) -> Option<Value> {
         Act::ShowKey { .. } | Act::ShowToken { .. } => return None,
         Act::ListKeys(_) | Act::ListTenants(_) | Act::ListTokens(_) => return None,
         Act::ShowRole { .. } | Act::ListRoles(_) | Act::ListSecretIds { .. } => return None,
-        Act::ReviewKeys { .. } | Act::ReviewKey { .. } => return None,
+        Act::ReviewKeys { .. } | Act::ReviewKey { .. } | Act::ListAliases { .. } => return None,
         Act::CreateKey(new) => json!({
             "key": new.name,
             "imported": new.key_file.is_some(),
@@ -39,7 +39,15 @@ fn particulars(act: &Act) -> Option<Value> {
             "options": update.options,
             "upkeep": Some(update.upkeep).filter(|it| *it != Default::default()),
             "object_id": update.object_id,
+            "described": update.description.as_ref().map(|_| true),
+            "tags": Some(update.tags.len()).filter(|count| *count > 0),
         }),
+        Act::ScheduleDeletion { name, wait } => json!({"key": name, "wait": wait}),
+        Act::CancelDeletion { name } => json!({"key": name}),
+        Act::CreateAlias { name, key } | Act::UpdateAlias { name, key } => {
+            json!({"key": key, "alias": name})
+        }
+        Act::DeleteAlias { name } => json!({"alias": name}),
         Act::CertifyKey { name, .. } | Act::DeleteKey { name } | Act::ExportKey { name, .. } => {
             json!({"key": name})
         }
@@ -56,6 +64,7 @@ fn particulars(act: &Act) -> Option<Value> {
             "reviewer": new.reviewer.then_some(true),
             "label": new.label,
             "certificate_name": new.certificate_name,
+            "aws": new.aws.then_some(true),
         }),
         Act::RevokeToken { id } => json!({"for_token": id}),
         Act::UpdateToken(it) => json!({"for_token": it.id, "allow": it.allow, "ttl": it.ttl}),
@@ -81,7 +90,9 @@ fn consequences(answer: &Answer) -> Value {
             "version": key.version_numbers().next_back(),
             "derivation": Some(key.derivation).filter(|it| *it != Derivation::None).map(Derivation::name),
             "public_key_sha256": key.versions.last().map(|it| keys::fingerprint(&it.public_key)),
+            "deletion_date": key.deletion_date,
         }),
+        Answer::Alias(alias) => json!({"key": alias.key}),
         Answer::Exported(key) => json!({"version": key.version}),
         Answer::Issued(it) => {
             json!({"for_token": it.description.id, "expires": it.description.expires})
@@ -107,7 +118,13 @@ impl State {
         // Its grants may just have changed.
         authorize(caller, &act)?;
         // Before the act is recorded, or the records of refused ones would fill the disk.
-        if matches!(act, Act::CreateKey(_) | Act::RotateKey(_) | Act::CertifyKey { .. }) {
+        if matches!(
+            act,
+            Act::CreateKey(_)
+                | Act::RotateKey(_)
+                | Act::CertifyKey { .. }
+                | Act::CreateAlias { .. }
+        ) {
             self.check_space()?;
         }
         let Some(particulars) = particulars(&act) else {
@@ -148,12 +165,22 @@ impl State {
     /// Refuses an act on what the store does not have, before its name is recorded.
     pub(super) fn check_subject(&self, caller: &Caller, act: &Act) -> Result<(), Refusal> {
         // A row that was altered is there, and the act says what is wrong with it.
+        if let Act::UpdateAlias { name, .. } | Act::DeleteAlias { name } = act {
+            let found = self.store.read(|it| it.alias(&caller.token.tenant.name, name));
+            if found.is_ok_and(|found| found.is_none_or(|(key, _)| !caller.has_any_right(&key))) {
+                return Err(crate::control::aliases::unknown(name));
+            }
+        }
         let (is_absent, refusal) = match act {
             Act::RotateKey(NewVersion { name, .. })
             | Act::UpdateKey(KeyUpdate { name, .. })
             | Act::CertifyKey { name, .. }
             | Act::TrimKey { name, .. }
             | Act::DeleteKey { name }
+            | Act::ScheduleDeletion { name, .. }
+            | Act::CancelDeletion { name }
+            | Act::CreateAlias { key: name, .. }
+            | Act::UpdateAlias { key: name, .. }
             | Act::ExportKey { name, .. } => {
                 let found = self.store.read(|it| it.key(&caller.token.tenant.name, name));
                 (matches!(found, Ok(None)), crate::control::keys::unknown(&name.as_str().into()))
@@ -232,6 +259,20 @@ impl State {
             Act::TrimKey { name, below } => keys.trim(&name, below).map(Answer::Key),
             Act::DeleteKey { name } => keys.delete(&name).map(done),
             Act::ExportKey { name, version } => keys.export(&name, version).map(Answer::Exported),
+            Act::ScheduleDeletion { name, wait } => {
+                keys.schedule(&name, Some(wait)).map(Answer::Key)
+            }
+            Act::CancelDeletion { name } => keys.schedule(&name, None).map(Answer::Key),
+            Act::CreateAlias { name, key } => {
+                aliases::create(store, caller, &name, &key).map(Answer::Alias)
+            }
+            Act::UpdateAlias { name, key } => {
+                aliases::update(store, caller, &name, &key).map(Answer::Alias)
+            }
+            Act::DeleteAlias { name } => aliases::delete(store, caller, &name).map(Answer::Alias),
+            Act::ListAliases { key, page } => {
+                aliases::list(store, caller, key.as_deref(), &page).map(Answer::Aliases)
+            }
             Act::CreateTenant { name, quota } => {
                 tenants::create(store, name, quota).map(Answer::Tenant)
             }

@@ -1,6 +1,6 @@
 //! Acts on tenants and tokens.
 
-use warpseal_store::{Store, TenantRecord, TokenRecord, Transaction, stamp_after};
+use warpseal_store::{AccessKey, Store, TenantRecord, TokenRecord, Transaction, stamp_after};
 use warpseal_wire::admin::{
     Grant, IssuedToken, NewToken, Page, Quoted, Tenant, TenantUpdate, Token, TokenUpdate,
 };
@@ -8,7 +8,7 @@ use warpseal_wire::{Code, Refusal};
 
 use super::invalid;
 use crate::clock::Now;
-use crate::control::secrets::new_secret;
+use crate::control::secrets::{access_key_id, new_secret, new_secret_access_key};
 use crate::control::{Caller, token_record};
 
 /// The tenant that a new store has.
@@ -89,6 +89,8 @@ pub(super) fn check_token(new: &NewToken) -> Result<(), Refusal> {
     check_ttl(new.ttl)?;
     Err(invalid(if !new.label.iter().all(is_plain) {
         format!("a label has up to {LONGEST_TEXT} bytes, and no control characters")
+    } else if new.aws && (new.reviewer || new.certificate_name.is_some()) {
+        "neither a reviewer's token nor a certificate's has an access key".into()
     } else if !new.certificate_name.iter().all(|name| is_certificate_name(name)) {
         format!(
             "a certificate's name is a DNS name or a URI of up to {LONGEST_TEXT} ASCII characters"
@@ -144,7 +146,10 @@ pub(super) fn issue(transaction: &mut Transaction, new: NewToken) -> Result<Issu
     let expires =
         Some(ttl.unwrap_or(USUAL_TTL)).filter(|ttl| *ttl > 0).map(|ttl| record.created + ttl);
     let issued = stamp_after(held.map_or(0, |held| held.issued));
+    let secret_access_key = new.aws.then(new_secret_access_key).transpose()?;
+    let bytes = secret_access_key.as_ref().map(|it| it.expose().as_bytes().to_vec().into());
     let record = TokenRecord {
+        access_key: bytes.and_then(AccessKey::new),
         certificate_name,
         allow,
         operator,
@@ -155,7 +160,9 @@ pub(super) fn issue(transaction: &mut Transaction, new: NewToken) -> Result<Issu
         ..record
     };
     transaction.put_token(&tenant, &id, &record)?;
-    Ok(IssuedToken::new(secret, token((tenant, record))))
+    let mut issued = IssuedToken::new(secret, token((tenant, record)));
+    issued.secret_access_key = secret_access_key;
+    Ok(issued)
 }
 
 pub(super) fn show_token(store: &Store, id: &str) -> Result<Token, Refusal> {
@@ -194,7 +201,7 @@ pub(super) fn update_token(store: &Store, update: TokenUpdate) -> Result<Token, 
 pub(super) fn revoke(store: &Store, id: &str) -> Result<Token, Refusal> {
     store.write(|it| {
         let (tenant, record) = it.token(id)?.ok_or_else(|| no_token(id))?;
-        let record = TokenRecord { revoked: true, ..record };
+        let record = TokenRecord { revoked: true, access_key: None, ..record };
         it.put_token(&tenant, id, &record)?;
         Ok(token((tenant, record)))
     })
@@ -225,6 +232,7 @@ fn tenant((name, record): (String, TenantRecord)) -> Tenant {
 fn token((tenant, record): (String, TokenRecord)) -> Token {
     let mut token = Token::default();
     (token.id, token.tenant) = (record.id().into(), tenant);
+    token.access_key_id = record.access_key.as_ref().map(|_| access_key_id(&token.id));
     token.allow = record.allow.iter().map(ToString::to_string).collect();
     (token.operator, token.revoked) = (record.operator, record.revoked);
     (token.label, token.certificate_name) = (record.label, record.certificate_name);

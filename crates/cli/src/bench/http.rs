@@ -1,7 +1,7 @@
-//! A load of Transit requests over plain HTTP. Each connection waits for its reply.
+//! A load of Transit's or AWS KMS's requests over plain HTTP. Each connection waits for its reply.
 
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -12,15 +12,24 @@ use tokio::net::TcpStream;
 use warpseal::{Batch, Column, Inputs, PublicKey, SignatureFormat, Status};
 use warpseal_core::Work;
 
-use super::{data, parallel};
+use super::{data, kms, parallel};
 use crate::load::{Report, Shape};
 
 /// How many distinct requests each connection goes round.
 const REQUESTS: usize = 4;
 
+/// After this they are made anew, since AWS KMS's signatures expire.
+const FRESH: Duration = Duration::from_secs(120);
+
+pub enum Api {
+    /// With a token.
+    Transit(String),
+    Kms(kms::AccessKey),
+}
+
 pub struct Target {
     pub address: SocketAddr,
-    pub token: String,
+    pub api: Api,
     /// That of the shape's first key.
     pub key: PublicKey,
 }
@@ -69,13 +78,15 @@ pub fn measure(shape: &Shape, target: &Target) -> Result<Report> {
 }
 
 async fn converse(shape: &Shape, target: &Target, start: Instant) -> Result<Record> {
-    let requests = (0..REQUESTS).map(|_| request(shape, target)).collect::<Result<Vec<_>>>()?;
+    let make = || (0..REQUESTS).map(|_| request(shape, target)).collect::<Result<Vec<_>>>();
+    let (mut requests, mut made) = (make()?, Instant::now());
+    let mark = if matches!(target.api, Api::Kms(_)) { "\"Signature\"" } else { "vault:v1:" };
     let mut stream = TcpStream::connect(target.address).await?;
     stream.set_nodelay(true)?;
     let (mut record, mut reply, end) =
         (Record::default(), Vec::with_capacity(16 << 10), start + shape.duration);
-    for request in requests.iter().cycle() {
-        let sent = Instant::now();
+    for index in (0..REQUESTS).cycle() {
+        let (request, sent) = (&requests[index], Instant::now());
         stream.write_all(&request.bytes).await?;
         reply.clear();
         let body = loop {
@@ -86,7 +97,7 @@ async fn converse(shape: &Shape, target: &Target, start: Instant) -> Result<Reco
         };
         let now = Instant::now();
         let is_right =
-            reply.starts_with(b"HTTP/1.1 200") && body.matches("vault:v1:").count() == shape.items;
+            reply.starts_with(b"HTTP/1.1 200") && body.matches(mark).count() == shape.items;
         record.wrong += u64::from(!is_right);
         if now >= end {
             record.sample = Some((request.digests.clone(), body.into()));
@@ -95,20 +106,33 @@ async fn converse(shape: &Shape, target: &Target, start: Instant) -> Result<Reco
         if now >= start && is_right {
             record.latencies.push((now - sent).as_secs_f64() * 1e6);
         }
+        if now - made > FRESH {
+            (requests, made) = (make()?, now);
+        }
     }
     Ok(record)
 }
 
 fn request(shape: &Shape, target: &Target) -> Result<Request> {
     let digests = data::digests(shape.scheme, shape.items)?;
-    let mut items: Vec<_> =
-        digests.column().iter().map(|it| json!({"input": BASE64_STANDARD.encode(it)})).collect();
-    let mut body = if shape.items == 1 { items.remove(0) } else { json!({"batch_input": items}) };
-    body["prehashed"] = true.into();
-    let (body, key, Target { address, token, .. }) = (body.to_string(), &shape.keys[0], target);
-    let head = format!(
-        "POST /v1/transit/sign/{key} HTTP/1.1\r\nHost: {address}\r\nX-Vault-Token: {token}"
-    );
+    let (key, address) = (&shape.keys[0], target.address);
+    let (head, body) = match &target.api {
+        Api::Kms(access) => kms::sign_request(address, access, key, digests.column().as_bytes()),
+        Api::Transit(token) => {
+            let mut items: Vec<_> = digests
+                .column()
+                .iter()
+                .map(|it| json!({"input": BASE64_STANDARD.encode(it)}))
+                .collect();
+            let mut body =
+                if shape.items == 1 { items.remove(0) } else { json!({"batch_input": items}) };
+            body["prehashed"] = true.into();
+            let head = format!(
+                "POST /v1/transit/sign/{key} HTTP/1.1\r\nHost: {address}\r\nX-Vault-Token: {token}"
+            );
+            (head, body.to_string())
+        }
+    };
     Ok(Request {
         bytes: format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into(),
         digests,
@@ -127,8 +151,11 @@ fn confirms(shape: &Shape, target: &Target, digests: &Inputs, reply: &[u8]) -> O
         (serde_json::from_slice(reply).ok()?, fastrand::usize(..shape.items));
     let result =
         if shape.items == 1 { &reply["data"] } else { &reply["data"]["batch_results"][index] };
-    let signature =
-        BASE64_STANDARD.decode(result["signature"].as_str()?.strip_prefix("vault:v1:")?).ok()?;
+    let signature = match target.api {
+        Api::Transit(_) => result["signature"].as_str()?.strip_prefix("vault:v1:")?,
+        Api::Kms(_) => reply["Signature"].as_str()?,
+    };
+    let signature = BASE64_STANDARD.decode(signature).ok()?;
     let digest = Inputs::digests(digests.hash(), digests.column().slice(index..index + 1));
     let check =
         Batch::verify(shape.scheme, &target.key, digest, [signature].iter().collect::<Column>());

@@ -1,4 +1,4 @@
-//! Bodies as Vault reads them: `null` is absent, and numbers and booleans may be strings. No message
+//! JSON bodies. As in Vault, `null` is absent, and numbers and booleans may be strings. No message
 //! quotes a value, which may be a secret.
 
 use std::borrow::Cow;
@@ -16,14 +16,14 @@ const MOST_MEMBERS: usize = u64::BITS as usize;
 
 const ANY_PADDING: GeneralPurposeConfig =
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
-pub(super) const BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, ANY_PADDING);
-pub(super) const BASE64_URL: GeneralPurpose =
+pub(crate) const BASE64: GeneralPurpose = GeneralPurpose::new(&STANDARD, ANY_PADDING);
+pub(crate) const BASE64_URL: GeneralPurpose =
     GeneralPurpose::new(&URL_SAFE, ANY_PADDING.with_encode_padding(false));
 
 /// Members whose values have not been parsed yet. It notes which were asked for, so that the others
 /// can be reported: a handler asks only for what it uses.
 #[derive(Default)]
-pub(super) struct Object<'a> {
+pub(crate) struct Object<'a> {
     members: Vec<(Cow<'a, str>, &'a RawValue)>,
     /// A bit for each member. It is atomic only so that the request's task is `Send`.
     read: AtomicU64,
@@ -93,7 +93,7 @@ impl<'a> Object<'a> {
 
     /// Parsers differ in which of two members they take, so two that differ are an error.
     #[inline]
-    fn raw(&self, name: &str) -> Result<Option<&'a str>, String> {
+    pub fn raw(&self, name: &str) -> Result<Option<&'a str>, String> {
         let mut found = None;
         for (index, (_, value)) in self.members.iter().enumerate().filter(|it| it.1.0 == name) {
             self.read.store(self.read.load(Relaxed) | 1 << index, Relaxed);
@@ -179,11 +179,11 @@ impl<'a> Object<'a> {
 }
 
 #[cold]
-pub(super) fn given_twice(name: &str) -> String {
+pub(crate) fn given_twice(name: &str) -> String {
     format!("{name} is given twice")
 }
 
-pub(super) fn flag(name: &str, word: &str) -> Result<bool, String> {
+pub(crate) fn flag(name: &str, word: &str) -> Result<bool, String> {
     match &*word.to_ascii_lowercase() {
         "true" | "t" | "1" => Ok(true),
         "false" | "f" | "0" => Ok(false),
@@ -192,7 +192,7 @@ pub(super) fn flag(name: &str, word: &str) -> Result<bool, String> {
 }
 
 /// Either alphabet will do, and line ends are passed over, as `base64` writes them.
-pub(super) fn decode(name: &str, text: &str) -> Result<Vec<u8>, String> {
+pub(crate) fn decode(name: &str, text: &str) -> Result<Vec<u8>, String> {
     let unwrapped = || BASE64.decode(&*zeroize::Zeroizing::new(text.replace(['\r', '\n'], "")));
     let bytes = BASE64.decode(text).or_else(|_| BASE64_URL.decode(text)).or_else(|_| unwrapped());
     bytes.map_err(|_| format!("{name} is not Base64"))

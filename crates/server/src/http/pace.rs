@@ -21,7 +21,7 @@ const TIME_PER_BYTE: Duration = Duration::from_micros(2);
 /// it sent before.
 const USUAL_HEAD: usize = 8 << 10;
 
-pub(super) struct Pace {
+pub(crate) struct Pace {
     request_time: Duration,
     reply_time: Duration,
     idle_time: Duration,

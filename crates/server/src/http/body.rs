@@ -7,9 +7,8 @@ use std::task::Poll;
 
 use bytes::Bytes;
 use hyper::body::{Body, Incoming};
-use warpseal_wire::Code;
+use warpseal_wire::{Code, Refusal};
 
-use super::failure::Failure;
 use super::pace::Pace;
 use crate::Caller;
 use crate::budget::{Budget, Grant};
@@ -26,9 +25,14 @@ const FREE: usize = 4096;
 /// reused.
 const LONGEST_SKIPPED: u64 = 64 << 10;
 
-pub(super) struct Reader<'a> {
+/// The memory that a body of this length is charged.
+pub(crate) fn cost(len: usize) -> usize {
+    COPIES * len.saturating_sub(FREE)
+}
+
+pub(crate) struct Reader<'a> {
     pub body: Incoming,
-    /// A login has none.
+    /// A login has none, nor has a request whose signature covers its body.
     pub caller: Option<&'a Caller>,
     pub pace: &'a Pace,
 }
@@ -45,14 +49,13 @@ impl Reader<'_> {
         &mut self,
         most: usize,
         (memory, grant): (&Arc<Budget>, &mut Grant),
-    ) -> Result<Inflow, Failure> {
-        let too_large = || Failure::new(Code::TooLarge, format!("a body has up to {most} bytes"));
-        let cost = |len: usize| COPIES * len.saturating_sub(FREE);
+    ) -> Result<Inflow, Refusal> {
+        let too_large = || Refusal::new(Code::TooLarge, format!("a body has up to {most} bytes"));
         let announced = self.body.size_hint().exact().map(usize::try_from);
         let announced = announced.transpose().map_err(|_| too_large())?;
         match announced {
             Some(len) if len > most => return Err(too_large()),
-            Some(len) if len > FREE => memory.check(cost(len)).map_err(Failure::own)?,
+            Some(len) if len > FREE => memory.check(cost(len))?,
             _ => {}
         }
         let mut inflow = Inflow::new(announced.unwrap_or(most), 0);
@@ -60,7 +63,7 @@ impl Reader<'_> {
             if piece.len() > inflow.missing() {
                 return Err(too_large());
             }
-            let grow = |from, to| memory.add(grant, cost(to) - cost(from)).map_err(Failure::own);
+            let grow = |from, to| memory.add(grant, cost(to) - cost(from));
             inflow.reserve(piece.len(), grow)?;
             inflow.bytes.extend_from_slice(&piece);
         }
@@ -68,7 +71,7 @@ impl Reader<'_> {
     }
 
     /// Reads a stranger's body, whose memory its seat counts.
-    pub async fn read_unmetered(&mut self, most: usize) -> Result<Vec<u8>, Failure> {
+    pub async fn read_unmetered(&mut self, most: usize) -> Result<Vec<u8>, Refusal> {
         let mut bytes = Vec::new();
         while self.body.size_hint().lower().saturating_add(bytes.len() as u64) <= most as u64 {
             match self.piece().await? {
@@ -76,7 +79,7 @@ impl Reader<'_> {
                 None => return Ok(bytes),
             }
         }
-        Err(Failure::new(Code::TooLarge, format!("a login's body has up to {most} bytes")))
+        Err(Refusal::new(Code::TooLarge, format!("a body has up to {most} bytes")))
     }
 
     /// Drains the rest of the body, if it is short.
@@ -84,13 +87,13 @@ impl Reader<'_> {
         while self.is_within(LONGEST_SKIPPED) && matches!(self.piece().await, Ok(Some(_))) {}
     }
 
-    async fn piece(&mut self) -> Result<Option<Bytes>, Failure> {
+    async fn piece(&mut self) -> Result<Option<Bytes>, Refusal> {
         let frame = poll_fn(|cx| match self.caller.map_or(Ok(()), Caller::check_standing) {
             Ok(()) => Pin::new(&mut self.body).poll_frame(cx).map(Ok),
-            Err(refusal) => Poll::Ready(Err(Failure::own(refusal))),
+            Err(refusal) => Poll::Ready(Err(refusal)),
         });
         let frame = frame.await?.transpose();
-        let frame = frame.map_err(|_| Failure::new(Code::Malformed, "the body is cut short"))?;
+        let frame = frame.map_err(|_| Refusal::new(Code::Malformed, "the body is cut short"))?;
         let piece = frame.map(|frame| frame.into_data().unwrap_or_default());
         Ok(piece.inspect(|piece| self.pace.received(piece.len())))
     }

@@ -1,0 +1,10 @@
+//! What the fronts over HTTP/1.1 share: connections, bounded bodies, and waiting for a batch.
+
+pub(crate) mod body;
+mod connection;
+pub(crate) mod json;
+mod pace;
+mod work;
+
+pub(crate) use self::connection::{Api, Connection, Request, Response, SHORT_BODY, STACK, serve};
+pub(crate) use self::work::run;
