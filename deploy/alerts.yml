@@ -34,7 +34,7 @@ groups:
         expr: increase(warpseal_rotation_failures_total[30m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} cannot rotate a key that is due; its log says why"
+          summary: "{{ $labels.instance }} cannot rotate or delete a key that is due; its log says why"
       - alert: WarpsealGpuFailed
         expr: warpseal_device_up == 0 or increase(warpseal_device_failures_total[1h]) > 0
         labels: {severity: warning}

@@ -29,10 +29,6 @@ use crate::context::{Context, Greeting};
 use crate::linger::see_out;
 use crate::origin::{Origin, RequestId};
 
-/// With a longer body, the read buffer that holds the head outgrows the block size that the
-/// allocator always wipes.
-pub(crate) const SHORT_BODY: u64 = 16 << 10;
-
 /// No head of a request is longer.
 const LONGEST_HEAD: usize = 64 << 10;
 

@@ -6,5 +6,5 @@ pub(crate) mod json;
 mod pace;
 mod work;
 
-pub(crate) use self::connection::{Api, Connection, Request, Response, SHORT_BODY, STACK, serve};
+pub(crate) use self::connection::{Api, Connection, Request, Response, STACK, serve};
 pub(crate) use self::work::run;

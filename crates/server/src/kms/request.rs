@@ -16,7 +16,7 @@ use super::sigv4::{self, Claim, SigningKey};
 use crate::clock::Now;
 use crate::http::body::{self, Reader};
 use crate::http::json::Object;
-use crate::http::{Connection, Request, Response, SHORT_BODY};
+use crate::http::{Connection, Request, Response};
 use crate::{Caller, Origin, RequestId};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-amzn-requestid");
@@ -24,6 +24,9 @@ const ERROR_TYPE: HeaderName = HeaderName::from_static("x-amzn-errortype");
 
 /// It is read before its sender is known. A plaintext or a message has only 4 KiB.
 const LONGEST_BODY: usize = 64 << 10;
+
+/// It fits the longest message with the longest signature.
+const USUAL_BODY: u64 = 16 << 10;
 
 /// What one connection keeps between its requests.
 #[derive(Default)]
@@ -96,7 +99,7 @@ impl Session {
     ) -> Result<Signed<'a>, Failure> {
         // Whoever signed the last request, a long body's time and memory are a stranger's. From now
         // on the seat counts what arrives.
-        if !reader.is_within(SHORT_BODY) {
+        if !reader.is_within(USUAL_BODY) {
             connection.distrust(connection.context.settings.greeting_time);
         }
         let claim = match head.method == Method::POST

@@ -142,7 +142,7 @@ fn report_control(scrape: &mut Scrape, state: &State) {
     );
     scrape.single(
         "rotation_failures",
-        "How often a key that was due could not be rotated",
+        "How often a key that was due could not be rotated or deleted",
         ConstCounter::new(state.late_rotations.load(std::sync::atomic::Ordering::Relaxed)),
     );
     if let Some(audit) = &state.audit {

@@ -22,13 +22,17 @@ use super::{headers, jwks, system};
 use crate::budget::Grant;
 use crate::context::{Context, Share};
 use crate::http::body::Reader;
-use crate::http::{Connection, SHORT_BODY, STACK};
+use crate::http::{Connection, STACK};
 use crate::inflow::Inflow;
 use crate::{Caller, Credentials, Origin};
 
 /// A longer body would keep the other connections of a network thread waiting for over a millisecond,
 /// so it gets a thread of its own.
 const LONG: usize = 128 << 10;
+
+/// With a longer body, the read buffer that holds the token outgrows the block size that the
+/// allocator always wipes.
+const SHORT: u64 = 16 << 10;
 
 /// The longest body of a call that takes none.
 const NEEDLESS: usize = 4096;
@@ -111,7 +115,7 @@ impl Connection<'_> {
         if handler.has_secrets() {
             self.pace.note_secret();
         }
-        if handler.has_secrets() || !reader.is_within(SHORT_BODY) {
+        if handler.has_secrets() || !reader.is_within(SHORT) {
             self.conceal();
         }
         let (share, mut grant) = (self.context.share_of(caller), Grant::default());

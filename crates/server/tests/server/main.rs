@@ -2,6 +2,7 @@
 
 mod audit;
 mod certificates;
+mod deletions;
 mod evidence;
 mod isolation;
 mod key_life;
