@@ -224,6 +224,15 @@ def test_the_log_has_the_request_and_no_file_has_the_secret(tmp_path: Path) -> N
         key = site.key("ECC_NIST_P256", "SIGN_VERIFY")
         site.run(f"warpseal key update {key} --evidence")
         reply = site.kms.sign(KeyId=key, Message=b"x", SigningAlgorithm="ECDSA_SHA_256")
+        site.kms.create_alias(AliasName="alias/kept", TargetKeyId=key)
+        other = site.key("ECC_NIST_P256", "SIGN_VERIFY")
+        for call in [
+            lambda: site.kms.schedule_key_deletion(KeyId=key),
+            lambda: site.kms.update_alias(AliasName="alias/kept", TargetKeyId=other),
+            lambda: site.kms.delete_alias(AliasName="alias/kept"),
+        ]:
+            with refused("(KMSInvalidState|AccessDenied)", "keeps evidence"):
+                call()
         shown = site.run("warpseal token list --json")
         site.run("warpseal backup -o backup")
     found = site.run(f"warpseal audit find {reply['ResponseMetadata']['RequestId']} --data data")

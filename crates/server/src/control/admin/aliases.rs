@@ -81,6 +81,12 @@ fn take(
     let found = holder(it, tenant, name)?.filter(|(key, _)| caller.has_any_right(key));
     let (key, mut policy) = found.ok_or_else(|| unknown(name))?;
     caller.require(Right::Update, Some(&key))?;
+    // Programs that use the alias would go on to sign unrecorded.
+    if policy.upkeep.evidence && !caller.is_operator() {
+        let why =
+            format!("the key {key:?} keeps evidence, so only an operator takes an alias off it");
+        return Err(Refusal::new(Code::Forbidden, why));
+    }
     let claim = policy.labels.aliases.remove(name).ok_or_else(|| unknown(name))?;
     it.put_key(tenant, &key, &policy)?;
     Ok((key, claim, policy))

@@ -5,6 +5,7 @@ use warpseal_store::KeyRecord;
 use warpseal_wire::{Code, Refusal};
 
 use super::invalid;
+use super::upkeep::check_no_evidence;
 use crate::clock::{self, Now};
 use crate::control::State;
 
@@ -14,7 +15,7 @@ pub(super) fn schedule(name: &str, policy: &mut KeyRecord, wait: u64) -> Result<
     if !(1..=LONGEST_WAIT).contains(&wait) {
         return Err(invalid("a deletion waits from a second to 365 days"));
     }
-    check_not_pending(name, policy)?;
+    check_not_pending(name, policy).and(check_no_evidence(name, policy))?;
     (policy.disabled, policy.deletion) = (true, Some(Now::read().seconds() + wait));
     Ok(())
 }
