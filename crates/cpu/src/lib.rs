@@ -10,6 +10,7 @@ mod batcher;
 mod curve25519;
 mod curves;
 mod family;
+mod hmac;
 mod lattice;
 mod products;
 mod rsa;

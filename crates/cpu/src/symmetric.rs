@@ -2,12 +2,14 @@
 
 use aws_lc_rs::aead::{self, Aad, LessSafeKey, Nonce, UnboundKey};
 use aws_lc_rs::hkdf::{self, HKDF_SHA256, Salt};
-use aws_lc_rs::hmac::{self, HMAC_SHA256};
 use warpseal_core::symmetric::{Fields, NONCE_LEN, TAG_LEN};
-use warpseal_core::{Derivation, Hash, KeyType, Operation, Part, Status, Work, fill_random};
+use warpseal_core::{
+    Derivation, Hash, KeyType, Operation, Part, SecretKey, Status, Work, fill_random,
+};
 use zeroize::Zeroizing;
 
 use crate::family::{Family, Library, are_equal};
+use crate::hmac::Hmac;
 
 /// What HKDF gives after the cipher's key is the key of a convergent nonce.
 const NONCE_KEY_LEN: usize = 32;
@@ -19,7 +21,7 @@ const COUNTED_AT_ONCE: usize = 256;
 pub(crate) struct Symmetric;
 
 /// The PRF from which random nonces come, under a seed fresh from the operating system.
-struct Nonces(hmac::Key);
+struct Nonces(Hmac);
 
 /// A length of HKDF's output.
 struct Length(usize);
@@ -29,31 +31,23 @@ impl Family for Symmetric {
         let (work, fields) = (item.0, Fields::of(item.0, item.1)?);
         match work.operation() {
             Operation::Encrypt => {
-                count(fields, 1).and_then(|()| seal(fields, (&Nonces::new()?, item.1), value))
+                count(fields, 1).and_then(|()| seal(fields, (&mut Nonces::new()?, item.1), value))
             }
             Operation::Decrypt => open(fields, value),
-            Operation::Mac => mac(work.hash(), fields, value),
-            _ => {
-                let mut due = Zeroizing::new([0; 64]);
-                let due = &mut due[..work.hash().digest_len().unwrap_or_default()];
-                mac(work.hash(), fields, due)?;
-                match fields.mac.len() == due.len() {
-                    true => {
-                        are_equal(due, fields.mac).then_some(()).ok_or(Status::InvalidSignature)
-                    }
-                    false => Err(Status::MalformedSignature),
-                }
-            }
+            _ => authenticate(&mut None, item, value),
         }
     }
 
     /// Encrypting draws one seed for the whole part.
     fn compute_all(&self, part: &mut Part<'_>) {
         let (work, end) = (part.work, part.range().end);
-        if work.operation() != Operation::Encrypt {
+        if work.operation().has_macs() {
+            let mut keyed = None;
+            return part.fill(|index, value| authenticate(&mut keyed, (work, index), value));
+        } else if work.operation() != Operation::Encrypt {
             return part.fill(|index, value| self.compute(Library::Fastest, (work, index), value));
         }
-        let (nonces, has_one_key) = (Nonces::new(), work.keys().items().is_none());
+        let (mut nonces, has_one_key) = (Nonces::new(), work.keys().items().is_none());
         let mut counted_until = 0;
         part.fill(|index, value| {
             let fields = Fields::of(work, index)?;
@@ -62,7 +56,7 @@ impl Family for Symmetric {
                 count(fields, items)?;
                 counted_until = index + items;
             }
-            seal(fields, (nonces.as_ref().map_err(|status| *status)?, index), value)
+            seal(fields, (nonces.as_mut().map_err(|status| *status)?, index), value)
         });
     }
 
@@ -81,16 +75,14 @@ impl Nonces {
     fn new() -> Result<Self, Status> {
         let mut seed = Zeroizing::new([0; 32]);
         fill_random(&mut *seed).map_err(|_| Status::Failed)?;
-        Ok(Self(hmac::Key::new(HMAC_SHA256, &*seed)))
+        Hmac::new(Hash::Sha256, &*seed).map(Self)
     }
 
     /// It covers all that is encrypted. So if a cloned machine repeats a seed, a nonce repeats only
     /// with its whole ciphertext, or under another key.
-    fn of(&self, index: usize, Fields { text, associated_data, .. }: Fields<'_>) -> hmac::Tag {
-        let mut prf = hmac::Context::with_key(&self.0);
-        let numbers = [index, associated_data.len()].map(|it| (it as u64).to_le_bytes());
-        [numbers.as_flattened(), associated_data, text].iter().for_each(|it| prf.update(it));
-        prf.sign()
+    fn write(&mut self, index: usize, fields: Fields<'_>, bytes: &mut [u8]) -> Result<(), Status> {
+        let numbers = [index, fields.associated_data.len()].map(|it| (it as u64).to_le_bytes());
+        self.0.write(&[numbers.as_flattened(), fields.associated_data, fields.text], bytes)
     }
 }
 
@@ -136,17 +128,18 @@ fn with_cipher(
 
 fn seal(
     fields: Fields<'_>,
-    (nonces, index): (&Nonces, usize),
+    (nonces, index): (&mut Nonces, usize),
     value: &mut [u8],
 ) -> Result<(), Status> {
     with_cipher(fields, |cipher, nonce_key| {
-        let source = match nonce_key {
-            Some(key) => hmac::sign(&hmac::Key::new(HMAC_SHA256, key), fields.text),
-            None => nonces.of(index, fields),
-        };
+        let mut source = [0; 32];
+        match nonce_key {
+            Some(key) => Hmac::new(Hash::Sha256, key)?.write(&[fields.text], &mut source)?,
+            None => nonces.write(index, fields, &mut source)?,
+        }
         let (nonce, rest) = value.split_first_chunk_mut::<NONCE_LEN>().ok_or(Status::Failed)?;
         let (text, tag) = rest.split_last_chunk_mut::<TAG_LEN>().ok_or(Status::Failed)?;
-        nonce.copy_from_slice(&source.as_ref()[..NONCE_LEN]);
+        nonce.copy_from_slice(&source[..NONCE_LEN]);
         text.copy_from_slice(fields.text);
         let (nonce, data) =
             (Nonce::assume_unique_for_key(*nonce), Aad::from(fields.associated_data));
@@ -167,27 +160,25 @@ fn open(fields: Fields<'_>, value: &mut [u8]) -> Result<(), Status> {
     })
 }
 
-/// Through `aws-lc-sys`, since `aws-lc-rs` has no HMAC with SHA-3.
-#[allow(unsafe_code)]
-fn mac(hash: Hash, Fields { key, text, .. }: Fields<'_>, value: &mut [u8]) -> Result<(), Status> {
-    let digest = match hash {
-        _ if hash.digest_len() != Some(value.len()) => return Err(Status::Failed),
-        Hash::Sha1 => aws_lc_sys::EVP_sha1,
-        Hash::Sha224 => aws_lc_sys::EVP_sha224,
-        Hash::Sha256 => aws_lc_sys::EVP_sha256,
-        Hash::Sha384 => aws_lc_sys::EVP_sha384,
-        Hash::Sha512 => aws_lc_sys::EVP_sha512,
-        Hash::Sha3_224 => aws_lc_sys::EVP_sha3_224,
-        Hash::Sha3_256 => aws_lc_sys::EVP_sha3_256,
-        Hash::Sha3_384 => aws_lc_sys::EVP_sha3_384,
-        Hash::Sha3_512 => aws_lc_sys::EVP_sha3_512,
-        _ => return Err(Status::Failed),
+/// Makes or checks an item's HMAC. `keyed` is the key of the item before, which is often the same.
+fn authenticate<'a>(
+    keyed: &mut Option<(&'a SecretKey, Hmac)>,
+    (work, index): (&'a Work, usize),
+    value: &mut [u8],
+) -> Result<(), Status> {
+    let Fields { key, text, mac, .. } = Fields::of(work, index)?;
+    let (_, hmac) = match keyed.take().filter(|(last, _)| std::ptr::eq(*last, key)) {
+        Some(same) => keyed.insert(same),
+        None => keyed.insert((key, Hmac::new(work.hash(), key.danger_secret_bytes())?)),
     };
-    let (key, out, mut len) = (key.danger_secret_bytes(), value.as_mut_ptr(), 0);
-    // SAFETY: both inputs come with their lengths, and `value` has room for exactly one digest.
-    let written = unsafe {
-        let (secret, message) = (key.as_ptr().cast(), text.as_ptr());
-        aws_lc_sys::HMAC(digest(), secret, key.len(), message, text.len(), out, &raw mut len)
-    };
-    if written.is_null() { Err(Status::Failed) } else { Ok(()) }
+    if work.operation() == Operation::Mac {
+        return hmac.write(&[text], value);
+    }
+    let mut due = Zeroizing::new([0; 64]);
+    let due = &mut due[..work.hash().digest_len().unwrap_or_default()];
+    hmac.write(&[text], due)?;
+    match mac.len() == due.len() {
+        true => are_equal(due, mac).then_some(()).ok_or(Status::InvalidSignature),
+        false => Err(Status::MalformedSignature),
+    }
 }

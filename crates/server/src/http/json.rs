@@ -8,8 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use base64::Engine as _;
 use base64::alphabet::{STANDARD, URL_SAFE};
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use serde::de::{Deserializer as _, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserializer as _, Error as _, MapAccess, Visitor};
 use serde_json::value::RawValue;
+
+use super::json_parts::{Valid, is_deeper_than};
 
 const DEEPEST: usize = 16;
 const MOST_MEMBERS: usize = u64::BITS as usize;
@@ -24,7 +26,7 @@ pub(crate) const BASE64_URL: GeneralPurpose =
 /// can be reported: a handler asks only for what it uses.
 #[derive(Default)]
 pub(crate) struct Object<'a> {
-    members: Vec<(Cow<'a, str>, &'a RawValue)>,
+    members: Vec<(Cow<'a, str>, Valid<'a>)>,
     /// A bit for each member. It is atomic only so that the request's task is `Send`.
     read: AtomicU64,
     is_body: bool,
@@ -39,7 +41,7 @@ impl<'a> Object<'a> {
         if text.is_empty() || text == "null" {
             return Ok(Self::default());
         }
-        if is_too_deep(body) {
+        if is_deeper_than(DEEPEST, body) {
             return Err(format!("the body is nested more than {DEEPEST} deep"));
         }
         let object = Self::parse(text).map_err(|why| format!("the body {why}"))?;
@@ -47,7 +49,16 @@ impl<'a> Object<'a> {
     }
 
     /// The error is the end of a sentence: the caller puts the name of what was parsed before it.
-    pub fn parse(text: &'a str) -> Result<Self, String> {
+    pub fn of(value: Valid<'a>) -> Result<Self, String> {
+        let (mut parts, mut members) = (value.parts('{').ok_or_else(not_an_object)?, Vec::new());
+        while let Some((name, value)) = parts.next().zip(parts.next()) {
+            let name = text(name.get()).filter(|_| members.len() < MOST_MEMBERS);
+            members.push((name.ok_or_else(not_an_object)?, value));
+        }
+        Ok(Self { members, ..Self::default() })
+    }
+
+    fn parse(text: &'a str) -> Result<Self, String> {
         struct Members;
 
         impl<'a> Visitor<'a> for Members {
@@ -59,11 +70,11 @@ impl<'a> Object<'a> {
 
             fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Object<'a>, A::Error> {
                 let mut members = Vec::new();
-                while let Some((Text(name), value)) = map.next_entry()? {
+                while let Some((Text(name), value)) = map.next_entry::<_, &RawValue>()? {
                     if members.len() == MOST_MEMBERS {
                         return Err(A::Error::custom("too many"));
                     }
-                    members.push((name, value));
+                    members.push((name, value.into()));
                 }
                 Ok(Object { members, ..Object::default() })
             }
@@ -73,7 +84,7 @@ impl<'a> Object<'a> {
         let object =
             reader.deserialize_map(Members).and_then(|object| reader.end().map(|()| object));
         object.map_err(|error| match error.is_data() {
-            true => format!("is not an object of up to {MOST_MEMBERS} members"),
+            true => not_an_object(),
             false => format!("is not JSON: {error}"),
         })
     }
@@ -91,29 +102,29 @@ impl<'a> Object<'a> {
         unread.filter(|(_, value)| value.get() != "null").map(|(name, _)| &**name)
     }
 
-    /// Parsers differ in which of two members they take, so two that differ are an error.
+    /// A member as JSON.
     #[inline]
     pub fn raw(&self, name: &str) -> Result<Option<&'a str>, String> {
+        Ok(self.value(name)?.map(Valid::get))
+    }
+
+    /// Parsers differ in which of two members they take, so two that differ are an error.
+    #[inline]
+    fn value(&self, name: &str) -> Result<Option<Valid<'a>>, String> {
         let mut found = None;
         for (index, (_, value)) in self.members.iter().enumerate().filter(|it| it.1.0 == name) {
             self.read.store(self.read.load(Relaxed) | 1 << index, Relaxed);
-            if found.replace(value.get()).is_some_and(|earlier| earlier != value.get()) {
+            if found.replace(*value).is_some_and(|earlier| earlier.get() != value.get()) {
                 return Err(given_twice(name));
             }
         }
-        Ok(found.filter(|value| *value != "null"))
+        Ok(found.filter(|value| value.get() != "null"))
     }
 
     /// A string as it is, which may be empty.
     pub fn string(&self, name: &str) -> Result<Option<Cow<'a, str>>, String> {
-        let Some(raw) = self.raw(name)? else { return Ok(None) };
-        // The parser has been over it, so without an escape it is its own text.
-        let inner = raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-        if let Some(text) = inner.filter(|it| memchr::memchr(b'\\', it.as_bytes()).is_none()) {
-            return Ok(Some(text.into()));
-        }
-        let text = serde_json::from_str(raw).map(|Text(text)| Some(text));
-        text.map_err(|_| format!("{name} is not a string"))
+        let text = |raw| text(raw).ok_or_else(|| format!("{name} is not a string"));
+        self.raw(name)?.map(text).transpose()
     }
 
     /// A string, number or boolean as text. An empty one is absent.
@@ -156,26 +167,25 @@ impl<'a> Object<'a> {
     }
 
     /// The elements of an array, of which there may be `most`.
-    pub fn list(&self, name: &str, most: usize) -> Result<Option<Vec<&'a RawValue>>, String> {
-        struct Elements(usize);
-
-        impl<'a> Visitor<'a> for Elements {
-            type Value = Vec<&'a RawValue>;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an array")
-            }
-
-            fn visit_seq<A: SeqAccess<'a>>(self, mut array: A) -> Result<Self::Value, A::Error> {
-                // Elements that are left make it an error.
-                std::iter::from_fn(|| array.next_element().transpose()).take(self.0).collect()
-            }
-        }
-
-        let read = |raw| serde_json::Deserializer::from_str(raw).deserialize_seq(Elements(most));
-        let list = self.raw(name)?.map(read).transpose();
-        list.map_err(|_| format!("{name} is not an array of up to {most} items"))
+    pub fn list(&self, name: &str, most: usize) -> Result<Option<Vec<Valid<'a>>>, String> {
+        let Some(value) = self.value(name)? else { return Ok(None) };
+        let list = value.parts('[').map(|all| Vec::from_iter(all.take(most.saturating_add(1))));
+        let list = list.filter(|list| list.len() <= most);
+        list.map(Some).ok_or_else(|| format!("{name} is not an array of up to {most} items"))
     }
+}
+
+/// Nothing unless this valid JSON is a string. Without an escape it is its own text.
+fn text(raw: &str) -> Option<Cow<'_, str>> {
+    let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
+    match memchr::memchr(b'\\', inner.as_bytes()) {
+        None => Some(inner.into()),
+        Some(_) => serde_json::from_str(raw).ok().map(|Text(text)| text),
+    }
+}
+
+fn not_an_object() -> String {
+    format!("is not an object of up to {MOST_MEMBERS} members")
 }
 
 #[cold]
@@ -196,31 +206,4 @@ pub(crate) fn decode(name: &str, text: &str) -> Result<Vec<u8>, String> {
     let unwrapped = || BASE64.decode(&*zeroize::Zeroizing::new(text.replace(['\r', '\n'], "")));
     let bytes = BASE64.decode(text).or_else(|_| BASE64_URL.decode(text)).or_else(|_| unwrapped());
     bytes.map_err(|_| format!("{name} is not Base64"))
-}
-
-/// It only counts brackets outside strings; whether they match is for the parser to say.
-fn is_too_deep(body: &[u8]) -> bool {
-    let (mut depth, mut rest) = (0_usize, body);
-    while let Some((byte, after)) = rest.split_first() {
-        rest = after;
-        match byte {
-            b'"' => rest = after_string(rest),
-            b'[' | b'{' if depth == DEEPEST => return true,
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    false
-}
-
-/// What follows the quote that ends a string. Nearly all of a batch is inside strings.
-fn after_string(mut rest: &[u8]) -> &[u8] {
-    loop {
-        match memchr::memchr2(b'"', b'\\', rest).map(|at| &rest[at..]) {
-            Some([b'"', after @ ..]) => return after,
-            Some([_, _, after @ ..]) => rest = after,
-            _ => return &[],
-        }
-    }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod body;
 mod connection;
 pub(crate) mod json;
+pub(crate) mod json_parts;
 mod pace;
 mod work;
 

@@ -22,7 +22,7 @@ pub(super) fn read(call: Call<'_>) -> Result<Option<BTreeMap<String, String>>, F
     let Some(list) = call.body.list("Tags", MOST)? else { return Ok(None) };
     let mut tags = BTreeMap::new();
     for raw in list {
-        let tag = Object::parse(raw.get()).map_err(|why| format!("a tag {why}"))?;
+        let tag = Object::of(raw).map_err(|why| format!("a tag {why}"))?;
         Members::TAG.check(&tag)?;
         let pair = tag.string("TagKey")?.zip(tag.string("TagValue")?);
         let (name, value) = pair.ok_or("a tag has a TagKey and a TagValue")?;

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use serde_json::value::RawValue;
 use warpseal::{Bytes, Column};
 use zeroize::Zeroizing;
 
@@ -10,9 +9,10 @@ use super::call::{Call, ITEM_BYTES};
 use super::failure::Failure;
 use super::ignored::Ignored;
 use super::json::Object;
+use crate::http::json_parts::Valid;
 
 /// The items of `batch_input` before they are parsed, if there is one.
-pub(super) struct RawItems<'a>(Option<Vec<&'a RawValue>>);
+pub(super) struct RawItems<'a>(Option<Vec<Valid<'a>>>);
 
 pub(super) struct Items<'a, T> {
     pub all: Vec<Item<'a, T>>,
@@ -41,7 +41,7 @@ impl<'a> RawItems<'a> {
 
     /// The first thing that `find` finds in an item of `batch_input`.
     pub fn first<T>(&self, find: impl Fn(&Object<'a>) -> Option<T>) -> Option<T> {
-        self.0.iter().flatten().find_map(|raw| find(&Object::parse(raw.get()).ok()?))
+        self.0.iter().flatten().find_map(|raw| find(&Object::of(*raw).ok()?))
     }
 
     /// Fails if `check` fails for any item.
@@ -52,7 +52,7 @@ impl<'a> RawItems<'a> {
     ) -> Result<(), String> {
         let Some(list) = &self.0 else { return check(&call.body) };
         list.iter().enumerate().try_for_each(|(index, raw)| {
-            let item = Object::parse(raw.get()).map_err(|why| format!("the item {why}"));
+            let item = Object::of(*raw).map_err(|why| format!("the item {why}"));
             let checked = item.and_then(|item| item.word("reference").and_then(|_| check(&item)));
             checked.map_err(|why| format!("item {}: {why}", index + 1))
         })
@@ -71,7 +71,7 @@ impl<'a> RawItems<'a> {
         };
         let mut ignored = Ignored::default();
         let items = list.into_iter().map(|raw| {
-            let object = Object::parse(raw.get()).map_err(|why| format!("the item {why}"));
+            let object = Object::of(raw).map_err(|why| format!("the item {why}"));
             match object.and_then(|object| Ok((object.word("reference")?, object))) {
                 Ok((reference, object)) => {
                     let note = |_: &T| object.unread().for_each(|name| ignored.add(name));
