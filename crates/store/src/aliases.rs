@@ -7,7 +7,7 @@ use crate::database::Value;
 use crate::events::Change;
 use crate::labels::{Claim, Labels};
 use crate::row::Row;
-use crate::rows::Transaction;
+use crate::rows::{RowKey, Transaction};
 use crate::table::Table;
 
 /// The rows of one step through the index.
@@ -71,9 +71,28 @@ impl Transaction<'_> {
                 let stamp = i64::try_from(claim.stamp).unwrap_or(i64::MAX).min(i64::MAX - 1);
                 match is_added {
                     true => self.put(Table::Aliases, (tenant, name, stamp), &(key, claim), &[])?,
-                    false => self.delete_below(Table::Aliases, (tenant, name, stamp + 1))?,
+                    false => self.give_up((tenant, name, stamp), key)?,
                 }
                 self.changes.push(Change::Alias(tenant.into(), name.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes a claim of `key` and all earlier ones. Those also leave their keys' rows, from which
+    /// a backup would bring them back.
+    fn give_up(&mut self, (tenant, name, stamp): RowKey, key: &str) -> Result<(), Error> {
+        let values = [Value::Text(tenant), Value::Text(name), Value::Number(stamp)];
+        let condition = "tenant = $1 AND name = $2 AND version < $3";
+        let earlier = self.select(Table::Aliases, condition, &values, usize::MAX)?;
+        self.delete_below(Table::Aliases, (tenant, name, stamp + 1))?;
+        for row in earlier {
+            let ((other, claim), _): ((String, Claim), _) =
+                row.open(&self.sealer, Table::Aliases)?;
+            if let Some(mut record) = self.key(tenant, &other)?.filter(|_| other != key)
+                && record.labels.aliases.remove(name) == Some(claim)
+            {
+                self.put_key(tenant, &other, &record)?;
             }
         }
         Ok(())

@@ -12,6 +12,10 @@ use crate::{Error, KeyRecord};
 /// version that a rotation would make anew, as another key under the same number.
 const PAUSE: u64 = 24 * 3600;
 
+/// The seconds that are left to cancel a scheduled deletion that comes from a copy of the store. The
+/// copy may not know that it was cancelled.
+pub(crate) const RESPITE: u64 = 7 * 24 * 3600;
+
 /// The row that says until when.
 const PAUSED: RowKey = ("", "", i64::MAX);
 
@@ -55,6 +59,13 @@ impl Transaction<'_> {
     pub fn put_due(&mut self, (tenant, name): (&str, &str), due: Option<u64>) -> Result<(), Error> {
         self.delete_below(Table::Agenda, (tenant, name, i64::MAX))?;
         due.map_or(Ok(()), |due| self.put(Table::Agenda, (tenant, name, due as i64), &(), &[]))
+    }
+
+    /// Puts a key's deletion off by a week. Its stamp stays, so a later backup's cancelling still wins.
+    pub fn put_off_deletion(&mut self, tenant: &str, name: &str) -> Result<(), Error> {
+        let Some(before) = self.key(tenant, name)? else { return Ok(()) };
+        let deletion = before.deletion.map(|_| seconds_now() + RESPITE);
+        self.write_key((tenant, name), Some(&before), &KeyRecord { deletion, ..before.clone() })
     }
 
     /// How many keys of a tenant are open.

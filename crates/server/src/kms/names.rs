@@ -85,10 +85,11 @@ pub(super) fn is_word(text: &str) -> bool {
         && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_".contains(&it))
 }
 
-/// A random UUID, of version 4.
+/// A UUID of version 4 that begins with eight zeros. Grants go by prefixes of names, so `db*` would
+/// else cover one in 256 of these keys by chance.
 pub(super) fn new_uuid() -> Result<String, Failure> {
     let mut bytes = [0; 16];
-    warpseal_core::fill_random(&mut bytes)?;
+    warpseal_core::fill_random(&mut bytes[4..])?;
     (bytes[6], bytes[8]) = (0x40 | bytes[6] & 0x0f, 0x80 | bytes[8] & 0x3f);
     Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode(&bytes[group])).join("-"))
 }

@@ -112,3 +112,48 @@ fn scheduling_needs_the_rights_that_deleting_at_once_does_and_freezes_the_key() 
         assert!(refusal.message.contains("pending deletion"), "{refusal}");
     }
 }
+
+#[test]
+fn a_deletion_whose_date_passed_while_no_node_ran_waits_a_week() {
+    let site = Site::new();
+    {
+        let node = site.node("node");
+        let client = &mut site.operator(&node);
+        create(client, &["pay"]);
+        client.admin().schedule_deletion("pay", HOUR).unwrap();
+    }
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let aged = site.store().write(|it| {
+        let mut key = it.key("default", "pay")?.unwrap();
+        key.deletion = Some(now - 7200);
+        it.put_key("default", "pay", &key)
+    });
+    aged.unwrap();
+    let node = site.node("node");
+    let client = &mut site.operator(&node);
+    wait_until(|| {
+        client.admin().describe_key("pay").unwrap().deletion_date >= Some(now + 168 * 3600)
+    });
+}
+
+#[test]
+fn no_backup_brings_an_alias_back_to_a_key_that_it_had_left() {
+    let (source, target) = (Site::new(), Site::new());
+    let nodes = [&source, &target].map(|site| site.node("node"));
+    let client = &mut source.operator(&nodes[0]);
+    create(client, &["new", "old"]);
+    client.admin().create_alias("app", "old").unwrap();
+    let early = backup(client);
+    client.admin().update_alias("app", "new").unwrap();
+    client.admin().schedule_deletion("old", SOON).unwrap();
+    wait_until(|| names(client) == ["new"]);
+    let mut options = RestoreOptions::default();
+    options.revive = vec!["old".into()];
+    client.admin().restore_with(early, None, options).unwrap();
+    client.admin().delete_alias("app").unwrap();
+
+    let other = &mut target.operator(&nodes[1]);
+    other.admin().restore(backup(client), Some(&source.master_key())).unwrap();
+    assert_eq!(names(other), ["new", "old"]);
+    assert_eq!(other.admin().list_aliases(None, Paging::default()).unwrap().items, []);
+}

@@ -8,11 +8,8 @@ use crate::row::Row;
 use crate::seal::Sealer;
 use crate::standing::{KeyStanding, Stamped, seconds_now};
 use crate::table::Table;
+use crate::upkeep::RESPITE;
 use crate::{Change, Error, KeyRecord, VersionRecord, Withdrawal};
-
-/// The seconds that are left at least to cancel a scheduled deletion that a merge brings. The copy
-/// that it comes from may not know that it was cancelled.
-const RESPITE: u64 = 7 * 24 * 3600;
 
 /// A key as a backup has it.
 struct Saved<'a> {

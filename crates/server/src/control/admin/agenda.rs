@@ -1,5 +1,5 @@
-//! Rotations and deletions that the node does by itself. Every node tries, and names the number that the new
-//! version must get, so only one of them succeeds.
+//! Rotations and deletions that the node does by itself. Any node may take one on. A rotation names
+//! the number that the new version must get, so it never happens twice.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -21,6 +21,9 @@ const AT_ONCE: usize = 64;
 
 /// After how many seconds a rotation that failed is tried again.
 const RETRY: u64 = 600;
+
+/// The most seconds after its date at which a key is deleted.
+const LATEST_DELETION: u64 = 3600;
 
 impl State {
     /// Rotates keys whose latest version has reached its `auto_rotate_period`, and deletes those
@@ -95,6 +98,14 @@ fn take_on(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option<KeyR
     let Some(mut policy) = it.key(tenant, name)? else {
         return Ok(it.put_due((tenant, name), None).map(|()| None)?);
     };
+    // No node ran on its date, so this may be a snapshot from before the deletion was cancelled.
+    let watched = clock::elapsed().as_secs().min(LATEST_DELETION);
+    if policy.deletion.is_some_and(|date| date + watched < now) {
+        tracing::warn!(
+            "the key {name:?} of {tenant:?} is overdue for deletion, which is put off by a week"
+        );
+        return Ok(it.put_off_deletion(tenant, name).map(|()| None)?);
+    }
     // A restore may have added versions without saying when they were made.
     policy.rotated = it.version((tenant, name, &policy), policy.latest)?.record.created;
     let is_due = policy.due().is_some_and(|due| due <= now);
