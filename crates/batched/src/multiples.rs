@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 
 use crate::arithmetic::{Arithmetic, Bases};
 use crate::digits::{Digit, Digits, windows};
-use crate::field::{Field, Mask, Prime, Words, apart};
+use crate::field::{Field, Invert, Mask, Prime, Words, apart, inverse};
 use crate::group::{Affine, Group};
 use crate::integer::{Integer, Point};
 use crate::order::{Order, Scalars};
@@ -69,7 +69,7 @@ impl<G: Group, Q: Prime, const N: usize> Multiples<G, Q, N> {
             (0..windows)
                 .for_each(|window| addends.push(table.entry::<G>(window, &digits.at(window))));
         }
-        let len = G::shorten(&mut addends, windows);
+        let len = G::shorten(&mut addends, windows, inverse);
         for list in addends.chunks(len).take(values.len()) {
             let mut sum = G::from_addend(&list[0]);
             list[1..len - 1].iter().for_each(|addend| sum.add(addend));
@@ -159,7 +159,7 @@ impl<G: Group, Q: Prime, const N: usize> Multiples<G, Q, N> {
             for (digits, table) in values {
                 PublicTable::entries_vartime::<G, WIDTH>(table, &digits, |it| addends.push(it));
             }
-            let len = G::shorten(&mut addends, windows);
+            let len = G::shorten(&mut addends, windows, G::F::inverse_vartime);
             for (sum, list) in sums.iter_mut().zip(addends.chunks(len)) {
                 list.iter().for_each(|addend| Self::add_to(sum, addend));
             }
@@ -222,11 +222,11 @@ impl<G: Group, Q: Prime, const N: usize> Arithmetic for Multiples<G, Q, N> {
                 false => values.for_each(|scalars| sums.push(Self::of_generator(table, scalars))),
             }
         }
-        store(&sums, scalars.len())
+        store(&sums, scalars.len(), inverse)
     }
 
     fn multiply(&self, scalars: &[Integer], points: &[Point]) -> Wiped<Point> {
-        store(&Self::of_points(scalars, points), scalars.len())
+        store(&Self::of_points(scalars, points), scalars.len(), inverse)
     }
 
     fn combine_vartime(&self, [first, second]: [&[Integer]; 2], points: Bases<'_>) -> Wiped<Point> {
@@ -246,7 +246,7 @@ impl<G: Group, Q: Prime, const N: usize> Arithmetic for Multiples<G, Q, N> {
             }
         };
         Self::add_tables_vartime::<GENERATOR_WIDTH>(&mut sums, (first, true), |_| generator);
-        store(&Vec::from_iter(sums.into_iter().flatten()), first.len())
+        store(&Vec::from_iter(sums.into_iter().flatten()), first.len(), G::F::inverse_vartime)
     }
 
     fn table(&self, point: &Point) -> PublicTable {
@@ -263,9 +263,9 @@ fn load<F: Field>(points: &[Point]) -> Wiped<Affine<F>> {
 }
 
 /// The points of the first `len` items.
-fn store<G: Group>(sums: &[G], len: usize) -> Wiped<Point> {
+fn store<G: Group>(sums: &[G], len: usize, invert: Invert<G::F>) -> Wiped<Point> {
     let mut points = Wiped::with_capacity(len);
-    for [x, y] in &*normalize(sums) {
+    for [x, y] in &*normalize(sums, invert) {
         let (x, y) = (x.integers(), y.integers());
         for item in 0..G::F::ITEMS.min(len - points.len()) {
             points.push(Point { x: x[item], y: y[item] });

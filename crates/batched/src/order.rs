@@ -3,7 +3,7 @@
 
 use std::marker::PhantomData;
 
-use crate::field::{Field, Prime, Words, invert_all};
+use crate::field::{Field, Invert, Prime, Words, inverse, invert_all};
 use crate::integer::Integer;
 use crate::wiped::Wiped;
 
@@ -29,6 +29,9 @@ pub trait Order: Sync {
 
     /// Inverts each, with one inversion in all. Zero stays zero.
     fn invert_all(&self, integers: &mut [Integer]);
+
+    /// The same for public integers.
+    fn invert_all_vartime(&self, integers: &mut [Integer]);
 }
 
 pub(crate) struct Scalars<F>(pub PhantomData<F>);
@@ -36,6 +39,12 @@ pub(crate) struct Scalars<F>(pub PhantomData<F>);
 impl<Q: Prime, const N: usize> Scalars<Words<Q, N>> {
     fn words(integer: &Integer) -> Words<Q, N> {
         Words::new(integer.low())
+    }
+
+    fn invert_by(integers: &mut [Integer], invert: Invert<Words<Q, N>>) {
+        let mut values = Wiped::of(integers.iter().map(|it| Words::load(|_| *it)));
+        invert_all(&mut values, invert);
+        integers.iter_mut().zip(&*values).for_each(|(to, value)| *to = value.integer());
     }
 }
 
@@ -67,8 +76,10 @@ impl<Q: Prime, const N: usize> Order for Scalars<Words<Q, N>> {
     }
 
     fn invert_all(&self, integers: &mut [Integer]) {
-        let mut values = Wiped::of(integers.iter().map(|it| Words::<Q, N>::load(|_| *it)));
-        invert_all(&mut values);
-        integers.iter_mut().zip(&*values).for_each(|(to, value)| *to = value.integer());
+        Self::invert_by(integers, inverse);
+    }
+
+    fn invert_all_vartime(&self, integers: &mut [Integer]) {
+        Self::invert_by(integers, Field::inverse_vartime);
     }
 }

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::digits::{Digit, Digits};
-use crate::field::{Field, MOST_ITEMS, SCANNED, apart, invert_all};
+use crate::field::{Field, Invert, MOST_ITEMS, SCANNED, apart, inverse, invert_all};
 use crate::group::{Affine, Group};
 use crate::integer::Point;
 use crate::wiped::Wiped;
@@ -135,9 +135,9 @@ fn prefetch(words: &[u64]) {
 }
 
 /// The affine forms of points, which share one inversion.
-pub(crate) fn normalize<G: Group>(points: &[G]) -> Wiped<Affine<G::F>> {
+pub(crate) fn normalize<G: Group>(points: &[G], invert: Invert<G::F>) -> Wiped<Affine<G::F>> {
     let mut inverses = Wiped::of(points.iter().map(G::z));
-    invert_all(&mut inverses);
+    invert_all(&mut inverses, invert);
     apart!(G::F, {
         let mut affine = Wiped::with_capacity(points.len());
         for (point, inverse) in points.iter().zip(&*inverses) {
@@ -153,7 +153,7 @@ pub(crate) fn odd_multiples<G: Group>(points: &[Affine<G::F>], count: usize) -> 
     for point in points {
         G::odd_multiples(point, count, |multiple| multiples.push(multiple));
     }
-    let affine = normalize(&multiples);
+    let affine = normalize(&multiples, inverse);
     apart!(G::F, {
         let mut addends = Wiped::with_capacity(affine.len());
         for point in &*affine {
@@ -183,7 +183,7 @@ fn entries<G: Group>(
             power.double(width);
         }
     });
-    for (at, base) in normalize(&bases).iter().enumerate() {
+    for (at, base) in normalize(&bases, inverse).iter().enumerate() {
         for (entry, addend) in odd_multiples::<G>(&[*base], 1 << (width - 1)).iter().enumerate() {
             for window in at * items..windows.min((at + 1) * items) {
                 for (place, coordinate) in addend.as_ref().iter().enumerate() {

@@ -44,6 +44,9 @@ pub(crate) trait Field: Copy + Send + Sync + 'static {
     fn square(&self) -> Self;
     fn half(&self) -> Self;
 
+    /// For a public value, of which no item is zero.
+    fn inverse_vartime(&self) -> Self;
+
     /// One to three terms, less up to three others.
     fn sum<const P: usize, const M: usize>(plus: [&Self; P], minus: [&Self; M]) -> Self;
 

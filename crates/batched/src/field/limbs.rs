@@ -11,7 +11,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Field, Indices, MOST_ITEMS, Mask, Prime, SCANNED};
+use super::{Field, Indices, MOST_ITEMS, Mask, Prime, SCANNED, inverse};
 use crate::carries::inverse_of_word;
 use crate::integer::Integer;
 use crate::vector::{LIMB, LIMB_BITS, Vector};
@@ -281,6 +281,11 @@ impl<P: Prime, V: Vector, const N: usize> Field for Limbs<P, V, N> {
             )
             .0,
         )
+    }
+
+    /// A power serves all eight items at once.
+    fn inverse_vartime(&self) -> Self {
+        inverse(self)
     }
 
     #[inline(always)]

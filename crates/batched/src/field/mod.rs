@@ -9,5 +9,5 @@ mod words;
 
 pub(crate) use element::{Field, Indices, MOST_ITEMS, Mask, Prime, SCANNED, apart};
 pub(crate) use limbs::Limbs;
-pub(crate) use powers::{inverse, invert_all, power};
+pub(crate) use powers::{Invert, inverse, invert_all, power};
 pub(crate) use words::Words;

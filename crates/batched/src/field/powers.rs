@@ -33,13 +33,16 @@ pub(crate) fn power<F: Field>(base: &F, exponent: &Integer) -> F {
     result.unwrap_or(F::one())
 }
 
+/// How a value that is not zero is inverted: by [`inverse`], or by [`Field::inverse_vartime`].
+pub(crate) type Invert<F> = fn(&F) -> F;
+
 pub(crate) fn inverse<F: Field>(value: &F) -> F {
     power(value, &const { F::Prime::VALUE.minus(&Integer::small(2)) })
 }
 
-/// Inverts every value, with three products each and one power in all. Zero stays zero, and
+/// Inverts every value, with three products each and one inversion in all. Zero stays zero, and
 /// disturbs no other.
-pub(crate) fn invert_all<F: Field>(values: &mut [F]) {
+pub(crate) fn invert_all<F: Field>(values: &mut [F], invert: Invert<F>) {
     if values.is_empty() {
         return;
     }
@@ -51,7 +54,7 @@ pub(crate) fn invert_all<F: Field>(values: &mut [F]) {
             before.push(product.or_if(zeros, &F::zero()));
             product = product.times(value);
         }
-        let mut inverse = inverse(&product);
+        let mut inverse = invert(&product);
         for (value, before) in values.iter_mut().zip(&*before).rev() {
             (*value, inverse) = (inverse.times(before), inverse.times(value));
         }

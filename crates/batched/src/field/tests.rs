@@ -3,7 +3,7 @@
 use num_bigint::BigUint;
 use warpseal_testkit::model::carry_pattern;
 
-use super::{Field, Limbs, MOST_ITEMS, Prime, Words, invert_all};
+use super::{Field, Limbs, MOST_ITEMS, Prime, Words, inverse, invert_all};
 use crate::curves::*;
 use crate::integer::Integer;
 use crate::vector::{Model, model_kept_its_bounds};
@@ -60,11 +60,17 @@ fn compare<F: Field>() {
     }
 
     pool.insert(3, Pair(F::zero(), vec![BigUint::ZERO; MOST_ITEMS]));
-    let mut inverses = Vec::from_iter(pool.iter().map(|pair| pair.0));
-    invert_all(&mut inverses);
-    for (inverse, Pair(_, due)) in inverses.iter().zip(&pool) {
-        for (found, due) in inverse.integers()[..F::ITEMS].iter().zip(due) {
-            assert_eq!(number(found), due.modinv(&p).unwrap_or_default());
+    pool.extend((0..40).map(|_| fresh(&mut random)));
+    for (pool, invert) in [(&pool[..], inverse as fn(&F) -> F), (&pool, F::inverse_vartime)]
+        .into_iter()
+        .chain(pool.chunks(1).map(|one| (one, F::inverse_vartime as _)))
+    {
+        let mut inverses = Vec::from_iter(pool.iter().map(|pair| pair.0));
+        invert_all(&mut inverses, invert);
+        for (inverse, Pair(_, due)) in inverses.iter().zip(pool) {
+            for (found, due) in inverse.integers()[..F::ITEMS].iter().zip(due) {
+                assert_eq!(number(found), due.modinv(&p).unwrap_or_default());
+            }
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use crypto_bigint::Uint;
+
 use super::{Field, Indices, MOST_ITEMS, Mask, Prime, SCANNED};
 use crate::carries::{mask, select};
 use crate::integer::Integer;
@@ -73,6 +75,16 @@ impl<P: Prime, const N: usize> Field for Words<P, N> {
     #[inline(always)]
     fn half(&self) -> Self {
         Self::new(Self::MODULUS.half(&self.0))
+    }
+
+    /// Bernstein and Yang's divisions give 1 / (x R).
+    #[inline(never)]
+    fn inverse_vartime(&self) -> Self {
+        let prime = const {
+            Uint::<N>::from_words(P::VALUE.low()).to_odd().expect_copied("a prime is odd")
+        };
+        let inverse = Uint::from_words(self.0).invert_odd_mod_vartime(&prime).to_inner_unchecked();
+        const { Self::radix_to(3) }.times(&Self::new(inverse.to_words()))
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! What every form of a curve offers.
 
-use crate::field::{Field, Mask};
+use crate::field::{Field, Invert, Mask};
 use crate::integer::Point;
 
 /// Affine x and y.
@@ -46,7 +46,7 @@ pub(crate) trait Group: Copy + Send + Sync + 'static {
 
     /// Shortens such lists without changing their sums, and returns their new length, which is at
     /// least 2. A list has the points of a product's digits, in order.
-    fn shorten(_lists: &mut [Self::Addend], len: usize) -> usize {
+    fn shorten(_lists: &mut [Self::Addend], len: usize, _: Invert<Self::F>) -> usize {
         len
     }
 

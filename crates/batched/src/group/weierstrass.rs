@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::{Affine, Group, pairs};
-use crate::field::{Field, Mask, Prime, apart, power};
+use crate::field::{Field, Invert, Mask, Prime, apart, power};
 use crate::integer::{Integer, Point};
 
 pub(crate) trait Parameters: Copy + Send + Sync + 'static {
@@ -162,8 +162,8 @@ impl<C: Parameters, F: Field> Group for Weierstrass<C, F> {
         pairs::pays::<F>(lists, len)
     }
 
-    fn shorten(lists: &mut [Affine<F>], len: usize) -> usize {
-        pairs::shorten(lists, len)
+    fn shorten(lists: &mut [Affine<F>], len: usize, invert: Invert<F>) -> usize {
+        pairs::shorten(lists, len, invert)
     }
 
     /// The double has some Z. Scaling x by Z^2 and y by Z^3 leads to a curve on which it is affine,

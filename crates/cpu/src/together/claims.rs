@@ -38,7 +38,7 @@ impl Together<'_> {
         });
 
         let mut inverses: Vec<_> = claims.iter().filter_map(|(claim, _)| claim.divisor).collect();
-        self.curve.order().invert_all(&mut inverses);
+        self.curve.order().invert_all_vartime(&mut inverses);
         for ((claim, _), inverse) in claims.iter_mut().zip(&inverses) {
             claim.scalars = claim.scalars.map(|it| self.curve.order().times(&it, inverse));
         }

@@ -56,7 +56,7 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
                 }
                 follow(input, || Ok(sign_as_gpu(input)), false).context("with a GPU's nonce")?;
             }
-            // From eight items on, the portable code adds the generator's multiples in pairs.
+            // With eight items, the portable code adds the generator's multiples in pairs.
             let is_weierstrass = case.scheme.curve().is_some_and(|it| it.is_weierstrass());
             if is_weierstrass && case.task == Task::Batch(Operation::Sign) && case.has_usual_hash()
             {
