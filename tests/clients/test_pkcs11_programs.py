@@ -352,6 +352,11 @@ def test_keys_that_share_an_issuer_each_have_its_certificate(site: Site) -> None
         succeeds(keytool(site, f"-importcert -alias {name} -file reply"))
         assert subjects(site, name) == [f"CN={name}", "CN=root"]
 
+    site.run("openssl req -x509 -key tls.key -subj /CN=root -days 99 -out renewed.crt")
+    tool(site, "--write-object renewed.crt --type cert")
+    assert site.run("warpseal key certificate a").endswith(site.read("renewed.crt").decode())
+    assert subjects(site, "a") == ["CN=a", "CN=root"]
+
     # An authority of the same name with another key issued nothing here.
     site.write("leaf.crt", issued)
     site.run("warpseal key certificate b leaf.crt")

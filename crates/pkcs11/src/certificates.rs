@@ -42,15 +42,18 @@ pub fn create(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_
         })?;
         return handle(session, key, 0);
     }
-    let is_issued = |last: &[u8]| follows(last, der);
     let mut first = None;
-    for key in keys.iter().filter(|key| key.certificates.last().is_some_and(|it| is_issued(it))) {
-        let len = edit(session, key, |chain| {
-            if chain.last().is_some_and(|last| is_issued(&last.0)) {
-                chain.push(Der(der.into()));
-            }
+    for key in keys.iter().filter(|key| place(&key.certificates, der).is_some()) {
+        let mut ordinal = 0;
+        edit(session, key, |chain| {
+            let Some(at) = place(&Vec::from_iter(chain.iter().map(|it| it.0.clone())), der) else {
+                return;
+            };
+            let keeps_rest = chain.get(at + 1).is_some_and(|next| follows(der, &next.0));
+            chain.splice(at..if keeps_rest { at + 1 } else { chain.len() }, [Der(der.into())]);
+            ordinal = at;
         })?;
-        first = first.or(Some(handle(session, key, len.saturating_sub(1))?));
+        first = first.or(Some(handle(session, key, ordinal)?));
     }
     // It may have joined a chain together with the certificate that it issued.
     let held =
@@ -69,6 +72,15 @@ fn follows(last: &[u8], next: &[u8]) -> bool {
         [Ok(last), Ok(next)] => last.is_from(&next) && !last.is_from(&last),
         _ => false,
     }
+}
+
+/// Where an issuer's certificate belongs in a chain that lacks it: at the end, or in place of another
+/// certificate for the same name and key.
+fn place(chain: &[Vec<u8>], der: &[u8]) -> Option<usize> {
+    let key = PublicKey::parse(der).ok();
+    let is_same = |held: &Vec<u8>| key.is_some() && PublicKey::parse(held).ok() == key;
+    let fits = |at: &usize| follows(&chain[at - 1], der) && chain.get(*at).is_none_or(is_same);
+    (1..=chain.len()).find(fits).filter(|_| chain.iter().all(|held| held != der))
 }
 
 /// A certificate, and the issuers that follow it beyond doubt in the chains of other keys. Java
@@ -93,26 +105,21 @@ pub fn destroy(session: CK_SESSION_HANDLE, key: &StoredKey, ordinal: usize) -> R
         Some(index) => drop(chain.remove(index)),
         None => {}
     };
-    edit(session, key, remove).map(drop)
+    edit(session, key, remove)
 }
 
-/// Changes the chain as the server now has it, and returns its length. A version that is gone has none.
-fn edit(
-    session: CK_SESSION_HANDLE,
-    key: &StoredKey,
-    change: impl FnOnce(&mut Vec<Der>),
-) -> Result<usize> {
+/// Changes the chain as the server now has it. A version that is gone has none.
+fn edit(session: CK_SESSION_HANDLE, key: &StoredKey, change: impl FnOnce(&mut Vec<Der>)) -> Result {
     let mut versions = reload(session, &key.name)?.into_iter().flat_map(|it| it.versions);
     let own = versions.find(|it| it.version == key.version && it.public_key == key.public);
-    let Some(before) = own.map(|version| version.certificates) else { return Ok(0) };
+    let Some(before) = own.map(|version| version.certificates) else { return Ok(()) };
     let mut chain = before.clone();
     change(&mut chain);
-    let len = chain.len();
     if chain != before {
         ask(session, |client| client.admin().set_certificates(key.key_name(), chain))?;
         reload(session, &key.name)?;
     }
-    Ok(len)
+    Ok(())
 }
 
 fn handle(session: CK_SESSION_HANDLE, key: &StoredKey, ordinal: usize) -> Result<CK_OBJECT_HANDLE> {

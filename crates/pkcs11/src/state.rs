@@ -10,7 +10,7 @@ use warpseal_cpu::Wiping;
 
 use crate::config::SlotConfig;
 use crate::failure::{Failure, Result, fail};
-use crate::object::{Object, Part, StoredKey};
+use crate::object::{Object, Part, StoredKey, key_label};
 use crate::operation::Operation;
 
 pub struct State {
@@ -225,7 +225,14 @@ impl Slot {
     pub fn visible(&self) -> impl Iterator<Item = (CK_OBJECT_HANDLE, &Object)> {
         let of_sessions = self.objects.iter().filter(|(_, object)| object.session().is_some());
         let handles = self.shown.values().flat_map(BTreeMap::values).flatten();
+        // A label that is the name of a key stands for that key alone, even before the other is read again.
+        let is_impostor = |object: &Object| {
+            let Object::Stored(_, key) = object else { return false };
+            let label = key_label(&key.label);
+            label != key.name && self.shown.contains_key(label)
+        };
         let stored = handles.filter_map(|handle| self.objects.get_key_value(handle));
+        let stored = stored.filter(move |(_, object)| !is_impostor(object));
         stored
             .chain(of_sessions)
             .filter(|_| self.login.is_some())

@@ -89,10 +89,11 @@ impl Transaction<'_> {
         for row in earlier {
             let ((other, claim), _): ((String, Claim), _) =
                 row.open(&self.sealer, Table::Aliases)?;
-            if let Some(mut record) = self.key(tenant, &other)?.filter(|_| other != key)
-                && record.labels.aliases.remove(name) == Some(claim)
-            {
-                self.put_key(tenant, &other, &record)?;
+            let Some(before) = self.key(tenant, &other)?.filter(|_| other != key) else { continue };
+            let mut record = before.clone();
+            // Its stamp stays, or this would pass for a later change than any in a backup.
+            if record.labels.aliases.remove(name) == Some(claim) {
+                self.write_key((tenant, &other), Some(&before), &record)?;
             }
         }
         Ok(())

@@ -126,6 +126,10 @@ impl Merge<'_, '_> {
                 it.forget(&like).and_then(|()| it.write_key((tenant, name), None, &record))
             });
         }
+        // A later key of this part may give up an alias, which must then find this one's row.
+        if !record.labels.aliases.is_empty() {
+            return self.write(|it| it.write_key((tenant, name), None, &record));
+        }
         if !self.options.dry_run {
             let (row_id, sealer) = ((tenant, name, 0), &self.transaction.sealer);
             self.new_keys.push(Row::sealed(sealer, Table::Keys, row_id, &record, &[])?);
