@@ -28,8 +28,8 @@ fn compare<F: Field>() {
     edges.extend((0..20).map(|_| carry_pattern(&mut random, 72) % &p));
     // These have such patterns in Montgomery's form.
     let radix = BigUint::from(1_u8) << (F::WORDS * if F::ITEMS == 1 { 64 } else { 52 });
-    let inverse = radix.modinv(&p).unwrap();
-    edges.extend(edges.clone().iter().map(|edge| edge * &inverse % &p));
+    let unit = radix.modinv(&p).unwrap();
+    edges.extend(edges.clone().iter().map(|edge| edge * &unit % &p));
 
     let fresh = |random: &mut fastrand::Rng| {
         let due = Vec::from_iter((0..F::ITEMS).map(|_| edges[random.usize(..edges.len())].clone()));
