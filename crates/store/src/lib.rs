@@ -3,10 +3,14 @@
 //! The database is not trusted. Each row carries a seal under the master key, which covers its place
 //! and its content and holds its secret, and nothing is read without checking that seal.
 //!
+//! The records are the stored format: a member may be added only with a default, and one that an
+//! older release must not overlook needs a migration.
+//!
 //! This crate is internal; the schema and the backup format are what is kept stable.
 
 mod access_key;
 mod aliases;
+mod anchors;
 mod backup;
 mod changes;
 mod database;
@@ -15,13 +19,13 @@ mod events;
 mod footprint;
 mod history;
 mod key_limit;
+mod keys;
 mod labels;
 mod lease;
 mod lineage;
 mod master;
 mod merge;
 mod postgres;
-mod records;
 mod roles;
 mod row;
 mod rows;
@@ -30,6 +34,7 @@ mod seal;
 mod standing;
 mod store;
 mod table;
+mod tenants;
 mod text;
 mod turns;
 mod unlock;
@@ -37,6 +42,7 @@ mod upkeep;
 mod withdrawals;
 
 pub use access_key::AccessKey;
+pub use anchors::Anchor;
 pub use backup::{BackupOrigin, RestoreMode};
 pub use changes::{Cursor, News};
 pub use database::Location;
@@ -45,19 +51,17 @@ pub use events::Change;
 pub use events::Withdrawal;
 pub use footprint::{Disk, Footprint};
 pub use history::{History, Mark, Presence};
+pub use keys::{KeyRecord, StoredVersion, VersionRecord, is_same_secret};
 pub use labels::{Claim, Labels};
 pub use lease::{Lease, Renewal};
 pub use lineage::{EarlierKey, Lineage, user_folder};
 pub use master::{Custodian, MasterKey, MasterSource};
-pub use records::{
-    Anchor, KeyRecord, LoginRecord, StoredVersion, TenantRecord, TokenRecord, VersionRecord,
-    is_same_secret,
-};
 pub use roles::{RoleRecord, SecretIdRecord};
 pub use rows::Transaction;
 pub use seal::SHORTEST_PASSPHRASE;
 pub use standing::stamp_after;
 pub use store::Store;
+pub use tenants::{LoginRecord, TenantRecord, TokenRecord};
 pub use upkeep::OpenKey;
 pub use withdrawals::Withdrawals;
 

@@ -9,3 +9,8 @@ pub(crate) struct Row {
     pub body: String,
     pub seal: Vec<u8>,
 }
+
+/// Such a member is left out of a body.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
