@@ -111,7 +111,7 @@ fn follow(
 ) -> Result<()> {
     input.secret_bytes().into_iter().for_each(memcheck::mark_secret);
     let Some(mut output) = memcheck::with_secret_randomness(compute)? else { return Ok(()) };
-    ensure!(output.statuses == [0], "the item failed");
+    ensure!(output.statuses.iter().max() == Some(&0), "an item failed");
     let work = input.work();
     // The CPU declassifies public keys, and a signature whose s it may lower.
     let may_be_public = |work: &Work| {
