@@ -354,6 +354,8 @@ def test_keys_that_share_an_issuer_each_have_its_certificate(site: Site) -> None
 
     site.run("openssl req -x509 -key tls.key -subj /CN=root -days 99 -out renewed.crt")
     tool(site, "--write-object renewed.crt --type cert")
+    with pytest.raises(AssertionError, match="none of their chains"):
+        tool(site, "--write-object root.crt --type cert")
     assert site.run("warpseal key certificate a").endswith(site.read("renewed.crt").decode())
     assert subjects(site, "a") == ["CN=a", "CN=root"]
 

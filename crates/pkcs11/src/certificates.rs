@@ -44,16 +44,16 @@ pub fn create(session: CK_SESSION_HANDLE, template: &Template<'_>) -> Result<CK_
     }
     let mut first = None;
     for key in keys.iter().filter(|key| place(&key.certificates, der).is_some()) {
-        let mut ordinal = 0;
+        let mut ordinal = None;
         edit(session, key, |chain| {
             let Some(at) = place(&Vec::from_iter(chain.iter().map(|it| it.0.clone())), der) else {
                 return;
             };
             let keeps_rest = chain.get(at + 1).is_some_and(|next| follows(der, &next.0));
             chain.splice(at..if keeps_rest { at + 1 } else { chain.len() }, [Der(der.into())]);
-            ordinal = at;
+            ordinal = Some(at);
         })?;
-        first = first.or(Some(handle(session, key, ordinal)?));
+        first = first.or(ordinal.map(|ordinal| handle(session, key, ordinal)).transpose()?);
     }
     // It may have joined a chain together with the certificate that it issued.
     let held =
@@ -74,12 +74,12 @@ fn follows(last: &[u8], next: &[u8]) -> bool {
     }
 }
 
-/// Where an issuer's certificate belongs in a chain that lacks it: at the end, or in place of another
-/// certificate for the same name and key.
+/// Where an issuer's certificate belongs in a chain that lacks it: at the end, or in place of the
+/// one that it renews.
 fn place(chain: &[Vec<u8>], der: &[u8]) -> Option<usize> {
-    let key = PublicKey::parse(der).ok();
-    let is_same = |held: &Vec<u8>| key.is_some() && PublicKey::parse(held).ok() == key;
-    let fits = |at: &usize| follows(&chain[at - 1], der) && chain.get(*at).is_none_or(is_same);
+    let new = Certificate::from_der(der).ok()?;
+    let is_renewed = |held: &Vec<u8>| Certificate::from_der(held).is_ok_and(|old| new.renews(&old));
+    let fits = |at: &usize| follows(&chain[at - 1], der) && chain.get(*at).is_none_or(is_renewed);
     (1..=chain.len()).find(fits).filter(|_| chain.iter().all(|held| held != der))
 }
 

@@ -91,7 +91,8 @@ impl Transaction<'_> {
                 row.open(&self.sealer, Table::Aliases)?;
             let Some(before) = self.key(tenant, &other)?.filter(|_| other != key) else { continue };
             let mut record = before.clone();
-            // Its stamp stays, or this would pass for a later change than any in a backup.
+            // One tick beats a copy that still has the claim, and no real later change in a backup.
+            record.past.labels += 1;
             if record.labels.aliases.remove(name) == Some(claim) {
                 self.write_key((tenant, &other), Some(&before), &record)?;
             }

@@ -11,6 +11,7 @@ use x509_cert::ext::Extension;
 use x509_cert::ext::pkix::{AuthorityKeyIdentifier, SubjectKeyIdentifier};
 use x509_cert::name::Name;
 use x509_cert::request::CertReq;
+use x509_cert::time::Time;
 
 use super::asn1::{self, ContentInfo, items};
 use super::entry::{Found, KeyEntry, alone, readable};
@@ -53,6 +54,17 @@ impl Certificate<'_> {
         let due = self.extension::<AuthorityKeyIdentifier>().and_then(|it| it.key_identifier);
         let ids = due.zip(other.extension::<SubjectKeyIdentifier>());
         self.facts.issuer == other.facts.subject && ids.is_none_or(|(due, own)| due == own.0)
+    }
+
+    /// Whether it says what `old` does, from the same issuer, for at least as long.
+    pub fn renews(&self, old: &Self) -> bool {
+        let end = |it: &Facts| {
+            let time = Time::from_der(&it.validity.get(1)?.to_der().ok()?);
+            time.ok().map(Time::to_unix_duration)
+        };
+        let (new, old) = (&self.facts, &old.facts);
+        (&new.issuer, &new.subject, &new.key) == (&old.issuer, &old.subject, &old.key)
+            && end(new) >= end(old)
     }
 
     fn extension<T: AssociatedOid + DecodeOwned>(&self) -> Option<T> {
