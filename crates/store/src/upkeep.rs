@@ -55,7 +55,7 @@ impl Transaction<'_> {
         Ok(!self.select(Table::Agenda, condition, &values, 1)?.is_empty())
     }
 
-    /// Sets when a key is next looked at, until its policy changes.
+    /// Sets when a key is next looked at, until its policy gives another date.
     pub fn put_due(&mut self, (tenant, name): (&str, &str), due: Option<u64>) -> Result<(), Error> {
         self.delete_below(Table::Agenda, (tenant, name, i64::MAX))?;
         due.map_or(Ok(()), |due| self.put(Table::Agenda, (tenant, name, due as i64), &(), &[]))
@@ -95,8 +95,10 @@ impl Transaction<'_> {
     ) -> Result<(), Error> {
         self.index_aliases((tenant, name), [before, after].map(|it| it.map(|key| &key.labels)))?;
         let due = after.and_then(KeyRecord::due);
-        if due.or(before.and_then(KeyRecord::due)).is_some() {
-            self.put_due((tenant, name), due)?;
+        if due != before.and_then(KeyRecord::due) {
+            // A key that a change makes overdue falls due now. An earlier date is one that was missed.
+            let earliest = before.map_or(0, |_| seconds_now());
+            self.put_due((tenant, name), due.map(|due| due.max(earliest)))?;
         }
         match [before, after].map(|it| it.is_some_and(|key| key.upkeep.open_jwks)) {
             [false, false] => return Ok(()),

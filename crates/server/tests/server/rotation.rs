@@ -1,11 +1,12 @@
 //! Rotation on a schedule, versions that are published before they sign, and the open JWKS.
 
 use std::io::Write as _;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 use warpseal_client::RestoreOptions;
 use warpseal_server::Server;
+use warpseal_store::Transaction;
 use warpseal_store::{MasterKey, RestoreMode};
 use warpseal_wire::admin::BackupPart;
 
@@ -15,15 +16,16 @@ use crate::{sign, wait_until};
 
 /// Makes the latest version of a key older by so many seconds.
 fn age(site: &Site, name: &str, seconds: u64) {
-    let aged = site.store().write(|it| {
-        let mut key = it.key("default", name)?.unwrap();
-        let mut version = it.version(("default", name, &key), key.latest)?;
-        version.record.created -= seconds;
-        key.rotated = key.rotated.saturating_sub(seconds);
-        it.put_version(("default", name, key.latest), &version)?;
-        it.put_key("default", name, &key)
-    });
-    aged.unwrap();
+    site.store().write(|it| age_in(it, name, seconds)).unwrap();
+}
+
+fn age_in(it: &mut Transaction, name: &str, seconds: u64) -> Result<(), warpseal_store::Error> {
+    let mut key = it.key("default", name)?.unwrap();
+    let mut version = it.version(("default", name, &key), key.latest)?;
+    version.record.created -= seconds;
+    key.rotated = key.rotated.saturating_sub(seconds);
+    it.put_version(("default", name, key.latest), &version)?;
+    it.put_key("default", name, &key)
 }
 
 fn latest(http: &mut Http, name: &str) -> Value {
@@ -77,6 +79,32 @@ fn three_nodes_rotate_each_key_that_is_due_once() {
     let records = site.records("key.rotate");
     assert_eq!(records.len(), 6, "{records:?}");
     assert!(records.iter().all(|it| it["aged_version"] == 1 && it["outcome"] != "failed"));
+}
+
+#[test]
+fn a_rotation_that_was_missed_leaves_time_to_restore_a_later_backup() {
+    let site = Site::new();
+    let (node, mut http) = site.http_node("node");
+    let http = &mut http;
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    let is_due = |name, at| site.store().read(|it| it.is_due(("default", name), at)).unwrap();
+    for (name, period, respite) in [("hourly", 3600, 3600), ("weekly", 7 * 86_400, 86_400)] {
+        http.data(&format!("POST transit/keys/{name}"), json!({"auto_rotate_period": period}));
+        let as_in_a_snapshot = site.store().write(|it| {
+            age_in(it, name, 2 * period)?;
+            it.put_due(("default", name), Some(now - period))
+        });
+        as_in_a_snapshot.unwrap();
+        wait_until(|| !is_due(name, now + respite - 1));
+        // Another change leaves it put off.
+        http.data(&format!("POST transit/keys/{name}/config"), json!({"deletion_allowed": true}));
+        assert!(!is_due(name, now + respite - 1) && is_due(name, now + respite + 600));
+        assert_eq!(latest(http, name), 1);
+    }
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
+    site.store().write(|it| it.put_due(("default", "weekly"), Some(now))).unwrap();
+    wait_until(|| latest(http, "weekly") == 2);
+    drop(node);
 }
 
 #[test]

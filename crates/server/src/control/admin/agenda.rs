@@ -22,8 +22,11 @@ const AT_ONCE: usize = 64;
 /// After how many seconds a rotation that failed is tried again.
 const RETRY: u64 = 600;
 
-/// The most seconds after its date at which a key is deleted.
-const LATEST_DELETION: u64 = 3600;
+/// The most seconds after which a date does not count as missed.
+const LATEST: u64 = 3600;
+
+/// The most seconds by which a missed rotation is put off.
+const RESPITE: u64 = 86_400;
 
 impl State {
     /// Rotates keys whose latest version has reached its `auto_rotate_period`, and deletes those
@@ -98,8 +101,9 @@ fn take_on(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option<KeyR
     let Some(mut policy) = it.key(tenant, name)? else {
         return Ok(it.put_due((tenant, name), None).map(|()| None)?);
     };
-    // No node ran on its date, so this may be a snapshot from before the deletion was cancelled.
-    let watched = clock::elapsed().as_secs().min(LATEST_DELETION);
+    // If no node ran on its date, this may be a snapshot from before the deletion was cancelled, or
+    // from before a rotation whose version a later backup has.
+    let watched = clock::elapsed().as_secs().min(LATEST);
     if policy.deletion.is_some_and(|date| date + watched < now) {
         tracing::warn!(
             "the key {name:?} of {tenant:?} is overdue for deletion, which is put off by a week"
@@ -109,6 +113,15 @@ fn take_on(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option<KeyR
     // A restore may have added versions without saying when they were made.
     policy.rotated = it.version((tenant, name, &policy), policy.latest)?.record.created;
     let is_due = policy.due().is_some_and(|due| due <= now);
+    let is_missed = it.is_due((tenant, name), now.saturating_sub(watched + 2))?;
+    if is_due && is_missed && policy.deletion.is_none() {
+        let respite = policy.upkeep.auto_rotate_period.min(RESPITE);
+        tracing::warn!(
+            "the key {name:?} of {tenant:?} is overdue for rotation, which is put off by {respite} \
+             seconds; if the store is from a snapshot, restore the latest backup now"
+        );
+        return Ok(it.put_due((tenant, name), Some(now + respite)).map(|()| None)?);
+    }
     it.put_due((tenant, name), if is_due { Some(now + 60) } else { policy.due() })?;
     Ok(is_due.then_some(policy))
 }
