@@ -422,6 +422,9 @@ impl Transaction<'_> {
     pub fn put_key(&mut self, tenant: &str, name: &str, record: &KeyRecord) -> Result<(), Error> {
         let Some(before) = self.key(tenant, name)? else {
             self.check_key_limit(tenant)?;
+            if record.due().is_some() {
+                self.put_due((tenant, name), record.due())?;
+            }
             // A new key has lost nothing.
             return self.write_key((tenant, name), Some(record), record);
         };

@@ -90,6 +90,7 @@ fn a_rotation_that_was_missed_leaves_time_to_restore_a_later_backup() {
     let is_due = |name, at| site.store().read(|it| it.is_due(("default", name), at)).unwrap();
     for (name, period, respite) in [("hourly", 3600, 3600), ("weekly", 7 * 86_400, 86_400)] {
         http.data(&format!("POST transit/keys/{name}"), json!({"auto_rotate_period": period}));
+        assert!(!is_due(name, now + period - 1) && is_due(name, now + period + 600));
         let as_in_a_snapshot = site.store().write(|it| {
             age_in(it, name, 2 * period)?;
             it.put_due(("default", name), Some(now - period))
@@ -101,8 +102,8 @@ fn a_rotation_that_was_missed_leaves_time_to_restore_a_later_backup() {
         assert!(!is_due(name, now + respite - 1) && is_due(name, now + respite + 600));
         assert_eq!(latest(http, name), 1);
     }
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
-    site.store().write(|it| it.put_due(("default", "weekly"), Some(now))).unwrap();
+    // No node ran on the new date either.
+    site.store().write(|it| it.put_due(("default", "weekly"), Some(now - 86_400))).unwrap();
     wait_until(|| latest(http, "weekly") == 2);
     drop(node);
 }

@@ -110,10 +110,12 @@ fn take_on(it: &mut Transaction, tenant: &str, name: &str) -> Result<Option<KeyR
         );
         return Ok(it.put_off_deletion(tenant, name).map(|()| None)?);
     }
+    // One that has been put off has a later date than its policy gives, and is not put off again.
+    let unwatched = now.saturating_sub(watched + 2).min(policy.due().unwrap_or(0));
+    let is_missed = it.is_due((tenant, name), unwatched)?;
     // A restore may have added versions without saying when they were made.
     policy.rotated = it.version((tenant, name, &policy), policy.latest)?.record.created;
     let is_due = policy.due().is_some_and(|due| due <= now);
-    let is_missed = it.is_due((tenant, name), now.saturating_sub(watched + 2))?;
     if is_due && is_missed && policy.deletion.is_none() {
         let respite = policy.upkeep.auto_rotate_period.min(RESPITE);
         tracing::warn!(
