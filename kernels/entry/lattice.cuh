@@ -31,7 +31,7 @@
   LATTICE_STEP(name##_expand_vartime, 4, expand_vartime<P>)                                   \
   LATTICE_STEP(name##_split_seed, 4, KemSteps<P>::split_seed)                                 \
   LATTICE_STEP(name##_draw_key_noise, 4, KemSteps<P>::draw_noise<2 * P::ROWS>)                \
-  LATTICE_STEP(name##_finish_key, 4, KemSteps<P>::finish_key)                                 \
+  LATTICE_STEP(name##_finish_key, warpseal::lattice::P::ROWS < 4 ? 5 : 4, KemSteps<P>::finish_key)                                 \
   LATTICE_STEP(name##_encapsulate, 4, KemSteps<P>::encapsulate)                               \
   LATTICE_STEP(name##_draw_noise, 4, KemSteps<P>::draw_noise<2 * P::ROWS + 1>)                \
   LATTICE_STEP(name##_encrypt, 4, KemSteps<P>::encrypt<false>)                                \

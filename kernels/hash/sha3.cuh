@@ -26,6 +26,11 @@ CONSTANT_MEMORY Words<u64, ROUNDS> ROUND_CONSTANTS = round_constants();
 
 DEVICE u64 rotate_left(u64 lane, int bits) { return lane << bits | lane >> (64 - bits) % 64; }
 
+DEVICE u64 xor_of_three(u64 a, u64 b, u64 c) {
+  using warpseal::xor_of_three;
+  return u64{xor_of_three(a >> 32, b >> 32, c >> 32)} << 32 | xor_of_three(a, b, c);
+}
+
 KERNEL_BODY void permute(State& a) {
   ROLLED
   for (int round = 0; round < ROUNDS; round++) {
@@ -34,7 +39,9 @@ KERNEL_BODY void permute(State& a) {
     UNROLLED
     for (int x = 0; x < 5; x++) parity[x] = a[x] ^ a[x + 5] ^ a[x + 10] ^ a[x + 15] ^ a[x + 20];
     UNROLLED
-    for (int i = 0; i < 25; i++) a[i] ^= parity[(i + 4) % 5] ^ rotate_left(parity[(i + 1) % 5], 1);
+    for (int i = 0; i < 25; i++) {
+      a[i] = xor_of_three(a[i], parity[(i + 4) % 5], rotate_left(parity[(i + 1) % 5], 1));
+    }
 
     // Rho and pi, along the one cycle that (x, y) -> (y, 2x + 3y) has beside (0, 0).
     State b;

@@ -67,7 +67,10 @@ struct DsaKeys {
     if (unit >= launch.items) return;
     const u32 item = launch.item_of(unit);
     const State& own = launch.state<State>(unit);
+    const auto& matrix = Expansion<P>::of(launch, item).matrix;
     const Exchange exchange;
+    warp::prefetch(own);
+    warp::prefetch(matrix[0]);
     // An incomplete polynomial has stray words, so its key is wrong, and must not leave the card.
     const bool is_complete = warp::votes(lane < SECRETS && !own.is_complete[lane]) == 0;
     const u32 shown = 0 - u32(is_complete);
@@ -77,8 +80,9 @@ struct DsaKeys {
     for (u32 j = 0; j < P::COLUMNS; j++) s1[j] = DsaRing::forward(exchange, secret(own.halves[j]));
     ROLLED
     for (u32 i = 0; i < P::ROWS; i++) {
+      if (i + 1 < P::ROWS) warp::prefetch(matrix[i + 1]);
       ProductSum sum;
-      sum.add(Expansion<P>::of(launch, item).matrix[i], s1);
+      sum.add(matrix[i], s1);
       Polynomial t = sum.polynomial(exchange);
       const Polynomial s2 = secret(own.halves[P::COLUMNS + i]);
       UNROLLED

@@ -144,6 +144,7 @@ struct DsaSigning {
     const auto& matrix = Expansion<P>::of(launch, key).matrix;
     Attempt& attempt = Attempt::of(launch, slot);
     const Exchange exchange;
+    warp::prefetch(attempt.masks);
 
     Spectrum y[P::COLUMNS];
     UNROLLED
@@ -189,6 +190,8 @@ struct DsaSigning {
     const Vectors& vectors = Vectors::of(launch, key);
     Attempt& attempt = Attempt::of(launch, slot);
     const Exchange exchange;
+    warp::prefetch(attempt.masks);
+    warp::prefetch(attempt.lows);
 
     const Spectrum c = attempt.challenge.spectrum(exchange);
     i32 margins = 0;

@@ -34,9 +34,13 @@ struct DsaVerification {
     if (unit >= launch.items) return;
     const u32 item = launch.item_of(unit), key = launch.key_of(item);
     State& own = launch.state<State>(unit);
-    const Exchange exchange;
-
+    const auto& matrix = Expansion<P>::of(launch, key).matrix;
     const u32* packed = launch.operand<P::SIGNATURE_BYTES>(item) + P::Z_AT / 4;
+    const Exchange exchange;
+    warp::prefetch<P::HINTS_AT - P::Z_AT>(packed);
+    warp::prefetch<P::PUBLIC_KEY_BYTES>(launch.public_key(key));
+    warp::prefetch(matrix[0]);
+
     Spectrum z[P::COLUMNS];
     i32 margins = 0;
     UNROLLED
@@ -52,12 +56,13 @@ struct DsaVerification {
     const Spectrum c = own.challenge.spectrum(exchange);
     ROLLED
     for (u32 i = 0; i < P::ROWS; i++) {
+      if (i + 1 < P::ROWS) warp::prefetch(matrix[i + 1]);
       Polynomial t1 = unpack<10>(launch.public_key(key) + 8 + 80 * i);
       UNROLLED
       for (int n = 0; n < 8; n++) t1[n] *= -(1 << 13);
       ProductSum sum;
       sum.add(c, DsaRing::forward(exchange, t1));
-      sum.add(Expansion<P>::of(launch, key).matrix[i], z);
+      sum.add(matrix[i], z);
       Polynomial w = sum.polynomial(exchange);
       UNROLLED
       for (int n = 0; n < 8; n++) w[n] = use_hint(own.hints[i][n] >> lane & 1, w[n]);

@@ -27,7 +27,7 @@ class Sieve {
   // Up to 56 may be offered between two flushes.
   DEVICE void offer_vartime(u32 candidate) {
     kept_[count_] = candidate;
-    count_ += candidate < u32(P::Ring::Q);
+    count_ += opaque(candidate - P::Ring::Q) >> 31;
   }
 
   DEVICE void flush_vartime() {

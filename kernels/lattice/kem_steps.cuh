@@ -52,6 +52,8 @@ struct KemSteps {
     const State& own = launch.state<State>(unit);
     const auto& matrix = Expansion<P>::of(launch, item).matrix;
     const Exchange exchange;
+    warp::prefetch(own.noise);
+    warp::prefetch(matrix);
 
     const auto s = secret_vector(exchange, own);
     ROLLED
@@ -87,6 +89,9 @@ struct KemSteps {
     const auto& matrix = Expansion<P>::of(launch, key).matrix;
     u32* ciphertext = IS_COMPARED ? own.ciphertext : launch.record(item);
     const Exchange exchange;
+    warp::prefetch(own.noise);
+    warp::prefetch(matrix);
+    warp::prefetch<P::RHO_AT>(launch.public_key(key));
 
     const auto y = secret_vector(exchange, own);
     ROLLED

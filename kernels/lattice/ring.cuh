@@ -60,14 +60,23 @@ struct Ring {
   static_assert(power<Q>(ROOT, 1 << LAYERS) == Q - 1 && i64{Q} << LAYERS < i64{1} << 31);
 
   // For any v the result is at most 3 Q / 4 in size: the quotient is off by 1/2 + |v| / 2^33.
-  static DEVICE i32 times(i32 v, Factor w) {
+  static DEVICE i32 times_any(i32 v, Factor w) {
     const u32 quotient = (i64{v} * w.quotient + (i64{1} << 31)) >> 32;
     return u32(v) * u32(w.value) - quotient * u32(Q);
   }
 
+  // The same for the values within a transform. If those are below 2^32 / Q, two products suffice,
+  // as in Plantard's method: the low word of the first is the fraction of v w / Q, and off by less
+  // than 1 / (2 Q).
+  static DEVICE i32 times(i32 v, Factor w) {
+    if constexpr (i64{Q} << LAYERS >= (i64{1} << 32) / Q) return times_any(v, w);
+    CHECK(-(Q << LAYERS) <= v && v <= Q << LAYERS);
+    return (i64{i32(u32(v) * u32(w.quotient))} * Q + (i64{1} << 31)) >> 32;
+  }
+
   static DEVICE i32 reduced(i32 v) {
     constexpr Factor ONE = factor_of<Q>(1);
-    return times(v, ONE);
+    return times_any(v, ONE);
   }
 
   // From (-Q, Q) to [0, Q).

@@ -83,6 +83,15 @@ DEVICE u32 opaque(u32 x) {
 
 DEVICE u32 declassified(u32 x) { return x; }
 
+// One instruction. Left to itself, the compiler shares a ^ b among several, which takes more.
+DEVICE u32 xor_of_three(u32 a, u32 b, u32 c) {
+  asm("lop3.b32 %0, %0, %1, %2, 0x96;" : "+r"(a) : "r"(b), "r"(c));
+  return a;
+}
+
+// Starts to fetch a line of global memory into the L2 cache.
+DEVICE void prefetch(const void* at) { asm volatile("prefetch.global.L2 [%0];" ::"l"(at)); }
+
 // Adds what all threads of the warp give to a total that the whole launch shares. Those that have
 // not ended all call it.
 DEVICE void add_atomically(u64* total, u64 x) {
@@ -114,6 +123,8 @@ inline u32 opaque(u32 x) {
 }
 
 inline u32 declassified(u32 x) { return emulator::declassified(x); }
+inline u32 xor_of_three(u32 a, u32 b, u32 c) { return a ^ b ^ c; }
+inline void prefetch(const void*) {}
 inline void add_atomically(u64* total, u64 x) { *total += x; }
 inline u32 read_secret_bank(const u32* row, u32 bank) { return emulator::read_bank(row, bank); }
 

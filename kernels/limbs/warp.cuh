@@ -54,4 +54,20 @@ inline u32 take_ticket(u32* counter) { return (*counter)++; }
 // The warp's number in its launch.
 DEVICE u32 index() { return thread_index() / WARP; }
 
+// Starts to fetch memory that the warp will soon read.
+template <u32 BYTES>
+DEVICE void prefetch(const void* first) {
+  constexpr u32 LINE = 128;
+  UNROLLED
+  for (u32 start = 0; start < BYTES; start += LINE * WARP) {
+    const u32 at = start + LINE * lane_in_warp();
+    if (at < BYTES) warpseal::prefetch(static_cast<const u8*>(first) + at);
+  }
+}
+
+template <class T>
+DEVICE void prefetch(const T& object) {
+  prefetch<sizeof(T)>(&object);
+}
+
 }  // namespace warpseal::warp
