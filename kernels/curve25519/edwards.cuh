@@ -117,8 +117,6 @@ DEVICE Limbs<8> encode(const Limbs<8>& x, Limbs<8> y) {
 // Whether `y` is the one encoding of a point. If so, x and y become its coordinates.
 DEVICE bool decode_vartime(Limbs<8>& x, Limbs<8>& y) {
   using F = Integer25519;
-  constexpr auto exponent =
-      hex<8>("0ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffd");
   constexpr auto root_of_minus_one =
       hex<8>("2b8324804fc1df0b2b4d00993dfbd7a72f431806ad2fe478c4ee1b274a0ea0b0");
   const u32 odd = y[7] >> 31;
@@ -127,7 +125,7 @@ DEVICE bool decode_vartime(Limbs<8>& x, Limbs<8>& y) {
 
   // x^2 = u / v. Its root is u (u v)^((p - 5) / 8), or that times the root of -1.
   const F yy = F::from_integer(y).squared(), u = yy - F::one(), v = d() * yy + F::one();
-  F root = u * (u * v).power(exponent);
+  F root = u * power_for_root(u * v);
   const F found = v * root.squared();
   if (!found.equals(u).holds_vartime()) {
     if (!found.equals(-u).holds_vartime()) return false;

@@ -36,12 +36,18 @@ struct P25519Prime {
   // x mod p, for x < 2^280. The bits from 255 on fold down as a multiple of 19, with one 19 too
   // many: bit 255 is then set exactly if the result is at least p, and otherwise that 19 comes off.
   static DEVICE Limbs<8> fold(const Limbs<9>& x) {
+    Limbs<8> sum = fold_once(x, 19);
+    subtract_from(sum, {{19 * (~sum[7] >> 31)}});
+    sum[7] &= 0x7fffffff;
+    return sum;
+  }
+
+  // x + extra modulo p, and below 2^255 + 2^30.
+  static DEVICE Limbs<8> fold_once(const Limbs<9>& x, u32 extra = 0) {
     CHECK(x[8] >> 24 == 0);
     Limbs<8> sum = x.slice<8>(0);
     sum[7] &= 0x7fffffff;
-    add_to(sum, {{19 * funnel_right(x[7], x[8], 31) + 19}});
-    subtract_from(sum, {{19 * (~sum[7] >> 31)}});
-    sum[7] &= 0x7fffffff;
+    add_to(sum, {{19 * funnel_right(x[7], x[8], 31) + extra}});
     return sum;
   }
 };
@@ -52,6 +58,28 @@ using Integer25519 = Residue<P25519Prime>;
 DEVICE Integer25519 times_small(const Integer25519& x, u32 factor) {
   const auto product = P25519Prime::multiply_add(x.to_integer(), factor, {});
   return Integer25519::from_integer(P25519Prime::fold(product));
+}
+
+// x^((p - 5) / 8), which is x^(4 (2^250 - 1) + 1). Only its result is fully reduced.
+DEVICE Integer25519 power_for_root(const Integer25519& x) {
+  const auto loosely = [](const Limbs<16>& t) {
+    return P25519Prime::fold_once(P25519Prime::multiply_add(t.slice<8>(8), 38, t.slice<8>(0)));
+  };
+  // The exponent is a run of ones. Steps alternate: one doubles it, and the next adds a one if
+  // that bit of 250 is set. The last appends 01.
+  Limbs<8> power = x.to_integer();
+  ROLLED
+  for (int step = 13, run = 1; step >= -1; step--) {
+    const bool doubles = step > 0 && step % 2 == 1;
+    const int shift = doubles ? run : step < 0 ? 2 : 250 >> step / 2 & 1;
+    if (shift == 0) continue;
+    const Limbs<8> factor = doubles ? power : x.to_integer();
+    ROLLED
+    for (int i = 0; i < shift; i++) power = loosely(wide_square(power));
+    power = loosely(wide_product(power, factor));
+    run += shift;
+  }
+  return Integer25519::from_integer(P25519Prime::fold(power.slice<9>(0)));
 }
 
 // The type that holds a sum of up to TERMS elements of F without further work.

@@ -35,6 +35,8 @@ impl Planner for Curve25519 {
         (kind.operation == Operation::Verify).then(|| {
             let mut plan = Plan::for_kind(kind, curve.name, "ed25519");
             let rule = begin_verifying(&mut plan, kind);
+            // Its threads take unequal times, and another launch fills the gaps.
+            plan.takes_turns = false;
             for step in ["verify_short_scalars", "multiply_thrice_vartime", "verify_short_point"] {
                 plan.own_step(step, Shape::Plain, 0);
             }
