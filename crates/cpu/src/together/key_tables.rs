@@ -49,7 +49,11 @@ impl KeyTables {
     ) -> (Vec<Found>, Vec<Option<usize>>) {
         let mut distinct = Distinct::default();
         let indices = keys.map(|key| Some(distinct.count(key?))).collect();
-        (distinct.0.iter().map(|(key, _)| self.state.lock().touch(key)).collect(), indices)
+        if distinct.0.is_empty() {
+            return (Vec::new(), indices);
+        }
+        let mut state = self.state.lock();
+        (distinct.0.iter().map(|(key, _)| state.touch(key)).collect(), indices)
     }
 
     /// Counts a valid signature for each of `keys`. It makes one table at most, to bound its time.
@@ -58,8 +62,11 @@ impl KeyTables {
         for key in keys {
             distinct.count(key);
         }
+        if distinct.0.is_empty() {
+            return;
+        }
+        let mut state = self.state.lock();
         for (key, uses) in distinct.0 {
-            let mut state = self.state.lock();
             if !state.tables.contains_key(key)
                 && state.count(key, uses) >= PRICE
                 && winner.is_none()
@@ -68,6 +75,7 @@ impl KeyTables {
                 winner = Some(key);
             }
         }
+        drop(state);
         winner.and_then(|key| self.make(curve, key));
     }
 

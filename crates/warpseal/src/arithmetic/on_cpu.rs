@@ -14,6 +14,8 @@ use super::{Arithmetic, Output};
 const HASHES: usize = 4;
 const MULTIPLICATIONS: usize = 64;
 const OTHER_ITEMS: usize = 256;
+const UNCOMPRESSED_POINTS: usize = 2048;
+const INTEGERS: usize = 16_384;
 
 pub(super) fn load(
     handle: &Arithmetic,
@@ -21,7 +23,14 @@ pub(super) fn load(
     column: &Column,
     failures: Option<&[u8]>,
 ) -> Result<Vector, Error> {
-    make(handle, element, column.len(), OTHER_ITEMS, |index, value| {
+    let curve = handle.group.curve();
+    let is_whole = curve.is_weierstrass() && column.width() == Some(curve.point_len());
+    let piece = match element {
+        Element::Point if is_whole => UNCOMPRESSED_POINTS,
+        Element::Point => OTHER_ITEMS,
+        _ => INTEGERS,
+    };
+    make(handle, element, column.len(), piece, |index, value| {
         load_item(handle, element, (column, failures), index, value)
     })
 }

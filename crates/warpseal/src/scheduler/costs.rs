@@ -12,7 +12,7 @@ const GUESS: Cost = Cost { cpu_each: 100e3, cpu_alone: 100e3, gpu_latency: 50e6,
 /// The initial estimate for a private operation of RSA-2048, as a multiple of `GUESS`.
 const SLOW_WEIGHT: f64 = 6.0;
 
-/// The most work that a CPU thread takes at a time, and that a caller's thread does itself.
+/// The work that a CPU thread usually takes at a time, and the most that a caller's thread does itself.
 pub(crate) const CPU_SLICE: f64 = 250e3;
 
 /// Items with longer strings are not timed. Each further byte that their kind allows adds a fixed

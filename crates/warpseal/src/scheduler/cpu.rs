@@ -12,11 +12,19 @@ use crate::job::Piece;
 /// Fewer items than this share too little to tell what one costs in a full slice.
 const FEW: usize = 8;
 
+/// Items that are computed together share more in a larger slice. So a thread takes one more slice
+/// for each `DEEP` that wait for it, up to `LONGEST`.
+const DEEP: f64 = 4.0;
+const LONGEST: f64 = 4.0;
+
 impl Scheduler {
     /// The loop of a CPU thread.
     pub fn work_on_cpu(&self) {
-        let capacity = |kind, costs: &Costs, _| {
-            let items = (CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
+        let capacity = |kind: Kind, costs: &Costs, backlog: f64| {
+            let slices = backlog / (DEEP * CPU_SLICE * self.cpu_threads);
+            let most = if self.batcher.stride(kind) > 1 { LONGEST } else { 1.0 };
+            let items =
+                (slices.clamp(1.0, most) * CPU_SLICE / costs.of(kind).cpu_each).ceil() as usize;
             items.next_multiple_of(self.batcher.stride(kind))
         };
         while let Some(shift) = self.next_shift(Tier::Cpu, |_| true, capacity, || false) {

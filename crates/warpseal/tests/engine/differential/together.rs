@@ -53,11 +53,15 @@ fn run(batcher: &Batcher, batch: &Batch) -> Results {
 
 /// Gives `check` the size and the seed of each round, until this `share` of the cases that were
 /// asked for is reached. Returns their number.
-fn rounds(share: usize, check: impl Fn(usize, u64)) -> usize {
+fn rounds(share: usize, check: impl Fn(usize, u64) + Sync) -> usize {
     let asked = std::env::var("WARPSEAL_CASES").ok().map(|it| it.parse::<usize>().unwrap());
     let (items, count) =
         asked.map_or((USUAL_ROUND, 1), |it| (LONG_ROUND, it.div_ceil(share * LONG_ROUND)));
-    (0..count).for_each(|seed| check(items, seed as u64));
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(count);
+    let work = |first| (first..count).step_by(threads).for_each(|seed| check(items, seed as u64));
+    std::thread::scope(|scope| {
+        (0..threads).for_each(|first| drop(scope.spawn(move || work(first))))
+    });
     items * count
 }
 
