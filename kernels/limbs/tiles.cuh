@@ -37,10 +37,13 @@ class RowTile {
  public:
   RowTile() = default;
 
-  // The rows begin `stride` words apart.
+  // The rows lie in shared memory, aligned to 16 bytes, and begin `stride` words apart.
   DEVICE RowTile(const u32* rows, u32 stride) {
-    const u32* own = rows + lane_in_warp() / 4 * stride + lane_in_warp() % 4;
-    words_ = {{own[0], own[8 * stride], own[4], own[8 * stride + 4]}};
+    const u32* own = rows + lane_in_warp() % 16 * stride + lane_in_warp() / 16 * 4;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words_[0]), "=r"(words_[1]), "=r"(words_[2]), "=r"(words_[3])
+                 : "r"(u32(__cvta_generic_to_shared(own)))
+                 : "memory");
   }
 
   DEVICE void add_products(TileSums& sums, const ColumnTiles& columns) const {

@@ -12,13 +12,17 @@ namespace warpseal {
 namespace rsa {
 
 // A thread's share of the powers below ENTRIES, and after them of the running power. Those of a
-// launch's threads lie side by side, 16 bytes at a time.
+// block's threads lie side by side, 16 bytes at a time, so that every offset is a constant.
 template <int WORDS, u32 ENTRIES>
 class Powers {
  public:
   static_assert(WORDS % 2 == 0);
 
-  DEVICE explicit Powers(u32* scratch) : words_(scratch + thread_index() * UNIT) {}
+  DEVICE explicit Powers(u32* scratch)
+      : words_(scratch + size_t{block_index()} * (ENTRIES + 1) * WORDS * BLOCK +
+               thread_in_block() * UNIT) {
+    CHECK(block_size() == BLOCK);
+  }
 
   DEVICE Limbs<WORDS> at_vartime(u32 entry) const {
     Limbs<WORDS> power;
@@ -51,10 +55,10 @@ class Powers {
   }
 
  private:
-  static constexpr int UNIT = WORDS % 4 ? 2 : 4;
+  static constexpr int UNIT = WORDS % 4 ? 2 : 4, BLOCK = 128;
 
   DEVICE u32* place(u32 entry, int word) const {
-    return words_ + size_t{(entry * WORDS + word) * thread_count()};
+    return words_ + entry * WORDS * BLOCK + word * BLOCK;
   }
 
   u32* words_;
@@ -109,7 +113,7 @@ KERNEL_BODY void exponentiate(const Launch& launch) {
   const u32 index = team.index();
   if (index >= 2 * launch.items) return;
   const u32* prime = PrivateKey(launch, launch.key_of(index / 2)).prime(index % 2);
-  raise_half<4, 2>(launch, team, M(team, prime, launch.limbs / 2), index);
+  raise_half<4, M::WORDS <= 4 ? 16 : 2>(launch, team, M(team, prime, launch.limbs / 2), index);
 }
 
 }  // namespace rsa

@@ -115,7 +115,7 @@ class IntegerMultiplier {
     return Mask::if_zero(team_.votes(~is_equal(a, b)));
   }
 
- private:
+ protected:
   // low + q m, for the q that the first thread finds limb by limb.
   template <class Watch>
   DEVICE Limbs<2 * L> clear(const Number& low, Watch& watch) const {

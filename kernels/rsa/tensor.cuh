@@ -119,10 +119,23 @@ class TensorMultiplier {
   // Leaves the low half in the number's row. The rounds are those of `IntegerMultiplier`.
   template <bool SQUARE>
   DEVICE Share high_half(const Number& a, const Number& b) const {
-    if constexpr (TEAM == 1) {
-      const auto product = SQUARE ? wide_square(a) : wide_product(a, b);
+    if constexpr (TEAM == 1 && SQUARE) {
+      const auto product = wide_square(a);
       store(own_row(), product.template slice<L>(0));
       return product.template slice<L + 1>(L);
+    } else if constexpr (TEAM == 1) {
+      // Half of b at a time, which leaves the registers for a third block.
+      Number high = {};
+      UNROLLED
+      for (int first = 0; first < L; first += L / 2) {
+        ProductSum<L> product(high);
+        UNROLLED
+        for (int i = 0; i < L / 2; i++) product.add_row(i, a, b[first + i], 0);
+        const auto total = product.total();
+        store(own_row() + first, total.template slice<L / 2>(0));
+        high = total.template slice<L>(L / 2);
+      }
+      return high.template slice<L + 1>(0);
     } else {
       Share sum = {};
       ROLLED

@@ -2,7 +2,7 @@
 // words of the modulus. An input is m, a and b. An output is x = a b / R and then x^2 / R, each as
 // its words and four more that begin with the bit above them.
 #include "entry/rsa.cuh"
-#include "rsa/integer.cuh"
+#include "rsa/quick.cuh"
 #include "rsa/signed_doubles.cuh"
 #include "rsa/wide_doubles.cuh"
 
@@ -30,9 +30,11 @@ KERNEL_BODY void probe_multiplier(const rsa::Launch& launch) {
 // clang-format on
 
 PROBE(integer_4, IntegerMultiplier<4>)
-PROBE(integer_6, IntegerMultiplier<6>)
 PROBE(integer_12, IntegerMultiplier<12>)
 PROBE(integer_16, IntegerMultiplier<16>)
+PROBE(quick_2, QuickMultiplier<2, 16>)
+PROBE(quick_4, QuickMultiplier<4>)
+PROBE(quick_6, QuickMultiplier<6>)
 PROBE(signed_22, SignedDoubleMultiplier<24, 22>)
 PROBE(signed_17, SignedDoubleMultiplier<23, 17>)
 PROBE(signed_23, SignedDoubleMultiplier<23, 23>)

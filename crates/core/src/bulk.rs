@@ -5,6 +5,8 @@
 //! on the whole L3 cache, which on a server is more than a launch moves.
 #![allow(unsafe_code)]
 
+use std::marker::PhantomData;
+
 /// Smaller buffers are likely still cached when they are next used, so they get ordinary stores.
 const LARGE: usize = 1 << 20;
 
@@ -22,7 +24,7 @@ pub fn copy(to: &mut [u8], from: &[u8]) {
 
 /// As `copy`, and shows `see` each byte that it writes once: in pieces, with their offsets, in any
 /// order. That spares a second pass over memory.
-#[inline]
+#[inline(always)]
 pub fn copy_seeing(to: &mut [u8], from: &[u8], mut see: impl FnMut(usize, &[u8])) {
     if to.len() >= LARGE {
         return copy_large(to, from, see);
@@ -42,9 +44,62 @@ pub fn wipe(bytes: &mut [u8]) {
     zeroize::optimization_barrier(bytes);
 }
 
+/// Lets `work` copy many pieces, which together are large.
+#[inline]
+pub fn scattering<'a>(work: impl FnOnce(&mut Scatter<'a>)) {
+    work(&mut Scatter(PhantomData));
+}
+
+/// Its pieces stay borrowed until [`scattering`] returns, and it stays on its thread.
+pub struct Scatter<'a>(PhantomData<*mut &'a mut [u8]>);
+
+impl<'a> Scatter<'a> {
+    /// As `copy_from_slice`. Meanwhile it fetches as many bytes from `next` on, which need not exist.
+    #[inline]
+    pub fn copy(&mut self, to: &'a mut [u8], from: &[u8], next: *const u8) {
+        assert_eq!(to.len(), from.len());
+        // The pieces mostly follow each other, and the line that two share is read before it is written.
+        prefetch(to.as_ptr().wrapping_add(2 * to.len()), LINE);
+        // SAFETY: a line is any 64 bytes.
+        let (head, lines, tail) = unsafe { to.align_to_mut::<Line>() };
+        let (from_head, rest) = from.split_at(head.len());
+        let (from_lines, from_tail) = rest.as_chunks();
+        head.copy_from_slice(from_head);
+        for (index, (to, from)) in lines.iter_mut().zip(from_lines).enumerate() {
+            prefetch(next.wrapping_add(index * LINE), LINE);
+            // SAFETY: the line is borrowed until the fence, on this thread.
+            unsafe { stream(to, from) };
+        }
+        prefetch(next.wrapping_add(lines.len() * LINE), 2 * LINE);
+        tail.copy_from_slice(from_tail);
+    }
+}
+
+impl Drop for Scatter<'_> {
+    fn drop(&mut self) {
+        fence();
+    }
+}
+
+/// Runs `work` with wider vectors, if the processor has them. Only what is inlined into it gains.
+#[inline(always)]
+pub fn vectorized<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the processor has it.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
 #[repr(C, align(64))]
 struct Line([u8; LINE]);
 
+#[inline(always)]
 fn copy_large(to: &mut [u8], from: &[u8], mut see: impl FnMut(usize, &[u8])) {
     const PAGE_LINES: usize = PAGE / LINE;
     assert_eq!(to.len(), from.len());
@@ -124,6 +179,17 @@ fn fence() {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn scattered_pieces_of_any_length_and_alignment_arrive_whole() {
+        let from: Vec<u8> = (0..20_000).map(|index| (index % 251) as u8 + 1).collect();
+        for len in [1, 63, 64, 65, 256, 3309] {
+            let mut bytes = vec![0; from.len() + 2];
+            let pieces = bytes[1..=from.len()].chunks_mut(len).zip(from.chunks(len));
+            scattering(|it| pieces.for_each(|(to, from)| it.copy(to, from, std::ptr::null())));
+            assert!(bytes == [&[0][..], &from, &[0]].concat(), "pieces of {len}");
+        }
+    }
 
     #[test]
     fn exactly_the_range_is_written_at_any_alignment() {

@@ -11,6 +11,7 @@ use crate::curves::spread::SpecialKernels;
 use crate::device::Device;
 use crate::driver::{
     Address, Arguments, Buffer, Error, Grid, Kernel, Mark, Memory, Priority, Stream, Turn,
+    launch_each,
 };
 use crate::limits::{self, Limits};
 use crate::staging::{self, Staging};
@@ -53,7 +54,7 @@ impl Lane {
     /// Allocates a lane's buffers.
     pub fn new(device: &Arc<Device>) -> Result<Self, Error> {
         let (driver, wave) = (&device.driver, limits::wave(device.info()));
-        let limits = Limits { wave };
+        let limits = Limits { wave, settings: device.settings };
         let staged = limits.staged_bytes() + staging::OVERHEAD;
         let host = Buffer::new(driver, Memory::PageLocked, staged)?;
         let mut resources = Resources {
@@ -87,7 +88,7 @@ impl Lane {
 
     /// The sizes of its launches.
     pub fn limits(&self) -> Limits {
-        Limits { wave: limits::wave(self.device().info()) }
+        Limits { wave: limits::wave(self.device().info()), settings: self.device().settings }
     }
 
     /// Its use of the kernels that suit only some launches.
@@ -153,6 +154,7 @@ impl Resources {
         passage: Passage<'_>,
         kernels: &[(Kernel, Grid, impl Arguments)],
     ) -> Result<Duration, Error> {
+        #[cfg_attr(not(feature = "testing"), expect(unused_mut))]
         let mut kernels: Vec<_> = kernels
             .iter()
             .map(|(kernel, grid, it)| (*kernel, *grid, it as &dyn Arguments))
@@ -184,8 +186,9 @@ impl Resources {
                     stream.turn(Turn::Begin)?;
                 }
                 stream.mark(Mark::KernelsStart)?;
-                for (kernel, grid, launch) in kernels.drain(..) {
-                    stream.launch(kernel, grid, launch)?;
+                match passage.priority == Priority::Usual && !passage.takes_turns {
+                    true => stream.launch_at_once(&kernels)?,
+                    false => launch_each(&mut **stream, &kernels)?,
                 }
                 stream.mark(Mark::KernelsEnd)?;
                 if passage.takes_turns {

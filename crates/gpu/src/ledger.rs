@@ -49,17 +49,36 @@ impl Checksum {
     }
 
     pub fn add(&mut self, bytes: &[u8]) {
-        self.sum = self.sum.wrapping_add(checksum(self.next, bytes));
+        let sum = bulk::vectorized(
+            #[inline(always)]
+            || checksum(self.next, bytes),
+        );
+        self.sum = self.sum.wrapping_add(sum);
         self.next += bytes.len() as Address;
     }
 
     /// Adds the bytes while it copies them.
     pub fn copy(&mut self, to: &mut [u8], from: &[u8]) {
         let (start, mut sum) = (self.next, self.sum);
-        bulk::copy_seeing(to, from, |offset, bytes| {
-            sum = sum.wrapping_add(checksum(start + offset as Address, bytes));
-        });
+        bulk::vectorized(
+            #[inline(always)]
+            || {
+                bulk::copy_seeing(
+                    to,
+                    from,
+                    #[inline(always)]
+                    |offset, bytes| {
+                        sum = sum.wrapping_add(checksum(start + offset as Address, bytes));
+                    },
+                )
+            },
+        );
         (self.sum, self.next) = (sum, start + from.len() as Address);
+    }
+
+    /// Takes in the checksum of later bytes. Those between must be included too, in any order.
+    pub fn include(&mut self, later: &Self) {
+        (self.sum, self.next) = (self.sum.wrapping_add(later.sum), self.next.max(later.next));
     }
 
     /// The totals with which a launch of these inputs starts.

@@ -4,6 +4,7 @@
 //! launch at a time.
 
 pub mod arithmetic;
+mod copying;
 mod curve25519;
 mod curves;
 mod device;

@@ -4,6 +4,7 @@ use warpseal_core::MAX_WIDTH;
 
 use crate::curves::launch::PLANES;
 use crate::driver::DeviceInfo;
+use crate::settings::Settings;
 
 /// The threads that fill a multiprocessor at 128 registers each.
 pub(crate) const FULL: usize = 512;
@@ -24,6 +25,7 @@ const _: () = assert!(16 * 3 * MAX_WIDTH.next_multiple_of(4) / 2 <= SCRATCH_INTE
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub(crate) wave: usize,
+    pub(crate) settings: Settings,
 }
 
 /// The threads that the card runs at once.

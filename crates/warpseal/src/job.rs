@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use bytes::BytesMut;
 use warpseal_core::{Error, Part, Results, Status, Tier, Work, bulk};
 
-use crate::recycle::{self, Recycler};
+use crate::recycle::Recycler;
 use crate::sync::{Condvar, Mutex};
 
 /// The results of a batch that an engine has accepted. Await it on any executor, or
@@ -248,8 +248,7 @@ impl Piece {
         let earlier = std::mem::take(&mut progress.finished);
         drop(progress);
         let Output { statuses, values, .. } = join(earlier, output);
-        let is_secret = job.work.kind().has_secret_values();
-        let values = if is_secret { recycle::secret(values) } else { job.recycler.lend(values) };
+        let values = job.recycler.lend_values(values, job.work.kind());
         job.complete(Ok(job.work.results(statuses.freeze(), values, tier)));
     }
 

@@ -5,12 +5,14 @@ use std::sync::{Arc, Weak};
 
 use bytes::{Bytes, BytesMut};
 use warpseal_core::bulk::wipe;
+use warpseal_core::lattice::split_encapsulation;
+use warpseal_core::{Kind, Operation};
 
 use crate::sync::Mutex;
 
 /// Below this the allocator reuses memory by itself.
 const LARGE: usize = 128 << 10;
-const MOST_BYTES: usize = 256 << 20;
+const MOST_BYTES: usize = 512 << 20;
 
 #[derive(Default)]
 pub(crate) struct Recycler(Mutex<Kept>);
@@ -24,7 +26,16 @@ struct Kept {
 struct Lent {
     buffer: BytesMut,
     home: Weak<Recycler>,
-    is_secret: bool,
+    secrets: Secrets,
+}
+
+/// What must be wiped of a buffer.
+#[derive(Clone, Copy)]
+enum Secrets {
+    None,
+    All,
+    /// The end of each encapsulation of this length.
+    Shared(usize),
 }
 
 impl Recycler {
@@ -46,20 +57,30 @@ impl Recycler {
 
     /// Freezes a buffer that holds no secret. It comes back here when its last user drops it.
     pub fn lend(self: &Arc<Self>, buffer: BytesMut) -> Bytes {
-        match buffer.len() {
-            LARGE..=MOST_BYTES => {
-                Bytes::from_owner(Lent { buffer, home: Arc::downgrade(self), is_secret: false })
-            }
-            _ => buffer.freeze(),
-        }
+        self.lend_with(buffer, Secrets::None)
     }
 
     /// As `lend`, for secrets: the buffer is wiped before it comes back.
     pub fn lend_secret(self: &Arc<Self>, buffer: BytesMut) -> Bytes {
-        match buffer.len() {
-            LARGE..=MOST_BYTES => {
-                Bytes::from_owner(Lent { buffer, home: Arc::downgrade(self), is_secret: true })
+        self.lend_with(buffer, Secrets::All)
+    }
+
+    /// As one of those, for all the values of a batch.
+    pub fn lend_values(self: &Arc<Self>, values: BytesMut, kind: Kind) -> Bytes {
+        let secrets = match kind.operation {
+            Operation::Encapsulate => Secrets::Shared(kind.longest_value()),
+            _ if kind.has_secret_values() => Secrets::All,
+            _ => Secrets::None,
+        };
+        self.lend_with(values, secrets)
+    }
+
+    fn lend_with(self: &Arc<Self>, buffer: BytesMut, secrets: Secrets) -> Bytes {
+        match (buffer.len(), secrets) {
+            (LARGE..=MOST_BYTES, _) => {
+                Bytes::from_owner(Lent { buffer, home: Arc::downgrade(self), secrets })
             }
+            (_, Secrets::None) => buffer.freeze(),
             _ => secret(buffer),
         }
     }
@@ -91,8 +112,13 @@ impl AsRef<[u8]> for Lent {
 
 impl Drop for Lent {
     fn drop(&mut self) {
-        if self.is_secret {
-            wipe(&mut self.buffer);
+        match self.secrets {
+            Secrets::None => {}
+            Secrets::All => wipe(&mut self.buffer),
+            Secrets::Shared(len) => self.buffer.chunks_mut(len).for_each(|value| {
+                let start = split_encapsulation(value).0.len();
+                wipe(&mut value[start..]);
+            }),
         }
         let Some(home) = self.home.upgrade() else { return };
         // In a forked child, the lock may be held for ever.
@@ -128,5 +154,15 @@ mod tests {
         buffer.fill(7);
         drop(recycler.lend_secret(buffer));
         assert_eq!(recycler.0.lock().buffers, [vec![0; LARGE]]);
+    }
+
+    #[test]
+    fn encapsulations_return_without_their_secrets() {
+        let (recycler, len) = (Arc::new(Recycler::default()), 200 * (768 + 32));
+        let mut buffer = recycler.take(len);
+        buffer.fill(7);
+        let kind = Kind::new(warpseal_core::Scheme::MlKem512, Operation::Encapsulate);
+        drop(recycler.lend_values(buffer, kind));
+        assert_eq!(recycler.take(len), [&[7; 768][..], &[0; 32]].concat().repeat(200));
     }
 }

@@ -2,7 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -11,9 +13,10 @@ use cudarc::driver::result::{self, DriverError};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use parking_lot::Mutex;
 
+use super::graph::Graph;
 use super::{
-    Address, Arguments, DeviceInfo, Driver, Error, Grid, HANG, Kernel, Mark, Memory, Priority,
-    Stream, Turn,
+    Address, Arguments, Call, DeviceInfo, Driver, Error, Grid, HANG, Kernel, Mark, Memory,
+    Priority, Stream, Turn, launch_each,
 };
 
 #[repr(C, align(16))]
@@ -41,6 +44,13 @@ const POLL: Duration = Duration::from_micros(10);
 const SPIN: Duration = Duration::from_millis(1);
 const SPINNERS: usize = 2;
 
+/// How many streams of low priority have a turn at once. Their thin kernels then overlap.
+const LOW_TURNS: usize = 4;
+
+/// The most graphs of a stream, and the most kernels in one.
+const MOST_GRAPHS: usize = 64;
+const LONGEST_GRAPH: usize = 16;
+
 pub(crate) struct Cuda {
     info: DeviceInfo,
     device: sys::CUdevice,
@@ -53,8 +63,10 @@ pub(crate) struct Cuda {
     /// How many threads wait for a stream.
     waiting: AtomicUsize,
     persistence: OnceLock<Option<Persistence>>,
-    /// The end of the last [`Turn`] that was queued. Null until `open` has made it.
-    turn: sys::CUevent,
+    /// The ends of the last [`Turn`]s that were queued: those of low priority, and then that of the
+    /// usual one. Null until `open` has made them.
+    turns: [sys::CUevent; LOW_TURNS + 1],
+    low_turns_begun: AtomicUsize,
 }
 
 /// The bytes of L2 cache that are set aside for persisting lines, and the most that a stream can
@@ -188,12 +200,24 @@ impl Cuda {
         let (info, device) = (describe(index)?, result::device::get(index as i32)?);
         // SAFETY: `device` comes from the driver; `drop` releases the context.
         let context = unsafe { result::primary_ctx::retain(device) }?;
-        let (modules, persistence, overdue, waiting) = Default::default();
-        let (stuck, turn) = (false.into(), std::ptr::null_mut());
-        let mut cuda =
-            Self { info, device, context, modules, stuck, overdue, waiting, persistence, turn };
+        let (modules, persistence, overdue, waiting, low_turns_begun) = Default::default();
+        let (stuck, turns) = (false.into(), [std::ptr::null_mut(); LOW_TURNS + 1]);
+        let mut cuda = Self {
+            info,
+            device,
+            context,
+            modules,
+            stuck,
+            overdue,
+            waiting,
+            persistence,
+            turns,
+            low_turns_begun,
+        };
         let _bound = cuda.bind()?;
-        cuda.turn = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        for turn in &mut cuda.turns {
+            *turn = result::event::create(sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)?;
+        }
         Ok(cuda)
     }
 
@@ -284,8 +308,9 @@ impl Driver for Cuda {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current, and it only writes the handle.
         unsafe { sys::cuStreamCreateWithPriority(&mut stream, flags, rank) }.result()?;
-        let (marks, functions) = ([std::ptr::null_mut(); 2], HashMap::new());
-        let mut stream = CudaStream { stream, priority, marks, functions, cuda: self.clone() };
+        let (marks, (functions, graphs)) = ([std::ptr::null_mut(); 2], Default::default());
+        let (cuda, turn) = (self.clone(), self.turns[LOW_TURNS]);
+        let mut stream = CudaStream { stream, priority, marks, turn, functions, graphs, cuda };
         for mark in &mut stream.marks {
             *mark = result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT)?;
         }
@@ -353,8 +378,8 @@ impl Drop for Cuda {
             for module in self.modules.get_mut().values() {
                 let _ = result::module::unload(*module);
             }
-            if !self.turn.is_null() {
-                let _ = result::event::destroy(self.turn);
+            for turn in self.turns.into_iter().filter(|turn| !turn.is_null()) {
+                let _ = result::event::destroy(turn);
             }
             // Releasing a context does not take it off the thread.
             drop(bound);
@@ -368,7 +393,19 @@ struct CudaStream {
     stream: sys::CUstream,
     priority: Priority,
     marks: [sys::CUevent; 2],
+    /// The event of its latest turn.
+    turn: sys::CUevent,
     functions: HashMap<Kernel, sys::CUfunction>,
+    graphs: HashMap<Vec<sys::CUfunction>, Graph>,
+}
+
+impl CudaStream {
+    fn function(&mut self, kernel: Kernel, grid: Grid) -> Result<sys::CUfunction, Error> {
+        Ok(match self.functions.entry(kernel) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(self.cuda.function(kernel, grid.shared_bytes > 0)?),
+        })
+    }
 }
 
 // SAFETY: as for `Cuda`.
@@ -403,13 +440,7 @@ impl Stream for CudaStream {
         launch: &dyn Arguments,
     ) -> Result<(), Error> {
         let _bound = self.cuda.bind()?;
-        let function = match self.functions.get(&kernel) {
-            Some(function) => *function,
-            None => {
-                let function = self.cuda.function(kernel, grid.shared_bytes > 0)?;
-                *self.functions.entry(kernel).or_insert(function)
-            }
-        };
+        let function = self.function(kernel, grid)?;
         let arguments = &mut [std::ptr::from_ref(launch).cast_mut().cast()];
         let (blocks, threads) = ((grid.blocks, 1, 1), (grid.threads, 1, 1));
         // SAFETY: every kernel takes one argument, which the driver copies now; and the caller's
@@ -424,6 +455,24 @@ impl Stream for CudaStream {
                 arguments,
             )
         }?)
+    }
+
+    unsafe fn launch_at_once(&mut self, kernels: &[Call<'_>]) -> Result<(), Error> {
+        let _bound = self.cuda.bind()?;
+        let functions = kernels.iter().map(|(kernel, grid, _)| self.function(*kernel, *grid));
+        let functions = functions.collect::<Result<Vec<_>, _>>()?;
+        let may_add =
+            self.graphs.len() < MOST_GRAPHS && (2..=LONGEST_GRAPH).contains(&kernels.len());
+        // SAFETY: the caller's promise.
+        unsafe {
+            if may_add && !self.graphs.contains_key(&functions) {
+                self.graphs.insert(functions.clone(), Graph::new(&functions, kernels)?);
+            }
+            match self.graphs.get_mut(&functions) {
+                Some(graph) => graph.launch(&functions, kernels, self.stream),
+                None => launch_each(self, kernels),
+            }
+        }
     }
 
     fn mark(&mut self, mark: Mark) -> Result<(), Error> {
@@ -465,11 +514,15 @@ impl Stream for CudaStream {
     /// streams that queue their turns at the same moment run concurrently.
     fn turn(&mut self, turn: Turn) -> Result<(), Error> {
         let _bound = self.cuda.bind()?;
+        if let (Turn::Begin, Priority::Low) = (turn, self.priority) {
+            let begun = self.cuda.low_turns_begun.fetch_add(1, Ordering::Relaxed);
+            self.turn = self.cuda.turns[begun % LOW_TURNS];
+        }
         // SAFETY: the stream is this one's own, and the event lives as long as the context.
         let outcome = unsafe {
             match turn {
-                Turn::Begin => sys::cuStreamWaitEvent(self.stream, self.cuda.turn, 0),
-                Turn::End => sys::cuEventRecord(self.cuda.turn, self.stream),
+                Turn::Begin => sys::cuStreamWaitEvent(self.stream, self.turn, 0),
+                Turn::End => sys::cuEventRecord(self.turn, self.stream),
             }
         };
         Ok(outcome.result()?)
@@ -509,7 +562,9 @@ impl Stream for CudaStream {
 
 impl Drop for CudaStream {
     fn drop(&mut self) {
+        let graphs = ManuallyDrop::new(std::mem::take(&mut self.graphs));
         if let Some(_bound) = self.cuda.bind_to_free() {
+            drop(ManuallyDrop::into_inner(graphs));
             // SAFETY: the handles are this stream's own, and not used again.
             unsafe {
                 for event in self.marks.into_iter().filter(|event| !event.is_null()) {

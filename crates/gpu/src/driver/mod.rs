@@ -9,6 +9,7 @@ pub(crate) mod emulation;
 mod error;
 #[cfg(feature = "testing")]
 pub(crate) mod faults;
+mod graph;
 mod info;
 pub(crate) mod watch;
 
@@ -85,7 +86,8 @@ pub(crate) enum Mark {
 /// The start and end of a turn: a section of a stream's commands that should have the whole card.
 #[derive(Clone, Copy)]
 pub(crate) enum Turn {
-    /// Later commands wait until the turn that was queued last, on any stream, is over.
+    /// Later commands wait until the turn that was queued last, on any stream of usual priority, is
+    /// over. Of streams of low priority, a few have a turn at once.
     Begin,
     End,
 }
@@ -129,6 +131,14 @@ pub(crate) trait Stream: Send {
         grid: Grid,
         launch: &dyn Arguments,
     ) -> Result<(), Error>;
+
+    /// As [`launch_each`], for a few kernels that often run in this order. It may take less of the
+    /// host's time.
+    unsafe fn launch_at_once(&mut self, kernels: &[Call<'_>]) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        unsafe { launch_each(self, kernels) }
+    }
+
     fn mark(&mut self, mark: Mark) -> Result<(), Error>;
     fn wait(&mut self) -> Result<(), Error>;
 
@@ -143,6 +153,18 @@ pub(crate) trait Stream: Send {
 
     /// The time between the two marks, after `wait`.
     fn kernel_time(&self) -> Duration;
+}
+
+pub(crate) type Call<'a> = (Kernel, Grid, &'a dyn Arguments);
+
+/// # Safety
+/// As for [`Stream::launch`].
+pub(crate) unsafe fn launch_each(
+    stream: &mut (impl Stream + ?Sized),
+    kernels: &[Call<'_>],
+) -> Result<(), Error> {
+    // SAFETY: the caller's promise.
+    kernels.iter().try_for_each(|&(kernel, grid, it)| unsafe { stream.launch(kernel, grid, it) })
 }
 
 /// Memory of a driver, freed on drop.

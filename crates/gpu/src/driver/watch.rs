@@ -13,8 +13,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::{
-    Address, Arguments, DeviceInfo, Driver, Error, Grid, Kernel, Mark, Memory, Priority, Stream,
-    Turn,
+    Address, Arguments, Call, DeviceInfo, Driver, Error, Grid, Kernel, Mark, Memory, Priority,
+    Stream, Turn,
 };
 
 pub(crate) struct Watched {
@@ -154,6 +154,11 @@ impl Stream for WatchedStream {
     ) -> Result<(), Error> {
         // SAFETY: the caller's promise.
         self.call(|stream| unsafe { stream.launch(kernel, grid, launch) })?
+    }
+
+    unsafe fn launch_at_once(&mut self, kernels: &[Call<'_>]) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        self.call(|stream| unsafe { stream.launch_at_once(kernels) })?
     }
 
     fn mark(&mut self, mark: Mark) -> Result<(), Error> {

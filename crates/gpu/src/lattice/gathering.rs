@@ -64,6 +64,11 @@ impl Source<'_> {
 }
 
 impl<'a> Gathered<'a> {
+    pub fn with_capacity(items: usize, most_keys: usize) -> Self {
+        let keys = Vec::with_capacity(items.min(most_keys));
+        Self { items: Vec::with_capacity(items), keys, ..Self::default() }
+    }
+
     /// Takes an item, which then has at most one more key. One that fails here gets its status.
     pub fn add(
         &mut self,

@@ -46,14 +46,16 @@ impl Family for Lattice {
     ) -> Result<Duration, Error> {
         let set = kind.scheme.parameter_set().expect("the kind is of this family");
         let most_keys = Sizes::of(set, kind).capacity(lane.limits()).1;
+        assert!(most_keys > 0, "the card is too small for {}", kind.scheme);
         let randomness = randomness(lane, kind)?;
         let lengths: Vec<_> = parts.iter().map(|part| part.statuses.len()).collect();
+        let items = lengths.iter().sum();
         let all =
             lengths.iter().enumerate().flat_map(|(part, len)| (0..*len).map(move |it| (part, it)));
         let (mut all, mut time, mut meanwhile) =
             (all.zip(0..).peekable(), Duration::ZERO, Some(meanwhile));
         while all.peek().is_some() {
-            let mut gathered = Gathered::default();
+            let mut gathered = Gathered::with_capacity(items, most_keys);
             while let Some((at, place)) = all.next_if(|_| gathered.keys.len() < most_keys) {
                 gathered.add(set, parts, at, place);
             }

@@ -6,6 +6,7 @@ use warpseal_core::{Operation, Part, Status};
 use super::gathering::{Gathered, Source};
 use super::launch::Launch;
 use super::sizes::Sizes;
+use crate::copying;
 use crate::driver::Address;
 use crate::ledger::{Checksum, QUAD};
 use crate::staging::Staging;
@@ -30,17 +31,11 @@ pub(super) fn pack(
             slot.copy_from_slice(&expanded[..slot.len()]);
         }
     });
-    launch.public_keys = column(staging, keys, (sizes.public_key, false), |key, slot| {
-        slot.copy_from_slice(key.bytes());
-    });
+    launch.public_keys = copies(staging, sizes.public_key, keys.iter().map(Source::bytes));
     launch.references = column(staging, items, (8, false), |item, slot| {
         slot.copy_from_slice([item.key, item.place].map(u32::to_ne_bytes).as_flattened());
     });
-    launch.operands = column(staging, items, (sizes.operand, false), |item, slot| {
-        let (operand, padding) = slot.split_at_mut(item.operand.len());
-        operand.copy_from_slice(item.operand);
-        padding.fill(0);
-    });
+    launch.operands = copies(staging, sizes.operand, items.iter().map(|item| item.operand));
     launch.messages = column(staging, items, (sizes.message, false), |item, slot| {
         item.message.inspect(|message| lay_message(*message, &keys[item.key as usize], slot));
     });
@@ -56,11 +51,25 @@ pub(super) fn column<T>(
     if width == 0 {
         return 0;
     }
-    staging.filled_column((entries.len() * width, is_secret), |column, sum| {
-        for (entry, slot) in entries.iter().zip(column.chunks_exact_mut(width)) {
-            write(entry, slot);
-            sum.add(slot);
-        }
+    let len = entries.len() * width;
+    let (address, column) =
+        if is_secret { staging.secret_column(len) } else { staging.column(len) };
+    entries.iter().zip(column.chunks_exact_mut(width)).for_each(|(entry, slot)| write(entry, slot));
+    address
+}
+
+/// As `column`, for public strings of one length, which zeros pad to the width.
+fn copies<'a>(
+    staging: &mut Staging<'_>,
+    width: usize,
+    sources: impl Iterator<Item = &'a [u8]>,
+) -> Address {
+    if width == 0 {
+        return 0;
+    }
+    let sources = Vec::from_iter(sources);
+    staging.filled_column((sources.len() * width, false), |column, sum| {
+        copying::gather(column, width, &sources, sum)
     })
 }
 
@@ -94,18 +103,32 @@ pub(super) fn unpack(
     sum: &mut Checksum,
 ) {
     let (secrets, records) = outputs.split_at(gathered.items.len() * sizes.secret);
-    if sizes.secret > 0 {
-        for (item, secret) in gathered.items.iter().zip(secrets.chunks_exact(sizes.secret)) {
-            sum.copy(&mut parts[item.part].value(item.offset)[sizes.value..], secret);
+    // The items are in the order of their parts and offsets.
+    let (len, mut items) = (sizes.value + sizes.secret, gathered.items.iter().peekable());
+    let mut targets = Vec::with_capacity(gathered.items.len());
+    for (index, part) in parts.iter_mut().enumerate() {
+        let mut values = &mut *part.values;
+        for (offset, status) in part.statuses.iter_mut().enumerate() {
+            let value = values.split_off_mut(..len).expect("each item has a value");
+            if items.next_if(|item| (item.part, item.offset) == (index, offset)).is_some() {
+                let secret = &secrets[targets.len() * sizes.secret..][..sizes.secret];
+                targets.push((status, value, secret));
+            }
         }
     }
-    for (item, record) in gathered.items.iter().zip(records.chunks_exact(sizes.record)) {
-        let (part, (value, rest)) = (&mut parts[item.part], record.split_at(sizes.value));
-        sum.copy(&mut part.value(item.offset)[..sizes.value], value);
-        sum.add(rest);
-        part.statuses[item.offset] = record[sizes.record - QUAD];
-        if part.statuses[item.offset] != Status::Ok.code() {
-            part.value(item.offset).fill(0);
-        }
-    }
+    sum.add(secrets);
+    copying::scatter(
+        records,
+        sizes.record,
+        &mut targets,
+        sum,
+        |(status, value, secret), record| {
+            **status = record[sizes.record - QUAD];
+            let (public, own_secret) = value.split_at_mut(sizes.value);
+            own_secret.copy_from_slice(secret);
+            public
+        },
+    );
+    targets.retain(|(status, ..)| **status != Status::Ok.code());
+    targets.into_iter().for_each(|(_, value, _)| value.fill(0));
 }

@@ -48,9 +48,8 @@ pub(super) fn launch(
     randomness: &Randomness,
     meanwhile: Meanwhile<'_>,
 ) -> Result<Duration, Error> {
-    let (sizes, operation) = (Sizes::of(set, kind), kind.operation);
-    let (items, keys, budget) =
-        (gathered.items.len(), gathered.keys.len(), sizes::budget(lane.limits()));
+    let (sizes, operation, limits) = (Sizes::of(set, kind), kind.operation, lane.limits());
+    let (items, keys, budget) = (gathered.items.len(), gathered.keys.len(), sizes::budget(limits));
     let (mut staging, resources) = lane.stage();
     let (workspace, scratch) = (resources.workspace.address(), resources.scratch.address());
     let (states, outputs) = (items * sizes.state + SHIFT, items * sizes.output());
@@ -118,7 +117,7 @@ pub(super) fn launch(
     let totals = staging.span(ledger.totals, QUAD);
     let passage = Passage {
         priority: Priority::Low,
-        takes_turns: false,
+        takes_turns: items >= sizes.capacity(limits).0 / 2,
         inputs_end: totals.end,
         outputs_start: totals.start,
         secret_workspace: if operation == Operation::Verify {
@@ -177,12 +176,15 @@ impl Placement {
             [at * len, (uncached - 1 - at) * len + SHIFT].map(|it| start + it as Address)
         });
         let address = |slot: &Option<Arc<Slot>>| {
-            slot.as_ref().map(|it| it.addresses()).or_else(|| places.next())
+            slot.as_ref()
+                .map(|it| it.addresses())
+                .or_else(|| places.next())
+                .expect("they were counted")
         };
         let is_fresh =
             |key: &u32| slots[*key as usize].as_ref().is_none_or(|slot| !slot.is_filled());
         Self {
-            addresses: slots.iter().filter_map(address).collect(),
+            addresses: slots.iter().map(address).collect(),
             fresh: (0..slots.len() as u32).filter(is_fresh).collect(),
             slots: slots.into_iter().flatten().collect(),
             bytes: uncached * len,

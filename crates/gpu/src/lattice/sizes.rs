@@ -28,7 +28,7 @@ const KEY_TABLES: usize = 2 * 8 + 4;
 
 /// Private operations mostly have few keys, and keep one part in this many of a buffer for them. A
 /// batch with more takes several launches.
-const KEYS_SHARE: usize = 4;
+const KEYS_SHARE: usize = 16;
 
 /// A polynomial of ML-DSA, unpacked.
 const POLYNOMIAL: usize = 1024;

@@ -26,6 +26,10 @@ use crate::limits::Limits;
 /// How many times a launch of public operations may fill the card.
 const PUBLIC_DEPTH: usize = 4;
 
+/// The same for private ones. On the tensor cores each key leaves a block partly idle, which counts
+/// for less in a larger launch.
+const PRIVATE_DEPTH: usize = 2;
+
 pub(crate) struct Rsa;
 
 impl Family for Rsa {
@@ -38,8 +42,15 @@ impl Family for Rsa {
         if !self.supports(kind) {
             return 0;
         }
+        use RsaMultiplier::{SignedDouble, WideDouble};
+        let depth = match limits.settings.rsa_multiplier {
+            _ if !kind.is_slow() => PUBLIC_DEPTH,
+            // Their tables of powers are larger.
+            Some(SignedDouble | WideDouble) => 1,
+            _ => PRIVATE_DEPTH,
+        };
         let (threads, teams) = (limits.wave / 4 * 3, Teams::of(kind.key_bits.into()));
-        threads / teams.whole * if kind.is_slow() { 1 } else { PUBLIC_DEPTH }
+        (threads / teams.whole * depth).min(limits.staged_bytes() / packing::item_bytes(kind))
     }
 
     fn run(

@@ -79,7 +79,8 @@ impl Choice<'_> {
     /// Chooses the exponentiation for items whose key `indices` refer to `keys` keys. For the
     /// tensor cores, it also returns the items grouped by key.
     pub fn make(self, indices: &[u32], keys: usize) -> (Exponentiation, Vec<u32>) {
-        let (items, quick) = (indices.len(), Exponentiation::for_latency(self.bits, indices.len()));
+        let items = indices.len();
+        let quick = Exponentiation::for_latency(self.bits, items, self.info);
         let multiplier = match self.forced {
             Some(forced) => forced,
             None if quick.threads() <= LATENCY_THREADS * self.info.multiprocessors => {
@@ -163,11 +164,20 @@ impl Exponentiation {
         Self { extra_bits, ..Self::new(Kernel::named("", name), team, words, items) }
     }
 
-    fn for_latency(bits: usize, items: usize) -> Self {
-        let (step, words) =
-            if bits == 3072 { ("exponentiate_6", 6) } else { ("exponentiate_4", 4) };
+    fn for_latency(bits: usize, items: usize, info: &DeviceInfo) -> Self {
+        // Teams of 16 gain only while each of a multiprocessor's schedulers has at most one warp.
+        let (step, words) = match bits {
+            2048 if 2 * 16 * items <= BLOCK * info.multiprocessors => ("exponentiate_2", 2),
+            3072 => ("exponentiate_6", 6),
+            _ => ("exponentiate_4", 4),
+        };
         let form = Self::new(Kernel::named("rsa", step), bits / 64 / words, words, items);
         Self { is_sliced: false, ..form }
+    }
+
+    /// Those of the launch's other kernels. Beside the quickest form, they are larger too.
+    pub fn teams_beside(self, bits: usize) -> Teams {
+        if self.words == 2 { Teams { limbs: 4, whole: 16 } } else { Teams::of(bits) }
     }
 
     /// The tensor-core form, with `numbers` still zero.

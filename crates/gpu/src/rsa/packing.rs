@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 
 use warpseal_core::rsa::{Private, Public, padding};
-use warpseal_core::{Key, Kind, Operation, Part, PrivateKey, Scheme, Status, Work, fill_random};
+use warpseal_core::{
+    Key, Kind, Operation, Part, PrivateKey, Scheme, Status, Work, bulk, fill_random,
+};
 use zeroize::Zeroizing;
 
 use super::launch::Launch;
 use super::multiplier::{Choice, Exponentiation};
+use crate::copying;
 use crate::driver::{Address, Error};
 use crate::ledger::Checksum;
 use crate::staging::{Staging, fail};
@@ -18,6 +21,15 @@ const HALVES: usize = 5;
 
 /// PSS's input for any length of salt.
 const ANY_SALT: u32 = u32::MAX;
+
+/// The most bytes that one item of this kind can take: the case of a key for each.
+pub(super) fn item_bytes(kind: Kind) -> usize {
+    // An index, a place among those sorted by key, a salt's length, a digest and a status.
+    const SMALL_FIELDS: usize = 4 + 8 + 4 + 64 + 1;
+    let len = usize::from(kind.key_bits) / 8;
+    let key = EXPONENT_BYTES + len + if kind.is_slow() { HALVES * len / 2 } else { 0 };
+    key + SMALL_FIELDS + if kind.operation == Operation::Verify { len } else { 2 * len }
+}
 
 /// Lays out every input, the numbers last. An item that fails here is zero under the first key.
 /// A private operation has a `choice`, and gets its exponentiation.
@@ -41,54 +53,41 @@ pub(super) fn pack(
     launch.key_indices = address;
     column.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(slot, i)| *slot = i.to_ne_bytes());
 
-    if matches!(kind.operation, Operation::Verify | Operation::Decrypt) {
-        let salt_bytes = if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 };
-        launch.inputs = fill_column(
-            staging,
-            parts,
-            (salt_bytes + digest_len, false),
-            |work, index, key, slot| {
-                // A salt that is too long fails below, after any fault in the signature's length.
-                let salt = work.salt_len(key).ok().flatten().map_or(ANY_SALT, |len| len as u32);
-                slot[..salt_bytes].copy_from_slice(&salt.to_ne_bytes()[..salt_bytes]);
-                slot[salt_bytes..].copy_from_slice(work.rsa_digest(index, &mut [0; 64])?);
-                Ok(())
-            },
-        );
-    }
     if (kind.scheme, kind.operation) == (Scheme::RsaPkcs1, Operation::Verify) {
         let (address, column) = staging.column(len - digest_len);
         launch.padding = address;
         padding::lay_pkcs1(hash, column);
     }
+    if matches!(kind.operation, Operation::Verify | Operation::Decrypt) {
+        pack_padded(staging, kind, parts, launch);
+        return Ok(exponentiation);
+    }
 
     let mut randomness = Randomness::default();
     let is_secret = kind.is_randomized();
-    launch.numbers = fill_column(staging, parts, (len, is_secret), |work, index, key, slot| {
-        let buffer = &mut [0; 64];
-        match (kind.operation, kind.scheme) {
-            (Operation::Sign, Scheme::RsaPkcs1) => {
-                let (start, end) = slot.split_at_mut(len - digest_len);
-                end.copy_from_slice(work.rsa_digest(index, buffer)?);
-                padding::lay_pkcs1(hash, start);
+    launch.numbers =
+        fill_column(staging, parts, (len, is_secret), |(work, index), key, (_, slot)| {
+            let buffer = &mut [0; 64];
+            match (kind.operation, kind.scheme) {
+                (Operation::Sign, Scheme::RsaPkcs1) => {
+                    let (start, end) = slot.split_at_mut(len - digest_len);
+                    end.copy_from_slice(work.rsa_digest(index, buffer)?);
+                    padding::lay_pkcs1(hash, start);
+                }
+                (Operation::Sign, _) => {
+                    let digest = work.rsa_digest(index, buffer)?;
+                    let salt = randomness.take(work.salt_len(key)?.unwrap_or_default())?;
+                    padding::lay_pss(hash, digest, salt, slot)
+                        .map_err(|_| Status::InvalidDigest)?;
+                }
+                _ => {
+                    let (text, label) =
+                        (work.rsa_plaintext(index, key)?, work.rsa_digest(index, buffer)?);
+                    padding::lay_oaep(randomness.take(digest_len)?, label, text, slot);
+                }
             }
-            (Operation::Sign, _) => {
-                let digest = work.rsa_digest(index, buffer)?;
-                let salt = randomness.take(work.salt_len(key)?.unwrap_or_default())?;
-                padding::lay_pss(hash, digest, salt, slot).map_err(|_| Status::InvalidDigest)?;
-            }
-            (Operation::Encrypt, _) => {
-                let (text, label) =
-                    (work.rsa_plaintext(index, key)?, work.rsa_digest(index, buffer)?);
-                padding::lay_oaep(randomness.take(digest_len)?, label, text, slot);
-            }
-            _ => {
-                slot.copy_from_slice(work.rsa_number(index, key)?);
-                work.salt_len(key)?;
-            }
-        }
-        Ok(())
-    });
+            Ok(())
+        });
     randomness.failure.map_or(Ok(exponentiation), Err)
 }
 
@@ -153,33 +152,58 @@ fn put_reversed(slot: &mut [u8], number: &[u8]) {
     slot.reverse();
 }
 
-/// Lays out a slot of `width` bytes for each item, which `write` fills. A failed item's is zeros.
-fn fill_column(
+/// Lays out signatures or ciphertexts, after what their paddings are checked against.
+fn pack_padded(staging: &mut Staging<'_>, kind: Kind, parts: &mut [Part<'_>], launch: &mut Launch) {
+    let (len, mut numbers) = (4 * launch.limbs as usize, vec![&[][..]; launch.items as usize]);
+    let salt_bytes = if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 };
+    let (width, buffer) = (salt_bytes + launch.digest_length as usize, &mut [0; 64]);
+    launch.inputs =
+        fill_column(staging, parts, (width, false), |(work, index), key, (place, slot)| {
+            let (salt, digest) = slot.split_at_mut(salt_bytes);
+            digest.copy_from_slice(work.rsa_digest(index, buffer)?);
+            let number = work.rsa_number(index, key)?;
+            // That has compared its first bytes. The numbers mostly follow each other.
+            bulk::prefetch(number.as_ptr().wrapping_add(16 * len), 1);
+            let salt_len = work.salt_len(key)?.map_or(ANY_SALT, |len| len as u32);
+            salt.copy_from_slice(&salt_len.to_ne_bytes()[..salt_bytes]);
+            numbers[place] = number;
+            Ok(())
+        });
+    launch.numbers = staging.filled_column((numbers.len() * len, false), |column, sum| {
+        copying::gather(column, len, &numbers, sum)
+    });
+}
+
+/// Lays out a slot of `width` bytes for each item, which `write` fills. That is also told the
+/// item's place in the launch. A failed item's is zeros.
+fn fill_column<'a>(
     staging: &mut Staging<'_>,
-    parts: &mut [Part<'_>],
+    parts: &mut [Part<'a>],
     (width, is_secret): (usize, bool),
-    mut write: impl FnMut(&Work, usize, &Public, &mut [u8]) -> Result<(), Status>,
+    mut write: impl FnMut((&'a Work, usize), &Public, (usize, &mut [u8])) -> Result<(), Status>,
 ) -> Address {
     let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
-    staging.filled_column((items * width, is_secret), |column, sum| {
-        let mut slots = column.chunks_exact_mut(width);
-        for part in parts {
-            let work = part.work;
-            for ((index, status), slot) in
-                part.range().zip(part.statuses.iter_mut()).zip(&mut slots)
-            {
-                if *status == 0 {
-                    let written =
-                        work.rsa_public(index).and_then(|key| write(work, index, key, slot));
-                    *status = written.err().map_or(0, Status::code);
-                }
-                if *status != 0 {
-                    slot.fill(0);
-                }
-                sum.add(slot);
+    let (address, column) = match is_secret {
+        true => staging.secret_column(items * width),
+        false => staging.column(items * width),
+    };
+    let mut slots = column.chunks_exact_mut(width).enumerate();
+    for part in parts {
+        let work = part.work;
+        for ((index, status), (place, slot)) in
+            part.range().zip(part.statuses.iter_mut()).zip(&mut slots)
+        {
+            if *status == 0 {
+                let written =
+                    work.rsa_public(index).and_then(|key| write((work, index), key, (place, slot)));
+                *status = written.err().map_or(0, Status::code);
+            }
+            if *status != 0 {
+                slot.fill(0);
             }
         }
-    })
+    }
+    address
 }
 
 /// Salts and seeds from the operating system, many to a call.

@@ -27,7 +27,11 @@ macro_rules! sized {
     ($teams:expr, $step:literal) => {
         Kernel::named(
             "rsa",
-            if $teams.limbs == 12 { concat!($step, "_12") } else { concat!($step, "_16") },
+            match $teams.limbs {
+                4 => concat!($step, "_4"),
+                12 => concat!($step, "_12"),
+                _ => concat!($step, "_16"),
+            },
         )
     };
 }
@@ -75,7 +79,8 @@ pub(super) fn kernels(
         Scheme::RsaOaep => &[OAEP_BLOCK, OAEP_SEED],
         _ => &[],
     };
-    let (teams, ledger) = (Teams::of(bits), launch.ledger);
+    let (teams, ledger) =
+        (exponentiation.map_or(Teams::of(bits), |it| it.teams_beside(bits)), launch.ledger);
     let results =
         launch.results..launch.results + Address::from(launch.items) * bits as Address / 8;
     let (inputs, outputs) = (columns.start..ledger.totals, ledger.totals..columns.end);

@@ -1,5 +1,6 @@
 //! The kernels against a big-integer model, on the emulated device and on every real GPU.
 
+mod capacity;
 mod field;
 mod multipliers;
 mod nonces;

@@ -5,7 +5,7 @@ use num_bigint::BigUint;
 use crate::lanes;
 
 /// Each kernel's name, its team, the bits in a limb, the limbs a thread, and the modulus's bits.
-const FORMS: [(&str, usize, usize, usize, usize); 14] = [
+const FORMS: [(&str, usize, usize, usize, usize); 17] = [
     ("rsa_probe/integer_16", 2, 32, 16, 1024),
     ("rsa_probe/integer_16", 4, 32, 16, 2048),
     ("rsa_probe/integer_16", 8, 32, 16, 4096),
@@ -13,7 +13,10 @@ const FORMS: [(&str, usize, usize, usize, usize); 14] = [
     ("rsa_probe/integer_12", 8, 32, 12, 3072),
     ("rsa_probe/integer_4", 8, 32, 4, 1024),
     ("rsa_probe/integer_4", 16, 32, 4, 2048),
-    ("rsa_probe/integer_6", 8, 32, 6, 1536),
+    ("rsa_probe/quick_2", 16, 32, 2, 1024),
+    ("rsa_probe/quick_4", 8, 32, 4, 1024),
+    ("rsa_probe/quick_4", 16, 32, 4, 2048),
+    ("rsa_probe/quick_6", 8, 32, 6, 1536),
     ("rsa_probe/signed_22", 2, 24, 22, 1024),
     ("rsa_probe/signed_17", 4, 23, 17, 1536),
     ("rsa_probe/signed_23", 4, 23, 23, 2048),

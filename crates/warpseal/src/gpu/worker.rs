@@ -21,7 +21,7 @@ const FEW: usize = 256;
 const SLOW_LANES: usize = 3;
 
 /// Among how many lanes the work that waits and runs is shared, while there is little of it.
-const SHARES: usize = 4;
+const SHARES: usize = 6;
 
 /// A guard that clears a lane's claims on drop, also after a panic.
 struct Claimed<'a>(&'a Claims);

@@ -140,6 +140,10 @@ impl Side {
     fn quick_backlog(&self) -> f64 {
         (self.running - self.running_slow).max(0.0) + self.queue.cost(false)
     }
+
+    fn slow_backlog(&self) -> f64 {
+        self.running_slow + self.queue.cost(true)
+    }
 }
 
 impl State {

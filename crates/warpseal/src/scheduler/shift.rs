@@ -26,7 +26,8 @@ pub(crate) struct Shift<'a> {
 
 impl Scheduler {
     /// Waits for work. Returns nothing once the queue is closed and empty, or `retired` says so.
-    /// `capacity` is also told the cost of the tier's quick work that waits or runs.
+    /// `capacity` is also told the cost of the tier's work that waits or runs, of the slow kinds if
+    /// it is asked about one, and else of the quick ones.
     pub fn next_shift(
         &self,
         tier: Tier,
@@ -48,7 +49,8 @@ impl Scheduler {
                 None => state = self.work_for(tier).wait(state),
             }
         };
-        let backlog = state.side(tier).quick_backlog();
+        let side = state.side(tier);
+        let backlog = if kind.yields() { side.slow_backlog() } else { side.quick_backlog() };
         let most = capacity(kind, &state.costs, backlog);
         let pieces = state.side(tier).queue.take(most);
         let more = !state.side(tier).queue.is_empty();

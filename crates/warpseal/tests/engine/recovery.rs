@@ -59,7 +59,7 @@ fn after_a_sticky_error_or_a_hang_it_never_does() {
     for (fault, ..) in FAULTS.into_iter().filter(|(.., needs_restart)| *needs_restart) {
         let (engine, emulation) = emulating(retesting());
         // Few enough for one launch.
-        fail_in_batch_of(200, &engine, &emulation, fault);
+        fail_in_batch_of(150, &engine, &emulation, fault);
         *emulation.fault.lock() = None;
         let _gate = emulation.gate.try_write_for(Duration::from_secs(60)).unwrap();
         std::thread::sleep(20 * PAUSE);
