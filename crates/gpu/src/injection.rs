@@ -57,7 +57,7 @@ pub enum Change {
 /// The changes to make, and before which of the launch's kernels. After the last is their number.
 pub type Fault = (usize, Vec<(Target, Change)>);
 
-type Choose = Box<dyn FnOnce(usize, &[Target]) -> Fault + Send>;
+type Choose = Box<dyn FnOnce(usize, usize, &[Target]) -> Fault + Send>;
 
 type Insertion = (usize, (Kernel, Grid, Launch));
 
@@ -91,7 +91,7 @@ impl Injector {
     /// Picks the fault of a launch that is about to run, if one is wanted.
     pub fn aim(&mut self, kernels: usize, items: usize, targets: impl FnOnce() -> Vec<Target>) {
         let Some(choose) = self.choose.take() else { return };
-        let (before, changes) = choose(kernels, &targets());
+        let (before, changes) = choose(kernels, items, &targets());
         for (target, change) in changes {
             let (width, mut launch) = (target.len / items, Launch::default());
             let at = |offset: usize, len| {

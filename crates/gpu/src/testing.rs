@@ -54,11 +54,11 @@ impl Lane {
         self.fixed = Some(fixed);
     }
 
-    /// Gives the next launch the fault that `choose` picks, from its number of kernels and its
-    /// memory.
+    /// Gives the next launch the fault that `choose` picks, from its numbers of kernels and of
+    /// items, and its memory.
     pub fn danger_inject(
         &mut self,
-        choose: impl FnOnce(usize, &[crate::injection::Target]) -> crate::injection::Fault
+        choose: impl FnOnce(usize, usize, &[crate::injection::Target]) -> crate::injection::Fault
         + Send
         + 'static,
     ) {

@@ -192,9 +192,8 @@ impl Campaign {
         let (mut clean, passed) = job.run(lane)?;
         ensure!(passed, "a launch without a fault failed its check");
         for round in 0..count {
-            let (mut random, items, (tell, told)) =
-                (self.random.fork(), job.work.len(), mpsc::channel());
-            lane.danger_inject(move |kernels, targets| {
+            let (mut random, (tell, told)) = (self.random.fork(), mpsc::channel());
+            lane.danger_inject(move |kernels, items, targets| {
                 let fault = choose(&mut random, items, kernels, targets);
                 let _ = tell.send(fault.clone());
                 fault
@@ -217,8 +216,14 @@ impl Campaign {
 }
 
 /// A flip in one buffer, a swap in one, or a swap in a run of planes, before any kernel or after all.
+/// A launch may have fewer `items` than its batch, if that has many keys.
 fn choose(random: &mut fastrand::Rng, items: usize, kernels: usize, targets: &[Target]) -> Fault {
     let (first, before) = (random.usize(..items), random.usize(..=kernels));
+    if items == 1 {
+        let flippable = Vec::from_iter(targets.iter().filter(|it| it.role != Role::Indices));
+        let target = *flippable[random.usize(..flippable.len())];
+        return (before, vec![(target, Change::Flip(random.usize(..8 * target.len)))]);
+    }
     let swap = Change::Swap(first, (first + random.usize(1..items)) % items);
     let at = random.usize(..targets.len());
     let has_items = |it: &Target| it.role != Role::Table && it.len.is_multiple_of(items);
