@@ -78,7 +78,9 @@ fn a_million_keys_are_ready_within_ten_seconds_and_two_gibibytes() {
 
 #[test]
 fn memory_is_flat_over_ten_minutes_of_overload() {
-    let site = Site::new("");
+    // A quick processor would do all that is in flight within the usual second.
+    let mut site = Site::new("");
+    site.environment.push(("WARPSEAL_ENGINE_QUEUE_TIME", "50ms".into()));
     let node = site.serve();
     node.client().admin().create_key(NewKey::generate("p256", KeyType::P256)).unwrap();
     // Each request in flight is at once replaced, and together they are far more than the queue takes.
