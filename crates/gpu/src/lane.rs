@@ -53,8 +53,7 @@ impl Lane {
 
     /// Allocates a lane's buffers.
     pub fn new(device: &Arc<Device>) -> Result<Self, Error> {
-        let (driver, wave) = (&device.driver, limits::wave(device.info()));
-        let limits = Limits { wave, settings: device.settings };
+        let (driver, limits) = (&device.driver, limits_of(device));
         let staged = limits.staged_bytes() + staging::OVERHEAD;
         let host = Buffer::new(driver, Memory::PageLocked, staged)?;
         let mut resources = Resources {
@@ -88,7 +87,7 @@ impl Lane {
 
     /// The sizes of its launches.
     pub fn limits(&self) -> Limits {
-        Limits { wave: limits::wave(self.device().info()), settings: self.device().settings }
+        limits_of(self.device())
     }
 
     /// Its use of the kernels that suit only some launches.
@@ -116,6 +115,11 @@ impl Lane {
     pub(crate) fn stage(&mut self) -> (Staging<'_>, &mut Resources) {
         (Staging::new(self.host.bytes(), self.resources.mirror.address()), &mut self.resources)
     }
+}
+
+fn limits_of(device: &Device) -> Limits {
+    let is_short_of_scratch = device.settings.takes_more_scratch();
+    Limits { wave: limits::wave(device.info()), is_short_of_scratch }
 }
 
 /// Lays out a seed fresh from the operating system.

@@ -4,7 +4,6 @@ use warpseal_core::MAX_WIDTH;
 
 use crate::curves::launch::PLANES;
 use crate::driver::DeviceInfo;
-use crate::settings::Settings;
 
 /// The threads that fill a multiprocessor at 128 registers each.
 pub(crate) const FULL: usize = 512;
@@ -25,7 +24,8 @@ const _: () = assert!(16 * 3 * MAX_WIDTH.next_multiple_of(4) / 2 <= SCRATCH_INTE
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub(crate) wave: usize,
-    pub(crate) settings: Settings,
+    /// Whether the settings force kernels that take more scratch memory than the usual ones.
+    pub(crate) is_short_of_scratch: bool,
 }
 
 /// The threads that the card runs at once.

@@ -13,3 +13,10 @@ pub struct Settings {
     /// Forces an RSA multiplier for launches of every size. `None` picks the fastest for each.
     pub rsa_multiplier: Option<RsaMultiplier>,
 }
+
+impl Settings {
+    /// RSA's tables of powers are larger in doubles.
+    pub(crate) fn takes_more_scratch(&self) -> bool {
+        matches!(self.rsa_multiplier, Some(RsaMultiplier::SignedDouble | RsaMultiplier::WideDouble))
+    }
+}

@@ -42,12 +42,10 @@ impl Family for Rsa {
         if !self.supports(kind) {
             return 0;
         }
-        use RsaMultiplier::{SignedDouble, WideDouble};
-        let depth = match limits.settings.rsa_multiplier {
-            _ if !kind.is_slow() => PUBLIC_DEPTH,
-            // Their tables of powers are larger.
-            Some(SignedDouble | WideDouble) => 1,
-            _ => PRIVATE_DEPTH,
+        let depth = match kind.is_slow() {
+            false => PUBLIC_DEPTH,
+            true if limits.is_short_of_scratch => 1,
+            true => PRIVATE_DEPTH,
         };
         let (threads, teams) = (limits.wave / 4 * 3, Teams::of(kind.key_bits.into()));
         (threads / teams.whole * depth).min(limits.staged_bytes() / packing::item_bytes(kind))
