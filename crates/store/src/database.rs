@@ -4,9 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sqlx::sqlite::{
-    SqliteConnectOptions, SqliteConnection, SqliteJournalMode, SqliteRow, SqliteSynchronous,
-};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteRow, SqliteSynchronous};
 use sqlx::{ConnectOptions, Connection as _, Row as _};
 use tokio::runtime::Runtime;
 use tokio_postgres::Client;
@@ -307,7 +305,6 @@ impl Driver {
             Location::Memory => sqlite.in_memory(true),
             Location::Sqlite(path) => sqlite
                 .filename(path)
-                .journal_mode(SqliteJournalMode::Wal)
                 .synchronous(SqliteSynchronous::Full)
                 .pragma("secure_delete", "on")
                 .busy_timeout(WAITING),

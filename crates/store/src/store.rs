@@ -257,7 +257,11 @@ impl Store {
         let (takes_turn, begin) = match (&self.pool.location, access) {
             (Location::Memory, _) => (true, "BEGIN"),
             (Location::Sqlite(_), Access::Read) => (false, "BEGIN"),
-            (Location::Sqlite(_), Access::Write) => (true, "BEGIN IMMEDIATE"),
+            // The mode stays with the file. It is set in a writer's turn, since of two connections
+            // that change it at once, SQLite fails one without waiting.
+            (Location::Sqlite(_), Access::Write) => {
+                (true, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE")
+            }
             (_, Access::Read) => (false, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
             (_, Access::Write) => (false, "BEGIN ISOLATION LEVEL READ COMMITTED"),
         };
@@ -486,6 +490,22 @@ mod tests {
             drop(turn);
             writer.join().unwrap().unwrap();
         });
+    }
+
+    #[test]
+    fn a_look_for_a_store_writes_nothing_and_so_fails_beside_no_other_maker() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store");
+        let location = || Location::Sqlite(path.clone());
+        std::fs::write(&path, "").unwrap();
+        let maker = Pool::new(location()).take("BEGIN IMMEDIATE").unwrap();
+        assert_eq!(Store::exists(location()), Ok(false));
+        drop(maker);
+        assert_eq!(std::fs::read(&path).unwrap(), b"");
+
+        let source = MasterSource::Given(MasterKey::generate().unwrap());
+        let _store = Store::create(location(), source, |_| Ok::<_, Error>(())).unwrap();
+        assert!(folder.path().join("store-wal").exists());
     }
 
     #[test]
