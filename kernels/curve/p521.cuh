@@ -23,7 +23,7 @@ struct P521Prime {
     const Limbs<17> high = shift_right(t.slice<17>(16), TOP_BITS, t[33]);
     AddChain chain;
     chain.add(~0u, 1);
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 0; i < 17; i++) sum[i] = chain.add(sum[i], high[i]);
 
     const u32 below = sum[16] >> TOP_BITS ^ 1;

@@ -60,7 +60,7 @@ DEVICE Limbs<M::LIMBS> montgomery_reduce(const Limbs<2 * M::LIMBS>& t) {
 
   ProductSum<N> multiple;
   u32 carry = 0;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) {
     multiple.add_row(i, m, (t[i] - u32(multiple.column(i)) - carry) * m_inverse, 0);
     carry = (multiple.column(i) + carry) >> 32;

@@ -20,11 +20,11 @@ struct P25519Prime {
   static DEVICE Limbs<9> multiply_add(const Limbs<8>& a, u32 factor, const Limbs<8>& b) {
     Limbs<9> even = b.slice<9>(0);
     AddChain chain;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 0; i < 8; i += 2) chain.multiply_add(even[i], even[i + 1], a[i], factor);
     even[8] = chain.add(0, 0);
     AddChain total;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 1; i < 8; i += 2) {
       const u64 odd = u64{a[i]} * factor;
       even[i] = total.add(even[i], odd);

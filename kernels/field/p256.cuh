@@ -23,7 +23,7 @@ struct P256Prime {
   static DEVICE Limbs<8> reduce(const Limbs<16>& t) {
     Limbs<8> q = t.slice<8>(0);
     AddChain low;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 3; i < 8; i++) q[i] = low.add(t[i], q[i - 3]);
     const u32 q6_before = q[6], q7_before = q[7];
     AddChain top;
@@ -34,20 +34,20 @@ struct P256Prime {
     constexpr Limbs<6> offset = {{~0u, ~0u, ~0u, ~1u, 0, ~0u}};
     Limbs<17> sum = t.slice<17>(0);
     AddChain first;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 3; i < 17; i++) sum[i] = first.add(sum[i], i < 11 ? q[i - 3] : offset[i - 11]);
 
     // scaled = q (2^64 - 2^32 + 1), which is below 2^320.
     Limbs<10> scaled = q.slice<10>(0);
     SubChain minus;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 1; i < 10; i++) scaled[i] = minus.sub(scaled[i], q.or_zero(i - 1));
     AddChain plus;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 2; i < 10; i++) scaled[i] = plus.add(scaled[i], q[i - 2]);
 
     AddChain second;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 6; i < 17; i++) sum[i] = second.add(sum[i], scaled.or_zero(i - 6));
 
     const u32 negative = sum[16], bit = negative & 1;

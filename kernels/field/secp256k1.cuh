@@ -19,15 +19,15 @@ struct Secp256k1Prime {
     Limbs<10> even = t.slice<8>(0).slice<10>(0);
     Limbs<9> odd = t.slice<9>(8);
     AddChain even_chain;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 0; i < 8; i += 2) even_chain.multiply_add(even[i], even[i + 1], t[8 + i], 977);
     even[8] = even_chain.add(1, 0);
     AddChain odd_chain;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 0; i < 8; i += 2) odd_chain.multiply_add(odd[i], odd[i + 1], t[9 + i], 977);
     odd[8] = odd_chain.add(0, 0);
     AddChain total;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 1; i < 10; i++) even[i] = total.add(even[i], odd[i - 1]);
 
     const u64 low = u64{even[8]} * 977;

@@ -38,10 +38,10 @@ struct SparseModulus {
     static_assert(m.is_sparse());
     Limbs<N> q = {}, high = {};
     i64 column = 0;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 0; i < 2 * N; i++) {
       i64 terms = t[i];
-      UNROLLED
+      UNROLLED_ON_BOTH
       for (int j = 1; j <= N; j++) terms += m.at[j] * i64{q.or_zero(i - j)};
       column += i >= N ? terms - m.at[i - N] : terms;
       if (i >= N) {

@@ -61,14 +61,17 @@ class SubChain {
 
 #else
 
+// A step is a few instructions, and a call to it would be most of the emulated device's time.
+#define STEP __attribute__((always_inline))
+
 class PortableChain {
  public:
   // Each thread has its own flag, so whoever lets other threads run puts this back afterwards.
   static inline thread_local u64 steps = 0;
 
  protected:
-  u32 take_flag() {
-    CHECK(!started_ || last_step_ == steps);
+  STEP u32 take_flag() {
+    if (started_ && last_step_ != steps) emulator::trap("two carry chains overlap");
     last_step_ = ++steps;
     started_ = true;
     return flag_;
@@ -83,27 +86,30 @@ class PortableChain {
 
 class AddChain : PortableChain {
  public:
-  u32 add(u32 a, u32 b) {
+  STEP u32 add(u32 a, u32 b) {
     const u64 sum = u64{a} + b + take_flag();
     flag_ = sum >> 32;
     return sum;
   }
 
-  void multiply_add(u32& low, u32& high, u32 a, u32 b) {
-    const u64 product = u64{a} * b;
-    low = add(low, product);
-    high = add(high, product >> 32);
+  STEP void multiply_add(u32& low, u32& high, u32 a, u32 b) {
+    const u64 lower = u64{a} * b + low + take_flag(), upper = (lower >> 32) + high;
+    low = lower;
+    high = upper;
+    flag_ = upper >> 32;
   }
 };
 
 class SubChain : PortableChain {
  public:
-  u32 sub(u32 a, u32 b) {
+  STEP u32 sub(u32 a, u32 b) {
     const u64 difference = u64{a} - b - take_flag();
     flag_ = difference >> 63;
     return difference;
   }
 };
+
+#undef STEP
 
 #endif
 

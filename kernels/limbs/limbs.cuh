@@ -20,7 +20,7 @@ struct Limbs {
   template <int COUNT>
   CONSTEXPR Limbs<COUNT> slice(int first) const {
     Limbs<COUNT> part{};
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 0; i < COUNT; i++) part[i] = or_zero(first + i);
     return part;
   }
@@ -42,7 +42,7 @@ CONSTEXPR Limbs<N> hex(const char (&digits)[LENGTH]) {
 template <int N>
 DEVICE u32 add_to(Limbs<N>& a, const Limbs<N>& b) {
   AddChain chain;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) a[i] = chain.add(a[i], b[i]);
   return chain.add(0, 0);
 }
@@ -51,7 +51,7 @@ DEVICE u32 add_to(Limbs<N>& a, const Limbs<N>& b) {
 template <int N>
 DEVICE Mask subtract_from(Limbs<N>& a, const Limbs<N>& b) {
   SubChain chain;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) a[i] = chain.sub(a[i], b[i]);
   return Mask::from_word(chain.sub(0, 0));
 }
@@ -64,7 +64,7 @@ DEVICE Mask is_less(Limbs<N> a, const Limbs<N>& b) {
 template <int N>
 DEVICE Mask is_zero(const Limbs<N>& a) {
   u32 any = 0;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) any |= a[i];
   return Mask::if_zero(any);
 }
@@ -72,7 +72,7 @@ DEVICE Mask is_zero(const Limbs<N>& a) {
 template <int N>
 DEVICE Mask is_equal(const Limbs<N>& a, const Limbs<N>& b) {
   u32 any = 0;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) any |= a[i] ^ b[i];
   return Mask::if_zero(any);
 }
@@ -80,7 +80,7 @@ DEVICE Mask is_equal(const Limbs<N>& a, const Limbs<N>& b) {
 template <int N>
 DEVICE Limbs<N> select(Mask mask, const Limbs<N>& if_set, const Limbs<N>& if_clear) {
   Limbs<N> chosen;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) chosen[i] = mask.select(if_set[i], if_clear[i]);
   return chosen;
 }
@@ -95,7 +95,7 @@ DEVICE Limbs<N> masked(Mask mask, const Limbs<N>& value) {
 template <int N>
 DEVICE Limbs<N> shift_right(const Limbs<N>& a, u32 shift, u32 top = 0) {
   Limbs<N> shifted;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) shifted[i] = funnel_right(a[i], i + 1 < N ? a[i + 1] : top, shift);
   return shifted;
 }
@@ -104,7 +104,7 @@ DEVICE Limbs<N> shift_right(const Limbs<N>& a, u32 shift, u32 top = 0) {
 template <int N>
 DEVICE u32 bits_from(const Limbs<N>& a, u32 position) {
   u32 low = 0, high = 0;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) {
     const Mask here = Mask::if_zero(position / 32 ^ i);
     low = here.select(a[i], low);

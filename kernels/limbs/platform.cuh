@@ -14,6 +14,7 @@
 #define CONSTEXPR __host__ __device__ __forceinline__ constexpr
 #define CONSTANT_MEMORY __constant__ const
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_ON_BOTH UNROLLED
 #define ROLLED _Pragma("unroll 1")
 #define CHECK(condition) ((void)0)
 // Without `__grid_constant__`, an argument of up to 128 bytes is copied to registers.
@@ -27,7 +28,9 @@
 #define OUT_OF_LINE __attribute__((noinline))
 #define CONSTEXPR constexpr
 #define CONSTANT_MEMORY inline constexpr
+// To unroll every loop would take minutes here. Those that the fields spend their time in repay it.
 #define UNROLLED
+#define UNROLLED_ON_BOTH _Pragma("GCC unroll 36")
 #define ROLLED
 // The emulated device is the checking build: a broken contract fails the launch. A check branches
 // on secrets and is no part of the card's code, so none is made while memcheck follows them.

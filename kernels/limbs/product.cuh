@@ -37,7 +37,7 @@ class ProductSum {
 
   DEVICE Limbs<2 * N> total() {
     Limbs<2 * N> total = sums_[0];
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int i = 1; i < 2 * N; i++) total[i] = chain_.add(total[i], sums_[1][i - 1]);
     return total;
   }
@@ -46,7 +46,7 @@ class ProductSum {
   // The products of every second limb of a, up to `last`.
   DEVICE void add_alternate(int row, const Limbs<N>& a, u32 factor, int first, int last) {
     const int odd = (row + last) % 2;
-    UNROLLED
+    UNROLLED_ON_BOTH
     for (int j = 0; j < N; j++) {
       if (j < first || j > last || (last - j) % 2 != 0) continue;
       chain_.multiply_add(sums_[odd][row + j - odd], sums_[odd][row + j - odd + 1], a[j], factor);
@@ -64,7 +64,7 @@ class ProductSum {
 template <int N>
 DEVICE Limbs<2 * N> wide_product(const Limbs<N>& a, const Limbs<N>& b) {
   ProductSum<N> sum;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) sum.add_row(i, a, b[i], 0);
   return sum.total();
 }
@@ -74,15 +74,15 @@ DEVICE Limbs<2 * N> wide_product(const Limbs<N>& a, const Limbs<N>& b) {
 template <int N>
 DEVICE Limbs<2 * N> folded_product(const Limbs<N>& a, const Limbs<N>& b) {
   ProductSum<N> sum;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i + 1 < N; i++) sum.add_row(i, a, b[i], i + 1);
   const Limbs<2 * N> upper = sum.total();
 
   Limbs<2 * N> square;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < 2 * N; i++) square[i] = funnel_right(upper.or_zero(i - 1), upper[i], 31);
   AddChain chain;
-  UNROLLED
+  UNROLLED_ON_BOTH
   for (int i = 0; i < N; i++) chain.multiply_add(square[2 * i], square[2 * i + 1], a[i], b[i]);
   return square;
 }
