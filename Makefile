@@ -1,7 +1,7 @@
 # Everything that is fetched goes to .tools/, and everything that is built to target/.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo dist test test-family test-full lint format setup
+.PHONY: build demo dist test test-family test-full run-clients run-python run-faults lint format setup
 
 build: setup
 	cargo build --release --locked -p warpseal-cli -p warpseal-pkcs11
@@ -20,9 +20,17 @@ test:
 	cargo test --workspace --locked
 	cargo build --workspace --locked --lib --bins --tests --examples
 	scripts/check-secrets
-	target/debug/examples/observe --emulated faults --each 3
+	$(MAKE) --jobs 2 --output-sync --no-print-directory run-clients run-python run-faults
+
+# These use the last build, and about one core each.
+run-clients:
 	scripts/test-clients
+
+run-python:
 	scripts/test-python
+
+run-faults:
+	target/debug/examples/observe --emulated faults --each 3
 
 test-family:
 	$(if $(filter weierstrass curve25519 rsa lattice,$(FAMILY)),,$(error FAMILY is weierstrass, curve25519, rsa or lattice))
