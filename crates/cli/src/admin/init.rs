@@ -1,5 +1,6 @@
 //! `init`.
 
+use std::fs::File;
 use std::io::IsTerminal;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -52,22 +53,22 @@ impl Init {
             !folder.to_string_lossy().contains("://"),
             "DIR is a folder; a URL goes after --store"
         );
-        if self.if_absent && file.exists() {
-            let values = Values::read(Some(&file), folder)?;
-            self.refuse_contradiction(&values)?;
-            return joined(&values);
+        if file.exists() {
+            return self.join_configured(&file);
         }
-        ensure!(
-            !file.exists(),
-            "{} is there already; a store is never overwritten",
-            file.display()
-        );
         let bare = self.values("")?.1;
         let is_random_name =
             self.master_key.is_none() && bare.settings.store.master_key.get().is_none();
         let master_key = self.master_key(&bare)?;
         let (text, values) = self.values(&master_key)?;
         let (location, source) = (values.location()?, values.master_source()?);
+
+        // Runs that would each make a key of their own take turns.
+        let usual_key = source.path().filter(|_| is_random_name && self.if_absent);
+        let turn = usual_key.map(|key| lock(&key.with_file_name("init.lock"))).transpose()?;
+        if turn.is_some() && file.exists() {
+            return self.join_configured(&file);
+        }
 
         make_folder(folder)?;
         refuse_fleeting(&source)?;
@@ -88,6 +89,10 @@ impl Init {
             if let Err(why) = values.check_lasts(path) {
                 note!("warning: {why}. Copy the master key now.");
             }
+        }
+        if let Some(path) = source.generated_path().filter(|_| self.if_absent) {
+            // The node that made it may not have got so far.
+            files::sync_name(path).with_context(|| format!("cannot write {}", path.display()))?;
         }
         let master = answered(source.clone(), "New master passphrase", true)?;
         let has_token = !self.no_token && (self.output.is_some() || !is_output_logged());
@@ -132,6 +137,17 @@ impl Init {
         note!("It needs a backup, apart from the store's: without it, no key and no backup opens.");
         note!("Next: warpseal serve --data {}", folder.display());
         Ok(Outcome::Done)
+    }
+
+    fn join_configured(&self, file: &Path) -> Result<Outcome> {
+        ensure!(
+            self.if_absent,
+            "{} is there already; a store is never overwritten",
+            file.display()
+        );
+        let values = Values::read(Some(file), &self.folder)?;
+        self.refuse_contradiction(&values)?;
+        joined(&values)
     }
 
     /// Fails if a flag says something else than the configuration that is there.
@@ -213,6 +229,12 @@ fn joined(values: &Values) -> Result<Outcome> {
     values.open_store()?;
     note!("The store exists, and the master key opens it.");
     Ok(Outcome::Done)
+}
+
+/// The lock lasts until the file is dropped.
+fn lock(path: &Path) -> Result<File> {
+    let locked = File::create(path).and_then(|file| file.lock().map(|()| file));
+    locked.with_context(|| format!("cannot lock {}", path.display()))
 }
 
 /// Whether standard output is systemd's journal, or a pod's log, which is that of its first process.

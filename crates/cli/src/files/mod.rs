@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use zeroize::Zeroizing;
 
-pub use self::output::{Holds, Output, create_secret};
+pub use self::output::{Holds, Output, create_secret, sync_name};
 
 /// No key, certificate bundle, token list or signature is larger.
 const SMALL: usize = 1 << 20;

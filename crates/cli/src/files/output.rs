@@ -164,6 +164,18 @@ fn temporary_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     made.map_err(|error| error.kind().into())
 }
 
+/// Puts on disk the name of a file that another process may just have made. A folder that cannot be
+/// synced, such as a mounted secret's, has no new names.
+pub fn sync_name(path: &Path) -> io::Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+    match File::open(folder_of(path)).and_then(|folder| folder.sync_all()) {
+        Err(why) if [InvalidInput, PermissionDenied, ReadOnlyFilesystem].contains(&why.kind()) => {
+            Ok(())
+        }
+        synced => synced,
+    }
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -69,6 +69,17 @@ fn nodes_that_start_at_once_all_join_one_store_and_keep_its_key() {
 }
 
 #[test]
+fn runs_at_once_in_one_folder_make_one_usual_key() {
+    for _ in 0..3 {
+        let site = Site::empty();
+        let init = || site.run("init data --if-absent --no-token").ok();
+        std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(init))));
+        let files = std::fs::read_dir(site.path("home/.config/warpseal")).unwrap().flatten();
+        assert_eq!(files.filter(|it| it.path().extension() == Some("key".as_ref())).count(), 1);
+    }
+}
+
+#[test]
 fn a_command_whose_pipeline_has_failed_gives_no_key() {
     let site = Site::empty();
     let words = ["init", "a", "--master-key", "command:cat absent | sha256sum"];
