@@ -11,11 +11,15 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::version::{TLS12, TLS13};
 use rustls::{RootCertStore, ServerConfig};
+use x509_cert::certificate::{CertificateInner, Raw};
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
 
 use crate::Error;
 use crate::clock::Now;
+
+/// TLS takes some that RFC 5280 does not, such as one with a long serial number.
+type Certificate = CertificateInner<Raw>;
 
 /// TLS as new connections get it. Clones share it.
 #[derive(Clone, Debug)]
@@ -136,8 +140,7 @@ impl FromStr for TlsVersion {
 impl ClientCertificate {
     /// That of a connection whose handshake is over.
     pub fn of(connection: &rustls::ServerConnection) -> Option<Self> {
-        let certificate =
-            x509_cert::Certificate::from_der(connection.peer_certificates()?.first()?);
+        let certificate = Certificate::from_der(connection.peer_certificates()?.first()?);
         let certificate = certificate.ok()?;
         let facts = certificate.tbs_certificate();
         let names = facts.get_extension::<SubjectAltName>().ok()?.map(|(_, names)| names.0);
@@ -156,6 +159,6 @@ impl ClientCertificate {
 }
 
 fn first_expiry(certificates: &[CertificateDer<'_>]) -> Option<u64> {
-    let all = certificates.iter().filter_map(|der| x509_cert::Certificate::from_der(der).ok());
+    let all = certificates.iter().filter_map(|der| Certificate::from_der(der).ok());
     all.map(|it| it.tbs_certificate().validity().not_after.to_unix_duration().as_secs()).min()
 }

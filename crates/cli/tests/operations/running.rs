@@ -120,7 +120,8 @@ fn the_command_line_presents_a_client_certificate() {
     site.renew_certificate();
     site.openssl(
         "req -x509 -key client.pem -subj /CN=app -addext subjectAltName=DNS:app.example \
-         -addext basicConstraints=CA:false -out client.crt",
+         -addext basicConstraints=CA:false -out client.crt \
+         -set_serial 0x123456789012345678901234567890123456789012345678",
     );
     site.run("token create --data data --allow read --certificate-name app.example").ok();
     let tls = "--tls-cert tls.crt --tls-key tls.key --tls-client-ca client.crt";
