@@ -100,8 +100,7 @@ impl Lane {
     pub fn wipe(&mut self) {
         let Resources { stream, low_priority_stream, mirror, workspace, scratch, .. } =
             &mut self.resources;
-        // Try both streams. The normal one may be blocked behind a hung launch's turn, but the
-        // low-priority one never waits for turns.
+        // Try both streams. Either may be blocked behind a hung launch's turn.
         for stream in [stream, low_priority_stream] {
             for buffer in [&*mirror, workspace, scratch] {
                 // SAFETY: the range is one whole buffer, which outlives the wait.

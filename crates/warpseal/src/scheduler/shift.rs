@@ -50,7 +50,12 @@ impl Scheduler {
             }
         };
         let side = state.side(tier);
-        let backlog = if kind.yields() { side.slow_backlog() } else { side.quick_backlog() };
+        let backlog = match tier {
+            // What other threads are running cannot join this slice.
+            Tier::Cpu => side.queue.cost(kind.yields()),
+            _ if kind.yields() => side.slow_backlog(),
+            _ => side.quick_backlog(),
+        };
         let most = capacity(kind, &state.costs, backlog);
         let pieces = state.side(tier).queue.take(most);
         let more = !state.side(tier).queue.is_empty();
