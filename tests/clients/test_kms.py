@@ -52,7 +52,7 @@ def test_every_spec_of_the_model_is_made_and_described(site: KmsSite) -> None:
         "ML_K": "ENCAPSULATE_DECAPSULATE",
     }
     model = site.kms.meta.service_model
-    for spec in set(model.shape_for("KeySpec").enum) - {"RSA_3072", "RSA_4096"}:
+    for spec in model.shape_for("KeySpec").enum:
         usage = next((it for start, it in usages.items() if spec.startswith(start)), "SIGN_VERIFY")
         made = site.kms.create_key(KeySpec=spec, KeyUsage=usage, Description='a "key"')[
             "KeyMetadata"
@@ -68,12 +68,14 @@ def test_every_spec_of_the_model_is_made_and_described(site: KmsSite) -> None:
 
 
 @pytest.mark.parametrize(
-    "spec", ["ECC_NIST_P256", "ECC_NIST_P384", "ECC_NIST_P521", "ECC_SECG_P256K1", "RSA_2048"]
+    "spec",
+    ["ECC_NIST_P256", "ECC_NIST_P384", "ECC_NIST_P521", "ECC_SECG_P256K1"]
+    + ["RSA_2048", "RSA_3072", "RSA_4096"],
 )
 def test_ecdsa_and_rsa_sign_messages_and_digests(site: KmsSite, spec: str) -> None:
     key = site.key(spec, "SIGN_VERIFY")
     algorithms = site.kms.get_public_key(KeyId=key)["SigningAlgorithms"]
-    assert len(algorithms) == (6 if spec == "RSA_2048" else 1)
+    assert len(algorithms) == (6 if spec.startswith("RSA") else 1)
     for algorithm in algorithms:
         hash_ = HASHES[algorithm[-3:]]
         how = [padding.PKCS1v15(), hash_]
@@ -162,9 +164,15 @@ def test_sm2_is_openssls(site: KmsSite) -> None:
         assert site.kms.decrypt(**request, CiphertextBlob=blob)["Plaintext"] == MESSAGE
 
 
-def test_rsa_decrypts_what_its_public_key_encrypts(site: KmsSite) -> None:
-    key = site.key("RSA_2048")
-    for bits, longest in [("1", 214), ("256", 190)]:
+@pytest.mark.parametrize(
+    ("spec", "longests"),
+    [("RSA_2048", [214, 190]), ("RSA_3072", [342, 318]), ("RSA_4096", [470, 446])],
+)
+def test_rsa_decrypts_what_its_public_key_encrypts(
+    site: KmsSite, spec: str, longests: list[int]
+) -> None:
+    key = site.key(spec)
+    for bits, longest in zip(["1", "256"], longests, strict=True):
         request = {"KeyId": key, "EncryptionAlgorithm": f"RSAES_OAEP_SHA_{bits}"}
         oaep = padding.OAEP(padding.MGF1(HASHES[bits]), HASHES[bits], None)
         own = site.kms.encrypt(**request, Plaintext=MESSAGE)["CiphertextBlob"]
@@ -172,6 +180,7 @@ def test_rsa_decrypts_what_its_public_key_encrypts(site: KmsSite) -> None:
             assert site.kms.decrypt(**request, CiphertextBlob=blob)["Plaintext"] == MESSAGE
         with refused("InvalidCiphertext"):
             site.kms.decrypt(**request, CiphertextBlob=own[:-1] + bytes([own[-1] ^ 1]))
+        site.kms.encrypt(**request, Plaintext=bytes(longest))
         with refused("Validation"):
             site.kms.encrypt(**request, Plaintext=bytes(longest + 1))
         with refused("Validation", "symmetric"):

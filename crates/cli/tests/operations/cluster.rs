@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use warpseal_client::{Client, Code, Config, Error, KeyName, KeyType, NewKey, NewToken, PublicKey};
+use warpseal_client::{
+    Client, Code, Config, Error, KeyName, KeyType, NewKey, NewToken, Paging, PublicKey,
+};
 
 use crate::support::services::{Haproxy, Postgres, free_port};
 use crate::support::{Node, Site, check_signs, get, wait_until};
@@ -110,6 +112,32 @@ fn under_load_a_node_is_killed_and_the_database_restarted_and_every_request_is_a
         verdict.contains("a: records 1 to") && verdict.contains("b: records 1 to"),
         "{verdict}"
     );
+}
+
+#[test]
+fn two_nodes_share_aliases_and_delete_a_key_when_its_time_comes() {
+    let database = Postgres::new();
+    let mut site = Site::new(&format!("--store {}", database.url()));
+    let nodes = ["a", "b"].map(|name| node(&mut site, name, "--listen 127.0.0.1:0"));
+    let [mut a, mut b] = nodes.each_ref().map(Node::client);
+    let aliases = |client: &mut Client| {
+        let page = client.admin().list_aliases(None, Paging::default()).unwrap();
+        Vec::from_iter(page.items.iter().map(|alias| format!("{} {}", alias.name, alias.key)))
+    };
+    for name in ["gone", "kept"] {
+        create(&mut a, name).unwrap();
+        a.admin().create_alias(&format!("team/{name}"), "gone").unwrap();
+    }
+    assert!(b.admin().create_alias("team/gone", "kept").is_err());
+    b.admin().update_alias("team/kept", "kept").unwrap();
+    assert_eq!(aliases(&mut a), ["team/gone gone", "team/kept kept"]);
+
+    a.admin().schedule_deletion("kept", Duration::from_secs(3600)).unwrap();
+    b.admin().cancel_deletion("kept").unwrap();
+    a.admin().schedule_deletion("gone", Duration::from_secs(1)).unwrap();
+    wait_until(|| b.admin().list_keys(Paging::default()).unwrap().items == ["kept"]);
+    assert_eq!(aliases(&mut b), ["team/kept kept"]);
+    assert_eq!(a.admin().describe_key("kept").unwrap().deletion_date, None);
 }
 
 #[test]
