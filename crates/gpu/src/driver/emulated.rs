@@ -11,7 +11,8 @@ use warpseal_core::secrecy::declassify;
 
 use super::emulation::{Emulation, Fault};
 use super::{
-    Address, Arguments, DeviceInfo, Driver, Error, Grid, Kernel, Mark, Memory, Priority, Stream,
+    Address, Arguments, DeviceInfo, Driver, Error, Grid, HANG, Kernel, Mark, Memory, Priority,
+    Stream,
 };
 use crate::{curves, rsa};
 
@@ -57,6 +58,11 @@ fn layout(len: usize) -> Layout {
 impl Driver for Emulated {
     fn info(&self) -> &DeviceInfo {
         &self.info
+    }
+
+    /// A launch runs within one call, on a core that other tests may be sharing.
+    fn patience(&self) -> Duration {
+        20 * HANG
     }
 
     fn stream(self: Arc<Self>, _: Priority) -> Result<Box<dyn Stream>, Error> {

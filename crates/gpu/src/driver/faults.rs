@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use super::emulation::{Emulation, Fault, TRAP};
 use super::{
-    Address, Arguments, DeviceInfo, Driver, Error, Grid, HANG, Kernel, Mark, Memory, Priority,
-    Stream,
+    Address, Arguments, DeviceInfo, Driver, Error, Grid, Kernel, Mark, Memory, Priority, Stream,
 };
 
 const POLL: Duration = Duration::from_millis(2);
@@ -64,7 +63,11 @@ impl Driver for Faulty {
     }
 
     fn patience(&self) -> Duration {
-        if self.has(Fault::Hang) || self.has(Fault::BlockedDriver) { POLL } else { HANG }
+        if self.has(Fault::Hang) || self.has(Fault::BlockedDriver) {
+            POLL
+        } else {
+            self.driver.patience()
+        }
     }
 
     fn give_up(&self) {
