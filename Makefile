@@ -1,7 +1,8 @@
 # Everything that is fetched goes to .tools/, and everything that is built to target/.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo dist test test-family test-full run-clients run-python run-faults lint format setup
+.PHONY: build demo dist test test-family test-full lint format setup
+.PHONY: run-tests run-observers run-clients run-python
 
 build: setup
 	cargo build --release --locked -p warpseal-cli -p warpseal-pkcs11
@@ -17,20 +18,23 @@ test test-family: export WARPSEAL_CPU_ONLY ?= $(if $(wildcard /dev/nvidiactl /de
 
 test:
 	scripts/setup test
-	cargo test --workspace --locked
 	cargo build --workspace --locked --lib --bins --tests --examples
-	scripts/check-secrets
-	$(MAKE) --jobs 2 --output-sync --no-print-directory run-clients run-python run-faults
+	$(MAKE) --jobs 2 --no-print-directory run-tests run-observers
 
-# These use the last build, and about one core each.
+run-tests:
+	cargo test --workspace --locked
+	MAKEFLAGS= $(MAKE) --jobs 2 --output-sync --no-print-directory run-clients run-python
+
+# These only compute, and get the time in which the other tests wait.
+run-observers:
+	nice -n 19 scripts/check-secrets
+	nice -n 19 target/debug/examples/observe --emulated faults --each 3
+
 run-clients:
 	scripts/test-clients
 
 run-python:
 	scripts/test-python
-
-run-faults:
-	target/debug/examples/observe --emulated faults --each 3
 
 test-family:
 	$(if $(filter weierstrass curve25519 rsa lattice,$(FAMILY)),,$(error FAMILY is weierstrass, curve25519, rsa or lattice))
