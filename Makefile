@@ -23,7 +23,7 @@ test:
 
 run-tests:
 	cargo test --workspace --locked
-	MAKEFLAGS= $(MAKE) --jobs 2 --output-sync --no-print-directory run-clients run-python
+	MAKEFLAGS= make --jobs 2 --output-sync --no-print-directory run-clients run-python
 
 # These only compute, and get the time in which the other tests wait.
 run-observers:
