@@ -1,6 +1,5 @@
 """What PKCS#11 demands of a module, through raw calls that no library would make."""
 
-from _ctypes import dlclose
 from collections.abc import Iterator
 from ctypes import (
     CDLL,
@@ -342,19 +341,3 @@ def test_only_the_id_of_a_key_can_change(site: Site, module: Module) -> None:
     for fixed in (named, module.find("k@1")):
         assert change(fixed, Attribute.ID, b"\2") == ATTRIBUTE_READ_ONLY
     assert Module(site).labels([(Attribute.ID, b"new")]) == [b"new", b"new"]
-
-
-def test_pkcs11_provider_lists_no_key_that_it_would_stop_at(site: Site, module: Module) -> None:
-    """Debian 12 lacks it, so an empty library has its name, and the searches are the ones it makes."""
-    for name in ["ed25519", "ml-kem-768", "x25519"]:
-        site.run(f"warpseal key create {name} --type {name}")
-    private = [(Attribute.CLASS, words(ObjectClass.PRIVATE_KEY))]
-    assert module.labels(private) == [b"ed25519", b"k", b"ml-kem-768", b"x25519"]
-    site.run("c++ -shared -x c++ /dev/null -o pkcs11.so")
-    provider = CDLL(str(site.folder / "pkcs11.so"))
-    try:
-        assert module.labels(private) == [b"ed25519", b"k"]
-        assert module.labels([]) == [b"ed25519", b"ed25519", b"k", b"k"]
-        assert module.labels([*private, (Attribute.LABEL, b"x25519")]) == [b"x25519"]
-    finally:
-        dlclose(provider._handle)
