@@ -466,7 +466,12 @@ impl Stream for CudaStream {
         // SAFETY: the caller's promise.
         unsafe {
             if may_add && !self.graphs.contains_key(&functions) {
-                self.graphs.insert(functions.clone(), Graph::new(&functions, kernels)?);
+                match Graph::new(&functions, kernels) {
+                    Ok(graph) => drop(self.graphs.insert(functions.clone(), graph)),
+                    // A graph only saves time.
+                    Err(Error::OutOfMemory) => {}
+                    Err(other) => return Err(other),
+                }
             }
             match self.graphs.get_mut(&functions) {
                 Some(graph) => graph.launch(&functions, kernels, self.stream),
