@@ -15,6 +15,10 @@ use warpseal_leakage::{Case, Lanes, Output, Secrets, Task};
 const FEW: usize = 4;
 const DISTINCT: usize = 61;
 
+/// A fault can change every nonce of a launch and leave each result right. If the launch is withheld
+/// anyway, the CPU looks at no more than this many of them.
+const MOST_WITHHELD: usize = 64;
+
 /// What became of the faults in one kind of memory.
 #[derive(Default)]
 struct Tally {
@@ -165,24 +169,22 @@ impl Job {
         }
     }
 
-    /// Whether the CPU refuses an item that differs from the clean run's. It wants the very bytes of
-    /// a deterministic signature.
-    fn has_wrong_item(&self, clean: &mut Output, output: &mut Output) -> bool {
+    /// Whether the CPU refuses one of the first `most` items that differ from the clean run's. It
+    /// wants the very bytes of a deterministic signature.
+    fn has_wrong_item(&self, clean: &mut Output, output: &mut Output, most: usize) -> bool {
         let (mut clean, mut part): (Part<'_>, Part<'_>) =
             (clean.part(&self.work), output.part(&self.work));
-        part.range().any(|index| {
-            let status = part.statuses[index];
-            let is_same =
-                status == clean.statuses[index] && part.value(index) == clean.value(index);
-            !is_same
-                && status != Lane::REDO
-                // The CPU has no private key to open these with.
-                && (self.work.operation() == Operation::Encapsulate || !warpseal_cpu::confirm(
-                    &self.work,
-                    index,
-                    Status::from_code(status),
-                    part.value(index),
-                ))
+        let differs = |index: &usize| {
+            let status = part.statuses[*index];
+            status != Lane::REDO
+                && (status != clean.statuses[*index] || part.value(*index) != clean.value(*index))
+        };
+        let different = Vec::from_iter((0..self.work.len()).filter(differs).take(most));
+        different.into_iter().any(|index| {
+            let status = Status::from_code(part.statuses[index]);
+            // The CPU has no private key to open a ciphertext with.
+            self.work.operation() == Operation::Encapsulate
+                || !warpseal_cpu::confirm(&self.work, index, status, part.value(index))
         })
     }
 }
@@ -201,7 +203,8 @@ impl Campaign {
             lane.special_kernels().are_off = round % 2 == 1;
             let (mut output, passed) = job.run(lane)?;
             let fault = told.try_recv().context("no fault was injected")?;
-            let is_wrong = job.has_wrong_item(&mut clean, &mut output);
+            let most = if passed { usize::MAX } else { MOST_WITHHELD };
+            let is_wrong = job.has_wrong_item(&mut clean, &mut output, most);
             if is_wrong && passed {
                 bail!("{} released a wrong result after {fault:?}", job.work.operation());
             }
