@@ -10,6 +10,7 @@
 //! | `group` | The formulas for points, over any such field |
 //! | `digits`, `tables`, `multiples` | Scalar multiplication, in any such group |
 //! | `curves` | The constants of each curve |
+//! | `finishing` | The last products of a presigned signature |
 //!
 //! Everything takes constant time, unless its name has `vartime`. Callers wipe the stack.
 //!
@@ -20,6 +21,7 @@ mod carries;
 mod curves;
 mod digits;
 mod field;
+mod finishing;
 mod group;
 mod integer;
 mod montgomery;
@@ -31,6 +33,7 @@ mod wiped;
 
 pub use arithmetic::{Arithmetic, Bases};
 pub use curves::{Instructions, arithmetic};
+pub use finishing::FINISHED_AT_ONCE;
 pub use integer::{Integer, Point};
 pub use montgomery::Modulus;
 pub use order::Order;

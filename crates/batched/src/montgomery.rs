@@ -9,9 +9,9 @@ use crate::integer::Integer;
 /// An odd modulus. Results are below it, and so are operands unless a method says otherwise. R is
 /// 2^(64 N).
 pub struct Modulus<const N: usize> {
-    words: Words<N>,
+    pub(crate) words: Words<N>,
     /// -1 / m modulo 2^64.
-    inverse: u64,
+    pub(crate) inverse: u64,
     /// (m + 1) / 2^64, if that is whole. It needs fewer products, and fewest if it is sparse.
     rounded_up: Option<Words<N>>,
     /// For an m of R - c or R / 2 - c with a c of one word: c, and whether it is the second.

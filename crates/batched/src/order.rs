@@ -1,5 +1,5 @@
 //! Scalars: the integers modulo a generator's order. A signature needs a few products of them and
-//! some hundred of coordinates, so they have no vector form.
+//! some hundred of coordinates, so they have no vector form here.
 
 use std::marker::PhantomData;
 

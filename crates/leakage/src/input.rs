@@ -9,7 +9,7 @@ use warpseal_core::{
     Batch, Column, DigestFit, Hash, Inputs, Key, KeySet, Keys, Operation, PrivateKey, Scheme,
     SignatureFormat, Work, split_encapsulation,
 };
-use warpseal_cpu::Batcher;
+use warpseal_cpu::{Batcher, Instructions};
 use warpseal_gpu::Lane;
 
 use crate::cases::{Case, Task};
@@ -240,14 +240,7 @@ impl Input<'_> {
             (Task::Calculate(group, calculation, method), _) => {
                 vectors::calculate(lane, (group, calculation, method), &self.columns)
             }
-            (Task::Presign, Some(work)) => {
-                let mut entries = vec![0; self.items * warpseal_cpu::entry_len(work.scheme())];
-                lane.presign(work.scheme(), &mut [&mut entries])?;
-                Output::of(work, |mut part| {
-                    warpseal_cpu::finish_presigned(&mut part, &entries);
-                    Ok(())
-                })
-            }
+            (Task::Presign, _) => self.presign(lane, Instructions::best()),
             (_, Some(work)) => Output::on_lane(work, lane),
             #[cfg(feature = "testing")]
             (Task::Leak(step), _) => {
@@ -256,6 +249,17 @@ impl Input<'_> {
             }
             _ => vectors::hash(lane, &self.columns[0]),
         }
+    }
+
+    /// Signs with entries from a lane, which these instructions finish.
+    pub fn presign(&self, lane: &mut Lane, instructions: Instructions) -> Result<Output> {
+        let work = self.work.as_ref().context("it is no batch")?;
+        let mut entries = vec![0; self.items * warpseal_cpu::entry_len(work.scheme())];
+        lane.presign(work.scheme(), &mut [&mut entries])?;
+        Output::of(work, |mut part| {
+            warpseal_cpu::finish_presigned(&mut part, &entries, instructions);
+            Ok(())
+        })
     }
 
     /// Computes it on the CPU tier, unless only a card has it.

@@ -39,7 +39,7 @@ impl FromStr for Backend {
 pub struct Config {
     pub(crate) backend: Backend,
     pub(crate) cpu_threads: usize,
-    instructions: Instructions,
+    pub(crate) instructions: Instructions,
     pub(crate) lanes: usize,
     pub(crate) queue_time: Duration,
     pub(crate) key_table_memory: usize,

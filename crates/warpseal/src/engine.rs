@@ -56,7 +56,8 @@ impl Engine {
         }
         let presign =
             config.presign.iter().filter(|_| !cards.is_empty() && !config.verify_signatures);
-        let pools = presign.map(|&(scheme, entries)| Pool::new(scheme, entries));
+        let pools =
+            presign.map(|&(scheme, entries)| Pool::new(scheme, entries, config.instructions));
         let services = Services {
             pools: pools.collect::<Result<_, _>>()?,
             scheduler: Scheduler::new(&config, opened, no_gpu),

@@ -1,4 +1,4 @@
-//! The real instructions. `curves` hands out no arithmetic that has this type unless the processor
+//! The real instructions. `curves` and `finishing` use this type only if the processor
 //! has them, and that is why each call here is sound.
 #![allow(unsafe_code)]
 

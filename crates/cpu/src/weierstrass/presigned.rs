@@ -4,10 +4,11 @@
 //! secret. For SM2 that is k. For ECDSA it is R / k, where R is the radix of the host's Montgomery
 //! arithmetic, 2^64 to the power of the order's words. An entry whose x is zero is unusable.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use elliptic_curve::ff::PrimeField;
-use warpseal_batched::{Integer, Modulus};
+use warpseal_batched::{FINISHED_AT_ONCE, Instructions, Integer, Modulus};
 use warpseal_core::bulk::prefetch;
 use warpseal_core::secrecy::declassify;
 use warpseal_core::{CurveWork, Key, KeySet, KeyType, Part, Scheme, Status};
@@ -25,21 +26,24 @@ pub fn entry_len(scheme: Scheme) -> usize {
 }
 
 /// Signs the items of `part`, which share their keys, with an entry each. The caller wipes them.
-pub fn finish_presigned(part: &mut Part<'_>, entries: &[u8]) {
+pub fn finish_presigned(part: &mut Part<'_>, entries: &[u8], instructions: Instructions) {
     static NARROW: Orders<4> = [const { OnceLock::new() }; KeyType::ALL.len()];
     static WIDE: Orders<6> = [const { OnceLock::new() }; KeyType::ALL.len()];
     static WIDEST: Orders<9> = [const { OnceLock::new() }; KeyType::ALL.len()];
     // Prefetch: another core wrote these entries, and the next batch will use the ones after them.
     prefetch(entries.as_ptr(), 2 * entries.len().min(PREFETCHED));
     let Some(work) = part.work.on_curve() else { return part.fill(|_, _| Err(Status::Failed)) };
-    leaving_no_trace::<4096, _>(|| match work.curve.width {
-        28 => Order::cached(&NARROW, work).finish::<28>(work, part, entries),
-        32 => Order::cached(&NARROW, work).finish::<32>(work, part, entries),
-        48 => Order::cached(&WIDE, work).finish::<48>(work, part, entries),
-        66 => Order::cached(&WIDEST, work).finish::<66>(work, part, entries),
+    leaving_no_trace::<STACK, _>(|| match work.curve.width {
+        28 => Order::cached(&NARROW, work).finish::<28>(work, part, entries, instructions),
+        32 => Order::cached(&NARROW, work).finish::<32>(work, part, entries, instructions),
+        48 => Order::cached(&WIDE, work).finish::<48>(work, part, entries, instructions),
+        66 => Order::cached(&WIDEST, work).finish::<66>(work, part, entries, instructions),
         _ => part.fill(|_, _| Err(Status::Failed)),
     });
 }
+
+/// More stack than signing uses, apart from hashing a message.
+const STACK: usize = 16 << 10;
 
 /// Beyond this many bytes, the processor fetches ahead by itself.
 const PREFETCHED: usize = 2048;
@@ -61,8 +65,14 @@ impl<const WORDS: usize> Order<WORDS> {
             .get_or_init(|| Self(Modulus::new(&Integer::from_be(work.curve.order))))
     }
 
-    fn finish<const WIDTH: usize>(&self, work: CurveWork<'_>, part: &mut Part<'_>, entries: &[u8]) {
-        let start = part.start;
+    fn finish<const WIDTH: usize>(
+        &self,
+        work: CurveWork<'_>,
+        part: &mut Part<'_>,
+        entries: &[u8],
+        instructions: Instructions,
+    ) {
+        let Range { start, end } = part.range();
         let (is_sm2, wants_low_s) = (work.scheme() == Scheme::Sm2, work.kind().low_s);
         let only_key = match work.keys() {
             KeySet::One(key) => self.factor(key, is_sm2),
@@ -70,26 +80,43 @@ impl<const WORDS: usize> Order<WORDS> {
         };
         let digests = work.ready_digests(part.range()).map(|digests| digests.as_chunks().0);
         let (entries, _) = entries.as_chunks::<WIDTH>();
-        part.fill(|index, signature| {
+        let load = |index: usize, [key, x, z, secret]: &mut [Words<WORDS>; 4]| {
             let mut digest = [0; WIDTH];
             match digests {
                 Some(digests) => digest = digests[index - start],
                 None => work.digest(index, &mut digest)?,
             }
-            let own_key;
-            let key = match &only_key {
-                Some(key) => key,
+            *key = match &only_key {
+                Some(key) => **key,
                 None => {
-                    own_key = work.shared_key(index).and_then(|key| self.factor(key, is_sm2));
-                    own_key.as_ref().ok_or(Status::InvalidPrivateKey)?
+                    let own = work.shared_key(index).and_then(|key| self.factor(key, is_sm2));
+                    *own.ok_or(Status::InvalidPrivateKey)?
                 }
             };
             let entry = &entries[2 * (index - start)..][..2];
-            let (x, secret, z) =
-                (read(&entry[0]), read(&entry[1]), self.0.lowered(&read(&digest), 0));
-            let pair =
-                if is_sm2 { self.sm2(key, x, secret, z) } else { self.ecdsa(key, x, secret, z) };
-            let Some([r, s]) = pair.filter(|_| !is_zero(&x)) else {
+            (*x, *z, *secret) = (read(&entry[0]), read(&digest), read(&entry[1]));
+            Ok(())
+        };
+        let mut operands = [[[0; WORDS]; 4]; FINISHED_AT_ONCE];
+        let mut loaded = [Ok(()); FINISHED_AT_ONCE];
+        let mut products = [[0; WORDS]; FINISHED_AT_ONCE];
+        part.fill(|index, signature| {
+            let place = (index - start) % FINISHED_AT_ONCE;
+            if place == 0 {
+                let count = FINISHED_AT_ONCE.min(end - index);
+                (0..count).for_each(|next| loaded[next] = load(index + next, &mut operands[next]));
+                if !is_sm2 {
+                    // s = (d r + z) / k.
+                    products = self.0.finish(instructions, &operands, count);
+                }
+            }
+            loaded[place]?;
+            let ([key, x, z, secret], s) = (&operands[place], products[place]);
+            let pair = match is_sm2 {
+                true => self.sm2(key, x, secret, &self.0.lowered(z, 0)),
+                false => (!is_zero(&s)).then_some([*x, s]),
+            };
+            let Some([r, s]) = pair.filter(|_| !is_zero(x)) else {
                 let item = Item { work, index };
                 return leaving_no_trace::<LIBRARY_STACK, _>(|| {
                     signatures::sign(Library::Fastest, item, signature)
@@ -117,30 +144,17 @@ impl<const WORDS: usize> Order<WORDS> {
         key.prepared(|| leaving_no_trace::<LIBRARY_STACK, _>(invert))?.clone()
     }
 
-    /// s = (z + r d) / k, in two multiplications.
-    #[inline(always)]
-    fn ecdsa(
-        &self,
-        key: &Factor<WORDS>,
-        r: Words<WORDS>,
-        inverse: Words<WORDS>,
-        z: Words<WORDS>,
-    ) -> Option<[Words<WORDS>; 2]> {
-        let s = self.0.times(&self.0.add(&self.0.times(key, &r), &z), &inverse);
-        (!is_zero(&s)).then_some([r, s])
-    }
-
-    /// r = e + x and s = (k + r) / (1 + d) - r, in one.
+    /// r = e + x and s = (k + r) / (1 + d) - r, in one multiplication.
     #[inline(always)]
     fn sm2(
         &self,
-        key: &Factor<WORDS>,
-        x: Words<WORDS>,
-        k: Words<WORDS>,
-        e: Words<WORDS>,
+        key: &Words<WORDS>,
+        x: &Words<WORDS>,
+        k: &Words<WORDS>,
+        e: &Words<WORDS>,
     ) -> Option<[Words<WORDS>; 2]> {
-        let r = self.0.add(&e, &x);
-        let sum = self.0.times(key, &self.0.add(&k, &r));
+        let r = self.0.add(e, x);
+        let sum = self.0.times(key, &self.0.add(k, &r));
         let s = self.0.subtract(&sum, &r);
         (![r, s, sum].iter().any(is_zero)).then_some([r, s])
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail, ensure};
 use warpseal_core::{Batch, Column, Hash, Inputs, KeySet, Operation, Part, Status, Work};
+use warpseal_cpu::Instructions;
 use warpseal_gpu::injection::{Change, Fault, Role, Target};
 use warpseal_gpu::testing::Fixed;
 use warpseal_gpu::{Device, Error, Lane, Settings};
@@ -157,7 +158,7 @@ impl Job {
         let outcome = if self.presigns {
             let mut entries = vec![0; work.len() * warpseal_cpu::entry_len(work.scheme())];
             let outcome = lane.presign(work.scheme(), &mut [&mut entries]);
-            warpseal_cpu::finish_presigned(&mut output.part(work), &entries);
+            warpseal_cpu::finish_presigned(&mut output.part(work), &entries, Instructions::best());
             outcome
         } else {
             lane.run(work.kind(), &mut [output.part(work)])

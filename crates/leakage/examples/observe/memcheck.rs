@@ -39,6 +39,10 @@ pub fn run(cases: &[Case], with_the_rest: bool, only: &str) -> Result<()> {
                 let lane = lanes.of(case)?;
                 let run = || follow(input, || input.run(lane).map(Some), true);
                 record(&recorder, case, run).context("on the emulated device")?;
+                if case.task == Task::Presign {
+                    let run = || input.presign(lane, Instructions::Model).map(Some);
+                    follow(input, run, true).context("finished in vectors")?;
+                }
                 // AWS-LC has its own copy of an RSA key, which is not marked.
                 if case.bits == 0 || case.task == Task::Batch(Operation::Encrypt) {
                     follow(input, || input.run_on_cpu(), false).context("on the CPU")?;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::{Condvar, Mutex};
 use warpseal_core::{Error, KeySet, Operation, Part, Results, Scheme, Tier, Work};
-use warpseal_cpu::{SecretPages, entry_len, finish_presigned};
+use warpseal_cpu::{Instructions, SecretPages, entry_len, finish_presigned};
 
 pub(super) const PAGE_ENTRIES: usize = 1024;
 
@@ -22,6 +22,7 @@ const DESKS: usize = 64;
 
 pub(crate) struct Pool {
     scheme: Scheme,
+    instructions: Instructions,
     /// Pages are filled again once this many are empty.
     refill_at: usize,
     pub(super) shelf: Mutex<Shelf>,
@@ -43,12 +44,13 @@ pub(super) struct Shelf {
 struct Desk(Mutex<Option<(SecretPages, usize)>>);
 
 impl Pool {
-    pub fn new(scheme: Scheme, entries: usize) -> Result<Self, Error> {
+    pub fn new(scheme: Scheme, entries: usize, instructions: Instructions) -> Result<Self, Error> {
         let pages = entries.div_ceil(PAGE_ENTRIES);
         let empty =
             (0..pages).map(|_| SecretPages::new(PAGE_ENTRIES * entry_len(scheme))?.locked());
         Ok(Self {
             scheme,
+            instructions,
             refill_at: pages.div_ceil(8),
             shelf: Mutex::new(Shelf {
                 empty: empty.collect::<Result<_, _>>()?,
@@ -89,7 +91,7 @@ impl Pool {
         }
         let (page, spent) = desk.as_mut()?;
         *spent += len;
-        Some(spend(work, &mut page[*spent - len..*spent]))
+        Some(self.spend(work, &mut page[*spent - len..*spent]))
     }
 
     /// Takes a used page back, and gives a full one if there is any.
@@ -125,15 +127,13 @@ impl Pool {
         self.shelf.lock().closed = true;
         self.emptied.notify_all();
     }
-}
 
-/// Signs `work` with `entries`, and wipes them.
-pub(super) fn spend(work: &Work, entries: &mut [u8]) -> Results {
-    let (mut statuses, mut values) = work.buffers();
-    finish_presigned(
-        &mut Part { work, start: 0, statuses: &mut statuses, values: &mut values },
-        entries,
-    );
-    entries.fill(0);
-    work.results(statuses.into(), values.into(), Tier::Presigned)
+    /// Signs `work` with `entries`, and wipes them.
+    pub(super) fn spend(&self, work: &Work, entries: &mut [u8]) -> Results {
+        let (mut statuses, mut values) = work.buffers();
+        let part = &mut Part { work, start: 0, statuses: &mut statuses, values: &mut values };
+        finish_presigned(part, entries, self.instructions);
+        entries.fill(0);
+        work.results(statuses.into(), values.into(), Tier::Presigned)
+    }
 }

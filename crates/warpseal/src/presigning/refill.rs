@@ -8,7 +8,7 @@ use warpseal_core::{
 use warpseal_cpu::{SecretPages, entry_len};
 use warpseal_gpu::Lane;
 
-use super::pool::{PAGE_ENTRIES, Pool, spend};
+use super::pool::{PAGE_ENTRIES, Pool};
 use crate::failure::Failure;
 use crate::gpu::Gpu;
 use crate::services::Services;
@@ -69,7 +69,7 @@ impl Pool {
         let (page, len) = (fastrand::usize(..pages.len()), entry_len(self.scheme()));
         let entry = &mut pages[page][fastrand::usize(..PAGE_ENTRIES) * len..][..len];
         let r = entry[..len / 2].to_vec();
-        let signature = spend(&work, entry);
+        let signature = self.spend(&work, entry);
         let signature = signature.values().as_bytes();
         // Signing silently skips an unusable entry, so also check that r is this entry's.
         match signature.starts_with(&r) && warpseal_cpu::confirm(&work, 0, Status::Ok, signature) {

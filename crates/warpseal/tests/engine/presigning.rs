@@ -59,15 +59,20 @@ fn each_entry_signs_once_and_the_pool_refills() {
 
 #[test]
 fn it_takes_any_digest_and_several_keys_but_no_large_or_deterministic_batch() {
-    let digests: Column = [&[0; 32][..], &[0xff; 32], &[], &[0xff; 64], &[1]].into_iter().collect();
-    let (inputs, keys) =
-        (Inputs::digests(Hash::None, digests), Keys::indexed([key(), key()], [0, 1, 0, 1, 1]));
-    let due = [Status::Ok, Status::Ok, Status::InvalidDigest, Status::Ok, Status::Ok];
+    // Signatures are finished in groups of eight, and each group has an item that fails.
+    let digests = [&[0; 32][..], &[0xff; 32], &[], &[0xff; 64], &[1]].repeat(4);
+    let due =
+        digests.iter().map(|it| if it.is_empty() { Status::InvalidDigest } else { Status::Ok });
+    let inputs = Inputs::digests(Hash::None, digests.iter().collect::<Column>());
+    let keys = Keys::indexed([key(), key()], [0, 1, 0, 1, 1].repeat(4));
     for engine in engines() {
         let signed = engine.run(Batch::sign(SCHEME, keys.clone(), inputs.clone())).unwrap();
         assert_eq!(signed.tier(), Tier::Presigned);
         let verify = Batch::verify(SCHEME, keys.clone(), inputs.clone(), signed.values().clone());
-        assert!(signed.statuses().eq(due) && engine.run(verify).unwrap().statuses().eq(due));
+        assert!(signed.statuses().eq(due.clone()));
+        assert!(engine.run(verify).unwrap().statuses().eq(due.clone()));
+        let all_r: HashSet<_> = signed.iter().flatten().map(|signature| &signature[..32]).collect();
+        assert_eq!(all_r.len(), 16);
 
         for batch in [sign(&key(), 257), sign(&key(), 1).deterministic(true)] {
             assert_eq!(engine.run(batch).unwrap().tier(), Tier::Gpu);

@@ -13,7 +13,7 @@ use warpseal::{
     Scheme, SecretKey, Tier,
 };
 use warpseal_core::{Part, Work};
-use warpseal_cpu::{Batcher, Instructions, leaving_no_trace};
+use warpseal_cpu::{Batcher, Instructions, finish_presigned, leaving_no_trace};
 use warpseal_testkit::model::{self, Curve};
 
 use crate::{SCHEME, emulating, in_own_process, on_cpu, on_gpu, real, sign, wait_until};
@@ -202,9 +202,9 @@ fn a_real_card_leaves_no_secret_in_the_process() {
     in_own_process(|| real(on_gpu()).iter().for_each(leaves_nothing));
 }
 
-/// The secrets of a pass lie in forms that no search knows, so this looks for anything at all.
-#[test]
-fn a_pass_leaves_nothing_on_the_stack_below_what_it_wipes() {
+/// How many words `compute` leaves on the stack. Its secrets lie in forms that no search knows, so
+/// this looks for anything at all. The calls that wipe leave a few words of their own.
+fn words_left(batch: Batch, compute: impl FnOnce(Part<'_>)) -> usize {
     const DEPTH: usize = 256 << 10;
     #[inline(never)]
     fn clear() -> u64 {
@@ -212,6 +212,17 @@ fn a_pass_leaves_nothing_on_the_stack_below_what_it_wipes() {
         std::hint::black_box(&below).as_ptr() as u64
     }
     let memory = std::fs::File::open("/proc/self/mem").unwrap();
+    let (work, mut stack) = (&Work::new(batch).unwrap(), vec![0; DEPTH - PAGE]);
+    let (mut statuses, mut values) = work.buffers();
+    let start = clear();
+    compute(Part { work, start: 0, statuses: &mut statuses, values: &mut values });
+    memory.read_exact_at(&mut stack, start).unwrap();
+    assert!(statuses.iter().all(|status| *status == 0));
+    stack.chunks(8).filter(|word| *word != [0; 8]).count()
+}
+
+#[test]
+fn a_pass_leaves_nothing_on_the_stack_below_what_it_wipes() {
     for instructions in [Instructions::Portable, Instructions::best()] {
         let batcher = Batcher::eager(instructions);
         let (signer, other) = (key_of(Scheme::EcdsaP521), key_of(Scheme::EcdhP521));
@@ -221,15 +232,28 @@ fn a_pass_leaves_nothing_on_the_stack_below_what_it_wipes() {
             sign(Scheme::Ed25519, &key_of(Scheme::Ed25519), 9),
         ];
         for batch in signs.into_iter().chain([Batch::agree(Scheme::EcdhP521, &other, peers)]) {
-            let (work, mut stack) = (&Work::new(batch).unwrap(), vec![0; DEPTH - PAGE]);
-            let (mut statuses, mut values) = work.buffers();
-            let start = clear();
-            let part = Part { work, start: 0, statuses: &mut statuses, values: &mut values };
-            assert_eq!(batcher.run(&mut [part]), 9);
-            memory.read_exact_at(&mut stack, start).unwrap();
-            // The calls that wipe leave a few words of their own.
-            let left = stack.chunks(8).filter(|word| *word != [0; 8]).count();
-            assert!(left < 8, "{left} words of {} with {instructions}", work.scheme());
+            let scheme = batch.parts().0.scheme;
+            let left = words_left(batch, |part| assert_eq!(batcher.run(&mut [part]), 9));
+            assert!(left < 8, "{left} words of {scheme} with {instructions}");
+        }
+    }
+}
+
+#[test]
+fn finishing_presigned_signatures_leaves_nothing_on_the_stack() {
+    for instructions in [Instructions::Portable, Instructions::best()] {
+        for scheme in Scheme::ALL.iter().copied().filter(|scheme| scheme.can_presign()) {
+            let (key, entries) = (key_of(scheme), secret_of(scheme).repeat(2 * 9));
+            let digests = vec![vec![7; scheme.default_hash().digest_len().unwrap()]; 9];
+            let digests = Inputs::digests(scheme.default_hash(), Column::from_iter(digests));
+            let left = || {
+                words_left(Batch::sign(scheme, &key, digests.clone()), |mut part| {
+                    finish_presigned(&mut part, &entries, instructions);
+                })
+            };
+            // The first use of a curve computes its public constants, deeper down.
+            let [_, left] = [left(), left()];
+            assert!(left < 8, "{left} words of {scheme} with {instructions}");
         }
     }
 }

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use num_bigint::BigUint;
-use warpseal::{Batch, CiphertextFormat, Hash, Inputs, Keys, PrivateKey, Scheme, Status, Tier};
+use warpseal::{
+    Batch, CiphertextFormat, Column, Hash, Inputs, Keys, PrivateKey, Scheme, Status, Tier,
+};
 use warpseal_core::{Part, Work};
+use warpseal_cpu::Instructions;
 use warpseal_gpu::testing::{Emulation, Fixed};
 use warpseal_gpu::{Device, Lane, Settings};
 use warpseal_testkit::model::{Curve, bytes, integer};
@@ -95,6 +98,35 @@ fn encryption_vectors() {
 }
 
 #[test]
+fn ecdsa_passes_over_an_entry_that_makes_r_or_s_zero() {
+    const ZERO_R: usize = 3;
+    const ZERO_S: usize = 9;
+    let (curve, d) = (Curve::named("p256"), [0x21; 32]);
+    let (n, key) = (&curve.n, PrivateKey::from_bytes(Scheme::EcdsaP256.key_type(), &d).unwrap());
+    let nonces = Vec::from_iter((1..12).map(|byte| integer(&[byte; 32])));
+    let mut xs = Vec::from_iter(nonces.iter().map(|k| curve.multiply_base(k).unwrap().0 % n));
+    let mut digests = vec![vec![7; 32]; xs.len()];
+    xs[ZERO_R] = BigUint::ZERO;
+    digests[ZERO_S] = bytes(&(n - &xs[ZERO_S] * integer(&d) % n), 32);
+    let entry = |(x, k): (&BigUint, &BigUint)| {
+        [bytes(x, 32), bytes(&((k.modinv(n).unwrap() << 256) % n), 32)].concat()
+    };
+    let entries = Vec::from_iter(xs.iter().zip(&nonces).flat_map(entry));
+    let digests = Inputs::digests(Hash::Sha256, Column::from_iter(digests));
+    let work = &Work::new(Batch::sign(Scheme::EcdsaP256, &key, digests)).unwrap();
+    for instructions in [Instructions::Portable, Instructions::best(), Instructions::Model] {
+        let (mut statuses, mut values) = work.buffers();
+        let part = &mut Part { work, start: 0, statuses: &mut statuses, values: &mut values };
+        warpseal_cpu::finish_presigned(part, &entries, instructions);
+        for (index, signature) in values.chunks(64).enumerate() {
+            assert!(warpseal_cpu::confirm(work, index, Status::Ok, signature));
+            let is_from_entry = integer(&signature[..32]) == xs[index];
+            assert_eq!((statuses[index], is_from_entry), (0, ![ZERO_R, ZERO_S].contains(&index)));
+        }
+    }
+}
+
+#[test]
 fn sm2_passes_over_the_nonces_that_the_standard_forbids() {
     let (curve, tiers, d, k) = (Curve::named("sm2"), &mut Tiers::new(), [0x21; 32], [0x43; 32]);
     let (n, key) = (&curve.n, PrivateKey::from_bytes(Scheme::Sm2.key_type(), &d).unwrap());
@@ -111,7 +143,8 @@ fn sm2_passes_over_the_nonces_that_the_standard_forbids() {
         let work = &Work::new(batch).unwrap();
         let (mut statuses, mut values) = work.buffers();
         let part = &mut Part { work, start: 0, statuses: &mut statuses, values: &mut values };
-        warpseal_cpu::finish_presigned(part, &[&bytes(&x, 32)[..], &k].concat());
+        let entry = [&bytes(&x, 32)[..], &k].concat();
+        warpseal_cpu::finish_presigned(part, &entry, Instructions::best());
         assert!(statuses == [0] && warpseal_cpu::confirm(work, 0, Status::Ok, &values));
         assert_eq!(integer(&values[..32]) == 1_u8.into(), usable);
     }
