@@ -57,11 +57,17 @@ impl Batcher {
     }
 
     fn run_alike(&self, parts: &mut [Part<'_>]) -> usize {
-        let Some(curve) = parts.first().and_then(|part| self.curve(part.work.kind())) else {
+        let (kind, family) = (parts[0].work.kind(), family_of(parts[0].work.scheme()));
+        let count: usize = parts.iter().map(|part| part.statuses.len()).sum();
+        let is_public = matches!(kind.operation, Operation::Verify | Operation::Recover);
+        // Even a lone verification may find a table, or earn one.
+        let is_worth = |curve: &&dyn Arithmetic| {
+            is_public || count >= self.least(kind, *curve).of(kind.operation)
+        };
+        let Some(curve) = self.curve(kind).filter(is_worth) else {
             parts.iter_mut().for_each(run);
             return 0;
         };
-        let (kind, family) = (parts[0].work.kind(), family_of(parts[0].work.scheme()));
         let together = Together { curve, tables: &self.tables, least: self.least(kind, curve) };
         let (mut items, mut settled) = (parts.iter_mut().flat_map(slots), 0);
         loop {
@@ -73,7 +79,7 @@ impl Batcher {
             for key in slots.iter().filter(|_| verifies && self.is_eager).filter_map(shared_key) {
                 self.tables.make(curve, key.public_key());
             }
-            leaving_no_trace::<STACK, _>(|| {
+            let compute = || {
                 family.compute_together(together, &mut slots);
                 for (Slot { item, value, status }, code) in slots.iter_mut().zip(codes) {
                     settled += usize::from(status.is_some());
@@ -86,7 +92,12 @@ impl Batcher {
                     }
                     (*status, *code) = (Some(found), found.code());
                 }
-            });
+            };
+            if is_public {
+                compute()
+            } else {
+                leaving_no_trace::<STACK, _>(compute)
+            }
             let valid = slots.iter().filter(|slot| verifies && slot.status == Some(Status::Ok));
             self.tables.reward(curve, valid.filter_map(shared_key));
         }

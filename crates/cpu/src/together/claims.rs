@@ -32,6 +32,9 @@ impl Together<'_> {
         let (tables, indices) = self.tables.look_up(keys);
         let table = |place: usize| tables.get(indices[place]?)?.as_deref();
         let without_table = (0..slots.len()).filter(|place| table(*place).is_none()).count();
+        if without_table == slots.len() && without_table < self.least.point {
+            return;
+        }
         let is_wanted = |place| without_table >= self.least.point || table(place).is_some();
         let (mut slots, mut claims) = taken(slots, |item, place| {
             Some((is_wanted(place).then(|| read(item))??, table(place)))
