@@ -122,7 +122,7 @@ impl Engine {
     /// idle, this thread computes a batch of up to about 250 µs itself, or a lone item of twice
     /// that, and saves two wake-ups.
     pub fn submit_eagerly(&self, batch: Batch) -> Result<Pending, Error> {
-        self.admit(batch, Admission { inline: Inline::IfIdle, ..Admission::AT_ONCE })
+        self.admit(batch, Admission::EAGER)
     }
 
     /// Builds a scheme's tables, runs its short self-test on every GPU, and times both tiers.
@@ -194,24 +194,26 @@ impl Engine {
         self.shared.services.scheduler.is_flooded()
     }
 
-    /// Whether the caller should merge this small batch with similar ones. If so, the merged batch
-    /// is guaranteed queue space.
+    /// Up to how many items the caller should merge this small batch with similar ones, if it
+    /// should. The merged batch is then guaranteed queue space.
     #[doc(hidden)]
-    pub fn wants_merged(&self, batch: &Batch) -> bool {
-        let (shared, (request, _)) = (&*self.shared, batch.parts());
+    pub fn merge_limit(&self, batch: &Batch) -> Option<usize> {
+        let (services, (request, _)) = (&self.shared.services, batch.parts());
         let is_presigned = request.operation == Operation::Sign
-            && shared.services.pools.iter().any(|pool| pool.scheme() == request.scheme);
-        !is_presigned
-            && Work::new(batch.clone()).is_ok_and(|work| {
-                warpseal_gpu::supports(work.kind()) && shared.services.scheduler.wants_merged(&work)
-            })
+            && services.pools.iter().any(|pool| pool.scheme() == request.scheme);
+        if is_presigned {
+            return None;
+        }
+        let work = Work::new(batch.clone()).ok().filter(|it| warpseal_gpu::supports(it.kind()))?;
+        services.scheduler.merge_limit(&work)
     }
 
-    /// As [`submit`](Self::submit), for batches that [`wants_merged`](Self::wants_merged) approved.
-    /// It never fails with [`Error::Busy`].
+    /// As [`submit`](Self::submit) or [`submit_eagerly`](Self::submit_eagerly), for batches that
+    /// [`merge_limit`](Self::merge_limit) approved. It never fails with [`Error::Busy`].
     #[doc(hidden)]
-    pub fn submit_merged(&self, merged: Merged) -> Result<Pending, Error> {
-        let how = Admission { merged: Some(merged.batches()), ..Admission::AT_ONCE };
+    pub fn submit_merged(&self, merged: Merged, eagerly: bool) -> Result<Pending, Error> {
+        let how = if eagerly { Admission::EAGER } else { Admission::AT_ONCE };
+        let how = Admission { merged: Some(merged.batches()), ..how };
         self.admit(merged.into_batch(), how)
     }
 

@@ -209,10 +209,11 @@ impl Service {
         audit.map_or(Ok(()), |audit| audit.check_room(caller))?;
         let taken = tenant.quota.take(cost, now)?;
         let batch = Batch::from_parts(request, keys).tenant(caller.share());
-        let pending = gather(&self.engine, &batch).transpose().unwrap_or_else(|| match alone {
-            true => self.engine.submit_eagerly(batch).map(Awaited::Alone),
-            false => self.engine.submit(batch).map(Awaited::Alone),
-        });
+        let pending =
+            gather(&self.engine, &batch, alone).transpose().unwrap_or_else(|| match alone {
+                true => self.engine.submit_eagerly(batch).map(Awaited::Alone),
+                false => self.engine.submit(batch).map(Awaited::Alone),
+            });
         let pending = pending.inspect_err(|_| tenant.quota.refund(taken))?;
         tenant.quota.count(cost);
         nonces.keep();

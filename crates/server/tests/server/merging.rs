@@ -1,4 +1,4 @@
-//! Small batches that one thread submits before it next waits, while a GPU takes everything.
+//! Small batches that one thread submits before it next waits.
 
 use std::time::Duration;
 
@@ -37,9 +37,9 @@ fn submit<'a>(server: &'a Server, caller: &'a Caller, batch: Batch) -> Accepted<
     }
 }
 
-/// How many batches the GPU's lanes have taken.
-fn taken(server: &Server) -> u64 {
-    let counts = &server.service().engine().queue_waits(Tier::Gpu).counts;
+/// How many batches a tier has taken from its queue.
+fn taken(server: &Server, tier: Tier) -> u64 {
+    let counts = &server.service().engine().queue_waits(tier).counts;
     counts.iter().map(|count| count.load(std::sync::atomic::Ordering::Relaxed)).sum()
 }
 
@@ -82,39 +82,99 @@ fn any_batch(random: &mut fastrand::Rng, signatures: &[Column; 2]) -> Batch {
 
 #[test]
 fn each_batch_gets_what_it_would_get_alone() {
-    let (merging, alone) = (start_gated(Default::default(), settings()).0, start(settings()));
+    let (gpu, cpu) = (start_gated(Default::default(), settings()).0, start(settings()));
     let signatures = [SignatureFormat::Fixed, SignatureFormat::Der].map(|format| {
-        connect(&alone).run(&sign(3).signature_format(format)).unwrap().results.values().clone()
+        connect(&cpu).run(&sign(3).signature_format(format)).unwrap().results.values().clone()
     });
     let random = &mut fastrand::Rng::with_seed(10);
     let batches: Vec<_> = (0..600).map(|_| any_batch(random, &signatures)).collect();
-    let run_all = |server: &Server| {
+    let run_all = |server: &Server, at_once: usize| -> Vec<_> {
         let plain = |Reply { results, key_versions, .. }| {
             let values: Vec<_> = results.values().iter().map(<[u8]>::to_vec).collect();
             (results.statuses().collect::<Vec<_>>(), values, key_versions)
         };
-        on_one_thread(async {
-            let (caller, mut all) = (&caller(server, TOKEN).await, Vec::new());
-            // Up to 30, `join_all` starts them all before it waits.
-            for turn in batches.chunks(30) {
-                let runs = turn.iter().map(|batch| server.service().run(caller, batch.clone()));
-                all.extend(join_all(runs).await.into_iter().map(|reply| reply.map(plain)));
-            }
-            all
-        })
+        let caller = &on_one_thread(caller(server, TOKEN));
+        let replies = batches.chunks(at_once).flat_map(|turn| {
+            let runs = turn.iter().map(|batch| server.service().run(caller, batch.clone()));
+            on_one_thread(join_all(runs))
+        });
+        replies.map(|reply| reply.map(plain)).collect()
     };
-    let (found, due) = (run_all(&merging), run_all(&alone));
-    for ((found, due), batch) in found.iter().zip(&due).zip(&batches) {
-        assert_eq!(found, due, "{batch:?}");
+    let due = run_all(&cpu, 1);
+    for server in [&gpu, &cpu] {
+        // Up to 30, `join_all` starts them all before it waits.
+        for ((found, due), batch) in run_all(server, 30).iter().zip(&due).zip(&batches) {
+            assert_eq!(found, due, "{batch:?}");
+        }
     }
 
-    let accepted = due.iter().flatten().count() as u64;
-    assert!(accepted < 550 && taken(&merging) < 3 * accepted / 4, "{}", taken(&merging));
+    let (accepted, launched) = (due.iter().flatten().count() as u64, taken(&gpu, Tier::Gpu));
+    assert!(accepted < 550 && launched < 3 * accepted / 4, "{launched}");
     let statuses: Vec<_> = due.iter().flatten().flat_map(|(statuses, ..)| statuses).collect();
     use Status::*;
     for status in [Ok, InvalidSignature, MalformedSignature, InvalidPublicKey, InvalidDigest] {
         assert!(statuses.contains(&&status), "{status:?}");
     }
+}
+
+/// Items that fail are not timed, so the engine keeps its first guess, by which a slice holds two.
+fn untimed(items: usize) -> Batch {
+    let signatures: Column = vec![[0; 64]; items].into_iter().collect();
+    let inputs = Inputs::digests(Hash::Sm3, digests(items).column().clone());
+    Batch::verify(Scheme::Sm2, Keys::one("sm2"), inputs, signatures)
+}
+
+/// How many batches the CPU's workers take after one turn. It has a batch that is answered at once,
+/// and then these, as their items and whether each is its client's only one.
+fn queued_on_cpu(batches: &[(usize, bool)]) -> u64 {
+    let server = start(settings());
+    let before = taken(&server, Tier::Cpu);
+    let turn = async || {
+        let caller = &caller(&server, TOKEN).await;
+        let submit = |items, alone| server.service().submit(caller, untimed(items), alone).unwrap();
+        assert!(matches!(submit(1, true), Submitted::Done(_)));
+        let all: Vec<_> = batches.iter().map(|&(items, alone)| submit(items, alone)).collect();
+        for (submitted, (items, _)) in all.into_iter().zip(batches) {
+            let reply = match submitted {
+                Submitted::Accepted(accepted) => accepted.await.unwrap(),
+                Submitted::Done(reply) => reply,
+                Submitted::Cold(_) => panic!("its key is loaded"),
+            };
+            assert_eq!(reply.results.len(), *items);
+        }
+    };
+    // A thread remembers its last turn, so this one is new.
+    std::thread::scope(|scope| drop(scope.spawn(|| on_one_thread(turn()))));
+    taken(&server, Tier::Cpu) - before
+}
+
+#[test]
+fn the_cpu_merges_up_to_a_slice_and_up_to_sixteen_groups_a_turn() {
+    assert_eq!(queued_on_cpu(&[(1, false); 32]), 16);
+    assert_eq!(queued_on_cpu(&[(1, false); 40]), 16 + 8);
+    assert_eq!(queued_on_cpu(&[(1, false), (2, false)]), 2);
+}
+
+#[test]
+fn a_network_thread_computes_a_group_only_if_no_work_is_behind_it() {
+    assert_eq!(queued_on_cpu(&[(1, true), (1, true)]), 0);
+    assert_eq!(queued_on_cpu(&[(1, true), (1, false)]), 1);
+    // The last group is queued too, unless the workers are done with the others already.
+    assert!(queued_on_cpu(&[(1, true); 8]) >= 3);
+}
+
+#[test]
+fn merging_on_the_cpu_ends_one_turn_after_a_burst() {
+    let server = start(settings());
+    on_one_thread(async {
+        let caller = &caller(&server, TOKEN).await;
+        join_all((0..9).map(|_| server.service().run(caller, untimed(1)))).await;
+        for is_merged in [true, false, false] {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+            let submitted = server.service().submit(caller, untimed(1), true).unwrap();
+            assert_eq!(matches!(submitted, Submitted::Accepted(_)), is_merged);
+        }
+    });
 }
 
 #[test]
@@ -124,10 +184,10 @@ fn tenants_are_never_merged_and_a_full_group_is_followed_by_another() {
         let callers = [caller(&server, TOKEN).await, caller(&server, OTHER_TOKEN).await];
         let both = (0..10).map(|index| submit(&server, &callers[index % 2], sign(1)));
         assert!(join_all(both).await.iter().all(Result::is_ok));
-        assert_eq!(taken(&server), 2);
+        assert_eq!(taken(&server, Tier::Gpu), 2);
         let many = (0..17).map(|_| submit(&server, &callers[0], sign(64)));
         assert!(join_all(many).await.iter().all(|it| it.as_ref().unwrap().results.len() == 64));
-        assert_eq!(taken(&server), 4);
+        assert_eq!(taken(&server, Tier::Gpu), 4);
     });
 }
 

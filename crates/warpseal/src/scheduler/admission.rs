@@ -9,6 +9,9 @@ use super::{Scheduler, State};
 use crate::config::Backend;
 use crate::job::Piece;
 
+/// The most items of a merged batch.
+const MOST_MERGED: usize = 1024;
+
 /// How a caller wants its batch admitted.
 #[derive(Clone, Copy)]
 pub(crate) struct Admission {
@@ -17,14 +20,15 @@ pub(crate) struct Admission {
     pub inline: Inline,
     /// Forces a tier. With `None` the scheduler chooses.
     pub tier: Option<Tier>,
-    /// For a merged batch, the number of original batches. [`Scheduler::wants_merged`] guaranteed
-    /// them space in the GPU queue. The CPU gets them only if its own backlog is shorter.
+    /// For a merged batch, the number of original batches. [`Scheduler::merge_limit`] guaranteed
+    /// them queue space. In a flood, the CPU gets them only if its own backlog is shorter.
     pub merged: Option<usize>,
 }
 
 impl Admission {
     pub const WAITING: Self = Self { wait: true, inline: Inline::Always, tier: None, merged: None };
     pub const AT_ONCE: Self = Self { wait: false, inline: Inline::Never, ..Self::WAITING };
+    pub const EAGER: Self = Self { inline: Inline::IfIdle, ..Self::AT_ONCE };
 }
 
 /// When the calling thread computes a short batch itself.
@@ -100,10 +104,19 @@ impl Scheduler {
         if self.has_space(state, tier, work) { Ok(()) } else { Err(Error::Busy) }
     }
 
-    /// Whether small batches go to a GPU now, and its queue has space for those like `work`.
-    pub fn wants_merged(&self, work: &Work) -> bool {
+    /// How many items of batches like `work` are worth merging, if any are and the queues have
+    /// space. On the CPU that is one slice, so that none waits long for the others.
+    pub fn merge_limit(&self, work: &Work) -> Option<usize> {
         let state = &mut *self.state.lock();
-        self.floods(state) && self.has_space(state, Tier::Gpu, work)
+        let most = if self.floods(state) {
+            MOST_MERGED
+        } else if self.backend != Backend::Gpu && self.has_space(state, Tier::Cpu, work) {
+            (CPU_SLICE / state.costs.of(work.kind()).cpu_each) as usize
+        } else {
+            0
+        };
+        let is_worth = most >= 2 * work.len() && self.has_space(state, Tier::Gpu, work);
+        is_worth.then_some(most.min(MOST_MERGED))
     }
 
     fn choose(
