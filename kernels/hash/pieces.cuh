@@ -30,6 +30,22 @@ struct LimbBytes {
   DEVICE u32 operator[](u32 i) const { return reinterpret_cast<const u8*>(limbs)[i ^ 31]; }
 };
 
+// Bytes at any address among aligned words, which may be read whole.
+struct AmongWords : Span {
+  // Sixteen of them, from i on.
+  DEVICE Quad quad(u32 i) const {
+    const u32 skew = reinterpret_cast<uintptr_t>(bytes + i) % 4;
+    const u32* words = reinterpret_cast<const u32*>(bytes + i - skew);
+    Quad quad;
+    UNROLLED
+    for (int j = 0; j < 4; j++) {
+      const u32 next = j < 3 || skew > 0 ? words[j + 1] : 0;
+      quad.word[j] = swap_bytes(funnel_right(words[j], next, 8 * skew));
+    }
+    return quad;
+  }
+};
+
 // After the last piece comes the padding.
 DEVICE u32 padded_byte(u32 i) { return i == 0 ? 0x80 : 0; }
 
@@ -38,7 +54,7 @@ DEVICE u32 padded_byte(u32 i, const Piece& piece, const Rest&... rest) {
   return i < piece.length ? piece[i] : padded_byte(i - piece.length, rest...);
 }
 
-// The sixteen bytes from i on, if they come cheaply: from one aligned load, or as padding.
+// The sixteen bytes from i on, if they come cheaply: from aligned loads, or as padding.
 DEVICE bool whole_quad(Quad& quad, u32 i) {
   quad = {{i == 0 ? 0x80000000 : 0}};
   return true;
@@ -52,6 +68,11 @@ DEVICE bool whole_quad(Quad& quad, u32 i, const Piece& piece, const Rest&... res
       quad = *reinterpret_cast<const Quad*>(piece.bytes + i);
       UNROLLED
       for (u32& word : quad.word) word = swap_bytes(word);
+      return true;
+    }
+  } else if constexpr (std::is_same_v<Piece, AmongWords>) {
+    if (i + 16 <= piece.length) {
+      quad = piece.quad(i);
       return true;
     }
   }

@@ -31,25 +31,47 @@ DEVICE void put_status(const Launch& launch, u32 item, u32 status) {
 }
 
 // MGF1. PSS's mask leaves the top bit alone, which lies beyond its encoding.
+//
+// Each thread of a warp is in another line of memory, so the count of accesses sets the time. The
+// mask's words are shifted to where they belong, and are applied four at once.
 template <class H>
 KERNEL_BODY void mask(const Launch& launch) {
+  constexpr int WORDS = H::DIGEST_WORDS;
+  struct Part {
+    u32 start, length;
+  };
   const u32 hash = launch.digest_length, block = 4 * launch.limbs - 1 - hash;
   const bool pss = launch.flags & PSS_BLOCK, of_seed = launch.flags & OAEP_SEED;
+  const Part short_part = {pss ? block : 1, hash}, long_part = {pss ? 0 : 1 + hash, block};
+  const Part seed = of_seed ? long_part : short_part, target = of_seed ? short_part : long_part;
+  const u32 first = target.start / 4, end = (target.start + target.length + 15) / 16 * 4;
   ROLLED
   for (const u32 item : launch.share()) {
-    u8* short_part = encoded(launch, item) + (pss ? block : 1);
-    u8* long_part = encoded(launch, item) + (pss ? 0 : 1 + hash);
-    const Span seed = of_seed ? Span{long_part, block} : Span{short_part, hash};
-    u8* target = of_seed ? short_part : long_part;
-    const u32 length = of_seed ? hash : block;
+    u8* message = encoded(launch, item);
+    Bytes<WORDS> stream = {};
+    Limbs<4> quad = {};
+    u32 before = 0;
     ROLLED
-    for (u32 at = 0, counter = 0; at < length; at += 4 * H::DIGEST_WORDS, counter++) {
-      auto stream = hash_of<H>(seed, Number{counter, 4});
-      if (pss && at == 0) stream[0] &= 0x7fffffff;
-      UNROLLED
-      for (u32 i = 0; i < 4 * H::DIGEST_WORDS; i++) {
-        if (at + i < length) target[at + i] ^= stream[i / 4] >> (24 - i % 4 * 8);
+    for (u32 at = first; at < end; at++) {
+      const u32 index = at - first;
+      const i32 left = target.length - 4 * index;
+      if (index % WORDS == 0 && left > 0) {
+        stream =
+            hash_of<H>(AmongWords{{message + seed.start, seed.length}}, Number{index / WORDS, 4});
       }
+      u32 word = left >= 4 ? stream[0] : left > 0 ? stream[0] & ~(~0u >> 8 * left) : 0;
+      if (pss && at == 0) word &= 0x7fffffff;
+      UNROLLED
+      for (int i = 0; i + 1 < WORDS; i++) stream[i] = stream[i + 1];
+      quad = quad.slice<4>(1);
+      quad[3] = swap_bytes(funnel_right(word, before, target.start % 4 * 8));
+      before = word;
+      if (at % 4 < 3) continue;
+      u32* place = reinterpret_cast<u32*>(message) + at - 3;
+      auto words = load<4>(place);
+      UNROLLED
+      for (int i = 0; i < 4; i++) words[i] ^= quad[i];
+      store(place, words);
     }
   }
 }
@@ -86,9 +108,11 @@ KERNEL_BODY void verify_pss(const Launch& launch) {
     const u8* input = launch.inputs + size_t{item} * (4 + HASH);
     const u32 wanted = *reinterpret_cast<const u32*>(input);
     u32 at = 0;
+    const auto quad = [&] { return load<4>(reinterpret_cast<const u32*>(message + at)); };
+    while (at + 16 < block && is_zero(quad()).holds_vartime()) at += 16;
     while (at + 1 < block && message[at] == 0) at++;
-    const Span salt = {message + at + 1, block - 1 - at};
-    const auto hash = hash_of<H>(Zeros{8}, Span{input + 4, HASH}, salt);
+    const AmongWords salt = {{message + at + 1, block - 1 - at}};
+    const auto hash = hash_of<H>(Zeros{8}, AmongWords{{input + 4, HASH}}, salt);
     const auto found = read_unaligned<H::DIGEST_WORDS>(message + block);
     const bool valid = message[at] == 1 && message[block + HASH] == 0xbc &&
                        (wanted == ANY_SALT || wanted == salt.length) &&

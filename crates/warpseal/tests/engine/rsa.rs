@@ -107,6 +107,47 @@ fn a_self_test_of_rsa_passes_on_the_cpu_and_on_real_cards() {
     }
 }
 
+/// A padding's hash and its mask's. The card masks whole words, and these place the parts among them.
+fn pairs(hashes: &[Hash]) -> impl Iterator<Item = (Hash, Hash)> {
+    hashes.iter().flat_map(|hash| hashes.iter().map(|mask| (*hash, *mask)))
+}
+
+const HASHES: [Hash; 5] = [Hash::Sha1, Hash::Sha3_224, Hash::Sha256, Hash::Sha384, Hash::Sha512];
+
+#[test]
+fn pss_verifies_at_every_salt_length_and_pair_of_hashes() {
+    let (key, cpu, engines) = (key(KeyType::Rsa2048), on_cpu(), tiers());
+    for (hash, mask) in pairs(&HASHES[1..]) {
+        let len = hash.digest_len().unwrap();
+        let digests =
+            |count| Inputs::digests(hash, Column::from_iter(vec![&[7; 64][..len]; count]));
+        let sign = Batch::sign(Scheme::RsaPss, &key, digests(1)).mgf1_hash(mask);
+        let salted = |salt| cpu.run(sign.clone().salt_length(SaltLength::Bytes(salt))).unwrap();
+        let salts = (0..=254 - len as u16).step_by(if hash == mask { 1 } else { 37 });
+        let signatures: Column = salts.map(|it| salted(it).values().as_bytes().to_vec()).collect();
+        let verify = Batch::verify(Scheme::RsaPss, &key, digests(signatures.len()), signatures);
+        for engine in &engines {
+            assert!(engine.run(verify.clone().mgf1_hash(mask)).unwrap().all_ok(), "{hash}, {mask}");
+        }
+    }
+}
+
+#[test]
+fn the_cpu_opens_oaep_under_every_pair_of_hashes() {
+    let (key, cpu, engines) = (key(KeyType::Rsa2048), on_cpu(), tiers());
+    for (hash, mask) in pairs(&HASHES) {
+        let longest = 254 - 2 * hash.digest_len().unwrap();
+        let texts: Column = [vec![], vec![0xff; longest]].iter().collect();
+        let oaep = |batch: Batch| batch.oaep_hash(hash).mgf1_hash(mask);
+        for engine in &engines {
+            let sealed = engine.run(oaep(Batch::encrypt(Scheme::RsaOaep, &key, texts.clone())));
+            let open = Batch::decrypt(Scheme::RsaOaep, &key, sealed.unwrap().values().clone());
+            let opened = cpu.run(oaep(open)).unwrap();
+            assert!(opened.all_ok() && opened.values().iter().eq(texts.iter()), "{hash}, {mask}");
+        }
+    }
+}
+
 #[test]
 fn signatures_can_be_verified_again_before_release() {
     let (key, (engine, _)) = (key(KeyType::Rsa2048), emulating(on_gpu().verify_signatures(true)));
