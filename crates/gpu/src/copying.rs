@@ -6,6 +6,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 use warpseal_core::bulk::scattering;
+use zeroize::Zeroizing;
 
 use crate::driver::Address;
 use crate::ledger::Checksum;
@@ -15,6 +16,9 @@ const SHARE: usize = 1 << 20;
 
 /// A column below this gets no helper. It is likely in the cache, and stays there.
 const LARGE: usize = 2 * SHARE;
+
+/// The bytes that are written at a time, which stay in the nearest cache.
+const PIECE: usize = 16 << 10;
 
 /// How many bytes ahead the sources are fetched.
 const AHEAD: usize = 2048;
@@ -43,6 +47,29 @@ pub(crate) fn gather(column: &mut [u8], width: usize, sources: &[&[u8]], sum: &m
                 }
             }
         });
+    });
+}
+
+/// Has `write` set every byte of each slot of `column` in turn, and sums the column. A large one
+/// passes through memory once. It may be secret.
+pub(crate) fn fill(
+    column: &mut [u8],
+    width: usize,
+    sum: &mut Checksum,
+    mut write: impl FnMut(&mut [u8]),
+) {
+    if column.len() < LARGE {
+        column.chunks_exact_mut(width).for_each(write);
+        return sum.add(column);
+    }
+    let mut buffer = Zeroizing::new(vec![0; PIECE.next_multiple_of(width)]);
+    scattering(|scatter| {
+        for piece in column.chunks_mut(buffer.len()) {
+            let own = &mut buffer[..piece.len()];
+            own.chunks_exact_mut(width).for_each(&mut write);
+            sum.add(own);
+            scatter.copy(piece, own, own.as_ptr());
+        }
     });
 }
 
@@ -125,6 +152,10 @@ mod tests {
 
             let mut column = vec![0xee; items * WIDTH];
             assert_eq!(summed(|sum| gather(&mut column, WIDTH, &sources, sum)), whole);
+            assert!(column == due);
+            let (mut column, mut slots) = (vec![0xee; items * WIDTH], due.chunks(WIDTH));
+            let write = |slot: &mut [u8]| slot.copy_from_slice(slots.next().unwrap());
+            assert_eq!(summed(|sum| fill(&mut column, WIDTH, sum, write)), whole);
             assert!(column == due);
             let mut values = vec![[0xee; LEN]; items];
             assert_eq!(summed(|sum| scatter(&due, WIDTH, &mut values, sum, |it, _| it)), whole);

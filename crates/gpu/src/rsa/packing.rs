@@ -183,27 +183,24 @@ fn fill_column<'a>(
     mut write: impl FnMut((&'a Work, usize), &Public, (usize, &mut [u8])) -> Result<(), Status>,
 ) -> Address {
     let items: usize = parts.iter().map(|part| part.statuses.len()).sum();
-    let (address, column) = match is_secret {
-        true => staging.secret_column(items * width),
-        false => staging.column(items * width),
-    };
-    let mut slots = column.chunks_exact_mut(width).enumerate();
-    for part in parts {
+    let each = parts.iter_mut().flat_map(|part| {
         let work = part.work;
-        for ((index, status), (place, slot)) in
-            part.range().zip(part.statuses.iter_mut()).zip(&mut slots)
-        {
+        part.range().map(move |index| (work, index)).zip(part.statuses.iter_mut())
+    });
+    let mut each = each.enumerate();
+    staging.filled_column((items * width, is_secret), |column, sum| {
+        copying::fill(column, width, sum, |slot| {
+            let (place, (item, status)) = each.next().expect("the items were counted");
             if *status == 0 {
-                let written =
-                    work.rsa_public(index).and_then(|key| write((work, index), key, (place, slot)));
+                let key = item.0.rsa_public(item.1);
+                let written = key.and_then(|key| write(item, key, (place, slot)));
                 *status = written.err().map_or(0, Status::code);
             }
             if *status != 0 {
                 slot.fill(0);
             }
-        }
-    }
-    address
+        })
+    })
 }
 
 /// Salts and seeds from the operating system, many to a call.
