@@ -5,10 +5,13 @@
 //! on the whole L3 cache, which on a server is more than a launch moves.
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::{__m256i, _mm256_loadu_si256, _mm256_stream_si256};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 /// Smaller buffers are likely still cached when they are next used, so they get ordinary stores.
-const LARGE: usize = 1 << 20;
+pub const LARGE: usize = 1 << 20;
 
 const LINE: usize = 64;
 const PAGE: usize = 4096;
@@ -31,6 +34,32 @@ pub fn copy_seeing(to: &mut [u8], from: &[u8], mut see: impl FnMut(usize, &[u8])
     }
     to.copy_from_slice(from);
     see(0, to);
+}
+
+/// As `copy`, for a large one, and shows `see` the range that it returns: in vectors, with their
+/// offsets, in any order. The range starts where `to` is aligned.
+///
+/// # Safety
+/// The processor has AVX2.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+#[inline]
+pub fn copy_seeing_vectors(
+    to: &mut [u8],
+    from: &[u8],
+    mut see: impl FnMut(usize, __m256i),
+) -> Range<usize> {
+    copy_by_lines(to, from, |offset, to, from| {
+        for half in [0, LINE / 2] {
+            // SAFETY: both have 32 bytes there, the target is aligned to that, and the fence follows.
+            let vector = unsafe {
+                let vector = _mm256_loadu_si256(from[half..].as_ptr().cast());
+                _mm256_stream_si256(to.0[half..].as_mut_ptr().cast(), vector);
+                vector
+            };
+            see(offset + half, vector);
+        }
+    })
 }
 
 /// Writes zeros that the compiler cannot drop. `zeroize` would write a byte at a time.
@@ -101,6 +130,30 @@ struct Line([u8; LINE]);
 
 #[inline(always)]
 fn copy_large(to: &mut [u8], from: &[u8], mut see: impl FnMut(usize, &[u8])) {
+    let lines = copy_by_lines(
+        to,
+        from,
+        #[inline(always)]
+        |offset, to, from| {
+            // A caller's buffer can change, so the line is read once.
+            let bytes = *from;
+            see(offset, &bytes);
+            // SAFETY: each line is written once, and the fence follows.
+            unsafe { stream(to, &bytes) };
+        },
+    );
+    see(0, &to[..lines.start]);
+    see(lines.end, &to[lines.end..]);
+}
+
+/// Copies both ends, has `copy` stream each line between them, and ends with a [`fence`]. Returns
+/// the range of those lines.
+#[inline(always)]
+fn copy_by_lines(
+    to: &mut [u8],
+    from: &[u8],
+    mut copy: impl FnMut(usize, &mut Line, &[u8; LINE]),
+) -> Range<usize> {
     const PAGE_LINES: usize = PAGE / LINE;
     assert_eq!(to.len(), from.len());
     // SAFETY: a line is any 64 bytes.
@@ -109,23 +162,18 @@ fn copy_large(to: &mut [u8], from: &[u8], mut see: impl FnMut(usize, &[u8])) {
     let (from_blocks, from_tail) = rest.split_at(rest.len() - tail.len());
     head.copy_from_slice(from_head);
     tail.copy_from_slice(from_tail);
-    see(0, head);
-    see(from.len() - tail.len(), tail);
     let from_blocks = from_blocks.as_chunks::<{ PAGES * PAGE }>().0;
     for (block, (to, from)) in blocks.iter_mut().zip(from_blocks).enumerate() {
         for line in 0..PAGE_LINES {
             for (page, (to, from)) in to.iter_mut().zip(from.as_chunks::<PAGE>().0).enumerate() {
                 let from: &[u8; LINE] = &from.as_chunks().0[line];
                 prefetch(from.as_ptr().wrapping_add(PAGES * PAGE), LINE);
-                // A caller's buffer can change, so the line is read once.
-                let bytes = *from;
-                see(head.len() + (block * PAGES + page) * PAGE + line * LINE, &bytes);
-                // SAFETY: each line is written once, and the fence follows.
-                unsafe { stream(&mut to[line], &bytes) };
+                copy(head.len() + (block * PAGES + page) * PAGE + line * LINE, &mut to[line], from);
             }
         }
     }
     fence();
+    head.len()..from.len() - tail.len()
 }
 
 fn wipe_large(bytes: &mut [u8]) {

@@ -1,5 +1,6 @@
 //! The host's side of `kernels/check/ledger.cuh`: a checksum of the bytes that a launch takes and
 //! gives, and a flag that its checks raise.
+#![allow(unsafe_code)]
 
 use warpseal_core::bulk;
 use warpseal_core::secrecy::declassify;
@@ -60,6 +61,16 @@ impl Checksum {
     /// Adds the bytes while it copies them.
     pub fn copy(&mut self, to: &mut [u8], from: &[u8]) {
         let (start, mut sum) = (self.next, self.sum);
+        self.next += from.len() as Address;
+        #[cfg(target_arch = "x86_64")]
+        if from.len() >= bulk::LARGE
+            && start % 4 == to.as_ptr() as Address % 4
+            && is_x86_feature_detected!("avx2")
+        {
+            // SAFETY: the processor has it.
+            self.sum = sum.wrapping_add(unsafe { copy_in_vectors(start, to, from) });
+            return;
+        }
         bulk::vectorized(
             #[inline(always)]
             || {
@@ -73,7 +84,7 @@ impl Checksum {
                 )
             },
         );
-        (self.sum, self.next) = (sum, start + from.len() as Address);
+        self.sum = sum;
     }
 
     /// Takes in the checksum of later bytes. Those between must be included too, in any order.
@@ -96,11 +107,41 @@ impl Checksum {
     }
 }
 
+/// Returns the [`checksum`] of what it copies. `address` and `to` lie alike within a word.
+///
+/// The compiler's own vectors pass each line through the stack, which slows a copy by a sixth.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn copy_in_vectors(address: Address, to: &mut [u8], from: &[u8]) -> u64 {
+    use std::arch::x86_64::*;
+
+    let splat = |word: u32| _mm256_set1_epi32(word as i32);
+    let steps = _mm256_mullo_epi32(_mm256_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14), splat(FACTOR));
+    let mut sums = _mm256_setzero_si256();
+    let seen = bulk::copy_seeing_vectors(to, from, |offset, words| {
+        let spaced = _mm256_add_epi32(splat(spaced(address + offset as Address)), steps);
+        let weights = _mm256_xor_si256(spaced, _mm256_slli_epi32(_mm256_srli_epi32(spaced, 16), 1));
+        let odd = _mm256_mul_epu32(_mm256_srli_epi64(words, 32), _mm256_srli_epi64(weights, 32));
+        sums = _mm256_add_epi64(sums, _mm256_add_epi64(_mm256_mul_epu32(words, weights), odd));
+    });
+    // SAFETY: a vector is any 32 bytes.
+    let sums = unsafe { std::mem::transmute::<__m256i, [u64; 4]>(sums) };
+    let head = checksum(address, &to[..seen.start]);
+    let tail = checksum(address + seen.end as Address, &to[seen.end..]);
+    sums.into_iter().fold(head.wrapping_add(tail), u64::wrapping_add)
+}
+
+const FACTOR: u32 = 0x9e37_79b1;
+
+/// What the weight of the word at this address is made from.
+#[inline(always)]
+fn spaced(address: Address) -> u32 {
+    ((address / 2) as u32 | 1).wrapping_mul(FACTOR)
+}
+
 /// A byte counts as a word in which the others are zero.
 #[inline(always)]
 fn checksum(address: Address, bytes: &[u8]) -> u64 {
-    const FACTOR: u32 = 0x9e37_79b1;
-    let spaced = |address: Address| ((address / 2) as u32 | 1).wrapping_mul(FACTOR);
     let weight = |spaced: u32| u64::from(spaced ^ (spaced >> 16 << 1));
     let of_bytes = |address: Address, bytes: &[u8]| {
         bytes.iter().zip(address..).fold(0_u64, |sum, (byte, at)| {
@@ -132,11 +173,14 @@ mod tests {
     #[test]
     fn pieces_and_copies_at_any_alignment_add_up_to_the_whole() {
         let bytes = random((1 << 20) + 40_000);
-        for cut in [0, 1, 2, 3, 4, 65, 4099] {
+        for (cut, skew) in [0, 1, 2, 3, 4, 65, 4099].into_iter().flat_map(|it| [(it, 0), (it, it)])
+        {
             let (mut sum, mut copy) = (Checksum::starting_at(START), vec![0; bytes.len()]);
+            let copy = &mut copy[skew..][..bytes.len() - cut];
             sum.add(&bytes[..cut]);
-            sum.copy(&mut copy[..bytes.len() - cut], &bytes[cut..]);
-            assert_eq!(sum.sum, checksum(START, &bytes), "cut at {cut}");
+            sum.copy(copy, &bytes[cut..]);
+            assert_eq!(sum.sum, checksum(START, &bytes), "cut at {cut}, copied to {skew}");
+            assert!(*copy == bytes[cut..], "cut at {cut}, copied to {skew}");
         }
     }
 
