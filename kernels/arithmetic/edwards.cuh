@@ -77,8 +77,7 @@ KERNEL_BODY void multiply_base_vartime(const Launch& launch) {
     const auto k = Integers<C>::operand(launch, 0).get(item);
     const auto zero = Point<C::Field>::identity();
     Shadow unused;
-    put_point(launch, item,
-              add_multiple_vartime(zero, launch.table, k, Mask::from_word(0), unused));
+    put_point(launch, item, add_terms_vartime(zero, {launch.table, k}, unused));
   }
 }
 

@@ -29,7 +29,7 @@ struct Table {
 
   template <class C>
   DEVICE u32* entry(u32 position, u32 index) const {
-    return entries + (size_t{position} * window_size() + index) * ENTRY_WORDS<C>;
+    return entries + size_t{position * window_size() + index} * ENTRY_WORDS<C>;
   }
 };
 
@@ -66,18 +66,62 @@ DEVICE void build_window_entries_vartime(const Table& table) {
   }
 }
 
-// sum + k P, for any sum and any public k < n. The shadow takes the digits that were added.
+// Walks through the entries of a table that the digits of a public scalar name. They lie at random
+// in far more memory than the cache holds, so each is fetched a step ahead.
 template <class C>
-DEVICE Xyzz<C> add_multiple_vartime(Xyzz<C> sum, const Table& table,
-                                    const typename C::Scalar::Integer& k, Shadow& shadow) {
-  Digits<typename C::Scalar> digits(k, table.window);
-  ROLLED
-  for (u32 position = 0; position < digits.count(); position++) {
-    const Digit digit = digits.next(position);
-    const auto entry = Affine<C>::load_from(table.entry<C>(position, digit.index));
-    sum = sum.plus_vartime(entry.negated_if(digit.negative));
-    shadow = shadow + digit.shadow().doubled(position * table.window);
+class TableWalk {
+ public:
+  struct Stop {
+    const u32* entry;
+    Mask negative;
+  };
+
+  DEVICE TableWalk(const Table& table, const Digits<typename C::Scalar>& digits)
+      : table_(table), digits_(digits), ahead_(digits_.next(0)) {}
+  DEVICE TableWalk(const Table& table, const typename C::Scalar::Integer& k)
+      : TableWalk(table, Digits<typename C::Scalar>(k, table.window)) {}
+
+  DEVICE bool is_over() const { return position_ >= digits_.count(); }
+
+  // The shadow takes the digit.
+  DEVICE Stop next_vartime(Shadow& shadow) {
+    const Stop stop = {entry_ahead(), ahead_.negative};
+    shadow = shadow + ahead_.shadow().doubled(position_ * table_.window);
+    ahead_ = digits_.next(++position_);
+    UNROLLED
+    for (int i = 0; i < ENTRY_WORDS<C>; i += 8) {
+      if (!is_over()) prefetch(entry_ahead() + i);
+    }
+    return stop;
   }
+
+ private:
+  DEVICE const u32* entry_ahead() const { return table_.entry<C>(position_, ahead_.index); }
+
+  Table table_;
+  Digits<typename C::Scalar> digits_;
+  Digit ahead_;
+  u32 position_ = 0;
+};
+
+template <class C>
+DEVICE Affine<C> next_term_vartime(TableWalk<C>& walk, Shadow& shadow) {
+  const auto [entry, negative] = walk.next_vartime(shadow);
+  return Affine<C>::load_from(entry).negated_if(negative);
+}
+
+// The sum of a walk's first two terms, which are distinct as in `multiply_fixed`.
+template <class C>
+DEVICE Xyzz<C> begin_sum_vartime(TableWalk<C>& walk, Shadow& shadow) {
+  const Affine<C> first = next_term_vartime(walk, shadow);
+  return Xyzz<C>::sum_of_distinct(first, next_term_vartime(walk, shadow));
+}
+
+// Adds the rest of a walk's terms to any sum.
+template <class C>
+DEVICE Xyzz<C> add_terms_vartime(Xyzz<C> sum, TableWalk<C>& walk, Shadow& shadow) {
+  ROLLED
+  while (!walk.is_over()) sum = sum.plus_vartime(next_term_vartime(walk, shadow));
   return sum;
 }
 

@@ -78,7 +78,9 @@ struct Xyzz {
     if (zz.is_zero().holds_vartime()) return from(q.spoiled_unless(zz));
     const F h = q.x * zz - x, r = q.y * zzz - y;
     if ((h.is_zero() & r.is_zero()).holds_vartime()) return twice(q.spoiled_unless(h));
-    return along_chord(h, r);
+    // As `Chord`, with one reduction less. The new y is never zero: for infinity it is -r^3.
+    const F hh = h.squared(), hhh = hh * h, v = x * hh, sum_x = r.squared() - hhh - v - v;
+    return {sum_x, F::difference_of_products(r, v - sum_x, y, hhh), zz * hh, zzz * hhh};
   }
 
  private:

@@ -57,12 +57,19 @@ struct Point {
     return {own_x, own_y, F::one(), own_x, own_y};
   }
 
+  static DEVICE Point from_entry(const Entry& entry, Mask negative) {
+    const auto plus = Integer25519::from_integer(entry.slice<8>(0));
+    const auto minus = Integer25519::from_integer(entry.slice<8>(8));
+    const auto x = select(negative, (minus - plus).to_integer(), (plus - minus).to_integer());
+    return from_affine(x, (plus + minus).to_integer());
+  }
+
   // 3M + 4S.
   DEVICE Point doubled() const {
     const F xx = x.squared(), yy = y.squared(), zz = z.squared();
     const auto sum = xx + yy, g = xx - yy;
-    const auto twice_xy = sum - (x + y).squared();
-    const F f = zz + zz + g;
+    const auto twice_xy = sum - sum_as_factor(x, y).squared();
+    const Sum<F, 1> f = sum_as_factor(zz + zz, g);
     return {twice_xy * f, g * sum, f * g, twice_xy, sum};
   }
 
@@ -83,11 +90,11 @@ struct Point {
     const Limbs<16> lower = pair(0);
     const auto first = lower.slice<8>(0), second = lower.slice<8>(8);
     const F a = (y - x) * F::from_integer(select(negative, first, second));
-    const F b = (y + x) * F::from_integer(select(negative, second, first));
-    const auto below = d - c, above = d + c;
+    const F b = sum_as_factor(y, x) * F::from_integer(select(negative, second, first));
+    const Sum<F, 2> below = d - c, above = sum_as_factor(d, c);
     const auto f = Sum<F, 2>::select(negative, above, below);
     const auto g = Sum<F, 2>::select(negative, below, above);
-    const auto difference = b - a, sum = b + a;
+    const Sum<F, 2> difference = b - a, sum = sum_as_factor(b, a);
     return {difference * f, g * sum, f * g, difference, sum};
   }
 

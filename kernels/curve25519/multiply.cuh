@@ -21,9 +21,9 @@ namespace edwards {
 
 using Scalar = C::Scalar;
 
-DEVICE Digits<Scalar> rounded_up(Limbs<8> k, u32 window) {
+DEVICE Digits<Scalar> rounded_up(Limbs<8> k, u32 window, Mask negative = Mask::from_word(0)) {
   k[0] |= 1;
-  return {k, Mask::from_word(0), window, window_count<Scalar>(window)};
+  return {k, negative, window, window_count<Scalar>(window)};
 }
 
 // k G for a secret k below the order.
@@ -37,11 +37,7 @@ DEVICE Point<F> multiply_base(const SecretTable<C>& table, const Limbs<8>& k, u3
     return entry;
   };
   const Digit digit = digits.next(0);
-  const Entry first = term(0, digit);
-  const auto plus = Integer25519::from_integer(first.slice<8>(0));
-  const auto minus = Integer25519::from_integer(first.slice<8>(8));
-  const auto x = select(digit.negative, (minus - plus).to_integer(), (plus - minus).to_integer());
-  auto sum = Point<F>::from_affine(x, (plus + minus).to_integer());
+  auto sum = Point<F>::from_entry(term(0, digit), digit.negative);
   ROLLED
   for (u32 position = 1; position < digits.count(); position++) {
     const Digit next = digits.next(position);
@@ -50,19 +46,13 @@ DEVICE Point<F> multiply_base(const SecretTable<C>& table, const Limbs<8>& k, u3
   return sum;
 }
 
-// sum + k P, or sum - k P, for a public k below the order, from a table of P.
+// Adds the rest of a walk's terms to any sum.
 template <class F>
-DEVICE Point<F> add_multiple_vartime(Point<F> sum, const Table& table, const Limbs<8>& k,
-                                     Mask negative, Shadow& shadow) {
-  auto digits = rounded_up(k, table.window);
+DEVICE Point<F> add_terms_vartime(Point<F> sum, TableWalk<C> walk, Shadow& shadow) {
   ROLLED
-  for (u32 position = 0; position < digits.count() + (~k[0] & 1); position++) {
-    const bool is_excess = position == digits.count();
-    const Digit digit = is_excess ? Digit{0, Mask::from_word(~0u)} : digits.next(position);
-    const u32 window = is_excess ? 0 : position;
-    const Digit term = {digit.index, digit.negative ^ negative};
-    sum = sum.plus(load<24>(table.entry<C>(window, term.index)), term.negative);
-    shadow = shadow + term.shadow().doubled(window * table.window);
+  while (!walk.is_over()) {
+    const auto [entry, negative] = walk.next_vartime(shadow);
+    sum = sum.plus(load<24>(entry), negative);
   }
   return sum;
 }

@@ -1,5 +1,5 @@
-// A kernel's number is its limbs a thread. crates/gpu/src/rsa/multiplier.rs has the teams that go
-// with them, and how many blocks of each a multiprocessor runs.
+// A kernel's number is its limbs a thread, or a key's bits. crates/gpu/src/rsa/multiplier.rs has
+// the teams that go with them, and how many blocks of each a multiprocessor runs.
 #include "entry/rsa.cuh"
 #include "rsa/exponentiate.cuh"
 #include "rsa/quick.cuh"
@@ -17,8 +17,7 @@
 
 #define RSA_KERNELS(L)                                             \
   PRIVATE_KERNELS(L)                                               \
-  RSA_STEP(rsa_check_moduli_##L, 2, rsa::check_moduli<L>)          \
-  RSA_STEP(rsa_apply_public_key_##L, 2, rsa::apply_public_key<L>)
+  RSA_STEP(rsa_check_moduli_##L, 2, rsa::check_moduli<L>)
 
 #define EXPONENTIATION(L, ...) \
   RSA_STEP(rsa_exponentiate_##L, 3, rsa::exponentiate<warpseal::__VA_ARGS__>)
@@ -29,6 +28,9 @@ KERNEL_OF(warpseal::rsa::Launch, rsa_add_range, 128, 2) { launch.ledger.add_rang
 PRIVATE_KERNELS(4)
 RSA_KERNELS(12)
 RSA_KERNELS(16)
+RSA_STEP(rsa_apply_public_key_2048, 3, rsa::apply_public_key<16, 4>)
+RSA_STEP(rsa_apply_public_key_3072, 4, rsa::apply_public_key<12, 8>)
+RSA_STEP(rsa_apply_public_key_4096, 3, rsa::apply_public_key<16, 8>)
 EXPONENTIATION(2, QuickMultiplier<2, 16>)
 EXPONENTIATION(4, QuickMultiplier<4>)
 EXPONENTIATION(6, QuickMultiplier<6>)

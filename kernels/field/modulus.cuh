@@ -2,7 +2,7 @@
 //
 // A modulus is a struct with `LIMBS`, `BITS`, `RADIX_BITS` and `value()`, and `reduce(t)`, which
 // returns t / R mod m in [0, m). R is 2^RADIX_BITS: 2^(32 LIMBS) for Montgomery's reduction, or 1.
-// t is a product of two residues.
+// t is below m 2^(32 LIMBS) and no non-zero multiple of m, as a product of two residues is.
 #pragma once
 
 #include "limbs/product.cuh"

@@ -82,10 +82,43 @@ DEVICE Integer25519 power_for_root(const Integer25519& x) {
   return Integer25519::from_integer(P25519Prime::fold(power.slice<9>(0)));
 }
 
-// The type that holds a sum of up to TERMS elements of F without further work.
+// Any integer of 256 bits. It can only be multiplied, which reduces it.
+struct Factor25519 {
+  Limbs<8> limbs;
+
+  DEVICE explicit Factor25519(const Limbs<8>& integer) : limbs(integer) {}
+  DEVICE Factor25519(const Integer25519& x) : limbs(x.to_integer()) {}
+
+  DEVICE Integer25519 squared() const {
+    return Integer25519::from_integer(P25519Prime::reduce(wide_square(limbs)));
+  }
+
+  static DEVICE Factor25519 select(Mask mask, const Factor25519& if_set,
+                                   const Factor25519& if_clear) {
+    return Factor25519(warpseal::select(mask, if_set.limbs, if_clear.limbs));
+  }
+};
+
+DEVICE Integer25519 operator*(const Factor25519& a, const Factor25519& b) {
+  return Integer25519::from_integer(P25519Prime::reduce(wide_product(a.limbs, b.limbs)));
+}
+
+// a + b, which will only be multiplied.
+template <class A, class B>
+DEVICE auto sum_as_factor(const A& a, const B& b) {
+  return a + b;
+}
+
+DEVICE Factor25519 sum_as_factor(const Integer25519& a, const Integer25519& b) {
+  Limbs<8> sum = a.to_integer();
+  add_to(sum, b.to_integer());
+  return Factor25519(sum);
+}
+
+// The type that holds a sum of up to TERMS elements of F as a factor, without further work.
 template <class F, int TERMS>
 struct SumOf {
-  using Type = F;
+  using Type = Factor25519;
 };
 
 template <class F, int TERMS>

@@ -19,7 +19,7 @@ struct P256Prime {
   //
   // h < 2p must come down to [0, p). The chain that adds q 2^96 has to run through the top limbs
   // anyway, and takes p + 1 off there at no cost. The last chain adds back 1 or p + 1. This would
-  // leave h = p as it is, but a product of two residues is no non-zero multiple of p.
+  // leave h = p as it is, but t is no non-zero multiple of p.
   static DEVICE Limbs<8> reduce(const Limbs<16>& t) {
     Limbs<8> q = t.slice<8>(0);
     AddChain low;

@@ -126,6 +126,21 @@ class Residue {
     }
   }
 
+  // a b - c d, which is not zero. Where products are inlined, the two share one reduction.
+  static DEVICE Residue difference_of_products(const Residue& a, const Residue& b, const Residue& c,
+                                               const Residue& d) {
+    if constexpr (IS_LONG) {
+      return a * b - c * d;
+    } else {
+      auto wide = wide_product(a.limbs_, b.limbs_);
+      const Mask negative = subtract_from(wide, wide_product(c.limbs_, d.limbs_));
+      const Integer high = add_modulus_if<M>(negative, wide.template slice<LIMBS>(LIMBS));
+      UNROLLED
+      for (int i = 0; i < LIMBS; i++) wide[LIMBS + i] = high[i];
+      return from_montgomery(M::reduce(wide));
+    }
+  }
+
   DEVICE Residue halved() const {
     Integer even = limbs_;
     const u32 carry = add_to(even, masked(Mask::from_bit(limbs_[0]), modulus()));

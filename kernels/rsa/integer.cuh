@@ -70,9 +70,9 @@ class IntegerMultiplier {
     for (u32 round = 0; round < team_.size(); round++) {
       const auto total = add_product<SQUARE>(sum, a, team_.of(round, b));
       const auto cleared = clear(total.template slice<L>(0), watch);
-      watch.drop(team_.is_first(), cleared.template slice<L>(0));
       // The first thread's lower half is zero, and so may go round to the last.
       const Number passed = team_.of(team_.rank() + 1, cleared.template slice<L>(0));
+      watch.drop(team_.is_last(), passed);
       sum = total.template slice<L + 1>(L);
       add_to(sum, cleared.template slice<L + 1>(L));
       add_to(sum, passed.template slice<L + 1>(0));

@@ -86,10 +86,12 @@ DEVICE Number power_below(const Launch& launch, const M& m, const Number& x, u64
 }
 
 // Each result becomes its number to the power of e. No later kernel can check that cheaply, so this
-// one checks each product, and adds the result to the ledger as it computed it.
-template <int L>
+// one checks each product, and adds the result to the ledger as it computed it. Only with a
+// constant TEAM does one more block fit a multiprocessor.
+template <int L, u32 TEAM>
 KERNEL_BODY void apply_public_key(const Launch& launch) {
-  const Team team(launch.team);
+  CHECK(launch.team == TEAM);
+  const Team team(TEAM);
   const u32 item = team.index();
   if (item >= launch.items) return;
   const PublicKey key(launch, launch.key_of(item));

@@ -226,7 +226,7 @@ KERNEL_BODY void for_each_open_item(const Launch& launch, Due due) {
 // Once k has been hashed again.
 KERNEL_BODY void verify_check(const Launch& launch) {
   for_each_open_item(launch, [&](u32 item) {
-    const Shadow steps = Shadow::of(read(launch.signatures, 2 * item + 1)) -
+    const Shadow steps = Digits<Scalar>::shadow_of(read(launch.signatures, 2 * item + 1)) -
                          Shadow::of(launch.integer<8>(SECOND_SCALAR, item));
     launch.ledger.require(edwards::is_sound(launch, item, steps.canonical()) &
                           edwards::is_normalized(launch, item));

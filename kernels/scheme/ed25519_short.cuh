@@ -57,8 +57,7 @@ KERNEL_BODY void multiply_thrice_vartime(const Launch& launch) {
     Shadow shadow;
     auto sum = multiply_both_vartime<F>(point, launch.plane<8>(SHORT_PRODUCT, item), is_negative, t,
                                         launch.scratch, shadow);
-    sum = add_multiple_vartime(sum, launch.table, launch.integer<8>(SCALAR, item),
-                               Mask::from_word(0), shadow);
+    sum = add_terms_vartime(sum, {launch.table, launch.integer<8>(SCALAR, item)}, shadow);
     put_product(launch, item, sum, shadow.canonical());
   }
 }
@@ -85,7 +84,7 @@ KERNEL_BODY void verify_short_check(const Launch& launch) {
     const ShortScalars found = short_scalars(launch, item);
     launch.ledger.require(are_short_scalars_of(launch.integer<8>(SECOND_SCALAR, item), found));
     const Shadow of_key = Shadow::of(found.product).negated_if(Mask::from_bit(found.is_negative));
-    const Shadow steps = Shadow::of(times_s(launch, item, found.multiplier)) +
+    const Shadow steps = Digits<Scalar>::shadow_of(times_s(launch, item, found.multiplier)) +
                          weighted(of_key, true) + Shadow::of(found.multiplier);
     launch.ledger.require(edwards::is_sound(launch, item, steps.canonical()));
     return short_verdict(launch, item);

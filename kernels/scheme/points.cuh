@@ -115,7 +115,9 @@ KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
     for (int of_key = key_table.entries != nullptr; of_key >= 0; of_key--) {
       Table table = launch.table;
       if (of_key) table = key_table;
-      sum = add_multiple_vartime(sum, table, scalar(of_key ? SECOND_SCALAR : SCALAR), shadow);
+      TableWalk<C> walk(table, scalar(of_key ? SECOND_SCALAR : SCALAR));
+      if (of_key) sum = begin_sum_vartime(walk, shadow);
+      sum = add_terms_vartime(sum, walk, shadow);
     }
     put_product(launch, item, sum, shadow.canonical());
   }

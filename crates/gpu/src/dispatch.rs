@@ -61,6 +61,8 @@ impl Lane {
             (1..=self.limits().capacity(kind)).contains(&items),
             "{items} items do not fit a launch"
         );
-        family_of(kind).expect("the kind has a capacity").run(self, kind, parts, meanwhile)
+        let family = family_of(kind).expect("the kind has a capacity");
+        // The first inputs may be on their way.
+        family.run(self, kind, parts, meanwhile).inspect_err(|_| drop(self.resources.stream.wait()))
     }
 }

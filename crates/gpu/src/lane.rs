@@ -14,7 +14,7 @@ use crate::driver::{
     launch_each,
 };
 use crate::limits::{self, Limits};
-use crate::staging::{self, Staging};
+use crate::staging::{self, Staging, Upload};
 
 const SEED_LEN: usize = 32;
 
@@ -135,6 +135,8 @@ pub(crate) struct Passage<'a> {
     /// Whether these kernels wait for those of the previous launch with this flag. Launches that
     /// fill the card would otherwise finish together, and leave it idle while all their lanes copy.
     pub takes_turns: bool,
+    /// The kernel that lets the others of all lanes go first: see [`Stream::launch_at_once`].
+    pub long: Option<Kernel>,
     /// Offsets in the staging buffer: bytes before `inputs_end` are uploaded, and bytes from
     /// `outputs_start` on are downloaded.
     pub inputs_end: usize,
@@ -146,6 +148,25 @@ pub(crate) struct Passage<'a> {
 }
 
 impl Resources {
+    /// Lets `pack` upload the first inputs of a launch of usual priority.
+    ///
+    /// # Safety
+    /// Only this lane's staging uploads, and the stream is waited for before the launch returns.
+    pub unsafe fn while_uploading<T>(
+        &mut self,
+        pack: impl FnOnce(&Device, Upload<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (host, mirror, mut queued) = (self.host_address, self.mirror.address(), Ok(()));
+        let packed = pack(&self.device, &mut |range| {
+            let at = range.start as Address;
+            if queued.is_ok() {
+                // SAFETY: the staging has summed these bytes, and writes them no more.
+                queued = unsafe { self.stream.upload(mirror + at, host + at, range.len()) };
+            }
+        });
+        queued.and(packed)
+    }
+
     /// Uploads, runs `kernels`, downloads, wipes the secrets, and returns the kernels' time.
     ///
     /// # Safety
@@ -184,13 +205,14 @@ impl Resources {
         // until after the wait.
         let queued = unsafe {
             let mut compute = || {
-                stream.upload(mirror, host, passage.inputs_end)?;
+                let at = staging.uploaded as u64;
+                stream.upload(mirror + at, host + at, passage.inputs_end - staging.uploaded)?;
                 if passage.takes_turns {
                     stream.turn(Turn::Begin)?;
                 }
                 stream.mark(Mark::KernelsStart)?;
                 match passage.priority == Priority::Usual && !passage.takes_turns {
-                    true => stream.launch_at_once(&kernels)?,
+                    true => stream.launch_at_once(&kernels, passage.long)?,
                     false => launch_each(&mut **stream, &kernels)?,
                 }
                 stream.mark(Mark::KernelsEnd)?;

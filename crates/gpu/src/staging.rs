@@ -12,9 +12,15 @@ const ALIGN: usize = 256;
 /// The bytes for the seed, and for aligning every column.
 pub(crate) const OVERHEAD: usize = 16 * ALIGN;
 
+/// The bytes of a large public column that are uploaded at a time, while the next are laid out.
+const PIECE: usize = 2 * bulk::LARGE;
+
+/// Starts to upload these bytes of the pinned buffer.
+pub(crate) type Upload<'a> = &'a mut dyn FnMut(Range<usize>);
+
 /// The pinned buffer during one launch. A device buffer mirrors it at the same offsets.
 ///
-/// The order is secret inputs, other inputs, the ledger's totals, outputs, so one upload and one download suffice.
+/// The order is secret inputs, other inputs, the ledger's totals, outputs, so each way takes one range.
 /// Everything up to the end of the last secret column is wiped on drop, whether or not the launch
 /// succeeded.
 pub(crate) struct Staging<'a> {
@@ -22,6 +28,8 @@ pub(crate) struct Staging<'a> {
     mirror: Address,
     used: usize,
     secret: usize,
+    /// How many bytes are already on their way to the device.
+    pub uploaded: usize,
     /// Of the inputs so far.
     checksum: Checksum,
     /// Where the ledger's totals lie, which begin as a sum of the secrets.
@@ -40,6 +48,7 @@ impl<'a> Staging<'a> {
             mirror,
             used: 0,
             secret: 0,
+            uploaded: 0,
             checksum: Checksum::starting_at(mirror),
             totals: 0..0,
             secret_output: 0..0,
@@ -82,6 +91,31 @@ impl<'a> Staging<'a> {
         self.sum_up_to(address);
         let span = self.span(address, len);
         fill(&mut self.bytes[span], &mut self.checksum);
+        address
+    }
+
+    /// As `filled_column`, with these `sources` back to back. Unless the launch has secrets, which
+    /// must not reach the device before their wipe is queued, it uploads as it goes.
+    pub fn copied_column(
+        &mut self,
+        sources: &[&[u8]],
+        is_secret: bool,
+        upload: Upload<'_>,
+    ) -> Address {
+        let len = sources.iter().map(|source| source.len()).sum();
+        let (mirror, mut uploaded) = (self.mirror, self.uploaded);
+        let each = PIECE.min(self.bytes.len() / 4);
+        let is_public = !is_secret && self.secret == 0;
+        let address = self.filled_column((len, is_secret), |mut column, sum| {
+            for piece in sources.iter().flat_map(|source| source.chunks(each)) {
+                sum.copy(column.split_off_mut(..piece.len()).expect("it was counted"), piece);
+                let end = (sum.next - mirror) as usize;
+                if is_public && end - uploaded >= each {
+                    upload(std::mem::replace(&mut uploaded, end)..end);
+                }
+            }
+        });
+        self.uploaded = uploaded;
         address
     }
 
@@ -168,4 +202,45 @@ impl Drop for Staging<'_> {
 /// An item keeps its first failure.
 pub(crate) fn fail(status: &mut u8, failure: Status) {
     *status = if *status == 0 { failure.code() } else { *status };
+}
+
+/// As [`fail`], for the statuses from the card. Returns whether any item has failed.
+pub(crate) fn take_statuses(statuses: &mut [u8], from_device: &[u8]) -> bool {
+    let mut any = 0;
+    for (status, device) in statuses.iter_mut().zip(from_device) {
+        *status = if *status == 0 { *device } else { *status };
+        any |= *status;
+    }
+    any != 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The ranges that two columns upload, after a short first one.
+    fn uploads(has_secret: bool, are_secret: bool) -> Vec<Range<usize>> {
+        let mut source = vec![0; 3 * PIECE + 7];
+        fastrand::Rng::with_seed(1).fill(&mut source);
+        let (mut bytes, mut ranges) = (vec![0; 5 * PIECE], Vec::new());
+        let mut staging = Staging::new(&mut bytes, 0x7f00_0000);
+        _ = if has_secret { staging.secret_column(32) } else { staging.column(32) };
+        for sources in [&[&source[..9], &source[9..]][..], &[&source[..PIECE]]] {
+            let address =
+                staging.copied_column(sources, are_secret, &mut |range| ranges.push(range));
+            let due = sources.concat();
+            assert!(staging.read(address, due.len()) == due);
+            assert_eq!(staging.uploaded, ranges.last().map_or(0, |range| range.end));
+            assert!(staging.uploaded <= staging.used());
+        }
+        ranges
+    }
+
+    #[test]
+    fn public_columns_are_uploaded_without_a_gap_and_nothing_beside_a_secret() {
+        let ranges = uploads(false, false);
+        assert_eq!((ranges.len(), ranges[0].start), (3, 0));
+        assert!(ranges.windows(2).all(|two| two[0].end == two[1].start));
+        assert_eq!([uploads(true, false), uploads(false, true)], [[], []]);
+    }
 }

@@ -195,6 +195,17 @@ impl Work {
         if number < key.modulus() { Ok(number) } else { Err(too_large) }
     }
 
+    /// The digests and the signatures of these items without a copy, if all are given as such and
+    /// have the right lengths. A signature may still be too large.
+    pub fn rsa_ready(&self, items: Range<usize>, modulus_len: usize) -> Option<(&[u8], &[u8])> {
+        let (inputs, len) = (self.request.inputs.as_ref()?, self.rsa_digest_len());
+        let signatures = self.request.signatures.as_ref()?;
+        let are_digests = inputs.is_hashed() && self.takes_length(inputs, len);
+        let widths = (inputs.column().width(), signatures.width());
+        (are_digests && widths == (Some(len), Some(modulus_len)))
+            .then(|| (inputs.column().span(items.clone()), signatures.span(items)))
+    }
+
     /// What an item encrypts, if it fits this key.
     pub fn rsa_plaintext(&self, index: usize, key: &Public) -> Result<&[u8], Status> {
         let longest = padding::longest_plaintext(key.modulus().len(), self.rsa_digest_len());

@@ -72,6 +72,17 @@ impl Plan {
         (self.secret_planes, self.depth) = (0, if kind.known_keys { DEEPEST } else { 1 });
     }
 
+    /// Suits a verification to a launch in which every key has a table.
+    pub fn take_only_tables(&mut self) {
+        for step in &mut self.steps {
+            match (step.kernel.step, step.shape) {
+                ("multiply_twice_vartime", _) => step.shape = Shape::OneEach,
+                (_, Shape::Inverting) => step.shape = Shape::InvertingBeside,
+                _ => {}
+            }
+        }
+    }
+
     /// All steps for this card, and whether each is the first check, which sums the launch's
     /// columns. Without ECC, the secret table is checked after each use.
     pub fn all_steps(&self, info: &DeviceInfo) -> impl Iterator<Item = (Step, bool)> {

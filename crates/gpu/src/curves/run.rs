@@ -8,7 +8,7 @@ use warpseal_core::{Curve, Kind, LONGEST_STRING, Operation, Part, Scheme};
 use super::launch::{DIGEST_PLANE, Launch, PLANES};
 use super::packing;
 use super::plan::Plan;
-use super::shape::CurveKernels;
+use super::shape::{CurveKernels, Shape};
 use super::tables::Scalars;
 use crate::driver::{Address, Error, Priority};
 use crate::family::Family;
@@ -64,12 +64,26 @@ impl<P: Planner> Family for P {
         let mut launch = start(&mut staging, &plan, kind.scheme, items)?;
         #[cfg(feature = "testing")]
         super::fixed::apply(fixed, &mut staging, &mut plan, &mut launch);
-        let tables = &resources.device.tables;
-        let held = packing::pack(&mut staging, (kind, curve), parts, tables, &mut launch)?;
+        // SAFETY: the staging is this lane's, and `pass` waits, or after an error `run_beside`.
+        let held = unsafe {
+            resources.while_uploading(|device, upload| {
+                packing::pack(
+                    (&mut staging, upload),
+                    (kind, curve),
+                    parts,
+                    &device.tables,
+                    &mut launch,
+                )
+            })
+        }?;
         let special = &mut resources.special_kernels;
         let quicker =
             (held.is_empty() && !special.are_off).then(|| P::plan_without_tables(kind, curve));
-        let plan = quicker.flatten().inspect(|_| special.were_used = true).unwrap_or(plan);
+        let mut plan = quicker.flatten().inspect(|_| special.were_used = true).unwrap_or(plan);
+        let all_have_tables = !held.is_empty() && held.len() == launch.keys as usize;
+        if all_have_tables && items > limits::wave(resources.device.info()) {
+            plan.take_only_tables();
+        }
 
         let len = parts.iter().map(|part| part.values.len()).sum();
         launch.ledger = staging.open_ledger();
@@ -141,6 +155,7 @@ impl Resources {
         let spread = device.occupancy.enter(device.info(), items, may_spread);
         launch.team = launch.team.max(spread.team as u32);
         let summing = launch.ledger.adding(staging.close());
+        let mut long = None;
         let kernels = plan.all_steps(device.info()).map(|(step, sums)| {
             let step = spread
                 .replace(step)
@@ -148,8 +163,11 @@ impl Resources {
                 .unwrap_or(step);
             let (kernel, shape) = device.choose(step.kernel, step.shape);
             let ledger = if sums { summing } else { launch.ledger };
-            let launch =
+            let mut launch =
                 Launch { flags: step.flags, workspace: plane(step.set * PLANES), ledger, ..launch };
+            if shape == Shape::OneEach {
+                (long, launch.scratch) = (Some(kernel), 0);
+            }
             (kernel, shape.grid(device.info(), curve, items, shared_bytes), launch)
         });
         let kernels: Vec<_> = kernels.collect();
@@ -161,6 +179,7 @@ impl Resources {
         let passage = Passage {
             priority: Priority::Usual,
             takes_turns: plan.takes_turns && items >= limits::wave(device.info()),
+            long,
             inputs_end: totals.end,
             outputs_start: totals.start,
             secret_workspace: used.min(plan.secret_planes.saturating_mul(items * curve.stride())),

@@ -49,6 +49,10 @@ pub(crate) enum Shape {
     TwoBlocks,
     /// As `Plain`, but fewer threads, since each pays for an inversion.
     Inverting,
+    /// As `Inverting`, with fewer still, where other launches fill the card meanwhile.
+    InvertingBeside,
+    /// A thread for each item, however many. The blocks then end evenly, but have no scratch.
+    OneEach,
     /// One block a multiprocessor, which copies the secret table to its shared memory.
     SecretTable,
     /// As `SecretTable`, for a check, which copies two words of each entry.
@@ -73,18 +77,22 @@ impl Shape {
     ) -> Grid {
         let resident = match self {
             _ if curve.width > USUAL_WIDTH => 256,
-            Self::Plain | Self::ByWarps | Self::ByTeams(_) => FULL,
+            Self::Plain | Self::OneEach | Self::ByWarps | Self::ByTeams(_) => FULL,
             Self::ThreeBlocks | Self::SecretTable | Self::Tracing => 384,
             Self::TwoBlocks | Self::Inverting | Self::InvertingTwice => 256,
+            Self::InvertingBeside => 64,
         };
         let sharing =
             |items: usize| items.div_ceil(items.div_ceil(info.multiprocessors * resident));
         let one_block_each =
             || sharing(items).div_ceil(info.multiprocessors).next_multiple_of(BLOCK);
         let (threads, block, shared_bytes) = match self {
-            Self::Plain | Self::ThreeBlocks | Self::TwoBlocks | Self::Inverting => {
-                (sharing(items), BLOCK, 0)
-            }
+            Self::Plain
+            | Self::ThreeBlocks
+            | Self::TwoBlocks
+            | Self::Inverting
+            | Self::InvertingBeside => (sharing(items), BLOCK, 0),
+            Self::OneEach => (items, BLOCK, 0),
             Self::InvertingTwice => (sharing(2 * items), BLOCK, 0),
             Self::ByTeams(team) => (team * items, BLOCK, 0),
             Self::ByWarps => (SHARING_WARPS * items, SHARING_WARPS * WARP, shared_bytes),

@@ -303,8 +303,7 @@ impl Driver for Cuda {
 
     fn stream(self: Arc<Self>, priority: Priority) -> Result<Box<dyn Stream>, Error> {
         let _bound = self.bind()?;
-        // In CUDA zero is the lowest priority, and lower numbers are higher priorities.
-        let (mut stream, rank) = (std::ptr::null_mut(), -i32::from(priority == Priority::Usual));
+        let (mut stream, rank) = (std::ptr::null_mut(), priority.rank());
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the context is current, and it only writes the handle.
         unsafe { sys::cuStreamCreateWithPriority(&mut stream, flags, rank) }.result()?;
@@ -396,7 +395,7 @@ struct CudaStream {
     /// The event of its latest turn.
     turn: sys::CUevent,
     functions: HashMap<Kernel, sys::CUfunction>,
-    graphs: HashMap<Vec<sys::CUfunction>, Graph>,
+    graphs: HashMap<(Vec<sys::CUfunction>, Option<Kernel>), Graph>,
 }
 
 impl CudaStream {
@@ -457,24 +456,28 @@ impl Stream for CudaStream {
         }?)
     }
 
-    unsafe fn launch_at_once(&mut self, kernels: &[Call<'_>]) -> Result<(), Error> {
+    unsafe fn launch_at_once(
+        &mut self,
+        kernels: &[Call<'_>],
+        long: Option<Kernel>,
+    ) -> Result<(), Error> {
         let _bound = self.cuda.bind()?;
         let functions = kernels.iter().map(|(kernel, grid, _)| self.function(*kernel, *grid));
-        let functions = functions.collect::<Result<Vec<_>, _>>()?;
+        let key = (functions.collect::<Result<Vec<_>, _>>()?, long);
         let may_add =
             self.graphs.len() < MOST_GRAPHS && (2..=LONGEST_GRAPH).contains(&kernels.len());
         // SAFETY: the caller's promise.
         unsafe {
-            if may_add && !self.graphs.contains_key(&functions) {
-                match Graph::new(&functions, kernels) {
-                    Ok(graph) => drop(self.graphs.insert(functions.clone(), graph)),
+            if may_add && !self.graphs.contains_key(&key) {
+                match Graph::new(&key.0, kernels, long, self.priority) {
+                    Ok(graph) => drop(self.graphs.insert(key.clone(), graph)),
                     // A graph only saves time.
                     Err(Error::OutOfMemory) => {}
                     Err(other) => return Err(other),
                 }
             }
-            match self.graphs.get_mut(&functions) {
-                Some(graph) => graph.launch(&functions, kernels, self.stream),
+            match self.graphs.get_mut(&key) {
+                Some(graph) => graph.launch(&key.0, kernels, self.stream),
                 None => launch_each(self, kernels),
             }
         }

@@ -6,7 +6,7 @@ use std::ptr::{from_ref, null_mut};
 
 use cudarc::driver::sys::{self, CUDA_KERNEL_NODE_PARAMS as Parameters};
 
-use super::{Call, Error};
+use super::{Call, Error, Kernel, Priority};
 
 /// Every call, and dropping it, need its context to be current.
 pub(super) struct Graph {
@@ -17,9 +17,16 @@ pub(super) struct Graph {
 }
 
 impl Graph {
+    /// For a stream of this `priority`, which all kernels but a `long` one then exceed.
+    ///
     /// # Safety
     /// Each function is that of its call's kernel, and takes that type of argument.
-    pub unsafe fn new(functions: &[sys::CUfunction], calls: &[Call<'_>]) -> Result<Self, Error> {
+    pub unsafe fn new(
+        functions: &[sys::CUfunction],
+        calls: &[Call<'_>],
+        long: Option<Kernel>,
+        priority: Priority,
+    ) -> Result<Self, Error> {
         let mut graph = Self { template: null_mut(), nodes: Vec::new(), executable: null_mut() };
         // SAFETY: the driver copies the parameters, and the caller's promise.
         unsafe {
@@ -30,9 +37,19 @@ impl Graph {
                 with_parameters(*function, call, |it| {
                     sys::cuGraphAddKernelNode_v2(&mut node, graph.template, before, count, it)
                 })?;
+                if let Some(long) = long {
+                    let mut value: sys::CUlaunchAttributeValue = std::mem::zeroed();
+                    value.priority = priority.rank() - i32::from(call.0 != long);
+                    let name = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PRIORITY;
+                    sys::cuGraphKernelNodeSetAttribute(node, name, &value).result()?;
+                }
                 graph.nodes.push(node);
             }
-            sys::cuGraphInstantiateWithFlags(&mut graph.executable, graph.template, 0).result()?;
+            let by_node =
+                sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+            let flags = long.map_or(0, |_| by_node.0.into());
+            sys::cuGraphInstantiateWithFlags(&mut graph.executable, graph.template, flags)
+                .result()?;
         }
         Ok(graph)
     }

@@ -77,6 +77,13 @@ pub(crate) enum Priority {
     Low,
 }
 
+impl Priority {
+    /// In CUDA zero is the lowest priority, and lower numbers are higher priorities.
+    fn rank(self) -> i32 {
+        -i32::from(self == Self::Usual)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
     KernelsStart,
@@ -134,7 +141,15 @@ pub(crate) trait Stream: Send {
 
     /// As [`launch_each`], for a few kernels that often run in this order. It may take less of the
     /// host's time.
-    unsafe fn launch_at_once(&mut self, kernels: &[Call<'_>]) -> Result<(), Error> {
+    ///
+    /// The kernel that is `long` has more blocks than the card holds. The others then get a higher
+    /// priority, or those of other streams would wait for its last block, and run on an idle card.
+    /// Their launches would also end together, and leave it idle while all their lanes copy.
+    unsafe fn launch_at_once(
+        &mut self,
+        kernels: &[Call<'_>],
+        _long: Option<Kernel>,
+    ) -> Result<(), Error> {
         // SAFETY: the caller's promise.
         unsafe { launch_each(self, kernels) }
     }

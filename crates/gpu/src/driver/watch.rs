@@ -156,9 +156,13 @@ impl Stream for WatchedStream {
         self.call(|stream| unsafe { stream.launch(kernel, grid, launch) })?
     }
 
-    unsafe fn launch_at_once(&mut self, kernels: &[Call<'_>]) -> Result<(), Error> {
+    unsafe fn launch_at_once(
+        &mut self,
+        kernels: &[Call<'_>],
+        long: Option<Kernel>,
+    ) -> Result<(), Error> {
         // SAFETY: the caller's promise.
-        self.call(|stream| unsafe { stream.launch_at_once(kernels) })?
+        self.call(|stream| unsafe { stream.launch_at_once(kernels, long) })?
     }
 
     fn mark(&mut self, mark: Mark) -> Result<(), Error> {

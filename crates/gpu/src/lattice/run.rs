@@ -118,6 +118,7 @@ pub(super) fn launch(
     let passage = Passage {
         priority: Priority::Low,
         takes_turns: items >= sizes.capacity(limits).0 / 2,
+        long: None,
         inputs_end: totals.end,
         outputs_start: totals.start,
         secret_workspace: if operation == Operation::Verify {

@@ -37,7 +37,7 @@ impl Family for Rsa {
         !kind.unusual_keys && kind.operation != Operation::PublicKey
     }
 
-    /// A wave is four blocks a multiprocessor, and RSA's kernels fit three.
+    /// A wave is four blocks a multiprocessor, and most of RSA's kernels fit three.
     fn capacity(&self, kind: Kind, limits: Limits) -> usize {
         if !self.supports(kind) {
             return 0;
@@ -115,6 +115,7 @@ fn run(
     let passage = Passage {
         priority: if is_sliced { Priority::Low } else { Priority::Usual },
         takes_turns: false,
+        long: (!kind.is_slow()).then(|| plan::public_operation(bits)),
         inputs_end: totals.end,
         outputs_start: totals.start,
         secret_workspace: planes + matrices,

@@ -13,7 +13,7 @@ use super::multiplier::{Choice, Exponentiation};
 use crate::copying;
 use crate::driver::{Address, Error};
 use crate::ledger::Checksum;
-use crate::staging::{Staging, fail};
+use crate::staging::{Staging, fail, take_statuses};
 
 /// The bytes of a public key before its modulus, and the halves in a private one.
 const EXPONENT_BYTES: usize = 16;
@@ -44,14 +44,16 @@ pub(super) fn pack(
     let (hash, digest_len) = (parts[0].work.rsa_hashes().0, parts[0].work.rsa_digest_len());
     launch.digest_length = digest_len as u32;
     parts.iter_mut().for_each(|part| part.statuses.fill(0));
-    let indices = pack_keys(staging, kind, parts, launch);
-    let keys = launch.keys as usize;
-    let (exponentiation, by_key) =
-        choice.filter(|_| keys > 0).map(|choice| choice.make(&indices, keys)).unzip();
-    let indices = [indices, by_key.unwrap_or_default()].concat();
-    let (address, column) = staging.column(indices.len() * size_of::<u32>());
+    let (keys, indices) = pack_keys(staging, kind, parts, launch);
+    let choice = choice.filter(|_| !keys.is_empty());
+    let (exponentiation, by_key) = choice.map(|it| it.make(&indices, keys.len())).unzip();
+    let by_key = by_key.unwrap_or_default();
+    let (address, column) = staging.column((indices.len() + by_key.len()) * size_of::<u32>());
     launch.key_indices = address;
-    column.as_chunks_mut().0.iter_mut().zip(indices).for_each(|(slot, i)| *slot = i.to_ne_bytes());
+    let (first, second) = column.as_chunks_mut().0.split_at_mut(indices.len());
+    for (slots, list) in [(first, &indices), (second, &by_key)] {
+        slots.iter_mut().zip(list).for_each(|(slot, index)| *slot = index.to_ne_bytes());
+    }
 
     if (kind.scheme, kind.operation) == (Scheme::RsaPkcs1, Operation::Verify) {
         let (address, column) = staging.column(len - digest_len);
@@ -59,7 +61,8 @@ pub(super) fn pack(
         padding::lay_pkcs1(hash, column);
     }
     if matches!(kind.operation, Operation::Verify | Operation::Decrypt) {
-        pack_padded(staging, kind, parts, launch);
+        pack_ready(staging, kind, parts, (&keys, &indices), launch)
+            .unwrap_or_else(|| pack_padded(staging, kind, parts, launch));
         return Ok(exponentiation);
     }
 
@@ -91,13 +94,13 @@ pub(super) fn pack(
     randomness.failure.map_or(Ok(exponentiation), Err)
 }
 
-/// Lays out each distinct key once, and returns the index of each item's.
-fn pack_keys(
+/// Lays out each distinct key once. Returns their public numbers, and the index of each item's.
+fn pack_keys<'a>(
     staging: &mut Staging<'_>,
     kind: Kind,
-    parts: &mut [Part<'_>],
+    parts: &mut [Part<'a>],
     launch: &mut Launch,
-) -> Vec<u32> {
+) -> (Vec<&'a Public>, Vec<u32>) {
     let (mut keys, mut ordinals) = (Vec::<&Key>::new(), HashMap::new());
     let mut indices = Vec::with_capacity(launch.items as usize);
     // Clones of a key share their bytes, so the address identifies it. A small direct-mapped cache
@@ -137,14 +140,14 @@ fn pack_keys(
     }
     let (address, column) = staging.column(keys.len() * (EXPONENT_BYTES + len));
     launch.public_keys = address;
+    let keys = Vec::from_iter(keys.iter().map(|key| key.public_key().rsa().expect(sorted)));
     for (slot, key) in column.chunks_mut(EXPONENT_BYTES + len).zip(&keys) {
-        let (key, (start, end)) =
-            (key.public_key().rsa().expect(sorted), slot.split_at_mut(EXPONENT_BYTES));
+        let (start, end) = slot.split_at_mut(EXPONENT_BYTES);
         start.copy_from_slice(&u128::from(key.exponent()).to_le_bytes());
         put_reversed(end, key.modulus());
         launch.exponents |= key.exponent();
     }
-    indices
+    (keys, indices)
 }
 
 fn put_reversed(slot: &mut [u8], number: &[u8]) {
@@ -155,7 +158,7 @@ fn put_reversed(slot: &mut [u8], number: &[u8]) {
 /// Lays out signatures or ciphertexts, after what their paddings are checked against.
 fn pack_padded(staging: &mut Staging<'_>, kind: Kind, parts: &mut [Part<'_>], launch: &mut Launch) {
     let (len, mut numbers) = (4 * launch.limbs as usize, vec![&[][..]; launch.items as usize]);
-    let salt_bytes = if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 };
+    let salt_bytes = salt_bytes(kind);
     let (width, buffer) = (salt_bytes + launch.digest_length as usize, &mut [0; 64]);
     launch.inputs =
         fill_column(staging, parts, (width, false), |(work, index), key, (place, slot)| {
@@ -164,14 +167,75 @@ fn pack_padded(staging: &mut Staging<'_>, kind: Kind, parts: &mut [Part<'_>], la
             let number = work.rsa_number(index, key)?;
             // That has compared its first bytes. The numbers mostly follow each other.
             bulk::prefetch(number.as_ptr().wrapping_add(16 * len), 1);
-            let salt_len = work.salt_len(key)?.map_or(ANY_SALT, |len| len as u32);
-            salt.copy_from_slice(&salt_len.to_ne_bytes()[..salt_bytes]);
+            salt.copy_from_slice(&salt_len(work, key)?[..salt_bytes]);
             numbers[place] = number;
             Ok(())
         });
     launch.numbers = staging.filled_column((numbers.len() * len, false), |column, sum| {
         copying::gather(column, len, &numbers, sum)
     });
+}
+
+/// As [`pack_padded`] and in bulk, if every part's digests and signatures lie back to back. A
+/// signature that is too large fails here, and goes to the card as it is.
+fn pack_ready(
+    staging: &mut Staging<'_>,
+    kind: Kind,
+    parts: &mut [Part<'_>],
+    (keys, mut indices): (&[&Public], &[u32]),
+    launch: &mut Launch,
+) -> Option<()> {
+    let (len, digest_len) = (4 * launch.limbs as usize, launch.digest_length as usize);
+    let ready = parts.iter().map(|part| {
+        let (digests, signatures) = part.work.rsa_ready(part.range(), len)?;
+        Some((salt_len(part.work, keys.first()?).ok()?, digests, signatures))
+    });
+    let ready = ready.collect::<Option<Vec<_>>>()?;
+
+    let (items, counted) = (indices.len(), "the items were counted");
+    let width = salt_bytes(kind) + digest_len;
+    launch.inputs = staging.filled_column((items * width, false), |mut column, sum| {
+        for (salt_len, digests, _) in &ready {
+            let slots = column.split_off_mut(..digests.len() / digest_len * width).expect(counted);
+            if width == digest_len {
+                sum.copy(slots, digests);
+                continue;
+            }
+            let mut digests = digests.chunks_exact(digest_len);
+            copying::fill(slots, width, sum, |slot| {
+                let (salt, digest) = slot.split_first_chunk_mut().expect("it has both");
+                *salt = *salt_len;
+                digest.copy_from_slice(digests.next().expect(counted));
+            });
+        }
+    });
+    // A piece is compared while it is still in the cache.
+    let each = bulk::LARGE.div_ceil(len);
+    launch.numbers = staging.filled_column((items * len, false), |mut column, sum| {
+        for (part, (.., signatures)) in parts.iter_mut().zip(ready) {
+            for (piece, statuses) in
+                signatures.chunks(each * len).zip(part.statuses.chunks_mut(each))
+            {
+                sum.copy(column.split_off_mut(..piece.len()).expect(counted), piece);
+                let own = indices.split_off(..statuses.len()).expect(counted);
+                for ((number, status), index) in piece.chunks_exact(len).zip(statuses).zip(own) {
+                    if number >= keys[*index as usize].modulus() {
+                        fail(status, Status::InvalidSignature);
+                    }
+                }
+            }
+        }
+    });
+    Some(())
+}
+
+/// How many bytes of the salt's length stand before each digest.
+fn salt_bytes(kind: Kind) -> usize {
+    if kind.scheme == Scheme::RsaPss { size_of::<u32>() } else { 0 }
+}
+
+fn salt_len(work: &Work, key: &Public) -> Result<[u8; 4], Status> {
+    Ok(work.salt_len(key)?.map_or(ANY_SALT, |len| len as u32).to_ne_bytes())
 }
 
 /// Lays out a slot of `width` bytes for each item, which `write` fills. That is also told the
@@ -233,20 +297,24 @@ impl Randomness {
 pub(super) fn unpack(
     parts: &mut [Part<'_>],
     (mut numbers, len): (&[u8], usize),
-    statuses: Option<&[u8]>,
+    mut statuses: Option<&[u8]>,
     sum: &mut Checksum,
 ) {
-    let mut statuses = statuses.into_iter().flatten();
     for part in parts {
-        let own = numbers.split_off(..part.statuses.len() * len).expect("each item has a number");
+        let (items, counted) = (part.statuses.len(), "the launch had room for every item");
+        if let Some(statuses) = &mut statuses {
+            take_statuses(part.statuses, statuses.split_off(..items).expect(counted));
+        }
+        let own = numbers.split_off(..items * len).expect(counted);
+        if own.is_empty() {
+            continue;
+        }
         // An item whose key cannot be read has no value.
         let is_whole = own.len() == part.values.len();
         if is_whole {
             sum.copy(part.values, own);
         }
-        for offset in 0..part.statuses.len() {
-            let (status, device) = (part.statuses[offset], statuses.next().unwrap_or(&0));
-            part.statuses[offset] = if status == 0 { *device } else { status };
+        for offset in 0..items {
             let (number, is_done) = (&own[offset * len..][..len], part.statuses[offset] == 0);
             match (is_whole, is_done) {
                 (true, _) => {}

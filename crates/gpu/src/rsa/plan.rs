@@ -98,7 +98,7 @@ pub(super) fn kernels(
         }));
         plan.add(sized!(teams, "check_private"), launch.items, teams.whole);
     } else {
-        plan.add(sized!(teams, "apply_public_key"), launch.items, teams.whole);
+        plan.add(public_operation(bits), launch.items, teams.whole);
         plan.add(sized!(teams, "check_moduli"), launch.keys, teams.whole);
     }
     let last = match (kind.operation, kind.scheme) {
@@ -123,6 +123,15 @@ pub(super) fn kernels(
     }
     plan.sum(ledger.subtracting(results));
     plan.kernels
+}
+
+pub(super) fn public_operation(bits: usize) -> Kernel {
+    let step = match bits {
+        2048 => "apply_public_key_2048",
+        3072 => "apply_public_key_3072",
+        _ => "apply_public_key_4096",
+    };
+    Kernel::named("rsa", step)
 }
 
 impl Plan {

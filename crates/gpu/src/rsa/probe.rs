@@ -54,6 +54,7 @@ impl Lane {
         let passage = Passage {
             priority: Priority::Usual,
             takes_turns: false,
+            long: None,
             inputs_end,
             outputs_start: staging.span(launch.numbers, 0).start,
             secret_workspace: 0,

@@ -5,13 +5,14 @@ mod field;
 mod multipliers;
 mod nonces;
 mod points;
+mod rsa_columns;
 mod short_scalars;
 mod tables;
 mod tiny;
 
 use std::sync::Arc;
 
-use warpseal_core::{Batch, Part, Results, Tier, Work};
+use warpseal_core::{Batch, Kind, Part, Results, Tier, Work};
 use warpseal_gpu::testing::{CurveKernels, Emulation};
 use warpseal_gpu::{Device, Lane, Settings};
 use warpseal_testkit::model::Curve;
@@ -48,12 +49,17 @@ fn probe(curve: &Curve, step: &str) -> &'static str {
 
 /// Runs batches of one kind in a single launch.
 fn run_together(lane: &mut Lane, batches: Vec<Batch>) -> Vec<Results> {
+    let kind = Work::new(batches[0].clone()).unwrap().kind();
+    run_as(lane, kind, batches)
+}
+
+fn run_as(lane: &mut Lane, kind: Kind, batches: Vec<Batch>) -> Vec<Results> {
     let works: Vec<_> = batches.into_iter().map(|batch| Work::new(batch).unwrap()).collect();
     let room = |work: &Work| (vec![0xee; work.len()], vec![0xee; work.values_len(0..work.len())]);
     let mut outputs: Vec<_> = works.iter().map(room).collect();
     let parts = works.iter().zip(&mut outputs);
     let parts = parts.map(|(work, (statuses, values))| Part { work, start: 0, statuses, values });
-    lane.run(works[0].kind(), &mut parts.collect::<Vec<_>>()).unwrap();
+    lane.run(kind, &mut parts.collect::<Vec<_>>()).unwrap();
     let done = works.iter().zip(outputs);
     done.map(|(work, (statuses, values))| work.results(statuses.into(), values.into(), Tier::Gpu))
         .collect()

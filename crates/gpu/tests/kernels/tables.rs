@@ -1,10 +1,12 @@
 use std::sync::Arc;
 
-use warpseal_core::{Batch, Hash, Inputs, KeyType, Keys, PrivateKey, PublicKey, Scheme, Status};
+use warpseal_core::{
+    Batch, Column, Hash, Inputs, KeyType, Keys, Kind, PrivateKey, PublicKey, Scheme, Status, Work,
+};
 use warpseal_gpu::testing::Emulation;
 use warpseal_gpu::{Lane, Settings};
 
-use crate::{emulated, lanes, run, run_together};
+use crate::{emulated, lanes, run, run_as, run_together};
 
 const SCHEME: Scheme = Scheme::EcdsaP256;
 
@@ -51,6 +53,45 @@ fn keys_with_and_without_tables_share_a_launch() {
         let batches = [(&keys[..3], 40), (&keys[..], 4), (&keys[3..], 33)];
         let batches = batches.map(|(keys, items)| signed(lane, keys, items));
         check(lane, batches.into());
+    }
+}
+
+/// Such a launch has a thread for each item if every key has a table. Its kind may claim so wrongly.
+#[test]
+fn a_launch_of_more_than_a_wave_is_right_with_every_table_and_with_one_missing() {
+    for lane in &mut lanes() {
+        let items = lane.limits().wave() + 77;
+        for scheme in [SCHEME, Scheme::Bip340, Scheme::Ed25519, Scheme::Ed25519ph] {
+            let keys = [(); 3].map(|()| PrivateKey::generate(scheme.key_type()).unwrap());
+            for key in &keys[..2] {
+                assert_eq!(lane.device().register(key.public_key()), Ok(true));
+            }
+            let hash = if scheme == Scheme::Ed25519 { Hash::None } else { scheme.default_hash() };
+            let texts = |count: usize, is_changed: fn(usize) -> bool| {
+                let text = |i: usize| [(i % 5 + usize::from(is_changed(i))) as u8; 32];
+                let texts = Vec::from_iter((0..count).map(text));
+                match scheme {
+                    Scheme::Bip340 => Inputs::digests(hash, texts),
+                    _ => Inputs::messages(hash, texts),
+                }
+            };
+            let signed = keys.each_ref().map(|key| {
+                warpseal_cpu::run_batch(Batch::sign(scheme, key, texts(5, |_| false))).unwrap()
+            });
+            for count in [2, 3] {
+                let signer = |i: usize| if i + 1 == items { count - 1 } else { i % 2 };
+                let signatures: Column =
+                    (0..items).map(|i| signed[signer(i)].item(i % 5).unwrap()).collect();
+                let indices = Vec::from_iter((0..items).map(|i| signer(i) as u32));
+                let keys = Keys::indexed(keys[..count].to_vec(), indices);
+                let batch = Batch::verify(scheme, keys, texts(items, |i| i % 7 == 3), signatures);
+                let kind = Kind { known_keys: true, ..Work::new(batch.clone()).unwrap().kind() };
+                let verdicts = run_as(lane, kind, vec![batch]).remove(0);
+                let due = |i| if i % 7 == 3 { Status::InvalidSignature } else { Status::Ok };
+                assert!(verdicts.statuses().eq((0..items).map(due)), "{scheme}, {count} keys");
+            }
+            assert!(!lane.device().knows([keys[2].public_key()]));
+        }
     }
 }
 

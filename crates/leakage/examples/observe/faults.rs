@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail, ensure};
-use warpseal_core::{Batch, Column, Hash, Inputs, KeySet, Operation, Part, Status, Work};
+use warpseal_core::{
+    Batch, Column, Hash, Inputs, Key, KeySet, Kind, Operation, Part, Status, Work,
+};
 use warpseal_cpu::Instructions;
 use warpseal_gpu::injection::{Change, Fault, Role, Target};
 use warpseal_gpu::testing::Fixed;
@@ -59,7 +61,7 @@ pub fn run(
             campaign.try_job(lane, &job, count).with_context(|| case.name.clone())?;
         }
         for job in if large > 0 && !is_slow { jobs(case, lane, DISTINCT)? } else { Vec::new() } {
-            let items = lane.limits().capacity(job.work.kind());
+            let items = lane.limits().capacity(job.kind(lane));
             let job = Job { work: repeated(&job.work, items)?, ..job };
             campaign
                 .try_job(lane, &job, large)
@@ -149,6 +151,16 @@ fn repeated(work: &Work, items: usize) -> Result<Work> {
 }
 
 impl Job {
+    /// Under keys that have tables, a launch is deeper and has other grids.
+    fn kind(&self, lane: &Lane) -> Kind {
+        let (keys, kind) = (self.work.keys().shared(), self.work.kind());
+        let verifies = kind.operation == Operation::Verify && !keys.is_empty();
+        Kind {
+            known_keys: verifies && lane.device().knows(keys.iter().map(Key::public_key)),
+            ..kind
+        }
+    }
+
     /// Its results, whether or not they pass the check, and whether they do. The seed is fixed, so
     /// that few items differ between runs on a curve.
     fn run(&self, lane: &mut Lane) -> Result<(Output, bool)> {
@@ -161,7 +173,7 @@ impl Job {
             warpseal_cpu::finish_presigned(&mut output.part(work), &entries, Instructions::best());
             outcome
         } else {
-            lane.run(work.kind(), &mut [output.part(work)])
+            lane.run(self.kind(lane), &mut [output.part(work)])
         };
         match outcome {
             Ok(_) => Ok((output, true)),

@@ -31,7 +31,7 @@ pub fn cases(scheme: Scheme) -> Vec<Case> {
                 Case { bits, ..Case::new(scheme, format!("encrypt/{bits}"), task) }.with_hash(hash)
             };
             let hashes = SHA2.into_iter().chain(SHA3).map(|hash| encrypt(2048, hash));
-            let others = [encrypt(3072, Hash::Sha1)];
+            let others = [encrypt(3072, Hash::Sha1), encrypt(4096, Hash::Sha256)];
             sized(Operation::Decrypt, 2048).into_iter().chain(hashes).chain(others).collect()
         }
     }

@@ -155,8 +155,12 @@ pub(super) fn pack_key_tables(
         match listed {
             Listed::One => look_up(0, &work.keys().shared()[0], items)?,
             Listed::All(keys, indices) => {
-                let mut uses = vec![0; keys];
-                indices.iter().for_each(|index| uses[*index as usize] += 1);
+                // The counts only decide which keys get a table.
+                let are_known = tables.knows(work.keys().shared().iter().map(Key::public_key));
+                let mut uses = vec![usize::from(are_known); keys];
+                if !are_known {
+                    indices.iter().for_each(|index| uses[*index as usize] += 1);
+                }
                 for (position, key) in work.keys().shared().iter().enumerate() {
                     if uses[position] > 0 {
                         look_up(position, key, uses[position])?;

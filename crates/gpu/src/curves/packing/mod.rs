@@ -13,7 +13,7 @@ use super::launch::{Launch, Strings};
 use super::tables::{Table, Tables};
 use crate::driver::{Address, Error};
 use crate::ledger::Checksum;
-use crate::staging::{Staging, fail};
+use crate::staging::{Staging, Upload, fail, take_statuses};
 
 /// The most bytes that one item of this kind can take: the case of a key for each.
 pub(crate) fn item_bytes(kind: Kind, curve: &Curve) -> usize {
@@ -39,7 +39,7 @@ pub(crate) fn item_bytes(kind: Kind, curve: &Curve) -> usize {
 
 /// Lays out every input. The tables that it returns must be held until the launch ends.
 pub(crate) fn pack(
-    staging: &mut Staging<'_>,
+    (staging, upload): (&mut Staging<'_>, Upload<'_>),
     (kind, curve): (Kind, &Curve),
     parts: &mut [Part<'_>],
     tables: &Tables,
@@ -51,7 +51,9 @@ pub(crate) fn pack(
         keys::pack_keys(staging, (kind, curve), parts, launch);
     }
     if kind.max_len > 0 {
-        launch.messages = strings::pack_messages(staging, (kind, curve), parts);
+        launch.messages = strings::pack_messages((staging, upload), (kind, curve), parts);
+    } else if let Some(ready) = all_ready((parts, curve), CurveWork::ready_digests) {
+        launch.inputs = staging.copied_column(&ready, false, upload);
     } else if operation.has_signatures() {
         // A bad key is for the kernels to find, after any malformed signature.
         let digest = |work: CurveWork<'_>, index, slot: &mut [u8]| {
@@ -87,10 +89,12 @@ pub(crate) fn pack(
         Operation::Verify | Operation::Recover => {
             let (len, ready) =
                 (curve.signature_len(kind), copying(|work, items| work.ready_signatures(items)));
-            launch.signatures =
-                pack_column(staging, (parts, curve), len, ready, |work, index, slot| {
+            launch.signatures = match all_ready((parts, curve), CurveWork::ready_signatures) {
+                Some(ready) => staging.copied_column(&ready, false, upload),
+                None => pack_column(staging, (parts, curve), len, ready, |work, index, slot| {
                     work.signature(index, slot)
-                });
+                }),
+            };
         }
         Operation::Agree => {
             let peer =
@@ -119,6 +123,14 @@ pub(crate) fn pack(
     }
     launch.key_window = tables.key_window(curve.into());
     keys::pack_key_tables(staging, parts, tables, launch)
+}
+
+/// Each part's bytes of a column, if `ready` finds them all in the kernels' layout.
+fn all_ready<'a>(
+    (parts, curve): (&[Part<'a>], &'a Curve),
+    ready: impl Fn(CurveWork<'a>, Range<usize>) -> Option<&'a [u8]>,
+) -> Option<Vec<&'a [u8]>> {
+    parts.iter().map(|part| ready(CurveWork { work: part.work, curve }, part.range())).collect()
 }
 
 /// Fills a part's slots with one bulk copy, if `ready` finds the batch's bytes already in the
@@ -193,12 +205,7 @@ pub(crate) fn unpack(
         let counted = "the launch had values for every part";
         sum.copy(part.values, values.split_off(..part.values.len()).expect(counted));
         let from_device = statuses.split_off(..part.statuses.len()).expect(counted);
-        let mut any = 0;
-        for (status, device) in part.statuses.iter_mut().zip(from_device) {
-            *status = if *status == 0 { *device } else { *status };
-            any |= *status;
-        }
-        if any != 0 && !part.values.is_empty() {
+        if take_statuses(part.statuses, from_device) && !part.values.is_empty() {
             for offset in 0..part.statuses.len() {
                 if part.statuses[offset] != 0 {
                     part.value(offset).fill(0);

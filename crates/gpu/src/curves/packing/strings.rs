@@ -3,7 +3,7 @@
 use warpseal_core::{Curve, CurveWork, Kind, Operation, Part};
 
 use crate::curves::launch::Strings;
-use crate::staging::{Staging, fail};
+use crate::staging::{Staging, Upload, fail};
 
 /// An item's offset and length.
 pub(super) const SPAN_LEN: usize = 8;
@@ -11,7 +11,7 @@ pub(super) const SPAN_LEN: usize = 8;
 /// Lays out each item's message, plaintext or masked text, back to back. That of a failed item is
 /// empty, and a digest stands for a long message.
 pub(super) fn pack_messages(
-    staging: &mut Staging<'_>,
+    (staging, upload): (&mut Staging<'_>, Upload<'_>),
     (kind, curve): (Kind, &Curve),
     parts: &mut [Part<'_>],
 ) -> Strings {
@@ -21,11 +21,7 @@ pub(super) fn pack_messages(
     let len = on_curve(parts[0].work).string(parts[0].start).ok().flatten().map_or(0, <[u8]>::len);
     let ready = parts.iter().map(|part| on_curve(part.work).ready_strings(part.range(), len));
     if let Some(ready) = ready.collect::<Option<Vec<_>>>() {
-        let bytes = staging.filled_column((items * len, secret), |mut column, sum| {
-            for strings in ready {
-                sum.copy(column.split_off_mut(..strings.len()).expect("it was counted"), strings);
-            }
-        });
+        let bytes = staging.copied_column(&ready, secret, upload);
         return Strings { bytes, spans: 0, length: len as u32, stride: len as u32 };
     }
 

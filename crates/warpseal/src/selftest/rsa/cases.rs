@@ -16,7 +16,7 @@ type Case = (&'static str, Vec<u8>, Status);
 
 pub(super) fn all(scheme: Scheme, model: &Model) -> Vec<Trial> {
     match scheme {
-        Scheme::RsaPkcs1 => vec![verification(scheme, model, pkcs1(model))],
+        Scheme::RsaPkcs1 => verifications(scheme, model, pkcs1(model)).into(),
         Scheme::RsaPss => pss(model),
         _ => vec![decryption(model), encryption(model)],
     }
@@ -34,6 +34,12 @@ fn out_of_form(model: &Model, right: &[u8], wrong: Status, malformed: Status) ->
         ("a zero in front", [&[0], right].concat(), malformed),
         ("no bytes", Vec::new(), malformed),
     ]
+}
+
+/// All cases, and then those of the right length alone, which a GPU's host lays out in bulk.
+fn verifications(scheme: Scheme, model: &Model, cases: Vec<Case>) -> [Trial; 2] {
+    let even = cases.iter().filter(|case| case.1.len() == model.len()).cloned().collect();
+    [cases, even].map(|cases| verification(scheme, model, cases))
 }
 
 fn verification(scheme: Scheme, model: &Model, cases: Vec<Case>) -> Trial {
@@ -152,7 +158,7 @@ fn pss(model: &Model) -> Vec<Trial> {
             due: vec![Due::new("signing with a given salt length", status)],
         }
     });
-    [verification(Scheme::RsaPss, model, cases)]
+    verifications(Scheme::RsaPss, model, cases)
         .into_iter()
         .chain(demanding)
         .chain(signing)
