@@ -65,7 +65,7 @@ impl<P: Planner> Family for P {
         #[cfg(feature = "testing")]
         super::fixed::apply(fixed, &mut staging, &mut plan, &mut launch);
         // SAFETY: the staging is this lane's, and `pass` waits, or after an error `run_beside`.
-        let held = unsafe {
+        let mut held = unsafe {
             resources.while_uploading(|device, upload| {
                 packing::pack(
                     (&mut staging, upload),
@@ -83,6 +83,8 @@ impl<P: Planner> Family for P {
         let all_have_tables = !held.is_empty() && held.len() == launch.keys as usize;
         if all_have_tables && items > limits::wave(resources.device.info()) {
             plan.take_only_tables();
+            let wide = resources.device.tables.wide_generator(curve.into())?;
+            held.extend(wide.inspect(|table| launch.table = table.reference()));
         }
 
         let len = parts.iter().map(|part| part.values.len()).sum();
@@ -131,7 +133,7 @@ impl Resources {
         meanwhile: Meanwhile<'_>,
     ) -> Result<Duration, Error> {
         let secret_table = self.device.tables.generator(curve, Scalars::Secret)?;
-        if plan.needs_public_table() {
+        if plan.needs_public_table() && launch.table.entries == 0 {
             launch.table = self.device.tables.generator(curve, Scalars::Public)?;
         }
         let (items, used) =

@@ -1,7 +1,8 @@
-//! Tables of multiples on a device: two of each curve's generator, and a bounded cache of keys'.
+//! Tables of multiples on a device: up to three of each curve's generator, and a bounded cache of keys'.
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -11,6 +12,7 @@ use warpseal_core::PublicKey;
 use super::launch::{Launch, TableRef};
 use super::shape::{CurveKernels, Shape};
 use crate::driver::{Buffer, Driver, Error, Kernel, Memory, Priority, Stream};
+use crate::limits::USUAL_WIDTH;
 use crate::settings::Settings;
 
 /// Entry j of window i is (2j + 1) 2^(wi) times the point.
@@ -33,6 +35,8 @@ pub(crate) struct Tables {
     driver: Arc<dyn Driver>,
     key_budget: usize,
     generators: Mutex<HashMap<(CurveKernels, Scalars), Table>>,
+    /// `None` while one is built, and if the card has no room for it.
+    wide_generators: Mutex<HashMap<CurveKernels, Option<Arc<Table>>>>,
     keys: Mutex<KeyCache>,
     /// Locked while a key's table is built. `keys` stays unlocked meanwhile, since every request
     /// reads it.
@@ -88,6 +92,7 @@ impl Tables {
             key_budget: settings.key_table_memory.min(driver.info().memory / 4),
             driver,
             generators: Mutex::default(),
+            wide_generators: Mutex::default(),
             keys: Mutex::default(),
             builder: Mutex::default(),
         }
@@ -99,25 +104,50 @@ impl Tables {
         if let Some(table) = generators.get(&(curve, scalars)) {
             return Ok(table.reference());
         }
-        let info = self.driver.info();
-        let most = (info.memory / 128).min((224 << 20) * curve.entry_integers);
+        let shared_memory = self.driver.info().shared_memory;
         let window = match scalars {
             Scalars::Secret => {
-                curve.window(7, |window| curve.shared_bytes(window) <= info.shared_memory)
+                curve.window(7, |window| curve.shared_bytes(window) <= shared_memory)
             }
-            Scalars::Public => curve.window(20, |window| curve.table_bytes(window) <= most),
+            Scalars::Public => self.public_window(curve),
         };
         let table = self.allocate(curve, window, scalars == Scalars::Secret)?;
         self.build(&mut self.builder.lock(), curve, &table, None)?;
         Ok(generators.entry((curve, scalars)).or_insert(table).reference())
     }
 
-    /// Drops the keys' tables, and rebuilds the generators' tables in their existing buffers, since
+    fn public_window(&self, curve: CurveKernels) -> u32 {
+        let most = (self.driver.info().memory / 128).min((224 << 20) * curve.entry_integers);
+        curve.window(20, |window| curve.table_bytes(window) <= most)
+    }
+
+    /// A wider table for public scalars, in up to a 32nd of the card's memory. It saves an addition
+    /// or more, which counts only where every key has a table too. The first caller builds it, and
+    /// no other waits.
+    pub fn wide_generator(&self, curve: CurveKernels) -> Result<Option<Arc<Table>>, Error> {
+        match self.wide_generators.lock().entry(curve) {
+            Entry::Occupied(known) => return Ok(known.get().clone()),
+            Entry::Vacant(new) => new.insert(None),
+        };
+        let (usual, most) = (self.public_window(curve), self.driver.info().memory / 32);
+        let fits = |window: &u32| curve.width <= USUAL_WIDTH && curve.table_bytes(*window) <= most;
+        let window = (usual..=22).filter(fits).min_by_key(|window| curve.windows(*window));
+        let table =
+            window.filter(|it| *it > usual).and_then(|it| self.allocate(curve, it, false).ok());
+        let Some(table) = table.map(Arc::new) else { return Ok(None) };
+        let builder = &mut self.builder.lock();
+        self.build(builder, curve, &table, None)?;
+        self.wide_generators.lock().insert(curve, Some(table.clone()));
+        Ok(Some(table))
+    }
+
+    /// Drops the keys' tables and the wide ones, and rebuilds the others in their existing buffers, since
     /// a calculation may hold those addresses.
     pub fn renew(&self) -> Result<(), Error> {
         let (generators, builder) = (self.generators.lock(), &mut self.builder.lock());
         let of_keys: Vec<_> = self.keys.lock().tables.drain().collect();
-        drop(of_keys);
+        let wide: Vec<_> = self.wide_generators.lock().drain().collect();
+        drop((of_keys, wide));
         generators.iter().try_for_each(|((curve, _), it)| self.build(builder, *curve, it, None))
     }
 
