@@ -123,7 +123,7 @@ impl Tables {
 
     /// A wider table for public scalars, in up to a 32nd of the card's memory. It saves an addition
     /// or more, which counts only where every key has a table too. The first caller builds it, and
-    /// no other waits.
+    /// others get `None` meanwhile.
     pub fn wide_generator(&self, curve: CurveKernels) -> Result<Option<Arc<Table>>, Error> {
         match self.wide_generators.lock().entry(curve) {
             Entry::Occupied(known) => return Ok(known.get().clone()),
@@ -132,9 +132,12 @@ impl Tables {
         let (usual, most) = (self.public_window(curve), self.driver.info().memory / 32);
         let fits = |window: &u32| curve.width <= USUAL_WIDTH && curve.table_bytes(*window) <= most;
         let window = (usual..=22).filter(fits).min_by_key(|window| curve.windows(*window));
-        let table =
-            window.filter(|it| *it > usual).and_then(|it| self.allocate(curve, it, false).ok());
-        let Some(table) = table.map(Arc::new) else { return Ok(None) };
+        let Some(window) = window.filter(|window| *window > usual) else { return Ok(None) };
+        // As much again must be free, or it could take the place of a table that a curve needs.
+        let allocate = || self.allocate(curve, window, false).ok();
+        let Some((table, spare)) = allocate().zip(allocate()) else { return Ok(None) };
+        drop(spare);
+        let table = Arc::new(table);
         let builder = &mut self.builder.lock();
         self.build(builder, curve, &table, None)?;
         self.wide_generators.lock().insert(curve, Some(table.clone()));

@@ -6,7 +6,7 @@ use warpseal_core::{
 use warpseal_gpu::testing::Emulation;
 use warpseal_gpu::{Lane, Settings};
 
-use crate::{emulated, lanes, run, run_as, run_together};
+use crate::{SETTINGS, emulated, lanes, run, run_as, run_together};
 
 const SCHEME: Scheme = Scheme::EcdsaP256;
 
@@ -93,6 +93,26 @@ fn a_launch_of_more_than_a_wave_is_right_with_every_table_and_with_one_missing()
             assert!(!lane.device().knows([keys[2].public_key()]));
         }
     }
+}
+
+#[test]
+fn only_a_large_launch_with_every_table_builds_a_wider_one_and_renewing_drops_it() {
+    // In a 32nd of the emulated memory: 24 windows of 11 bits.
+    const BYTES: usize = 24 * 1024 * 64;
+    let emulation = Arc::new(Emulation::default());
+    let (lane, keys) = (&mut Lane::new(&emulation.open(0, SETTINGS)).unwrap(), keys(2));
+    let wide = || emulation.memory().iter().filter(|buffer| buffer.len() == BYTES).count();
+    keys.iter().for_each(|key| assert_eq!(lane.device().register(key.public_key()), Ok(true)));
+    let wave = lane.limits().wave() as u32;
+    for (items, due) in [(wave, 0), (wave + 1, 1), (wave + 2, 1)] {
+        let batch = signed(lane, &keys, items);
+        let kind = Kind { known_keys: true, ..Work::new(batch.clone()).unwrap().kind() };
+        let verdicts = run_as(lane, kind, vec![batch]).remove(0);
+        assert!(verdicts.iter().map(|it| it.is_ok()).eq((0..items).map(|i| i % 3 != 2)));
+        assert_eq!(wide(), due, "after {items} items");
+    }
+    lane.device().renew().unwrap();
+    assert_eq!(wide(), 0);
 }
 
 #[test]
