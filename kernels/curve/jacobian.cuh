@@ -27,6 +27,21 @@ struct Chord {
   }
 };
 
+// As `Chord`, with one reduction less, where the first point is not needed again. The sum's y is
+// never zero: for infinity it is -r^3.
+template <class F>
+struct ChordSum {
+  F hh, hhh, x, y;
+
+  DEVICE ChordSum(const F& x1, const F& y1, const F& h, const F& r) {
+    hh = h.squared();
+    hhh = hh * h;
+    const F v = x1 * hh;
+    x = r.squared() - hhh - v - v;
+    y = F::difference_of_products(r, v - x, y1, hhh);
+  }
+};
+
 template <class C>
 struct Jacobian {
   using F = typename C::Field;
@@ -36,12 +51,13 @@ struct Jacobian {
   static DEVICE Jacobian from(const Affine<C>& p) { return {p.x, p.y, F::one()}; }
 
   // 4M + 4S where a = -3, for any point. The usual result is scaled by 1/2, which trades its small
-  // multiples for one halving.
+  // multiples for one halving. The new y is not zero, since the order is odd; nor is it for
+  // infinity, which is (t^2, t^3, 0).
   DEVICE Jacobian doubled() const {
     const F slope = Affine<C>::half_tangent(x, z.squared());
     const F yy = y.squared(), t = x * yy;
     const F x3 = slope.squared() - t - t;
-    return {x3, slope * (t - x3) - yy.squared(), y * z};
+    return {x3, F::product_less_square(slope, t - x3, yy), y * z};
   }
 
   // 8M + 3S. This point is neither infinity nor q.
@@ -49,17 +65,17 @@ struct Jacobian {
     const F zz = z.squared();
     const F h = q.x * zz - x, r = q.y * (zz * z) - y;
     CHECK(!(z.is_zero() | (h.is_zero() & r.is_zero())).holds_vartime());
-    const Chord<F> sum(x, y, h, r);
+    const ChordSum<F> sum(x, y, h, r);
     return {sum.x, sum.y, z * h};
   }
 
   // 8M + 3S, for any two points.
-  DEVICE Jacobian plus_vartime(const Affine<C>& q) const {
+  IN_LINE Jacobian plus_vartime(const Affine<C>& q) const {
     if (z.is_zero().holds_vartime()) return from(q.spoiled_unless(z));
     const F zz = z.squared();
     const F h = q.x * zz - x, r = q.y * (zz * z) - y;
     if ((h.is_zero() & r.is_zero()).holds_vartime()) return from(q.spoiled_unless(h)).doubled();
-    const Chord<F> sum(x, y, h, r);
+    const ChordSum<F> sum(x, y, h, r);
     return {sum.x, sum.y, z * h};
   }
 

@@ -46,24 +46,19 @@ DEVICE void build_window_bases_vartime(const Table& table, const Affine<C>& poin
   }
 }
 
-// Fills the other entries from entry 0.
+// Fills any other entry from entry 0 of its window.
 template <class C>
-DEVICE void build_window_entries_vartime(const Table& table) {
-  const u32 total = table.size<C>();
+DEVICE void build_entry_vartime(const Table& table, u32 at) {
+  const u32 position = at / table.window_size(), index = at % table.window_size();
+  if (index == 0) return;
+  const auto base = Affine<C>::load_from(table.entry<C>(position, 0));
+  Jacobian<C> multiple = {C::Field::one(), C::Field::one(), C::Field::zero()};
   ROLLED
-  for (u32 at = thread_index(); at < total; at += thread_count()) {
-    const u32 position = at / table.window_size(), index = at % table.window_size();
-    if (index == 0) continue;
-    const auto base = Affine<C>::load_from(table.entry<C>(position, 0));
-    auto multiple = Jacobian<C>::from(base);
-    multiple.z = C::Field::zero();
-    ROLLED
-    for (int bit = table.window - 1; bit >= 0; bit--) {
-      multiple = multiple.doubled();
-      if ((2 * index + 1) >> bit & 1) multiple = multiple.plus_vartime(base);
-    }
-    multiple.to_affine().store_to(table.entry<C>(position, index));
+  for (int bit = table.window - 1; bit >= 0; bit--) {
+    multiple = multiple.doubled();
+    if ((2 * index + 1) >> bit & 1) multiple = multiple.plus_vartime(base);
   }
+  multiple.to_affine().store_to(table.entry<C>(position, index));
 }
 
 // Walks through the entries of a table that the digits of a public scalar name. They lie at random
@@ -112,14 +107,14 @@ DEVICE Affine<C> next_term_vartime(TableWalk<C>& walk, Shadow& shadow) {
 
 // The sum of a walk's first two terms, which are distinct as in `multiply_fixed`.
 template <class C>
-DEVICE Xyzz<C> begin_sum_vartime(TableWalk<C>& walk, Shadow& shadow) {
+IN_LINE Xyzz<C> begin_sum_vartime(TableWalk<C>& walk, Shadow& shadow) {
   const Affine<C> first = next_term_vartime(walk, shadow);
   return Xyzz<C>::sum_of_distinct(first, next_term_vartime(walk, shadow));
 }
 
 // Adds the rest of a walk's terms to any sum.
 template <class C>
-DEVICE Xyzz<C> add_terms_vartime(Xyzz<C> sum, TableWalk<C>& walk, Shadow& shadow) {
+IN_LINE Xyzz<C> add_terms_vartime(Xyzz<C> sum, TableWalk<C>& walk, Shadow& shadow) {
   ROLLED
   while (!walk.is_over()) sum = sum.plus_vartime(next_term_vartime(walk, shadow));
   return sum;

@@ -108,8 +108,8 @@ constexpr u32 PUBLIC_WINDOW = 5;
 
 // As `multiply_vartime`, with half the doublings. The two halves take turns to add.
 template <class C>
-DEVICE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>& k, u32* scratch,
-                                              Shadow& shadow) {
+IN_LINE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>& k, u32* scratch,
+                                               Shadow& shadow) {
   const OddMultiples<C, PUBLIC_WINDOW, true> multiples(scratch, p);
   constexpr int LAST = 2 * Halves<C>::count(PUBLIC_WINDOW) - 1;
   const Halves<C> halves(k);
@@ -134,12 +134,12 @@ DEVICE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>
 
 // k P for a public k < n. `scratch` has room for the odd multiples of every thread.
 template <class C>
-DEVICE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar::Integer& k,
-                                    u32* scratch, Shadow& shadow) {
-  const OddMultiples<C, PUBLIC_WINDOW> multiples(scratch, p);
+IN_LINE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar::Integer& k,
+                                     u32* scratch, Shadow& shadow) {
   constexpr int COUNT = window_count<typename C::Scalar>(PUBLIC_WINDOW);
   StoredDigits<COUNT> digits;
   digits.put_vartime(Digits<typename C::Scalar>(k, PUBLIC_WINDOW));
+  const OddMultiples<C, PUBLIC_WINDOW> multiples(scratch, p);
   const auto term = [&](u32 position) {
     const Digit digit = digits.at(position);
     shadow = shadow + digit.shadow();
@@ -160,9 +160,8 @@ DEVICE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar
 // Before each addition the sum is a positive even multiple of P, and the term an odd one. Only in
 // the last can the sum come near enough to n for the two to be the same point.
 template <class C>
-DEVICE Xyzz<C> multiply(const Affine<C>& p, const typename C::Scalar::Integer& k, u32* scratch,
-                        Shadow& shadow) {
-  const OddMultiples<C, SECRET_WINDOW> multiples(scratch, p);
+DEVICE Xyzz<C> multiply(const OddMultiples<C, SECRET_WINDOW>& multiples,
+                        const typename C::Scalar::Integer& k, Shadow& shadow) {
   const Digits<typename C::Scalar> digits(k, SECRET_WINDOW);
 
   auto sum = Jacobian<C>::from(multiples.select(digits.at(digits.count() - 1), shadow));

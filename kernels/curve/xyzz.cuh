@@ -37,7 +37,7 @@ struct Xyzz {
   DEVICE Xyzz plus_distinct(const Affine<C>& q) const {
     const F h = q.x * zz - x, r = q.y * zzz - y;
     CHECK(!(zz.is_zero() | (h.is_zero() & r.is_zero())).holds_vartime());
-    return along_chord(h, r);
+    return along<Chord<F>>(h, r);
   }
 
   // 9M + 2S. This point is not infinity. If it is q, the same steps follow its tangent.
@@ -74,13 +74,11 @@ struct Xyzz {
   }
 
   // For any two points.
-  DEVICE Xyzz plus_vartime(const Affine<C>& q) const {
+  IN_LINE Xyzz plus_vartime(const Affine<C>& q) const {
     if (zz.is_zero().holds_vartime()) return from(q.spoiled_unless(zz));
     const F h = q.x * zz - x, r = q.y * zzz - y;
     if ((h.is_zero() & r.is_zero()).holds_vartime()) return twice(q.spoiled_unless(h));
-    // As `Chord`, with one reduction less. The new y is never zero: for infinity it is -r^3.
-    const F hh = h.squared(), hhh = hh * h, v = x * hh, sum_x = r.squared() - hhh - v - v;
-    return {sum_x, F::difference_of_products(r, v - sum_x, y, hhh), zz * hh, zzz * hhh};
+    return along<ChordSum<F>>(h, r);
   }
 
  private:
@@ -103,8 +101,9 @@ struct Xyzz {
     return {x * q.zz, y * q.zzz, zz * q.zz, zzz * q.zzz};
   }
 
-  DEVICE Xyzz along_chord(const F& h, const F& r) const {
-    const Chord<F> sum(x, y, h, r);
+  template <class Sum>
+  DEVICE Xyzz along(const F& h, const F& r) const {
+    const Sum sum(x, y, h, r);
     return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};
   }
 };

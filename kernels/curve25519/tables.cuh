@@ -33,13 +33,11 @@ KERNEL_BODY void table_bases(const Launch& launch) {
   }
 }
 
-DEVICE Share all_entries(const Table& table) { return {thread_index(), table.size<C>()}; }
-
 // Fills the other entries from entry 0.
 KERNEL_BODY void table_entries(const Launch& launch) {
   const Table table = launch.table;
   ROLLED
-  for (const u32 at : all_entries(table)) {
+  for (const u32 at : launch.entries()) {
     const u32 position = at / table.window_size(), index = at % table.window_size();
     if (index == 0) continue;
     const Entry base = load<24>(table.entry<C>(position, 0));
@@ -62,7 +60,7 @@ KERNEL_BODY void table_check(const Launch& launch) {
     return F::from_integer(load<8>(table.entry<C>(0, at) + 8 * i));
   };
   ROLLED
-  for (const u32 at : all_entries(table)) {
+  for (const u32 at : launch.entries()) {
     constexpr Limbs<8> generator_x = C::generator_x(), generator_y = C::generator_y();
     Limbs<8> x = generator_x, y = generator_y;
     if (at > 0) {
@@ -88,7 +86,7 @@ KERNEL_BODY void table_check(const Launch& launch) {
 KERNEL_BODY void check_secret_table(const Launch& launch) {
   using F = Integer25519;
   ROLLED
-  for (const u32 at : all_entries(launch.secret_table)) {
+  for (const u32 at : Share{thread_index(), launch.secret_table.size<C>()}) {
     F parts[3];
     UNROLLED
     for (int i = 0; i < 3; i++) {

@@ -132,12 +132,16 @@ class Residue {
     if constexpr (IS_LONG) {
       return a * b - c * d;
     } else {
-      auto wide = wide_product(a.limbs_, b.limbs_);
-      const Mask negative = subtract_from(wide, wide_product(c.limbs_, d.limbs_));
-      const Integer high = add_modulus_if<M>(negative, wide.template slice<LIMBS>(LIMBS));
-      UNROLLED
-      for (int i = 0; i < LIMBS; i++) wide[LIMBS + i] = high[i];
-      return from_montgomery(M::reduce(wide));
+      return reduced_difference(wide_product(a.limbs_, b.limbs_), wide_product(c.limbs_, d.limbs_));
+    }
+  }
+
+  // As above, for a b - c^2.
+  static DEVICE Residue product_less_square(const Residue& a, const Residue& b, const Residue& c) {
+    if constexpr (IS_LONG) {
+      return a * b - c.squared();
+    } else {
+      return reduced_difference(wide_product(a.limbs_, b.limbs_), wide_square(c.limbs_));
     }
   }
 
@@ -197,6 +201,14 @@ class Residue {
   }
 
  private:
+  static DEVICE Residue reduced_difference(Limbs<2 * LIMBS> wide, const Limbs<2 * LIMBS>& less) {
+    const Mask negative = subtract_from(wide, less);
+    const Integer high = add_modulus_if<M>(negative, wide.template slice<LIMBS>(LIMBS));
+    UNROLLED
+    for (int i = 0; i < LIMBS; i++) wide[LIMBS + i] = high[i];
+    return from_montgomery(M::reduce(wide));
+  }
+
   // A long multiplication is called, not inlined. Inlined, the compiler overlaps several of them
   // and spills registers, and a point's formula outgrows the instruction cache.
   static constexpr bool IS_LONG = LIMBS > 8 || std::is_base_of_v<AnyModulus<M, LIMBS>, M>;

@@ -6,10 +6,11 @@
 #include <cstdint>
 
 #ifdef __CUDACC__
-// Forcing every function inline doubles the time to compile, and gives the same code. Only a
-// kernel's body is too large for the compiler to inline by itself.
+// Forcing every function inline doubles the time to compile. Only the largest need it: the compiler
+// would call them, and pass their points through the stack.
 #define DEVICE __device__ inline
-#define KERNEL_BODY __device__ __forceinline__
+#define IN_LINE __device__ __forceinline__
+#define KERNEL_BODY IN_LINE
 #define OUT_OF_LINE __device__ __noinline__
 #define CONSTEXPR __host__ __device__ __forceinline__ constexpr
 #define CONSTANT_MEMORY __constant__ const
@@ -24,6 +25,7 @@
 #else
 #include "emulator/emulator.h"
 #define DEVICE inline
+#define IN_LINE inline
 #define KERNEL_BODY inline
 #define OUT_OF_LINE __attribute__((noinline))
 #define CONSTEXPR constexpr

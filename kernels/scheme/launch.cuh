@@ -91,9 +91,12 @@ struct Launch {
   u32 keys;
   u32 team;  // the threads that share a verification
   u32 scheme;
-  u32 limbs;    // of an integer, for the kernels that serve every curve,
-  u32 width;    // and its bytes in a column
-  u32 r_limbs;  // of the r of EC-KCDSA
+  u32 limbs;        // of an integer, for the kernels that serve every curve,
+  u32 width;        // and its bytes in a column
+  u32 r_limbs;      // of the r of EC-KCDSA
+  u32 first_entry;  // of the `items` entries of `table` that are built or checked
+
+  DEVICE Share entries() const { return {first_entry + thread_index(), first_entry + items}; }
 
   // Without indices there is one key (stride 0) or a key for each item (stride 1).
   DEVICE u32 key_of(u32 item) const { return key_indices ? key_indices[item] : item * key_stride; }
@@ -145,7 +148,7 @@ struct Launch {
   DEVICE Share share() const { return {thread_index(), items}; }
 };
 
-static_assert(sizeof(Launch) == 264);
+static_assert(sizeof(Launch) == 272);
 
 // 0 < x < n.
 template <class Scalar>

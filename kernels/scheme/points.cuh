@@ -60,9 +60,11 @@ template <class C>
 KERNEL_BODY void multiply_point(const Launch& launch) {
   ROLLED
   for (const u32 item : launch.share()) {
+    // The multiples come first, since they need the registers that the scalar takes.
+    const OddMultiples<C, SECRET_WINDOW> multiples(launch.scratch, base_of<C>(launch, item));
     const auto scalar = launch.integer<C::Scalar::LIMBS>(SCALAR, item);
     Shadow shadow;
-    const auto product = multiply(base_of<C>(launch, item), scalar, launch.scratch, shadow);
+    const auto product = multiply(multiples, scalar, shadow);
     put_product(launch, item, product, shadow.canonical());
   }
 }
@@ -152,7 +154,8 @@ KERNEL_BODY void table_bases(const Launch& launch) {
 
 template <class C>
 KERNEL_BODY void table_entries(const Launch& launch) {
-  build_window_entries_vartime<C>(launch.table);
+  ROLLED
+  for (const u32 at : launch.entries()) build_entry_vartime<C>(launch.table, at);
 }
 
 // The last step fails the launch unless each entry follows from the one before, and the first is
@@ -163,7 +166,7 @@ KERNEL_BODY void table_check(const Launch& launch) {
   const Table table = launch.table;
   const auto entry = [&](u32 at) { return Affine<C>::load_from(table.entry<C>(0, at)); };
   ROLLED
-  for (const u32 at : Share{thread_index(), table.size<C>()}) {
+  for (const u32 at : launch.entries()) {
     auto first = Affine<C>::generator();
     if (at == 0 && launch.inputs && !decode_point_vartime(Encoding<C>(launch.inputs), first))
       fail_launch();

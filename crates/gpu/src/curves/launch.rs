@@ -42,9 +42,10 @@ pub(crate) struct Launch {
     pub limbs: u32,
     pub width: u32,
     pub r_limbs: u32,
+    pub first_entry: u32,
 }
 
-const _: () = assert!(size_of::<Launch>() == 264);
+const _: () = assert!(size_of::<Launch>() == 272);
 
 impl Arguments for Launch {
     #[cfg(feature = "testing")]

@@ -12,8 +12,12 @@ use warpseal_core::PublicKey;
 use super::launch::{Launch, TableRef};
 use super::shape::{CurveKernels, Shape};
 use crate::driver::{Buffer, Driver, Error, Kernel, Memory, Priority, Stream};
-use crate::limits::USUAL_WIDTH;
+use crate::limits::{USUAL_WIDTH, wave};
 use crate::settings::Settings;
+
+/// The entries that one launch builds or checks, for each thread that the card runs at once. That
+/// takes about as long as a batch of verifications.
+const SLICE_WAVES: usize = 8;
 
 /// Entry j of window i is (2j + 1) 2^(wi) times the point.
 pub(crate) struct Table {
@@ -264,18 +268,22 @@ impl Tables {
             launch.secret_table = launch.table;
         }
         let (windows, entries) = (curve.windows(table.window), curve.entries(table.window));
-        // SAFETY: the kernels read the point and write `entries` entries, for which the table was
-        // allocated. All buffers outlive the wait.
-        let queued = unsafe {
-            stream.upload(on_device.address(), host.address(), POINT_BYTES).and_then(|()| {
-                [("table_bases", windows), ("table_entries", entries), ("table_check", entries)]
-                    .iter()
-                    .try_for_each(|&(step, items)| {
-                        let grid = Shape::Plain.grid(self.driver.info(), curve, items, 0);
-                        stream.launch(Kernel::named(curve.module, step), grid, &launch)
-                    })
-            })
-        };
-        stream.wait().and(queued)
+        // In slices, between which other launches get the card.
+        let (info, most) = (self.driver.info(), SLICE_WAVES * wave(self.driver.info()));
+        let slices = (0..entries).step_by(most).map(|first| first..entries.min(first + most));
+        let steps = ["table_entries", "table_check"].into_iter();
+        let steps = steps.flat_map(|step| slices.clone().map(move |slice| (step, slice)));
+        // SAFETY: both buffers have that length, and outlive the first wait.
+        let mut queued = unsafe { stream.upload(on_device.address(), host.address(), POINT_BYTES) };
+        for (step, slice) in [("table_bases", 0..windows)].into_iter().chain(steps) {
+            (launch.first_entry, launch.items) = (slice.start as u32, slice.len() as u32);
+            let grid = Shape::Plain.grid(info, curve, slice.len(), 0);
+            let kernel = Kernel::named(curve.module, step);
+            // SAFETY: the kernels read the point and write within `entries` entries, for which the
+            // table was allocated. All buffers outlive the wait.
+            queued = queued.and_then(|()| unsafe { stream.launch(kernel, grid, &launch) });
+            stream.wait().and(queued.clone())?;
+        }
+        Ok(())
     }
 }

@@ -61,7 +61,10 @@ fn keys_with_and_without_tables_share_a_launch() {
 fn a_launch_of_more_than_a_wave_is_right_with_every_table_and_with_one_missing() {
     for lane in &mut lanes() {
         let items = lane.limits().wave() + 77;
-        for scheme in [SCHEME, Scheme::Bip340, Scheme::Ed25519, Scheme::Ed25519ph] {
+        // The wide table of P-224 is built in several slices, of which the last is short.
+        for scheme in
+            [SCHEME, Scheme::EcdsaP224, Scheme::Bip340, Scheme::Ed25519, Scheme::Ed25519ph]
+        {
             let keys = [(); 3].map(|()| PrivateKey::generate(scheme.key_type()).unwrap());
             for key in &keys[..2] {
                 assert_eq!(lane.device().register(key.public_key()), Ok(true));
