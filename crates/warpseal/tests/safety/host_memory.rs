@@ -9,10 +9,10 @@ use std::os::unix::fs::FileExt;
 use num_bigint::BigUint;
 use warpseal::arithmetic::Group;
 use warpseal::{
-    Batch, Column, Derivation, Engine, Hash, Inputs, KeyType, Operation, PrivateKey, Results,
+    Batch, Column, Derivation, Engine, Hash, Inputs, KeyType, Keys, Operation, PrivateKey, Results,
     Scheme, SecretKey, Tier,
 };
-use warpseal_core::{Part, Work};
+use warpseal_core::{Algorithm, Part, Work};
 use warpseal_cpu::{Batcher, Instructions, finish_presigned, leaving_no_trace};
 use warpseal_testkit::model::{self, Curve};
 
@@ -243,17 +243,26 @@ fn a_pass_leaves_nothing_on_the_stack_below_what_it_wipes() {
 fn finishing_presigned_signatures_leaves_nothing_on_the_stack() {
     for instructions in [Instructions::Portable, Instructions::best()] {
         for scheme in Scheme::ALL.iter().copied().filter(|scheme| scheme.can_presign()) {
-            let (key, entries) = (key_of(scheme), secret_of(scheme).repeat(2 * 9));
+            let entries = secret_of(scheme).repeat(2 * 9);
             let digests = vec![vec![7; scheme.default_hash().digest_len().unwrap()]; 9];
             let digests = Inputs::digests(scheme.default_hash(), Column::from_iter(digests));
-            let left = || {
-                words_left(Batch::sign(scheme, &key, digests.clone()), |mut part| {
-                    finish_presigned(&mut part, &entries, instructions);
-                })
+            let messages = Inputs::messages(scheme.default_hash(), vec![[7; 300]; 9]);
+            let left = |batch| {
+                words_left(batch, |mut part| finish_presigned(&mut part, &entries, instructions))
             };
             // The first use of a curve computes its public constants, deeper down.
-            let [_, left] = [left(), left()];
-            assert!(left < 8, "{left} words of {scheme} with {instructions}");
+            left(Batch::sign(scheme, &key_of(scheme), digests.clone()));
+            let two_keys = Keys::indexed(vec![key_of(scheme); 2], vec![0, 1, 0, 1, 0, 1, 0, 1, 0]);
+            let low_s = scheme.algorithm() == Algorithm::Ecdsa;
+            for (case, batch) in [
+                ("digests", Batch::sign(scheme, &key_of(scheme), digests.clone())),
+                ("two keys", Batch::sign(scheme, two_keys, digests.clone())),
+                ("low s", Batch::sign(scheme, &key_of(scheme), digests).low_s(low_s)),
+                ("messages", Batch::sign(scheme, &key_of(scheme), messages)),
+            ] {
+                let left = left(batch);
+                assert!(left < 8, "{left} words of {scheme} with {instructions} and {case}");
+            }
         }
     }
 }
