@@ -1,11 +1,24 @@
 //! The memory of requests and replies. A tenant may hold no more than it leaves free, so one alone has
 //! half, a second half of the rest, and whoever comes next always finds some.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use warpseal_cpu::Wiping;
 use warpseal_wire::{Code, Refusal};
+
+/// A thread keeps up to this many grants of up to this size for its next requests. All threads
+/// share the counters, so each change of them takes cache lines from another core.
+const MOST_SPARES: usize = 16;
+const LARGEST_SPARE: usize = 16 << 10;
+
+/// Spares count as held. So they are only made while this much is free, where they cannot matter.
+const PLENTY: usize = 256 << 20;
+
+thread_local! {
+    static SPARES: RefCell<Vec<Claim>> = const { RefCell::new(Vec::new()) };
+}
 
 /// One tenant's part.
 pub(crate) struct Budget {
@@ -17,8 +30,15 @@ pub(crate) struct Budget {
 /// Memory that is returned on drop.
 #[derive(Default)]
 pub(crate) struct Grant {
-    of: Option<(Arc<Budget>, usize)>,
+    claim: Option<Claim>,
     wiping: Option<Wiping>,
+    /// Whether it becomes a spare instead.
+    is_reusable: bool,
+}
+
+struct Claim {
+    budget: Arc<Budget>,
+    amount: usize,
 }
 
 impl Budget {
@@ -32,6 +52,20 @@ impl Budget {
         self.add(&mut grant, amount).map(|()| grant)
     }
 
+    /// As `take`, for a grant that is never enlarged, and that this thread will drop.
+    pub fn take_reusing(self: &Arc<Self>, amount: usize) -> Result<Grant, Refusal> {
+        if amount > LARGEST_SPARE {
+            return self.take(amount);
+        }
+        let suits = |spare: &Claim| Arc::ptr_eq(&spare.budget, self) && spare.amount >= amount;
+        if let Some(spare) = SPARES.with_borrow_mut(Vec::pop).filter(suits) {
+            return Ok(Grant { claim: Some(spare), wiping: None, is_reusable: true });
+        }
+        let mut grant = self.take(amount)?;
+        grant.is_reusable = self.free.load(Relaxed) >= PLENTY;
+        Ok(grant)
+    }
+
     /// Enlarges a grant that is empty, or of this budget.
     pub fn add(self: &Arc<Self>, grant: &mut Grant, amount: usize) -> Result<(), Refusal> {
         if amount == 0 {
@@ -42,7 +76,8 @@ impl Budget {
             self.held.fetch_sub(amount, Relaxed);
             return Err(busy());
         }
-        grant.of.get_or_insert_with(|| (self.clone(), 0)).1 += amount;
+        grant.claim.get_or_insert_with(|| Claim { budget: self.clone(), amount: 0 }).amount +=
+            amount;
         Ok(())
     }
 
@@ -75,9 +110,68 @@ impl Grant {
 
 impl Drop for Grant {
     fn drop(&mut self) {
-        if let Some((budget, amount)) = &self.of {
-            budget.held.fetch_sub(*amount, Relaxed);
-            budget.free.fetch_add(*amount, Relaxed);
+        if let Some(claim) = self.claim.take().filter(|_| self.is_reusable) {
+            let _ = SPARES.try_with(|spares| {
+                let spares = &mut spares.borrow_mut();
+                if spares.len() < MOST_SPARES {
+                    spares.push(claim);
+                }
+            });
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.budget.held.fetch_sub(self.amount, Relaxed);
+        self.budget.free.fetch_add(self.amount, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn two_tenants(memory: usize) -> [Arc<Budget>; 2] {
+        let free = Arc::new(AtomicUsize::new(memory));
+        [Budget::new(free.clone()), Budget::new(free)]
+    }
+
+    fn held(tenants: &[Arc<Budget>; 2]) -> [usize; 2] {
+        tenants.each_ref().map(|tenant| tenant.held.load(Relaxed))
+    }
+
+    #[test]
+    fn a_spare_serves_only_its_own_tenant_and_no_larger_request() {
+        let tenants = &two_tenants(2 * PLENTY);
+        for (tenant, amount, due) in
+            [(0, 5000, [5000, 0]), (0, 4000, [5000, 0]), (0, 6000, [6000, 0]), (1, 10, [0, 10])]
+        {
+            let grant = tenants[tenant].take_reusing(amount).unwrap();
+            assert_eq!(held(tenants), due);
+            drop(grant);
+            assert_eq!(held(tenants), due);
+        }
+    }
+
+    #[test]
+    fn a_thread_keeps_a_few_small_spares_until_it_ends_and_none_if_memory_is_short() {
+        for (memory, amount, spares) in [
+            (2 * PLENTY, LARGEST_SPARE, MOST_SPARES),
+            (2 * PLENTY, LARGEST_SPARE + 1, 0),
+            (PLENTY, LARGEST_SPARE, 0),
+        ] {
+            let tenants = two_tenants(memory);
+            let own = tenants.clone();
+            let thread = std::thread::spawn(move || {
+                let grants: Vec<_> =
+                    (0..40).map(|_| own[0].take_reusing(amount).unwrap()).collect();
+                assert_eq!(held(&own), [40 * amount, 0]);
+                drop(grants);
+                held(&own)
+            });
+            assert_eq!(thread.join().unwrap(), [spares * amount, 0]);
+            assert_eq!((held(&tenants), tenants[0].free.load(Relaxed)), ([0, 0], memory));
         }
     }
 }

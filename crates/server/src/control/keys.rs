@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, PoisonError};
 
-use parking_lot::RwLock;
+use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteGuard};
 use warpseal::{Derivation, Operation, SecretKey};
 use warpseal_core::AnyKey;
 use warpseal_cpu::Locked;
@@ -17,16 +17,16 @@ use warpseal_wire::{Code, KeyName, Refusal};
 use super::allowance::Allowance;
 use crate::clock::Now;
 
-#[derive(Default)]
-pub(crate) struct KeyCache {
-    slots: RwLock<HashMap<Box<str>, Slot>>,
-    losses: Apart,
-}
-
-/// It is read far more often than it changes, unlike the lock beside it.
+/// Its fields rarely change, so they share their cache line with nothing else.
 #[derive(Default)]
 #[repr(align(128))]
-struct Apart(AtomicU64);
+pub(crate) struct KeyCache {
+    /// Sharded, since every request of every thread reads it.
+    slots: ShardedLock<Slots>,
+    losses: AtomicU64,
+}
+
+type Slots = HashMap<Box<str>, Slot>;
 
 /// A slot is made before the store is read, and a change of the key removes it. So what was read
 /// may go in only if the slot still has the same number.
@@ -91,8 +91,16 @@ impl From<Refusal> for Miss {
 }
 
 impl KeyCache {
+    fn read(&self) -> ShardedLockReadGuard<'_, Slots> {
+        self.slots.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> ShardedLockWriteGuard<'_, Slots> {
+        self.slots.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub fn find(&self, name: &KeyName, operation: Operation, now: Now) -> Result<Found, Miss> {
-        let slots = self.slots.read();
+        let slots = self.read();
         let Some(Slot { number, policy: Some(policy), identity, versions, used }) =
             slots.get(name.name())
         else {
@@ -148,7 +156,7 @@ impl KeyCache {
         let used = now.elapsed.as_secs().into();
         let empty =
             Slot { number: next_number(), policy: None, identity: 0, versions: Vec::new(), used };
-        let number = self.slots.write().entry(name.into()).or_insert(empty).number;
+        let number = self.write().entry(name.into()).or_insert(empty).number;
         let read = store.read(|it| {
             let policy = it.key(tenant, name)?.ok_or_else(|| unknown(key))?;
             // They may be far larger than the key, and no use of it needs them.
@@ -166,7 +174,7 @@ impl KeyCache {
         };
         let read = read.map(|(policy, versions)| (policy, versions.and_then(load)));
 
-        let mut slots = self.slots.write();
+        let mut slots = self.write();
         let Some(slot) = slots.get_mut(name).filter(|slot| slot.number == number) else {
             return read.and_then(|(_, versions)| versions.map(drop));
         };
@@ -195,12 +203,12 @@ impl KeyCache {
 
     /// Whether it has read a key of that name from the store.
     pub fn has(&self, name: &str) -> bool {
-        self.slots.read().get(name).is_some_and(|slot| slot.policy.is_some())
+        self.read().get(name).is_some_and(|slot| slot.policy.is_some())
     }
 
     /// That of a key which it has read from the store.
     pub fn state(&self, name: &str) -> Option<KeyState> {
-        self.slots.read().get(name)?.policy.as_ref().map(|policy| KeyState {
+        self.read().get(name)?.policy.as_ref().map(|policy| KeyState {
             purpose: policy.purpose,
             is_disabled: policy.disabled,
             is_pending_deletion: policy.deletion.is_some(),
@@ -208,38 +216,38 @@ impl KeyCache {
     }
 
     pub fn len(&self) -> usize {
-        self.slots.read().len()
+        self.read().len()
     }
 
     pub(super) fn forget(&self, name: &str) {
-        let gone = self.slots.write().remove(name);
+        let gone = self.write().remove(name);
         self.count_loss(gone.is_some());
     }
 
     /// It rises after any key has left the cache, or a token's grants have changed. While it stays, all that was found is still usable.
     pub fn losses(&self) -> u64 {
-        self.losses.0.load(Acquire)
+        self.losses.load(Acquire)
     }
 
     pub(super) fn count_loss(&self, is_loss: bool) {
         if is_loss {
-            self.losses.0.fetch_add(1, Release);
+            self.losses.fetch_add(1, Release);
         }
     }
 
     pub(super) fn clear(&self) {
-        let slots = std::mem::take(&mut *self.slots.write());
+        let slots = std::mem::take(&mut *self.write());
         self.count_loss(!slots.is_empty());
     }
 
     /// For each key, what orders it by its last use.
     pub(super) fn ages(&self) -> Vec<(u64, u64)> {
-        self.slots.read().values().map(Slot::age).collect()
+        self.read().values().map(Slot::age).collect()
     }
 
     pub(super) fn evict(&self, newest: (u64, u64)) {
         // They are wiped once the lock is free again.
-        let gone: Vec<_> = self.slots.write().extract_if(|_, slot| slot.age() <= newest).collect();
+        let gone: Vec<_> = self.write().extract_if(|_, slot| slot.age() <= newest).collect();
         self.count_loss(!gone.is_empty());
     }
 }

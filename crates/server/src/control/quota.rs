@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crossbeam_utils::CachePadded;
 use warpseal::{KeyType, Operation};
 use warpseal_wire::{Code, Refusal};
 
@@ -16,12 +17,11 @@ const SECOND: u64 = 1_000_000_000;
 
 /// A bucket that holds one second of the quota. It is a single number, so that it needs no lock.
 #[derive(Default)]
-#[repr(align(128))]
 pub(crate) struct Quota {
     /// Units a second, or 0 for no limit.
     rate: AtomicU64,
     /// The nanosecond of uptime at which the bucket will be full again.
-    full_at: AtomicU64,
+    full_at: CachePadded<AtomicU64>,
     /// Made at the first use, since it is large.
     spent: OnceLock<Shards<AtomicU64>>,
 }
@@ -53,9 +53,15 @@ impl Quota {
         }
         let (time, now) = (units.saturating_mul(SECOND) / rate, now.elapsed.as_nanos() as u64);
         let later = |full_at: u64| Some(full_at.max(now) + time).filter(|it| *it <= now + SECOND);
-        self.full_at.fetch_update(Relaxed, Relaxed, later).map(|_| time).map_err(|_| {
-            Refusal::new(Code::OverQuota, format!("over the quota of {rate} units a second"))
-        })
+        // A first guess fetches the cache line once, where a load and then a swap would fetch it twice.
+        let mut seen = 0;
+        while let Some(full_at) = later(seen) {
+            match self.full_at.compare_exchange(seen, full_at, Relaxed, Relaxed) {
+                Ok(_) => return Ok(time),
+                Err(actual) => seen = actual,
+            }
+        }
+        Err(Refusal::new(Code::OverQuota, format!("over the quota of {rate} units a second")))
     }
 
     /// For work that was not accepted after all.

@@ -118,7 +118,7 @@ impl Session {
         let texts = request.texts.as_ref().map_or(0, |texts| texts.as_bytes().len());
         let needed =
             REQUEST_BYTES + batch.len() * each + 2 * texts + keys.shared().len() * ITEM_BYTES;
-        let mut grant = self.memory.take(needed)?;
+        let mut grant = self.memory.take_reusing(needed)?;
         if has_secrets {
             grant.conceal();
         }
