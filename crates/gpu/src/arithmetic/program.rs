@@ -8,7 +8,7 @@ use warpseal_core::arithmetic::{Calculation, Element, Item};
 use super::blocks::Block;
 use super::method::Method;
 use super::run::{ONE_FIRST, Run};
-use super::vector::{self, Vector};
+use super::vector::{self, TILE, Vector};
 use crate::curves::launch::{Launch, NEEDS_Y, TableRef};
 use crate::curves::shape::{CurveKernels, Shape};
 use crate::curves::tables::Scalars;
@@ -32,6 +32,10 @@ const DEEPEST_AFFINE: usize = 32;
 /// The Jacobian method's pieces, and its launches within one, in waves.
 const JACOBIAN_PIECE: usize = 6;
 const JACOBIAN_LAUNCH: usize = 3;
+
+/// A piece of secret multiples of G is one launch, with this many items for each thread. That fills
+/// the workspace, and so shares the table's copy and the inversions most widely.
+const BASE_DEPTH: usize = 6;
 
 /// The sum of (2j + 1) B_j, from the buckets B_j in temporaries 0 to 3. Each row adds two
 /// temporaries into a third, and leaves the sum's two halves in 0 and 1.
@@ -110,12 +114,11 @@ impl<'a> Program<'a> {
         let elementwise =
             |step| Ok(program(Route::Elementwise(step), threads * DEEPEST_ELEMENTWISE));
         // Whole waves fill the card, so only the last piece is short.
-        let jacobian = || {
-            Ok(Self {
-                piece_len: JACOBIAN_PIECE * limits::wave(info),
-                ..program(Route::Jacobian, threads)
-            })
+        let piece_len = match calculation {
+            Calculation::MultiplyBase => BASE_DEPTH * threads,
+            _ => JACOBIAN_PIECE * limits::wave(info),
         };
+        let jacobian = || Ok(Self { piece_len, ..program(Route::Jacobian, threads) });
 
         let temporaries = match calculation {
             Calculation::FieldMultiply => return elementwise("multiply_fields"),
@@ -203,7 +206,11 @@ impl<'a> Program<'a> {
         let (wave, item_bytes) = (limits::wave(run.info()), planes * run.curve.width);
         let (workspace, scratch) =
             (run.resources.workspace.address(), run.resources.scratch.address());
-        let most = wave * JACOBIAN_LAUNCH.min(run.resources.workspace.len() / item_bytes / wave);
+        let fitting = run.resources.workspace.len() / item_bytes;
+        let most = match self.calculation {
+            Calculation::MultiplyBase => fitting / TILE * TILE,
+            _ => wave * JACOBIAN_LAUNCH.min(fitting / wave),
+        };
         for start in piece.clone().step_by(most) {
             let mut launch =
                 Launch { workspace, scratch, ..self.launch(&(start..piece.end.min(start + most))) };
