@@ -4,17 +4,19 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use warpseal_cpu::Wiping;
 use warpseal_wire::{Code, Refusal};
 
 /// A thread keeps up to this many grants of up to this size for its next requests. All threads
 /// share the counters, so each change of them takes cache lines from another core.
-const MOST_SPARES: usize = 16;
+const MOST_SPARES: usize = 1024;
 const LARGEST_SPARE: usize = 16 << 10;
 
-/// Spares count as held. So they are only made while this much is free, where they cannot matter.
+/// Spares count as held. So they are only used while this much is free, and returned this often.
 const PLENTY: usize = 256 << 20;
+const SPARE_TIME: Duration = Duration::from_millis(100);
 
 thread_local! {
     static SPARES: RefCell<Vec<Claim>> = const { RefCell::new(Vec::new()) };
@@ -54,16 +56,16 @@ impl Budget {
 
     /// As `take`, for a grant that is never enlarged, and that this thread will drop.
     pub fn take_reusing(self: &Arc<Self>, amount: usize) -> Result<Grant, Refusal> {
-        if amount > LARGEST_SPARE {
+        if amount > LARGEST_SPARE || self.free.load(Relaxed) < PLENTY {
             return self.take(amount);
         }
         let suits = |spare: &Claim| Arc::ptr_eq(&spare.budget, self) && spare.amount >= amount;
-        if let Some(spare) = SPARES.with_borrow_mut(Vec::pop).filter(suits) {
-            return Ok(Grant { claim: Some(spare), wiping: None, is_reusable: true });
-        }
-        let mut grant = self.take(amount)?;
-        grant.is_reusable = self.free.load(Relaxed) >= PLENTY;
-        Ok(grant)
+        let spare = SPARES.with_borrow_mut(Vec::pop).filter(suits);
+        let claim = match spare {
+            Some(spare) => Some(spare),
+            None => self.take(amount)?.claim.take(),
+        };
+        Ok(Grant { claim, wiping: None, is_reusable: true })
     }
 
     /// Enlarges a grant that is empty, or of this budget.
@@ -86,6 +88,14 @@ impl Budget {
         left(self.free.load(Relaxed), amount, self.held.load(Relaxed) + amount)
             .map(drop)
             .ok_or_else(busy)
+    }
+}
+
+/// A task for each thread that reuses grants. It never ends.
+pub(crate) async fn return_spares() {
+    loop {
+        tokio::time::sleep(SPARE_TIME).await;
+        SPARES.with_borrow_mut(Vec::clear);
     }
 }
 
@@ -154,24 +164,21 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_thread_keeps_a_few_small_spares_until_it_ends_and_none_if_memory_is_short() {
+    #[tokio::test]
+    async fn only_small_spares_are_kept_for_a_moment_and_none_if_memory_is_short() {
         for (memory, amount, spares) in [
             (2 * PLENTY, LARGEST_SPARE, MOST_SPARES),
             (2 * PLENTY, LARGEST_SPARE + 1, 0),
-            (PLENTY, LARGEST_SPARE, 0),
+            (PLENTY - 1, LARGEST_SPARE, 0),
         ] {
-            let tenants = two_tenants(memory);
-            let own = tenants.clone();
-            let thread = std::thread::spawn(move || {
-                let grants: Vec<_> =
-                    (0..40).map(|_| own[0].take_reusing(amount).unwrap()).collect();
-                assert_eq!(held(&own), [40 * amount, 0]);
-                drop(grants);
-                held(&own)
-            });
-            assert_eq!(thread.join().unwrap(), [spares * amount, 0]);
-            assert_eq!((held(&tenants), tenants[0].free.load(Relaxed)), ([0, 0], memory));
+            let tenants = &two_tenants(memory);
+            let take = |_| tenants[0].take_reusing(amount).unwrap();
+            let grants: Vec<_> = (0..2 * MOST_SPARES).map(take).collect();
+            assert_eq!(held(tenants), [grants.len() * amount, 0]);
+            drop(grants);
+            assert_eq!(held(tenants), [spares * amount, 0]);
+            tokio::time::timeout(2 * SPARE_TIME, return_spares()).await.unwrap_err();
+            assert_eq!((held(tenants), tenants[0].free.load(Relaxed)), ([0, 0], memory));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The threads of a server. One accepts; each of the others has a runtime to itself and keeps the
 //! connections that it is dealt, so that no request crosses a thread unless the engine takes it.
 
+use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -18,9 +19,11 @@ use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
+use warpseal_core::bulk;
 use warpseal_cpu::Wiping;
 use warpseal_wire::{Address, Code, Refusal};
 
+use crate::budget;
 use crate::context::{Context, Greeting};
 use crate::inlet::Inlet;
 use crate::linger::Socket;
@@ -233,9 +236,10 @@ fn peer_of(socket: &OwnedFd) -> Option<IpAddr> {
 /// Serves what arrives until the acceptor has stopped, then sees its connections out.
 async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<(Arrival, Seat)>) {
     let (stop, _) = watch::channel(false);
+    tokio::spawn(budget::return_spares());
     while let Some((arrival, seat)) = arrivals.recv().await {
         let (context, stopped) = (context.clone(), stop.subscribe());
-        tokio::spawn(async move {
+        tokio::spawn(prefetching(async move {
             let peer = peer_of(&arrival.socket);
             match seat.keep(pin!(welcome(&context, arrival, (&seat, peer), stopped))).await {
                 Some(Ok(())) => {}
@@ -246,10 +250,20 @@ async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<(Arri
                     context.service.refused((None, peer), "connection", &refusal);
                 }
             }
-        });
+        }));
     }
     stop.send_replace(true);
     let _ = tokio::time::timeout(context.settings.drain_time, stop.closed()).await;
+}
+
+/// With thousands of connections, a task's state has left the cache by its next turn. This fetches
+/// what it holds inline at once, where its nested futures would miss one after another.
+fn prefetching<F: Future>(task: F) -> impl Future<Output = F::Output> {
+    let mut task = Box::pin(task);
+    poll_fn(move |cx| {
+        bulk::prefetch(std::ptr::from_ref::<F>(&task).cast(), size_of::<F>());
+        task.as_mut().poll(cx)
+    })
 }
 
 async fn welcome(

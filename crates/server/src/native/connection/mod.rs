@@ -20,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
+use warpseal_core::bulk;
 use warpseal_wire::{self as wire, Code, Header, Refusal};
 
 use self::reading::Reading;
@@ -109,6 +110,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         mut alarm: Pin<&mut Sleep>,
     ) -> Poll<io::Result<()>> {
         self.frames_left = FRAMES_A_TURN;
+        bulk::prefetch(self.output.bytes.as_ptr(), 1);
         loop {
             self.check_standing()?;
             let mut progress = self.take_frames() | self.poll_hello(cx);
