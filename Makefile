@@ -47,6 +47,7 @@ test-full: test demo
 	cargo test --workspace --locked --test batch_soak -- --nocapture --test-threads 1
 	cargo test --workspace --locked --test scaling -- --nocapture --test-threads 1
 	target/debug/examples/observe --emulated faults --each 60 --large 1
+	cargo test --workspace --locked --release --test safety
 	scripts/check-architectures
 	scripts/dist
 	scripts/check-installs

@@ -8,7 +8,7 @@ use crate::curves::Item;
 use crate::family::Library;
 use crate::products;
 use crate::run::{family_of, run};
-use crate::secret_memory::leaving_no_trace;
+use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
 use crate::together::{KeyTables, LONGEST_MESSAGE, Least, Slot, Together};
 
 /// The most items of one pass. More would share an inversion further, and overflow the caches.
@@ -17,8 +17,8 @@ const PASS: usize = 256;
 /// The items of a vector.
 const STRIDE: usize = 8;
 
-/// More stack than a pass uses.
-const STACK: usize = 64 << 10;
+/// More stack than a pass uses, with the items that it leaves to a library.
+const STACK: usize = LIBRARY_STACK;
 
 /// Computes items together where that is quicker. It keeps the tables of keys that verify often.
 pub struct Batcher {

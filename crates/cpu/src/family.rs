@@ -30,6 +30,11 @@ pub(crate) trait Family: Sync {
         part.fill(|index, value| self.compute(Library::Fastest, (work, index), value));
     }
 
+    /// Whether that may leave secrets below `SHALLOW_STACK`.
+    fn uses_deep_stack(&self, _: Kind) -> bool {
+        false
+    }
+
     /// Writes the value that a GPU gives a randomized item, which has this place in a launch with
     /// this seed. Returns `None` if the family cannot, or if the item fails.
     fn compute_as_gpu(

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use warpseal_core::{Batch, Error, Part, Results, Scheme, Status, Tier, Work};
 
 use crate::family::{Family, Library, are_equal};
-use crate::secret_memory::{LIBRARY_STACK, leaving_no_trace};
+use crate::secret_memory::{LIBRARY_STACK, SHALLOW_STACK, leaving_no_trace};
 use crate::{curve25519, lattice, rsa, symmetric, weierstrass};
 
 pub(crate) fn family_of(scheme: Scheme) -> &'static dyn Family {
@@ -19,7 +19,11 @@ pub(crate) fn family_of(scheme: Scheme) -> &'static dyn Family {
 
 /// Computes every item of `part` on this thread, by the fastest library.
 pub fn run(part: &mut Part<'_>) {
-    leaving_no_trace::<LIBRARY_STACK, _>(|| family_of(part.work.scheme()).compute_all(part));
+    let (family, kind) = (family_of(part.work.scheme()), part.work.kind());
+    match family.uses_deep_stack(kind) {
+        true => leaving_no_trace::<LIBRARY_STACK, _>(|| family.compute_all(part)),
+        false => leaving_no_trace::<SHALLOW_STACK, _>(|| family.compute_all(part)),
+    }
 }
 
 /// Writes the value of a randomized item that has this `place` in a GPU's launch with this `seed`, so

@@ -18,7 +18,7 @@ mod sm2_signatures;
 mod together;
 
 pub use presigned::{entry_len, finish_presigned};
-use warpseal_core::{Kind, Operation, Status, Work};
+use warpseal_core::{KeyType, Kind, Operation, Status, Work};
 
 use crate::curves::Item;
 use crate::family::{Family, Library};
@@ -48,6 +48,10 @@ impl Family for Weierstrass {
             }
             _ => Err(Status::Failed),
         }
+    }
+
+    fn uses_deep_stack(&self, kind: Kind) -> bool {
+        kind.scheme.key_type() == KeyType::Secp256k1 && kind.operation.uses_private_keys()
     }
 
     fn compute_as_gpu(

@@ -20,7 +20,7 @@ const VERIFYING_LOGINS: usize = 6;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// What making, parsing or unsealing a key may use of its stack.
-const STACK: usize = 64 << 10;
+const STACK: usize = 128 << 10;
 
 /// Only the runtimes' pools of blocking threads are used. Their queues are short, since a tenant has
 /// few turns in each.

@@ -9,16 +9,15 @@ use std::os::unix::fs::FileExt;
 use num_bigint::BigUint;
 use warpseal::arithmetic::Group;
 use warpseal::{
-    Batch, Column, Derivation, Engine, Hash, Inputs, KeyType, Keys, Operation, PrivateKey, Results,
+    Batch, Column, Derivation, Engine, Hash, Inputs, KeyType, Operation, PrivateKey, Results,
     Scheme, SecretKey, Tier,
 };
-use warpseal_core::{Algorithm, Part, Work};
-use warpseal_cpu::{Batcher, Instructions, finish_presigned, leaving_no_trace};
+use warpseal_cpu::leaving_no_trace;
 use warpseal_testkit::model::{self, Curve};
 
 use crate::{SCHEME, emulating, in_own_process, on_cpu, on_gpu, real, sign, wait_until};
 
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 
 /// Named secrets, each big-endian.
 pub type Secrets = Vec<(String, Vec<u8>)>;
@@ -200,71 +199,6 @@ fn the_cpu_tier_leaves_no_secret_in_the_process() {
 #[test]
 fn a_real_card_leaves_no_secret_in_the_process() {
     in_own_process(|| real(on_gpu()).iter().for_each(leaves_nothing));
-}
-
-/// How many words `compute` leaves on the stack. Its secrets lie in forms that no search knows, so
-/// this looks for anything at all. The calls that wipe leave a few words of their own.
-fn words_left(batch: Batch, compute: impl FnOnce(Part<'_>)) -> usize {
-    const DEPTH: usize = 256 << 10;
-    #[inline(never)]
-    fn clear() -> u64 {
-        let below = [0_u8; DEPTH];
-        std::hint::black_box(&below).as_ptr() as u64
-    }
-    let memory = std::fs::File::open("/proc/self/mem").unwrap();
-    let (work, mut stack) = (&Work::new(batch).unwrap(), vec![0; DEPTH - PAGE]);
-    let (mut statuses, mut values) = work.buffers();
-    let start = clear();
-    compute(Part { work, start: 0, statuses: &mut statuses, values: &mut values });
-    memory.read_exact_at(&mut stack, start).unwrap();
-    assert!(statuses.iter().all(|status| *status == 0));
-    stack.chunks(8).filter(|word| *word != [0; 8]).count()
-}
-
-#[test]
-fn a_pass_leaves_nothing_on_the_stack_below_what_it_wipes() {
-    for instructions in [Instructions::Portable, Instructions::best()] {
-        let batcher = Batcher::eager(instructions);
-        let (signer, other) = (key_of(Scheme::EcdsaP521), key_of(Scheme::EcdhP521));
-        let peers: Column = [other.public_key().as_bytes(); 9].iter().collect();
-        let signs = [
-            sign(Scheme::EcdsaP521, &signer, 9),
-            sign(Scheme::Ed25519, &key_of(Scheme::Ed25519), 9),
-        ];
-        for batch in signs.into_iter().chain([Batch::agree(Scheme::EcdhP521, &other, peers)]) {
-            let scheme = batch.parts().0.scheme;
-            let left = words_left(batch, |part| assert_eq!(batcher.run(&mut [part]), 9));
-            assert!(left < 8, "{left} words of {scheme} with {instructions}");
-        }
-    }
-}
-
-#[test]
-fn finishing_presigned_signatures_leaves_nothing_on_the_stack() {
-    for instructions in [Instructions::Portable, Instructions::best()] {
-        for scheme in Scheme::ALL.iter().copied().filter(|scheme| scheme.can_presign()) {
-            let entries = secret_of(scheme).repeat(2 * 9);
-            let digests = vec![vec![7; scheme.default_hash().digest_len().unwrap()]; 9];
-            let digests = Inputs::digests(scheme.default_hash(), Column::from_iter(digests));
-            let messages = Inputs::messages(scheme.default_hash(), vec![[7; 300]; 9]);
-            let left = |batch| {
-                words_left(batch, |mut part| finish_presigned(&mut part, &entries, instructions))
-            };
-            // The first use of a curve computes its public constants, deeper down.
-            left(Batch::sign(scheme, &key_of(scheme), digests.clone()));
-            let two_keys = Keys::indexed(vec![key_of(scheme); 2], vec![0, 1, 0, 1, 0, 1, 0, 1, 0]);
-            let low_s = scheme.algorithm() == Algorithm::Ecdsa;
-            for (case, batch) in [
-                ("digests", Batch::sign(scheme, &key_of(scheme), digests.clone())),
-                ("two keys", Batch::sign(scheme, two_keys, digests.clone())),
-                ("low s", Batch::sign(scheme, &key_of(scheme), digests).low_s(low_s)),
-                ("messages", Batch::sign(scheme, &key_of(scheme), messages)),
-            ] {
-                let left = left(batch);
-                assert!(left < 8, "{left} words of {scheme} with {instructions} and {case}");
-            }
-        }
-    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod device_memory;
 mod forks;
 mod host_memory;
 mod randomness;
+mod stacks;
 mod trap;
 
 use std::io::{Read, Write};
