@@ -55,6 +55,7 @@ fn keys_tokens_and_plaintexts_do_not_outlive_their_requests() {
     let (Some(site), tls) = (readable_site(), free_port()) else { return };
     let certificate = site.renew_certificate();
     site.local("key create box --type sm2 --purpose decrypt").ok();
+    site.local("role set app --approle --allow use").ok();
     let node = site.serve_with(&format!(
         "{WITH_TRANSIT} --listen tls://127.0.0.1:{tls} --tls-cert tls.crt --tls-key tls.key"
     ));
@@ -81,6 +82,8 @@ fn keys_tokens_and_plaintexts_do_not_outlive_their_requests() {
                     .results
                     .all_ok()
             );
+            // A long frame's start and its end come through different buffers.
+            keep(&format!("the start of a plaintext of {len}"), &plaintext[..32]);
             keep(&format!("a plaintext of {len}"), &plaintext[len - 60..][..32]);
         }
         let key = PrivateKey::generate(KeyType::P256).unwrap();
@@ -97,6 +100,10 @@ fn keys_tokens_and_plaintexts_do_not_outlive_their_requests() {
         keep("a key's PEM", &key.to_pkcs8_pem().lines().nth(2).unwrap().as_bytes()[..24]);
         client
     });
+    // It comes last on its connection, so that no later reply overwrites it.
+    let mut operator = Client::connect(&node.config).unwrap();
+    let issued = operator.admin().create_secret_id("app", Default::default()).unwrap();
+    secrets.push(("a secret id".into(), issued.secret_id.unwrap().expose().as_bytes().into()));
     let _http = [99, 300_000].map(|len| {
         let mut http = std::os::unix::net::UnixStream::connect(site.path("transit")).unwrap();
         let plaintext = random(len);

@@ -168,7 +168,7 @@ impl Session {
         // An operator must be able to revoke whoever holds all the memory, and a tenant to disable a key.
         let needed = if self.caller.is_operator() || alone { 0 } else { 2 * REQUEST_BYTES };
         let mut grants = [frame_grant, self.memory.take(needed)?];
-        if matches!(act, Act::ExportKey { .. } | Act::CreateToken(_)) {
+        if matches!(act, Act::ExportKey { .. } | Act::CreateToken(_) | Act::CreateSecretId { .. }) {
             grants[1].conceal();
         }
         let on = Awaited::Workers(Box::pin(async move {
