@@ -11,6 +11,7 @@ use tokio::time::Instant;
 use warpseal_cpu::Wiping;
 
 use crate::budget::Budget;
+use crate::line::Line;
 use crate::linger::Socket;
 use crate::seats::{Seat, Seats};
 use crate::{Caller, ClientCertificate, Service, Settings};
@@ -42,6 +43,7 @@ pub(crate) struct Greeting<'a> {
     pub peer: Option<IpAddr>,
     pub certificate: Option<ClientCertificate>,
     pub seat: &'a Seat,
+    pub line: &'a Line,
 }
 
 impl Context {

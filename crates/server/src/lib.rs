@@ -16,6 +16,7 @@ mod inlet;
 mod jwt;
 mod keyring;
 mod kms;
+mod line;
 mod linger;
 mod listener;
 mod monitor;

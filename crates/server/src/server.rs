@@ -1,7 +1,6 @@
 //! The threads of a server. One accepts; each of the others has a runtime to itself and keeps the
 //! connections that it is dealt, so that no request crosses a thread unless the engine takes it.
 
-use std::future::poll_fn;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -19,13 +18,13 @@ use tokio::runtime::Runtime;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout_at};
 use tokio_rustls::TlsAcceptor;
-use warpseal_core::bulk;
 use warpseal_cpu::Wiping;
 use warpseal_wire::{Address, Code, Refusal};
 
 use crate::budget;
 use crate::context::{Context, Greeting};
 use crate::inlet::Inlet;
+use crate::line::Line;
 use crate::linger::Socket;
 use crate::listener::{Listener, Transport};
 use crate::seats::{Seat, Seats};
@@ -34,6 +33,11 @@ use crate::{
 };
 
 const TLS_WRITE_BUFFER: usize = 256 << 10;
+
+/// A thread takes this many ready sockets, and finishes their tasks and earlier replies before it
+/// takes more. So a backlog waits in the kernel, and a connection is still in the cache for its reply.
+const SOCKETS_A_TURN: usize = 64;
+const TASKS_A_TURN: u32 = 200;
 
 /// How soon the connections of a token that was revoked are closed.
 const SWEEP: Duration = Duration::from_millis(100);
@@ -112,7 +116,9 @@ impl Server {
         let mut workers = Vec::new();
         for _ in 0..context.settings.threads {
             let (worker, arrivals) = mpsc::unbounded_channel();
-            server.spawn(runtime()?, work(context.clone(), arrivals))?;
+            let runtime = runtime()?;
+            let line = runtime.block_on(async { Line::new() }).map_err(cannot_start)?;
+            server.spawn(runtime, work(context.clone(), line.into(), arrivals))?;
             workers.push(worker);
         }
         server.spawn(accepting, accept(context, listeners, workers, stopped))?;
@@ -176,8 +182,13 @@ impl Drop for Server {
 }
 
 fn runtime() -> Result<Runtime, Error> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(|why| Error(format!("cannot start a runtime: {why}")))
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().max_io_events_per_tick(SOCKETS_A_TURN).event_interval(TASKS_A_TURN);
+    builder.build().map_err(cannot_start)
+}
+
+fn cannot_start(why: io::Error) -> Error {
+    Error(format!("cannot start a runtime: {why}"))
 }
 
 /// Deals connections round the workers until told to stop. The seats bound their channels.
@@ -234,14 +245,20 @@ fn peer_of(socket: &OwnedFd) -> Option<IpAddr> {
 }
 
 /// Serves what arrives until the acceptor has stopped, then sees its connections out.
-async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<(Arrival, Seat)>) {
+async fn work(
+    context: Arc<Context>,
+    line: Arc<Line>,
+    mut arrivals: mpsc::UnboundedReceiver<(Arrival, Seat)>,
+) {
     let (stop, _) = watch::channel(false);
     tokio::spawn(budget::return_spares());
+    let calling = line.clone();
+    tokio::spawn(async move { calling.call().await });
     while let Some((arrival, seat)) = arrivals.recv().await {
-        let (context, stopped) = (context.clone(), stop.subscribe());
-        tokio::spawn(prefetching(async move {
+        let (context, line, stopped) = (context.clone(), line.clone(), stop.subscribe());
+        tokio::spawn(async move {
             let peer = peer_of(&arrival.socket);
-            match seat.keep(pin!(welcome(&context, arrival, (&seat, peer), stopped))).await {
+            match seat.keep(pin!(welcome(&context, arrival, (&seat, &line, peer), stopped))).await {
                 Some(Ok(())) => {}
                 Some(Err(why)) => tracing::debug!("a connection ended: {why}"),
                 None => {
@@ -250,26 +267,16 @@ async fn work(context: Arc<Context>, mut arrivals: mpsc::UnboundedReceiver<(Arri
                     context.service.refused((None, peer), "connection", &refusal);
                 }
             }
-        }));
+        });
     }
     stop.send_replace(true);
     let _ = tokio::time::timeout(context.settings.drain_time, stop.closed()).await;
 }
 
-/// With thousands of connections, a task's state has left the cache by its next turn. This fetches
-/// what it holds inline at once, where its nested futures would miss one after another.
-fn prefetching<F: Future>(task: F) -> impl Future<Output = F::Output> {
-    let mut task = Box::pin(task);
-    poll_fn(move |cx| {
-        bulk::prefetch(std::ptr::from_ref::<F>(&task).cast(), size_of::<F>());
-        task.as_mut().poll(cx)
-    })
-}
-
 async fn welcome(
     context: &Arc<Context>,
     arrival: Arrival,
-    (seat, peer): (&Seat, Option<IpAddr>),
+    (seat, line, peer): (&Seat, &Line, Option<IpAddr>),
     mut stopped: watch::Receiver<bool>,
 ) -> io::Result<()> {
     let (socket, front) = (arrival.socket, arrival.front);
@@ -279,6 +286,7 @@ async fn welcome(
         peer,
         certificate: None,
         seat,
+        line,
     };
     match (arrival.transport, &context.settings.tls) {
         (Transport::Unix, _) => {

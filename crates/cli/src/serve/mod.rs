@@ -164,7 +164,7 @@ impl Serve {
         let files = usize::try_from(crate::raise_file_limit()).unwrap_or(usize::MAX);
         // An eighth as many again may be open to show a token.
         let most_connections =
-            (files.saturating_sub(SPARE_FILES + threads.saturating_mul(4)) / 9 * 8).max(16);
+            (files.saturating_sub(SPARE_FILES + threads.saturating_mul(5)) / 9 * 8).max(16);
         let lists = [
             self.listen.clone(),
             values.settings.server.listen.all(),

@@ -30,6 +30,11 @@ impl Output {
         self.bytes.len() >= UNSENT
     }
 
+    /// Whether all is sent, and its buffer is not a large one that was kept for replies to come.
+    pub fn is_idle(&self) -> bool {
+        self.bytes.is_empty() && self.grants.is_empty() && self.bytes.capacity() <= KEPT
+    }
+
     pub fn poll_flush<S: AsyncWrite + Unpin>(
         &mut self,
         cx: &mut task::Context<'_>,

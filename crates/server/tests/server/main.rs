@@ -1,6 +1,7 @@
 //! A server on loopback, through the client and through raw frames.
 
 mod audit;
+mod buffers;
 mod certificates;
 mod deletions;
 mod evidence;

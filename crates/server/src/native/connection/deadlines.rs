@@ -9,7 +9,6 @@ use tokio::time::{Instant, Sleep};
 use warpseal_wire::{Code, Refusal};
 
 use super::Connection;
-use super::reading::Reading;
 use crate::Settings;
 use crate::linger::has_left;
 use crate::service::PATROL;
@@ -23,7 +22,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         mut alarm: Pin<&mut Sleep>,
     ) -> Poll<io::Result<()>> {
         let Settings { frame_time, idle_time, .. } = self.context.settings;
-        let between_frames = self.input.is_empty() && matches!(self.reading, Reading::Header);
+        let between_frames = self.is_between_frames();
         let limit = match self.output.blocked_since {
             Some(since) => Some((since + frame_time, None)),
             None if self.session.get().is_none() => {

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::sync::atomic::AtomicBool;
 use std::task::{self, Poll, ready};
 
-use bytes::{Buf, BufMut, BytesMut};
+use bytes::{Buf, BufMut, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::time::Instant;
 use warpseal_wire::{Code, FrameType, HEADER_LEN, Header, Refusal};
@@ -20,7 +20,7 @@ const SKIPPED: usize = 16 << 10;
 
 impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
     pub(super) fn poll_read(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
-        let was_idle = self.input.is_empty() && matches!(self.reading, Reading::Header);
+        let was_idle = self.is_between_frames();
         if !self.make_room(1) {
             return Poll::Ready(Ok(()));
         }
@@ -86,8 +86,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                     Err(refusal) => self.refuse_and_close(0, refusal),
                 },
                 Reading::Small(header) if self.input.len() >= HEADER_LEN + header.len => {
-                    self.input.advance(HEADER_LEN);
-                    let body = self.input.split_to(header.len).freeze();
+                    // A copy, so that a request which waits does not hold the thread's buffer.
+                    let body = Bytes::copy_from_slice(&self.input[HEADER_LEN..][..header.len]);
+                    self.input.advance(HEADER_LEN + header.len);
                     self.handle((header, body, Grant::default()), &AtomicBool::default());
                     any = true;
                 }
@@ -139,7 +140,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                 if self.make_room(arrived)
                     && let Reading::Large(_, inflow, _) = &mut self.reading
                 {
-                    inflow.bytes.extend_from_slice(&self.input.split_to(arrived));
+                    inflow.bytes.extend_from_slice(&self.input[..arrived]);
+                    self.input.advance(arrived);
                 }
             }
         }

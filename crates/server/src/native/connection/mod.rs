@@ -4,6 +4,7 @@
 //! they arrive, and every batch that waits, draw on the server's memory; and it reads nothing while too
 //! many requests are in flight or too much of its replies is unread.
 
+mod buffers;
 mod deadlines;
 mod frames;
 mod reading;
@@ -16,11 +17,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, ready};
 
 use bytes::{Bytes, BytesMut};
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tokio::task::unconstrained;
 use tokio::time::{Instant, Sleep, sleep_until};
-use warpseal_core::bulk;
 use warpseal_wire::{self as wire, Code, Header, Refusal};
 
 use self::reading::Reading;
@@ -32,7 +33,7 @@ use crate::context::{Context, Greeting};
 use crate::linger::see_out;
 use crate::{Caller, Credentials};
 
-/// The most frames that a connection handles before the others on its thread have their turn.
+/// The most frames that a connection handles before it waits in its thread's line again.
 const FRAMES_A_TURN: usize = 32;
 
 struct Connection<'a, S> {
@@ -50,6 +51,8 @@ struct Connection<'a, S> {
     since: Instant,
     greeting: Greeting<'a>,
     frames_left: usize,
+    /// Its wait for more of them.
+    rejoining: Option<BoxFuture<'a, io::Result<()>>>,
     last_large_frame: usize,
     /// Why it takes no more requests, and closes once all that it took are answered.
     ending: Option<Refusal>,
@@ -79,7 +82,8 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
         output: Output::default(),
         since: Instant::now(),
         greeting,
-        frames_left: 0,
+        frames_left: FRAMES_A_TURN,
+        rejoining: None,
         last_large_frame: 0,
         ending: None,
         is_dismissed: false,
@@ -96,7 +100,7 @@ pub(crate) async fn serve<S: AsyncRead + AsyncWrite + Unpin>(
             connection.ending =
                 Some(Refusal::new(Code::Unavailable, "the server is shutting down"));
         }
-        connection.poll(cx, alarm.as_mut())
+        connection.with_buffers(|connection| connection.poll(cx, alarm.as_mut()))
     })
     .await?;
 
@@ -109,8 +113,6 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
         cx: &mut task::Context<'_>,
         mut alarm: Pin<&mut Sleep>,
     ) -> Poll<io::Result<()>> {
-        self.frames_left = FRAMES_A_TURN;
-        bulk::prefetch(self.output.bytes.as_ptr(), 1);
         loop {
             self.check_standing()?;
             let mut progress = self.take_frames() | self.poll_hello(cx);
@@ -125,8 +127,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
                 self.output.poll_flush(cx, &mut self.stream, !self.waiting.is_empty())?.is_ready();
             progress |= was_full && flushed;
             if self.frames_left == 0 {
-                let _ = pin!(tokio::task::yield_now()).poll(cx);
-                return Poll::Pending;
+                ready!(self.poll_rejoin(cx))?;
+                continue;
             }
 
             if flushed && self.waiting.is_empty() {
@@ -143,11 +145,22 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Connection<'_, S> {
             }
             if self.wants_frames() && !progress && self.ending.is_none() {
                 progress = self.poll_read(cx)?.is_ready();
+                if !progress {
+                    // Its next bytes put it in line.
+                    self.frames_left = FRAMES_A_TURN;
+                }
             }
             if !progress {
                 ready!(self.poll_deadline(cx, alarm.as_mut()))?;
             }
         }
+    }
+
+    fn poll_rejoin(&mut self, cx: &mut task::Context<'_>) -> Poll<io::Result<()>> {
+        let line = self.greeting.line;
+        ready!(self.rejoining.get_or_insert_with(|| Box::pin(line.rejoin())).as_mut().poll(cx))?;
+        (self.rejoining, self.frames_left) = (None, FRAMES_A_TURN);
+        Poll::Ready(Ok(()))
     }
 
     fn wants_frames(&self) -> bool {
