@@ -30,6 +30,8 @@ pub struct Echo {
 impl Echo {
     pub fn run(self) -> Result<Outcome> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
+        // Past the default backlog of 128, a connection waits a second for its next try.
+        rustix::net::listen(&listener, i32::MAX)?;
         say!("{}", listener.local_addr()?)?;
         std::thread::spawn(|| {
             let _ = std::io::stdin().read(&mut [0]);
