@@ -69,6 +69,8 @@ impl<'a> Driver<'a> {
         let (poller, mut peers) = (epoll::create(epoll::CreateFlags::CLOEXEC)?, Vec::new());
         for _ in (thread..shape.connections).step_by(threads) {
             let connection = Client::connect(config)?.into_connection();
+            // Closed in the usual way, it would hold its port for a minute, and the next run finds none.
+            rustix::net::sockopt::set_socket_linger(&connection, Some(Duration::ZERO))?;
             epoll::add(
                 &poller,
                 &connection,
