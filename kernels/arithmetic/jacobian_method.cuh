@@ -32,8 +32,7 @@ KERNEL_BODY void multiply_base_vartime(const Launch& launch) {
   for (const u32 item : launch.share()) {
     const auto scalar = factors.scalar(item);
     Shadow unused;
-    TableWalk<C> walk(launch.table, scalar);
-    put_point(launch, item, add_terms_vartime(Xyzz<C>::infinity(), walk, unused));
+    put_point(launch, item, add_terms_vartime(Xyzz<C>::infinity(), {launch.table, scalar}, unused));
   }
 }
 

@@ -17,12 +17,26 @@ struct Digit {
   DEVICE Shadow shadow() const { return Shadow{2 * index + 1}.negated_if(negative); }
 };
 
+// A digit in one register: its index, with every bit flipped if it is negative.
+class PackedDigit {
+ public:
+  DEVICE PackedDigit(const Digit& digit) : word_(opaque(digit.index ^ digit.negative.word())) {}
+
+  DEVICE Digit unpacked() const {
+    const Mask negative = Mask::from_bit(word_ >> 31);
+    return {word_ ^ negative.word(), negative};
+  }
+
+ private:
+  u32 word_;
+};
+
 template <class Scalar>
 CONSTEXPR u32 window_count(u32 window) {
   return (Scalar::Modulus::BITS + window - 1) / window;
 }
 
-// Constant time in the scalar. Use either `at` or `next` on one object.
+// Constant time in the scalar. Use either `at`, `next` or `previous` on one object.
 template <class Scalar>
 class Digits {
  public:
@@ -56,6 +70,20 @@ class Digits {
     return digit(bits, position);
   }
 
+  // Cheaper than `at`, for the last position, the one before and so on. The last window starts in
+  // the top limb.
+  DEVICE Digit previous(u32 position) {
+    constexpr int N = Scalar::LIMBS;
+    const bool is_last = position + 1 == count_;
+    const u32 width = is_last ? 32 * N - position * window_ : window_;
+    CHECK(0 < width && width < 32);
+    const u32 bits = half_[N - 1] >> (32 - width);
+    half_ = shift_left(half_, width);
+    // Only a faulty loop reads this bit. Without it, 32 steps too many would leave the same shadow.
+    half_[0] |= is_last;
+    return digit(bits, position);
+  }
+
  private:
   DEVICE Digit digit(u32 bits, u32 position) const {
     const Mask negative = ~Mask::from_bit(bits >> (window_ - 1) | (position + 1 == count_));
@@ -74,7 +102,7 @@ class StoredDigits {
  public:
   // They go to every `step`-th place from `first` on. A window has up to 8 bits.
   template <class Scalar>
-  DEVICE void put_vartime(Digits<Scalar> digits, u32 first = 0, u32 step = 1) {
+  DEVICE void put_vartime(Digits<Scalar> digits, u32 first, u32 step) {
     ROLLED
     for (u32 position = 0; position < digits.count(); position++) {
       const Digit digit = digits.next(position);

@@ -31,14 +31,17 @@ struct Chord {
 // never zero: for infinity it is -r^3.
 template <class F>
 struct ChordSum {
-  F hh, hhh, x, y;
+  F hh, hhh, v;
 
-  DEVICE ChordSum(const F& x1, const F& y1, const F& h, const F& r) {
-    hh = h.squared();
-    hhh = hh * h;
-    const F v = x1 * hh;
-    x = r.squared() - hhh - v - v;
-    y = F::difference_of_products(r, v - x, y1, hhh);
+  DEVICE ChordSum(const F& x1, const F& h) : hh(h.squared()), hhh(hh * h), v(x1 * hh) {}
+
+  // The sum's x and y. They take the most registers, so h and h^2 should be used up before.
+  struct Numerators {
+    F x, y;
+  };
+  DEVICE Numerators numerators(const F& y1, const F& r) const {
+    const F x = r.squared() - hhh - v - v;
+    return {x, F::difference_of_products(r, v - x, y1, hhh)};
   }
 };
 
@@ -65,8 +68,7 @@ struct Jacobian {
     const F zz = z.squared();
     const F h = q.x * zz - x, r = q.y * (zz * z) - y;
     CHECK(!(z.is_zero() | (h.is_zero() & r.is_zero())).holds_vartime());
-    const ChordSum<F> sum(x, y, h, r);
-    return {sum.x, sum.y, z * h};
+    return along(h, r);
   }
 
   // 8M + 3S, for any two points.
@@ -75,14 +77,20 @@ struct Jacobian {
     const F zz = z.squared();
     const F h = q.x * zz - x, r = q.y * (zz * z) - y;
     if ((h.is_zero() & r.is_zero()).holds_vartime()) return from(q.spoiled_unless(h)).doubled();
-    const ChordSum<F> sum(x, y, h, r);
-    return {sum.x, sum.y, z * h};
+    return along(h, r);
   }
 
   // Not for infinity.
   DEVICE Affine<C> to_affine() const {
     const F inverse = z.inverse(), square = inverse.squared();
     return {x * square, y * (square * inverse)};
+  }
+
+ private:
+  IN_LINE Jacobian along(const F& h, const F& r) const {
+    const F sum_z = z * h;
+    const auto sum = ChordSum<F>(x, h).numerators(y, r);
+    return {sum.x, sum.y, sum_z};
   }
 };
 

@@ -80,8 +80,9 @@ class TableWalk {
 
   // The shadow takes the digit.
   DEVICE Stop next_vartime(Shadow& shadow) {
-    const Stop stop = {entry_ahead(), ahead_.negative};
-    shadow = shadow + ahead_.shadow().doubled(position_ * table_.window);
+    const Digit digit = ahead_.unpacked();
+    const Stop stop = {entry_ahead(), digit.negative};
+    shadow = shadow + digit.shadow().doubled(position_ * table_.window);
     ahead_ = digits_.next(++position_);
     UNROLLED
     for (int i = 0; i < ENTRY_WORDS<C>; i += 8) {
@@ -91,11 +92,13 @@ class TableWalk {
   }
 
  private:
-  DEVICE const u32* entry_ahead() const { return table_.entry<C>(position_, ahead_.index); }
+  DEVICE const u32* entry_ahead() const {
+    return table_.entry<C>(position_, ahead_.unpacked().index);
+  }
 
   Table table_;
   Digits<typename C::Scalar> digits_;
-  Digit ahead_;
+  PackedDigit ahead_;
   u32 position_ = 0;
 };
 
@@ -105,16 +108,9 @@ DEVICE Affine<C> next_term_vartime(TableWalk<C>& walk, Shadow& shadow) {
   return Affine<C>::load_from(entry).negated_if(negative);
 }
 
-// The sum of a walk's first two terms, which are distinct as in `multiply_fixed`.
-template <class C>
-IN_LINE Xyzz<C> begin_sum_vartime(TableWalk<C>& walk, Shadow& shadow) {
-  const Affine<C> first = next_term_vartime(walk, shadow);
-  return Xyzz<C>::sum_of_distinct(first, next_term_vartime(walk, shadow));
-}
-
 // Adds the rest of a walk's terms to any sum.
 template <class C>
-IN_LINE Xyzz<C> add_terms_vartime(Xyzz<C> sum, TableWalk<C>& walk, Shadow& shadow) {
+IN_LINE Xyzz<C> add_terms_vartime(Xyzz<C> sum, TableWalk<C> walk, Shadow& shadow) {
   ROLLED
   while (!walk.is_over()) sum = sum.plus_vartime(next_term_vartime(walk, shadow));
   return sum;

@@ -23,11 +23,12 @@ class OddMultiples {
   // successive ones, then make them all affine. n > 2^WINDOW + 1, so no addition is exceptional.
   DEVICE OddMultiples(u32* scratch, const Affine<C>& p)
       : words_(scratch + size_t{thread_index()} * N) {
-    Jacobian<C> twice = Jacobian<C>::from(p).doubled();
-    const F zz = twice.z.squared();
-    F x = p.x * zz, y = p.y * (zz * twice.z);
     put(0, 0, p.x);
     put(0, 1, p.y);
+    const F slope = Affine<C>::half_tangent(p.x, F::one());
+    const Chord<F> tangent(p.x, p.y, p.y, slope, Mask::from_word(~0u));
+    Jacobian<C> twice = {tangent.x, tangent.y, p.y};
+    F x = tangent.v, y = tangent.w;
     ROLLED
     for (u32 i = 1; i < COUNT; i++) {
       const F h = x - twice.x;
@@ -108,11 +109,11 @@ constexpr u32 PUBLIC_WINDOW = 5;
 
 // As `multiply_vartime`, with half the doublings. The two halves take turns to add.
 template <class C>
-IN_LINE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8>& k, u32* scratch,
+IN_LINE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const u32* k, u32* scratch,
                                                Shadow& shadow) {
   const OddMultiples<C, PUBLIC_WINDOW, true> multiples(scratch, p);
   constexpr int LAST = 2 * Halves<C>::count(PUBLIC_WINDOW) - 1;
-  const Halves<C> halves(k);
+  const Halves<C> halves(load<8>(k));
   StoredDigits<LAST + 1> digits;
   ROLLED
   for (u32 half = 0; half < 2; half++)
@@ -132,16 +133,17 @@ IN_LINE Jacobian<C> multiply_by_halves_vartime(const Affine<C>& p, const Limbs<8
   return {sum.x, sum.y, sum.z * multiples.scale()};
 }
 
-// k P for a public k < n. `scratch` has room for the odd multiples of every thread.
+// k P for a public k < n, which is read once the multiples no longer need its registers. `scratch`
+// has room for the odd multiples of every thread.
 template <class C>
-IN_LINE Jacobian<C> multiply_vartime(const Affine<C>& p, const typename C::Scalar::Integer& k,
-                                     u32* scratch, Shadow& shadow) {
+IN_LINE Jacobian<C> multiply_vartime(const Affine<C>& p, const u32* k, u32* scratch,
+                                     Shadow& shadow) {
   constexpr int COUNT = window_count<typename C::Scalar>(PUBLIC_WINDOW);
-  StoredDigits<COUNT> digits;
-  digits.put_vartime(Digits<typename C::Scalar>(k, PUBLIC_WINDOW));
+  static_assert((COUNT - 1) * PUBLIC_WINDOW > 32 * (C::Scalar::LIMBS - 1));
   const OddMultiples<C, PUBLIC_WINDOW> multiples(scratch, p);
+  Digits<typename C::Scalar> digits(load<C::Scalar::LIMBS>(k), PUBLIC_WINDOW);
   const auto term = [&](u32 position) {
-    const Digit digit = digits.at(position);
+    const Digit digit = digits.previous(position);
     shadow = shadow + digit.shadow();
     return multiples.at_vartime(digit);
   };

@@ -37,7 +37,8 @@ struct Xyzz {
   DEVICE Xyzz plus_distinct(const Affine<C>& q) const {
     const F h = q.x * zz - x, r = q.y * zzz - y;
     CHECK(!(zz.is_zero() | (h.is_zero() & r.is_zero())).holds_vartime());
-    return along<Chord<F>>(h, r);
+    const Chord<F> sum(x, y, h, r);
+    return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};
   }
 
   // 9M + 2S. This point is not infinity. If it is q, the same steps follow its tangent.
@@ -78,7 +79,10 @@ struct Xyzz {
     if (zz.is_zero().holds_vartime()) return from(q.spoiled_unless(zz));
     const F h = q.x * zz - x, r = q.y * zzz - y;
     if ((h.is_zero() & r.is_zero()).holds_vartime()) return twice(q.spoiled_unless(h));
-    return along<ChordSum<F>>(h, r);
+    const ChordSum<F> chord(x, h);
+    const F sum_zz = zz * chord.hh;
+    const auto sum = chord.numerators(y, r);
+    return {sum.x, sum.y, sum_zz, zzz * chord.hhh};
   }
 
  private:
@@ -99,12 +103,6 @@ struct Xyzz {
 
   DEVICE Xyzz over_denominators_of(const Xyzz& q) const {
     return {x * q.zz, y * q.zzz, zz * q.zz, zzz * q.zzz};
-  }
-
-  template <class Sum>
-  DEVICE Xyzz along(const F& h, const F& r) const {
-    const Sum sum(x, y, h, r);
-    return {sum.x, sum.y, zz * sum.hh, zzz * sum.hhh};
   }
 };
 

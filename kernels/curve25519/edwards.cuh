@@ -58,19 +58,25 @@ struct Point {
   }
 
   static DEVICE Point from_entry(const Entry& entry, Mask negative) {
-    const auto plus = Integer25519::from_integer(entry.slice<8>(0));
-    const auto minus = Integer25519::from_integer(entry.slice<8>(8));
-    const auto x = select(negative, (minus - plus).to_integer(), (plus - minus).to_integer());
-    return from_affine(x, (plus + minus).to_integer());
+    const auto first = entry.slice<8>(0), second = entry.slice<8>(8);
+    const auto plus = F::from_integer(select(negative, second, first));
+    const auto minus = F::from_integer(select(negative, first, second));
+    const F own_x = plus - minus, own_y = plus + minus;
+    return {own_x, own_y, F::one(), own_x, own_y};
   }
 
   // 3M + 4S.
-  DEVICE Point doubled() const {
-    const F xx = x.squared(), yy = y.squared(), zz = z.squared();
+  DEVICE Point doubled() const { return doubled(z.squared()); }
+
+  // Given z^2.
+  DEVICE Point doubled(const F& zz) const {
+    const F xx = x.squared(), yy = y.squared();
     const auto sum = xx + yy, g = xx - yy;
     const auto twice_xy = sum - sum_as_factor(x, y).squared();
     const Sum<F, 1> f = sum_as_factor(zz + zz, g);
-    return {twice_xy * f, g * sum, f * g, twice_xy, sum};
+    // In this order they take the fewest registers.
+    const F new_y = g * sum, new_z = f * g;
+    return {twice_xy * f, new_y, new_z, twice_xy, sum};
   }
 
   // 7M.
@@ -95,7 +101,13 @@ struct Point {
     const auto f = Sum<F, 2>::select(negative, above, below);
     const auto g = Sum<F, 2>::select(negative, below, above);
     const Sum<F, 2> difference = b - a, sum = sum_as_factor(b, a);
-    return {difference * f, g * sum, f * g, difference, sum};
+    // Each order keeps its kernels from spilling.
+    if constexpr (HAS_Z) {
+      const F new_y = g * sum, new_z = f * g;
+      return {difference * f, new_y, new_z, difference, sum};
+    } else {
+      return {difference * f, g * sum, f * g, difference, sum};
+    }
   }
 
   DEVICE Term to_term() const {

@@ -46,7 +46,7 @@ DEVICE Point<F> multiply_base(const SecretTable<C>& table, const Limbs<8>& k, u3
   return sum;
 }
 
-// Adds the rest of a walk's terms to any sum.
+// Adds a walk's terms to any sum.
 template <class F>
 DEVICE Point<F> add_terms_vartime(Point<F> sum, TableWalk<C> walk, Shadow& shadow) {
   ROLLED
@@ -67,9 +67,10 @@ class OddTerms {
   DEVICE explicit OddTerms(u32* scratch, u32 which = 0)
       : words_(scratch + (size_t{which} * 4 * COUNT * thread_count() + thread_index()) * 8) {}
 
+  // The z of P is 1.
   DEVICE void fill(Point<F> p) {
     put(0, p.to_term());
-    p = p.doubled();
+    p = p.doubled(F::one());
     put(COUNT, p.to_term());
     ROLLED
     for (u32 i = 1; i < COUNT; i++) {
@@ -112,7 +113,7 @@ class OddTerms {
   u32* words_;
 };
 
-// k P for any point, and any k below the order. The excess is the digit at position -1.
+// k P for any point with z = 1, and any k below the order. The excess is the digit at position -1.
 template <bool SECRET, class F>
 DEVICE Point<F> multiply(const Point<F>& p, const u32* k, u32* scratch, Shadow& shadow) {
   constexpr int WINDOW = OddTerms<F>::WINDOW, LAST = window_count<Scalar>(WINDOW) - 1;

@@ -69,8 +69,9 @@ DEVICE Mask are_short_scalars_of(const Limbs<8>& k, const ShortScalars& found) {
 // The multiples of P count 2^16 times in a shadow, so that they cannot pass for those of Q.
 DEVICE Shadow weighted(Shadow shadow, bool is_of_p) { return shadow.doubled(16 * is_of_p); }
 
-// +-a P + b Q, with one chain of doublings, for an odd b. `point(0)` is P and `point(1)` is Q. The
-// scalars lie in memory, where their top bits do not count, and take the steps of the longer.
+// +-a P + b Q, with one chain of doublings, for an odd b. `point(0)` is P and `point(1)` is Q, with
+// z = 1. The scalars lie in memory, where their top bits do not count, and take the steps of the
+// longer.
 template <class F, class Points>
 DEVICE Point<F> multiply_both_vartime(Points point, const u32* a, Mask is_negative, const u32* b,
                                       u32* scratch, Shadow& shadow) {

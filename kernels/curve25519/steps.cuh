@@ -79,23 +79,27 @@ KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
     auto sum = Point<F>::identity();
     Shadow shadow;
     if (launch.statuses[item] == UNDECIDED) {
-      const Table key_table = {launch.key_table_of(item), launch.key_window};
       const u32* k = launch.plane<8>(SECOND_SCALAR, item);
-      if (!key_table.entries) {
+      const u32* entries = launch.key_table_of(item);
+      // The compiler would keep the whole pointer for the loop below, and spill it.
+      const u32 has_table = opaque(entries != nullptr);
+      if (!has_table) {
         sum = multiply<false>(base_point<F>(launch, item), k, launch.scratch, shadow);
         shadow = Shadow{} - shadow;
       } else if (k[0] % 2 == 0) {
         // Rounding k up takes off one A too many. To start from it saves an addition.
-        sum = Point<F>::from_entry(load<24>(key_table.entries), Mask::from_word(0));
+        sum = Point<F>::from_entry(load<24>(entries), Mask::from_word(0));
         shadow = {1};
       }
       // One copy of the addition serves both tables.
       ROLLED
-      for (int of_key = key_table.entries != nullptr; of_key >= 0; of_key--) {
-        TableWalk<C> walk(launch.table, launch.integer<8>(SCALAR, item));
-        if (of_key)
-          walk = {key_table, rounded_up(load<8>(k), key_table.window, ~Mask::from_word(0))};
-        sum = add_terms_vartime(sum, walk, shadow);
+      for (int of_key = has_table; of_key >= 0; of_key--) {
+        Table table = launch.table;
+        if (of_key) table = {launch.key_table_of(item), launch.key_window};
+        const auto scalar = launch.integer<8>(of_key ? SECOND_SCALAR : SCALAR, item);
+        const auto digits = of_key ? rounded_up(scalar, table.window, ~Mask::from_word(0))
+                                   : Digits<Scalar>(scalar, table.window);
+        sum = add_terms_vartime(sum, {table, digits}, shadow);
       }
     }
     put_product(launch, item, sum, shadow.canonical());

@@ -100,6 +100,15 @@ DEVICE Limbs<N> shift_right(const Limbs<N>& a, u32 shift, u32 top = 0) {
   return shifted;
 }
 
+// a << shift, for 0 < shift < 32.
+template <int N>
+DEVICE Limbs<N> shift_left(const Limbs<N>& a, u32 shift) {
+  Limbs<N> shifted;
+  UNROLLED_ON_BOTH
+  for (int i = 0; i < N; i++) shifted[i] = funnel_right(a.or_zero(i - 1), a[i], 32 - shift);
+  return shifted;
+}
+
 // The 32 bits of a from a public position on. A run-time index would move a to local memory.
 template <int N>
 DEVICE u32 bits_from(const Limbs<N>& a, u32 position) {

@@ -98,14 +98,12 @@ KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
       put_point(launch, item, Xyzz<C>::infinity());
       continue;
     }
-    const auto scalar = [&](Plane plane) { return launch.integer<F::LIMBS>(plane, item); };
-    const Table key_table = {launch.key_table_of(item), launch.key_window};
-
+    const bool has_table = launch.key_table_of(item) != nullptr;
     auto sum = Xyzz<C>::infinity();
     Shadow shadow;
-    if (!key_table.entries) {
+    if (!has_table) {
       const auto key = base_of<C>(launch, item);
-      const auto k = scalar(SECOND_SCALAR);
+      const u32* k = launch.plane<F::LIMBS>(SECOND_SCALAR, item);
       if constexpr (HAS_ENDOMORPHISM<C>) {
         sum = Xyzz<C>::from(multiply_by_halves_vartime(key, k, launch.scratch, shadow));
       } else {
@@ -114,11 +112,16 @@ KERNEL_BODY void multiply_twice_vartime(const Launch& launch) {
     }
     // One copy of the addition serves both tables.
     ROLLED
-    for (int of_key = key_table.entries != nullptr; of_key >= 0; of_key--) {
+    for (int of_key = has_table; of_key >= 0; of_key--) {
       Table table = launch.table;
-      if (of_key) table = key_table;
-      TableWalk<C> walk(table, scalar(of_key ? SECOND_SCALAR : SCALAR));
-      if (of_key) sum = begin_sum_vartime(walk, shadow);
+      if (of_key) table = {launch.key_table_of(item), launch.key_window};
+      TableWalk<C> walk(table, launch.integer<F::LIMBS>(of_key ? SECOND_SCALAR : SCALAR, item));
+      // Not added to infinity: a fault that hid the infinity would double the term unseen. The
+      // shadow starts anew with the sum, in case a fault leads here.
+      if (of_key) {
+        shadow = {opaque(0)};
+        sum = Xyzz<C>::from(next_term_vartime(walk, shadow));
+      }
       sum = add_terms_vartime(sum, walk, shadow);
     }
     put_product(launch, item, sum, shadow.canonical());
