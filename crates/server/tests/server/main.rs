@@ -11,6 +11,7 @@ mod key_versions;
 mod limits;
 mod logins;
 mod merging;
+mod merging_over_http;
 mod refusals;
 mod retries;
 mod rotation;

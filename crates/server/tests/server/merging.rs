@@ -38,7 +38,7 @@ fn submit<'a>(server: &'a Server, caller: &'a Caller, batch: Batch) -> Accepted<
 }
 
 /// How many batches a tier has taken from its queue.
-fn taken(server: &Server, tier: Tier) -> u64 {
+pub fn taken(server: &Server, tier: Tier) -> u64 {
     let counts = &server.service().engine().queue_waits(tier).counts;
     counts.iter().map(|count| count.load(std::sync::atomic::Ordering::Relaxed)).sum()
 }

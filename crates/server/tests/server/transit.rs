@@ -45,7 +45,11 @@ fn each(data: &Value, member: &str) -> Value {
 
 impl Http {
     pub fn open(server: &Server) -> Self {
-        let Address::Tcp(host, port) = &server.http_addresses()[0] else { panic!("not plain TCP") };
+        Self::to(&server.http_addresses()[0])
+    }
+
+    pub fn to(address: &Address) -> Self {
+        let Address::Tcp(host, port) = address else { panic!("not plain TCP") };
         let stream = TcpStream::connect((&**host, *port)).unwrap();
         stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
         stream.set_nodelay(true).unwrap();
