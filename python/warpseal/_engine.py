@@ -40,7 +40,7 @@ class Device:
 
 
 class Engine(Operations):
-    """Computes on the CPU and on every visible GPU, wherever a call will be done soonest.
+    """Computes on the CPU and on every visible GPU, chosen by a call's size and the load.
 
     Make one for the process. Any number of threads may call it, and their small calls merge into
     common launches. In another process, forked or by a pickle, it starts anew with its settings.

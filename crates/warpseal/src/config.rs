@@ -11,7 +11,8 @@ use warpseal_gpu::{Field25519, RsaMultiplier};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Backend {
-    /// Whichever answers sooner, and the CPU alone if there is no GPU.
+    /// A GPU for large batches, and whichever tier answers sooner for small ones. Without a GPU, the
+    /// CPU alone.
     #[default]
     Auto,
     /// GPUs only. It never falls back: without one, or for work that none can do, it fails.

@@ -1,7 +1,7 @@
 //! Batch signing and verification on GPUs, and on the CPU without one.
 //!
-//! Describe the work as a [`Batch`] and give it to an [`Engine`], which computes it where it will
-//! be done soonest. The [`Results`] hold a status and a value for each item, in order.
+//! Describe the work as a [`Batch`] and give it to an [`Engine`], which picks a tier by its size
+//! and the load. The [`Results`] hold a status and a value for each item, in order.
 //!
 //! ```
 //! use warpseal::{Batch, Config, Engine, Hash, Inputs, KeyType, PrivateKey, Scheme};

@@ -21,7 +21,7 @@ pub(crate) struct Admission {
     /// Forces a tier. With `None` the scheduler chooses.
     pub tier: Option<Tier>,
     /// For a merged batch, the number of original batches. [`Scheduler::merge_limit`] guaranteed
-    /// them queue space. In a flood, the CPU gets them only if its own backlog is shorter.
+    /// them queue space.
     pub merged: Option<usize>,
 }
 
@@ -142,6 +142,7 @@ impl Scheduler {
                     // Slow work never spills to the CPU: it would occupy every core for a few
                     // percent more throughput.
                     gpu_backlog: if kind.yields() { 0.0 } else { state.gpu.quick_backlog() },
+                    is_stalled: state.gpu.is_stalled(now),
                 };
                 let tier = costs::choose(state.costs.of(kind), size, load, &mut state.demand, now);
                 self.show_flood(state);
@@ -161,5 +162,42 @@ impl Scheduler {
             let (own, tenants) = queue.share_of(tenant, slow);
             own <= limit / tenants as f64
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use warpseal_core::{Batch, Scheme};
+
+    use super::*;
+    use crate::config::Config;
+    use crate::job::Pending;
+    use crate::scheduler::Measure;
+
+    #[test]
+    fn bulk_work_leaves_a_gpu_only_while_no_launch_ends() {
+        let scheduler = Scheduler::new(&Config::default().cpu_threads(16), 1, String::new());
+        let work = || Work::new(Batch::public_keys(Scheme::EcdsaP256, vec![[1_u8; 32]])).unwrap();
+        let (kind, start) = (work().kind(), Instant::now());
+        scheduler.observe(kind, Measure::GpuLatency, Duration::from_micros(100));
+        let launch = || {
+            let (_, mut piece) = Pending::start(work(), &Arc::default());
+            piece.cost_each = 1e9;
+            scheduler.begin(&mut scheduler.state.lock(), Tier::Gpu, kind, vec![piece])
+        };
+        let tier_at = |milliseconds| {
+            let size = Size { items: 4096, batches: 1 };
+            let now = start + Duration::from_millis(milliseconds);
+            scheduler.choose(&mut scheduler.state.lock(), size, Some(kind), now).unwrap()
+        };
+
+        assert_eq!(tier_at(0), Tier::Gpu);
+        let (first, _second) = (launch(), launch());
+        assert_eq!([1000, 1200, 1300].map(tier_at), [Tier::Gpu, Tier::Gpu, Tier::Cpu]);
+        drop(first);
+        assert_eq!([1400, 1600, 1700].map(tier_at), [Tier::Gpu, Tier::Gpu, Tier::Cpu]);
     }
 }

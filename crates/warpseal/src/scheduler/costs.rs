@@ -21,9 +21,13 @@ pub(crate) const TIMED_BYTES: usize = 1024;
 const CPU_BYTE: f64 = 1.0;
 const GPU_THREAD_BYTE: f64 = 50.0;
 
-/// A batch counts as small while the CPU takes at most this many times as long as a GPU. Those near
-/// the boundary would otherwise go to the CPU at every backlog, and fill its cores.
+/// A batch counts as small while the CPU takes less than this many times as long as a GPU. Any other
+/// goes to the GPU whatever its backlog: on the CPU it would add a few percent, and take the cores
+/// of the threads that feed the GPU.
 const SMALL: f64 = 4.0;
+
+/// Fewer items than this share too little to tell what one costs in a full slice.
+pub(super) const FEW: usize = 8;
 
 /// The time over which demand is averaged.
 const DEMAND_TIME: f64 = 20e6;
@@ -101,6 +105,8 @@ pub(crate) struct Load {
     pub cpu_backlog: f64,
     pub gpus: f64,
     pub gpu_backlog: f64,
+    /// Whether launches are under way and none has ended for a while, as when a GPU hangs.
+    pub is_stalled: bool,
 }
 
 /// The items of a batch, and how many batches were merged into it.
@@ -129,7 +135,8 @@ impl Demand {
     }
 }
 
-/// The tier that would finish a batch sooner.
+/// The tier that would finish a [small](SMALL) batch sooner, and for any other the GPU, unless it
+/// has stalled.
 ///
 /// Deciding for each batch alone would keep the CPU's queue exactly one GPU latency long. Every
 /// core would be busy for no gain, and the threads that feed the GPU would starve. So once small
@@ -152,12 +159,14 @@ pub(crate) fn choose(
     let (all, each) = (items as f64, items as f64 / batches as f64);
     let cpu = cpu_alone(all) + load.cpu_backlog / load.cpu_threads;
     let gpu = gpu_alone(all) + load.gpu_backlog / load.gpus;
-    let outruns_cpu = cpu_alone(each) < SMALL * gpu_alone(each) && {
-        let share = demand.add(cost.on_cpu(each) * batches as f64, now) / load.cpu_threads;
-        demand.is_flood = share > 1.0 || share > 0.5 && (demand.is_flood || gpu < cpu);
-        demand.is_flood
-    };
-    if outruns_cpu || gpu < cpu { Tier::Gpu } else { Tier::Cpu }
+    if cpu_alone(each) >= SMALL * gpu_alone(each) {
+        // A few items look like bulk only by a wrong estimate, which a run on the CPU corrects.
+        let may_spill = load.is_stalled || each < FEW as f64;
+        return if may_spill && cpu <= gpu { Tier::Cpu } else { Tier::Gpu };
+    }
+    let share = demand.add(cost.on_cpu(each) * batches as f64, now) / load.cpu_threads;
+    demand.is_flood = share > 1.0 || share > 0.5 && (demand.is_flood || gpu < cpu);
+    if demand.is_flood || gpu < cpu { Tier::Gpu } else { Tier::Cpu }
 }
 
 #[cfg(test)]
@@ -169,7 +178,13 @@ mod tests {
     use super::*;
 
     const VERIFY: Cost = Cost { cpu_each: 80e3, cpu_alone: 80e3, gpu_latency: 1e6, gpu_each: 40.0 };
-    const IDLE: Load = Load { cpu_threads: 16.0, cpu_backlog: 0.0, gpus: 1.0, gpu_backlog: 0.0 };
+    const IDLE: Load = Load {
+        cpu_threads: 16.0,
+        cpu_backlog: 0.0,
+        gpus: 1.0,
+        gpu_backlog: 0.0,
+        is_stalled: false,
+    };
 
     fn one(items: usize) -> Size {
         Size { items, batches: 1 }
@@ -187,6 +202,18 @@ mod tests {
         );
         assert_eq!(once(1, Load { cpu_backlog: 20e6, ..IDLE }), Tier::Gpu);
         assert_eq!(once(300, Load { gpu_backlog: 20e6, ..IDLE }), Tier::Cpu);
+    }
+
+    #[test]
+    fn bulk_work_waits_for_a_busy_gpu_and_leaves_the_cores_to_small_batches() {
+        let busy = Load { gpu_backlog: 10e9, ..IDLE };
+        assert_eq!(
+            [1, 800, 850, 4096].map(|items| once(items, busy)),
+            [Tier::Cpu, Tier::Cpu, Tier::Gpu, Tier::Gpu]
+        );
+        let overrated = Cost { cpu_alone: 1e9, ..VERIFY };
+        let lone = choose(overrated, one(1), busy, &mut Demand::default(), Instant::now());
+        assert_eq!(lone, Tier::Cpu);
     }
 
     #[test]

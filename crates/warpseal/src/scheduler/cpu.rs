@@ -5,12 +5,9 @@ use std::time::Instant;
 use warpseal_core::{Kind, Operation, Tier, fill_random};
 
 use super::Scheduler;
-use super::costs::{CPU_SLICE, Costs, Measure};
+use super::costs::{CPU_SLICE, Costs, FEW, Measure};
 use super::shift::Shift;
 use crate::job::Piece;
-
-/// Fewer items than this share too little to tell what one costs in a full slice.
-const FEW: usize = 8;
 
 /// Items that are computed together share more in a larger slice. So a thread takes one more slice
 /// for each `DEEP` that wait for it, up to `LONGEST`.

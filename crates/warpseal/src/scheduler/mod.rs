@@ -10,7 +10,7 @@ mod shift;
 mod waits;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use warpseal_core::{Kind, Tier};
 use warpseal_cpu::Batcher;
@@ -29,6 +29,10 @@ use crate::sync::{Condvar, Mutex};
 /// makes tiny batches count against the queue's capacity too.
 const BATCH_COST: f64 = 200.0;
 const BYTE_COST: f64 = 1.0;
+
+/// A tier has stalled once it has had work for this long and ended none. The watchdog waits far
+/// longer before it takes a GPU out of service.
+const STALL: Duration = Duration::from_millis(250);
 
 pub(crate) struct Scheduler {
     backend: Backend,
@@ -73,6 +77,8 @@ struct Side {
     running_slow: f64,
     /// The shifts whose work was given to others, and which may never end.
     relieved: usize,
+    /// When it was first seen at work, since the last shift ended.
+    silent_since: Option<Instant>,
 }
 
 impl Scheduler {
@@ -143,6 +149,11 @@ impl Side {
 
     fn slow_backlog(&self) -> f64 {
         self.running_slow + self.queue.cost(true)
+    }
+
+    fn is_stalled(&mut self, now: Instant) -> bool {
+        self.silent_since = (self.shifts > self.relieved).then(|| self.silent_since.unwrap_or(now));
+        self.silent_since.is_some_and(|since| now - since > STALL)
     }
 }
 

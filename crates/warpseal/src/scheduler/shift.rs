@@ -130,6 +130,7 @@ impl Drop for Shift<'_> {
         let mut state = self.scheduler.state.lock();
         let side = state.side(self.tier);
         side.shifts -= 1;
+        side.silent_since = None;
         side.relieved -= usize::from(self.is_relieved);
         side.running -= self.cost;
         side.running_slow -= if self.kind.yields() { self.cost } else { 0.0 };
